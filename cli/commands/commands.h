@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "command.h"
+
+namespace mlog {
+
+std::unique_ptr<Command> make_summary_command();
+std::unique_ptr<Command> make_steps_command();
+std::unique_ptr<Command> make_kernels_command();
+std::unique_ptr<Command> make_leaks_command();
+std::unique_ptr<Command> make_peak_command();
+std::unique_ptr<Command> make_oom_command();
+std::unique_ptr<Command> make_chunks_command();
+std::unique_ptr<Command> make_convert_command();
+
+// In the order of the help.
+std::vector<std::unique_ptr<Command>> all_commands();
+
+}  // namespace mlog

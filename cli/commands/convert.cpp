@@ -1,0 +1,51 @@
+#include "commands/commands.h"
+#include "console.h"
+#include "log_file.h"
+#include "write/record_writer.h"
+
+namespace mlog {
+namespace {
+
+class ConvertCommand final : public Command {
+ public:
+  CommandInfo info() const override {
+    return {"convert",
+            "[FILE]",
+            "rewrite a log as a record stream, text or JSON lines",
+            "Keeps what memlog reads and drops the rest. Every analysis gives the same answer on the result, warnings "
+            "about damage included. With --step-marker the step boundaries are stored too.",
+            {{"Store a text log compactly, with its steps",
+              "memlog convert train.log -o run.pb.zst --step-marker '^step (\\d+)'"},
+             {"Look inside a stream", "memlog convert run.pb --to jsonl | head"}}};
+  }
+
+  void declare(Options& options) override {
+    declare_file(options, path_);
+    declare_output(options, output_, "Where to write; .gz or .zst compresses (default: standard output)");
+    options.choice<StreamFormat>("--to", "FORMAT", format_, {"delimited", "text", "jsonl"},
+                                 "What to write (default: delimited)");
+    log_.declare_reading(options);
+  }
+
+  int run() override {
+    LogFile log(path_, log_);
+    log.keep_timestamps();
+    Output output(log.output_path(output_, format_ == StreamFormat::kDelimited));
+    const Warnings warnings = log.read(*make_record_writer(format_, output));
+    output.commit();
+    print_warnings(warnings);
+    return kExitOk;
+  }
+
+ private:
+  std::optional<std::string> path_;
+  std::optional<std::string> output_;
+  StreamFormat format_ = StreamFormat::kDelimited;
+  LogOptions log_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_convert_command() { return std::make_unique<ConvertCommand>(); }
+
+}  // namespace mlog

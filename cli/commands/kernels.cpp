@@ -1,0 +1,43 @@
+#include "commands/commands.h"
+#include "passes.h"
+#include "view/kernels_view.h"
+
+namespace mlog {
+namespace {
+
+class KernelsCommand final : public ReportCommand {
+ public:
+  CommandInfo info() const override {
+    return {
+        "kernels",
+        "[FILE]",
+        "totals for each kernel, scope, dtype or shape",
+        "Adds up what each kernel allocated, with its share of the peak, its padding and its short-lived temporaries.",
+        {{"Who holds the most at the peak", "memlog kernels run.pb --sort bytes_at_peak"},
+         {"Totals by layer", "memlog kernels run.pb --by scope --depth 2"}}};
+  }
+
+  int run() override {
+    const GroupBy by = by_.value_or(depth_ ? GroupBy::kScope : GroupBy::kKernel);
+    LogFile log(path_, log_);
+    auto [subject, totals] = replay_with_totals(log, filters_, {by, depth_.value_or(1)}, Needs::kRecords);
+    format_.print(kernels_document(subject, Selection(subject.run, filters_), std::move(totals), by, rows_));
+    return kExitOk;
+  }
+
+ private:
+  void declare_own(Options& options) override {
+    options.choice<GroupBy>("--by", "GROUP", by_, {"kernel", "scope", "dtype", "shape"},
+                            "What to add up by (default: kernel)");
+    options.number("--depth", depth_, 1, "How many levels of a name make a scope (default: 1)");
+  }
+
+  std::optional<GroupBy> by_;
+  std::optional<size_t> depth_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_kernels_command() { return std::make_unique<KernelsCommand>(); }
+
+}  // namespace mlog

@@ -1,0 +1,38 @@
+#include "commands/commands.h"
+#include "log_file.h"
+#include "view/leaks_view.h"
+
+namespace mlog {
+namespace {
+
+class LeaksCommand final : public ReportCommand {
+ public:
+  CommandInfo info() const override {
+    return {"leaks",
+            "[FILE]",
+            "what is piling up",
+            "Lists the kernels whose buffers outlive their steps, and judges each: growing, stable (weights, caches) "
+            "or undecided. Frees at exit do not hide a leak, and a log that is cut off does not invent one.",
+            {{"Is anything growing?", "memlog leaks run.pb"},
+             {"What step 42 left behind, buffer by buffer", "memlog leaks --step 42 --buffers < run.pb"}}};
+  }
+
+  int run() override {
+    const Subject subject = LogFile(path_, log_).replay();
+    format_.print(leaks_document(subject, Selection(subject.run, filters_), rows_, buffers_));
+    return kExitOk;
+  }
+
+ private:
+  void declare_own(Options& options) override {
+    options.flag("--buffers", buffers_, "List single buffers, with id, step, shape and later name");
+  }
+
+  bool buffers_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_leaks_command() { return std::make_unique<LeaksCommand>(); }
+
+}  // namespace mlog

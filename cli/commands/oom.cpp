@@ -1,0 +1,52 @@
+#include "commands/commands.h"
+#include "failure_options.h"
+#include "view/oom_view.h"
+
+namespace mlog {
+namespace {
+
+class OomCommand final : public Command {
+ public:
+  CommandInfo info() const override {
+    return {"oom",
+            "[FILE]",
+            "why an allocation failed",
+            "Reads the dump that the allocator prints when it runs out of memory, or the file from TF_BFC_MEMORY_DUMP, "
+            "and gives each failure a verdict and advice. It needs no set-up. If the log has memory records too, it "
+            "names the kernels that held the memory.",
+            {{"Explain a crash", "memlog oom crash.log"},
+             {"A binary dump has no request or limit",
+              "memlog oom dump_GPU_0_bfc.1700000000 --request 4MiB --limit 16GiB"}}};
+  }
+
+  void declare(Options& options) override {
+    declare_file(options, path_);
+    options.size("--request", given_.request, "The size that was asked for, if the input lacks it");
+    options.size("--limit", given_.limit, "The allocator's limit, if the input lacks it");
+    failures_.declare(options, "Only the Nth failure in the log");
+    declare_rows(options, rows_);
+    format_.declare(options);
+    log_.declare(options);
+  }
+
+  int run() override {
+    const Subject subject = LogFile(path_, log_).replay({}, Needs::kAnyLog);
+    const std::vector<Diagnosis> failures = failures_.select(subject, given_, log_.run.has_value());
+    format_.print(oom_document(subject, failures, rows_));
+    return kExitOk;
+  }
+
+ private:
+  std::optional<std::string> path_;
+  GivenFigures given_;
+  FailureOptions failures_;
+  RowOptions rows_;
+  FormatOptions format_;
+  LogOptions log_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_oom_command() { return std::make_unique<OomCommand>(); }
+
+}  // namespace mlog

@@ -1,0 +1,39 @@
+#include "commands/commands.h"
+#include "passes.h"
+#include "view/peak_view.h"
+
+namespace mlog {
+namespace {
+
+class PeakCommand final : public ReportCommand {
+ public:
+  CommandInfo info() const override {
+    return {"peak",
+            "[FILE]",
+            "what was live at the peak",
+            "Names the allocation that set each allocator's peak and lists what was live then, split into memory "
+            "carried in and the step's own.",
+            {{"The peak of the whole run", "memlog peak run.pb"},
+             {"The peak of one step, buffer by buffer", "memlog peak run.pb --step 10 --buffers"}}};
+  }
+
+  int run() override {
+    LogFile log(path_, log_);
+    const Subject subject = replay_for_steps(log, filters_);
+    format_.print(peak_document(subject, Selection(subject.run, filters_), rows_, buffers_));
+    return kExitOk;
+  }
+
+ private:
+  void declare_own(Options& options) override {
+    options.flag("--buffers", buffers_, "Show single buffers in the table, as JSON and CSV always do");
+  }
+
+  bool buffers_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_peak_command() { return std::make_unique<PeakCommand>(); }
+
+}  // namespace mlog

@@ -1,0 +1,39 @@
+#include "commands/commands.h"
+#include "log_file.h"
+#include "view/steps_view.h"
+
+namespace mlog {
+namespace {
+
+class StepsCommand final : public ReportCommand {
+ public:
+  CommandInfo info() const override {
+    return {
+        "steps",
+        "[FILE]",
+        "the peak of each step",
+        "Lists each step with the memory it began with, its peak, what it allocated, and what of that is a leak "
+        "candidate. --kernel limits the last two. In TensorFlow 2 the steps are the calls of the main loop's function.",
+        {{"The five highest steps", "memlog steps run.pb --top 5"},
+         {"The highest peak, for a script", "memlog steps train.log.gz --json | jq '[.steps[].peak_bytes] | max'"},
+         {"See why these calls were taken for steps", "memlog steps run.pb --calls"}}};
+  }
+
+  int run() override {
+    LogFile log(path_, log_);
+    const Subject subject = log.replay({.counted_kernels = filters_.kernel});
+    format_.print(steps_document(subject, Selection(subject.run, filters_), rows_, log_.steps.keep_all_calls));
+    return kExitOk;
+  }
+
+ private:
+  void declare_own(Options& options) override {
+    options.flag("--calls", log_.steps.keep_all_calls, "List every call, with the input pipeline's and the helpers");
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_steps_command() { return std::make_unique<StepsCommand>(); }
+
+}  // namespace mlog

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "command.h"
+
+namespace mlog {
+
+// Runs the command that the arguments name, and returns the exit status.
+int dispatch(std::vector<std::string> arguments);
+
+}  // namespace mlog

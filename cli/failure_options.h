@@ -1,0 +1,18 @@
+#pragma once
+
+#include "analyze/diagnosis.h"
+#include "log_file.h"
+
+namespace mlog {
+
+// Which of a log's failures `oom` and `chunks` look at.
+struct FailureOptions {
+  std::optional<size_t> number;
+  std::optional<std::string> allocator;
+
+  void declare(Options& options, std::string number_help);
+  // Throws Error for a number or allocator that the log lacks.
+  std::vector<Diagnosis> select(const Subject& subject, const GivenFigures& given, bool only_this_run) const;
+};
+
+}  // namespace mlog

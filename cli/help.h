@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "command.h"
+
+namespace mlog {
+
+// The program as a whole, described as a command is.
+CommandInfo program_info();
+
+std::string program_help();
+std::string command_help(const CommandInfo& info, const Options& options);
+
+// "-o, --output FILE".
+std::string option_synopsis(const Option& option);
+// Its help, with the choices if it has any.
+std::string option_help(const Option& option);
+
+}  // namespace mlog

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "read/input.h"
+#include "shared_options.h"
+#include "view/subject.h"
+
+namespace mlog {
+
+// What a command cannot do without.
+enum class Needs : uint8_t { kRecords, kRecordsOrFailures, kAnyLog };
+
+// A log named on the command line.
+class LogFile {
+ public:
+  LogFile(const std::optional<std::string>& path, const LogOptions& options);
+
+  const Input& input() const { return input_; }
+  const Names& names() const { return *names_; }
+  // Call before the first pass if there may be a second.
+  void allow_rereading() { input_.allow_rereading(); }
+  void keep_timestamps() { options_.read.timestamps = true; }
+  // For logs read side by side: they share the threads, and the terminal has no room for their progress.
+  void share_machine_with(size_t log_count);
+
+  // Streams the records as they are, and returns what was wrong with them.
+  Warnings read(RecordSink& sink);
+  Subject replay(LedgerOptions ledger = {}, Needs needs = Needs::kRecords);
+  // The same run as `first`, with other observers or another peak window.
+  Subject replay_again(const Subject& first, LedgerOptions ledger);
+
+  // The path, or "-". Throws Error if that is this input, or if binary output would go to a terminal.
+  std::string output_path(const std::optional<std::string>& path, bool binary = false) const;
+
+ private:
+  void require(const ReadResult& result, Needs needs) const;
+  void refuse_damage_if_strict(const Warnings& warnings) const;
+  std::string arguments() const;
+
+  std::string path_;
+  Input input_;
+  ReplayOptions options_;
+  bool strict_;
+  bool show_progress_ = true;
+  std::shared_ptr<Names> names_ = std::make_shared<Names>();
+};
+
+// The paths as given, or standard input alone. Throws Error if standard input is named twice.
+std::vector<std::optional<std::string>> paths_or_stdin(const std::vector<std::string>& paths);
+
+// Quoted only if the shell needs it.
+std::string shell_word(std::string_view word);
+
+}  // namespace mlog

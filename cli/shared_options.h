@@ -1,0 +1,59 @@
+// Options that mean the same are declared once, so that every command spells them the same.
+#pragma once
+
+#include "analyze/selection.h"
+#include "command.h"
+#include "render/document.h"
+#include "replay/replay.h"
+
+namespace mlog {
+
+struct LogOptions {
+  ReadOptions read;
+  StepOptions steps;
+  std::optional<size_t> run;
+  std::optional<size_t> threads;
+  bool strict = false;
+
+  // How the bytes are read.
+  void declare_reading(Options& options);
+  // That, and how they are replayed.
+  void declare(Options& options);
+  unsigned thread_count() const;
+};
+
+struct FormatOptions {
+  std::optional<OutputFormat> chosen;
+
+  void declare(Options& options);
+  // The option, else MEMLOG_FORMAT, else a table.
+  OutputFormat format() const;
+  // The answer to standard output, and its warnings to standard error.
+  void print(const Document& document) const;
+};
+
+void declare_file(Options& options, std::optional<std::string>& path);
+void declare_files(Options& options, std::vector<std::string>& paths);
+void declare_output(Options& options, std::optional<std::string>& path, std::string help);
+void declare_step_marker(Options& options, std::optional<Pattern>& marker);
+void declare_filters(Options& options, Filters& filters);
+void declare_allocator(Options& options, std::optional<std::string>& allocator);
+void declare_kernel(Options& options, std::optional<Pattern>& kernel);
+void declare_rows(Options& options, RowOptions& rows);
+
+// A command that answers a question about one log.
+class ReportCommand : public Command {
+ public:
+  void declare(Options& options) override;
+
+ protected:
+  virtual void declare_own(Options& /*options*/) {}
+
+  std::optional<std::string> path_;
+  LogOptions log_;
+  Filters filters_;
+  RowOptions rows_;
+  FormatOptions format_;
+};
+
+}  // namespace mlog

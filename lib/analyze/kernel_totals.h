@@ -1,0 +1,70 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyze/selection.h"
+
+namespace mlog {
+
+enum class GroupBy : uint8_t { kKernel, kScope, kDtype, kShape };
+
+struct Grouping {
+  GroupBy by = GroupBy::kKernel;
+  size_t depth = 1;  // Of scopes.
+};
+
+struct KernelRow {
+  std::string name;
+  AllocatorId allocator = AllocatorId::kNone;
+  int64_t allocations = 0;
+  Bytes allocated = 0;
+  Bytes requested = 0;
+  Bytes temporary = 0;  // Freed before another step or call began.
+  Bytes inferred = 0;
+  Bytes live = 0;
+  Bytes peak = 0;
+  Bytes at_peak = 0;
+};
+
+// Sums buffers by kernel, scope, dtype or shape as they come and go.
+class KernelTotals final : public BufferObserver {
+ public:
+  // `steps` must come from an earlier pass over the log; null means the whole run.
+  KernelTotals(const Names& names, Grouping grouping, std::optional<Pattern> kernels, const Selection* steps);
+
+  void on_allocate(const Buffer& buffer, const Moment& moment) override;
+  void on_free(const Buffer& buffer, const Moment& moment) override;
+  void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
+  void on_untracked(const Buffer& buffer) override;
+  void on_next_run() override;
+
+  // Most allocated first.
+  std::vector<KernelRow> finish(const Run& run, const Selection& selection);
+
+ private:
+  KernelRow* row_of(const Buffer& buffer);
+  std::string group_name(const Buffer& buffer) const;
+  void count(KernelRow& row, const Buffer& buffer, int sign) const;
+  void change_level(KernelRow& row, Bytes change, Time now);
+  void open_window();
+  bool in_steps(const Buffer& buffer) const { return steps_ == nullptr || steps_->has_span(buffer.owner); }
+
+  const Names& names_;
+  Grouping grouping_;
+  KernelFilter kernels_;
+  const Selection* steps_;
+  TimeWindow window_;
+  bool window_open_ = false;
+  std::vector<KernelRow> rows_;
+  IntegerMap<uint64_t, size_t> row_by_member_;  // By allocator and kernel, dtype or shape.
+  StringTable group_names_;
+  IntegerMap<uint64_t, size_t> row_by_group_;
+};
+
+// The first `depth` parts of a kernel's name.
+std::string_view scope_of(std::string_view kernel, size_t depth);
+// "[64, 256]".
+std::string format_shape(std::span<const int64_t> dimensions);
+
+}  // namespace mlog

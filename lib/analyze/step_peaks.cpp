@@ -1,0 +1,79 @@
+#include "analyze/step_peaks.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace mlog {
+namespace {
+
+// The highest level over any range of spans, in logarithmic time: steps may overlap for long.
+class PeakIndex {
+ public:
+  explicit PeakIndex(const Account& account) : account_(account), size_(account.segments.size()), tree_(2 * size_) {
+    for (size_t i = 0; i < size_; ++i) tree_[size_ + i] = account.segments[i].peak;
+    for (size_t i = size_; i-- > 1;) tree_[i] = std::max(tree_[2 * i], tree_[2 * i + 1]);
+  }
+
+  Bytes level_at_start_of(SpanIndex span) const {
+    const size_t segment = first_segment_from(span);
+    return segment < size_ ? account_.segments[segment].start : account_.live;
+  }
+
+  Bytes peak_between(SpanIndex begin, SpanIndex end) const {
+    Bytes peak = level_at_start_of(begin);
+    for (size_t low = size_ + first_segment_from(begin), high = size_ + first_segment_from(end); low < high;
+         low /= 2, high /= 2) {
+      if (low % 2 == 1) peak = std::max(peak, tree_[low++]);
+      if (high % 2 == 1) peak = std::max(peak, tree_[--high]);
+    }
+    return peak;
+  }
+
+ private:
+  size_t first_segment_from(SpanIndex span) const {
+    return static_cast<size_t>(std::ranges::lower_bound(account_.segments, span, {}, &Segment::span) -
+                               account_.segments.begin());
+  }
+
+  const Account& account_;
+  size_t size_;
+  std::vector<Bytes> tree_;
+};
+
+// `starts` are the spans, in order, at which the stretches begin.
+std::vector<SpanFigures> figures_between(const Run& run, const Account& account, const std::vector<SpanIndex>& starts) {
+  const PeakIndex peaks(account);
+  std::vector<SpanFigures> figures(starts.size());
+  for (size_t i = 0; i < starts.size(); ++i) {
+    const SpanIndex next = i + 1 < starts.size() ? starts[i + 1] : static_cast<SpanIndex>(run.spans.size());
+    const SpanIndex last_own = run.spans[starts[i]].last_span;
+    figures[i].start = peaks.level_at_start_of(starts[i]);
+    figures[i].peak = peaks.peak_between(starts[i], std::max(next, last_own));
+    if (const auto overrun = account.overruns.find(starts[i]); overrun != account.overruns.end()) {
+      figures[i].peak = std::max(figures[i].peak, overrun->second.peak_in_last_span);
+    }
+  }
+  const auto add_allocated = [&](SpanIndex span, Bytes bytes) {
+    const auto after = static_cast<size_t>(std::ranges::upper_bound(starts, span) - starts.begin());
+    if (after > 0) figures[after - 1].allocated += bytes;
+  };
+  for (const Segment& segment : account.segments) add_allocated(segment.span, segment.allocated);
+  for (const auto& [span, overrun] : account.overruns) add_allocated(span, overrun.allocated);
+  return figures;
+}
+
+}  // namespace
+
+std::vector<SpanFigures> figures_by_step(const Run& run, AllocatorId allocator) {
+  std::vector<SpanIndex> starts(run.steps.list.size());
+  std::ranges::transform(run.steps.list, starts.begin(), &Step::span);
+  return figures_between(run, run.account(allocator), starts);
+}
+
+std::vector<SpanFigures> figures_by_span(const Run& run, AllocatorId allocator) {
+  std::vector<SpanIndex> starts(run.spans.size());
+  std::iota(starts.begin(), starts.end(), 0);
+  return figures_between(run, run.account(allocator), starts);
+}
+
+}  // namespace mlog

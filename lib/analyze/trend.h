@@ -1,0 +1,29 @@
+// Tells growth from everything that only looks like it. docs/figures.md gives the rules in words.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/sizes.h"
+
+namespace mlog {
+
+// Live bytes at the start of a step, which hold until the next level.
+struct Level {
+  int64_t step;  // Counted from 0.
+  Bytes bytes;
+};
+
+struct Growth {
+  Bytes bytes_per_step = 0;
+  int64_t top_step = 0;  // The last step that began with the whole pile live.
+  Bytes top_bytes = 0;
+  bool released = false;
+};
+
+// `levels` begin at step 0, and each differs from the one before. Nothing if the site is stable.
+std::optional<Growth> find_growth(std::span<const Level> levels, int64_t step_count);
+
+}  // namespace mlog

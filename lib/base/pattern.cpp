@@ -1,0 +1,31 @@
+#include "base/pattern.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace mlog {
+
+Pattern::Pattern(const std::string& expression) : compiled_(std::make_shared<const RE2>(expression, RE2::Quiet)) {
+  if (!compiled_->ok()) {
+    throw Error("'{}' is not a valid regular expression ({}). Put a backslash before a literal ( [ * or +.", expression,
+                compiled_->error());
+  }
+}
+
+const std::string& Pattern::expression() const { return compiled_->pattern(); }
+
+bool Pattern::search(std::string_view text, std::span<std::string_view> groups) const {
+  std::array<re2::StringPiece, kMaxGroups + 1> pieces;
+  const int wanted = std::min(static_cast<int>(groups.size()), compiled_->NumberOfCapturingGroups());
+  if (!compiled_->Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, pieces.data(),
+                        wanted == 0 ? 0 : wanted + 1)) {
+    return false;
+  }
+  for (size_t i = 0; i < groups.size(); ++i) groups[i] = {pieces.at(i + 1).data(), pieces.at(i + 1).size()};
+  return true;
+}
+
+}  // namespace mlog

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace re2 {
+class RE2;
+}
+
+namespace mlog {
+
+// A regular expression that runs in linear time, whatever the user or the log supplies.
+class Pattern {
+ public:
+  // Throws Error when the expression is not valid.
+  explicit Pattern(const std::string& expression);
+
+  const std::string& expression() const;
+  bool found_in(std::string_view text) const { return search(text, {}); }
+
+  // The first N capture groups of the first match. A group that took no part, or does not exist, is empty.
+  template <size_t N>
+  std::optional<std::array<std::string_view, N>> groups(std::string_view text) const {
+    static_assert(N <= kMaxGroups);
+    std::array<std::string_view, N> found;
+    return search(text, found) ? std::optional(found) : std::nullopt;
+  }
+
+ private:
+  static constexpr size_t kMaxGroups = 8;
+  bool search(std::string_view text, std::span<std::string_view> groups) const;
+
+  std::shared_ptr<const re2::RE2> compiled_;
+};
+
+}  // namespace mlog

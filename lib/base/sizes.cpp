@@ -1,0 +1,51 @@
+#include "base/sizes.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+
+#include "base/pattern.h"
+#include "base/text.h"
+
+namespace mlog {
+
+std::string format_size(Bytes bytes) {
+  constexpr std::array<std::string_view, 6> kUnits{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  if (bytes > -kKiB && bytes < kKiB) return fmt::format("{} B", bytes);
+  double value = static_cast<double>(bytes) / kKiB;
+  size_t unit = 0;
+  for (; std::abs(value) >= 1023.5; ++unit) value /= kKiB;
+  int decimals = 0;
+  if (std::abs(value) < 99.95) decimals = std::abs(value) < 9.995 ? 2 : 1;
+  return fmt::format("{:.{}f} {}", value, decimals, kUnits.at(unit));
+}
+
+std::string format_size_change(Bytes bytes) { return (bytes > 0 ? "+" : "") + format_size(bytes); }
+
+std::string format_exact_size(Bytes bytes) {
+  if (bytes < kKiB) return format_size(bytes);
+  return fmt::format("{} ({} bytes)", format_size(bytes), with_commas(bytes));
+}
+
+std::optional<Bytes> parse_size(std::string_view text) {
+  static const Pattern size_pattern(R"(^\s*(\d{0,19})(?:\.(\d{1,9}))?\s*(?:([kmgtp])(ib|i|b)?|b|bytes?)?\s*$)");
+  const std::string lower = lowercase(text);
+  const auto parts = size_pattern.groups<4>(lower);
+  if (!parts) return std::nullopt;
+  const auto [whole, fraction, prefix, suffix] = *parts;
+  if (whole.empty() && fraction.empty()) return std::nullopt;
+
+  // Wide integers keep "0.1 GB" exact, where a double would be a byte off.
+  __extension__ using Wide = unsigned __int128;
+  Wide value = 0;
+  for (const char digit : std::string(whole).append(fraction)) value = value * 10 + static_cast<Wide>(digit - '0');
+  Wide divisor = 1;
+  for (size_t i = 0; i < fraction.size(); ++i) divisor *= 10;
+  const size_t power = prefix.empty() ? 0 : std::string_view("kmgtp").find(prefix) + 1;
+  for (size_t i = 0; i < power && value / divisor <= kMaxBytes; ++i) value *= suffix == "b" ? 1000U : 1024U;
+  if (value / divisor > kMaxBytes || (power == 0 && value % divisor != 0)) return std::nullopt;
+  return static_cast<Bytes>(value / divisor);
+}
+
+}  // namespace mlog

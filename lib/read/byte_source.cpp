@@ -1,0 +1,34 @@
+#include "read/byte_source.h"
+
+#include <vector>
+
+namespace mlog {
+
+int64_t ByteSource::skip_rest() {
+  std::vector<char> scratch(256 * kKiB);
+  int64_t skipped = 0;
+  while (const size_t size = read(scratch)) skipped += static_cast<int64_t>(size);
+  return skipped;
+}
+
+std::string_view PeekableSource::peek(size_t size) {
+  if (const size_t held = head_.size(); held < size) {
+    head_.resize(size);
+    head_.resize(held + source_->read(std::span(head_).subspan(held)));
+  }
+  return std::string_view(head_).substr(0, size);
+}
+
+size_t PeekableSource::read(std::span<char> buffer) {
+  const size_t from_head = head_.copy(buffer.data(), buffer.size(), head_read_);
+  head_read_ += from_head;
+  return from_head == buffer.size() ? from_head : from_head + source_->read(buffer.subspan(from_head));
+}
+
+size_t MemorySource::read(std::span<char> buffer) {
+  const size_t size = bytes_.copy(buffer.data(), buffer.size());
+  bytes_.remove_prefix(size);
+  return size;
+}
+
+}  // namespace mlog

@@ -1,0 +1,28 @@
+// What loggers and launchers put in front of a message.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace mlog {
+
+struct LoggerPrefix {
+  size_t start;
+  char severity;  // I, W, E or F.
+};
+
+bool begins_with_logger_prefix(std::string_view line);
+// The last prefix of TensorFlow's or absl's logger in a line. A progress bar may precede it.
+std::optional<LoggerPrefix> find_logger_prefix(std::string_view line);
+
+// The time in the logger's prefix, in microseconds; 0 when there is none.
+int64_t logged_time(std::string_view prefix);
+
+// The mark by which mpirun, srun, torchrun, Ray or Compose tells processes apart; empty when there is none.
+std::string_view process_label(std::string_view line);
+
+// The line as the program printed it: without a byte-order mark, a process label, or a timestamp from CI or Kubernetes.
+std::string_view without_transport_prefix(std::string_view line);
+
+}  // namespace mlog

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/pattern.h"
+
+namespace mlog {
+
+enum class InputFormat : uint8_t { kDelimited, kBare, kText, kDump, kXplane };
+
+struct ReadOptions {
+  std::optional<InputFormat> format{};   // Absent: tell it from the content.
+  std::optional<Pattern> step_marker{};  // A matching line of text begins a step.
+  std::optional<Pattern> lines{};        // Only matching lines of text are read.
+  bool timestamps = false;               // Reading them from text takes time, and few commands need them.
+  unsigned threads = 1;
+};
+
+}  // namespace mlog

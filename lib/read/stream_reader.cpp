@@ -1,0 +1,174 @@
+#include "read/stream_reader.h"
+
+#include <set>
+
+#include "read/block_buffer.h"
+#include "read/messages.h"
+#include "read/ordered_pipeline.h"
+#include "read/tally.h"
+#include "read/wire_decoder.h"
+
+namespace mlog {
+namespace {
+
+// Tells a bare step from a bare free by its text, since their fields are the same.
+class StepOrFree {
+ public:
+  // Returns false when the text does not settle it, and the record stays a step.
+  bool resolve(Record& record) {
+    const std::string_view text = record.name;
+    if (allocators_.contains(text) || is_plainly_allocator(text)) {
+      record = {.kind = RecordKind::kTensorDeallocation, .allocation_id = record.step_id, .allocator = text};
+      return true;
+    }
+    static const Pattern handle("->|^[0-9a-f]{16}$|^$");
+    return handle.found_in(text);
+  }
+
+  void note_allocator(std::string_view name) {
+    if (!name.empty() && !allocators_.contains(name)) allocators_.emplace(name);
+  }
+
+ private:
+  static bool is_plainly_allocator(std::string_view text) {
+    static const Pattern allocator(R"(^(\w+_bfc|bfc_\w+|(mkl)?cpu(_pool)?|gpu_(async_\d+|debug|nan_reset))"
+                                   R"(|xla_compilation|HostScalarTensorBuffer|\w+_field_\d+)$)");
+    return allocator.found_in(text);
+  }
+
+  std::set<std::string, std::less<>> allocators_;
+};
+
+class StreamStages {
+ public:
+  struct Aside {
+    Decoded kind;  // kRecord: one with invalid sizes.
+    std::string_view body;
+    int64_t offset;
+  };
+
+  struct Block {
+    BlockBuffer buffer;
+    int64_t offset = 0;
+    Batch<Aside> batch;
+  };
+
+  StreamStages(ByteSource& source, InputFormat format, RecordSink& sink)
+      : source_(source), bare_(format == InputFormat::kBare), sink_(sink) {}
+
+  // Ends the block after its last whole record.
+  bool fill(Block& block) {
+    if (read_frame_header(leftover_).oversized()) return false;
+    block.buffer.restart(leftover_);
+    size_t whole = 0;
+    FrameHeader next;
+    while (whole == 0 && !next.oversized() && !block.buffer.read_more(source_).empty()) {
+      const std::string_view bytes = block.buffer.bytes();
+      while ((next = read_frame_header(bytes.substr(whole))).fits_in(bytes.size() - whole)) whole += next.size();
+    }
+    block.buffer.split_at(whole, leftover_);
+    block.offset = framed_;
+    framed_ += static_cast<int64_t>(whole);
+    return whole > 0;
+  }
+
+  void decode(Block& block) const {
+    Batch<Aside>& batch = block.batch;
+    batch.clear();
+    const std::string_view bytes = block.buffer.bytes();
+    for (size_t at = 0; at < bytes.size();) {
+      const FrameHeader frame = read_frame_header(bytes.substr(at));
+      const std::string_view body = bytes.substr(at + frame.header_size, frame.body_size);
+      Record& record = batch.records.emplace_back();
+      Decoded kind = bare_ ? decode_bare(body, record, batch.arena) : decode_envelope(body, record, batch.arena);
+      // One empty message is step 0 without a handle; a row of them is zeroed disk.
+      if (body.empty() && bytes.substr(at + 1).starts_with('\0')) kind = Decoded::kMalformed;
+      if (kind != Decoded::kRecord || !record.has_valid_sizes()) {
+        batch.records.pop_back();
+        batch.add_aside({kind, body, block.offset + static_cast<int64_t>(at)});
+        if (kind == Decoded::kMalformed) return;
+      }
+      at += frame.size();
+    }
+  }
+
+  bool deliver(Block& block) {
+    block.batch.visit(
+        [&](std::span<const Record> records) {
+          if (damaged_at_) return;
+          if (bare_) {
+            for (const Record& record : records) step_or_free_.note_allocator(record.allocator);
+          }
+          sink_.on_records(records);
+        },
+        [&](const Aside& aside) {
+          if (!damaged_at_) deliver_aside(aside, block.batch.arena);
+        });
+    return !damaged_at_;
+  }
+
+  void finish() {
+    invalid_sizes_.report(sink_, DefectKind::kInvalidSizes, "record", "skipped for a negative or absurd size", "byte");
+    ambiguous_.report(sink_, DefectKind::kAmbiguousRecords, "bare record", "taken for a step, but maybe a free",
+                      "byte");
+    const bool oversized = !damaged_at_ && read_frame_header(leftover_).oversized();
+    if (damaged_at_ || oversized) {
+      const int64_t offset = damaged_at_.value_or(framed_);
+      const int64_t unread = framed_ + static_cast<int64_t>(leftover_.size()) + source_.skip_rest() - offset;
+      sink_.on_notice(
+          Defect{DefectKind::kUnreadInput, 1,
+                 fmt::format("the record at byte {} {}, and {} went unread", offset,
+                             oversized ? "claims to be over 64 MiB" : "is damaged", count_of(unread, "byte"))});
+    } else if (!leftover_.empty()) {
+      sink_.on_notice(Defect{DefectKind::kTruncated, 1,
+                             fmt::format("the stream is cut off inside the record at byte {}", framed_)});
+    }
+  }
+
+ private:
+  void deliver_aside(const Aside& aside, Arena& arena) {
+    switch (aside.kind) {
+      case Decoded::kRecord:
+        invalid_sizes_.add(aside.offset);
+        break;
+      case Decoded::kStepOrFree: {
+        Record record;
+        decode_bare(aside.body, record, arena);
+        if (!step_or_free_.resolve(record)) ambiguous_.add(aside.offset);
+        sink_.on_record(record);
+        break;
+      }
+      case Decoded::kNotice:
+        if (!deliver_notice(aside.body, sink_)) damaged_at_ = aside.offset;
+        break;
+      case Decoded::kUnknownKind:
+        sink_.on_notice(UnknownRecord{std::string(aside.body)});
+        break;
+      case Decoded::kMalformed:
+        damaged_at_ = aside.offset;
+        break;
+    }
+  }
+
+  ByteSource& source_;
+  bool bare_;
+  RecordSink& sink_;
+  // Used while filling.
+  std::string leftover_;
+  int64_t framed_ = 0;
+  // Used while delivering.
+  StepOrFree step_or_free_;
+  std::optional<int64_t> damaged_at_;
+  Tally invalid_sizes_;
+  Tally ambiguous_;
+};
+
+}  // namespace
+
+void read_stream(ByteSource& source, InputFormat format, unsigned threads, RecordSink& sink) {
+  StreamStages stages(source, format, sink);
+  OrderedPipeline(stages).run(threads);
+  stages.finish();
+}
+
+}  // namespace mlog

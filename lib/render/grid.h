@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "render/table.h"
+
+namespace mlog {
+
+// A table as people see it: the top rows as text, and the rest folded into one row so that sums still hold.
+struct Grid {
+  struct Column {
+    std::string heading;
+    bool numeric = false;
+    size_t width = 0;
+  };
+  std::vector<Column> columns;
+  std::vector<std::vector<std::string>> rows;
+
+  std::vector<std::string> headings() const;
+};
+
+// Leaves out the columns in which nothing is known.
+Grid make_grid(const Table& table);
+
+// In terminal cells.
+size_t display_width(std::string_view text);
+// Cuts from the middle, where long kernel names say least.
+std::string shorten(std::string_view text, size_t width);
+
+}  // namespace mlog

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "render/document.h"
+#include "render/grid.h"
+
+namespace mlog {
+
+void write_terminal(const Document& document, const Screen& screen, Output& output);
+
+// One line of a table, without its line break.
+std::string terminal_row(std::span<const Grid::Column> columns, std::span<const std::string> cells);
+
+// Breaks text between words. Lines after the first begin with `indent`.
+std::string wrap(std::string_view text, size_t width, std::string_view indent = "");
+
+}  // namespace mlog

@@ -1,0 +1,51 @@
+#include "replay/buffer_store.h"
+
+namespace mlog {
+
+void BufferStore::insert(int64_t key, const Buffer& buffer) {
+  if (vacant_.empty()) {
+    vacant_.push_back(static_cast<uint32_t>(slots_.size()));
+    slots_.emplace_back();
+  }
+  slots_[vacant_.back()] = buffer;
+  grown_to(slots_by_key_, buffer.allocator).emplace(key, vacant_.back());
+  vacant_.pop_back();
+  if (has_extent(buffer)) inferred_[{buffer.allocator, buffer.address}] = {key, buffer.bytes};
+}
+
+Buffer BufferStore::extract(AllocatorId allocator, int64_t key) {
+  auto& slots = slots_by_key_[index(allocator)];
+  const auto entry = slots.find(key);
+  const Buffer buffer = slots_[entry->second];
+  slots_[entry->second].born = 0;
+  vacant_.push_back(entry->second);
+  slots.erase(key);
+  if (has_extent(buffer)) inferred_.erase({allocator, buffer.address});
+  return buffer;
+}
+
+std::optional<int64_t> BufferStore::inferred_overlapping(AllocatorId allocator, uint64_t address, Bytes bytes) const {
+  if (address == 0 || bytes == 0) return std::nullopt;
+  // Inferred buffers never overlap each other, so only the last one that starts before the range's end can.
+  const uint64_t last = address + std::min(static_cast<uint64_t>(bytes - 1), UINT64_MAX - address);
+  auto entry = inferred_.upper_bound({allocator, last});
+  if (entry == inferred_.begin()) return std::nullopt;
+  const auto& [place, extent] = *--entry;
+  const bool overlaps = place.second >= address || address - place.second < static_cast<uint64_t>(extent.bytes);
+  return place.first == allocator && overlaps ? std::optional(extent.key) : std::nullopt;
+}
+
+std::vector<Buffer> BufferStore::live_on(AllocatorId allocator) const {
+  std::vector<Buffer> live;
+  std::ranges::copy_if(slots_, std::back_inserter(live),
+                       [&](const Buffer& buffer) { return buffer.born != 0 && buffer.allocator == allocator; });
+  return live;
+}
+
+std::vector<Buffer> BufferStore::take_all() {
+  slots_by_key_.clear();
+  std::erase_if(slots_, [](const Buffer& buffer) { return buffer.born == 0; });
+  return std::move(slots_);
+}
+
+}  // namespace mlog

@@ -1,0 +1,163 @@
+#include "replay/span_tracker.h"
+
+#include <algorithm>
+
+namespace mlog {
+namespace {
+
+constexpr size_t kDatasetCallsRemembered = 2048;
+
+bool is_special(int64_t step_id) { return step_id < 0 && step_id >= kUnknownStepId; }
+
+bool bears_step_id(EventKind kind) {
+  return kind <= EventKind::kRawDeallocation && kind != EventKind::kTensorDeallocation;
+}
+
+void make_distinct(std::vector<KernelId>& kernels) {
+  std::ranges::sort(kernels);
+  kernels.erase(std::unique(kernels.begin(), kernels.end()), kernels.end());
+}
+
+}  // namespace
+
+SpanTracker::SpanTracker(const Names& names, const StepOptions& options)
+    : names_(names),
+      step_kernel_(options.step_kernel, names),
+      keep_all_calls_(options.keep_all_calls || options.step_kernel),
+      spans_(1) {}
+
+SpanIndex SpanTracker::place(const Event& event, Time now) {
+  if (event.kind == EventKind::kStepBoundary) {
+    if (step_kernel_.active()) return current_;
+    last_marker_ = open(SpanKind::kMarker, event.step_id, now);
+    spans_.back().announced = event.numbered;
+    return current_;
+  }
+  if (!bears_step_id(event.kind) && event.kind != EventKind::kTraceAllocation) return current_;
+  // A marker's step has no id to end by, and the frees at exit are not part of it.
+  if (last_marker_ != 0 && event.kind != EventKind::kRawDeallocation) spans_[last_marker_].last = now;
+  if (last_marker_ != 0 && !keep_all_calls_) return current_;
+
+  const std::optional<SpanIndex> own = span_of_call(event, now);
+  if (!own) return current_;
+  Span& span = spans_[*own];
+  span.last = now;
+  span.last_span = current_;
+  if (event.kind == EventKind::kStep) {
+    span.announced = true;
+  } else if (event.kind != EventKind::kRawDeallocation) {
+    note_kernel(*own, event, now);
+  }
+  return *own;
+}
+
+SpanIndex SpanTracker::open(SpanKind kind, int64_t step_id, Time now) {
+  current_ = static_cast<SpanIndex>(spans_.size());
+  spans_.push_back({.step_id = step_id, .first = now, .last = now, .last_span = current_, .kind = kind});
+  if (kind != SpanKind::kDatasetCall || dataset_arguments_may_train_ || step_kernel_.active()) {
+    last_possible_step_ = current_;
+  }
+  if (kind == SpanKind::kSession) last_session_ = current_;
+  return current_;
+}
+
+std::optional<SpanIndex> SpanTracker::span_of_call(const Event& event, Time now) {
+  const int64_t id = event.step_id;
+  if (is_special(id)) return std::nullopt;
+  if (const auto known = span_by_id_.find(id); known != span_by_id_.end()) {
+    // Eager kernels all run under id 0, throughout the run. They belong to whatever else is going on.
+    const bool eager = id == 0 && event.kind != EventKind::kStep && !spans_[known->second].announced &&
+                       known->second != current_ && spans_[known->second + 1].step_id != 1;
+    return eager ? std::nullopt : std::optional(known->second);
+  }
+  if (event.kind == EventKind::kRawDeallocation || (id < 0 && is_skipped_dataset_call(event))) return std::nullopt;
+  SpanKind kind = SpanKind::kSession;
+  if (id < 0) kind = names_.traits(event.kernel).dataset_argument ? SpanKind::kDatasetCall : SpanKind::kCall;
+  return span_by_id_[id] = open(kind, id, now);
+}
+
+bool SpanTracker::is_skipped_dataset_call(const Event& event) {
+  const KernelTraits traits = names_.traits(event.kernel);
+  if (keep_all_calls_ || dataset_arguments_may_train_) return false;
+  auto& [recent, older] = dataset_calls_;
+  if (!recent.contains(event.step_id)) {
+    if (!traits.dataset_argument && !older.contains(event.step_id)) return false;
+    if (recent.size() == kDatasetCallsRemembered) {
+      recent.swap(older);
+      recent.clear();
+    }
+    recent[event.step_id] = true;
+  }
+  // A tf.function that takes *args names its arguments as tf.data does. Gradients give it away.
+  dataset_arguments_may_train_ = traits.gradient;
+  return !traits.gradient;
+}
+
+void SpanTracker::note_kernel(SpanIndex span, const Event& event, Time now) {
+  if (step_kernel_.active() && step_kernel_.matches(event.kernel)) {
+    spans_[span].runs_step_kernel = true;
+    last_with_step_kernel_ = std::max(last_with_step_kernel_, span);
+  }
+  if (event.step_id >= 0) return;
+  spans_[span].kernel_runs += static_cast<uint32_t>(event.first_output);
+  OpenCall& call = open_call(span);
+  call.last_used = now;
+  const Bytes made = event.is_allocation_record() ? event.bytes : 0;
+  if (made > call.sample_bytes) {
+    call.sample = event.kernel;
+    call.sample_bytes = made;
+  }
+  if (std::exchange(grown_to(last_visit_, event.kernel), call.visit) == call.visit) return;
+  call.kernels.push_back(event.kernel);
+  // Calls that run side by side defeat the check above.
+  if (call.kernels.size() > call.tidy_at) {
+    make_distinct(call.kernels);
+    call.tidy_at = 2 * call.kernels.size() + 1024;
+  }
+}
+
+SpanTracker::OpenCall& SpanTracker::open_call(SpanIndex span) {
+  if (last_call_->span == span) return *last_call_;
+  last_call_ = std::ranges::find(open_calls_, span, &OpenCall::span);
+  if (last_call_ == open_calls_.end()) {
+    last_call_ = std::ranges::min_element(open_calls_, {}, &OpenCall::last_used);
+    classify(*last_call_);
+    last_call_->span = span;
+    last_call_->visit = ++visits_;
+  }
+  return *last_call_;
+}
+
+void SpanTracker::classify(OpenCall& call) {
+  make_distinct(call.kernels);
+  Span& span = spans_[call.span];
+  // A call that was pushed out and went on is judged by its larger part.
+  if (call.kernels.size() > span.distinct_kernels) {
+    const auto runs = [&](bool KernelTraits::*trait) {
+      return std::ranges::any_of(call.kernels, [&](KernelId kernel) { return names_.traits(kernel).*trait; });
+    };
+    const bool trains = runs(&KernelTraits::gradient);
+    span.distinct_kernels = static_cast<uint32_t>(call.kernels.size());
+    span.kind = !trains && runs(&KernelTraits::dataset_argument) ? SpanKind::kDatasetCall : SpanKind::kCall;
+    span.function = catalog_.classify(call.span, call.kernels, call.sample, trains);
+  }
+  call.kernels.clear();
+  call.sample_bytes = -1;
+  call.span = 0;
+}
+
+void SpanTracker::finish() {
+  std::ranges::sort(open_calls_, {}, &OpenCall::span);
+  for (OpenCall& call : open_calls_) classify(call);
+}
+
+std::vector<SpanIndex> SpanTracker::possible_last_steps() const {
+  if (last_marker_ != 0) return {last_marker_};
+  std::vector<SpanIndex> spans{last_session_, last_with_step_kernel_, last_possible_step_};
+  for (const Function& function : catalog_.functions()) spans.push_back(function.last_call);
+  for (const OpenCall& call : open_calls_) spans.push_back(call.span);
+  std::ranges::sort(spans);
+  return spans;
+}
+
+}  // namespace mlog

@@ -1,0 +1,21 @@
+// An out-of-memory failure in sentences.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analyze/diagnosis.h"
+
+namespace mlog {
+
+std::string verdict_name(FailureVerdict verdict);
+// "Out of memory on GPU_0_bfc in step 26: upsample asked for 4.00 MiB."
+std::string describe_request(const Diagnosis& failure);
+// The verdict with the figures behind it.
+std::string describe_verdict(const Diagnosis& failure);
+// Both of those for the first failure, and how many follow.
+std::string failure_finding(std::span<const Diagnosis> failures);
+std::vector<std::string> advice_for(const Diagnosis& failure);
+
+}  // namespace mlog

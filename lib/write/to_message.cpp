@@ -1,0 +1,184 @@
+#include "write/to_message.h"
+
+#include "base/text.h"
+
+namespace mlog {
+namespace {
+
+namespace pb = ::memlog;
+
+// Every string goes through valid_utf8: stock parsers refuse a whole message for one bad byte.
+
+void fill_shape(std::span<const int64_t> dimensions, pb::tensorflow::TensorShapeProto& shape) {
+  for (const int64_t size : dimensions) shape.add_dim()->set_size(size);
+}
+
+template <typename Message>
+void fill_tensor(const Record& record, Message& message) {
+  message.set_step_id(record.step_id);
+  message.set_kernel_name(valid_utf8(record.name));
+  pb::tensorflow::TensorDescription& tensor = *message.mutable_tensor();
+  tensor.set_dtype(static_cast<pb::tensorflow::DataType>(record.dtype));
+  if (record.has_shape) fill_shape(record.shape, *tensor.mutable_shape());
+  if (!record.has_buffer()) return;
+  pb::tensorflow::AllocationDescription& buffer = *tensor.mutable_allocation_description();
+  buffer.set_requested_bytes(record.requested_bytes);
+  buffer.set_allocated_bytes(record.allocated_bytes);
+  buffer.set_allocator_name(valid_utf8(record.allocator));
+  buffer.set_allocation_id(record.allocation_id);
+  buffer.set_has_single_reference(record.single_reference);
+  buffer.set_ptr(record.address);
+}
+
+template <typename Message>
+Message& fill_id(const Record& record, Message& message) {
+  message.set_allocation_id(record.allocation_id);
+  message.set_allocator_name(valid_utf8(record.allocator));
+  return message;
+}
+
+template <typename Message>
+Message& fill_raw(const Record& record, Message& message) {
+  message.set_step_id(record.step_id);
+  message.set_operation(valid_utf8(record.name));
+  return fill_id(record, message);
+}
+
+void fill_trace(const Record& record, pb::AllocatorTrace& trace) {
+  const int action = static_cast<int>(record.kind) - static_cast<int>(RecordKind::kTraceAllocation) + 1;
+  trace.set_action(static_cast<pb::AllocatorTrace::Action>(action));
+  trace.set_allocator_name(valid_utf8(record.allocator));
+  trace.set_bytes(record.requested_bytes);
+  trace.set_address(record.address);
+}
+
+void fill_dump(const Failure& failure, pb::tensorflow::MemoryDump& dump) {
+  dump.set_allocator_name(valid_utf8(failure.allocator));
+  dump.mutable_stats()->set_num_allocs(failure.allocation_count);
+  dump.mutable_stats()->set_largest_alloc_size(failure.largest_allocation);
+  dump.mutable_stats()->set_bytes_in_use(failure.in_use.value_or(Figure{}).bytes);
+  dump.mutable_stats()->set_peak_bytes_in_use(failure.peak.value_or(Figure{}).bytes);
+  for (const Chunk& chunk : failure.chunks) {
+    pb::tensorflow::MemChunk& message = *dump.add_chunk();
+    message.set_address(chunk.address);
+    message.set_size(chunk.size);
+    message.set_requested_size(chunk.requested_size);
+    message.set_bin(chunk.bin);
+    message.set_in_use(chunk.in_use);
+    message.set_op_name(valid_utf8(chunk.op_name));
+    message.set_freed_at_count(chunk.freed_at_count);
+    message.set_action_count(chunk.action_count);
+    message.set_step_id(static_cast<uint64_t>(chunk.step_id));
+  }
+  for (const Bin& bin : failure.bins) {
+    pb::tensorflow::BinSummary& message = *dump.add_bin_summary();
+    message.set_bin(bin.number);
+    message.set_total_bytes_in_use(bin.bytes_in_use);
+    message.set_total_bytes_in_bin(bin.bytes);
+    message.set_total_chunks_in_use(bin.chunks_in_use);
+    message.set_total_chunks_in_bin(bin.chunks);
+  }
+  for (const SizeSample& sample : failure.history) {
+    pb::tensorflow::SnapShot& message = *dump.add_snap_shot();
+    message.set_action_count(sample.action_count);
+    message.set_size(sample.bytes);
+  }
+}
+
+void fill(const Failure& failure, pb::Record& record) {
+  using Message = pb::AllocationFailure;
+  Message& message = *record.mutable_failure();
+  fill_dump(failure, *message.mutable_dump());
+  const auto fill_size = [&](const std::optional<Figure>& figure, pb::LoggedSize* (Message::*field)()) {
+    if (!figure) return;
+    (message.*field)()->set_bytes(figure->bytes);
+    (message.*field)()->set_tolerance(figure->tolerance);
+  };
+  fill_size(failure.request, &Message::mutable_request);
+  fill_size(failure.limit, &Message::mutable_limit);
+  fill_size(failure.in_use, &Message::mutable_in_use);
+  fill_size(failure.peak, &Message::mutable_peak);
+  fill_size(failure.pool, &Message::mutable_pool);
+  fill_size(failure.requested_in_use, &Message::mutable_requested_in_use);
+  for (const uint64_t start : failure.region_starts) message.add_region_starts(start);
+  for (const SizeClass& group : failure.size_classes) {
+    Message::SizeClass& size_class = *message.add_size_classes();
+    size_class.set_chunk_bytes(group.chunk_bytes);
+    size_class.set_chunks(group.chunks);
+  }
+  message.set_op_name(valid_utf8(failure.op_name));
+  message.set_process(valid_utf8(failure.process));
+  message.set_from_text(failure.from_text);
+  message.set_line(failure.line);
+}
+
+void fill(const FailedTensor& tensor, pb::Record& record) {
+  pb::FailedTensor& message = *record.mutable_failed_tensor();
+  message.set_allocator_name(valid_utf8(tensor.allocator));
+  message.set_process(valid_utf8(tensor.process));
+  message.set_dtype(static_cast<pb::tensorflow::DataType>(tensor.dtype));
+  message.set_line(tensor.line);
+  if (tensor.shape) fill_shape(*tensor.shape, *message.mutable_shape());
+  if (tensor.bytes) message.set_bytes(*tensor.bytes);
+}
+
+void fill(const Defect& defect, pb::Record& record) {
+  record.mutable_defect()->set_kind(static_cast<pb::Defect::Kind>(defect.kind));
+  record.mutable_defect()->set_count(defect.count);
+  record.mutable_defect()->set_detail(valid_utf8(defect.detail));
+}
+
+void fill(const HarmlessWarning& warning, pb::Record& record) {
+  record.mutable_harmless_warning()->set_allocator_name(valid_utf8(warning.allocator));
+}
+
+void fill(const CaptureStart& start, pb::Record& record) {
+  pb::CaptureStart& message = *record.mutable_capture_start();
+  for (const std::string& word : start.command) message.add_command(valid_utf8(word));
+}
+
+void fill(const CaptureEnd& end, pb::Record& record) {
+  record.mutable_capture_end()->set_exit_code(end.exit_code);
+  record.mutable_capture_end()->set_signal(end.signal);
+}
+
+void fill(const UnknownRecord& unknown, pb::Record& record) {
+  static_cast<void>(record.ParseFromString(unknown.bytes));
+}
+
+}  // namespace
+
+void fill_message(const Record& record, pb::Record& message) {
+  if (record.time_micros != 0) message.set_time_micros(record.time_micros);
+  switch (record.kind) {
+    using enum RecordKind;
+    case kStep:
+      message.mutable_step()->set_step_id(record.step_id);
+      return message.mutable_step()->set_handle(valid_utf8(record.name));
+    case kTensorAllocation:
+      return fill_tensor(record, *message.mutable_tensor_allocation());
+    case kTensorDeallocation:
+      fill_id(record, *message.mutable_tensor_deallocation());
+      return;
+    case kTensorOutput:
+      message.mutable_tensor_output()->set_index(record.output_index);
+      return fill_tensor(record, *message.mutable_tensor_output());
+    case kRawAllocation:
+      message.mutable_raw_allocation()->set_ptr(record.address);
+      return fill_raw(record, *message.mutable_raw_allocation()).set_num_bytes(record.requested_bytes);
+    case kRawDeallocation:
+      return fill_raw(record, *message.mutable_raw_deallocation()).set_deferred(record.deferred);
+    case kStepBoundary:
+      message.mutable_step_boundary();
+      if (record.numbered) message.mutable_step_boundary()->set_number(record.step_id);
+      return;
+    default:
+      return fill_trace(record, *message.mutable_trace());
+  }
+}
+
+void fill_message(const Notice& notice, pb::Record& message) {
+  std::visit([&](const auto& content) { fill(content, message); }, notice);
+}
+
+}  // namespace mlog

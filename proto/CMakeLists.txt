@@ -1,0 +1,13 @@
+set(schemas memlog log_memory bfc_memory_map xplane)
+
+list(TRANSFORM schemas APPEND .proto OUTPUT_VARIABLE files)
+list(TRANSFORM schemas APPEND .pb.cc OUTPUT_VARIABLE sources)
+list(TRANSFORM schemas APPEND .pb.h OUTPUT_VARIABLE headers)
+add_custom_command(
+  OUTPUT ${sources} ${headers}
+  COMMAND protobuf::protoc --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${CMAKE_CURRENT_BINARY_DIR} ${files}
+  DEPENDS ${files})
+
+add_library(memlog_proto STATIC ${sources})
+target_include_directories(memlog_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(memlog_proto PUBLIC protobuf::libprotobuf)
