@@ -6,6 +6,7 @@ option(MEMLOG_TESTS "Build the tests" ON)
 option(MEMLOG_WERROR "Treat compiler warnings as errors" OFF)
 option(MEMLOG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(MEMLOG_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+option(MEMLOG_LTO "Optimise across files in a release build, where the toolchain can" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -51,6 +52,11 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${ME
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises both falsely inside std::string and std::optional. clang-tidy covers the real cases.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+
+if(MEMLOG_LTO)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT lto_supported)
 endif()
 
 add_subdirectory(lib)

@@ -63,8 +63,6 @@ class Options {
   std::vector<Option> options_;
 };
 
-
-
 struct Example {
   std::string purpose;
   std::string command;

@@ -40,7 +40,7 @@ class StrictToml final : public CLI::ConfigTOML {
 
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     std::string text(std::istreambuf_iterator<char>(input), {});
-    if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
     std::istringstream plain(text);
     std::vector<CLI::ConfigItem> entries = CLI::ConfigTOML::from_config(plain);
     std::erase_if(entries, [](const CLI::ConfigItem& item) { return item.name == "++" || item.name == "--"; });

@@ -10,8 +10,7 @@
 namespace mlog {
 namespace {
 
-std::optional<Bytes> tensor_bytes(const FailedTensor& tensor) {
-  const std::optional<int> width = dtype_width(tensor.dtype);
+std::optional<Bytes> tensor_bytes(const FailedTensor& tensor, std::optional<int> width) {
   if (tensor.bytes || !tensor.shape || !width) return tensor.bytes;
   Bytes bytes = *width;
   for (const int64_t size : *tensor.shape) {
@@ -44,7 +43,13 @@ void settle_figures(Diagnosis& result, const GivenFigures& given) {
   const Failure& failure = result.failure();
   const PoolLayout& layout = result.layout;
   result.request = given.request ? Figure{*given.request} : failure.request;
-  if (result.logged->tensor) sharpen(result.request, tensor_bytes(*result.logged->tensor));
+  if (const std::optional<FailedTensor>& tensor = result.logged->tensor) {
+    sharpen(result.request, tensor_bytes(*tensor, dtype_width(tensor->dtype)));
+    // The oldest errors give no dtype, but only one width can agree with the rounded request.
+    for (int width = 1; result.request && tensor->dtype == Dtype::kUnknown && width <= 16; width *= 2) {
+      sharpen(result.request, tensor_bytes(*tensor, width));
+    }
+  }
   result.limit = given.limit ? Figure{*given.limit} : failure.limit;
   result.in_use = failure.in_use;
   if (failure.pool) result.pool = failure.pool->bytes;
@@ -74,7 +79,7 @@ std::optional<Figure> padding_of(const Diagnosis& result) {
     requested += std::min(chunk.size, failure.from_text ? recorded[chunk.address] : chunk.requested_size);
   }
   if (exact) return Figure{result.layout.in_use - requested};
-  if (!failure.requested_in_use || failure.bins.size() != kBinCount) return std::nullopt;
+  if (!failure.requested_in_use || !bins_cover_pool(failure)) return std::nullopt;
   return Figure{std::max<Bytes>(0, result.in_use->bytes - failure.requested_in_use->bytes),
                 result.in_use->tolerance + failure.requested_in_use->tolerance};
 }

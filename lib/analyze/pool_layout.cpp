@@ -8,14 +8,19 @@ namespace {
 bool agrees_with_totals(const PoolLayout& layout, const Failure& failure) {
   int64_t chunks_in_bins = 0;
   for (const Bin& bin : failure.bins) chunks_in_bins += bin.chunks;
-  const bool all_bins = failure.bins.size() == kBinCount;
-  if (all_bins && chunks_in_bins != std::ssize(layout.chunks) && chunks_in_bins > 0) return false;
+  const bool all_bins = bins_cover_pool(failure);
+  if (all_bins && chunks_in_bins != std::ssize(layout.chunks)) return false;
   if (failure.pool && !failure.pool->admits(layout.in_use + layout.free)) return false;
-  if (failure.in_use) return failure.in_use->admits(layout.in_use) && (!layout.chunks.empty() || all_bins);
-  return all_bins && chunks_in_bins > 0;
+  if (failure.in_use)
+    return failure.in_use->admits(layout.in_use) && (!layout.chunks.empty() || failure.bins.size() == kBinCount);
+  return all_bins;
 }
 
 }  // namespace
+
+bool bins_cover_pool(const Failure& failure) {
+  return failure.bins.size() == kBinCount && std::ranges::any_of(failure.bins, &Bin::chunks_in_use);
+}
 
 PoolLayout lay_out(const Failure& failure) {
   PoolLayout layout;

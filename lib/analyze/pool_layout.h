@@ -21,6 +21,9 @@ struct PoolLayout {
 
 PoolLayout lay_out(const Failure& failure);
 
+// Whether the dump has all the bins, and they count the chunks in use too. Up to TensorFlow 1.3 they do not.
+bool bins_cover_pool(const Failure& failure);
+
 // `width` characters: # in use, + partly in use, . free.
 std::string draw_pool(const PoolLayout& layout, size_t width);
 

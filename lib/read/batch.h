@@ -13,30 +13,38 @@ namespace mlog {
 // Holds the shapes and unescaped names that records point to. Clearing it keeps the memory.
 class Arena {
  public:
-  void clear() { memory_.release(); }
-
-  std::string_view keep(std::string_view text) {
-    const std::span<const char> kept = keep(std::span(text));
-    return {kept.data(), kept.size()};
+  void clear() {
+    memory_.release();
+    shape_ = next_ = end_ = nullptr;
   }
 
-  // A shape is built a dimension at a time.
-  void begin_shape() { dimensions_.clear(); }
-  void add_dimension(int64_t size) { dimensions_.push_back(size); }
-  std::span<const int64_t> end_shape() { return keep(std::span<const int64_t>(dimensions_)); }
+  std::string_view keep(std::string_view text) {
+    char* copy = static_cast<char*>(memory_.allocate(text.size() + 1, 1));
+    return {copy, text.copy(copy, text.size())};
+  }
+
+  // A shape is built in place, a dimension at a time.
+  void begin_shape() { shape_ = next_; }
+  void add_dimension(int64_t size) {
+    if (next_ == end_) move_shape_to_more_room();
+    *next_++ = size;
+  }
+  std::span<const int64_t> end_shape() const { return {shape_, next_}; }
 
  private:
-  template <typename Item>
-  std::span<const Item> keep(std::span<const Item> items) {
-    if (items.empty()) return {};
-    auto* copy = static_cast<Item*>(memory_.allocate(items.size_bytes(), alignof(Item)));
-    std::copy(items.begin(), items.end(), copy);
-    return {copy, items.size()};
+  [[gnu::noinline]] void move_shape_to_more_room() {
+    const size_t room = 1024 + 2 * end_shape().size();
+    auto* moved = static_cast<int64_t*>(memory_.allocate(room * sizeof(int64_t), alignof(int64_t)));
+    next_ = std::copy(shape_, next_, moved);
+    shape_ = moved;
+    end_ = moved + room;
   }
 
   std::vector<char> first_block_ = std::vector<char>(128 * kKiB);
   std::pmr::monotonic_buffer_resource memory_{first_block_.data(), first_block_.size()};
-  std::vector<int64_t> dimensions_;
+  int64_t* shape_ = nullptr;
+  int64_t* next_ = nullptr;
+  int64_t* end_ = nullptr;
 };
 
 // The records of one block, and between them the asides: whatever needs a look in file order.
@@ -45,6 +53,7 @@ struct Batch {
   std::vector<Record> records;
   std::vector<std::pair<size_t, Aside>> asides;  // Each with the number of records before it.
   Arena arena;
+  Record blank;
 
   void clear() {
     records.clear();
@@ -52,6 +61,8 @@ struct Batch {
     arena.clear();
   }
 
+  // Copying a blank is faster than the string instruction that compilers clear a record with.
+  Record& add_record() { return records.emplace_back(blank); }
   void add_aside(Aside aside) { asides.emplace_back(records.size(), aside); }
 
   template <typename OnRecords, typename OnAside>

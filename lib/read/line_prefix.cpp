@@ -35,8 +35,6 @@ char severity_at(std::string_view text) {
 }
 
 std::string_view without_timestamp(std::string_view line) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
   if (!fits(line.substr(line.starts_with('[') ? 1 : 0), "####-##-##T")) return line;
   take_until(line, ' ');
   if (line.starts_with("stdout F ") || line.starts_with("stderr F ")) line.remove_prefix(9);

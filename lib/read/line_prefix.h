@@ -22,7 +22,7 @@ int64_t logged_time(std::string_view prefix);
 // The mark by which mpirun, srun, torchrun, Ray or Compose tells processes apart; empty when there is none.
 std::string_view process_label(std::string_view line);
 
-// The line as the program printed it: without a byte-order mark, a process label, or a timestamp from CI or Kubernetes.
+// The line as the program printed it: without a process label or a timestamp from CI or Kubernetes.
 std::string_view without_transport_prefix(std::string_view line);
 
 }  // namespace mlog

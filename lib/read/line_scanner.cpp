@@ -7,6 +7,7 @@
 #include "read/json_line.h"
 #include "read/line_prefix.h"
 #include "read/messages.h"
+#include "read/text_cursor.h"
 #include "read/text_record.h"
 #include "read/trace_line.h"
 #include "read/wire_decoder.h"
@@ -45,21 +46,22 @@ int64_t LineScanner::scan(std::string_view text) {
     std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(text.size(), line.size() + 1));
     if (line.ends_with('\r')) line.remove_suffix(1);
-    if (options_.lines || !scan_usual_record(line)) scan_line(line);
+    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+    const bool selected = !options_.lines || options_.lines->found_in(line);
+    if (!selected || !scan_usual_record(line)) scan_line(line, selected);
   }
   return last_line_ended ? line_ : line_ - 1;
 }
 
 // Nearly every line is one record, with its marker in the same column as on the line before.
 bool LineScanner::scan_usual_record(std::string_view line) {
-  const size_t body = marker_column_ + kRecordMarker.size();
-  if (line.size() < body || std::memcmp(&line[marker_column_], kRecordMarker.data(), kRecordMarker.size()) != 0) {
-    return false;
-  }
+  if (line.size() <= marker_column_) return false;
+  TextCursor cursor(line.substr(marker_column_));
+  if (!cursor.take("__LOG_MEMORY__ ")) return false;
   const std::string_view prefix = line.substr(0, marker_column_);
   if (process_label(prefix) != process_ || (options_.step_marker && !begins_with_logger_prefix(prefix))) return false;
-  std::string_view rest = line.substr(body);
-  Record& record = batch_.records.emplace_back();
+  std::string_view rest = cursor.rest();
+  Record& record = batch_.add_record();
   if (parse_text_record(rest, record, batch_.arena) != TextRecord::kParsed || !rest.empty() ||
       !record.has_valid_sizes()) {
     batch_.records.pop_back();
@@ -69,10 +71,9 @@ bool LineScanner::scan_usual_record(std::string_view line) {
   return true;
 }
 
-void LineScanner::scan_line(std::string_view line) {
+void LineScanner::scan_line(std::string_view line, bool selected) {
   if (line.size() > kMaxRecordBytes) return add_aside(Aside::kDamaged);
-  if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-  const bool selected = !options_.lines || options_.lines->found_in(line);
+
   if (is_json_record(line)) {
     if (selected) scan_own_record(record_from_json(line), {});
   } else if (const std::optional<std::string> unwrapped = unwrap_json_line(line)) {

@@ -37,7 +37,7 @@ class LineScanner {
   int64_t scan(std::string_view text);
 
  private:
-  void scan_line(std::string_view line);
+  void scan_line(std::string_view line, bool selected);
   bool scan_usual_record(std::string_view line);
   void scan_unwrapped(std::string_view line);
   void scan_piece(std::string_view piece);

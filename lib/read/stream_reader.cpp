@@ -79,7 +79,7 @@ class StreamStages {
     for (size_t at = 0; at < bytes.size();) {
       const FrameHeader frame = read_frame_header(bytes.substr(at));
       const std::string_view body = bytes.substr(at + frame.header_size, frame.body_size);
-      Record& record = batch.records.emplace_back();
+      Record& record = batch.add_record();
       Decoded kind = bare_ ? decode_bare(body, record, batch.arena) : decode_envelope(body, record, batch.arena);
       // One empty message is step 0 without a handle; a row of them is zeroed disk.
       if (body.empty() && bytes.substr(at + 1).starts_with('\0')) kind = Decoded::kMalformed;

@@ -1,12 +1,9 @@
 // libprotobuf's TextFormat is far too slow for gigabytes, and rejects the "goo.gle/debug" marker.
 #include "read/text_record.h"
 
-#include <bit>
-#include <cstring>
-#include <limits>
 #include <string>
 
-#include "base/text.h"
+#include "read/text_cursor.h"
 
 namespace mlog {
 namespace {
@@ -31,22 +28,83 @@ char take_escape(std::string_view& text) {
   return control == std::string_view::npos ? letter : static_cast<char>('\a' + control);
 }
 
+// The rare cases are out of line and take the cursor by value, so that the parser's own stays in registers.
+struct Scanned {
+  TextCursor cursor;
+  bool sound;
+};
+
+// After the opening quote.
+[[gnu::noinline]] Scanned unescape_string(TextCursor cursor, std::string& unescaped) {
+  std::string_view text = cursor.rest();
+  while (!text.empty() && text[0] != '"') {
+    const char next = text[0];
+    text.remove_prefix(1);
+    unescaped += next == '\\' && !text.empty() ? take_escape(text) : next;
+  }
+  cursor = TextCursor(text);
+  const bool closed = cursor.take("\"");
+  return {cursor, closed};
+}
+
+// A string, a message in braces, or a bare word or number.
+[[gnu::noinline]] Scanned skip_value(TextCursor cursor) {
+  int64_t depth = 0;
+  do {
+    cursor.skip_spaces();
+    if (cursor.take("\"")) {
+      std::string ignored;
+      const Scanned string = unescape_string(cursor, ignored);
+      if (!string.sound) return string;
+      cursor = string.cursor;
+    } else if (cursor.take("{")) {
+      ++depth;
+    } else if (depth > 0 && cursor.take("}")) {
+      --depth;
+    } else if (cursor.take_while([](char c) { return !contains(" {}\"", {&c, 1}); }).empty()) {
+      return {cursor, false};
+    }
+  } while (depth > 0);
+  return {cursor, true};
+}
+
+// A field that a later TensorFlow may add.
+[[gnu::noinline]] Scanned skip_field(TextCursor cursor) {
+  if (cursor.take("\t")) return {cursor, true};
+  const std::string_view name = cursor.take_while([](char c) { return is_word(c) || c == '.'; });
+  if (name.empty() || name[0] < 'a') return {cursor, false};
+  cursor.skip_spaces();
+  return cursor.take(":") || cursor.peek() == '{' ? skip_value(cursor) : Scanned{cursor, false};
+}
+
+[[gnu::noinline]] Scanned keep_escaped_string(TextCursor cursor, std::string_view& value, Arena& arena) {
+  std::string unescaped;
+  const Scanned scanned = unescape_string(cursor, unescaped);
+  value = arena.keep(unescaped);
+  return scanned;
+}
+
 // Each method returns false on a fault. The cursor is then at the end only if the text ran out.
+// Fields may come in any order, but those in TensorFlow's order are read in one straight run.
 class Parser {
  public:
-  Parser(std::string_view text, Record& record, Arena& arena)
-      : at_(text.data()), end_(text.data() + text.size()), record_(record), arena_(arena) {}
+  Parser(std::string_view text, Record& record, Arena& arena) : text_(text), record_(record), arena_(arena) {}
 
-  std::string_view rest() const { return {at_, static_cast<size_t>(end_ - at_)}; }
+  std::string_view rest() const { return text_.rest(); }
 
   TextRecord parse() {
-    skip_spaces();
-    if (!take("MemoryLog")) {
+    text_.skip_spaces();
+    if (!text_.take("MemoryLog")) {
       return std::string_view("MemoryLog").starts_with(rest()) ? TextRecord::kUnfinished : TextRecord::kNotARecord;
     }
-    const bool known = type_name();
-    if (known ? message() : unknown_type()) return known ? TextRecord::kParsed : TextRecord::kUnknownType;
-    return at_ == end_ ? TextRecord::kUnfinished : TextRecord::kMalformed;
+    if (!type_name()) {
+      text_.take_while(is_word);
+      text_.skip_spaces();
+      if (text_.peek() == '{' && adopt(skip_value(text_))) return TextRecord::kUnknownType;
+    } else if (record_.kind == kTensorAllocation || record_.kind == kTensorOutput ? tensor_message() : flat_message()) {
+      return TextRecord::kParsed;
+    }
+    return text_.at_end() ? TextRecord::kUnfinished : TextRecord::kMalformed;
   }
 
  private:
@@ -55,50 +113,47 @@ class Parser {
       record_.kind = kind;
       return true;
     };
-    return (take("TensorOutput ") && is(kTensorOutput)) || (take("TensorAllocation ") && is(kTensorAllocation)) ||
-           (take("TensorDeallocation ") && is(kTensorDeallocation)) || (take("RawAllocation ") && is(kRawAllocation)) ||
-           (take("RawDeallocation ") && is(kRawDeallocation)) || (take("Step ") && is(kStep));
+    return (text_.take("TensorOutput ") && is(kTensorOutput)) ||
+           (text_.take("TensorAllocation ") && is(kTensorAllocation)) ||
+           (text_.take("TensorDeallocation ") && is(kTensorDeallocation)) ||
+           (text_.take("RawAllocation ") && is(kRawAllocation)) ||
+           (text_.take("RawDeallocation ") && is(kRawDeallocation)) || (text_.take("Step ") && is(kStep));
   }
 
-  bool unknown_type() { return !word().empty() && skip_message(); }
+  bool tensor_message() {
+    return message([&] {
+      skip_debug_marker();
+      return (!text_.take("step_id:") || integer(record_.step_id)) &&
+             (!text_.take("kernel_name:") || string(record_.name)) &&
+             (!text_.take("index:") || integer(record_.output_index)) && (!text_.take("tensor ") || tensor());
+    });
+  }
 
-  bool message() {
-    if (record_.kind == kTensorDeallocation) {
-      return fields([&] {
-        if (take("allocation_id:")) return integer(record_.allocation_id);
-        if (take("allocator_name:")) return string(record_.allocator);
-        return other_field();
-      });
-    }
-    return fields([&] {
-      if (take("step_id:")) return integer(record_.step_id);
-      if (take("kernel_name:")) return string(record_.name);
-      if (take("tensor ")) return tensor();
-      if (take("index:")) return integer(record_.output_index);
-      if (take("operation:") || take("handle:")) return string(record_.name);
-      if (take("num_bytes:")) return integer(record_.requested_bytes);
-      if (take("deferred:")) return boolean(record_.deferred);
-      return buffer_field();
+  bool flat_message() {
+    return message([&] {
+      skip_debug_marker();
+      return (!text_.take("allocation_id:") || integer(record_.allocation_id)) &&
+             (!text_.take("allocator_name:") || string(record_.allocator)) &&
+             (text_.peek() == '}' || ((!text_.take("step_id:") || integer(record_.step_id)) &&
+                                      (!(text_.take("operation:") || text_.take("handle:")) || string(record_.name)) &&
+                                      (!text_.take("num_bytes:") || integer(record_.requested_bytes)) &&
+                                      (!text_.take("ptr:") || integer(record_.address)) &&
+                                      (!text_.take("deferred:") || boolean(record_.deferred))));
     });
   }
 
   bool tensor() {
-    return fields([&] {
-      if (take("dtype:")) return dtype();
-      if (take("shape ")) return shape();
-      if (take("allocation_description ")) return allocation();
-      return other_field();
+    return message([&] {
+      return (!text_.take("dtype:") || dtype()) && (!text_.take("shape ") || shape()) &&
+             (!text_.take("allocation_description ") || allocation());
     });
   }
 
   bool shape() {
     arena_.begin_shape();
     bool unknown_rank = false;
-    const bool parsed = fields([&] {
-      if (take("dim ")) return dimension();
-      if (take("unknown_rank:")) return boolean(unknown_rank);
-      return other_field();
-    });
+    const bool parsed = message(
+        [&] { return text_.take("dim ") ? dimension() : !text_.take("unknown_rank:") || boolean(unknown_rank); });
     record_.shape = arena_.end_shape();
     record_.has_shape = !unknown_rank;
     return parsed;
@@ -106,176 +161,81 @@ class Parser {
 
   bool dimension() {
     int64_t size = 0;
-    const bool parsed = fields([&] { return take("size:") ? integer(size) : other_field(); });
+    const bool parsed = message([&] { return !text_.take("size:") || integer(size); });
     arena_.add_dimension(size);
     return parsed;
   }
 
   bool allocation() {
-    return fields([&] {
-      if (take("requested_bytes:")) return integer(record_.requested_bytes);
-      if (take("allocated_bytes:")) return integer(record_.allocated_bytes);
-      return buffer_field();
+    return message([&] {
+      return (!text_.take("requested_bytes:") || integer(record_.requested_bytes)) &&
+             (!text_.take("allocated_bytes:") || integer(record_.allocated_bytes)) &&
+             (!text_.take("allocator_name:") || string(record_.allocator)) &&
+             (!text_.take("allocation_id:") || integer(record_.allocation_id)) &&
+             (!text_.take("has_single_reference:") || boolean(record_.single_reference)) &&
+             (!text_.take("ptr:") || integer(record_.address));
     });
   }
 
-  bool buffer_field() {
-    if (take("allocator_name:")) return string(record_.allocator);
-    if (take("allocation_id:")) return integer(record_.allocation_id);
-    if (take("ptr:")) return integer(record_.address);
-    if (take("has_single_reference:")) return boolean(record_.single_reference);
-    return other_field();
-  }
-
-  template <typename Field>
-  bool fields(Field field) {
-    skip_spaces();
-    if (!take("{")) return false;
-    for (skip_spaces(); !take("}"); skip_spaces()) {
-      if (take("goo.gle/") || take("go/")) {
-        skip_debug_marker();
-      } else if (!field()) {
-        return false;
-      }
+  template <typename KnownFields>
+  bool message(KnownFields known_fields) {
+    text_.skip_spaces();
+    if (!text_.take("{")) return false;
+    for (text_.skip_spaces(); !text_.take("}"); text_.skip_spaces()) {
+      const char* start = text_.position();
+      if (!known_fields() || (text_.position() == start && !adopt(skip_field(text_)))) return false;
     }
+    text_.skip_spaces();
     return true;
   }
 
+  // Newer protobuf puts "goo.gle/debugonly" or the like here, to break parsers.
   void skip_debug_marker() {
-    while (at_ != end_ && *at_ >= 'a') ++at_;
-  }
-
-  // A field that a later TensorFlow may add.
-  [[gnu::noinline]] bool other_field() {
-    const std::string_view name = word();
-    if (name.empty() || name[0] < 'a') return false;
-    if (std::string_view("goo.gle").starts_with(std::string(name).append(rest().substr(0, 8)))) at_ = end_;
-    const bool colon = take(":");
-    skip_spaces();
-    if (rest().starts_with('{')) return skip_message();
-    std::string_view ignored;
-    if (!colon || rest().starts_with('"')) return colon && string(ignored);
-    const char* start = at_;
-    while (at_ != end_ && (is_word(*at_) || contains("+-.", {at_, 1}))) ++at_;
-    return at_ != start && ends_value();
-  }
-
-  [[gnu::noinline]] bool skip_message() {
-    skip_spaces();
-    if (!take("{")) return false;
-    std::string_view ignored;
-    for (int64_t depth = 1; depth > 0;) {
-      if (at_ == end_) return false;
-      if (*at_ == '"') {
-        if (!string(ignored)) return false;
-        continue;
-      }
-      depth += static_cast<int>(*at_ == '{') - static_cast<int>(*at_ == '}');
-      ++at_;
-    }
-    return true;
+    if (!text_.take("goo.gle/") && !text_.take("go/")) return;
+    text_.take("debug");
+    text_.take_while([](char c) { return c >= 'a' && c <= 'z'; });
+    text_.skip_spaces();
   }
 
   bool dtype() {
-    skip_spaces();
-    if (take("DT_FLOAT ")) {
-      record_.dtype = Dtype{1};
-      return true;
-    }
-    if (take("DT_")) {
-      record_.dtype = dtype_from_log_name(word());
-      return ends_value();
-    }
-    if (std::string_view("DT_").starts_with(rest())) at_ = end_;
-    int32_t number = 0;
-    const bool parsed = integer(number);
-    record_.dtype = Dtype{number};
-    return parsed;
+    constexpr Dtype kFloat{1};
+    text_.skip_spaces();
+    record_.dtype = kFloat;
+    if (text_.take("DT_FLOAT ")) return true;
+    const std::string_view word = text_.take_while([](char c) { return is_word(c) || c == '-'; });
+    const bool named = word.starts_with("DT_");
+    record_.dtype = named ? dtype_from_log_name(word.substr(3)) : Dtype{parse_integer<int32_t>(word).value_or(0)};
+    return !word.empty() && end_of_value();
   }
 
   bool boolean(bool& value) {
-    skip_spaces();
-    value = take("true");
-    return (value || word() == "false") && ends_value();
+    text_.skip_spaces();
+    value = text_.take("true");
+    return (value || text_.take_while(is_word) == "false") && end_of_value();
   }
 
   template <typename Integer>
   bool integer(Integer& value) {
-    skip_spaces();
-    const char* start = at_;
-    const bool negative = std::is_signed_v<Integer> && take("-");
-    const char* first_digit = at_;
-    uint64_t magnitude = 0;
-    while (take_eight_digits(magnitude)) {
-    }
-    for (; at_ != end_ && is_digit(*at_); ++at_) magnitude = magnitude * 10 + static_cast<uint64_t>(*at_ - '0');
-    constexpr uint64_t kLargest = std::numeric_limits<Integer>::max();
-    if (at_ - first_digit > std::numeric_limits<uint64_t>::digits10 || magnitude > kLargest) {
-      return std::from_chars(start, at_, value).ec == std::errc() && ends_value();
-    }
-    value = static_cast<Integer>(negative ? 0 - magnitude : magnitude);
-    return at_ != first_digit && ends_value();
+    text_.skip_spaces();
+    return text_.take_integer(value) && end_of_value();
   }
 
-  // Step ids have 19 digits and addresses 15, so it pays to convert eight at once.
-  bool take_eight_digits(uint64_t& number) {
-    if (std::endian::native != std::endian::little || end_ - at_ < 8) return false;
-    uint64_t digits = 0;
-    std::memcpy(&digits, at_, 8);
-    digits ^= 0x3030303030303030;
-    if ((((digits + 0x7676767676767676) | digits) & 0x8080808080808080) != 0) return false;
-    digits = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF;
-    digits = (digits * 100 + (digits >> 16)) & 0x0000FFFF0000FFFF;
-    number = number * 100'000'000 + ((digits * 10'000 + (digits >> 32)) & 0xFFFFFFFF);
-    at_ += 8;
-    return true;
-  }
-
-  bool ends_value() const { return at_ != end_ && (*at_ == ' ' || *at_ == '}' || *at_ == '\t'); }
+  bool end_of_value() { return text_.take(" ") || text_.peek() == '}'; }
 
   bool string(std::string_view& value) {
-    skip_spaces();
-    if (!take("\"")) return false;
-    const size_t length = rest().find('"');
-    value = rest().substr(0, length);
-    if (length == std::string_view::npos || value.find('\\') != std::string_view::npos) return escaped_string(value);
-    at_ += length + 1;
-    return true;
+    text_.skip_spaces();
+    if (!text_.take("\"")) return false;
+    const TextCursor start = text_;
+    value = text_.take_plain_text();
+    return text_.take("\" ") || adopt(keep_escaped_string(start, value, arena_));
   }
 
-  [[gnu::noinline]] bool escaped_string(std::string_view& value) {
-    std::string unescaped;
-    std::string_view text = rest();
-    while (!text.empty() && text[0] != '"') {
-      const char next = text[0];
-      text.remove_prefix(1);
-      unescaped += next == '\\' && !text.empty() ? take_escape(text) : next;
-    }
-    at_ = end_ - text.size();
-    value = arena_.keep(unescaped);
-    return take("\"");
+  bool adopt(const Scanned& scanned) {
+    text_ = scanned.cursor;
+    return scanned.sound;
   }
 
-  std::string_view word() {
-    const char* start = at_;
-    while (at_ != end_ && is_word(*at_)) ++at_;
-    return {start, static_cast<size_t>(at_ - start)};
-  }
-
-  void skip_spaces() {
-    while (at_ != end_ && (*at_ == ' ' || *at_ == '\t')) ++at_;
-  }
-
-  [[gnu::always_inline]] bool take(std::string_view literal) {
-    if (static_cast<size_t>(end_ - at_) < literal.size() || std::memcmp(at_, literal.data(), literal.size()) != 0) {
-      return false;
-    }
-    at_ += literal.size();
-    return true;
-  }
-
-  const char* at_;
-  const char* end_;
+  TextCursor text_;
   Record& record_;
   Arena& arena_;
 };

@@ -1,7 +1,5 @@
 #include "read/wire_decoder.h"
 
-#include <array>
-
 #define PROTOZERO_USE_VIEW std::string_view
 #include <protozero/pbf_reader.hpp>
 
@@ -22,107 +20,138 @@ constexpr uint32_t kTrace = 42;
 constexpr uint32_t kFirstNotice = 43;
 constexpr uint32_t kLastNotice = 48;
 
-void decode_shape(pbf_reader shape, Record& record, Arena& arena) {
+// One message's fields, on protozero's varints. A general reader jumps on each tag, which the processor
+// cannot predict; this one tries the known tags in order, as any protobuf library writes them.
+class Fields {
+ public:
+  explicit Fields(std::string_view bytes) : at_(bytes.data()), end_(bytes.data() + bytes.size()) {}
+
+  // Calls `known_fields` until the message ends, and skips what it does not take.
+  template <typename KnownFields>
+  void read(KnownFields known_fields) {
+    while (at_ != end_) {
+      const char* start = at_;
+      known_fields();
+      if (at_ == start) at_ = after_field({at_, static_cast<size_t>(end_ - at_)});
+    }
+  }
+
+  template <typename Integer>
+  bool integer(uint32_t field, Integer& value) {
+    if (!take(varint(field))) return false;
+    value = static_cast<Integer>(protozero::decode_varint(&at_, end_));
+    return true;
+  }
+
+  bool bytes(uint32_t field, std::string_view& value) {
+    if (!take(nested(field))) return false;
+    const uint64_t size = protozero::decode_varint(&at_, end_);
+    if (size > static_cast<uint64_t>(end_ - at_)) throw protozero::end_of_buffer_exception();
+    value = {at_, size};
+    at_ += size;
+    return true;
+  }
+
+ private:
+  // For fields 1 to 15, whose tag is one byte.
+  bool take(uint32_t tag) {
+    if (at_ == end_ || static_cast<uint8_t>(*at_) != tag) return false;
+    ++at_;
+    return true;
+  }
+
+  [[gnu::noinline]] static const char* after_field(std::string_view bytes) {
+    pbf_reader reader(bytes);
+    reader.next();
+    reader.skip();
+    return bytes.data() + bytes.size() - reader.length();
+  }
+
+  const char* at_;
+  const char* end_;
+};
+
+void decode_shape(Fields shape, Record& record, Arena& arena) {
   arena.begin_shape();
-  record.has_shape = true;
-  while (shape.next()) {
-    if (shape.tag_and_type() == nested(2)) {
+  bool unknown_rank = false;
+  shape.read([&] {
+    if (std::string_view body; shape.bytes(2, body)) {
+      Fields dimension(body);
       int64_t size = 0;
-      for (pbf_reader dimension = shape.get_message(); dimension.next(1, pbf_wire_type::varint);) {
-        size = dimension.get_int64();
-      }
+      dimension.read([&] { dimension.integer(1, size); });
       arena.add_dimension(size);
-    } else if (shape.tag_and_type() == varint(3)) {
-      record.has_shape = shape.get_uint64() == 0;
     } else {
-      shape.skip();
+      shape.integer(3, unknown_rank);
     }
-  }
+  });
   record.shape = arena.end_shape();
+  record.has_shape = !unknown_rank;
 }
 
-// clang-format off
-void decode_allocation(pbf_reader message, Record& record) {
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case varint(1): record.requested_bytes = message.get_int64(); break;
-      case varint(2): record.allocated_bytes = message.get_int64(); break;
-      case nested(3): record.allocator = message.get_view(); break;
-      case varint(4): record.allocation_id = message.get_int64(); break;
-      case varint(5): record.single_reference = message.get_uint64() != 0; break;
-      case varint(6): record.address = message.get_uint64(); break;
-      default: message.skip();
-    }
-  }
+void decode_allocation(Fields fields, Record& record) {
+  fields.read([&] {
+    fields.integer(1, record.requested_bytes);
+    fields.integer(2, record.allocated_bytes);
+    fields.bytes(3, record.allocator);
+    fields.integer(4, record.allocation_id);
+    fields.integer(5, record.single_reference);
+    fields.integer(6, record.address);
+  });
 }
 
-void decode_tensor(pbf_reader message, Record& record, Arena& arena) {
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case varint(1): record.dtype = Dtype{message.get_int32()}; break;
-      case nested(2): decode_shape(message.get_message(), record, arena); break;
-      case nested(4): decode_allocation(message.get_message(), record); break;
-      default: message.skip();
-    }
-  }
+void decode_tensor(Fields fields, Record& record, Arena& arena) {
+  fields.read([&] {
+    std::string_view body;
+    if (int32_t dtype = 0; fields.integer(1, dtype)) record.dtype = Dtype{dtype};
+    if (fields.bytes(2, body)) decode_shape(Fields(body), record, arena);
+    if (fields.bytes(4, body)) decode_allocation(Fields(body), record);
+  });
 }
-
-constexpr uint32_t field_of(RecordKind kind, uint32_t tag) { return tag << 3 | static_cast<uint32_t>(kind); }
 
 // The record's kind says which of the six messages this is.
-void decode_message(pbf_reader message, Record& record, Arena& arena) {
+void decode_message(Fields fields, Record& record, Arena& arena) {
   using enum RecordKind;
-  const bool is_free = record.kind == kTensorDeallocation;
-  while (message.next()) {
-    const uint32_t tag = message.tag_and_type();
-    switch (tag) {
-      case varint(1): (is_free ? record.allocation_id : record.step_id) = message.get_int64(); continue;
-      case nested(2): (is_free ? record.allocator : record.name) = message.get_view(); continue;
-      default: break;
+  const RecordKind kind = record.kind;
+  fields.read([&] {
+    fields.integer(1, kind == kTensorDeallocation ? record.allocation_id : record.step_id);
+    fields.bytes(2, kind == kTensorDeallocation ? record.allocator : record.name);
+    if (kind == kTensorOutput || kind == kTensorAllocation) {
+      if (kind == kTensorOutput) fields.integer(3, record.output_index);
+      if (std::string_view body; fields.bytes(kind == kTensorOutput ? 4 : 3, body))
+        decode_tensor(Fields(body), record, arena);
+    } else if (kind == kRawAllocation) {
+      fields.integer(3, record.requested_bytes);
+      fields.integer(4, record.address);
+      fields.integer(5, record.allocation_id);
+      fields.bytes(6, record.allocator);
+    } else if (kind == kRawDeallocation) {
+      fields.integer(3, record.allocation_id);
+      fields.bytes(4, record.allocator);
+      fields.integer(5, record.deferred);
     }
-    switch (tag > nested(6) ? 0 : field_of(record.kind, tag)) {
-      case field_of(kTensorAllocation, nested(3)):
-      case field_of(kTensorOutput, nested(4)): decode_tensor(message.get_message(), record, arena); break;
-      case field_of(kTensorOutput, varint(3)): record.output_index = message.get_int32(); break;
-      case field_of(kRawAllocation, varint(3)): record.requested_bytes = message.get_int64(); break;
-      case field_of(kRawAllocation, varint(4)): record.address = message.get_uint64(); break;
-      case field_of(kRawAllocation, varint(5)):
-      case field_of(kRawDeallocation, varint(3)): record.allocation_id = message.get_int64(); break;
-      case field_of(kRawAllocation, nested(6)):
-      case field_of(kRawDeallocation, nested(4)): record.allocator = message.get_view(); break;
-      case field_of(kRawDeallocation, varint(5)): record.deferred = message.get_uint64() != 0; break;
-      default: message.skip();
-    }
-  }
+  });
 }
 
-Decoded decode_trace(pbf_reader message, Record& record) {
-  constexpr uint64_t kActions = 5;
-  uint64_t action = 0;
-  while (message.next()) {
-    switch (message.tag_and_type()) {
-      case varint(1): action = message.get_uint64(); break;
-      case nested(2): record.allocator = message.get_view(); break;
-      case varint(3): record.requested_bytes = message.get_int64(); break;
-      case varint(4): record.address = message.get_uint64(); break;
-      default: message.skip();
-    }
-  }
+Decoded decode_trace(Fields fields, Record& record) {
+  constexpr uint32_t kActions = 5;
+  uint32_t action = 0;
+  fields.read([&] {
+    fields.integer(1, action);
+    fields.bytes(2, record.allocator);
+    fields.integer(3, record.requested_bytes);
+    fields.integer(4, record.address);
+  });
   if (action == 0 || action > kActions) return Decoded::kUnknownKind;
-  record.kind = static_cast<RecordKind>(static_cast<uint64_t>(RecordKind::kTraceAllocation) + action - 1);
+  record.kind = static_cast<RecordKind>(static_cast<uint32_t>(RecordKind::kTraceAllocation) + action - 1);
   return Decoded::kRecord;
 }
-// clang-format on
 
-void decode_boundary(pbf_reader message, Record& record) {
+void decode_boundary(Fields fields, Record& record) {
   record.kind = RecordKind::kStepBoundary;
-  while (message.next(1, pbf_wire_type::varint)) {
-    record.step_id = message.get_int64();
-    record.numbered = true;
-  }
+  fields.read([&] { record.numbered = fields.integer(1, record.step_id) || record.numbered; });
 }
 
-Decoded decode_kind(uint32_t field, pbf_reader message, Record& record, Arena& arena) {
+Decoded decode_kind(uint32_t field, Fields message, Record& record, Arena& arena) {
   if (field - kFirstKind <= static_cast<uint32_t>(RecordKind::kRawDeallocation)) {
     record.kind = static_cast<RecordKind>(field - kFirstKind);
     decode_message(message, record, arena);
@@ -180,7 +209,7 @@ std::optional<RecordKind> bare_kind(pbf_reader message) {
         record.time_micros = envelope.get_int64();
       } else if (envelope.wire_type() == pbf_wire_type::length_delimited) {
         const uint32_t field = envelope.tag();
-        const Decoded kind = decode_kind(field, envelope.get_message(), record, arena);
+        const Decoded kind = decode_kind(field, Fields(envelope.get_view()), record, arena);
         if (kind == Decoded::kUnknownKind) continue;
         if (result != Decoded::kUnknownKind) return Decoded::kMalformed;  // Two kinds: a length prefix is wrong.
         result = kind;
@@ -199,7 +228,7 @@ Decoded decode_bare(std::string_view bytes, Record& record, Arena& arena) {
     const std::optional<RecordKind> kind = bare_kind(pbf_reader(bytes));
     if (!kind) return Decoded::kMalformed;
     record.kind = *kind;
-    decode_message(pbf_reader(bytes), record, arena);
+    decode_message(Fields(bytes), record, arena);
     return *kind == RecordKind::kStep ? Decoded::kStepOrFree : Decoded::kRecord;
   } catch (const protozero::exception&) {
     return Decoded::kMalformed;

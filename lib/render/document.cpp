@@ -34,7 +34,7 @@ std::vector<std::string> warning_lines(const std::vector<FileWarning>& warnings)
   for (const auto& [warning, file] : warnings) {
     const std::string where = file.empty() ? "" : file + ": ";
     if (warning.severity() == Severity::kNote) {
-      notes.push_back(where + warning.detail);
+      if (++seen[warning.anomaly] == 1) notes.push_back(where + warning.detail);
     } else if (++seen[warning.anomaly] <= kMostOfOneKind) {
       lines.push_back(printable(fmt::format("warning: {}{} [{}]", where, warning.message(), warning.code())));
     }

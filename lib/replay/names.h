@@ -27,7 +27,8 @@ constexpr uint32_t index(Id id) {
 // The element for `id`, after growing `items` to have one.
 template <typename Item, typename Id>
 Item& grown_to(std::vector<Item>& items, Id id) {
-  if (index(id) >= items.size()) items.resize(index(id) + 1);
+  if (index(id) >= items.size()) [[unlikely]]
+    items.resize(index(id) + 1);
   return items[index(id)];
 }
 

@@ -13,11 +13,6 @@ bool bears_step_id(EventKind kind) {
   return kind <= EventKind::kRawDeallocation && kind != EventKind::kTensorDeallocation;
 }
 
-void make_distinct(std::vector<KernelId>& kernels) {
-  std::ranges::sort(kernels);
-  kernels.erase(std::unique(kernels.begin(), kernels.end()), kernels.end());
-}
-
 }  // namespace
 
 SpanTracker::SpanTracker(const Names& names, const StepOptions& options)
@@ -64,11 +59,14 @@ SpanIndex SpanTracker::open(SpanKind kind, int64_t step_id, Time now) {
 std::optional<SpanIndex> SpanTracker::span_of_call(const Event& event, Time now) {
   const int64_t id = event.step_id;
   if (is_special(id)) return std::nullopt;
+  if (id == last_id_ && id != 0) return span_of_last_id_;
   if (const auto known = span_by_id_.find(id); known != span_by_id_.end()) {
     // Eager kernels all run under id 0, throughout the run. They belong to whatever else is going on.
     const bool eager = id == 0 && event.kind != EventKind::kStep && !spans_[known->second].announced &&
                        known->second != current_ && spans_[known->second + 1].step_id != 1;
-    return eager ? std::nullopt : std::optional(known->second);
+    if (eager) return std::nullopt;
+    last_id_ = id;
+    return span_of_last_id_ = known->second;
   }
   if (event.kind == EventKind::kRawDeallocation || (id < 0 && is_skipped_dataset_call(event))) return std::nullopt;
   SpanKind kind = SpanKind::kSession;
@@ -126,6 +124,11 @@ SpanTracker::OpenCall& SpanTracker::open_call(SpanIndex span) {
     last_call_->visit = ++visits_;
   }
   return *last_call_;
+}
+
+void SpanTracker::make_distinct(std::vector<KernelId>& kernels) {
+  const uint32_t visit = ++visits_;
+  std::erase_if(kernels, [&](KernelId kernel) { return std::exchange(last_visit_[index(kernel)], visit) == visit; });
 }
 
 void SpanTracker::classify(OpenCall& call) {

@@ -52,6 +52,7 @@ class SpanTracker {
   bool is_skipped_dataset_call(const Event& event);
   void note_kernel(SpanIndex span, const Event& event, Time now);
   OpenCall& open_call(SpanIndex span);
+  void make_distinct(std::vector<KernelId>& kernels);
   void classify(OpenCall& call);
 
   const Names& names_;
@@ -64,6 +65,8 @@ class SpanTracker {
   SpanIndex last_session_ = 0;
   SpanIndex last_with_step_kernel_ = 0;
   IntegerMap<int64_t, SpanIndex> span_by_id_;
+  int64_t last_id_ = 0;
+  SpanIndex span_of_last_id_ = 0;
   // Two generations of tf.data's ids, so that the old ones are forgotten.
   std::array<IntegerMap<int64_t, bool>, 2> dataset_calls_;
   bool dataset_arguments_may_train_ = false;
