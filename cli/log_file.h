@@ -23,6 +23,7 @@ class LogFile {
   // Call before the first pass if there may be a second.
   void allow_rereading() { input_.allow_rereading(); }
   void keep_timestamps() { options_.read.timestamps = true; }
+  void hide_progress() { show_progress_ = false; }
   // For logs read side by side: they share the threads, and the terminal has no room for their progress.
   void share_machine_with(size_t log_count);
 

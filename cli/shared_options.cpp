@@ -96,6 +96,10 @@ void declare_filters(Options& options, Filters& filters) {
   declare_kernel(options, filters.kernel);
 }
 
+void declare_min_bytes(Options& options, std::optional<Bytes>& min_bytes) {
+  options.size("--min-bytes", min_bytes, "Only buffers of at least this size");
+}
+
 void declare_rows(Options& options, RowOptions& rows) {
   options.number("--top", rows.top, 0, "Only the top N rows; 0 for all");
   options.text("--sort", "COLUMN", rows.sort, "Order the rows by this JSON field");

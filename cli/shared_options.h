@@ -39,6 +39,7 @@ void declare_step_marker(Options& options, std::optional<Pattern>& marker);
 void declare_filters(Options& options, Filters& filters);
 void declare_allocator(Options& options, std::optional<std::string>& allocator);
 void declare_kernel(Options& options, std::optional<Pattern>& kernel);
+void declare_min_bytes(Options& options, std::optional<Bytes>& min_bytes);
 void declare_rows(Options& options, RowOptions& rows);
 
 // A command that answers a question about one log.

@@ -14,6 +14,10 @@ std::unique_ptr<Command> make_leaks_command();
 std::unique_ptr<Command> make_peak_command();
 std::unique_ptr<Command> make_oom_command();
 std::unique_ptr<Command> make_chunks_command();
+std::unique_ptr<Command> make_check_command();
+std::unique_ptr<Command> make_diff_command();
+std::unique_ptr<Command> make_timeline_command();
+std::unique_ptr<Command> make_record_command();
 std::unique_ptr<Command> make_convert_command();
 
 // In the order of the help.

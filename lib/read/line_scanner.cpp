@@ -16,7 +16,7 @@ namespace mlog {
 namespace {
 
 using Aside = TextAside::Kind;
-constexpr std::string_view kRecordStart = "__LOG_MEMORY__ MemoryLog";
+
 constexpr size_t kNowhere = std::string_view::npos;
 
 size_t find(std::string_view text, std::string_view part) {

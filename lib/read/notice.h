@@ -112,6 +112,8 @@ struct CaptureStart {
 struct CaptureEnd {
   int exit_code = 0;
   int signal = 0;
+
+  int shell_status() const { return signal != 0 ? 128 + (signal & 127) : exit_code; }
 };
 
 // A record of a kind newer than this program, kept whole so that `convert` loses nothing.

@@ -98,12 +98,15 @@ void TextSequencer::deliver_records(std::span<Record> records) {
     records[0].allocator = growing_allocator_;
   }
   // A failure must reach the replay before the frees that follow it.
-  if (std::exchange(dump_awaits_delivery_, false)) {
-    for (auto& [process, parser] : dumps_) parser.deliver_if_complete();
-  }
+  deliver_complete_dumps();
   records_ += std::ssize(records);
   last_time_ = records.back().time_micros;
   sink_.on_records(records);
+}
+
+void TextSequencer::deliver_complete_dumps() {
+  if (!std::exchange(dump_awaits_delivery_, false)) return;
+  for (auto& [process, parser] : dumps_) parser.deliver_if_complete();
 }
 
 void TextSequencer::deliver_aside(const TextAside& aside) {

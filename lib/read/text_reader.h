@@ -17,6 +17,7 @@ class TextSequencer {
   TextSequencer(const ReadOptions& options, RecordSink& sink) : options_(options), sink_(sink) {}
 
   void deliver(TextBatch& batch, int64_t line_ends);
+  void deliver_complete_dumps();
   void skip_oversized_line() { oversized_.add(next_line_++); }
   // `last_line_open`: the text did not end with a line break.
   void finish(bool last_line_open);

@@ -9,6 +9,7 @@
 namespace mlog {
 
 constexpr std::string_view kRecordMarker = "__LOG_MEMORY__ ";
+constexpr std::string_view kRecordStart = "__LOG_MEMORY__ MemoryLog";
 
 enum class TextRecord : uint8_t {
   kParsed,

@@ -96,7 +96,7 @@ std::string headline(const Subject& subject) {
 
 Fields summary_fields(const Subject& subject, const Leaks& leaks) {
   constexpr std::array kStepSources{"none", "markers", "session_ids", "main_loop", "step_kernel", "each_call"};
-  constexpr int kSignalStatus = 128;
+
   const Run& run = subject.run;
   const std::optional<CaptureEnd> end = run.capture ? run.capture->end : std::nullopt;
   return {
@@ -108,8 +108,7 @@ Fields summary_fields(const Subject& subject, const Leaks& leaks) {
       {"loop_kernel", run.steps.loop ? Value(subject.names()[run.steps.loop->sample]) : Value()},
       {"run_count", Count{run.run_count}},
       {"truncated", run.truncated()},
-      {"exit_status",
-       end ? Value(int64_t{end->signal != 0 ? kSignalStatus + int64_t{end->signal} : end->exit_code}) : Value()},
+      {"exit_status", end ? Value(int64_t{end->shell_status()}) : Value()},
       {"leaked_bytes", maybe<Size>(leaks.leaked_bytes)},
   };
 }

@@ -50,4 +50,12 @@ class Output {
   std::string compressed_;
 };
 
+// Writes a whole file, or leaves the old one alone.
+template <typename Write>
+void write_file(const std::string& path, Write write) {
+  Output output(path);
+  write(output);
+  output.commit();
+}
+
 }  // namespace mlog

@@ -1,0 +1,61 @@
+#include "commands/commands.h"
+#include "console.h"
+#include "log_file.h"
+#include "view/timeline_view.h"
+
+namespace mlog {
+namespace {
+
+class TimelineCommand final : public Command {
+ public:
+  CommandInfo info() const override {
+    return {"timeline",
+            "[FILE]",
+            "every allocation and free, with the running total",
+            "Streams the events in order, without holding them in memory. The running total is the allocator's, "
+            "whatever the filters leave out.",
+            {{"The large buffers of one step", "memlog timeline run.pb --step 10 --min-bytes 1MiB"},
+             {"Everything, for a spreadsheet", "memlog timeline run.pb --format csv > events.csv"}}};
+  }
+
+  void declare(Options& options) override {
+    declare_file(options, path_);
+    declare_min_bytes(options, min_bytes_);
+    declare_filters(options, filters_);
+    options.number("--top", top_, 0, "Only the first N rows; 0 for all");
+    format_.declare(options);
+    log_.declare(options);
+  }
+
+  int run() override {
+    LogFile log(path_, log_);
+    log.allow_rereading();
+    const Subject subject = log.replay();
+    const Selection selection(subject.run, filters_);
+    const Document head = begin_document(subject, selection);
+    Output output("-");
+    RowStream rows(head, "events", TimelineWriter::columns(subject.run), format_.format(), screen_of(STDOUT_FILENO),
+                   output);
+    TimelineWriter writer(subject.run, selection, {min_bytes_.value_or(0), top_ == 0 ? std::nullopt : top_}, rows);
+    if (::isatty(STDOUT_FILENO) != 0) log.hide_progress();
+    log.replay_again(subject, {.observers = {&writer}});
+    rows.finish();
+    output.commit();
+    print_warnings(subject.run.warnings);
+    return kExitOk;
+  }
+
+ private:
+  std::optional<std::string> path_;
+  std::optional<Bytes> min_bytes_;
+  Filters filters_;
+  std::optional<size_t> top_;
+  FormatOptions format_;
+  LogOptions log_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> make_timeline_command() { return std::make_unique<TimelineCommand>(); }
+
+}  // namespace mlog
