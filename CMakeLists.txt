@@ -61,3 +61,9 @@ endif()
 
 add_subdirectory(lib)
 add_subdirectory(cli)
+include(cli/Packaging.cmake)
+
+if(MEMLOG_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -7,3 +7,7 @@ target_compile_definitions(memlog_cli PUBLIC MEMLOG_VERSION="${PROJECT_VERSION}"
 
 add_executable(memlog main.cpp)
 target_link_libraries(memlog PRIVATE memlog_cli)
+
+# Writes man/ and completions/ from the commands' own descriptions: `./dev docs`.
+add_executable(memlog-manual manual/main.cpp manual/man_pages.cpp manual/completions.cpp)
+target_link_libraries(memlog-manual PRIVATE memlog_cli)

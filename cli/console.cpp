@@ -56,7 +56,8 @@ void print_warnings(const Warnings& warnings) {
 }
 
 void refuse_terminal(const std::string& path) {
-  if (path == "-" && ::isatty(STDOUT_FILENO) != 0) throw Error("the output is binary. Give -o FILE, or redirect it.");
+  if (path == "-" && ::isatty(STDOUT_FILENO) != 0)
+    throw Error("this output is not for a terminal. Give -o FILE, or redirect it.");
 }
 
 ProgressBar::ProgressBar(bool wanted)

@@ -105,7 +105,7 @@ void declare_rows(Options& options, RowOptions& rows) {
   options.text("--sort", "COLUMN", rows.sort, "Order the rows by this JSON field");
 }
 
-void ReportCommand::declare(Options& options) {
+void QueryCommand::declare(Options& options) {
   declare_file(options, path_);
   declare_own(options);
   declare_filters(options, filters_);

@@ -43,7 +43,7 @@ void declare_min_bytes(Options& options, std::optional<Bytes>& min_bytes);
 void declare_rows(Options& options, RowOptions& rows);
 
 // A command that answers a question about one log.
-class ReportCommand : public Command {
+class QueryCommand : public Command {
  public:
   void declare(Options& options) override;
 

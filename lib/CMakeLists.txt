@@ -16,6 +16,9 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 list(REMOVE_ITEM sources ${core_sources})
 add_library(memlog_lib STATIC ${sources})
+target_include_directories(memlog_lib SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(memlog_lib
   PUBLIC memlog_core
   PRIVATE memlog_proto nlohmann_json::nlohmann_json ZLIB::ZLIB PkgConfig::ZSTD)
+
+add_subdirectory(view/report)

@@ -18,6 +18,8 @@ std::unique_ptr<Command> make_check_command();
 std::unique_ptr<Command> make_diff_command();
 std::unique_ptr<Command> make_timeline_command();
 std::unique_ptr<Command> make_record_command();
+std::unique_ptr<Command> make_report_command();
+std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_convert_command();
 
 // In the order of the help.

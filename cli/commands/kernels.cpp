@@ -5,7 +5,7 @@
 namespace mlog {
 namespace {
 
-class KernelsCommand final : public ReportCommand {
+class KernelsCommand final : public QueryCommand {
  public:
   CommandInfo info() const override {
     return {

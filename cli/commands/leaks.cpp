@@ -5,7 +5,7 @@
 namespace mlog {
 namespace {
 
-class LeaksCommand final : public ReportCommand {
+class LeaksCommand final : public QueryCommand {
  public:
   CommandInfo info() const override {
     return {"leaks",

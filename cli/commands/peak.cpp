@@ -5,7 +5,7 @@
 namespace mlog {
 namespace {
 
-class PeakCommand final : public ReportCommand {
+class PeakCommand final : public QueryCommand {
  public:
   CommandInfo info() const override {
     return {"peak",

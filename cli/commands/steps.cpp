@@ -5,7 +5,7 @@
 namespace mlog {
 namespace {
 
-class StepsCommand final : public ReportCommand {
+class StepsCommand final : public QueryCommand {
  public:
   CommandInfo info() const override {
     return {

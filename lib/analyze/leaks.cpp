@@ -47,13 +47,13 @@ class LeakFinder {
     }
     for (auto& [key, members] : families) {
       // Buffers without a name have nothing in common, so the weights among them stay apart.
-      const auto apart =
-          std::ranges::stable_partition(members, [&, unnamed = key.second == kUnnamedPrefix](SiteIndex site) {
-            return !unnamed || moves_after_warm_up(site);
-          });
-      const std::vector<SiteIndex> together(members.begin(), apart.begin());
+      const auto apart = std::stable_partition(members.begin(), members.end(),
+                                               [&, unnamed = key.second == kUnnamedPrefix](SiteIndex site) {
+                                                 return !unnamed || moves_after_warm_up(site);
+                                               });
+      const std::vector<SiteIndex> together(members.begin(), apart);
       const bool grows = together.size() > 1 && add_if_growing(together);
-      for (auto site = grows ? apart.begin() : members.begin(); site != members.end(); ++site) add_level(*site);
+      for (auto site = grows ? apart : members.begin(); site != members.end(); ++site) add_level(*site);
     }
     return std::move(found_);
   }
@@ -86,8 +86,8 @@ class LeakFinder {
       if (change.step != levels.back().step) levels.push_back({change.step, levels.back().bytes});
       levels.back().bytes += change.bytes;
     }
-    const auto repeats = std::ranges::unique(levels, {}, &Level::bytes);
-    levels.erase(repeats.begin(), repeats.end());
+    const auto same = [](const Level& a, const Level& b) { return a.bytes == b.bytes; };
+    levels.erase(std::unique(levels.begin(), levels.end(), same), levels.end());
     return levels;
   }
 

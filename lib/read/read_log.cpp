@@ -54,7 +54,8 @@ void read_as(InputFormat format, ByteSource& source, const ReadOptions& options,
 
 std::string how_to_get_records(InputFormat format, const ReadOptions& options) {
   if (format == InputFormat::kXplane) {
-    return "The profiler sees only the BFC allocator: on a CPU, set TF_CPU_ALLOCATOR_USE_BFC=true.";
+    return "The profiler sees only the BFC allocator (on a CPU, set TF_CPU_ALLOCATOR_USE_BFC=true), and needs a "
+           "host_tracer_level of 2 or more.";
   }
   if (options.lines) return "Check that --lines matches the lines with records.";
   return "Run the job with `memlog record -o run.pb -- python train.py`, or set TF_CPP_VMODULE=log_memory=2 before "

@@ -30,11 +30,15 @@ std::vector<std::string> warning_lines(const std::vector<FileWarning>& warnings)
   constexpr int kMostOfOneKind = 8;
   std::vector<std::string> lines;
   std::vector<std::string> notes;
+  std::string noted_file;
   std::map<Anomaly, int> seen;
   for (const auto& [warning, file] : warnings) {
     const std::string where = file.empty() ? "" : file + ": ";
     if (warning.severity() == Severity::kNote) {
-      if (++seen[warning.anomaly] == 1) notes.push_back(where + warning.detail);
+      // One file's notes stand for all.
+      if (notes.empty()) noted_file = file;
+      if (file == noted_file && ++seen[warning.anomaly] == 1)
+        notes.push_back((notes.empty() ? where : "") + warning.detail);
     } else if (++seen[warning.anomaly] <= kMostOfOneKind) {
       lines.push_back(printable(fmt::format("warning: {}{} [{}]", where, warning.message(), warning.code())));
     }

@@ -23,7 +23,7 @@ std::string for_programs(const Value& value) {
   if (const auto* share = std::get_if<Share>(&value)) return fmt::format("{:.6f}", share->value);
   if (const auto* id = std::get_if<Id>(&value)) return id->digits;
   if (const auto* text = std::get_if<std::string>(&value)) return printable(*text);
-  if (const auto* shape = std::get_if<Shape>(&value)) return format_shape(shape->dimensions);
+  if (const auto* shape = std::get_if<Shape>(&value)) return format_shape(shape->values);
   if (const auto* list = std::get_if<std::vector<std::string>>(&value)) return printable(join(*list, "; "));
   return "";
 }

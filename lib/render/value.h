@@ -31,9 +31,10 @@ struct Share {
 struct Id {
   std::string digits;
 };
-struct Shape {
-  std::vector<int64_t> dimensions;
+struct Integers {
+  std::vector<int64_t> values;
 };
+using Shape = Integers;
 
 // std::monostate is "unknown".
 using Value = std::variant<std::monostate, bool, int64_t, Count, Size, SizeChange, Share, Id, std::string, Shape,

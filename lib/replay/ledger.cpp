@@ -333,6 +333,7 @@ void Ledger::close(Run& run) {
   run.buffers.insert(run.buffers.end(), departed_.begin(), departed_.end());
   departed_ = {};
   std::ranges::sort(run.buffers, {}, &Buffer::born);
+  run.end_time = now_;
   run.accounts = std::move(accounts_);
   run.sites = std::move(sites_);
   run.functions = spans_.functions();

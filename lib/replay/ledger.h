@@ -31,6 +31,7 @@ class Ledger {
 
   void apply(const Event& event);
 
+  Time now() const { return now_; }
   SpanIndex current_span() const { return spans_.current(); }
   std::vector<Buffer> live_on(AllocatorId allocator) const { return live_.live_on(allocator); }
   int64_t overflowing_sizes() const { return overflowing_sizes_; }

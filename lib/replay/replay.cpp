@@ -25,6 +25,7 @@ class RunReplay final : public EventSink {
     const auto number = static_cast<size_t>(event.id);
     LoggedFailure& logged = failures_[number];
     logged.span = ledger.current_span();
+    logged.time = ledger.now();
     if (number < kFailuresAlwaysJoined || !logged.failure.chunks.empty()) logged.live = ledger.live_on(event.allocator);
   }
 

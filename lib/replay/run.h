@@ -18,6 +18,7 @@ struct LoggedFailure {
   std::optional<FailedTensor> tensor{};
   int64_t run = 1;
   SpanIndex span = 0;
+  Time time = 0;
   std::vector<Buffer> live{};  // On that allocator, at that moment.
 };
 
@@ -43,6 +44,7 @@ struct Run {
   std::deque<Span> spans;
   std::vector<Function> functions;
   Steps steps;
+  Time end_time = 0;
 
   std::vector<LoggedFailure> failures;  // Of all runs in the log.
   int64_t harmless_warnings = 0;

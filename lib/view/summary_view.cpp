@@ -79,21 +79,6 @@ TablePtr allocators_table(const Run& run, const Selection& selection, const std:
   return table;
 }
 
-std::string headline(const Subject& subject) {
-  const Run& run = subject.run;
-  std::vector<std::string> parts{count_of(run.input.memory_records, "record")};
-  if (run.input.trace_events > 0) parts.push_back(count_of(run.input.trace_events, "allocator event"));
-  parts.push_back(count_of(std::ssize(run.steps.list), "step"));
-  if (run.run_count > 1) parts.push_back(fmt::format("run {} of {}", run.number, run.run_count));
-  if (run.capture && run.capture->end) {
-    const CaptureEnd& end = *run.capture->end;
-    parts.push_back(end.signal != 0 ? fmt::format("killed by signal {}", end.signal)
-                                    : fmt::format("exit status {}", end.exit_code));
-  }
-  if (run.truncated()) parts.emplace_back("cut off");
-  return subject.name + ": " + join(parts, ", ");
-}
-
 Fields summary_fields(const Subject& subject, const Leaks& leaks) {
   constexpr std::array kStepSources{"none", "markers", "session_ids", "main_loop", "step_kernel", "each_call"};
 
@@ -156,6 +141,20 @@ TablePtr joined_csv(std::span<const FileSummary> files) {
 
 }  // namespace
 
+std::string describe_log(const Run& run) {
+  std::vector<std::string> parts{count_of(run.input.memory_records, "record")};
+  if (run.input.trace_events > 0) parts.push_back(count_of(run.input.trace_events, "allocator event"));
+  parts.push_back(count_of(std::ssize(run.steps.list), "step"));
+  if (run.run_count > 1) parts.push_back(fmt::format("run {} of {}", run.number, run.run_count));
+  if (run.capture && run.capture->end) {
+    const CaptureEnd& end = *run.capture->end;
+    parts.push_back(end.signal != 0 ? fmt::format("killed by signal {}", end.signal)
+                                    : fmt::format("exit status {}", end.exit_code));
+  }
+  if (run.truncated()) parts.emplace_back("cut off");
+  return join(parts, ", ");
+}
+
 FileSummary summarize(const Subject& subject, const Selection& selection, std::vector<KernelRow> totals,
                       const RowOptions& rows) {
   const Run& run = subject.run;
@@ -179,7 +178,7 @@ FileSummary summarize(const Subject& subject, const Selection& selection, std::v
     return summary;
   }
   if (!failures.empty()) document.say(failure_finding(failures), Tone::kBad);
-  document.say(headline(subject), Tone::kTitle);
+  document.say(subject.name + ": " + describe_log(run), Tone::kTitle);
   if (!run.steps.list.empty()) document.go_on(describe_step_source(run));
   document.show(document.csv);
   document.show(std::make_shared<Table>(Table(*kernels).arrange({.top = rows.top.value_or(kTopKernelsOnScreen)})));

@@ -19,6 +19,9 @@ struct FileSummary {
 FileSummary summarize(const Subject& subject, const Selection& selection, std::vector<KernelRow> totals,
                       const RowOptions& rows);
 
+// "1,204 records, 50 steps, cut off".
+std::string describe_log(const Run& run);
+
 // The top-level fields are the same for one file or ten: those of the highest peak, with the worst leak.
 Document summary_document(std::span<const FileSummary> files);
 

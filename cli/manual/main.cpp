@@ -1,0 +1,40 @@
+#include "commands/commands.h"
+#include "console.h"
+#include "manual/manual.h"
+#include "write/output.h"
+
+namespace mlog {
+namespace {
+
+void write_manual(const std::string& man_directory, const std::string& completions_directory) {
+  const auto write = [](const std::string& path, const std::string& text) {
+    write_file(path, [&](Output& output) { output << text; });
+  };
+  std::vector<DescribedCommand> described;
+  for (const auto& command : all_commands()) {
+    Options options;
+    command->declare(options);
+    options.add("--help", "", "Show this command's help", nullptr).alias = "-h";
+    described.push_back({command->info(), options.all()});
+    write(man_directory + "/memlog-" + command->info().name + ".1", command_man_page(described.back()));
+  }
+  write(man_directory + "/memlog.1", program_man_page(described));
+  write(completions_directory + "/memlog.bash", bash_completion(described));
+  write(completions_directory + "/_memlog", zsh_completion(described));
+}
+
+}  // namespace
+}  // namespace mlog
+
+int main(int argc, char** argv) {
+  try {
+    if (argc == 3) {
+      mlog::write_manual(argv[1], argv[2]);
+      return mlog::kExitOk;
+    }
+    mlog::tell_user("usage: memlog-manual MAN_DIRECTORY COMPLETIONS_DIRECTORY");
+  } catch (const std::exception& error) {
+    mlog::tell_user(error.what());
+  }
+  return mlog::kExitUnusable;
+}

@@ -1,0 +1,122 @@
+#include "analyze/leaks.h"
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <functional>
+#include <random>
+
+#include "support/log_builder.h"
+
+namespace mlog {
+namespace {
+
+std::optional<Growth> growth_of(int64_t steps, const std::function<Bytes(int64_t)>& level_at) {
+  std::vector<Level> levels;
+  for (int64_t step = 0; step < steps; ++step) {
+    if (const Bytes bytes = level_at(step); levels.empty() || bytes != levels.back().bytes)
+      levels.push_back({step, bytes});
+  }
+  return find_growth(levels, steps);
+}
+
+Bytes rate_of(int64_t steps, const std::function<Bytes(int64_t)>& level_at) {
+  return growth_of(steps, level_at).value_or(Growth{}).bytes_per_step;
+}
+
+TEST(Trend, FindsEachKindOfGrowth) {
+  EXPECT_EQ(rate_of(8, [](int64_t step) { return 4 * step; }), 4);
+  EXPECT_EQ(rate_of(50, [](int64_t step) { return 1'000'000'000 + step; }), 1);
+  EXPECT_EQ(rate_of(49, [](int64_t step) { return step / 5 * 500; }), 100);
+  EXPECT_EQ(rate_of(30, [](int64_t step) { return step / 10 * 500; }), 50);
+  EXPECT_EQ(rate_of(50, [](int64_t step) { return std::max<int64_t>(0, step - 35) * 10; }), 10);
+  EXPECT_EQ(rate_of(160, [](int64_t step) { return step % 20 * 1000 + step / 20 * 20; }), 1);
+}
+
+TEST(Trend, FindsAPileThatIsReleasedBeforeTheEnd) {
+  const std::optional<Growth> growth = growth_of(50, [](int64_t step) { return step < 40 ? step * 10 : 0; });
+  ASSERT_TRUE(growth && growth->released);
+  EXPECT_EQ(growth->top_step, 39);
+}
+
+TEST(Trend, IsNotFooledByWhatLevelsOff) {
+  for (const int64_t capacity : {1, 8, 20, 40})
+    EXPECT_FALSE(growth_of(50, [&](int64_t step) { return std::min(step, capacity); })) << capacity;
+  for (int64_t steps = 30; steps < 80; ++steps)
+    EXPECT_FALSE(growth_of(steps, [](int64_t step) { return step % 20; })) << steps;
+  EXPECT_FALSE(growth_of(50, [](int64_t step) { return step < 47 ? 10 : 900; }));
+  EXPECT_FALSE(growth_of(50, [](int64_t step) { return step < 45 ? std::min<int64_t>(step, 10) : 0; }));
+}
+
+// A cache of buffers of random size wanders like a random walk, which is the hardest thing to tell from a leak.
+TEST(Trend, SeparatesLeaksFromNoisyCaches) {
+  int false_alarms = 0;
+  int missed = 0;
+  constexpr int kTrials = 2000;
+  for (unsigned seed = 0; seed < kTrials; ++seed) {
+    std::mt19937 random(seed);
+    std::deque<Bytes> cache(1 + seed % 12);
+    Bytes held = 0;
+    const auto noisy_cache = [&](int64_t /*step*/) {
+      cache.push_back(100 + static_cast<Bytes>(random() % 900));
+      held += cache.back() - cache.front();
+      cache.pop_front();
+      return held;
+    };
+    false_alarms += static_cast<int>(growth_of(50, noisy_cache).has_value());
+    missed += static_cast<int>(!growth_of(50, [&](int64_t step) { return noisy_cache(step) + 550 * step; }));
+  }
+  EXPECT_LE(false_alarms, kTrials / 500);
+  EXPECT_LE(missed, kTrials / 100);
+}
+
+// Each step allocates a buffer, and the last `kept` of them stay.
+LogBuilder keeping(int64_t steps, int64_t kept, const std::function<std::string(int64_t)>& kernel) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= steps; ++step) {
+    log.step(step).allocate(kernel(step), step, 100);
+    if (step > kept) log.free(step - kept);
+  }
+  return log;
+}
+
+std::string one_name(int64_t /*step*/) { return "op"; }
+
+TEST(Leaks, FewerThanEightStepsAreUndecided) {
+  const auto run = keeping(7, 99, one_name).replay();
+  const Leaks leaks = find_leaks(run, Selection(run, {}));
+  EXPECT_EQ(leaks.sites.at(0).verdict, Verdict::kUndecided);
+  EXPECT_EQ(leaks.candidate_bytes, 700);
+  EXPECT_EQ(leaks.leaked_bytes, std::nullopt);
+}
+
+TEST(Leaks, NumberedNamesMakeOneRow) {
+  const auto run = keeping(20, 99, [](int64_t step) { return "scope_" + std::to_string(step) + "/v"; }).replay();
+  const Leaks leaks = find_leaks(run, Selection(run, {}));
+  ASSERT_EQ(leaks.sites.size(), 1);
+  EXPECT_EQ((*run.names)[leaks.sites[0].kernel()], "scope_1/v");
+  EXPECT_EQ(leaks.sites[0].kernels.size(), 20);
+  EXPECT_EQ(leaks.leaked_bytes, 2000);
+}
+
+TEST(Leaks, AThinnedHistoryKeepsItsVerdict) {
+  for (const auto& [kept, leaked] : {std::pair(9000, 600'000), std::pair(2000, 0)}) {
+    const auto run = keeping(6000, kept, one_name).replay();
+    const Leaks leaks = find_leaks(run, Selection(run, {}));
+    EXPECT_EQ(leaks.leaked_bytes, leaked);
+    EXPECT_EQ(leaks.sites.at(0).bytes_per_step, leaked > 0 ? 100 : 0);
+  }
+}
+
+TEST(Leaks, InferredBuffersProveALeakOnlyIfTheirFreesAreLogged) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 20; ++step) log.step(step).output("xla", step, 100, static_cast<uint64_t>(step) * 100);
+  const auto unproven = log.replay();
+  EXPECT_EQ(find_leaks(unproven, Selection(unproven, {})).leaked_bytes, std::nullopt);
+  for (int64_t id = 1; id <= 20; ++id) log.free(id);
+  const auto proven = log.replay();
+  EXPECT_EQ(find_leaks(proven, Selection(proven, {})).leaked_bytes, 1900);
+}
+
+}  // namespace
+}  // namespace mlog

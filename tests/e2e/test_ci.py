@@ -1,0 +1,150 @@
+"""check, diff, timeline and several logs at once."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from program import allocation, answer, free, log, memlog, refusal, shell, text_of
+
+CLEAN, LEAK, BLIND = log("tf219-function-clean"), log("tf219-function-leak"), log("tf219-mixed-leak-blind")
+
+
+def statuses(*arguments, **options):
+    return [rule["status"] for rule in answer("check", *arguments, **options)["rules"]]
+
+
+@pytest.mark.parametrize("pair", ["tf114-graph", "tf219-function", "tf219-keras"])
+def test_clean_passes_and_leaking_fails(pair):
+    clean, leak = log(pair + "-clean"), log(pair + "-leak")
+    rules = ("--no-leaks", "--max-leak-per-step", "1KiB", "--baseline", clean, "--max-increase", "5%")
+    assert statuses(clean, *rules) == ["passed"] * 3
+    assert statuses(leak, *rules, status=1) == ["failed"] * 3
+
+
+def test_equal_to_the_limit_passes_and_a_failure_explains_itself():
+    assert statuses(LEAK, "--max-peak", 15_204_352, "--max-leak-per-step", "256k") == ["passed"] * 2
+    rule = answer("check", "--max-peak", "bfc_cpu_allocator_for_gpu=15204351", LEAK, status=1)["rules"][0]
+    assert (rule["limit_bytes"], rule["actual_bytes"], rule["step"]) == (15_204_351, 15_204_352, 50)
+    assert "1 B over" in rule["message"] and rule["kernels"][0]["kernel"] == "hidden/matmul"
+
+
+@pytest.mark.parametrize("arguments, stdin", [
+    ((CLEAN, "--max-peak", "GPU_0_bfc=1g"), b""),
+    ((BLIND, "--max-peak", "1g"), b""),
+    ((log("tf219-eager-leak-blind"), "--no-leaks"), b""),
+    ((CLEAN, "--max-peak", "1g", "--warmup", 50), b""),
+    (("--no-leaks",), allocation("a", 1, 4) + free(1)),
+    (("--max-peak", "1g"), allocation("a", 0, 4)),
+    (("--max-peak", "1g"), b""),
+    (("--max-peak", "1g"), text_of("tf219-function-clean") * 2),
+    (("--max-peak", "1g"), text_of("tf219-function-clean")[:-20]),
+], ids=range(9))
+def test_it_never_passes_for_lack_of_evidence(arguments, stdin):
+    result = answer("check", *arguments, stdin=stdin, status=2)
+    assert (result["passed"], [rule["status"] for rule in result["rules"]]) == (False, ["undecided"])
+
+
+def test_a_cut_off_log_can_fail_but_passes_only_if_allowed():
+    cut = text_of("tf219-function-leak")[:-20]
+    assert statuses("--max-peak", "1g", "--allow-truncated", stdin=cut) == ["passed"]
+    assert statuses("--max-peak", "1m", stdin=cut, status=1) == ["failed"]
+
+
+def test_bad_rules_are_refused():
+    assert "no rule given" in refusal("check", CLEAN)
+    assert "not a size" in refusal("check", CLEAN, "--max-peak", "lots")
+    assert "go together" in refusal("check", CLEAN, "--max-increase", "5%")
+    assert "cannot serve as a baseline" in refusal("check", CLEAN, "--baseline", BLIND, "--max-increase", "5%")
+
+
+def test_ignored_leaks_are_reported():
+    assert answer("check", LEAK, "--no-leaks", "--ignore", "^hidden/")["rules"][0]["ignored"] == ["hidden/matmul"]
+    assert statuses(LEAK, "--no-leaks", "--ignore", "^head/", status=1) == ["failed"]
+
+
+def test_warm_up_is_left_out_of_the_peak():
+    text = allocation("once", 1, 900, 1) + free(1) + allocation("often", 2, 400, 2) + allocation("late", 3, 4, 3)
+    rule = answer("check", "--max-peak", 100, "--warmup", 1, stdin=text, status=1)["rules"][0]
+    assert (rule["actual_bytes"], rule["step"], rule["kernels"][0]["kernel"]) == (404, 3, "often")
+
+
+def test_a_saved_baseline_judges_like_its_log(tmp_path):
+    saved = tmp_path / "memory.json"
+    memlog("check", CLEAN, "--save-baseline", saved)
+    assert answer("check", LEAK, "--baseline", saved, "--max-increase", "1MiB", status=1) == answer(
+        "check", LEAK, "--baseline", CLEAN, "--max-increase", "1MiB", status=1)
+    before = saved.read_text()
+    memlog("check", LEAK, "--no-leaks", "--save-baseline", saved, status=1)
+    memlog("check", BLIND, "--save-baseline", saved, status=2)
+    assert saved.read_text() == before
+    assert statuses(log("tf114-graph-clean"), "--baseline", saved, "--max-increase", "5%", status=2) == [
+        "undecided"] * 2
+    saved.write_text(before[:-20])
+    assert "not a usable baseline" in refusal("check", CLEAN, "--baseline", saved, "--max-increase", "5%")
+
+
+def test_config(tmp_path):
+    config = tmp_path / "memlog.toml"
+    config.write_bytes(b'\xef\xbb\xbf[check]\r\nmax-peak = "2 MB"  # tight\r\nno-leaks = false\r\n')
+    assert statuses(LEAK, "--config", config, status=1) == ["failed"]
+    assert statuses(LEAK, "--config", config, "--max-peak", "1g") == ["passed"]
+    config.write_text("no-leaks = true\nignore = [\n  \"^other$\",\n  \"^hidden/\\\\w{2,9}$\",\n]\n")
+    assert statuses(LEAK, "--config", config) == ["passed"]
+    config.write_text('max-peek = "1g"\nno-leaks = true\n')
+    assert "Did you mean max-peak?" in refusal("check", CLEAN, "--config", config)
+    assert "missing.toml" in refusal("check", CLEAN, "--no-leaks", "--config", tmp_path / "missing.toml")
+
+
+def test_junit_and_several_files(tmp_path):
+    result = answer("check", LEAK, CLEAN, BLIND, "--no-leaks", "--junit", tmp_path / "j.xml", status=1)
+    assert [(file["file"], file["passed"]) for file in result["files"]] == [
+        (str(LEAK), False), (str(CLEAN), True), (str(BLIND), False)]
+    cases = ElementTree.parse(tmp_path / "j.xml").findall(".//testcase")
+    assert [(case.get("name"), case[0].tag) for case in cases] == [
+        ("no-leaks", "failure"), ("no-leaks", "system-out"), ("no-leaks", "error")]
+    assert memlog("check", LEAK, CLEAN, "--no-leaks", status=1).stdout.decode().split()[-1] == f"{LEAK}."
+    assert statuses(CLEAN, tmp_path / "missing", "--no-leaks", status=2) == ["passed", "undecided"]
+
+
+def test_summary_has_the_same_fields_for_one_file_or_many():
+    one, many = answer("summary", CLEAN), answer("summary", log("tf114-graph-leak"), log("tf219-function-cache"), CLEAN)
+    assert list(one) == list(many)
+    assert (many["allocators"][0]["peak_bytes"], many["leaked_bytes"]) == (4_810_752, 49 * 65_536)
+    assert many["files"][2] == one["files"][0]
+    assert answer("summary", CLEAN, BLIND)["leaked_bytes"] is None
+
+
+def test_diff_of_two_runs():
+    result = answer("diff", log("tf114-graph-clean"), log("tf114-graph-leak"))
+    assert result["allocators"][0]["delta_bytes"] == 3_899_944 - 633_384
+    assert sum(kernel["delta_bytes"] for kernel in result["kernels"]) == 3_899_944 - 633_384
+    assert [result["kernels"][0][field] for field in ("kernel", "status", "leak")] == [
+        "monitor/snapshot", "new", "appeared"]
+    back = answer("diff", log("tf114-graph-leak"), log("tf114-graph-clean"))["kernels"][0]
+    assert (back["status"], back["leak"]) == ("gone", "fixed")
+    assert answer("diff", LEAK, BLIND)["kernels"][0]["leak"] == "unknown"
+
+
+def test_diff_shows_a_changed_shape(tmp_path):
+    (tmp_path / "before").write_bytes(allocation("dense", 1, 400))
+    kernel = answer("diff", tmp_path / "before", "-", stdin=allocation("dense", 1, 800))["kernels"][0]
+    assert (kernel["before_shape"], kernel["after_shape"], kernel["shape_changed"]) == ([100], [200], True)
+
+
+def test_diff_of_two_steps():
+    kernel = answer("diff", "--step", 10, "--against", 40, stdin=text_of("tf114-graph-leak"))["kernels"][0]
+    assert (kernel["kernel"], kernel["delta_bytes"]) == ("monitor/snapshot", 30 * 65_536)
+
+
+def test_timeline_filters():
+    events = answer("timeline", log("tf114-graph-leak"), "--step", "41..42", "--kernel", "^monitor/", "--min-bytes", "1k")
+    assert [(e["event"], e["step"], e["bytes"]) for e in events["events"]] == [
+        ("allocate", 41, 65_536), ("allocate", 42, 65_536)]
+    assert answer("timeline", LEAK, "--min-bytes", "1g")["events"] == []
+
+
+def test_through_real_jq(tmp_path):
+    assert shell(f"memlog steps {LEAK} --json | jq '[.steps[].peak_bytes] | max'", tmp_path) == "15204352\n"
+    step_id = json.loads(shell(f"memlog steps {LEAK} --json | jq '.steps[49].step_id'", tmp_path))
+    assert step_id == "-1983515971995642567"
+    assert shell(f"memlog check {CLEAN} {CLEAN} --no-leaks --json | jq -e .passed", tmp_path) == "true\n"

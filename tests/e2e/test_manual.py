@@ -1,0 +1,95 @@
+"""The man pages, completions, README and manual say what the program does."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from program import BUILD, DATA, MEMLOG, ROOT, allocation, log, memlog, shell
+
+HELP = memlog("--help").stdout.decode()
+COMMANDS = re.findall(r"^  (\w+)  +\w", HELP[HELP.index("Commands:"):HELP.index("Examples:")], re.MULTILINE)
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BASH, ZSH = ROOT / "cli/completions/memlog.bash", ROOT / "cli/completions/_memlog"
+
+
+def options_of(command):
+    return re.findall(r"^  (?:-\w, )?(--[\w-]+)", memlog(command, "--help").stdout.decode(), re.MULTILINE)
+
+
+def bash_completes(*words):
+    quoted = " ".join(f"'{word}'" for word in words)
+    return shell(f"source {BASH}; COMP_WORDS=(memlog {quoted}); COMP_CWORD={len(words)}; _memlog; "
+                 'echo "${COMPREPLY[@]}"', ROOT).split()
+
+
+def test_the_help_lists_the_commands():
+    assert len(COMMANDS) == len(list((ROOT / "cli/commands").glob("*.cpp"))) - 1
+    assert re.fullmatch(rb"memlog \d+\.\d+\.\d+\n", memlog("--version").stdout)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_is_in_the_man_page_and_completions(command):
+    page = (ROOT / f"man/memlog-{command}.1").read_text().replace("\\-", "-")
+    zsh = re.search(rf"^    {command}\)$(.*?);;", ZSH.read_text(), re.MULTILINE | re.DOTALL)[1]
+    assert f"memlog\\-{command}(1)" in (ROOT / "man/memlog.1").read_text()
+    assert command in bash_completes("")
+    assert sorted(options_of(command)) == sorted(bash_completes(command, "--"))
+    for option in options_of(command):
+        assert re.search(rf"^\\fB(-\w, )?{option}[ \\]", page, re.MULTILINE), option
+        assert f"{option}[" in zsh
+
+
+def test_generated_files_are_current_and_well_formed(tmp_path):
+    subprocess.run([BUILD / "memlog-manual", tmp_path, tmp_path], check=True)
+    kept = {path.name: path.read_text() for path in [*(ROOT / "man").iterdir(), BASH, ZSH]}
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == kept, "run ./dev docs"
+    assert shell(f"zsh -n {ZSH}; for page in man/*; do groff -man -ww -z $page; done 2>&1", ROOT) == ""
+    assert bash_completes("export", "--to", "p") == ["perfetto", "pprof"]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if "```console" in page.read_text()], ids=lambda p: p.name)
+def test_examples_show_what_the_program_prints(page):
+    """With MEMLOG_UPDATE_EXAMPLES=1, rewrites them."""
+    def run_again(block):
+        return f"```console\n$ {block[1]}\n" + shell(f"COLUMNS=100; export COLUMNS; {block[1]} || [ $? = 1 ]", DATA) + "```"
+
+    fresh = re.sub(r"```console\n\$ (.*?)\n.*?```", run_again, page.read_text(), flags=re.DOTALL)
+    if os.environ.get("MEMLOG_UPDATE_EXAMPLES"):
+        page.write_text(fresh)
+    assert page.read_text() == fresh
+
+
+def test_the_commands_of_the_ci_page(tmp_path):
+    text = (ROOT / "docs/ci.md").read_text()
+    for name in ("run.pb", "main.pb", "worker-0.pb", "worker-1.pb"):
+        memlog("convert", log("tf219-function-clean"), "-o", tmp_path / name)
+    (tmp_path / "memlog.toml").write_text(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1])
+    scripts = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
+    shell("GITHUB_STEP_SUMMARY=summary.md\n" + "".join(scripts), tmp_path)
+    assert len(scripts) >= 4
+    assert "| passed |" in (tmp_path / "summary.md").read_text()
+
+
+def test_the_manual_names_only_real_options_and_every_warning():
+    known = {option for command in COMMANDS for option in options_of(command)} | {"--version"}
+    for page in PAGES:
+        used = re.findall(r"(?<![\w-])--[a-z][\w-]+", re.sub(r".*\b(cmake|apt|git|protoc) .*", "", page.read_text()))
+        assert set(used) <= known, page
+    registered = re.findall(r'\{"(\w+)", k', (ROOT / "lib/replay/anomalies.cpp").read_text())
+    assert len(registered) > 20
+    assert [code for code in registered if f"`{code}`" not in (ROOT / "docs/figures.md").read_text()] == []
+
+
+def test_installing(tmp_path):
+    subprocess.run([shutil.which("cmake"), "--install", BUILD, "--prefix", tmp_path], check=True, capture_output=True)
+    for path in ("bin/memlog", "share/man/man1/memlog-check.1", "share/memlog/proto/memlog.proto",
+                 "share/bash-completion/completions/memlog", "share/zsh/site-functions/_memlog"):
+        assert (tmp_path / path).is_file()
+    assert [path for path in tmp_path.rglob("*") if path.suffix in (".h", ".a")] == []
+    # One record, without its one-byte length, as any protobuf library would read it.
+    record = subprocess.run([MEMLOG, "convert"], input=allocation("dense", 7, 64), capture_output=True).stdout[1:]
+    decoded = subprocess.run(["protoc", "--decode=memlog.Record", "memlog.proto"], input=record, capture_output=True,
+                             cwd=tmp_path / "share/memlog/proto", check=True).stdout
+    assert b'kernel_name: "dense"' in decoded

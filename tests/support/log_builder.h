@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "replay/replay.h"
+
+namespace mlog {
+
+// Writes small text logs in TensorFlow's words.
+class LogBuilder {
+ public:
+  LogBuilder& on(std::string allocator);
+  // Announced by a step record if positive.
+  LogBuilder& step(int64_t id);
+  LogBuilder& in_step(int64_t id);
+
+  LogBuilder& allocate(std::string_view kernel, int64_t id, Bytes bytes, uint64_t address = 0);
+  LogBuilder& output(std::string_view kernel, int64_t id, Bytes bytes, uint64_t address = 0);
+  LogBuilder& free(int64_t id);
+  LogBuilder& raw_allocate(std::string_view operation, int64_t id, Bytes bytes);
+  LogBuilder& raw_free(std::string_view operation, int64_t id, bool deferred = false);
+  // A message from the BFC allocator.
+  LogBuilder& bfc(std::string_view message);
+  LogBuilder& line(std::string_view text);
+
+  const std::string& text() const { return text_; }
+  Run replay(const ReplayOptions& options = {}) const;
+
+ private:
+  LogBuilder& record(std::string_view type, const std::string& fields);
+  LogBuilder& tensor(std::string_view type, std::string_view kernel, int64_t id, Bytes bytes, uint64_t address);
+
+  std::string allocator_ = "cpu";
+  int64_t step_ = 1;
+  std::string text_;
+};
+
+// The peak of the allocator with the highest one.
+Bytes peak_bytes(const Run& run);
+// The count of one warning; 0 if the run lacks it.
+int64_t warned(const Run& run, Anomaly anomaly);
+
+}  // namespace mlog

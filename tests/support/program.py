@@ -1,0 +1,78 @@
+"""Runs the built memlog, and finds the logs in testdata/."""
+
+import gzip
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = ROOT / "testdata"
+BUILD = Path(os.environ.get("MEMLOG_BUILD", ROOT / "build"))
+MEMLOG = str(BUILD / "memlog")
+SANITIZED = os.environ.get("MEMLOG_SANITIZE") == "ON"
+TRUTH = json.loads((DATA / "truth.json").read_text())
+MARKER = ("--step-marker", r"^step (\d+)")
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "MEMLOG_FORMAT")}
+ENVIRONMENT["PATH"] = f"{BUILD}:{os.environ['PATH']}"
+
+
+def log(name):
+    return DATA / (name if name.endswith((".pb", ".dump", ".gz")) else name + ".log.gz")
+
+
+def text_of(name):
+    return gzip.decompress(log(name).read_bytes())
+
+
+def memlog(*arguments, stdin=b"", status=0, env=None, **options):
+    done = subprocess.run([MEMLOG, *map(str, arguments)], input=stdin, capture_output=True,
+                          env={**ENVIRONMENT, **(env or {})}, **options)
+    assert done.returncode == status, done.stderr.decode(errors="replace")
+    return done
+
+
+def answer(*arguments, **options):
+    return json.loads(memlog(*arguments, "--json", **options).stdout)
+
+
+def refusal(*arguments, **options):
+    done = memlog(*arguments, status=2, **options)
+    assert done.stdout == b""
+    return done.stderr.decode()
+
+
+def shell(script, cwd, status=0):
+    done = subprocess.run(["bash", "-e", "-o", "pipefail", "-c", script], cwd=cwd, env=ENVIRONMENT,
+                          stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done.stdout
+
+
+def codes(result):
+    """The warnings that are more than notes."""
+    return [warning["code"] for warning in result["warnings"] if warning["severity"] != "note"]
+
+
+def growing(result):
+    return [site for site in result["candidates"] if site["verdict"] == "growing"]
+
+
+def figures(*arguments, **options):
+    """Everything that must not depend on how a log was stored."""
+    results = [answer(command, *arguments, **options) for command in ("summary", "steps", "kernels", "leaks", "peak")]
+    for field in ("file", "files"):
+        del results[0][field]
+    return results
+
+
+def allocation(kernel, number, size, step=1, allocator="cpu"):
+    """One record as text. `kernel` is already escaped."""
+    return (f'__LOG_MEMORY__ MemoryLogTensorAllocation {{ step_id: {step} kernel_name: "{kernel}" tensor {{ '
+            f'dtype: DT_FLOAT shape {{ dim {{ size: {size // 4} }} }} allocation_description {{ '
+            f'requested_bytes: {size} allocator_name: "{allocator}" allocation_id: {number} }} }} }}\n').encode()
+
+
+def free(number, allocator="cpu"):
+    return (f'__LOG_MEMORY__ MemoryLogTensorDeallocation {{ allocation_id: {number} '
+            f'allocator_name: "{allocator}" }}\n').encode()
