@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp commands/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(memlog_cli STATIC ${sources})
 target_include_directories(memlog_cli PUBLIC .)
+target_include_directories(memlog_cli SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(memlog_cli PUBLIC memlog_lib PRIVATE CLI11::CLI11)
 target_compile_definitions(memlog_cli PUBLIC MEMLOG_VERSION="${PROJECT_VERSION}")
 

@@ -4,10 +4,9 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <numeric>
-#include <sstream>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "config_file.h"
 
 namespace mlog {
 namespace {
@@ -32,28 +31,26 @@ std::vector<std::string> option_names(const Options& options, size_t dashes_to_d
   return names;
 }
 
-// CLI11's TOML, as editors save it, with a clear error for a key that is not an option.
+// Gives CLI11 the entries of a TOML file, with a clear error for a key that is not an option.
 class StrictToml final : public CLI::ConfigTOML {
  public:
   StrictToml(std::string command, std::vector<std::string> keys)
       : command_(std::move(command)), keys_(std::move(keys)) {}
 
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
-    std::string text(std::istreambuf_iterator<char>(input), {});
-    if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-    std::istringstream plain(text);
-    std::vector<CLI::ConfigItem> entries = CLI::ConfigTOML::from_config(plain);
-    std::erase_if(entries, [](const CLI::ConfigItem& item) { return item.name == "++" || item.name == "--"; });
-    for (CLI::ConfigItem& item : entries) {
-      if (item.parents == std::vector{command_}) item.parents.clear();
-      if (!item.parents.empty() || item.name == "config" || std::ranges::count(keys_, item.name) == 0) {
+    std::vector<CLI::ConfigItem> settings;
+    for (const auto& [key, values] : read_config(input, command_)) {
+      if (key == "config" || std::ranges::count(keys_, key) == 0) {
         throw Error(
             "unknown key '{}' in the --config file.{} The keys are the options of `memlog {} --help`, without the "
             "dashes.",
-            item.fullname(), suggest(item.name, keys_), command_);
+            key, suggest(key, keys_), command_);
       }
+      if (values.empty()) continue;
+      settings.emplace_back().name = key;
+      settings.back().inputs = values;
     }
-    return entries;
+    return settings;
   }
 
  private:

@@ -73,18 +73,23 @@ class LeakFinder {
   std::vector<Level> levels_of(const std::vector<SiteIndex>& sites) const {
     std::vector<Level> changes;
     for (const SiteIndex site : sites) {
-      Bytes before = 0;
+      LevelHistory::Point before{};
       for (const LevelHistory::Point& point : run_.sites[site].history.points()) {
         const auto step = std::ranges::lower_bound(steps_, point.span, {}, &Step::span);
-        if (step != steps_.end())
-          changes.push_back({step - steps_.begin(), point.level - std::exchange(before, point.level)});
+        if (step == steps_.end()) break;
+        changes.push_back({step - steps_.begin(), point.requested - before.requested, point.held - before.held,
+                           point.buffers - before.buffers});
+        before = point;
       }
     }
     std::ranges::stable_sort(changes, {}, &Level::step);
     std::vector<Level> levels{{0, 0}};
     for (const Level& change : changes) {
-      if (change.step != levels.back().step) levels.push_back({change.step, levels.back().bytes});
+      if (change.step != levels.back().step) levels.push_back(levels.back());
+      levels.back().step = change.step;
       levels.back().bytes += change.bytes;
+      levels.back().held += change.held;
+      levels.back().buffers += change.buffers;
     }
     const auto same = [](const Level& a, const Level& b) { return a.bytes == b.bytes; };
     levels.erase(std::unique(levels.begin(), levels.end(), same), levels.end());

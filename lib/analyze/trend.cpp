@@ -17,12 +17,12 @@ std::vector<Level> lasting_rises(std::span<const Level> levels) {
   for (size_t i = 0; i < levels.size(); ++i)
     highest_so_far[i] = std::max(levels[i].bytes, i > 0 ? highest_so_far[i - 1] : 0);
   std::vector<Level> rises;
-  Bytes floor = levels.back().bytes;
-  Bytes lowest_since = floor;
+  Level floor = levels.back();
+  Level lowest_since = floor;
   for (size_t i = levels.size() - 1; i > 0 && levels[i].step > kWarmUpSteps; --i) {
-    lowest_since = std::min(lowest_since, levels[i - 1].bytes);
-    if (highest_so_far[i - 1] >= floor) continue;
-    rises.push_back({levels[i].step, floor});
+    if (levels[i - 1].bytes < lowest_since.bytes) lowest_since = levels[i - 1];
+    if (highest_so_far[i - 1] >= floor.bytes) continue;
+    rises.push_back({levels[i].step, floor.bytes, floor.held});
     floor = lowest_since;
   }
   return rises;
@@ -36,6 +36,16 @@ Bytes deepest_dip(std::span<const Level> levels) {
     if (level.step > kWarmUpSteps) deepest = std::max(deepest, highest - level.bytes);
   }
   return deepest;
+}
+
+int64_t highest_before(std::span<const Level> levels, int64_t step, int64_t Level::*figure) {
+  int64_t highest = 0;
+  for (const Level& level : levels) highest = level.step < step ? std::max(highest, level.*figure) : highest;
+  return highest;
+}
+
+bool gains_buffers(std::span<const Level> levels, int64_t steps) {
+  return highest_before(levels, steps, &Level::buffers) > highest_before(levels, steps / 2, &Level::buffers);
 }
 
 // Whether the time since the last rise is no longer than the site usually takes between two.
@@ -55,7 +65,8 @@ bool is_two_equal_beats(std::span<const Level> levels) {
 }
 
 Bytes slope(const Level& from, const Level& to) {
-  const double exact = static_cast<double>(to.bytes - from.bytes) / static_cast<double>(to.step - from.step);
+  const Bytes gain = std::max(to.held - from.held, to.bytes - from.bytes);
+  const double exact = static_cast<double>(gain) / static_cast<double>(to.step - from.step);
   return std::max<Bytes>(1, std::llround(exact));
 }
 
@@ -67,11 +78,9 @@ std::optional<Bytes> rate_of_rises(std::span<const Level> levels, int64_t steps)
   if (!still_climbing(rises, steps) || rises[1].step < steps / 4 || steps - rises.back().step < shortest_climb)
     return std::nullopt;
 
-  Bytes highest_in_first_half = 0;
-  for (const Level& level : levels) {
-    if (level.step < steps / 2) highest_in_first_half = std::max(highest_in_first_half, level.bytes);
-  }
-  if (levels.back().bytes - highest_in_first_half <= deepest_dip(levels)) return std::nullopt;
+  // The bytes of a full cache wander up and down, so without more buffers the gain must dwarf the dips.
+  const Bytes gain = levels.back().bytes - highest_before(levels, steps / 2, &Level::bytes);
+  if (gain <= deepest_dip(levels) * (gains_buffers(levels, steps) ? 1 : 6)) return std::nullopt;
 
   const auto halfway =
       std::find_if(rises.begin() + 1, rises.end() - 1, [&](const Level& rise) { return rise.step <= steps / 2; });
@@ -82,7 +91,7 @@ std::optional<Bytes> rate_of_rises(std::span<const Level> levels, int64_t steps)
 std::optional<Bytes> rate_of_troughs(std::span<const Level> levels, int64_t steps) {
   constexpr int64_t kWindows = 8;
   constexpr int64_t kFirstJudged = 1;
-  if (steps < 3 * kWindows || deepest_dip(levels) == 0) return std::nullopt;
+  if (steps < 3 * kWindows || deepest_dip(levels) == 0 || !gains_buffers(levels, steps)) return std::nullopt;
   std::array<Bytes, kWindows> troughs{};
   troughs.fill(kMaxBytes);
   for (size_t i = 0; i < levels.size(); ++i) {
@@ -94,8 +103,10 @@ std::optional<Bytes> rate_of_troughs(std::span<const Level> levels, int64_t step
   }
   if (std::adjacent_find(troughs.begin() + kFirstJudged, troughs.end(), std::greater_equal()) != troughs.end())
     return std::nullopt;
-  // A pool that is filling up rises ever more slowly.
-  if ((troughs[7] - troughs[5]) * 2 < troughs[3] - troughs[1]) return std::nullopt;
+  // A pool that is filling up rises ever more slowly, and a random walk unevenly.
+  const auto [slowest, fastest] =
+      std::minmax({troughs[3] - troughs[1], troughs[5] - troughs[3], troughs[7] - troughs[5]});
+  if (slowest * 2 < fastest) return std::nullopt;
   return slope({steps * kFirstJudged / kWindows, troughs[kFirstJudged]},
                {steps * (kWindows - 1) / kWindows, troughs.back()});
 }
@@ -119,7 +130,7 @@ std::optional<Growth> find_released_growth(std::span<const Level> levels, int64_
   // By the middle of the run it must be well on its way.
   const auto middle = std::ranges::upper_bound(climb, steps / 2, {}, &Level::step) - 1;
   if (!rate || middle->bytes <= climb.front().bytes) return std::nullopt;
-  return Growth{*rate, fall->step - 1, top->bytes, true};
+  return Growth{*rate, fall->step - 1, top->held, true};
 }
 
 }  // namespace
@@ -127,7 +138,7 @@ std::optional<Growth> find_released_growth(std::span<const Level> levels, int64_
 std::optional<Growth> find_growth(std::span<const Level> levels, int64_t step_count) {
   if (levels.size() < 3) return std::nullopt;
   if (const std::optional<Bytes> rate = rate_of_growth(levels, step_count)) {
-    return Growth{*rate, step_count - 1, levels.back().bytes, false};
+    return Growth{*rate, step_count - 1, levels.back().held, false};
   }
   return find_released_growth(levels, step_count);
 }

@@ -13,7 +13,9 @@ namespace mlog {
 // Live bytes at the start of a step, which hold until the next level.
 struct Level {
   int64_t step;  // Counted from 0.
-  Bytes bytes;
+  Bytes bytes;   // As requested. Padding comes and goes with the state of the pool, and must not decide a verdict.
+  Bytes held = bytes;  // With padding, which the rate includes.
+  int64_t buffers = 0;
 };
 
 struct Growth {

@@ -2,13 +2,19 @@
 
 #include <vector>
 
+#include "base/text.h"
+
 namespace mlog {
 
-int64_t ByteSource::skip_rest() {
+std::string ByteSource::count_unread(Bytes buffered) {
+  constexpr Bytes kEnoughToCount = 1024 * kMiB;
   std::vector<char> scratch(256 * kKiB);
-  int64_t skipped = 0;
-  while (const size_t size = read(scratch)) skipped += static_cast<int64_t>(size);
-  return skipped;
+  for (Bytes unread = buffered; unread < kEnoughToCount;) {
+    const size_t size = read(scratch);
+    if (size == 0) return count_of(unread, "byte");
+    unread += static_cast<Bytes>(size);
+  }
+  return "over " + format_size(kEnoughToCount);
 }
 
 std::string_view PeekableSource::peek(size_t size) {

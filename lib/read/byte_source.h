@@ -18,8 +18,8 @@ class ByteSource {
   // Why the bytes ended early, if they did.
   virtual std::optional<Defect> defect() const { return std::nullopt; }
 
-  // Reads to the end, and returns how many bytes that took.
-  int64_t skip_rest();
+  // "1,024 bytes": the rest of the source, and `buffered` more. Counting gives up on what may be endless.
+  std::string count_unread(Bytes buffered);
 };
 
 // Lets a format be told from the first bytes of a pipe, which cannot rewind.

@@ -60,7 +60,7 @@ class CodecSource : public ByteSource {
     const auto pending = static_cast<int64_t>(input_.size());
     defect_ = {DefectKind::kUnreadInput, 1,
                fmt::format("the {} data is damaged near byte {} ({}), and {} went unread", codec_,
-                           bytes_taken_ - pending, problem, count_of(pending + source_->skip_rest(), "byte"))};
+                           bytes_taken_ - pending, problem, source_->count_unread(pending))};
   }
 
   void end_at_last_byte() {

@@ -114,11 +114,10 @@ class StreamStages {
     const bool oversized = !damaged_at_ && read_frame_header(leftover_).oversized();
     if (damaged_at_ || oversized) {
       const int64_t offset = damaged_at_.value_or(framed_);
-      const int64_t unread = framed_ + static_cast<int64_t>(leftover_.size()) + source_.skip_rest() - offset;
-      sink_.on_notice(
-          Defect{DefectKind::kUnreadInput, 1,
-                 fmt::format("the record at byte {} {}, and {} went unread", offset,
-                             oversized ? "claims to be over 64 MiB" : "is damaged", count_of(unread, "byte"))});
+      const std::string unread = source_.count_unread(framed_ + std::ssize(leftover_) - offset);
+      sink_.on_notice(Defect{DefectKind::kUnreadInput, 1,
+                             fmt::format("the record at byte {} {}, and {} went unread", offset,
+                                         oversized ? "claims to be over 64 MiB" : "is damaged", unread)});
     } else if (!leftover_.empty()) {
       sink_.on_notice(Defect{DefectKind::kTruncated, 1,
                              fmt::format("the stream is cut off inside the record at byte {}", framed_)});

@@ -52,7 +52,10 @@ void write_paragraph(const Paragraph& paragraph, const Screen& screen, Output& o
   if (paragraph.tone == Tone::kCommand) text = "Next: " + text;
   // A command must stay in one piece to be copied.
   if (paragraph.tone != Tone::kCommand && paragraph.tone != Tone::kPicture) {
-    text = wrap(text, screen.width, text.starts_with("- ") ? "  " : "");
+    std::string fitting;
+    for (std::string_view words = text; !words.empty();)
+      fitting.append(shorten(take_until(words, ' '), screen.width - 2)).append(" ");
+    text = wrap(fitting, screen.width, text.starts_with("- ") ? "  " : "");
   }
   output << styled(text, kStyles.at(static_cast<size_t>(paragraph.tone)), screen) << "\n";
 }

@@ -46,6 +46,8 @@ struct Site {
   AllocatorId allocator = AllocatorId::kNone;
   KernelId kernel = KernelId::kNone;
   Bytes live = 0;
+  Bytes requested = 0;
+  int64_t buffers = 0;
   Bytes peak = 0;
   Time peak_time = 0;
   bool changed = false;  // Since the last point of its history.

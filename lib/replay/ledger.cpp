@@ -188,7 +188,7 @@ void Ledger::open(int64_t key, Buffer buffer) {
   buffer.site = site_of(buffer.allocator, buffer.kernel);
   live_.insert(key, buffer);
   account(buffer.allocator).has_buffers = true;
-  change_level(buffer, buffer.bytes);
+  change_level(buffer, 1);
   for (BufferObserver* observer : options_.observers) observer->on_allocate(buffer, moment(buffer.allocator));
 }
 
@@ -197,7 +197,7 @@ void Ledger::release(AllocatorId allocator, int64_t key, bool logged) {
   buffer.freed = now_;
   buffer.freed_span = span_;
   buffer.free_logged = logged;
-  change_level(buffer, -buffer.bytes);
+  change_level(buffer, -1);
   for (BufferObserver* observer : options_.observers) observer->on_free(buffer, moment(allocator));
   if (buffer.owner < spans_.last_possible_step() || at_a_peak(buffer)) keep_departed(buffer);
 }
@@ -212,8 +212,8 @@ void Ledger::amend(Buffer& buffer, const Buffer& amended) {
     if (at_a_peak(old)) keep_departed(old);
     account(before.allocator).allocated += amended.bytes - before.bytes;
   }
-  change_level(before, -before.bytes);
-  change_level(buffer, buffer.bytes);
+  change_level(before, -1);
+  change_level(buffer, 1);
   for (BufferObserver* observer : options_.observers) observer->on_amend(before, buffer, moment(before.allocator));
 }
 
@@ -235,7 +235,8 @@ void Ledger::note_unmatched_free(const Event& event) {
                  .origin = Origin::kUnsized});
 }
 
-void Ledger::change_level(const Buffer& buffer, Bytes change) {
+void Ledger::change_level(const Buffer& buffer, int sign) {
+  const Bytes change = sign * buffer.bytes;
   Segment& current = segment(buffer.allocator);
   Account& books = accounts_[index(buffer.allocator)];
   books.live += change;
@@ -249,6 +250,8 @@ void Ledger::change_level(const Buffer& buffer, Bytes change) {
   }
   Site& site = sites_[buffer.site];
   site.live += change;
+  site.buffers += sign;
+  site.requested += sign * buffer.requested;
   if (site.live > site.peak) {
     site.peak = site.live;
     site.peak_time = now_;
@@ -270,7 +273,7 @@ void Ledger::begin_span() {
   ++tick_;
   for (const SiteIndex changed : changed_sites_) {
     Site& site = sites_[changed];
-    site.history.record({span_, tick_, site.live});
+    site.history.record({span_, tick_, site.requested, site.live, site.buffers});
     site.changed = false;
   }
   changed_sites_.clear();

@@ -53,7 +53,7 @@ class Ledger {
   void release(AllocatorId allocator, int64_t key, bool logged);
   void amend(Buffer& buffer, const Buffer& amended);
   void note_unmatched_free(const Event& event);
-  void change_level(const Buffer& buffer, Bytes change);
+  void change_level(const Buffer& buffer, int sign);
   void note_overrun(SpanIndex owner);
 
   void begin_span();

@@ -12,7 +12,7 @@ constexpr uint32_t kStretches = 96;
 }  // namespace
 
 void LevelHistory::record(const Point& point) {
-  if (point.level == (points_.empty() ? 0 : points_.back().level)) return;
+  if (point.requested == (points_.empty() ? 0 : points_.back().requested)) return;
   if (points_.size() == kMaxPoints) thin(UINT32_MAX);
   points_.push_back(point);
 }
@@ -29,13 +29,15 @@ void LevelHistory::thin(uint32_t last_tick) {
     Point lowest = points_[begin];
     const uint32_t stretch = lowest.tick / width;
     for (end = begin; end < points_.size() && points_[end].tick / width == stretch; ++end) {
-      lowest.level = std::min(lowest.level, points_[end].level);
+      lowest.requested = std::min(lowest.requested, points_[end].requested);
+      lowest.held = std::min(lowest.held, points_[end].held);
+      lowest.buffers = std::min(lowest.buffers, points_[end].buffers);
     }
     // The stretch's last level still counts if it holds through a quiet time.
     const Point last = points_[end - 1];
     const bool holds = (end < points_.size() ? points_[end].tick : last_tick) / width > stretch + 1;
     points_[kept++] = lowest;
-    if (holds && last.level != lowest.level) points_[kept++] = last;
+    if (holds && last.requested != lowest.requested) points_[kept++] = last;
   }
   points_.resize(kept);
 }

@@ -15,7 +15,10 @@ class LevelHistory {
   struct Point {
     SpanIndex span;
     uint32_t tick;  // Counts the possible steps, to keep the stretches even.
-    Bytes level;    // Holds until the next point.
+    // These hold until the next point.
+    Bytes requested;
+    Bytes held;  // With padding.
+    int64_t buffers;
   };
 
   void record(const Point& point);

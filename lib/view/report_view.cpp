@@ -44,8 +44,8 @@ TablePtr findings_table(const Subject& subject, const Selection& selection, cons
     std::string text = fmt::format("{} peaked at {}{}.", subject.names()[allocator],
                                    format_size(peak.bytes.value_or(0)), when(run, peak.step));
     if (const auto shares = shares_by_kernel(peak.buffers, subject.names()); !shares.empty()) {
-      text += fmt::format(" The largest share, {}, was {}'s.", format_size(shares.front().bytes),
-                          brief(subject.names()[shares.front().kernel]));
+      text += fmt::format(" {} held the most: {}.", brief(subject.names()[shares.front().kernel]),
+                          format_size(shares.front().bytes));
     }
     findings.push_back({text});
   }
@@ -118,11 +118,11 @@ TablePtr levels_table(const Run& run, const LeakSite& site) {
   std::vector<Level> levels;
   const size_t stride = site.levels.size() / kMostLeakPoints + 1;
   for (size_t i = 0; i < site.levels.size(); i += stride) levels.push_back(site.levels[i]);
-  levels.push_back({std::ssize(run.steps.list) - 1, site.levels.back().bytes});
+  levels.push_back({std::ssize(run.steps.list) - 1, site.levels.back().held});
   return make_table<Level>(
       std::move(levels),
       {{"step", "", [&](const Level& level) { return run.steps.list[static_cast<size_t>(level.step)].number; }},
-       {"bytes", "", [](const Level& level) { return level.bytes; }}});
+       {"bytes", "", [](const Level& level) { return level.held; }}});
 }
 
 TablePtr leaks_table(const Run& run, std::vector<LeakSite> sites) {
@@ -200,7 +200,7 @@ std::vector<AllocatorId> charted_allocators(const Run& run, const Selection& sel
   return allocators;
 }
 
-size_t points_per_curve(size_t curve_count) { return 2400 / std::max<size_t>(curve_count, 2); }
+size_t points_per_curve(size_t curve_count) { return 1400 / std::max<size_t>(curve_count, 2); }
 
 void write_report(const Subject& subject, const Selection& selection, std::vector<KernelRow> totals,
                   std::vector<MemoryCurve> curves, Output& output) {

@@ -6,16 +6,19 @@
 #include <functional>
 #include <random>
 
+#include "support/exercise.h"
 #include "support/log_builder.h"
 
 namespace mlog {
 namespace {
 
-std::optional<Growth> growth_of(int64_t steps, const std::function<Bytes(int64_t)>& level_at) {
+// The site gains a buffer each step, until it has `most_buffers`.
+std::optional<Growth> growth_of(int64_t steps, const std::function<Bytes(int64_t)>& level_at,
+                                int64_t most_buffers = INT64_MAX) {
   std::vector<Level> levels;
   for (int64_t step = 0; step < steps; ++step) {
     if (const Bytes bytes = level_at(step); levels.empty() || bytes != levels.back().bytes)
-      levels.push_back({step, bytes});
+      levels.push_back({step, bytes, bytes, std::min(step, most_buffers)});
   }
   return find_growth(levels, steps);
 }
@@ -63,10 +66,10 @@ TEST(Trend, SeparatesLeaksFromNoisyCaches) {
       cache.pop_front();
       return held;
     };
-    false_alarms += static_cast<int>(growth_of(50, noisy_cache).has_value());
+    false_alarms += static_cast<int>(growth_of(50, noisy_cache, std::ssize(cache)).has_value());
     missed += static_cast<int>(!growth_of(50, [&](int64_t step) { return noisy_cache(step) + 550 * step; }));
   }
-  EXPECT_LE(false_alarms, kTrials / 500);
+  EXPECT_EQ(false_alarms, 0);
   EXPECT_LE(missed, kTrials / 100);
 }
 
@@ -97,6 +100,18 @@ TEST(Leaks, NumberedNamesMakeOneRow) {
   EXPECT_EQ((*run.names)[leaks.sites[0].kernel()], "scope_1/v");
   EXPECT_EQ(leaks.sites[0].kernels.size(), 20);
   EXPECT_EQ(leaks.leaked_bytes, 2000);
+}
+
+TEST(Leaks, GrowingPaddingIsNoLeak) {
+  std::string text;
+  for (int64_t step = 1; step <= 20; ++step) {
+    std::string records = LogBuilder().step(step).allocate("cached", step, 1000).free(step - 1).text();
+    text +=
+        records.insert(records.find("allocator_name"), "allocated_bytes: " + std::to_string(1000 + 10 * step) + " ");
+  }
+  const auto run = replay_bytes(text);
+  EXPECT_EQ(peak_bytes(run), 1190 + 1200);
+  EXPECT_EQ(find_leaks(run, Selection(run, {})).leaked_bytes, 0);
 }
 
 TEST(Leaks, AThinnedHistoryKeepsItsVerdict) {

@@ -12,21 +12,37 @@ function markLabel(x, y, text, kind) {
   return svg('text', {'class': `mark ${kind}`, 'x': x + (right ? -8 : 8), 'y': y, 'text-anchor': right ? 'end' : 'start'}, text);
 }
 
+// Labels for a dozen or so round step numbers. `steps` are [position, number].
+function stepLabels(steps, wanted) {
+  if (steps.length === 0) return [];
+  const least = Math.max(1, (steps[steps.length - 1][1] - steps[0][1]) / wanted);
+  const stride = [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(least))).find((each) => each >= least);
+  return steps.filter(([, number], i) => i === 0 || Math.floor(number / stride) > Math.floor(steps[i - 1][1] / stride))
+      .map(([position, number]) => [position, `step ${number}`]);
+}
+
+// The calmest scopes go at the bottom, so that a spike does not shake the bands above it.
+function calmestFirst({points, scopes}) {
+  const unrest = scopes.map((_, scope) => sum(points.slice(1).map((point, i) => Math.abs(point.stack[scope] - points[i].stack[scope]))));
+  return scopes.map((_, scope) => scope).sort((a, b) => unrest[a] - unrest[b]);
+}
+
 function memoryChart(allocator, endTime, failures) {
   const {points, scopes} = allocator;
+  const order = calmestFirst(allocator);
   const {root, plot, x, y} = frame({
     width: WIDTH, height: 290, from: 0, to: endTime, highest: allocator.peak_bytes, title: 'Memory over time',
-    labels: allocator.steps.map((bar) => [bar.time, `step ${bar.first}`]),
+    labels: stepLabels(allocator.steps.map((bar) => [bar.time, bar.first]), 10),
     describe(time) {
       // Near the peak, the pointer snaps to it.
       const point = lastAtMost(points, 'time', Math.abs(time - allocator.peak_time) < endTime / 300 ? allocator.peak_time : time);
-      const rows = scopes.map((scope, i) => [scope, exact(point.stack[i]), colour(i)]).filter((_, i) => point.stack[i] > 0);
+      const rows = order.filter((scope) => point.stack[scope] > 0).map((scope) => [scopes[scope], exact(point.stack[scope]), colour(scope)]);
       return {title: `${point.step === null ? 'Outside the steps' : `Step ${point.step}`}: ${exact(sum(point.stack))}`, rows: rows.reverse()};
     },
   });
   for (let top = scopes.length - 1; top >= 0; top--) {
-    const edge = points.map((point) => [x(point.time), y(sum(point.stack.slice(0, top + 1)))]);
-    plot.append(svg('path', {d: `${stairs(edge, x(endTime))}V${y(0)}H${edge[0][0]}Z`, fill: colour(top)}));
+    const edge = points.map((point) => [x(point.time), y(sum(order.slice(0, top + 1).map((scope) => point.stack[scope])))]);
+    plot.append(svg('path', {d: `${stairs(edge, x(endTime))}V${y(0)}H${edge[0][0]}Z`, fill: colour(order[top])}));
   }
   for (const failure of failures.filter((each) => each.time !== null && each.allocator === allocator.name)) {
     plot.append(svg('line', {class: 'failure', x1: x(failure.time), x2: x(failure.time), y1: y(allocator.peak_bytes), y2: y(0)}),
@@ -41,7 +57,7 @@ function stepChart(allocator) {
   const bars = allocator.steps;
   const {root, plot, x, y} = frame({
     width: WIDTH, height: 160, from: 0, to: bars.length, highest: Math.max(...bars.map((bar) => bar.peak)), title: 'Peak by step',
-    labels: bars.map((bar, i) => [i, `step ${bar.first}`]),
+    labels: stepLabels(bars.map((bar, i) => [i, bar.first]), 10),
     describe(position) {
       const bar = bars[Math.min(Math.floor(position), bars.length - 1)];
       return {title: `Step ${bar.step}`, rows: [['Peak', exact(bar.peak), colour(0)], ['At its start', exact(bar.start), colour(7)]]};
@@ -118,10 +134,9 @@ function icicle(allocator) {
 function leakChart(leak, alone) {
   const {levels} = leak;
   const [from, to] = [levels[0].step, levels[levels.length - 1].step + 1];
-  const stride = Math.ceil((to - from) / 40);
   const {root, plot, x, y} = frame({
     width: alone ? WIDTH : WIDTH / 2, height: 160, from, to, highest: Math.max(...levels.map((level) => level.bytes)), title: leak.text,
-    labels: Array.from({length: 40}, (_, i) => from + i * stride).filter((step) => step < to).map((step) => [step, `step ${step}`]),
+    labels: stepLabels(levels.map((level) => [level.step, level.step]), alone ? 10 : 5),
     describe(step) {
       const level = lastAtMost(levels, 'step', step);
       return {title: leak.kernel, rows: [[`Live as step ${level.step} began`, exact(level.bytes)], ...(leak.tensor ? [['Tensor', leak.tensor]] : [])]};

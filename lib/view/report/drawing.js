@@ -85,9 +85,9 @@ function frame({width, height, from, to, highest, labels, title, describe}) {
   const plot = svg('g', {});
   const cursor = svg('line', {class: 'cursor', y1: margin.top, y2: y(0), visibility: 'hidden'});
   const root = svg('svg', {'viewBox': `0 0 ${width} ${height}`, 'role': 'img', 'aria-label': title});
-  for (const tick of sizeTicks(highest, Math.max(3, Math.floor(height / 50)))) {
+  for (const tick of sizeTicks(highest, Math.max(4, Math.floor(height / 50)))) {
     root.append(svg('line', {class: 'grid', x1: margin.left, x2: width - margin.right, y1: y(tick), y2: y(tick)}),
-        svg('text', {'x': margin.left - 8, 'y': y(tick) + 4, 'text-anchor': 'end'}, size(tick).replace(/\.0+ /, ' ')));
+        svg('text', {'x': margin.left - 8, 'y': y(tick) + 4, 'text-anchor': 'end'}, size(tick).replace(/[\d.]+/, Number)));
   }
   let freeFrom = 0;
   for (const [position, text] of labels) {
@@ -118,7 +118,7 @@ function lastAtMost(items, key, limit) {
 }
 
 function fitText(text, pixels) {
-  const room = Math.floor((pixels - 10) / 6.9);
+  const room = Math.floor((pixels - 10) / 7.4);
   if (text.length <= room) return text;
   return room < 4 ? '' : `${text.slice(0, room - 1)}…`;
 }

@@ -19,7 +19,8 @@ function findings() {
 
 function failureSection(failure, i) {
   return section(`failure-${i + 1}`, report.failures.length > 1 ? `Failure ${i + 1}` : 'The failure',
-      html('p', {}, `${failure.request} ${failure.verdict}`),
+      // The findings have told of the first.
+      i === 0 ? null : html('p', {}, `${failure.request} ${failure.verdict}`),
       failure.pool.length > 0 ? [html('h3', {}, 'The pool, by address'), poolMap(failure)] : html('p', {class: 'note'}, 'The log has no whole chunk list to draw.'),
       html('h3', {}, 'What to do'), html('ul', {}, failure.advice.map((advice) => html('li', {}, advice))));
 }
