@@ -48,12 +48,12 @@ class Options {
 
   // The choices are in the order of the enum's values.
   template <typename Enum, typename Target>
-  Option& choice(std::string name, std::string value_name, Target& target, std::vector<std::string> choices,
-                 std::string help) {
-    Option& option = add(
-        std::move(name), std::move(value_name), std::move(help),
-        [&target, choices](const std::string& value) { target = static_cast<Enum>(index_of_choice(value, choices)); });
-    option.choices = std::move(choices);
+  Option& choice(const std::string& name, const std::string& value_name, Target& target,
+                 const std::vector<std::string>& choices, const std::string& help) {
+    Option& option = add(name, value_name, help, [&target, choices](const std::string& value) {
+      target = static_cast<Enum>(index_of_choice(value, choices));
+    });
+    option.choices = choices;
     return option;
   }
 

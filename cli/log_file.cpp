@@ -25,10 +25,7 @@ class DefectCollector final : public RecordSink {
 
   void on_records(std::span<const Record> records) override { next_.on_records(records); }
   void on_notice(Notice notice) override {
-    if (const auto* defect = std::get_if<Defect>(&notice)) {
-      if (Warning warning = to_warning(*defect); !has(warnings_, warning.anomaly))
-        warnings_.push_back(std::move(warning));
-    }
+    if (const auto* defect = std::get_if<Defect>(&notice)) add_defect(warnings_, *defect);
     if (std::holds_alternative<CaptureStart>(notice)) unfinished_capture_ = true;
     if (const auto* end = std::get_if<CaptureEnd>(&notice)) unfinished_capture_ = end->signal != 0;
     next_.on_notice(std::move(notice));
@@ -86,8 +83,7 @@ Subject LogFile::replay(LedgerOptions ledger, Needs needs) {
     throw Error("no call runs a kernel that matches '{}'. `memlog kernels` lists them.", kernel->expression());
   }
   if (options_.read.step_marker && run.input.format != InputFormat::kText && run.steps.source != StepSource::kMarkers) {
-    run.warnings.push_back(
-        {Anomaly::kUnmatchedStepMarker, 1, "--step-marker needs a text log; give it to `record` or `convert`"});
+    run.warnings.push_back({Anomaly::kUnmatchedStepMarker, 1, "this log has no lines for --step-marker to match"});
   }
   return {input_.name(), arguments(), std::move(run)};
 }

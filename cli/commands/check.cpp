@@ -123,7 +123,7 @@ class CheckCommand final : public Command {
     if (save_baseline_) log->output_path(save_baseline_);
     attempt([&] {
       const Subject subject = replay_after_warm_up(*log, budget.warm_up);
-      checked.file = {subject.name, judge_run(subject.run, subject.name, budget), subject.run.warnings};
+      checked.file = {subject.name, judge_run(subject.run, subject.name, budget), warnings_for_check(subject.run)};
       if (save_baseline_) checked.peaks = baseline_of(subject.run, subject.name, budget);
     });
     return checked;

@@ -34,6 +34,10 @@ class ConvertCommand final : public Command {
     const Warnings warnings = log.read(*make_record_writer(format_, output));
     output.commit();
     print_warnings(warnings);
+    static const Pattern text_name(R"(\.(jsonl?|txt|log)(\.gz|\.zst)?$)");
+    if (format_ == StreamFormat::kDelimited && text_name.found_in(output_.value_or(""))) {
+      tell_user("wrote a binary record stream, whatever its name. For text, add --to text or --to jsonl.");
+    }
     return kExitOk;
   }
 

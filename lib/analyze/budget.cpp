@@ -70,13 +70,12 @@ class Judge {
 
   // Why this allocator's peak says nothing, if so.
   std::optional<std::string> doubt_about_peak(const std::optional<std::string>& name) const {
-    if (auto doubt = distrust(name)) return doubt;
+    if (auto doubt = distrust(name, budget_.warm_up > 0)) return doubt;
     const std::optional<AllocatorId> allocator = name ? find_allocator(run_, *name) : std::nullopt;
     if (!allocator)
       return fmt::format("the log has no allocator{}: {}.", name ? " '" + *name + "'" : "", describe_allocators(run_));
-    if (!run_.account(*allocator).has_buffers) {
-      return fmt::format("the peak of {} is unknown, as it gives no allocation ids. Pick another with --allocator.",
-                         *name);
+    if (!run_.account(*allocator).has_buffers || run_.account(*allocator).mostly_without_ids()) {
+      return fmt::format("{} gives no allocation ids. Pick another with --allocator.", *name);
     }
     if (budget_.warm_up > 0 && budget_.warm_up >= run_.steps.list.size()) {
       return fmt::format("--warmup {} leaves none of the log's {}.", budget_.warm_up,
@@ -108,10 +107,10 @@ class Judge {
     return result;
   }
 
-  std::optional<std::string> distrust(const std::optional<std::string>& allocator) const {
+  std::optional<std::string> distrust(const std::optional<std::string>& allocator, bool needs_steps) const {
     for (const Warning& warning : run_.warnings) {
       const bool affected = !allocator || !warning.allocator || warning.allocator == allocator;
-      if (warning.severity() == Severity::kUntrusted && affected)
+      if (affected && (needs_steps ? obscures_growth(warning) : warning.severity() == Severity::kUntrusted))
         return fmt::format("{} [{}].", warning.detail, warning.code());
     }
     return std::nullopt;
@@ -165,21 +164,21 @@ class Judge {
                return pattern.found_in((*run_.names)[kernel]);
              });
     };
-    return std::ranges::any_of(site.kernels, matches) || matches(site.newest().later_name);
+    return std::ranges::all_of(site.kernels, matches) ||
+           (site.kernels.size() == 1 && matches(site.newest().later_name));
   }
 
   std::optional<std::string> doubt_about_leaks() const {
-    if (auto doubt = distrust(budget_.allocator)) return doubt;
+    if (auto doubt = distrust(budget_.allocator, true)) return doubt;
     for (const std::optional<std::string>& name : each_allocator()) {
       const std::optional<AllocatorId> allocator = name ? find_allocator(run_, *name) : std::nullopt;
-      if (!allocator) return doubt_about_peak(name);
-      if (hides_leaks(run_.account(*allocator)))
-        return *name + " gives no allocation ids. Pick another with --allocator.";
+      if (!allocator || run_.account(*allocator).mostly_without_ids()) return doubt_about_peak(name);
     }
     if (run_.steps.list.size() >= kStepsForVerdict) return std::nullopt;
-    return fmt::format("the log has {}, and a leak verdict takes {}. {}", count_of(std::ssize(run_.steps.list), "step"),
-                       kStepsForVerdict,
-                       run_.steps.list.empty() ? "Mark the steps with --step-marker." : "Run the job for longer.");
+    return fmt::format(
+        "the log has {}, and a leak verdict takes {}. {}", count_of(std::ssize(run_.steps.list), "step"),
+        kStepsForVerdict,
+        run_.steps.list.empty() ? "Record it with --step-marker, if its loop ran at all." : "Run the job for longer.");
   }
 
   RuleResult judge_leaks(std::string rule, std::optional<Bytes> per_step_limit) const {
@@ -195,7 +194,7 @@ class Judge {
       if (is_ignored(site)) {
         result.ignored.push_back(kernel);
       } else if (site.verdict == Verdict::kUndecided) {
-        unproven = kernel;
+        unproven = why_undecided(run_, site);
       } else {
         leaked += site.bytes;
         per_step += site.bytes_per_step.value_or(0);
@@ -207,8 +206,7 @@ class Judge {
     result.actual = per_step_limit ? per_step : leaked;
     result.status = result.actual <= result.limit ? RuleStatus::kPassed : RuleStatus::kFailed;
     result.message = describe_leaks(result, leaked, per_step, per_step_limit);
-    if (unproven && result.status == RuleStatus::kPassed)
-      decline(result, fmt::format("results of {} pile up, but XLA may have freed them unlogged.", *unproven));
+    if (unproven && result.status == RuleStatus::kPassed) decline(result, *unproven + ".");
     return result;
   }
 
@@ -237,6 +235,18 @@ class Judge {
 
 std::vector<RuleResult> judge_run(const Run& run, const std::string& file, const Budget& budget) {
   return Judge(run, file, budget).judge();
+}
+
+Warnings warnings_for_check(const Run& run) {
+  Warnings warnings = run.warnings;
+  if (std::ranges::count(run.failures, run.number, &LoggedFailure::run) > 0) {
+    warnings.push_back({Anomaly::kJobFailed, 1, "the job ran out of memory; `memlog oom` says why"});
+  } else if (run.capture && run.capture->end && run.capture->end->exit_code != 0) {
+    warnings.push_back(
+        {Anomaly::kJobFailed, 1, fmt::format("the job ended with exit status {}", run.capture->end->exit_code)});
+  }
+  sort_worst_first(warnings);
+  return warnings;
 }
 
 std::vector<RuleResult> decline_rules(const std::string& file, const Budget& budget, const std::string& reason) {

@@ -55,6 +55,8 @@ struct RuleResult {
 
 // The run's peaks must have been sought after the budget's warm-up.
 std::vector<RuleResult> judge_run(const Run& run, const std::string& file, const Budget& budget);
+// The run's own, and one more if the job did not end well.
+Warnings warnings_for_check(const Run& run);
 // Every rule, undecided for `reason`.
 std::vector<RuleResult> decline_rules(const std::string& file, const Budget& budget, const std::string& reason);
 

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <set>
 
 #include "base/text.h"
 
@@ -16,7 +18,7 @@ std::string family_name(std::string_view kernel) {
   std::string name;
   while (!kernel.empty()) {
     std::string_view part = take_until(kernel, '/');
-    part = part.substr(0, part.find_last_not_of("0123456789_") + 1);
+    part = part.substr(0, part.find_last_not_of("0123456789_:") + 1);
     name.append(part).append("/");
   }
   return name;
@@ -30,6 +32,14 @@ Bytes total_bytes(const std::vector<const Buffer*>& buffers) {
   return total;
 }
 
+Bytes rate_by_count(const LeakSite& leak, double buffers_per_step) {
+  std::vector<const Buffer*> by_size = leak.buffers;
+  std::ranges::sort(by_size, {}, &Buffer::bytes);
+  return std::max<Bytes>(
+      1, std::llround(
+             std::min<double>(buffers_per_step * static_cast<double>(by_size[by_size.size() / 2]->bytes), kMaxBytes)));
+}
+
 class LeakFinder {
  public:
   explicit LeakFinder(const Run& run) : run_(run), steps_(run.steps.list), buffers_(run.sites.size()) {
@@ -41,27 +51,49 @@ class LeakFinder {
   std::vector<LeakSite> find() {
     std::map<std::pair<AllocatorId, std::string>, std::vector<SiteIndex>> families;
     for (SiteIndex site = 0; site < run_.sites.size(); ++site) {
-      if (!add_if_growing({site})) {
-        families[{run_.sites[site].allocator, family_name((*run_.names)[run_.sites[site].kernel])}].push_back(site);
-      }
+      families[{run_.sites[site].allocator, family_name((*run_.names)[run_.sites[site].kernel])}].push_back(site);
     }
-    for (auto& [key, members] : families) {
-      // Buffers without a name have nothing in common, so the weights among them stay apart.
-      const auto apart = std::stable_partition(members.begin(), members.end(),
-                                               [&, unnamed = key.second == kUnnamedPrefix](SiteIndex site) {
-                                                 return !unnamed || moves_after_warm_up(site);
-                                               });
-      const std::vector<SiteIndex> together(members.begin(), apart);
-      const bool grows = together.size() > 1 && add_if_growing(together);
-      for (auto site = grows ? apart : members.begin(); site != members.end(); ++site) add_level(*site);
-    }
+    for (const auto& [key, members] : families) judge_family(members, key.second == kUnnamedPrefix);
     return std::move(found_);
   }
 
  private:
-  bool moves_after_warm_up(SiteIndex site) const {
+  // Members that grow by themselves get their own rows, unless the growth is spread over the others too.
+  void judge_family(const std::vector<SiteIndex>& members, bool unnamed) {
+    std::vector<SiteIndex> growing;
+    std::vector<SiteIndex> others;
+    for (const SiteIndex site : members) {
+      if (growth_of(levels_of({site}))) {
+        growing.push_back(site);
+      } else if (unnamed && !moves_during_steps(site)) {
+        add_level(site);  // A size is all that these have in common, so the weights among them stay apart.
+      } else {
+        others.push_back(site);
+      }
+    }
+    if (others.size() > 1 && growth_of(levels_of(others))) {
+      std::vector<SiteIndex> all;
+      std::ranges::merge(growing, others, std::back_inserter(all));
+      if (add_if_growing(all)) return;
+    }
+    for (const SiteIndex site : growing) {
+      if (!add_if_growing({site})) add_level(site);
+    }
+    for (const SiteIndex site : others) add_level(site);
+  }
+
+  std::optional<Growth> growth_of(const std::vector<Level>& levels) const {
+    return steps_.size() < kStepsForVerdict ? std::nullopt : find_growth(levels, std::ssize(steps_));
+  }
+
+  // Unnamed, and older than the steps: a weight that happens to have the size of what leaks.
+  bool is_bystander(const Buffer& buffer) const {
+    return buffer.origin == Origin::kUnnamed && buffer.owner < steps_.front().span;
+  }
+
+  bool moves_during_steps(SiteIndex site) const {
     const auto points = run_.sites[site].history.points();
-    return steps_.size() >= kStepsForVerdict && !points.empty() && points.back().span > steps_[2].span;
+    return steps_.size() >= kStepsForVerdict && !points.empty() && points.back().span > steps_.front().span;
   }
 
   bool is_candidate(const Buffer& buffer) const {
@@ -115,10 +147,20 @@ class LeakFinder {
     return gather(sites, [&](const Buffer& buffer) { return is_candidate(buffer); });
   }
 
-  void add_level(SiteIndex site) {
-    LeakSite leak = gather_candidates({site});
+  // Calls that follow the last step may be a leak of their own, or a prediction that gathers its results.
+  bool piles_up_after_the_steps(const LeakSite& leak) const {
+    std::set<SpanIndex> calls;
+    for (const Buffer* buffer : leak.buffers) {
+      if (buffer->owner > steps_.back().span && buffer->special_step_id == 0) calls.insert(buffer->owner);
+    }
+    return calls.size() >= kStepsForVerdict;
+  }
+
+  void add_level(SiteIndex site) { add_level(gather_candidates({site})); }
+
+  void add_level(LeakSite leak) {
     if (leak.buffers.empty()) return;
-    if (steps_.size() < kStepsForVerdict) {
+    if (steps_.size() < kStepsForVerdict || piles_up_after_the_steps(leak)) {
       leak.verdict = Verdict::kUndecided;
     } else {
       leak.bytes_per_step = 0;
@@ -127,27 +169,32 @@ class LeakFinder {
   }
 
   bool add_if_growing(const std::vector<SiteIndex>& sites) {
-    if (steps_.size() < kStepsForVerdict) return false;
     std::vector<Level> levels = levels_of(sites);
-    const std::optional<Growth> growth = find_growth(levels, std::ssize(steps_));
+    const std::optional<Growth> growth = growth_of(levels);
     if (!growth) return false;
 
-    LeakSite leak = gather_candidates(sites);
-    if (leak.bytes * 2 < growth->top_bytes) {
+    LeakSite leak = gather(sites, [&](const Buffer& buffer) { return is_candidate(buffer) && !is_bystander(buffer); });
+    if (gather_candidates(sites).bytes * 2 < growth->top_bytes || leak.buffers.empty() || growth->released) {
       // The pile was let go, or replaced, before the last record. Its highest point stands in for it.
       const Time top = run_.spans[steps_[static_cast<size_t>(growth->top_step)].span].first;
       leak = gather(sites, [&](const Buffer& buffer) {
-        return buffer.freed >= top && (buffer.live_at(run_.sites[buffer.site].peak_time) || is_candidate(buffer));
+        return buffer.freed >= top && !is_bystander(buffer) &&
+               (buffer.live_at(run_.sites[buffer.site].peak_time) || (!growth->released && is_candidate(buffer)));
       });
     }
     if (leak.buffers.empty()) return false;
+    if (growth->replaces_one_buffer)
+      leak = gather(sites, [newest = leak.buffers.back()](const Buffer& buffer) { return &buffer == newest; });
     Bytes proven = 0;
     for (const Buffer* buffer : leak.buffers) proven += is_proven(*buffer) ? buffer->bytes : 0;
     leak.verdict = proven * 2 > leak.bytes ? Verdict::kGrowing : Verdict::kUndecided;
-    leak.bytes_per_step = growth->bytes_per_step;
+    leak.bytes_per_step =
+        growth->bytes_per_step > 0 ? growth->bytes_per_step : rate_by_count(leak, growth->buffers_per_step);
     leak.released_at_step = release_step(leak, *growth);
     leak.levels = std::move(levels);
     found_.push_back(std::move(leak));
+    for (const SiteIndex site : sites)
+      add_level(gather({site}, [&](const Buffer& buffer) { return is_candidate(buffer) && is_bystander(buffer); }));
     return true;
   }
 
@@ -168,10 +215,10 @@ class LeakFinder {
 // Why a leak cannot be ruled out; empty if it can.
 std::string find_doubt(const Run& run, const Selection& selection, const std::vector<LeakSite>& sites) {
   for (const Warning& warning : run.warnings) {
-    if (warning.severity() == Severity::kUntrusted && selection.concerns(warning)) return warning.detail;
+    if (obscures_growth(warning) && selection.concerns(warning)) return warning.detail;
   }
   for (const AllocatorId allocator : selection.allocators()) {
-    if (hides_leaks(run.account(allocator))) return (*run.names)[allocator] + " gives no allocation ids";
+    if (run.account(allocator).mostly_without_ids()) return (*run.names)[allocator] + " gives no allocation ids";
   }
   if (std::ranges::none_of(run.allocators, [&](AllocatorId id) { return run.account(id).has_buffers; })) {
     return "the log shows no buffers";
@@ -179,15 +226,22 @@ std::string find_doubt(const Run& run, const Selection& selection, const std::ve
   if (run.steps.list.empty()) return "the log shows no steps";
   const auto undecided = std::ranges::find(sites, Verdict::kUndecided, &LeakSite::verdict);
   if (undecided == sites.end()) return "";
-  if (run.steps.list.size() >= kStepsForVerdict)
-    return "the frees of " + (*run.names)[undecided->kernel()] + " may be unlogged";
+  if (run.steps.list.size() >= kStepsForVerdict) return why_undecided(run, *undecided);
   return fmt::format("the log has {}, and a verdict takes {}", count_of(std::ssize(run.steps.list), "step"),
                      kStepsForVerdict);
 }
 
 }  // namespace
 
-bool hides_leaks(const Account& account) { return account.ids.kernel_allocations_without_id > account.ids.seen; }
+std::string why_undecided(const Run& run, const LeakSite& site) {
+  return fmt::format(
+      "results of {} pile up{}", (*run.names)[site.kernel()],
+      site.bytes_per_step ? " with no free in the log" : " after the last step (--step-kernel judges those calls)");
+}
+
+bool obscures_growth(const Warning& warning) {
+  return warning.severity() == Severity::kUntrusted || warning.anomaly == Anomaly::kBufferedStepMarkers;
+}
 
 Leaks find_leaks(const Run& run, const Selection& selection) {
   Leaks leaks;
@@ -200,9 +254,11 @@ Leaks find_leaks(const Run& run, const Selection& selection) {
   keep_buffers([&](const Buffer& buffer) {
     return selection.has_allocator(buffer.allocator) && selection.has_kernel_of(buffer);
   });
-  if (std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict) == 0)
-    leaks.doubt = find_doubt(run, selection, leaks.sites);
+  const auto any_growing = [&] { return std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict) > 0; };
+  const bool grows = any_growing();
+  if (!grows) leaks.doubt = find_doubt(run, selection, leaks.sites);
   keep_buffers([&](const Buffer& buffer) { return selection.has_span(buffer.owner); });
+  leaks.grows_in_other_steps = grows && !any_growing();
 
   const Names& names = *run.names;
   Bytes leaked = 0;
@@ -211,9 +267,8 @@ Leaks find_leaks(const Run& run, const Selection& selection) {
     leaks.candidate_bytes += site.bytes;
     if (site.verdict == Verdict::kGrowing) leaked += site.bytes;
     if (site.verdict == Verdict::kUndecided && site.bytes_per_step) {
-      leaks.warnings.push_back({Anomaly::kInferredGrowth, std::ssize(site.buffers),
-                                fmt::format("results of {} pile up with no free in the log", names[site.kernel()]),
-                                names[site.allocator]});
+      leaks.warnings.push_back(
+          {Anomaly::kInferredGrowth, std::ssize(site.buffers), why_undecided(run, site), names[site.allocator]});
     }
   }
   if (leaks.doubt.empty()) leaks.leaked_bytes = leaked;

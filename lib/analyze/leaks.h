@@ -28,6 +28,7 @@ struct Leaks {
   std::vector<LeakSite> sites;  // Growing first, then largest first.
   Bytes candidate_bytes = 0;
   std::optional<Bytes> leaked_bytes;  // Absent: nothing is growing, but a leak cannot be ruled out.
+  bool grows_in_other_steps = false;  // Something is growing, but none of it is from the selected steps.
   std::string doubt;                  // Why it cannot.
   Warnings warnings;
 };
@@ -35,7 +36,9 @@ struct Leaks {
 // The selection limits the list and the sums. Verdicts come from the whole run.
 Leaks find_leaks(const Run& run, const Selection& selection);
 
-// Whether an allocator without ids does work that could hide a leak.
-bool hides_leaks(const Account& account);
+// For a site that is undecided although the run has enough steps.
+std::string why_undecided(const Run& run, const LeakSite& site);
+// Whether a leak could hide behind this.
+bool obscures_growth(const Warning& warning);
 
 }  // namespace mlog

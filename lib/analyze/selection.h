@@ -35,6 +35,7 @@ class Selection {
   std::vector<AllocatorId> allocators() const;
   bool concerns(const Warning& warning) const;
 
+  bool limits_kernels() const { return kernels_.active(); }
   bool has_kernel(KernelId kernel) const { return kernels_.matches(kernel); }
   // By either of its names.
   bool has_kernel_of(const Buffer& buffer) const;

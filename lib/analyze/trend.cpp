@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 namespace mlog {
 namespace {
-
-// Weights, optimizer slots and constants appear in the first two steps.
-constexpr int64_t kWarmUpSteps = 2;
 
 // The lasting rises after warm-up, latest first. Each leaves the level, for good, above all that came before it,
 // so noise and sawtooths have none.
@@ -58,6 +56,18 @@ bool still_climbing(std::span<const Level> rises, int64_t steps) {
   return steps - 1 - rises[0].step <= std::max(patience, steps / 10);
 }
 
+// A cache of whatever values occur fills ever more slowly, and never quite stops.
+bool levels_off(std::span<const Level> levels, size_t rise_count, int64_t steps) {
+  constexpr size_t kRisesToTell = 12;
+  std::array<Bytes, 4> gains{};
+  Bytes before = highest_before(levels, kWarmUpSteps + 1, &Level::bytes);
+  for (int64_t quarter = 1; quarter <= 4; ++quarter) {
+    const Bytes highest = highest_before(levels, steps * quarter / 4, &Level::bytes);
+    gains.at(static_cast<size_t>(quarter - 1)) = highest - std::exchange(before, highest);
+  }
+  return rise_count >= kRisesToTell && gains[1] * 3 < gains[0] * 2 && gains[2] < gains[1] && gains[3] * 3 <= gains[1];
+}
+
 // Two rises prove little, unless they are all that the site does, and equal in size and spacing: a leak each epoch.
 bool is_two_equal_beats(std::span<const Level> levels) {
   return levels.size() == 3 && levels[0].bytes == 0 && levels[2].bytes == 2 * levels[1].bytes &&
@@ -74,13 +84,18 @@ std::optional<Bytes> rate_of_rises(std::span<const Level> levels, int64_t steps)
   const std::vector<Level> rises = lasting_rises(levels);
   if (rises.size() < 2 || (rises.size() == 2 && !is_two_equal_beats(levels))) return std::nullopt;
   // A burst in the last moments of a long run is no trend, nor are two early one-offs and a late one.
-  const int64_t shortest_climb = std::min<int64_t>(steps / 10, 32);
+  const int64_t shortest_climb = std::min<int64_t>(steps / 10, 8);
   if (!still_climbing(rises, steps) || rises[1].step < steps / 4 || steps - rises.back().step < shortest_climb)
     return std::nullopt;
 
+  if (levels_off(levels, rises.size(), steps)) return std::nullopt;
+
   // The bytes of a full cache wander up and down, so without more buffers the gain must dwarf the dips.
   const Bytes gain = levels.back().bytes - highest_before(levels, steps / 2, &Level::bytes);
-  if (gain <= deepest_dip(levels) * (gains_buffers(levels, steps) ? 1 : 6)) return std::nullopt;
+  constexpr size_t kRisesOfOneBuffer = 5;
+  if (gain <= deepest_dip(levels)) return std::nullopt;
+  if (!gains_buffers(levels, steps) && (gain <= 6 * deepest_dip(levels) || rises.size() < kRisesOfOneBuffer))
+    return std::nullopt;
 
   const auto halfway =
       std::find_if(rises.begin() + 1, rises.end() - 1, [&](const Level& rise) { return rise.step <= steps / 2; });
@@ -133,14 +148,32 @@ std::optional<Growth> find_released_growth(std::span<const Level> levels, int64_
   return Growth{*rate, fall->step - 1, top->held, true};
 }
 
+// Small buffers may pile up beside a large one of varying size, or after a spike.
+std::optional<Growth> find_growth_in_number(std::span<const Level> levels, int64_t steps) {
+  std::vector<Level> counts;
+  for (const Level& level : levels) {
+    if (counts.empty() || level.buffers != counts.back().buffers)
+      counts.push_back({level.step, level.buffers, level.buffers, level.buffers});
+  }
+  if (!rate_of_rises(counts, steps)) return std::nullopt;
+  const std::vector<Level> rises = lasting_rises(counts);
+  const double per_step = static_cast<double>(rises.front().bytes - rises.back().bytes) /
+                          static_cast<double>(rises.front().step - rises.back().step);
+  return Growth{.top_step = steps - 1, .buffers_per_step = per_step};
+}
+
 }  // namespace
 
 std::optional<Growth> find_growth(std::span<const Level> levels, int64_t step_count) {
+  // What was held only during warm-up must not overshadow what follows.
+  while (levels.size() > 1 && levels[1].step <= kWarmUpSteps) levels = levels.subspan(1);
   if (levels.size() < 3) return std::nullopt;
   if (const std::optional<Bytes> rate = rate_of_growth(levels, step_count)) {
-    return Growth{*rate, step_count - 1, levels.back().held, false};
+    return Growth{*rate, step_count - 1, levels.back().held, false,
+                  highest_before(levels, step_count, &Level::buffers) == 1};
   }
-  return find_released_growth(levels, step_count);
+  const std::optional<Growth> released = find_released_growth(levels, step_count);
+  return released ? released : find_growth_in_number(levels, step_count);
 }
 
 }  // namespace mlog

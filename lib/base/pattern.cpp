@@ -10,8 +10,10 @@ namespace mlog {
 
 Pattern::Pattern(const std::string& expression) : compiled_(std::make_shared<const RE2>(expression, RE2::Quiet)) {
   if (!compiled_->ok()) {
-    throw Error("'{}' is not a valid regular expression ({}). Put a backslash before a literal ( [ * or +.", expression,
-                compiled_->error());
+    throw Error(
+        "'{}' is not a valid regular expression ({}). Write .* for any text, and a backslash before a literal ( [ * or "
+        "+.",
+        expression, compiled_->error());
   }
 }
 

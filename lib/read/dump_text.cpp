@@ -1,5 +1,6 @@
 #include "read/dump_text.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -12,6 +13,7 @@ namespace {
 
 // Keeps a dump within one record of a stream.
 constexpr size_t kMaxChunks = 1'500'000;
+constexpr size_t kMostWaiting = 16;
 
 // -1 makes an overflowing number count as an invalid size.
 int64_t to_number(std::string_view digits) { return parse_integer<int64_t>(digits).value_or(-1); }
@@ -48,7 +50,7 @@ Dtype dtype_from_error_text(std::string_view name) {
 bool may_belong_to_dump(std::string_view line) {
   static const Pattern landmark(
       R"(ut of memory|OOM when|BFCAllocator dump|Bin\s\(|Next region|(InUse|Chunk|Free)\s+at\s|Chunks of size)"
-      R"(|Sum Total|memory_limit_|(Limit|InUse|NumAllocs|MaxAllocSize):|[*_x]{100}|contains no memory)");
+      R"(|Sum Total|memory_limit_|(Stats|Limit|InUse|NumAllocs|MaxAllocSize):|[*_x]{100}|contains no memory)");
   return landmark.found_in(line);
 }
 
@@ -62,7 +64,7 @@ void DumpParser::add_line(std::string_view line, int64_t number) {
 }
 
 Failure& DumpParser::enter(Part part) {
-  if (part < part_ || (part == part_ && part <= Part::kTitle)) finish();
+  if (part < part_ || (part == part_ && part <= Part::kTitle)) deliver();
   if (!failure_) {
     failure_.emplace();
     failure_->process = process_;
@@ -71,6 +73,25 @@ Failure& DumpParser::enter(Part part) {
   }
   part_ = part;
   return *failure_;
+}
+
+// Two GPUs that fail together may print both headers before either dump.
+void DumpParser::set_aside_header_unless(std::string_view allocator) {
+  if (!failure_ || part_ != Part::kHeader || failure_->allocator == allocator || waiting_.size() == kMostWaiting)
+    return;
+  waiting_.push_back(std::move(*failure_));
+  failure_.reset();
+}
+
+void DumpParser::begin_dump_of(std::string_view allocator) {
+  set_aside_header_unless(allocator);
+  const auto header = std::ranges::find(waiting_, allocator, &Failure::allocator);
+  if (header != waiting_.end() && !(failure_ && part_ == Part::kHeader)) {
+    deliver();
+    failure_ = std::move(*header);
+    waiting_.erase(header);
+  }
+  enter(Part::kTitle).allocator = allocator;
 }
 
 bool DumpParser::read_chunk(std::string_view line) {
@@ -123,11 +144,12 @@ bool DumpParser::read_header(std::string_view line) {
   }
   // Up to 1.0 the header names no allocator, and closes the dump in place of opening it.
   const bool closes_dump = allocator.empty() && failure_ && !failure_->request;
+  if (!allocator.empty()) set_aside_header_unless(allocator);
   Failure& failure = closes_dump ? *failure_ : enter(Part::kHeader);
   failure.allocator = last_allocator_ = allocator;
   failure.request = last_request_ = request;
   failure.op_name = op;
-  if (allocator.empty() && !contains(line, "summary follows")) finish();
+  if (allocator.empty() && !contains(line, "summary follows")) deliver();
   return true;
 }
 
@@ -140,11 +162,11 @@ bool DumpParser::read_summary(std::string_view line) {
   static const Pattern total(R"(Sum Total of in-use chunks: (\S+))");
   static const Pattern pool(R"((?:in pool|total_region_allocated_bytes_): (\S+) memory_limit_: (\S+)\s)");
   if (const auto name = title.groups<1>(line)) {
-    enter(Part::kTitle).allocator = (*name)[0];
+    begin_dump_of((*name)[0]);
   } else if (const auto bin = bin_line.groups<6>(line)) {
     const auto [size, chunks, chunks_in_use, bytes, bytes_in_use, requested] = *bin;
     const int32_t number = bin_of(to_number(size));
-    if (failure_ && !failure_->bins.empty() && number <= failure_->bins.back().number) finish();
+    if (failure_ && !failure_->bins.empty() && number <= failure_->bins.back().number) deliver();
     Failure& failure = enter(Part::kBins);
     failure.bins.push_back({number, to_figure_or_zero(bytes_in_use).bytes, to_figure_or_zero(bytes).bytes,
                             to_number(chunks_in_use), to_number(chunks)});
@@ -171,8 +193,9 @@ bool DumpParser::read_summary(std::string_view line) {
 bool DumpParser::read_statistic(std::string_view line) {
   static const Pattern statistic(R"((?:^|\W)(Limit|InUse|MaxInUse|NumAllocs|MaxAllocSize):\s+([\d.]+[A-Za-z]*))");
   const auto fields = statistic.groups<2>(line);
-  // A program may print such words itself, so they continue a dump and never begin one.
-  if (!fields || !failure_ || part_ == Part::kPicture) return false;
+  // A program may print such words itself, so only "Stats:" and then "Limit:" begins a dump.
+  const bool after_heading = std::exchange(after_stats_heading_, trim(line).ends_with("Stats:"));
+  if (!fields || ((!failure_ || part_ == Part::kPicture) && !(after_heading && (*fields)[0] == "Limit"))) return false;
   const auto [name, text] = *fields;
   const std::optional<Figure> value = to_figure(text);
   if (!value) return false;
@@ -203,27 +226,43 @@ bool DumpParser::read_failed_tensor(std::string_view line) {
   } else {
     return false;
   }
-  // Another GPU's kernel may report its error in the middle of this dump.
+  // The error must follow its failure. It may come in the middle of a dump: its own, or a later one.
   const bool other_allocator =
       failure_ && !tensor.allocator.empty() && !failure_->allocator.empty() && tensor.allocator != failure_->allocator;
-  // So may the kernel of an earlier failure, while the chunks of this one are still being listed.
-  if (!other_allocator && (part_ == Part::kHeader || part_ >= Part::kStats || !delivered_any_)) finish();
+  const bool header_waits = std::ranges::count(waiting_, tensor.allocator, &Failure::allocator) > 0;
+  const bool in_own_dump =
+      failure_ && !other_allocator && part_ < Part::kStats && (part_ == Part::kHeader || !delivered_any_);
+  if ((in_own_dump || header_waits) && held_errors_.size() < kMostWaiting) {
+    held_errors_.push_back(std::move(tensor));
+    return true;
+  }
+  if (!other_allocator && part_ >= Part::kStats) deliver();
   sink_.on_notice(std::move(tensor));
   return true;
 }
 
 void DumpParser::deliver_if_complete() {
-  if (failure_ && failure_->request && part_ == Part::kPicture) finish();
+  if (failure_ && failure_->request && part_ == Part::kPicture) deliver();
 }
 
-void DumpParser::finish() {
+void DumpParser::deliver() {
   if (failure_) {
     deliver_failure(std::move(*failure_), sink_);
     delivered_any_ = true;
   }
+  if (waiting_.empty()) {
+    for (FailedTensor& tensor : held_errors_) sink_.on_notice(std::move(tensor));
+    held_errors_.clear();
+  }
   failure_.reset();
   part_ = Part::kHeader;
   region_begins_ = false;
+}
+
+void DumpParser::finish() {
+  for (Failure& header : waiting_) deliver_failure(std::move(header), sink_);
+  waiting_.clear();
+  deliver();
 }
 
 }  // namespace mlog

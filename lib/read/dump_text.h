@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "read/record_sink.h"
 
@@ -31,6 +32,9 @@ class DumpParser {
   bool read_statistic(std::string_view line);
   bool read_failed_tensor(std::string_view line);
   Failure& enter(Part part);
+  void set_aside_header_unless(std::string_view allocator);
+  void begin_dump_of(std::string_view allocator);
+  void deliver();
 
   std::string process_;
   RecordSink& sink_;
@@ -39,6 +43,9 @@ class DumpParser {
   Part part_ = Part::kHeader;
   bool region_begins_ = false;
   bool delivered_any_ = false;
+  bool after_stats_heading_ = false;
+  std::vector<Failure> waiting_;  // Headers whose dump is still to come.
+  std::vector<FailedTensor> held_errors_;
   // Of the last failure, to know the line that repeats it when retries are off.
   std::string last_allocator_;
   std::optional<Figure> last_request_;

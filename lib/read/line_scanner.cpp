@@ -120,8 +120,7 @@ void LineScanner::scan_records(std::string_view piece, size_t marker) {
       scan_prefix(prefix, record);
       add(record);
       piece.remove_prefix(static_cast<size_t>(text.data() - piece.data()));
-    } else if (result == TextRecord::kUnknownType) {
-      add_aside(Aside::kUnknownType);
+
     } else {
       add_aside(result == TextRecord::kUnfinished && !followed ? Aside::kUnfinished : Aside::kDamaged);
     }

@@ -20,7 +20,7 @@ struct TextAside {
     kDamaged,
     kUnfinished,
     kInvalidSize,
-    kUnknownType,
+
   };
   Kind kind;
   int64_t line;  // Within the block, from 0.

@@ -15,6 +15,8 @@ constexpr size_t kMaxRecordBytes = 64 * kMiB;
 
 // TensorFlow's step id for an allocation made outside any kernel.
 constexpr int64_t kUnknownStepId = -6;
+// -1 to -6 have fixed meanings, and are never steps.
+constexpr bool is_special_step_id(int64_t id) { return id < 0 && id >= kUnknownStepId; }
 
 enum class RecordKind : uint8_t {
   // TensorFlow's six memory records.

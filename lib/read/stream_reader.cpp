@@ -17,16 +17,17 @@ class StepOrFree {
   // Returns false when the text does not settle it, and the record stays a step.
   bool resolve(Record& record) {
     const std::string_view text = record.name;
+    if (text.empty()) return !allocators_.contains(text);
     if (allocators_.contains(text) || is_plainly_allocator(text)) {
       record = {.kind = RecordKind::kTensorDeallocation, .allocation_id = record.step_id, .allocator = text};
       return true;
     }
-    static const Pattern handle("->|^[0-9a-f]{16}$|^$");
+    static const Pattern handle("->|^[0-9a-f]{16}$");
     return handle.found_in(text);
   }
 
-  void note_allocator(std::string_view name) {
-    if (!name.empty() && !allocators_.contains(name)) allocators_.emplace(name);
+  void note_allocator(const Record& record) {
+    if (record.has_buffer() && !allocators_.contains(record.allocator)) allocators_.emplace(record.allocator);
   }
 
  private:
@@ -97,7 +98,7 @@ class StreamStages {
         [&](std::span<const Record> records) {
           if (damaged_at_) return;
           if (bare_) {
-            for (const Record& record : records) step_or_free_.note_allocator(record.allocator);
+            for (const Record& record : records) step_or_free_.note_allocator(record);
           }
           sink_.on_records(records);
         },

@@ -152,9 +152,6 @@ void TextSequencer::deliver_aside(const TextAside& aside) {
     case kInvalidSize:
       invalid_sizes_.add(line);
       break;
-    case kUnknownType:
-      unknown_types_.add(line);
-      break;
   }
 }
 
@@ -176,7 +173,6 @@ void TextSequencer::finish(bool last_line_open) {
                   unfinished_.count > 1 ? "skipped (lines cut short or hard-wrapped)" : "skipped", "line");
   oversized_.report(sink_, DefectKind::kOversizedLines, "line", "over 64 MiB skipped", "line");
   invalid_sizes_.report(sink_, DefectKind::kInvalidSizes, "record", "skipped for a negative or absurd size", "line");
-  unknown_types_.report(sink_, DefectKind::kUnknownRecords, "record", "of an unknown type skipped", "line");
   if (processes_.size() > 1) {
     const std::vector<std::string> labels(processes_.begin(), processes_.end());
     sink_.on_notice(Defect{DefectKind::kMultipleProcesses, std::ssize(labels),

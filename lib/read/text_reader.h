@@ -46,7 +46,6 @@ class TextSequencer {
   int64_t last_unfinished_line_ = 0;
   Tally oversized_;
   Tally invalid_sizes_;
-  Tally unknown_types_;
 };
 
 // Reads TensorFlow's stderr: records, trace lines and dumps among any other output.

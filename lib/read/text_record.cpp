@@ -99,8 +99,7 @@ class Parser {
     }
     if (!type_name()) {
       text_.take_while(is_word);
-      text_.skip_spaces();
-      if (text_.peek() == '{' && adopt(skip_value(text_))) return TextRecord::kUnknownType;
+
     } else if (record_.kind == kTensorAllocation || record_.kind == kTensorOutput ? tensor_message() : flat_message()) {
       return TextRecord::kParsed;
     }

@@ -13,9 +13,9 @@ constexpr std::string_view kRecordStart = "__LOG_MEMORY__ MemoryLog";
 
 enum class TextRecord : uint8_t {
   kParsed,
-  kNotARecord,   // The marker is only mentioned, as in a shell command.
-  kUnknownType,  // A MemoryLog message that this program does not know.
-  kUnfinished,   // The text ends before the closing brace.
+  kNotARecord,  // The marker is only mentioned, as in a shell command.
+
+  kUnfinished,  // The text ends before the closing brace.
   kMalformed,
 };
 

@@ -34,7 +34,8 @@ struct IdCensus {
   int64_t previous = 0;
   int64_t unmatched_frees = 0;
   int64_t without_id = 0;
-  int64_t kernel_allocations_without_id = 0;
+  Bytes kernel_bytes_without_id = 0;
+  int64_t gaps = 0;
   int64_t collisions = 0;
 };
 
@@ -57,6 +58,8 @@ struct Account {
   std::vector<Segment> segments;
   IntegerMap<SpanIndex, Overrun> overruns;
 
+  // Whether most of what its kernels allocate cannot be followed, so that neither peak nor leaks can be vouched for.
+  bool mostly_without_ids() const { return ids.kernel_bytes_without_id * 2 > allocated; }
   std::optional<Bytes> known_peak() const { return has_buffers ? std::optional(peak) : std::nullopt; }
 };
 

@@ -9,7 +9,7 @@ namespace {
 using enum Severity;
 
 // In the order of Anomaly.
-constexpr std::array<AnomalyInfo, 24> kRegistry{{
+constexpr std::array<AnomalyInfo, 26> kRegistry{{
     {"multiple_processes", kUntrusted,
      "Their ids collide, so the figures are a blend. Pick one with --lines REGEX, or give each process its own log."},
     {"multiple_runs", kUntrusted, "The last is analysed; pick one with --run N."},
@@ -30,11 +30,17 @@ constexpr std::array<AnomalyInfo, 24> kRegistry{{
      "Its frees cannot be matched, so its peak and leaks are unknown. Unset TF_GPU_ALLOCATOR; on a CPU, use "
      "TensorFlow 1.14 or later."},
     {"unmatched_step_marker", kCaution,
-     "Steps come from the records instead. The program's own output must be in the log: add 2>&1."},
+     "Steps come from the records instead. A marker is sought in the program's own output: by `record`, or in a text "
+     "log that includes stdout."},
     {"buffered_step_markers", kCaution,
      "Python buffers `print`, so the steps are misplaced. Run the job with PYTHONUNBUFFERED=1."},
+    {"skipped_step_markers", kCaution,
+     "Those steps count with the one before. If a progress bar is in the way, print a newline before the marker, or "
+     "drop the ^ from its pattern."},
+    {"job_failed", kCaution, "The rules judge only the part that ran."},
     {"no_steps", kCaution,
-     "Growth cannot be judged without them. Print a line at the start of each step, and name it with --step-marker."},
+     "Growth cannot be judged without them. Print a line at the start of each step, and name it with --step-marker; or "
+     "pick calls with --step-kernel."},
     {"inferred_growth", kCaution,
      "XLA does not log its frees, so this may or may not be a leak. Capture the run with `memlog record` to settle "
      "it."},
@@ -45,7 +51,8 @@ constexpr std::array<AnomalyInfo, 24> kRegistry{{
     {"estimated_sizes", kNote,
      "The trace gives requests, not chunk sizes, so these follow from the allocator's split rule and figures may be "
      "slightly off."},
-    {"unmatched_frees", kNote, "Eager ops log only their frees. `memlog record` sees the allocations too."},
+    {"unmatched_frees", kNote,
+     "Their allocations are not in the log: eager ops show those only in the allocator's trace."},
     {"records_without_id", kNote,
      "They cannot be matched, and stay out of peaks and leaks. Feeds and constants often lack one."},
     {"id_gaps", kNote,
@@ -66,8 +73,13 @@ std::span<const AnomalyInfo> all_anomalies() { return kRegistry; }
 
 std::string Warning::message() const { return std::string(detail).append(". ").append(describe(anomaly).advice); }
 
-Warning to_warning(const Defect& defect) {
-  return {kDefects.at(static_cast<size_t>(defect.kind)), defect.count, defect.detail};
+void add_defect(Warnings& warnings, const Defect& defect) {
+  constexpr size_t kLongEnough = 200;
+  const Anomaly anomaly = kDefects.at(static_cast<size_t>(defect.kind));
+  const auto earlier = std::ranges::find(warnings, anomaly, &Warning::anomaly);
+  if (earlier == warnings.end()) return warnings.push_back({anomaly, defect.count, defect.detail});
+  earlier->count += defect.count;
+  if (earlier->detail.size() < kLongEnough) earlier->detail += "; " + defect.detail;
 }
 
 void sort_worst_first(Warnings& warnings) { std::ranges::stable_sort(warnings, {}, &Warning::anomaly); }

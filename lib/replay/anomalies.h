@@ -35,6 +35,8 @@ enum class Anomaly : uint8_t {
   kNoAllocationIds,
   kUnmatchedStepMarker,
   kBufferedStepMarkers,
+  kSkippedStepMarkers,
+  kJobFailed,
   kNoSteps,
   kInferredGrowth,
   kUntracedXla,
@@ -69,7 +71,8 @@ struct Warning {
 
 using Warnings = std::vector<Warning>;
 
-Warning to_warning(const Defect& defect);
+// Defects of one kind make one warning.
+void add_defect(Warnings& warnings, const Defect& defect);
 void sort_worst_first(Warnings& warnings);
 bool has(const Warnings& warnings, Anomaly anomaly);
 

@@ -26,6 +26,7 @@ class BufferStore {
   // The key of an inferred buffer that lies in this range of addresses.
   std::optional<int64_t> inferred_overlapping(AllocatorId allocator, uint64_t address, Bytes bytes) const;
 
+  size_t size() const { return slots_.size() - vacant_.size(); }
   std::vector<Buffer> live_on(AllocatorId allocator) const;
   std::vector<Buffer> take_all();
 

@@ -72,7 +72,7 @@ void Ledger::allocate(const Event& event, SpanIndex owner) {
   Account& books = account(event.allocator);
   if (event.id == 0) {
     ++books.ids.without_id;
-    books.ids.kernel_allocations_without_id += static_cast<int>(buffer.special_step_id == 0);
+    books.ids.kernel_bytes_without_id += buffer.special_step_id == 0 ? buffer.bytes : 0;
     for (BufferObserver* observer : options_.observers) observer->on_untracked(buffer);
     return;
   }
@@ -155,7 +155,6 @@ bool Ledger::admit(const Event& event) {
 }
 
 Buffer Ledger::make_buffer(const Event& event, SpanIndex owner, Origin origin) const {
-  const bool special = event.step_id < 0 && event.step_id >= kUnknownStepId;
   return {.id = event.traced ? event.traced_id : event.id,
           .bytes = event.bytes,
           .requested = event.requested,
@@ -167,7 +166,7 @@ Buffer Ledger::make_buffer(const Event& event, SpanIndex owner, Origin origin) c
           .shape = event.shape,
           .dtype = event.dtype,
           .origin = origin,
-          .special_step_id = static_cast<int8_t>(special ? event.step_id : 0)};
+          .special_step_id = static_cast<int8_t>(is_special_step_id(event.step_id) ? event.step_id : 0)};
 }
 
 void Ledger::count_allocation(const Buffer& buffer) {

@@ -31,6 +31,7 @@ class Ledger {
 
   void apply(const Event& event);
 
+  size_t live_count() const { return live_.size(); }
   Time now() const { return now_; }
   SpanIndex current_span() const { return spans_.current(); }
   std::vector<Buffer> live_on(AllocatorId allocator) const { return live_.live_on(allocator); }

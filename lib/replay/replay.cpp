@@ -5,14 +5,12 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "replay/coverage.h"
+#include "replay/failure_log.h"
 #include "replay/run_splitter.h"
 #include "replay/trace_merger.h"
 
 namespace mlog {
 namespace {
-
-// Without chunks to join, copying the live buffers for each of thousands of failures would be quadratic.
-constexpr size_t kFailuresAlwaysJoined = 16;
 
 // The stages that are made anew for each run.
 class RunReplay final : public EventSink {
@@ -23,10 +21,7 @@ class RunReplay final : public EventSink {
   void on_event(const Event& event) override {
     if (event.kind != EventKind::kFailure) return ledger.apply(event);
     const auto number = static_cast<size_t>(event.id);
-    LoggedFailure& logged = failures_[number];
-    logged.span = ledger.current_span();
-    logged.time = ledger.now();
-    if (number < kFailuresAlwaysJoined || !logged.failure.chunks.empty()) logged.live = ledger.live_on(event.allocator);
+    place_failure(number, event.allocator, ledger, failures_[number]);
   }
 
   TraceMerger merger;
@@ -123,14 +118,7 @@ class LogReplay final : public RecordSink, RunSink {
     current_->ledger.close(run_);
   }
 
-  void take(const Defect& defect) {
-    Warning warning = to_warning(defect);
-    const auto earlier = std::ranges::find(run_.warnings, warning.anomaly, &Warning::anomaly);
-    if (earlier == run_.warnings.end()) return run_.warnings.push_back(std::move(warning));
-    earlier->count += defect.count;
-    constexpr size_t kLongEnough = 200;
-    if (earlier->detail.size() < kLongEnough) earlier->detail += "; " + defect.detail;
-  }
+  void take(const Defect& defect) { add_defect(run_.warnings, defect); }
 
   void take(Failure failure) {
     const Event event{
@@ -139,19 +127,9 @@ class LogReplay final : public RecordSink, RunSink {
     splitter_.push(event);
   }
 
-  // The error names the latest failure on its allocator, and is often repeated. Alone, it is all we know of one.
+  // Without a dump, the error is all that is known of a failure.
   void take(FailedTensor tensor) {
-    constexpr size_t kRecentFailures = 64;
-    const auto recent = std::span(run_.failures).last(std::min(run_.failures.size(), kRecentFailures));
-    const auto latest = std::find_if(recent.rbegin(), recent.rend(), [&](const LoggedFailure& logged) {
-      const std::string& allocator = logged.failure.allocator;
-      return logged.failure.process == tensor.process &&
-             (allocator == tensor.allocator || allocator.empty() || tensor.allocator.empty());
-    });
-    if (latest != recent.rend()) {
-      if (!latest->tensor) latest->tensor = std::move(tensor);
-      return;
-    }
+    if (attach_to_failure(tensor, run_.failures)) return;
     Failure failure;
     failure.allocator = tensor.allocator;
     failure.process = tensor.process;

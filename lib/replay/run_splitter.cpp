@@ -10,6 +10,7 @@ constexpr int64_t kNearby = 64;
 constexpr size_t kAllocationsToSettle = 12;
 constexpr size_t kMaxHeldEvents = 4096;
 constexpr int64_t kFewestIds = 3;
+constexpr int64_t kStepsToTrustIds = 8;
 
 bool draws_id(const Event& event) { return event.is_allocation_record() && event.id > 0; }
 
@@ -27,22 +28,24 @@ bool counts_up(const std::vector<int64_t>& ids) {
 
 void RunSplitter::push(const Event& event) {
   if (event.kind == EventKind::kCaptureStart || event.kind == EventKind::kTraceCreation) {
-    settle();
-    const bool made_before = event.kind == EventKind::kTraceCreation && grown_to(counters_, event.allocator).created;
-    if (made_before || (event.kind == EventKind::kCaptureStart && run_has_events_)) begin_next_run();
-    if (event.kind == EventKind::kTraceCreation) counters_[index(event.allocator)].created = true;
+    finish();
+    if (event.kind == EventKind::kCaptureStart ? seen_.events : grown_to(counters_, event.allocator).created)
+      begin_next_run();
     forward(event);
-  } else if (held_.empty() && !suggests_next_run(event)) {
-    forward(event);
-  } else {
-    held_.push_back(event);
-    held_allocations_ += static_cast<size_t>(draws_id(event));
-    if (held_allocations_ == kAllocationsToSettle || held_.size() == kMaxHeldEvents) settle();
+    return;
   }
+  route(event);
+  if (held_allocations_ == kAllocationsToSettle || held_.size() == kMaxHeldEvents) settle();
+}
+
+void RunSplitter::route(const Event& event) {
+  if (held_.empty() && !suggests_next_run(event)) return forward(event);
+  held_.push_back(event);
+  held_allocations_ += static_cast<size_t>(draws_id(event));
 }
 
 bool RunSplitter::suggests_next_run(const Event& event) {
-  if (event.kind == EventKind::kStep) return event.step_id == 1 && first_step_announced_;
+  if (event.kind == EventKind::kStep) return event.step_id == 1 && seen_.first_step_announced;
   if (!draws_id(event)) return false;
   const Counter& counter = grown_to(counters_, event.allocator);
   if (counter.allocations < kFewestIds || event.id - counter.lowest > kNearby) return false;
@@ -54,14 +57,15 @@ bool RunSplitter::confirms_next_run() const {
   const bool steps_start_again = held_.front().kind == EventKind::kStep;
   const auto first = std::ranges::find_if(held_, draws_id);
   if (first == held_.end() || index(first->allocator) >= counters_.size())
-    return steps_start_again && highest_step_ > 1;
+    return steps_start_again && seen_.highest_step > 1;
   const int64_t highest = counters_[index(first->allocator)].highest;
   if (steps_start_again) return first->id <= highest;
 
-  // Someone's own writer may use the same ids in each step.
+  // Someone's own writer may use the same ids in each step, or give the weights high ones.
   const auto stepped = std::ranges::find_if(held_, [](const Event& event) { return event.step_id > 0; });
-  if (stepped != held_.end() && highest_step_ > 0 && stepped->step_id > 1 && stepped->step_id >= highest_step_)
-    return false;
+  const bool steps_go_back = stepped != held_.end() && stepped->step_id < seen_.highest_step;
+  const bool long_enough = seen_.special_step_ids || seen_.steps >= kStepsToTrustIds;
+  if (seen_.repeated_ids >= kFewestIds || !(steps_go_back || long_enough)) return false;
 
   std::vector<int64_t> ids;
   for (const Event& event : held_) {
@@ -70,28 +74,36 @@ bool RunSplitter::confirms_next_run() const {
   return std::ssize(ids) >= kFewestIds && std::max({ids[0], ids[1], ids[2]}) <= highest && counts_up(ids);
 }
 
+// The rest of what was held is looked at again, since it may hold the start of yet another run.
 void RunSplitter::settle() {
-  if (held_.empty()) return;
   if (confirms_next_run()) begin_next_run();
-  for (const Event& event : held_) forward(event);
-  held_.clear();
+  std::vector<Event> held;
+  held.swap(held_);
   held_allocations_ = 0;
+  bool decided = true;
+  for (const Event& event : held) {
+    decided ? forward(event) : route(event);
+    decided = decided && !draws_id(event);
+  }
+}
+
+void RunSplitter::finish() {
+  while (!held_.empty()) settle();
 }
 
 void RunSplitter::begin_next_run() {
   for (Counter& counter : counters_) counter = {.highest_in_last_run = counter.highest};
   run_salt_ += uint64_t{1} << 32;
-  highest_step_ = 0;
-  first_step_announced_ = false;
-  run_has_events_ = false;
+  seen_ = {};
   sink_.on_next_run();
 }
 
 void RunSplitter::forward(const Event& event) {
   if (draws_id(event)) count_id(event);
-  if (event.kind != EventKind::kStepBoundary) highest_step_ = std::max(highest_step_, event.step_id);
-  if (event.kind == EventKind::kStep && event.step_id == 1) first_step_announced_ = true;
-  if (event.kind != EventKind::kCaptureStart) run_has_events_ = true;
+  if (event.kind == EventKind::kTraceCreation) grown_to(counters_, event.allocator).created = true;
+  if (event.kind == EventKind::kStep && event.step_id == 1) seen_.first_step_announced = true;
+  if (event.kind != EventKind::kStepBoundary) seen_.highest_step = std::max(seen_.highest_step, event.step_id);
+  seen_.events = seen_.events || event.kind != EventKind::kCaptureStart;
   sink_.on_event(event);
 }
 
@@ -99,7 +111,12 @@ void RunSplitter::count_id(const Event& event) {
   Counter& counter = grown_to(counters_, event.allocator);
   const uint64_t mark = fingerprint(event, run_salt_);
   const bool far_behind = counter.highest - event.id > std::ssize(recent_ids_);
-  if (std::exchange(recent_slot(event), mark) == mark || far_behind) ++repeated_ids_;
+  if (std::exchange(recent_slot(event), mark) == mark || far_behind) {
+    ++repeated_ids_;
+    ++seen_.repeated_ids;
+  }
+  seen_.special_step_ids = seen_.special_step_ids || is_special_step_id(event.step_id);
+  seen_.steps += static_cast<int>(std::exchange(seen_.last_step_id, event.step_id) != event.step_id);
 
   const int64_t past_last_run = event.id - counter.highest_in_last_run;
   if (counter.highest_in_last_run > 0 && counter.allocations > 0 && past_last_run > 0 && past_last_run <= kNearby / 4 &&

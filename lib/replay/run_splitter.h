@@ -19,7 +19,7 @@ class RunSplitter {
   explicit RunSplitter(RunSink& sink) : sink_(sink) {}
 
   void push(const Event& event);
-  void finish() { settle(); }
+  void finish();
 
   // Whether the ids come from more than one counter. `collisions`: allocations under a live id.
   bool sees_several_processes(int64_t collisions) const;
@@ -33,6 +33,18 @@ class RunSplitter {
     bool created = false;
   };
 
+  // Of the current run.
+  struct Seen {
+    bool events = false;
+    bool first_step_announced = false;
+    bool special_step_ids = false;  // TensorFlow itself wrote the log.
+    int64_t highest_step = 0;
+    int64_t last_step_id = 0;
+    int64_t steps = 0;
+    int64_t repeated_ids = 0;
+  };
+
+  void route(const Event& event);
   bool suggests_next_run(const Event& event);
   bool confirms_next_run() const;
   void settle();
@@ -45,9 +57,7 @@ class RunSplitter {
   std::vector<Counter> counters_;  // By allocator.
   std::vector<uint64_t> recent_ids_ = std::vector<uint64_t>(4096);
   uint64_t run_salt_ = 0;
-  int64_t highest_step_ = 0;
-  bool first_step_announced_ = false;
-  bool run_has_events_ = false;
+  Seen seen_;
   std::vector<Event> held_;
   size_t held_allocations_ = 0;
   int64_t allocations_ = 0;

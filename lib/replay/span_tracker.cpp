@@ -7,8 +7,6 @@ namespace {
 
 constexpr size_t kDatasetCallsRemembered = 2048;
 
-bool is_special(int64_t step_id) { return step_id < 0 && step_id >= kUnknownStepId; }
-
 bool bears_step_id(EventKind kind) {
   return kind <= EventKind::kRawDeallocation && kind != EventKind::kTensorDeallocation;
 }
@@ -58,7 +56,7 @@ SpanIndex SpanTracker::open(SpanKind kind, int64_t step_id, Time now) {
 
 std::optional<SpanIndex> SpanTracker::span_of_call(const Event& event, Time now) {
   const int64_t id = event.step_id;
-  if (is_special(id)) return std::nullopt;
+  if (is_special_step_id(id)) return std::nullopt;
   if (id == last_id_ && id != 0) return span_of_last_id_;
   if (const auto known = span_by_id_.find(id); known != span_by_id_.end()) {
     // Eager kernels all run under id 0, throughout the run. They belong to whatever else is going on.

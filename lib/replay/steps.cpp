@@ -97,6 +97,18 @@ std::optional<int64_t> Steps::number_at(SpanIndex span) const {
 
 bool Steps::is_step(SpanIndex span) const { return std::ranges::binary_search(list, span, {}, &Step::span); }
 
+int64_t count_marker_jumps(const std::deque<Span>& spans) {
+  int64_t ones = 0;
+  int64_t jumps = 0;
+  std::optional<int64_t> before;
+  for (const Span& span : spans) {
+    if (span.kind != SpanKind::kMarker || !span.announced) continue;
+    if (before && span.step_id > *before) ++(span.step_id - 1 == *before ? ones : jumps);
+    before = span.step_id;
+  }
+  return ones > jumps ? jumps : 0;
+}
+
 int64_t count_bunched_markers(const std::deque<Span>& spans) {
   // A step or two may really be empty.
   constexpr int64_t kSmallestBunch = 3;

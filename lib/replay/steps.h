@@ -38,5 +38,7 @@ Steps choose_steps(const std::deque<Span>& spans, const std::vector<Function>& f
 
 // How many markers follow the one before with nothing between them, in bunches.
 int64_t count_bunched_markers(const std::deque<Span>& spans);
+// How often markers that mostly count in ones jump ahead.
+int64_t count_marker_jumps(const std::deque<Span>& spans);
 
 }  // namespace mlog

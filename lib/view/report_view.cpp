@@ -38,7 +38,7 @@ TablePtr findings_table(const Subject& subject, const Selection& selection, cons
   const Run& run = subject.run;
   std::vector<Paragraph> findings;
   if (!failures.empty()) findings.push_back({failure_finding(failures), Tone::kBad});
-  if (!run.allocators.empty()) findings.push_back(leak_finding(run, leaks));
+  if (!run.allocators.empty()) findings.push_back(leak_finding(run, selection, leaks));
   for (const AllocatorId allocator : charted_allocators(run, selection)) {
     const Peak peak = peak_of(run, allocator);
     std::string text = fmt::format("{} peaked at {}{}.", subject.names()[allocator],

@@ -70,7 +70,7 @@ TablePtr allocators_table(const Run& run, const Selection& selection, const std:
        {"peak_step", "AT STEP",
         [&](const Row& row) { return maybe<int64_t>(step_number(run, peak_step(run, row.id))); }},
        {"", "PEAK BY STEP", [&](const Row& row) { return sparkline(run, selection, row.id); }},
-       {"reported_peak_bytes", "ITS OWN FIGURE",
+       {"reported_peak_bytes", selection.limits_steps() ? "" : "REPORTED PEAK",
         [&](const Row& row) { return maybe<Size>(run.account(row.id).reported_peak); }},
        {"allocations", "ALLOCATIONS", [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
        {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }},
@@ -104,6 +104,17 @@ TablePtr top_kernels_table(const Run& run, std::vector<KernelRow> totals, const 
       kernels_table(run, std::move(totals), GroupBy::kKernel, {rows.sort, rows.top.value_or(kTopKernels)});
   table->hide("allocations").hide("peak_bytes").hide("temporary_bytes").hide("padding_bytes");
   return table;
+}
+
+std::string next_command(const Subject& subject, const Leaks& leaks) {
+  const Run& run = subject.run;
+  if (!run.failures.empty()) return subject.command("oom");
+  if (leaks.leaked_bytes > 0) return subject.command("leaks");
+  const bool blind = has(run.warnings, Anomaly::kLowCoverage) || has(run.warnings, Anomaly::kUnsizedGrowth);
+  if (!blind && !run.steps.list.empty()) return subject.command("peak");
+  const bool on_cpu = run.allocators.size() == 1 && contains(subject.names()[run.allocators.front()], "cpu");
+  return fmt::format("memlog record -o run.pb{}{} -- python train.py", on_cpu ? " --cpu-bfc" : "",
+                     run.steps.list.empty() ? R"( --step-marker '^step (\d+)')" : "");
 }
 
 // A leak is worse than a doubt, and a doubt worse than none.
@@ -182,9 +193,8 @@ FileSummary summarize(const Subject& subject, const Selection& selection, std::v
   if (!run.steps.list.empty()) document.go_on(describe_step_source(run));
   document.show(document.csv);
   document.show(std::make_shared<Table>(Table(*kernels).arrange({.top = rows.top.value_or(kTopKernelsOnScreen)})));
-  document.page.emplace_back(leak_finding(run, leaks));
-  document.go_on(subject.command(!failures.empty() ? "oom" : (leaks.leaked_bytes > 0 ? "leaks" : "peak")),
-                 Tone::kCommand);
+  document.page.emplace_back(leak_finding(run, selection, leaks));
+  document.go_on(next_command(subject, leaks), Tone::kCommand);
   return summary;
 }
 

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <deque>
 #include <functional>
 #include <random>
@@ -33,6 +34,8 @@ TEST(Trend, FindsEachKindOfGrowth) {
   EXPECT_EQ(rate_of(49, [](int64_t step) { return step / 5 * 500; }), 100);
   EXPECT_EQ(rate_of(30, [](int64_t step) { return step / 10 * 500; }), 50);
   EXPECT_EQ(rate_of(50, [](int64_t step) { return std::max<int64_t>(0, step - 35) * 10; }), 10);
+  EXPECT_EQ(rate_of(1000, [](int64_t step) { return std::max<int64_t>(0, step - 985) * 10; }), 10);
+  EXPECT_EQ(rate_of(20, [](int64_t step) { return step == 1 ? 1'000'000 : step * 10; }), 10);
   EXPECT_EQ(rate_of(160, [](int64_t step) { return step % 20 * 1000 + step / 20 * 20; }), 1);
 }
 
@@ -47,6 +50,8 @@ TEST(Trend, IsNotFooledByWhatLevelsOff) {
     EXPECT_FALSE(growth_of(50, [&](int64_t step) { return std::min(step, capacity); })) << capacity;
   for (int64_t steps = 30; steps < 80; ++steps)
     EXPECT_FALSE(growth_of(steps, [](int64_t step) { return step % 20; })) << steps;
+  EXPECT_FALSE(growth_of(
+      900, [](int64_t step) { return std::llround(240 * (1 - std::exp(static_cast<double>(-step) / 240))); }));
   EXPECT_FALSE(growth_of(50, [](int64_t step) { return step < 47 ? 10 : 900; }));
   EXPECT_FALSE(growth_of(50, [](int64_t step) { return step < 45 ? std::min<int64_t>(step, 10) : 0; }));
 }
@@ -112,6 +117,47 @@ TEST(Leaks, GrowingPaddingIsNoLeak) {
   const auto run = replay_bytes(text);
   EXPECT_EQ(peak_bytes(run), 1190 + 1200);
   EXPECT_EQ(find_leaks(run, Selection(run, {})).leaked_bytes, 0);
+}
+
+Leaks all_leaks(const mlog::Run& run) { return find_leaks(run, Selection(run, {})); }
+
+TEST(Leaks, SmallBuffersPileUpBesideALargeOneThatVaries) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 12; ++step) {
+    log.step(step)
+        .allocate("k", 2 * step, 400)
+        .allocate("k", 2 * step + 1, 1000 * (1 + step * 37 % 101))
+        .free(2 * step - 1);
+  }
+  const auto run = log.replay();
+  EXPECT_EQ(all_leaks(run).sites.at(0).bytes_per_step, 400);
+}
+
+TEST(Leaks, AReplacedBufferIsTheOneCandidate) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 20; ++step) log.step(step).allocate("history", step, 100 * step).free(step - 1);
+  const auto run = log.replay();
+  EXPECT_EQ(all_leaks(run).leaked_bytes, 2000);
+}
+
+TEST(Leaks, APileAfterTheLastStepIsUndecided) {
+  LogBuilder log;
+  for (int64_t id = 1; id <= 30; ++id) log.step(-1000 - id).allocate("train", id, 8).free(id);
+  for (int64_t id = 31; id <= 45; ++id) log.step(-1000 - id).allocate("predict", id, 8);
+  const auto run = log.replay();
+  EXPECT_EQ(all_leaks(run).leaked_bytes, std::nullopt);
+}
+
+TEST(Leaks, UnnamedBuffersOfManySizesMakeOneRowWithoutTheWeights) {
+  LogBuilder log;
+  log.bfc("AllocateRaw gpu  512 0x1000");
+  for (int step = 1; step <= 30; ++step)
+    log.line("step").bfc("AllocateRaw gpu  " + std::to_string(256 * step) + " 0x" + std::to_string(step) + "00000");
+  const auto run = log.replay({{.step_marker = Pattern("^step")}});
+  const Leaks leaks = all_leaks(run);
+  ASSERT_EQ(leaks.sites.size(), 2);
+  EXPECT_EQ(leaks.sites[0].verdict, Verdict::kGrowing);
+  EXPECT_EQ(leaks.sites[0].buffers.size(), 30);
 }
 
 TEST(Leaks, AThinnedHistoryKeepsItsVerdict) {

@@ -1,10 +1,11 @@
 """check, diff, timeline and several logs at once."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
-from program import allocation, answer, free, log, memlog, refusal, shell, text_of
+from program import allocation, answer, codes, free, log, memlog, refusal, shell, text_of
 
 CLEAN, LEAK, BLIND = log("tf219-function-clean"), log("tf219-function-leak"), log("tf219-mixed-leak-blind")
 
@@ -38,7 +39,10 @@ def test_equal_to_the_limit_passes_and_a_failure_explains_itself():
     (("--max-peak", "1g"), b""),
     (("--max-peak", "1g"), text_of("tf219-function-clean") * 2),
     (("--max-peak", "1g"), text_of("tf219-function-clean")[:-20]),
-], ids=range(9))
+    (("--max-peak", "1k"), allocation("a", 0, 1 << 30) + allocation("b", 1, 4)),
+    (("--max-peak", "1m"), re.sub(rb".*bfc_allocator.cc.*\n", b"", text_of("tf219-xla-leak-traced"))),
+    (("--no-leaks", "--step-marker", "^late"), text_of("tf219-function-leak") + b"late\n" * 50),
+], ids=range(12))
 def test_it_never_passes_for_lack_of_evidence(arguments, stdin):
     result = answer("check", *arguments, stdin=stdin, status=2)
     assert (result["passed"], [rule["status"] for rule in result["rules"]]) == (False, ["undecided"])
@@ -48,6 +52,10 @@ def test_a_cut_off_log_can_fail_but_passes_only_if_allowed():
     cut = text_of("tf219-function-leak")[:-20]
     assert statuses("--max-peak", "1g", "--allow-truncated", stdin=cut) == ["passed"]
     assert statuses("--max-peak", "1m", stdin=cut, status=1) == ["failed"]
+
+
+def test_a_failed_job_is_pointed_out():
+    assert codes(answer("check", log("tf219-oom-exhausted"), "--max-peak", "1g")) == ["job_failed"]
 
 
 def test_bad_rules_are_refused():
@@ -137,7 +145,8 @@ def test_diff_of_two_steps():
 
 
 def test_timeline_filters():
-    events = answer("timeline", log("tf114-graph-leak"), "--step", "41..42", "--kernel", "^monitor/", "--min-bytes", "1k")
+    events = answer("timeline", log("tf114-graph-leak"), "--step", "41..42", "--kernel", "^monitor/",
+                    "--min-bytes", "1k")
     assert [(e["event"], e["step"], e["bytes"]) for e in events["events"]] == [
         ("allocate", 41, 65_536), ("allocate", 42, 65_536)]
     assert answer("timeline", LEAK, "--min-bytes", "1g")["events"] == []

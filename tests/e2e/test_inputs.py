@@ -227,7 +227,8 @@ def test_the_input_is_never_written_to(tmp_path):
 
 
 def test_a_closed_pipe_ends_quietly(tmp_path):
-    assert shell(f"memlog timeline {log('tf219-keras-clean')} --json 2>errors | head -n 1; cat errors", tmp_path) == "{\n"
+    script = f"memlog timeline {log('tf219-keras-clean')} --json 2>errors | head -n 1; cat errors"
+    assert shell(script, tmp_path) == "{\n"
 
 
 def test_names_stay_text_wherever_they_go(tmp_path):

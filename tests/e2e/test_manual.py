@@ -53,7 +53,7 @@ def test_generated_files_are_current_and_well_formed(tmp_path):
 def test_examples_show_what_the_program_prints(page):
     """With MEMLOG_UPDATE_EXAMPLES=1, rewrites them."""
     def run_again(block):
-        return f"```console\n$ {block[1]}\n" + shell(f"COLUMNS=100; export COLUMNS; {block[1]} || [ $? = 1 ]", DATA) + "```"
+        return f"```console\n$ {block[1]}\n" + shell(f"export COLUMNS=100; {block[1]}", DATA) + "```"
 
     fresh = re.sub(r"```console\n\$ (.*?)\n.*?```", run_again, page.read_text(), flags=re.DOTALL)
     if os.environ.get("MEMLOG_UPDATE_EXAMPLES"):

@@ -67,6 +67,23 @@ def test_the_interleaved_dumps_of_two_ranks():
     assert figures(stdin=b"".join(b"0: " + line + b"1: " + line for line in lines)) == [FRAGMENTED] * 2
 
 
+def test_two_gpus_that_print_their_headers_first():
+    header = "Allocator (GPU_{0}_bfc) ran out of memory trying to allocate 1.0KiB (rounded to {1})requested by op a"
+    text = dump(header.format(0, 1024), header.format(1, 8192), "BFCAllocator dump for GPU_0_bfc", "Limit: 2048",
+                "InUse: 2048", "BFCAllocator dump for GPU_1_bfc", "Limit: 4096", "InUse: 0")
+    assert figures(stdin=text) == [("exhausted", 1024, 2048, 2048, None),
+                                   ("request_exceeds_limit", 8192, 4096, 0, None)]
+
+
+def test_scraps_of_a_dump():
+    error = "OOM when allocating tensor with shape[{}] and type float on /GPU:0 by allocator GPU_0_bfc"
+    header = "Allocator (GPU_0_bfc) ran out of memory trying to allocate 1.0KiB (rounded to 1024)."
+    stats = ("Stats: ", "Limit: 2048", "InUse: 2048")
+    assert figures(stdin=dump(*stats)) == [("unknown", None, 2048, 2048, None)]
+    assert figures(stdin=dump(header, error.format(256), *stats)) == [("exhausted", 1024, 2048, 2048, None)]
+    assert [row[1] for row in figures(stdin=dump(*map(error.format, (8, 8, 9))))] == [32, 36]
+
+
 def test_failures_of_all_runs_are_listed():
     both = text_of("tf219-oom-exhausted") + text_of("tf219-oom-fragmented")
     failures = answer("oom", stdin=both)["failures"]

@@ -76,7 +76,8 @@ def test_messages_that_the_user_had_off_stay_off(tmp_path):
 
 def test_a_progress_bar_shows_before_its_line_ends(tmp_path):
     record = b"2025-01-01 00:00:00.000001: I log_memory.cc:34] " + RECORD
-    with start(tmp_path / "r", f"import os; os.write(2, b'3/9 [=>'); input(); os.write(2, {record!r} + b']\\n')") as job:
+    code = f"import os; os.write(2, b'3/9 [=>'); input(); os.write(2, {record!r} + b']\\n')"
+    with start(tmp_path / "r", code) as job:
         assert job.stderr.read(7) == b"3/9 [=>"
         assert job.communicate(b"\n", timeout=60)[1].startswith(b"]\nmemlog:")
     assert answer("summary", tmp_path / "r")["records"] == 1

@@ -102,6 +102,22 @@ TEST(Runs, IdsReusedInEachStepAreOneRun) {
   EXPECT_TRUE(run.warnings.empty());
 }
 
+TEST(Runs, IdsReusedInEachCallAreOneRun) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 20; ++step) {
+    for (int64_t id = 1; id <= 6; ++id) log.in_step(-1000 - step).allocate("a", id, 1).free(id);
+  }
+  EXPECT_EQ(log.replay().run_count, 1);
+}
+
+TEST(Runs, ShortRunsAreAllFound) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 5; ++step) log.step(step).allocate("a", step, 100);
+  const auto run = replay_bytes(log.text() + log.text() + log.text());
+  EXPECT_EQ(run.run_count, 3);
+  EXPECT_EQ(peak_bytes(run), 500);
+}
+
 TEST(Runs, ARunThatResumesIsAnotherProcess) {
   const auto run =
       replay_bytes(counting_run(1, 500, 1).text() + counting_run(1, 40, 1).text() + counting_run(501, 520, 1).text());
@@ -152,6 +168,12 @@ TEST(Steps, MarkersThatRepeatEachEpochCountFromOne) {
   EXPECT_THAT(step_numbers(log.replay(marked)), ElementsAre(1, 2, 3));
   for (int i = 0; i < 9; ++i) log.line("batch 1");
   EXPECT_EQ(warned(log.replay(marked), Anomaly::kBufferedStepMarkers), 9);
+}
+
+TEST(Steps, MarkersThatWentMissingAreNoticed) {
+  LogBuilder log;
+  for (const int64_t number : {1, 2, 3, 5, 6}) log.line("step " + std::to_string(number)).allocate("a", number, 1);
+  EXPECT_EQ(warned(log.replay({{.step_marker = Pattern(R"(^step (\d+))")}}), Anomaly::kSkippedStepMarkers), 1);
 }
 
 LogBuilder traced_region() {

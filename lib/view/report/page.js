@@ -21,7 +21,8 @@ function failureSection(failure, i) {
   return section(`failure-${i + 1}`, report.failures.length > 1 ? `Failure ${i + 1}` : 'The failure',
       // The findings have told of the first.
       i === 0 ? null : html('p', {}, `${failure.request} ${failure.verdict}`),
-      failure.pool.length > 0 ? [html('h3', {}, 'The pool, by address'), poolMap(failure)] : html('p', {class: 'note'}, 'The log has no whole chunk list to draw.'),
+      failure.pool.length > 0 ? [html('h3', {}, 'The pool, by address'), poolMap(failure)] :
+        html('p', {class: 'note'}, 'The log has no whole chunk list to draw.'),
       html('h3', {}, 'What to do'), html('ul', {}, failure.advice.map((advice) => html('li', {}, advice))));
 }
 
@@ -30,6 +31,10 @@ function allocatorSection(allocator, i) {
       html('h3', {}, 'Memory over time, by scope'), memoryChart(allocator, report.end_time, report.failures),
       allocator.steps.length > 1 ? [html('h3', {}, 'Peak by step'), stepChart(allocator)] : null,
       html('h3', {}, 'Live at the peak'), icicle(allocator));
+}
+
+function leakSection() {
+  return section('leaks', 'Leaks', html('div', {class: 'leaks'}, report.leaks.map((leak) => leakChart(leak, report.leaks.length === 1))));
 }
 
 function kernelSection() {
@@ -80,5 +85,5 @@ document.querySelector('#content').append(
     findings(),
     ...report.failures.map(failureSection),
     ...report.allocators.map(allocatorSection),
-    ...(report.leaks.length > 0 ? [section('leaks', 'Leaks', html('div', {class: 'leaks'}, report.leaks.map((leak) => leakChart(leak, report.leaks.length === 1))))] : []),
+    ...(report.leaks.length > 0 ? [leakSection()] : []),
     ...(report.kernels.length > 0 ? [kernelSection()] : []));
