@@ -93,7 +93,7 @@ class LeakFinder {
 
   bool moves_during_steps(SiteIndex site) const {
     const auto points = run_.sites[site].history.points();
-    return steps_.size() >= kStepsForVerdict && !points.empty() && points.back().span > steps_.front().span;
+    return steps_.size() >= kStepsForVerdict && (points.empty() || points.back().span > steps_.front().span);
   }
 
   bool is_candidate(const Buffer& buffer) const {

@@ -35,10 +35,13 @@ const DtypeInfo* info_of(Dtype dtype) {
 }  // namespace
 
 Dtype dtype_from_log_name(std::string_view name) {
-  const bool reference = name.ends_with(kReferenceSuffix);
+  if (name.empty()) return Dtype::kUnknown;
+  const bool reference =
+      name.size() > kReferenceSuffix.size() && name.back() == 'F' && name.ends_with(kReferenceSuffix);
   if (reference) name.remove_suffix(kReferenceSuffix.size());
   for (size_t i = 1; i < kDtypes.size(); ++i) {
-    if (kDtypes[i].log_name == name) return Dtype{static_cast<int32_t>(i) + (reference ? kReferenceOffset : 0)};
+    if (kDtypes[i].log_name[0] == name.front() && kDtypes[i].log_name == name)
+      return Dtype{static_cast<int32_t>(i) + (reference ? kReferenceOffset : 0)};
   }
   return Dtype::kUnknown;
 }

@@ -78,8 +78,9 @@ std::string_view process_label(std::string_view line) {
   // Nearly every line begins with the logger's date or severity, and must not cost a search.
   if (line.empty() || (line.size() > 10 && line[4] == '-' && line[10] == ' ' && is_digit(line[0])) || line[0] == 'I')
     return {};
-  static const Pattern label(R"(^\s*(\[\d+,\d+\]|\d{1,5}: |\[(?:rank|default)? ?\d{1,5}\]|\[pod/[^\]]+\])"
-                             R"(|\([\w.]* ?pid=\d+[^)]*\)|[a-z][\w.-]*[_-]\d+ +\|))");
+  static const Pattern label(
+      R"(^\s*(\[\d+,\d+\]|\d{1,5}: |\[(?:rank|default) ?\d{1,5}\]|\[\d{1,5}\]<std(?:err|out)>|\[pod/[^\]]+\])"
+      R"(|\([\w.]* ?pid=\d+[^)]*\)|[a-z][\w.-]*[_-]\d+ +\|))");
   constexpr size_t kLongestLabel = 160;
   const auto found = label.groups<1>(without_timestamp(line).substr(0, kLongestLabel));
   return found ? trim((*found)[0]) : std::string_view();

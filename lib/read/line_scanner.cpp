@@ -46,7 +46,8 @@ int64_t LineScanner::scan(std::string_view text) {
     std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(text.size(), line.size() + 1));
     if (line.ends_with('\r')) line.remove_suffix(1);
-    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+    if (line.starts_with(kByteOrderMark[0]) && line.starts_with(kByteOrderMark))
+      line.remove_prefix(kByteOrderMark.size());
     const bool selected = !options_.lines || options_.lines->found_in(line);
     if (!selected || !scan_usual_record(line)) scan_line(line, selected);
   }
@@ -59,7 +60,10 @@ bool LineScanner::scan_usual_record(std::string_view line) {
   TextCursor cursor(line.substr(marker_column_));
   if (!cursor.take("__LOG_MEMORY__ ")) return false;
   const std::string_view prefix = line.substr(0, marker_column_);
-  if (process_label(prefix) != process_ || (options_.step_marker && !begins_with_logger_prefix(prefix))) return false;
+  const std::string_view label = process_label(prefix);
+  if ((!(label.empty() && process_.empty()) && label != process_) ||
+      (options_.step_marker && !begins_with_logger_prefix(prefix)))
+    return false;
   std::string_view rest = cursor.rest();
   Record& record = batch_.add_record();
   if (parse_text_record(rest, record, batch_.arena) != TextRecord::kParsed || !rest.empty() ||

@@ -173,7 +173,9 @@ void TextSequencer::finish(bool last_line_open) {
                   unfinished_.count > 1 ? "skipped (lines cut short or hard-wrapped)" : "skipped", "line");
   oversized_.report(sink_, DefectKind::kOversizedLines, "line", "over 64 MiB skipped", "line");
   invalid_sizes_.report(sink_, DefectKind::kInvalidSizes, "record", "skipped for a negative or absurd size", "line");
-  if (processes_.size() > 1) {
+  // A label that hardly ever recurs is a line number or a clock.
+  if (processes_.size() > 1 && processes_.size() < kMaxProcesses &&
+      (processes_.size() <= 8 || std::ssize(processes_) * 2 < records_)) {
     const std::vector<std::string> labels(processes_.begin(), processes_.end());
     sink_.on_notice(Defect{DefectKind::kMultipleProcesses, std::ssize(labels),
                            fmt::format("the records come from {} processes, whose lines begin with {}", labels.size(),

@@ -201,9 +201,9 @@ class Parser {
     text_.skip_spaces();
     record_.dtype = kFloat;
     if (text_.take("DT_FLOAT ")) return true;
+    const bool named = text_.take("DT_");
     const std::string_view word = text_.take_while([](char c) { return is_word(c) || c == '-'; });
-    const bool named = word.starts_with("DT_");
-    record_.dtype = named ? dtype_from_log_name(word.substr(3)) : Dtype{parse_integer<int32_t>(word).value_or(0)};
+    record_.dtype = named ? dtype_from_log_name(word) : Dtype{parse_integer<int32_t>(word).value_or(0)};
     return !word.empty() && end_of_value();
   }
 

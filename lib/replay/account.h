@@ -29,7 +29,8 @@ struct IdCensus {
   int64_t seen = 0;  // Allocated or inferred.
   int64_t inferred = 0;
   int64_t consecutive = 0;
-  int64_t lowest = 0;  // Of the allocated ids.
+  int64_t round_jumps = 0;  // To 200, or 301.
+  int64_t lowest = 0;       // Of the allocated ids.
   int64_t highest = 0;
   int64_t previous = 0;
   int64_t unmatched_frees = 0;

@@ -16,7 +16,9 @@ constexpr int64_t kFewStrays = 10;
 // or use one counter for all allocators.
 int64_t id_gaps(const IdCensus& ids, int64_t ids_on_all_allocators) {
   const bool some_out_of_sight = ids.inferred + ids.unmatched_frees > 0;
-  const bool from_counter = ids.consecutive >= kFewStrays && (some_out_of_sight || ids.consecutive * 2 >= ids.seen);
+  const bool in_hundreds = ids.round_jumps > 2 && ids.consecutive + ids.round_jumps + 2 >= ids.seen;
+  const bool from_counter =
+      !in_hundreds && ids.consecutive >= kFewStrays && (some_out_of_sight || ids.consecutive * 2 >= ids.seen);
   const int64_t accounted_for = some_out_of_sight ? ids.seen : ids_on_all_allocators;
   return from_counter && ids.lowest > 0 ? std::max<int64_t>(0, ids.highest - ids.lowest - (accounted_for - 1)) : 0;
 }

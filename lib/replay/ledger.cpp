@@ -12,6 +12,7 @@ void count_id(IdCensus& ids, int64_t id, bool inferred) {
   ++ids.seen;
   ids.inferred += static_cast<int>(inferred);
   ids.consecutive += static_cast<int>(id - 1 == ids.previous);
+  ids.round_jumps += static_cast<int>(id - 1 != ids.previous && id % 100 <= 1);
   ids.previous = id;
   if (!inferred) ids.lowest = ids.lowest == 0 ? id : std::min(ids.lowest, id);
   ids.highest = std::max(ids.highest, id);

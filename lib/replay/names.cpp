@@ -23,7 +23,7 @@ KernelTraits traits_of(std::string_view name) {
 
 size_t StringTable::Hash::operator()(std::string_view text) const { return XXH3_64bits(text.data(), text.size()); }
 
-uint32_t StringTable::intern(std::string_view text) {
+[[gnu::flatten]] uint32_t StringTable::intern(std::string_view text) {
   // A log repeats itself: one allocator for thousands of records, one kernel for an allocation and its output.
   if (text == last_ && last_id_ != UINT32_MAX) return last_id_;
   auto entry = ids_.find(text);

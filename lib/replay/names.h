@@ -26,7 +26,7 @@ constexpr uint32_t index(Id id) {
 
 // The element for `id`, after growing `items` to have one.
 template <typename Item, typename Id>
-Item& grown_to(std::vector<Item>& items, Id id) {
+[[gnu::always_inline]] inline Item& grown_to(std::vector<Item>& items, Id id) {
   if (index(id) >= items.size()) [[unlikely]]
     items.resize(index(id) + 1);
   return items[index(id)];

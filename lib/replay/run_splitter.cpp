@@ -71,6 +71,8 @@ bool RunSplitter::confirms_next_run() const {
   for (const Event& event : held_) {
     if (draws_id(event) && event.allocator == first->allocator) ids.push_back(event.id);
   }
+  const Counter& counter = counters_[index(first->allocator)];
+  if (ids.back() < counter.lowest && counter.allocations < std::ssize(ids)) return false;
   return std::ssize(ids) >= kFewestIds && std::max({ids[0], ids[1], ids[2]}) <= highest && counts_up(ids);
 }
 

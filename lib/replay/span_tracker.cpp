@@ -19,7 +19,7 @@ SpanTracker::SpanTracker(const Names& names, const StepOptions& options)
       keep_all_calls_(options.keep_all_calls || options.step_kernel),
       spans_(1) {}
 
-SpanIndex SpanTracker::place(const Event& event, Time now) {
+[[gnu::flatten]] SpanIndex SpanTracker::place(const Event& event, Time now) {
   if (event.kind == EventKind::kStepBoundary) {
     if (step_kernel_.active()) return current_;
     last_marker_ = open(SpanKind::kMarker, event.step_id, now);

@@ -13,13 +13,13 @@
 namespace mlog {
 namespace {
 
-// The site gains a buffer each step, until it has `most_buffers`.
+// The site has a buffer for each byte, up to `most_buffers`.
 std::optional<Growth> growth_of(int64_t steps, const std::function<Bytes(int64_t)>& level_at,
                                 int64_t most_buffers = INT64_MAX) {
   std::vector<Level> levels;
   for (int64_t step = 0; step < steps; ++step) {
     if (const Bytes bytes = level_at(step); levels.empty() || bytes != levels.back().bytes)
-      levels.push_back({step, bytes, bytes, std::min(step, most_buffers)});
+      levels.push_back({step, bytes, bytes, std::min(bytes, most_buffers)});
   }
   return find_growth(levels, steps);
 }

@@ -72,7 +72,8 @@ TEST(Accounting, SizesThatWouldOverflowAreSkipped) {
 
 TEST(Coverage, GapsCountOnlyWhereACounterMadeTheIds) {
   LogBuilder in_hundreds;
-  for (int64_t id = 100; id <= 3000; id += 100) in_hundreds.allocate("a", id, 1);
+  for (int64_t id = 100; id <= 3000; id += 100)
+    in_hundreds.allocate("a", id, 1).allocate("a", id + 1, 1).allocate("a", id + 2, 1);
   EXPECT_EQ(warned(in_hundreds.replay(), Anomaly::kLowCoverage), 0);
   const auto run = replay_bytes(counting_run(1, 20, 1).text() + counting_run(1001, 1020, 1).text());
   EXPECT_EQ(warned(run, Anomaly::kLowCoverage), 980);
