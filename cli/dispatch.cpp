@@ -41,6 +41,7 @@ int dispatch(std::vector<std::string> arguments) {
 
   const std::vector<std::unique_ptr<Command>> commands = all_commands();
   std::vector<std::string> names;
+  names.reserve(commands.size());
   for (const auto& command : commands) names.push_back(command->info().name);
   // Options may come before the command, as in `memlog --json summary`.
   const auto candidates_end = arguments[0].starts_with('-') ? arguments.end() : arguments.begin() + 1;

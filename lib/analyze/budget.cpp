@@ -35,6 +35,7 @@ std::vector<Culprit> culprits_of(const PeakProfile& now, const PeakProfile& befo
 
 std::string list_culprits(const std::vector<Culprit>& culprits, std::string (*format)(Bytes)) {
   std::vector<std::string> parts;
+  parts.reserve(culprits.size());
   for (const Culprit& culprit : culprits)
     parts.push_back(fmt::format("{} ({})", culprit.kernel, format(culprit.bytes)));
   return join(parts, ", ");

@@ -35,9 +35,9 @@ Bytes total_bytes(const std::vector<const Buffer*>& buffers) {
 Bytes rate_by_count(const LeakSite& leak, double buffers_per_step) {
   std::vector<const Buffer*> by_size = leak.buffers;
   std::ranges::sort(by_size, {}, &Buffer::bytes);
-  return std::max<Bytes>(
-      1, std::llround(
-             std::min<double>(buffers_per_step * static_cast<double>(by_size[by_size.size() / 2]->bytes), kMaxBytes)));
+  const Bytes median = by_size[by_size.size() / 2]->bytes;
+  const double rate = buffers_per_step * static_cast<double>(median);
+  return std::max<Bytes>(1, std::llround(std::min(rate, static_cast<double>(kMaxBytes))));
 }
 
 class LeakFinder {

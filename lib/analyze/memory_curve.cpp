@@ -23,6 +23,7 @@ Weights weigh_scopes(const std::vector<const KernelRow*>& kernels, const std::ve
 std::vector<size_t> choose_depths(const std::vector<const KernelRow*>& kernels) {
   constexpr int kMostOpenings = 4;
   std::vector<size_t> depths;
+  depths.reserve(kernels.size());
   for (const KernelRow* kernel : kernels)
     depths.push_back(scope_of(kernel->name, 1).ends_with("PartitionedCall") ? 2 : 1);
   for (int opening = 0; opening < kMostOpenings && !kernels.empty(); ++opening) {

@@ -43,8 +43,8 @@ class PprofBuilder {
 
   void add(const Stack& stack) {
     std::vector<uint64_t> leaf_first;
-    for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame)
-      leaf_first.push_back(location_id(*frame));
+    std::transform(stack.frames.rbegin(), stack.frames.rend(), std::back_inserter(leaf_first),
+                   [&](const std::string& frame) { return location_id(frame); });
     const int64_t key = string_id("allocator");
     const int64_t allocator = string_id(stack.allocator);
     pbf_writer sample(profile_, 2);

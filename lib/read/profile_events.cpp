@@ -38,6 +38,18 @@ std::string_view name_in(const google::protobuf::Map<int64_t, tf::XMetadata>& me
   return entry == metadata.end() ? std::string_view() : entry->second.name();
 }
 
+void take_memory_stat(std::string_view name, int64_t number, std::string_view text, ProfileEvent& event) {
+  if (name == "allocator_name") event.allocator = text;
+  if (name == "tf_op" && text != "(null)") event.op = text;
+  if (name == "shape" && text.starts_with('[') && text.ends_with(']')) event.shape = text.substr(1, text.size() - 2);
+  if (name == "data_type") event.dtype = Dtype{static_cast<int32_t>(number)};
+  if (name == "addr") event.address = static_cast<uint64_t>(number);
+  if (name == "requested_bytes") event.requested = number;
+  if (name == "allocation_bytes") event.bytes = number;
+  if (name == "bytes_allocated") event.in_use = number;
+  if (name == "peak_bytes_in_use") event.peak = number;
+}
+
 ProfileEvent describe(const tf::XPlane& plane, const tf::XEvent& source) {
   using enum ProfileEvent::Kind;
   ProfileEvent event;
@@ -54,15 +66,7 @@ ProfileEvent describe(const tf::XPlane& plane, const tf::XEvent& source) {
                                       : std::string_view(stat.str_value());
     if (may_be_step && name == "step_num") event.kind = kStep;
     if (name == (may_be_step ? "step_num" : "id")) event.step = number;
-    if (name == "allocator_name") event.allocator = text;
-    if (name == "tf_op" && text != "(null)") event.op = text;
-    if (name == "shape" && text.starts_with('[') && text.ends_with(']')) event.shape = text.substr(1, text.size() - 2);
-    if (name == "data_type") event.dtype = Dtype{static_cast<int32_t>(number)};
-    if (name == "addr") event.address = static_cast<uint64_t>(number);
-    if (name == "requested_bytes") event.requested = number;
-    if (name == "allocation_bytes") event.bytes = number;
-    if (name == "bytes_allocated") event.in_use = number;
-    if (name == "peak_bytes_in_use") event.peak = number;
+    take_memory_stat(name, number, text, event);
   }
   return event;
 }

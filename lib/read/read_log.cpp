@@ -79,7 +79,7 @@ ReadResult read_log(std::unique_ptr<ByteSource> source, const std::string& name,
   if (const std::optional<Defect> defect = bytes->defect()) counter.on_notice(*defect);
 
   const auto foreign = result.format == InputFormat::kText ? describe_foreign_format(head) : std::nullopt;
-  result.is_log = !result.empty() || (!foreign && counter.last_defect().empty());
+  result.is_log = !result.empty() || (!foreign && !head.empty() && counter.last_defect().empty());
   if (foreign && counter.last_defect().empty()) {
     result.explanation_if_empty = fmt::format(
         "{} holds no memory records: it is {}. memlog reads TensorFlow's stderr, record streams, allocator dumps and "

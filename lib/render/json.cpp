@@ -18,8 +18,8 @@ void write_key(std::string_view key, bool first, size_t depth, Output& output) {
 }
 
 // A row with a list in it takes a line a field; any other takes one line.
-void write_row(const Table& table, std::span<const Value> row, size_t depth,
-               Output& output) {  // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion): tables nest only as deep as a view nests them.
+void write_row(const Table& table, std::span<const Value> row, size_t depth, Output& output) {
   if (std::ranges::none_of(row, [](const Value& value) { return std::holds_alternative<TablePtr>(value); })) {
     output << json_row(table.columns(), row);
     return;
@@ -34,7 +34,8 @@ void write_row(const Table& table, std::span<const Value> row, size_t depth,
   output << "\n" << std::string(2 * depth, ' ') << "}";
 }
 
-void write_value(const Value& value, size_t depth, Output& output) {  // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+void write_value(const Value& value, size_t depth, Output& output) {
   const auto* nested = std::get_if<TablePtr>(&value);
   if (nested == nullptr) {
     output << json_scalar(value);

@@ -190,7 +190,7 @@ def test_damage_is_not_followed_by_reading_a_bomb_to_its_end():
 
 def test_unusable_input_names_the_cause(tmp_path):
     assert "TF_CPP_MIN_LOG_LEVEL" in refusal("summary", stdin=b"Epoch 1/5\n")
-    assert "it is empty" in refusal("summary")
+    assert "it is empty" in refusal("summary") and "it is empty" in refusal("oom")
     assert "missing.pb: No such file" in refusal("summary", tmp_path / "missing.pb")
     assert "is a directory" in refusal("summary", tmp_path)
     assert "PNG" in refusal("summary", stdin=b"\x89PNG\r\n\x1a\n" + zlib.compress(CLEAN))

@@ -93,8 +93,8 @@ function scopeTree(allocator) {
 
 // A scope has the colour of its band in the memory chart.
 function scopeColour(allocator, path) {
-  const band = allocator.scopes.findIndex((scope) => path === scope || path.startsWith(`${scope}/`));
-  return colour(band < 0 ? 7 : band);
+  const [closest] = allocator.scopes.filter((scope) => `${path}/`.startsWith(`${scope}/`)).sort((a, b) => b.length - a.length);
+  return colour(closest === undefined ? 7 : allocator.scopes.indexOf(closest));
 }
 
 function icicle(allocator) {

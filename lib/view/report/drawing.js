@@ -94,7 +94,7 @@ function frame({width, height, from, to, highest, labels, title, describe}) {
     if (x(position) < freeFrom || x(position) + text.length * 7 > width) continue;
     root.append(svg('line', {class: 'grid', x1: x(position), x2: x(position), y1: margin.top, y2: y(0) + 16}),
         svg('text', {x: x(position) + 4, y: height - 7}, text));
-    freeFrom = x(position) + text.length * 7 + 36;
+    freeFrom = x(position) + text.length * 7 + 12;
   }
   root.append(plot, cursor);
   onHover(root, (event) => {
