@@ -1,6 +1,6 @@
 #include "help.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "commands/commands.h"

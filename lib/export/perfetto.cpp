@@ -1,6 +1,6 @@
 #include "export/perfetto.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <queue>

@@ -1,6 +1,6 @@
 #include "render/document.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 #include "render/value.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analyze/kernel_totals.h"
 #include "base/text.h"

@@ -1,6 +1,6 @@
 #include "replay/coverage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

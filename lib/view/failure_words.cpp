@@ -1,6 +1,6 @@
 #include "view/failure_words.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "view/oom_view.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "view/failure_words.h"

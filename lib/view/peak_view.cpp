@@ -1,6 +1,6 @@
 #include "view/peak_view.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analyze/peak_contents.h"
 #include "base/text.h"

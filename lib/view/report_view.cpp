@@ -1,6 +1,6 @@
 #include "view/report_view.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Dict, NamedTuple
+from typing import Dict, List, NamedTuple
 
 ROUNDS = 7
 SOURCE = Path(__file__).resolve().parents[2] / "testdata/tf219-keras-clean.log.gz"
@@ -71,15 +71,23 @@ def memory() -> None:
         print(f"| {gigabytes} GB | {cost.seconds:.1f} | {cost.mebibytes:.0f} |")
 
 
+def stress(shape: str, count: int, commands: List[str]) -> Dict[str, Cost]:
+    run(f"memlog-bench-helper stress {shape} {count} | memlog convert -o stress.pb")
+    return {command: measure(f"memlog {command} stress.pb") for command in commands}
+
+
 def scaling() -> None:
-    print("\n| shape | count | summary, seconds | MiB | slowest command | seconds |\n|---|---:|---:|---:|---|---:|")
-    for shape, size in STRESS.items():
-        for count in (size, size * 10):
-            run(f"memlog-bench-helper stress {shape} {count} | memlog convert -o stress.pb")
-            costs = {command: measure(f"memlog {command} stress.pb") for command in STRESSED_COMMANDS}
-            slowest = max(costs, key=lambda command: costs[command].seconds)
-            print(f"| {shape} | {count:,} | {costs['summary'].seconds:.2f} | {costs['summary'].mebibytes:.0f} | "
-                  f"{slowest.split()[0]} | {costs[slowest].seconds:.2f} |", flush=True)
+    """Tenfold input should take about ten times as long. A quadratic command would take a hundred."""
+    print("\n| shape | count | summary | at ten times the count | steepest command, from a tenth to the count |")
+    print("|---|---:|---:|---:|---|")
+    for shape, count in STRESS.items():
+        tenth, whole = (stress(shape, size, STRESSED_COMMANDS) for size in (count // 10, count))
+        growth = {command: whole[command].seconds / tenth[command].seconds for command in STRESSED_COMMANDS}
+        steepest = max(growth, key=growth.__getitem__)
+        costs = (whole["summary"], stress(shape, count * 10, ["summary"])["summary"])
+        summaries = " | ".join(f"{cost.seconds:.1f} s, {cost.mebibytes:,.0f} MiB" for cost in costs)
+        print(f"| {shape} | {count:,} | {summaries} | {steepest.split()[0]}, {growth[steepest]:.0f} times |",
+              flush=True)
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 #include "support/log_builder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
