@@ -39,7 +39,8 @@ std::optional<Bytes> parse_size(std::string_view text) {
   // Wide integers keep "0.1 GB" exact, where a double would be a byte off.
   __extension__ using Wide = unsigned __int128;
   Wide value = 0;
-  for (const char digit : std::string(whole).append(fraction)) value = value * 10 + static_cast<Wide>(digit - '0');
+  const std::string digits = std::string(whole).append(fraction);
+  for (const char digit : digits) value = value * 10 + static_cast<Wide>(digit - '0');
   Wide divisor = 1;
   for (size_t i = 0; i < fraction.size(); ++i) divisor *= 10;
   const size_t power = prefix.empty() ? 0 : std::string_view("kmgtp").find(prefix) + 1;
