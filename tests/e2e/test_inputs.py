@@ -51,7 +51,7 @@ AS_SAVED = {
     "text after": lambda: each_line(lambda line: line + " timestamp 5 {"),
     "docker": lambda: each_line(lambda line: json.dumps({"log": line + "\n", "stream": "stderr"})),
     "cloud logging": lambda: each_line(lambda line: json.dumps({"labels": {"pod": "a"}, "textPayload": line})),
-        "elapsed seconds": lambda: each_line(lambda line: f"[{len(line)}] {line}" if "MEMORY" in line else line),
+    "elapsed seconds": lambda: each_line(lambda line: f"[{len(line)}] {line}" if "MEMORY" in line else line),
     "one rank": lambda: each_line(lambda line: "[1,0]<stderr>:" + line),
     "notebook": lambda: notebook(indent=1),
     "compact notebook": notebook,

@@ -18,14 +18,11 @@ import tensorflow as tf
 width, batch = map(int, sys.argv[1:])
 model = tf.keras.Sequential([tf.keras.Input((width,))] + [tf.keras.layers.Dense(width, "relu") for _ in range(4)])
 model.compile("adam", "mse")
-data = np.ones((batch * 100, width), "f")
-model.fit(data, data, batch_size=batch, verbose=0)
-times = []
-for _ in range(5):
-    start = time.perf_counter()
-    model.fit(data, data, batch_size=batch, verbose=0)
-    times.append(time.perf_counter() - start)
-print(min(times) * 10)
+data = np.ones((batch * 50, width), "f")
+ends = []
+clock = tf.keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: ends.append(time.perf_counter()))
+model.fit(data, data, batch_size=batch, epochs=4, verbose=0, callbacks=[clock])
+print(min(np.diff(ends)) * 1000 / 50)
 """
 
 
@@ -63,4 +60,4 @@ def test_recording_a_training_loop_and_print_its_cost(tmp_path, width, batch):
         recorded = float(memlog("record", "-o", tmp_path / "run.pb", *options, "--", *job).stdout)
         print(f"; {' '.join(options[:2])} {recorded:.2f} ms ({recorded / plain:.2f} times)", end="")
         summary = answer("summary", tmp_path / "run.pb")
-        assert (summary["step_count"], summary["leaked_bytes"]) == (600, 0)
+        assert (summary["step_count"], summary["leaked_bytes"]) == (200, 0)
