@@ -5,7 +5,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from program import allocation, answer, codes, free, log, memlog, refusal, shell, text_of
+from program import DATA, allocation, answer, codes, free, log, memlog, refusal, shell, text_of
 
 CLEAN, LEAK, BLIND = log("tf219-function-clean"), log("tf219-function-leak"), log("tf219-mixed-leak-blind")
 
@@ -29,23 +29,40 @@ def test_equal_to_the_limit_passes_and_a_failure_explains_itself():
     assert "1 B over" in rule["message"] and rule["kernels"][0]["kernel"] == "hidden/matmul"
 
 
-@pytest.mark.parametrize("arguments, stdin", [
-    ((CLEAN, "--max-peak", "GPU_0_bfc=1g"), b""),
-    ((BLIND, "--max-peak", "1g"), b""),
-    ((log("tf219-eager-leak-blind"), "--no-leaks"), b""),
-    ((CLEAN, "--max-peak", "1g", "--warmup", 50), b""),
-    (("--no-leaks",), allocation("a", 1, 4) + free(1)),
-    (("--max-peak", "1g"), allocation("a", 0, 4)),
-    (("--max-peak", "1g"), b""),
-    (("--max-peak", "1g"), text_of("tf219-function-clean") * 2),
-    (("--max-peak", "1g"), text_of("tf219-function-clean")[:-20]),
-    (("--max-peak", "1k"), allocation("a", 0, 1 << 30) + allocation("b", 1, 4)),
-    (("--max-peak", "1m"), re.sub(rb".*bfc_allocator.cc.*\n", b"", text_of("tf219-xla-leak-traced"))),
-    (("--no-leaks", "--step-marker", "^late"), text_of("tf219-function-leak") + b"late\n" * 50),
-], ids=range(12))
-def test_it_never_passes_for_lack_of_evidence(arguments, stdin):
+def steps_of(record, count=10):
+    return b"".join(record(step) for step in range(1, count + 1))
+
+
+# The rule, its input, and the reason that it must be declined for.
+DECLINED = {
+    "no such allocator": ((CLEAN, "--max-peak", "GPU_0_bfc=1g"), b"", "no allocator 'GPU_0_bfc': it has bfc_cpu"),
+    "hidden growth": ((BLIND, "--max-peak", "1g"), b"", "[unsized_growth]"),
+    "eager ops": ((log("tf219-eager-leak-blind"), "--no-leaks"), b"", "[low_coverage]"),
+    "all warm-up": ((CLEAN, "--max-peak", "1g", "--warmup", 50), b"", "--warmup 50 leaves none of the log's 50 steps"),
+    "one step": (("--no-leaks",), allocation("a", 1, 4) + free(1), "has 1 step, and a leak verdict takes 8. Run the"),
+    "no steps": (("--no-leaks",), allocation("a", 1, 4, step=-6), "has 0 steps, and a leak verdict takes 8. Record"),
+    "no ids": (("--max-peak", "1g"), allocation("a", 0, 4), "cpu gives no allocation ids"),
+    "few ids": (("--max-peak", "1k"), allocation("a", 0, 1 << 30) + allocation("b", 1, 4), "gives no allocation ids"),
+    "leaks without ids": (("--no-leaks",), steps_of(lambda step: allocation("a", 0, 4, step)), "no allocation ids"),
+    "empty": (("--max-peak", "1g"), b"", "holds no memory records: it is empty"),
+    "two runs": (("--max-peak", "1g"), text_of("tf219-function-clean") * 2, "[multiple_runs]"),
+    "cut off": (("--max-peak", "1g"), text_of("tf219-function-clean")[:-20], "[truncated]. Give --allow-truncated"),
+    "xla": (("--max-peak", "1m"), re.sub(rb".*bfc_allocator.cc.*\n", b"", text_of("tf219-xla-leak-traced")),
+            "the job runs in XLA, and none of those allocations is in the log [low_coverage]"),
+    "late markers": (("--no-leaks", "--step-marker", "^late"), text_of("tf219-function-leak") + b"late\n" * 50,
+                     "[buffered_step_markers]"),
+    "no frees": ((DATA / "made/inferred-pile.log", "--no-leaks"), b"", "xla_run pile up with no free in the log"),
+    "late pile": ((DATA / "made/late-pile.log", "--no-leaks"), b"", "predict pile up after the last step"),
+}
+
+
+@pytest.mark.parametrize("case", DECLINED)
+def test_it_never_passes_for_lack_of_evidence(case):
+    arguments, stdin, reason = DECLINED[case]
     result = answer("check", *arguments, stdin=stdin, status=2)
     assert (result["passed"], [rule["status"] for rule in result["rules"]]) == (False, ["undecided"])
+    assert result["rules"][0]["message"].startswith("Cannot judge: ")
+    assert reason in result["rules"][0]["message"]
 
 
 def test_a_cut_off_log_can_fail_but_passes_only_if_allowed():
@@ -85,8 +102,10 @@ def test_a_saved_baseline_judges_like_its_log(tmp_path):
     memlog("check", LEAK, "--no-leaks", "--save-baseline", saved, status=1)
     memlog("check", BLIND, "--save-baseline", saved, status=2)
     assert saved.read_text() == before
-    assert statuses(log("tf114-graph-clean"), "--baseline", saved, "--max-increase", "5%", status=2) == [
-        "undecided"] * 2
+    moved = answer("check", log("tf114-graph-clean"), "--baseline", saved, "--max-increase", "5%", status=2)["rules"]
+    assert [rule["status"] for rule in moved] == ["undecided"] * 2
+    assert "the log has no allocator 'bfc_cpu_allocator_for_gpu'" in moved[0]["message"]
+    assert "the baseline has no allocator 'cpu'" in moved[1]["message"]
     saved.write_text(before[:-20])
     assert "not a usable baseline" in refusal("check", CLEAN, "--baseline", saved, "--max-increase", "5%")
 
@@ -111,7 +130,10 @@ def test_junit_and_several_files(tmp_path):
     assert [(case.get("name"), case[0].tag) for case in cases] == [
         ("no-leaks", "failure"), ("no-leaks", "system-out"), ("no-leaks", "error")]
     assert memlog("check", LEAK, CLEAN, "--no-leaks", status=1).stdout.decode().split()[-1] == f"{LEAK}."
-    assert statuses(CLEAN, tmp_path / "missing", "--no-leaks", status=2) == ["passed", "undecided"]
+    assert "[unsized_growth]" in cases[2][0].get("message")
+    rules = answer("check", CLEAN, tmp_path / "missing", "--no-leaks", status=2)["rules"]
+    assert [rule["status"] for rule in rules] == ["passed", "undecided"]
+    assert "cannot open" in rules[1]["message"]
 
 
 def test_summary_has_the_same_fields_for_one_file_or_many():

@@ -81,7 +81,8 @@ def test_processes_are_never_blended_in_silence(labels):
                for label, text in zip(labels, (CLEAN, text_of("tf219-function-clean")))]
     blend = b"".join(b"".join(worker[start:start + 7]) for start in range(0, 2000, 7) for worker in workers)
     assert "multiple_processes" in codes(answer("summary", stdin=blend))
-    assert answer("check", "--max-peak", "1GiB", stdin=blend, status=2)["rules"][0]["status"] == "undecided"
+    rule = answer("check", "--max-peak", "1GiB", stdin=blend, status=2)["rules"][0]
+    assert rule["status"] == "undecided" and "[multiple_processes]" in rule["message"]
     assert "multiple_processes" in codes(answer("summary", stdin=memlog("convert", stdin=blend).stdout))
     if labels[0]:
         assert figures("--lines", "^" + re.escape(labels[0]), stdin=blend) == figures(stdin=CLEAN)

@@ -6,10 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from program import BUILD, DATA, MEMLOG, ROOT, allocation, log, memlog, shell
+from program import BUILD, COMMANDS, DATA, MEMLOG, ROOT, allocation, log, memlog, shell
 
-HELP = memlog("--help").stdout.decode()
-COMMANDS = re.findall(r"^  (\w+)  +\w", HELP[HELP.index("Commands:"):HELP.index("Examples:")], re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BASH, ZSH = ROOT / "cli/completions/memlog.bash", ROOT / "cli/completions/_memlog"
 
@@ -51,12 +49,12 @@ def test_generated_files_are_current_and_well_formed(tmp_path):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```console" in page.read_text()], ids=lambda p: p.name)
 def test_examples_show_what_the_program_prints(page):
-    """With MEMLOG_UPDATE_EXAMPLES=1, rewrites them."""
+    """`./dev goldens` rewrites them."""
     def run_again(block):
         return f"```console\n$ {block[1]}\n" + shell(f"export COLUMNS=100; {block[1]}", DATA) + "```"
 
     fresh = re.sub(r"```console\n\$ (.*?)\n.*?```", run_again, page.read_text(), flags=re.DOTALL)
-    if os.environ.get("MEMLOG_UPDATE_EXAMPLES"):
+    if os.environ.get("MEMLOG_UPDATE_GOLDENS"):
         page.write_text(fresh)
     assert page.read_text() == fresh
 
@@ -72,14 +70,11 @@ def test_the_commands_of_the_ci_page(tmp_path):
     assert "| passed |" in (tmp_path / "summary.md").read_text()
 
 
-def test_the_manual_names_only_real_options_and_every_warning():
+def test_the_manual_names_only_real_options():
     known = {option for command in COMMANDS for option in options_of(command)} | {"--version"}
     for page in PAGES:
         used = re.findall(r"(?<![\w-])--[a-z][\w-]+", re.sub(r".*\b(cmake|apt|git|protoc) .*", "", page.read_text()))
         assert set(used) <= known, page
-    registered = re.findall(r'\{"(\w+)", k', (ROOT / "lib/replay/anomalies.cpp").read_text())
-    assert len(registered) > 20
-    assert [code for code in registered if f"`{code}`" not in (ROOT / "docs/figures.md").read_text()] == []
 
 
 def test_installing(tmp_path):

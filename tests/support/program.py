@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -30,6 +31,14 @@ def memlog(*arguments, stdin=b"", status=0, env=None, **options):
                           env={**ENVIRONMENT, **(env or {})}, **options)
     assert done.returncode == status, done.stderr.decode(errors="replace")
     return done
+
+
+def commands_in_help():
+    text = memlog("--help").stdout.decode()
+    return re.findall(r"^  (\w+)  +\w", text[text.index("Commands:"):text.index("Examples:")], re.MULTILINE)
+
+
+COMMANDS = commands_in_help()
 
 
 def answer(*arguments, **options):
