@@ -5,6 +5,7 @@ project(memlog VERSION 1.0.0 LANGUAGES CXX
 option(MEMLOG_TESTS "Build the tests" ON)
 option(MEMLOG_WERROR "Treat compiler warnings as errors" OFF)
 option(MEMLOG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(MEMLOG_UNITY "Compile each folder as one file, which takes a fraction of the time" ON)
 option(MEMLOG_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 option(MEMLOG_LTO "Optimise across files in a release build, where the toolchain can" ON)
 
@@ -13,6 +14,8 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD ${MEMLOG_UNITY})
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -32,6 +35,7 @@ find_package(ZLIB REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
@@ -50,6 +54,8 @@ add_subdirectory(proto)
 
 # After proto/, whose generated code is not ours to mend.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${MEMLOG_WERROR}>:-Werror>)
+# A new enum value must be handled in every switch, in any build.
+add_compile_options(-Werror=switch)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises both falsely inside std::string and std::optional. clang-tidy covers the real cases.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)

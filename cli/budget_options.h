@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analyze/budget.h"
-#include "command.h"
+#include "options.h"
 
 namespace mlog {
 

@@ -10,19 +10,18 @@ namespace {
 std::string as_typed(const std::string& key, const toml::node& value) {
   if (const auto* text = value.as_string()) return text->get();
   if (const auto* number = value.as_integer()) return std::to_string(number->get());
-  if (const auto* flag = value.as_boolean()) return flag->get() ? "true" : "false";
+  if (const auto* flag = value.as_boolean()) return fmt::to_string(flag->get());
   throw Error("'{}' on line {} of the --config file must be a string, a whole number, true or false.", key,
               value.source().begin.line);
 }
 
 ConfigEntry entry_of(const std::string& key, const toml::node& value) {
+  if (value.is_table()) throw Error("unknown key [{}] in the --config file. Put the options at its top level.", key);
   ConfigEntry entry{key, {}};
   if (const toml::array* items = value.as_array()) {
     for (const toml::node& item : *items) entry.values.push_back(as_typed(key, item));
-  } else if (!value.is_table()) {
-    entry.values.push_back(as_typed(key, value));
   } else {
-    throw Error("unknown key [{}] in the --config file. Put the options at its top level.", key);
+    entry.values.push_back(as_typed(key, value));
   }
   return entry;
 }

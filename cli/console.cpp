@@ -5,28 +5,27 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
+#include "io/file_descriptor.h"
 #include "render/terminal.h"
 
 namespace mlog {
 namespace {
 
-using namespace std::chrono_literals;
+// A read that ends sooner needs no bar.
+constexpr std::chrono::milliseconds kFirstDrawAfter{400};
+constexpr std::chrono::milliseconds kRedrawAfter{100};
 
-std::string_view environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-bool is_capable_terminal(int descriptor) { return ::isatty(descriptor) != 0 && environment("TERM") != "dumb"; }
+bool is_capable_terminal(int descriptor) { return ::isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
 
 // In a file or a CI log, a message stays on one line for grep.
-void print_line(const std::string& line) {
-  write_fully(STDERR_FILENO,
-              (::isatty(STDERR_FILENO) != 0 ? wrap(line, screen_of(STDERR_FILENO).width, "  ") : line) + "\n");
+void print_line(std::string line) {
+  if (::isatty(STDERR_FILENO) != 0) line = wrap(line, screen_of(STDERR_FILENO).width, "  ");
+  write_fully(STDERR_FILENO, line + "\n");
 }
 
 }  // namespace
@@ -36,23 +35,22 @@ Screen screen_of(int descriptor) {
   Screen screen;
   winsize size{};
   if (::ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) screen.width = size.ws_col;
-  screen.width = std::max<size_t>(kNarrowest, parse_integer<uint16_t>(environment("COLUMNS")).value_or(screen.width));
-  screen.colour = is_capable_terminal(descriptor) && environment("NO_COLOR").empty();
+  screen.width =
+      std::max<size_t>(kNarrowest, parse_integer<uint16_t>(environment_variable("COLUMNS")).value_or(screen.width));
+  screen.colour = is_capable_terminal(descriptor) && environment_variable("NO_COLOR").empty();
   return screen;
 }
 
 void tell_user(std::string_view message) { print_line("memlog: " + printable(message)); }
 
-void print_warnings(const std::vector<FileWarning>& warnings, bool with_notes) {
-  for (const std::string& line : warning_lines(warnings)) {
-    if (with_notes || !line.starts_with("note")) print_line(line);
-  }
+void print_serious_warnings(const FileWarnings& warnings) {
+  for (const std::string& line : serious_warning_lines(warnings)) print_line(line);
 }
 
-void print_warnings(const Warnings& warnings) {
-  Document document;
-  document.warn(warnings);
-  print_warnings(document.warnings, false);
+void print_serious_warnings(const Warnings& warnings) { print_serious_warnings(of_one_file(warnings)); }
+
+void print_notes(const FileWarnings& warnings) {
+  if (const std::optional<std::string> line = notes_line(warnings)) print_line(*line);
 }
 
 void refuse_terminal(const std::string& path) {
@@ -61,7 +59,8 @@ void refuse_terminal(const std::string& path) {
 }
 
 ProgressBar::ProgressBar(bool wanted)
-    : enabled_(wanted && is_capable_terminal(STDERR_FILENO)), next_draw_(std::chrono::steady_clock::now() + 400ms) {}
+    : enabled_(wanted && is_capable_terminal(STDERR_FILENO)),
+      next_draw_(std::chrono::steady_clock::now() + kFirstDrawAfter) {}
 
 ProgressBar::~ProgressBar() {
   if (drawn_) write_fully(STDERR_FILENO, "\r\x1b[K");
@@ -71,7 +70,7 @@ void ProgressBar::update(Bytes done, std::optional<Bytes> total) {
   constexpr Bytes kCells = 24;
   const auto now = std::chrono::steady_clock::now();
   if (!enabled_ || now < next_draw_) return;
-  next_draw_ = now + 100ms;
+  next_draw_ = now + kRedrawAfter;
   drawn_ = true;
   std::string line = "reading: " + format_size(done);
   if (total && *total > 0) {

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "render/document.h"
+#include "view/warning_words.h"
 
 namespace mlog {
 
@@ -14,9 +14,10 @@ Screen screen_of(int descriptor);
 
 // Prints "memlog: message" to standard error.
 void tell_user(std::string_view message);
-void print_warnings(const std::vector<FileWarning>& warnings, bool with_notes);
-// Only the serious ones, for commands that write a file.
-void print_warnings(const Warnings& warnings);
+// Those that are more than notes.
+void print_serious_warnings(const FileWarnings& warnings);
+void print_serious_warnings(const Warnings& warnings);
+void print_notes(const FileWarnings& warnings);
 // Throws Error if binary output to this path would fill a terminal.
 void refuse_terminal(const std::string& path);
 

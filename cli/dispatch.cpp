@@ -1,62 +1,52 @@
 #include "dispatch.h"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "commands/commands.h"
 #include "help.h"
+#include "io/output.h"
 #include "parser.h"
-#include "write/output.h"
+#include "spelling.h"
 
 namespace mlog {
 namespace {
 
-int print(std::string_view text) {
-  Output output("-");
-  (output << text).commit();
+int print_and_succeed(std::string_view text) {
+  write_file("-", [&](Output& output) { output << text; });
   return kExitOk;
 }
 
-int run_command(Command& command, std::vector<std::string> arguments) {
-  Options options;
-  command.declare(options);
-  if (!parse_arguments(command.info().name, options, std::move(arguments)))
-    return print(command_help(command.info(), options));
-  return command.run();
+[[noreturn]] void refuse_as_command(const std::string& word, const std::vector<std::string>& names) {
+  std::string hint = did_you_mean(word, names);
+  std::error_code ignored;
+  if (std::filesystem::exists(word, ignored)) hint = fmt::format(" Try `memlog summary {}`.", word);
+  throw Error("'{}' is not a command.{} The commands are {}.", word, hint, fmt::join(names, ", "));
 }
 
 }  // namespace
 
 int dispatch(std::vector<std::string> arguments) {
+  const std::vector<DeclaredCommand> commands = all_commands();
   if (arguments.empty()) {
-    write_fully(STDERR_FILENO, program_help());
+    write_fully(STDERR_FILENO, program_help(commands));
     return kExitUnusable;
   }
-  if (arguments[0] == "--version" || arguments[0] == "-V") return print("memlog " MEMLOG_VERSION "\n");
   if (arguments[0] == "help") arguments[0] = "--help";
+  const std::string first = arguments[0];
+  if (first == "--version" || first == "-V") return print_and_succeed("memlog " MEMLOG_VERSION "\n");
+  const std::vector<std::string> names = names_of(commands);
+  if (!first.starts_with('-') && std::ranges::count(names, first) == 0) refuse_as_command(first, names);
 
-  const std::vector<std::unique_ptr<Command>> commands = all_commands();
-  std::vector<std::string> names;
-  names.reserve(commands.size());
-  for (const auto& command : commands) names.push_back(command->info().name);
-  // Options may come before the command, as in `memlog --json summary`.
-  const auto candidates_end = arguments[0].starts_with('-') ? arguments.end() : arguments.begin() + 1;
-  const auto name = std::find_first_of(arguments.begin(), candidates_end, names.begin(), names.end());
-  if (name != candidates_end) {
-    Command& command = *commands[static_cast<size_t>(std::ranges::find(names, *name) - names.begin())];
-    arguments.erase(name);
-    return run_command(command, std::move(arguments));
-  }
-  if (arguments[0] == "--help" || arguments[0] == "-h") return print(program_help());
-  std::error_code ignored;
-  const std::string hint = std::filesystem::exists(arguments[0], ignored)
-                               ? fmt::format(" Try `memlog summary {}`.", arguments[0])
-                               : suggest(arguments[0], names);
-  throw Error("'{}' is not a command.{} The commands are {}.", arguments[0], hint, join(names, ", "));
+  const auto [command, wants_help] = parse_arguments(commands, std::move(arguments));
+  if (command == nullptr && wants_help) return print_and_succeed(program_help(commands));
+  if (command == nullptr) refuse_as_command(first, names);
+  if (wants_help) return print_and_succeed(command_help(*command));
+  return command->command->run();
 }
 
 }  // namespace mlog

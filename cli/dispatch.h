@@ -3,8 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "command.h"
-
 namespace mlog {
 
 // Runs the command that the arguments name, and returns the exit status.

@@ -1,37 +1,49 @@
 #include "failure_options.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "shared_options.h"
+#include "view/filters.h"
+#include "view/questions.h"
 
 namespace mlog {
+namespace {
+
+// Those that failed, and those that hold memory.
+std::vector<std::string> allocators_in(const ReplayedLog& log) {
+  std::set<std::string> allocators;
+  for (const LoggedFailure& logged : log.run.failures) allocators.insert(logged.failure.allocator);
+  for (const AllocatorId id : log.run.accounts.reported) allocators.insert(log.names()[id]);
+  allocators.erase("");
+  return {allocators.begin(), allocators.end()};
+}
+
+}  // namespace
 
 void FailureOptions::declare(Options& options, std::string number_help) {
   options.number("--failure", number, 1, std::move(number_help));
   declare_allocator(options, allocator);
 }
 
-std::vector<Diagnosis> FailureOptions::select(const Subject& subject, const GivenFigures& given,
+std::vector<Diagnosis> FailureOptions::select(const ReplayedLog& log, const GivenFigures& given,
                                               bool only_this_run) const {
-  const Run& run = subject.run;
-  if (number > run.failures.size()) {
-    throw Error("there is no failure {}: {} holds {}.", *number, subject.name,
+  const Run& run = log.run;
+  if (number && *number > run.failures.size()) {
+    throw Error("there is no failure {}: {} holds {}.", *number, log.name,
                 count_of(std::ssize(run.failures), "failure"));
   }
-  std::set<std::string> allocators;
-  for (const LoggedFailure& logged : run.failures) allocators.insert(logged.failure.allocator);
-  for (const AllocatorId id : run.allocators) allocators.insert(subject.names()[id]);
-  allocators.erase("");
-  if (allocator && !allocators.contains(*allocator)) {
-    throw Error("the log has no allocator '{}': it has {}.", *allocator,
-                allocators.empty() ? "none" : list_some(std::vector(allocators.begin(), allocators.end()), 12));
+  const std::vector<std::string> known = allocators_in(log);
+  if (allocator && std::ranges::count(known, *allocator) == 0) {
+    throw Error("{}.", describe_missing_allocator(allocator, known));
   }
-  std::vector<Diagnosis> failures = diagnose_failures(run, given);
+  std::vector<Diagnosis> failures = failures_of(run, given);
   std::erase_if(failures, [&](const Diagnosis& failure) {
-    return (number && static_cast<int64_t>(*number) != failure.number) ||
-           (allocator && *allocator != failure.failure().allocator) ||
-           (only_this_run && failure.logged->run != run.number);
+    if (number && static_cast<int64_t>(*number) != failure.logged->number) return true;
+    if (allocator && *allocator != failure.failure().allocator) return true;
+    return only_this_run && failure.logged->run != run.number;
   });
   return failures;
 }

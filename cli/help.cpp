@@ -1,23 +1,23 @@
 #include "help.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "base/text.h"
-#include "commands/commands.h"
 #include "render/terminal.h"
 
 namespace mlog {
 namespace {
 
-constexpr size_t kWidth = 100;
+constexpr size_t kHelpWidth = 100;
 
-std::string entry(std::string_view term, size_t term_width, std::string_view text) {
+std::string help_entry(std::string_view term, size_t term_width, std::string_view text) {
   const std::string indent(term_width + 4, ' ');
-  std::string wrapped = wrap(text, kWidth - indent.size());
-  std::string result =
-      term.size() > term_width ? fmt::format("  {}\n{}", term, indent) : fmt::format("  {:{}}  ", term, term_width);
-  for (const char c : wrapped) result.append(1, c).append(c == '\n' ? indent : "");
-  return result + "\n";
+  std::string entry = fmt::format("  {:{}}  ", term, term_width);
+  if (term.size() > term_width) entry = fmt::format("  {}\n{}", term, indent);
+  for (const char c : wrap(text, kHelpWidth - indent.size())) {
+    entry += c;
+    if (c == '\n') entry += indent;
+  }
+  return entry + "\n";
 }
 
 std::string examples_of(const CommandInfo& info) {
@@ -41,31 +41,37 @@ CommandInfo program_info() {
        {"Get a figure for a script", "memlog steps train.log.gz --json | jq '[.steps[].peak_bytes] | max'"}}};
 }
 
-std::string program_help() {
+std::string program_help(std::span<const DeclaredCommand> commands) {
+  constexpr size_t kNameWidth = 8;
   const CommandInfo program = program_info();
   std::string text =
-      fmt::format("Usage: memlog {}\n\n{}\n\nCommands:\n", program.operands, wrap(program.description, kWidth));
-  for (const auto& command : all_commands()) text += entry(command->info().name, 8, command->info().summary);
+      fmt::format("Usage: memlog {}\n\n{}\n\nCommands:\n", program.operands, wrap(program.description, kHelpWidth));
+  for (const DeclaredCommand& command : commands)
+    text += help_entry(command.info.name, kNameWidth, command.info.summary);
   return text + examples_of(program) +
          "\n`memlog COMMAND --help` lists a command's options; `memlog --version` prints the version.\n";
 }
 
 std::string option_synopsis(const Option& option) {
-  if (option.positional()) return option.name;
-  return (option.alias.empty() ? "" : option.alias + ", ") + option.name +
-         (option.value_name.empty() ? "" : " " + option.value_name);
+  std::string synopsis = fmt::to_string(fmt::join(option.spellings(), ", "));
+  if (!option.value_name.empty()) synopsis += " " + option.value_name;
+  return synopsis;
 }
 
 std::string option_help(const Option& option) {
-  return option.choices.empty() ? option.help : fmt::format("{}: {}", option.help, join(option.choices, ", "));
+  if (option.choices.empty()) return option.help;
+  return fmt::format("{}: {}", option.help, fmt::join(option.choices, ", "));
 }
 
-std::string command_help(const CommandInfo& info, const Options& options) {
+std::string command_help(const DeclaredCommand& command) {
   constexpr size_t kTermWidth = 24;
+  const CommandInfo& info = command.info;
   std::string text = fmt::format("Usage: memlog {} [OPTIONS] {}\n\n{}\n\nOptions:\n", info.name, info.operands,
-                                 wrap(info.description, kWidth));
-  for (const Option& option : options.all()) text += entry(option_synopsis(option), kTermWidth, option_help(option));
-  return text + entry("-h, --help", kTermWidth, "Show this help") + examples_of(info);
+                                 wrap(info.description, kHelpWidth));
+  for (const Option& option : command.options.all()) {
+    text += help_entry(option_synopsis(option), kTermWidth, option_help(option));
+  }
+  return text + help_entry("-h, --help", kTermWidth, "Show this help") + examples_of(info);
 }
 
 }  // namespace mlog

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "command.h"
@@ -9,8 +10,8 @@ namespace mlog {
 // The program as a whole, described as a command is.
 CommandInfo program_info();
 
-std::string program_help();
-std::string command_help(const CommandInfo& info, const Options& options);
+std::string program_help(std::span<const DeclaredCommand> commands);
+std::string command_help(const DeclaredCommand& command);
 
 // "-o, --output FILE".
 std::string option_synopsis(const Option& option);

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
-#include "read/input.h"
+#include "io/input.h"
+#include "model/record_sink.h"
 #include "shared_options.h"
-#include "view/subject.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
@@ -29,14 +30,15 @@ class LogFile {
 
   // Streams the records as they are, and returns what was wrong with them.
   Warnings read(RecordSink& sink);
-  Subject replay(LedgerOptions ledger = {}, Needs needs = Needs::kRecords);
+  ReplayedLog replay(BookOptions books = {}, Needs needs = Needs::kRecords);
   // The same run as `first`, with other observers or another peak window.
-  Subject replay_again(const Subject& first, LedgerOptions ledger);
+  ReplayedLog replay_again(const ReplayedLog& first, BookOptions books);
 
-  // The path, or "-". Throws Error if that is this input, or if binary output would go to a terminal.
-  std::string output_path(const std::optional<std::string>& path, bool binary = false) const;
+  // The path, or "-". Throws Error if that is this input.
+  std::string output_path(const std::optional<std::string>& path) const;
 
  private:
+  Run replay_run(std::optional<int64_t> number, BookOptions books);
   void require(const ReadResult& result, Needs needs) const;
   void refuse_damage_if_strict(const Warnings& warnings) const;
   std::string arguments() const;
@@ -51,8 +53,5 @@ class LogFile {
 
 // The paths as given, or standard input alone. Throws Error if standard input is named twice.
 std::vector<std::optional<std::string>> paths_or_stdin(const std::vector<std::string>& paths);
-
-// Quoted only if the shell needs it.
-std::string shell_word(std::string_view word);
 
 }  // namespace mlog

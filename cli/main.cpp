@@ -3,9 +3,10 @@
 #include <vector>
 
 #include "base/error.h"
+#include "command.h"
 #include "console.h"
 #include "dispatch.h"
-#include "read/messages.h"
+#include "read/stream/messages.h"
 
 int main(int argc, char** argv) {
   // Both then show as errors from write(), and are handled there.

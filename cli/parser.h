@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -7,10 +8,12 @@
 
 namespace mlog {
 
-// Stores the arguments in the options. Returns false if they ask for help. Throws Error for bad usage.
-bool parse_arguments(const std::string& command, const Options& options, std::vector<std::string> arguments);
+struct Invocation {
+  const DeclaredCommand* command = nullptr;  // Null if the arguments name none.
+  bool wants_help = false;
+};
 
-// " Did you mean X?" for the closest of `known`, if one is close.
-std::string suggest(std::string_view typed, const std::vector<std::string>& known);
+// Finds the command, and stores the arguments in its options. Throws Error for bad usage of that command.
+Invocation parse_arguments(std::span<const DeclaredCommand> commands, std::vector<std::string> arguments);
 
 }  // namespace mlog

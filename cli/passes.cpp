@@ -3,36 +3,43 @@
 #include <algorithm>
 
 namespace mlog {
+namespace {
 
-Subject replay_for_steps(LogFile& log, const Filters& filters) {
-  if (!filters.step) return log.replay();
-  log.allow_rereading();
-  const Subject first = log.replay();
-  return log.replay_again(first, {.peak_window = Selection(first.run, filters).window()});
+TotalledLog finish_totals(ReplayedLog log, KernelTotals& totals, const Filters& filters) {
+  std::vector<KernelRow> rows = totals.finish(log.run.accounts, log.run.lifetimes.buffers, select(log.run, filters));
+  return {std::move(log), std::move(rows)};
 }
 
-Subject replay_after_warm_up(LogFile& log, size_t steps) {
-  if (steps > 0) log.allow_rereading();
-  Subject first = log.replay();
+}  // namespace
+
+ReplayedLog replay_for_steps(LogFile& file, const Filters& filters) {
+  if (!filters.step) return file.replay();
+  file.allow_rereading();
+  const ReplayedLog first = file.replay();
+  return file.replay_again(first, {.peak_window = select(first.run, filters).window()});
+}
+
+ReplayedLog replay_after_warm_up(LogFile& file, size_t steps) {
+  if (steps > 0) file.allow_rereading();
+  ReplayedLog first = file.replay();
   const Run& run = first.run;
-  const TimeWindow window = Selection::after_warm_up(run, steps).window();
-  const auto peaks_later = [&](AllocatorId id) { return window.contains(run.account(id).peak_time); };
-  if (steps >= run.steps.list.size() || std::ranges::all_of(run.allocators, peaks_later)) return first;
-  return log.replay_again(first, {.peak_window = window});
+  const TimeWindow window = window_after_warm_up(run.steps, steps);
+  const auto peaks_later = [&](AllocatorId id) { return window.contains(run.accounts[id].peak.time); };
+  if (steps >= run.steps.list.size() || std::ranges::all_of(run.accounts.reported, peaks_later)) return first;
+  return file.replay_again(first, {.peak_window = window});
 }
 
-TotalledRun replay_with_totals(LogFile& log, const Filters& filters, Grouping grouping, Needs needs) {
-  std::optional<Subject> first;
-  std::optional<Selection> steps;
-  if (filters.step) {
-    log.allow_rereading();
-    steps.emplace(first.emplace(log.replay()).run, filters);
+TotalledLog replay_with_totals(LogFile& file, const Filters& filters, Grouping grouping, Needs needs) {
+  if (!filters.step) {
+    KernelTotals totals(file.names(), grouping, filters.kernel, nullptr);
+    return finish_totals(file.replay({.observers = {&totals}}, needs), totals, filters);
   }
-  KernelTotals totals(log.names(), grouping, filters.kernel, steps ? &*steps : nullptr);
-  Subject subject = first && steps ? log.replay_again(*first, {.peak_window = steps->window(), .observers = {&totals}})
-                                   : log.replay({.observers = {&totals}}, needs);
-  std::vector<KernelRow> rows = totals.finish(subject.run, Selection(subject.run, filters));
-  return {std::move(subject), std::move(rows)};
+  file.allow_rereading();
+  const ReplayedLog first = file.replay();
+  const Selection steps = select(first.run, filters);
+  KernelTotals totals(file.names(), grouping, filters.kernel, &steps);
+  return finish_totals(file.replay_again(first, {.peak_window = steps.window(), .observers = {&totals}}), totals,
+                       filters);
 }
 
 }  // namespace mlog

@@ -4,23 +4,34 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "console.h"
+#include "read/readers.h"
 
 namespace mlog {
 namespace {
 
-std::vector<std::string> format_names() { return {"table", "json", "csv", "markdown"}; }
+Choices<OutputFormat> output_formats() {
+  return {{"table", OutputFormat::kTable},
+          {"json", OutputFormat::kJson},
+          {"csv", OutputFormat::kCsv},
+          {"markdown", OutputFormat::kMarkdown}};
+}
+
+Choices<const Reader*> input_formats() {
+  Choices<const Reader*> choices;
+  for (const Reader& reader : all_readers()) choices.push_back({std::string(reader.name), &reader});
+  return choices;
+}
 
 }  // namespace
 
 void LogOptions::declare_reading(Options& options) {
   declare_step_marker(options, read.step_marker);
   options.pattern("--lines", read.lines, "Read only the matching lines, to pick one process out of a shared log");
-  options.choice<InputFormat>("--input-format", "FORMAT", read.format, {"delimited", "bare", "text", "dump", "xplane"},
-                              "Do not tell the format from the content");
+  options.choice("--input-format", "FORMAT", read.reader, input_formats(), "Do not tell the format from the content");
   options.flag("--strict", strict, "Refuse input that is cut off or damaged");
   options.number("--threads", threads, 1, "Use this many threads (default: the processors, up to 4)");
 }
@@ -42,27 +53,29 @@ unsigned LogOptions::thread_count() const {
 }
 
 void FormatOptions::declare(Options& options) {
-  options.choice<OutputFormat>("--format", "FORMAT", chosen, format_names(),
-                               "The output format (default: $MEMLOG_FORMAT, or table)");
+  options.choice("--format", "FORMAT", chosen, output_formats(),
+                 "The output format (default: $MEMLOG_FORMAT, or table)");
   options.add("--json", "", "Short for --format json",
               [this](const std::string& /*value*/) { chosen = OutputFormat::kJson; });
 }
 
 OutputFormat FormatOptions::format() const {
-  const char* preferred = std::getenv("MEMLOG_FORMAT");
-  if (chosen || preferred == nullptr || *preferred == 0) return chosen.value_or(OutputFormat::kTable);
+  if (chosen) return *chosen;
+  const std::string preferred(environment_variable("MEMLOG_FORMAT"));
+  if (preferred.empty()) return OutputFormat::kTable;
   try {
-    return static_cast<OutputFormat>(index_of_choice(preferred, format_names()));
+    return choose(preferred, output_formats());
   } catch (const Error& error) {
     throw Error("MEMLOG_FORMAT: {}", error.what());
   }
 }
 
-void FormatOptions::print(const Document& document) const {
+void FormatOptions::print(const Answer& answer) const {
   Output output("-");
-  write_document(document, format(), screen_of(STDOUT_FILENO), output);
+  write_document(to_document(answer), format(), screen_of(STDOUT_FILENO), output);
   output.commit();
-  print_warnings(document.warnings, format() == OutputFormat::kTable);
+  print_serious_warnings(answer.warnings);
+  if (format() == OutputFormat::kTable) print_notes(answer.warnings);
 }
 
 void declare_file(Options& options, std::optional<std::string>& path) {

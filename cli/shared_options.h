@@ -1,10 +1,11 @@
 // Options that mean the same are declared once, so that every command spells them the same.
 #pragma once
 
-#include "analyze/selection.h"
 #include "command.h"
 #include "render/document.h"
-#include "replay/replay.h"
+#include "replay/replay_options.h"
+#include "view/answer.h"
+#include "view/filters.h"
 
 namespace mlog {
 
@@ -29,7 +30,7 @@ struct FormatOptions {
   // The option, else MEMLOG_FORMAT, else a table.
   OutputFormat format() const;
   // The answer to standard output, and its warnings to standard error.
-  void print(const Document& document) const;
+  void print(const Answer& answer) const;
 };
 
 void declare_file(Options& options, std::optional<std::string>& path);

@@ -1,4 +1,4 @@
-set(schemas memlog log_memory bfc_memory_map xplane)
+set(schemas memlog log_memory bfc_memory_map xplane pprof)
 
 list(TRANSFORM schemas APPEND .proto OUTPUT_VARIABLE files)
 list(TRANSFORM schemas APPEND .pb.cc OUTPUT_VARIABLE sources)
@@ -9,5 +9,7 @@ add_custom_command(
   DEPENDS ${files})
 
 add_library(memlog_proto STATIC ${sources})
+# Generated files define the same static names.
+set_target_properties(memlog_proto PROPERTIES UNITY_BUILD OFF)
 target_include_directories(memlog_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(memlog_proto PUBLIC protobuf::libprotobuf)

@@ -4,12 +4,12 @@ include(GoogleTest)
 # Runs every analysis and view on some bytes. The cut tests and the fuzz targets share it.
 add_library(memlog_test_support STATIC support/exercise.cpp support/log_builder.cpp)
 target_include_directories(memlog_test_support PUBLIC .)
-target_link_libraries(memlog_test_support PUBLIC memlog_lib memlog_proto)
+target_link_libraries(memlog_test_support PUBLIC memlog_lib)
+target_compile_definitions(memlog_test_support PRIVATE MEMLOG_TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
 
 file(GLOB unit_tests CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(memlog-tests ${unit_tests})
 target_link_libraries(memlog-tests PRIVATE memlog_test_support GTest::gmock GTest::gtest_main)
-target_compile_definitions(memlog-tests PRIVATE MEMLOG_TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
 # The tests are slow to optimise, and spend their time in the library.
 target_compile_options(memlog-tests PRIVATE -O0)
 gtest_discover_tests(memlog-tests DISCOVERY_MODE PRE_TEST)
@@ -17,7 +17,7 @@ gtest_discover_tests(memlog-tests DISCOVERY_MODE PRE_TEST)
 # The end-to-end tests run the built program, as a user would.
 find_program(PYTEST NAMES pytest-3 pytest)
 if(PYTEST)
-  file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py golden/test_*.py released/test_*.py)
+  file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py golden/test_*.py released/test_*.py shape/test_*.py)
   foreach(path IN LISTS end_to_end_tests)
     cmake_path(GET path STEM name)
     add_test(NAME e2e.${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${path})
@@ -29,7 +29,7 @@ else()
 endif()
 
 add_executable(memlog-bench-helper bench/helper.cpp)
-target_link_libraries(memlog-bench-helper PRIVATE memlog_lib memlog_proto)
+target_link_libraries(memlog-bench-helper PRIVATE memlog_lib)
 
 # Compiled in every build, so that the compiler and the linter see it.
 add_library(memlog_fuzz_target OBJECT fuzz/target.cpp)

@@ -1,11 +1,12 @@
+#include "analyze/gate.h"
 #include "base/error.h"
 #include "base/threads.h"
 #include "budget_options.h"
 #include "commands/commands.h"
 #include "console.h"
+#include "export/baseline_file.h"
+#include "export/junit.h"
 #include "passes.h"
-#include "render/baseline_file.h"
-#include "render/junit.h"
 #include "view/check_view.h"
 
 namespace mlog {
@@ -44,35 +45,36 @@ class CheckCommand final : public Command {
                 [&](size_t i) { checked[i] = check_file(paths[i], paths.size(), budget); });
 
     std::vector<FileCheck> files;
-    std::vector<RuleResult> rules;
     Baseline peaks{{}, budget.warm_up};
     RuleStatus worst = RuleStatus::kPassed;
     bool unusable = false;
     for (const Checked& one : checked) {
       files.push_back(one.file);
-      rules.insert(rules.end(), one.file.rules.begin(), one.file.rules.end());
       peaks.merge(one.peaks);
       worst = std::max(worst, one.file.status());
-      if (!one.error.empty()) tell_user(one.error);
-      unusable = unusable || !one.error.empty();
+      if (one.error) {
+        tell_user(*one.error);
+        unusable = true;
+      }
     }
-    if (junit_) write_file(*junit_, [&](Output& output) { write_junit(rules, output); });
+    if (junit_) write_file(*junit_, [&](Output& output) { write_junit(files, output); });
     if (unusable && !rules_.has_rule()) return kExitUnusable;
-    if (save_baseline_) save(peaks, worst == RuleStatus::kPassed && !unusable);
+    if (save_baseline_) save(*save_baseline_, peaks, worst == RuleStatus::kPassed && !unusable);
     try {
-      format_.print(check_document(files));
+      format_.print(check_answer(files));
     } catch (const PipeClosed&) {
       // The exit status is the answer, whether or not anyone reads the rest.
     }
     if (unusable || worst == RuleStatus::kUndecided) return kExitUnusable;
-    return worst == RuleStatus::kFailed ? kExitRuleFailed : kExitOk;
+    if (worst == RuleStatus::kFailed) return kExitRuleFailed;
+    return kExitOk;
   }
 
  private:
   struct Checked {
     FileCheck file;
     Baseline peaks;
-    std::string error;
+    std::optional<std::string> error;
   };
 
   Budget complete_budget() const {
@@ -97,42 +99,45 @@ class CheckCommand final : public Command {
   }
 
   Baseline load_baseline(const std::string& path, const Budget& budget) const {
-    LogFile log(path, log_);
-    log.allow_rereading();
-    if (std::optional<Baseline> saved = read_baseline(log.input().open(), path)) return *saved;
-    if (junit_) log.output_path(junit_);
-    return baseline_of(replay_after_warm_up(log, budget.warm_up).run, path, budget);
+    LogFile file(path, log_);
+    file.allow_rereading();
+    if (std::optional<Baseline> saved = read_baseline(file.input().open(), path)) return *saved;
+    if (junit_) file.output_path(junit_);
+    return baseline_of(replay_after_warm_up(file, budget.warm_up).run, path, budget);
   }
 
   // One unusable log must not hide the results of the others.
   Checked check_file(const std::optional<std::string>& path, size_t file_count, const Budget& budget) const {
     Checked checked;
     checked.file.name = path.value_or("-");
-    std::optional<LogFile> log;
+    std::optional<LogFile> file;
     const auto attempt = [&](auto work) {
       try {
         work();
       } catch (const Error& error) {
         checked.error = error.what();
-        if (checked.file.rules.empty()) checked.file.rules = decline_rules(checked.file.name, budget, checked.error);
+        if (checked.file.rules.empty()) checked.file.rules = decline_rules(budget, error.what());
       }
     };
-    attempt([&] { log.emplace(path, log_).share_machine_with(file_count); });
-    if (!log) return checked;
-    if (junit_) log->output_path(junit_);
-    if (save_baseline_) log->output_path(save_baseline_);
+    attempt([&] { file.emplace(path, log_).share_machine_with(file_count); });
+    if (!file) return checked;
+    if (junit_) file->output_path(junit_);
+    if (save_baseline_) file->output_path(save_baseline_);
     attempt([&] {
-      const Subject subject = replay_after_warm_up(*log, budget.warm_up);
-      checked.file = {subject.name, judge_run(subject.run, subject.name, budget), warnings_for_check(subject.run)};
-      if (save_baseline_) checked.peaks = baseline_of(subject.run, subject.name, budget);
+      const ReplayedLog log = replay_after_warm_up(*file, budget.warm_up);
+      checked.file = check_log(log, budget);
+      if (save_baseline_) checked.peaks = baseline_of(log.run, log.name, budget);
     });
     return checked;
   }
 
-  void save(const Baseline& peaks, bool all_passed) const {
-    const std::string path = save_baseline_.value_or("");
-    if (all_passed) write_file(path, [&](Output& output) { write_baseline(peaks, output); });
-    tell_user(all_passed ? "saved the baseline to " + path : path + " was not written, since the check did not pass");
+  static void save(const std::string& path, const Baseline& peaks, bool all_passed) {
+    if (!all_passed) {
+      tell_user(path + " was not written, since the check did not pass");
+      return;
+    }
+    write_file(path, [&](Output& output) { write_baseline(peaks, output); });
+    tell_user("saved the baseline to " + path);
   }
 
   std::vector<std::string> paths_;

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "commands/commands.h"
 #include "failure_options.h"
+#include "log_file.h"
 #include "view/chunks_view.h"
 
 namespace mlog {
@@ -20,26 +21,27 @@ class ChunksCommand final : public Command {
 
   void declare(Options& options) override {
     declare_file(options, path_);
-    options.choice<ChunkState>("--state", "STATE", chunks_.state, {"all", "in-use", "free"},
+    options.choice<ChunkState>("--state", "STATE", chunks_.filter.state,
+                               {{"all", ChunkState::kAll}, {"in-use", ChunkState::kInUse}, {"free", ChunkState::kFree}},
                                "Which chunks (default: all)");
     options.flag("--history", chunks_.history, "List the history of bytes in use in place of the chunks");
     failures_.declare(options, "Which dump of a log that holds several (default: the first)");
-    declare_kernel(options, chunks_.op);
+    declare_kernel(options, chunks_.filter.kernel);
     declare_rows(options, chunks_.rows);
     format_.declare(options);
     log_.declare(options);
   }
 
   int run() override {
-    const Subject subject = LogFile(path_, log_).replay({}, Needs::kAnyLog);
-    const std::vector<Diagnosis> failures = failures_.select(subject, {}, log_.run.has_value());
+    const ReplayedLog log = LogFile(path_, log_).replay({}, Needs::kAnyLog);
+    const std::vector<Diagnosis> failures = failures_.select(log, {}, log_.run.has_value());
     if (failures.empty()) {
       throw Error(
           "{} holds no dump. The allocator prints one when it runs out of memory, unless TF_CPP_MIN_LOG_LEVEL hides "
           "it.",
-          subject.name);
+          log.name);
     }
-    format_.print(chunks_document(subject, failures.front(), chunks_));
+    format_.print(chunks_answer(log, failures.front(), chunks_));
     return kExitOk;
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "command.h"
@@ -23,6 +24,7 @@ std::unique_ptr<Command> make_export_command();
 std::unique_ptr<Command> make_convert_command();
 
 // In the order of the help.
-std::vector<std::unique_ptr<Command>> all_commands();
+std::vector<DeclaredCommand> all_commands();
+std::vector<std::string> names_of(std::span<const DeclaredCommand> commands);
 
 }  // namespace mlog

@@ -22,20 +22,24 @@ class ConvertCommand final : public Command {
   void declare(Options& options) override {
     declare_file(options, path_);
     declare_output(options, output_, "Where to write; .gz or .zst compresses (default: standard output)");
-    options.choice<StreamFormat>("--to", "FORMAT", format_, {"delimited", "text", "jsonl"},
-                                 "What to write (default: delimited)");
+    options.choice<StreamFormat>(
+        "--to", "FORMAT", format_,
+        {{"delimited", StreamFormat::kDelimited}, {"text", StreamFormat::kText}, {"jsonl", StreamFormat::kJsonLines}},
+        "What to write (default: delimited)");
     log_.declare_reading(options);
   }
 
   int run() override {
-    LogFile log(path_, log_);
-    log.keep_timestamps();
-    Output output(log.output_path(output_, format_ == StreamFormat::kDelimited));
-    const Warnings warnings = log.read(*make_record_writer(format_, output));
+    LogFile file(path_, log_);
+    file.keep_timestamps();
+    const std::string path = file.output_path(output_);
+    if (format_ == StreamFormat::kDelimited) refuse_terminal(path);
+    Output output(path);
+    const Warnings warnings = file.read(*make_record_writer(format_, output));
     output.commit();
-    print_warnings(warnings);
+    print_serious_warnings(warnings);
     static const Pattern text_name(R"(\.(jsonl?|txt|log)(\.gz|\.zst)?$)");
-    if (format_ == StreamFormat::kDelimited && text_name.found_in(output_.value_or(""))) {
+    if (format_ == StreamFormat::kDelimited && text_name.found_in(path)) {
       tell_user("wrote a binary record stream, whatever its name. For text, add --to text or --to jsonl.");
     }
     return kExitOk;

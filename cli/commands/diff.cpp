@@ -32,39 +32,43 @@ class DiffCommand final : public Command {
   }
 
   int run() override {
-    if (against_ ? !filters_.step : !paths_[1])
-      throw Error("give two logs, or one with --step and --against. See `memlog diff --help`.");
-    const std::array<Filters, 2> steps{{{filters_.step}, {against_ ? against_ : filters_.step}}};
+    if (against_ && !filters_.step) refuse_operands();
+    if (!against_ && !paths_[1]) refuse_operands();
     const bool same_run = !paths_[1];
-    std::array<Subject, 2> sides;
+    std::array<DiffSide, 2> sides{{{.step = filters_.step}, {.step = filters_.step}}};
+    if (against_) sides[1].step = against_;
     if (same_run) {
-      LogFile log(paths_[0], log_);
-      log.allow_rereading();
-      const Subject whole = log.replay();
-      for (size_t i = 0; i < 2; ++i)
-        sides.at(i) = log.replay_again(whole, {.peak_window = Selection(whole.run, steps.at(i)).window()});
+      replay_one_log(sides);
     } else {
-      const auto paths = paths_or_stdin({paths_[0].value_or("-"), paths_[1].value_or("-")});
-      in_parallel(2, log_.thread_count(), [&](size_t i) {
-        LogFile log(paths[i], log_);
-        log.share_machine_with(2);
-        sides.at(i) = replay_for_steps(log, steps.at(i));
-      });
+      replay_two_logs(sides);
     }
-    const auto label = [&](size_t i) {
-      const std::optional<std::string>& step = steps.at(i).step;
-      if (!step) return sides.at(i).name;
-      return "step " + *step + (same_run ? "" : " of " + sides.at(i).name);
-    };
-    Document document =
-        diff_document(compare(sides[0].run, sides[1].run, filters_, same_run), label(0), label(1), rows_);
-    document.warn(sides[0].run.warnings, same_run ? "" : sides[0].name);
-    if (!same_run) document.warn(sides[1].run.warnings, sides[1].name);
-    format_.print(document);
+    format_.print(diff_answer(sides[0], sides[1], same_run, filters_, rows_));
     return kExitOk;
   }
 
  private:
+  [[noreturn]] static void refuse_operands() {
+    throw Error("give two logs, or one with --step and --against. See `memlog diff --help`.");
+  }
+
+  void replay_one_log(std::array<DiffSide, 2>& sides) const {
+    LogFile file(paths_[0], log_);
+    file.allow_rereading();
+    const ReplayedLog whole = file.replay();
+    for (DiffSide& side : sides) {
+      side.log = file.replay_again(whole, {.peak_window = select(whole.run, {.step = side.step}).window()});
+    }
+  }
+
+  void replay_two_logs(std::array<DiffSide, 2>& sides) const {
+    const auto paths = paths_or_stdin({paths_[0].value_or("-"), paths_[1].value_or("-")});
+    in_parallel(sides.size(), log_.thread_count(), [&](size_t i) {
+      LogFile file(paths[i], log_);
+      file.share_machine_with(sides.size());
+      sides.at(i).log = replay_for_steps(file, {.step = sides.at(i).step});
+    });
+  }
+
   std::array<std::optional<std::string>, 2> paths_;
   Filters filters_;
   std::optional<std::string> against_;

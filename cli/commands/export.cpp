@@ -1,9 +1,12 @@
 #include "base/error.h"
+#include "base/unreachable.h"
 #include "commands/commands.h"
 #include "console.h"
+#include "export/folded.h"
 #include "export/perfetto.h"
-#include "export/profiles.h"
+#include "export/pprof.h"
 #include "passes.h"
+#include "view/profile_view.h"
 
 namespace mlog {
 namespace {
@@ -26,9 +29,12 @@ class ExportCommand final : public Command {
 
   void declare(Options& options) override {
     declare_file(options, path_);
-    options.choice<Viewer>("--to", "FORMAT", viewer_, {"perfetto", "pprof", "folded"}, "What to write");
+    options.choice<Viewer>("--to", "FORMAT", viewer_,
+                           {{"perfetto", Viewer::kPerfetto}, {"pprof", Viewer::kPprof}, {"folded", Viewer::kFolded}},
+                           "What to write");
     declare_output(options, output_, "Where to write (default: standard output)");
-    options.choice<Metric>("--metric", "BYTES", metric_, {"peak", "allocated", "leaked"},
+    options.choice<Metric>("--metric", "BYTES", metric_,
+                           {{"peak", Metric::kPeak}, {"allocated", Metric::kAllocated}, {"leaked", Metric::kLeaked}},
                            "Which bytes a profile shows (default: peak)");
     declare_min_bytes(options, min_bytes_);
     declare_filters(options, filters_);
@@ -37,46 +43,74 @@ class ExportCommand final : public Command {
 
   int run() override {
     if (!viewer_) throw Error("say what to write: --to perfetto, --to pprof or --to folded.");
-    const bool trace = viewer_ == Viewer::kPerfetto;
-    if (trace ? metric_.has_value() : min_bytes_.has_value())
+    const bool is_trace = viewer_ == Viewer::kPerfetto;
+    if ((is_trace && metric_) || (!is_trace && min_bytes_)) {
       throw Error("--min-bytes is for perfetto, and --metric for pprof and folded.");
-    LogFile log(path_, log_);
-    const std::string path = log.output_path(output_, viewer_ == Viewer::kPprof);
-    Output output(path, Output::Mode::kReplace, viewer_ == Viewer::kPprof ? Compression::kGzip : compression_for(path));
-    const Warnings warnings = trace ? write_trace(log, output) : write_profile(log, output);
-    output.commit();
-    print_warnings(warnings);
+    }
+    LogFile file(path_, log_);
+    print_serious_warnings(write(*viewer_, file, file.output_path(output_)));
     return kExitOk;
   }
 
  private:
   enum class Viewer : uint8_t { kPerfetto, kPprof, kFolded };
 
-  Warnings write_trace(LogFile& log, Output& output) const {
-    log.allow_rereading();
-    const Subject subject = log.replay();
-    const Selection selection(subject.run, filters_);
-    PerfettoWriter writer(subject.run, selection, min_bytes_.value_or(0), output);
-    log.keep_timestamps();
-    log.replay_again(subject, {.observers = {&writer}});
-    writer.finish();
-    return subject.run.warnings;
+  struct Profile {
+    std::vector<Stack> stacks;
+    Warnings warnings;
+  };
+
+  // Each returns the log's warnings.
+  Warnings write(Viewer viewer, LogFile& file, const std::string& path) const {
+    switch (viewer) {
+      case Viewer::kPerfetto:
+        return export_trace(file, path);
+      case Viewer::kPprof:
+        return export_pprof(file, path);
+      case Viewer::kFolded:
+        return export_folded(file, path);
+    }
+    unreachable();
   }
 
-  Warnings write_profile(LogFile& log, Output& output) const {
-    const Metric metric = metric_.value_or(Metric::kPeak);
-    const auto [subject, totals] = replay_with_totals(log, filters_, {}, Needs::kRecords);
-    const std::vector<Stack> stacks = stacks_of(subject.run, Selection(subject.run, filters_), totals, metric);
-    if (stacks.empty())
-      tell_user(metric == Metric::kLeaked ? "nothing leaks, so the profile is empty."
-                                          : "nothing matches, so the profile is empty.");
-    if (viewer_ == Viewer::kPprof) {
-      write_pprof(stacks, metric, output);
-    } else {
-      write_folded(stacks, output);
-    }
-    return subject.run.warnings;
+  Warnings export_trace(LogFile& file, const std::string& path) const {
+    Output output(path);
+    file.allow_rereading();
+    const ReplayedLog log = file.replay();
+    const Selection selection = select(log.run, filters_);
+    PerfettoWriter writer(log.names(), log.run.steps, log.run.accounts, selection, min_bytes_.value_or(0), output);
+    file.keep_timestamps();
+    file.replay_again(log, {.observers = {&writer}});
+    writer.finish(log.run.lifetimes.buffers);
+    output.commit();
+    return log.run.warnings;
   }
+
+  Warnings export_pprof(LogFile& file, const std::string& path) const {
+    refuse_terminal(path);
+    Output output(path, Output::Mode::kReplace, Compression::kGzip);
+    const Profile profile = profile_of(file);
+    write_pprof(profile.stacks, metric(), output);
+    output.commit();
+    return profile.warnings;
+  }
+
+  Warnings export_folded(LogFile& file, const std::string& path) const {
+    Output output(path);
+    const Profile profile = profile_of(file);
+    write_folded(profile.stacks, output);
+    output.commit();
+    return profile.warnings;
+  }
+
+  Profile profile_of(LogFile& file) const {
+    const auto [log, totals] = replay_with_totals(file, filters_, {}, Needs::kRecords);
+    Profile profile{profile_stacks(log.run, select(log.run, filters_), totals, metric()), log.run.warnings};
+    if (profile.stacks.empty()) tell_user(explain_empty_profile(metric()));
+    return profile;
+  }
+
+  Metric metric() const { return metric_.value_or(Metric::kPeak); }
 
   std::optional<std::string> path_;
   std::optional<Viewer> viewer_;

@@ -18,16 +18,21 @@ class KernelsCommand final : public QueryCommand {
   }
 
   int run() override {
-    const GroupBy by = by_.value_or(depth_ ? GroupBy::kScope : GroupBy::kKernel);
-    LogFile log(path_, log_);
-    auto [subject, totals] = replay_with_totals(log, filters_, {by, depth_.value_or(1)}, Needs::kRecords);
-    format_.print(kernels_document(subject, Selection(subject.run, filters_), std::move(totals), by, rows_));
+    if (depth_ && !by_) by_ = GroupBy::kScope;
+    const GroupBy by = by_.value_or(GroupBy::kKernel);
+    LogFile file(path_, log_);
+    auto [log, totals] = replay_with_totals(file, filters_, {by, depth_.value_or(1)}, Needs::kRecords);
+    format_.print(kernels_answer(log, select(log.run, filters_), std::move(totals), by, rows_));
     return kExitOk;
   }
 
  private:
   void declare_own(Options& options) override {
-    options.choice<GroupBy>("--by", "GROUP", by_, {"kernel", "scope", "dtype", "shape"},
+    options.choice<GroupBy>("--by", "GROUP", by_,
+                            {{"kernel", GroupBy::kKernel},
+                             {"scope", GroupBy::kScope},
+                             {"dtype", GroupBy::kDtype},
+                             {"shape", GroupBy::kShape}},
                             "What to add up by (default: kernel)");
     options.number("--depth", depth_, 1, "How many levels of a name make a scope (default: 1)");
   }

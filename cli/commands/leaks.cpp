@@ -18,8 +18,8 @@ class LeaksCommand final : public QueryCommand {
   }
 
   int run() override {
-    const Subject subject = LogFile(path_, log_).replay();
-    format_.print(leaks_document(subject, Selection(subject.run, filters_), rows_, buffers_));
+    const ReplayedLog log = LogFile(path_, log_).replay();
+    format_.print(leaks_answer(log, select(log.run, filters_), rows_, buffers_));
     return kExitOk;
   }
 

@@ -1,5 +1,6 @@
 #include "commands/commands.h"
 #include "failure_options.h"
+#include "log_file.h"
 #include "view/oom_view.h"
 
 namespace mlog {
@@ -30,9 +31,9 @@ class OomCommand final : public Command {
   }
 
   int run() override {
-    const Subject subject = LogFile(path_, log_).replay({}, Needs::kAnyLog);
-    const std::vector<Diagnosis> failures = failures_.select(subject, given_, log_.run.has_value());
-    format_.print(oom_document(subject, failures, rows_));
+    const ReplayedLog log = LogFile(path_, log_).replay({}, Needs::kAnyLog);
+    const std::vector<Diagnosis> failures = failures_.select(log, given_, log_.run.has_value());
+    format_.print(oom_answer(log, failures, rows_));
     return kExitOk;
   }
 

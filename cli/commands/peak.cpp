@@ -18,9 +18,9 @@ class PeakCommand final : public QueryCommand {
   }
 
   int run() override {
-    LogFile log(path_, log_);
-    const Subject subject = replay_for_steps(log, filters_);
-    format_.print(peak_document(subject, Selection(subject.run, filters_), rows_, buffers_));
+    LogFile file(path_, log_);
+    const ReplayedLog log = replay_for_steps(file, filters_);
+    format_.print(peak_answer(log, select(log.run, filters_), rows_, buffers_));
     return kExitOk;
   }
 

@@ -2,7 +2,7 @@
 #include "commands/commands.h"
 #include "console.h"
 #include "passes.h"
-#include "view/report_view.h"
+#include "view/report/report_view.h"
 
 namespace mlog {
 namespace {
@@ -27,18 +27,19 @@ class ReportCommand final : public Command {
   }
 
   int run() override {
-    LogFile log(path_, log_);
-    const std::string path = log.output_path(output_, true);
+    LogFile file(path_, log_);
+    const std::string path = file.output_path(output_);
+    refuse_terminal(path);
     Output output(path);
-    log.allow_rereading();
-    auto [subject, totals] = replay_with_totals(log, filters_, {}, Needs::kRecordsOrFailures);
-    const Selection selection(subject.run, filters_);
-    const std::vector<AllocatorId> allocators = charted_allocators(subject.run, selection);
-    CurveTracer tracer(subject.run, totals, allocators, points_per_curve(allocators.size()));
-    log.replay_again(subject, {.observers = {&tracer}});
-    write_report(subject, selection, std::move(totals), tracer.finish(), output);
+    file.allow_rereading();
+    auto [log, totals] = replay_with_totals(file, filters_, {}, Needs::kRecordsOrFailures);
+    const Selection selection = select(log.run, filters_);
+    const std::vector<AllocatorId> allocators = charted_allocators(log.run.accounts, selection);
+    CurveTracer tracer(log.names(), log.run.steps.end_time, totals, allocators, points_per_curve(allocators.size()));
+    file.replay_again(log, {.observers = {&tracer}});
+    write_report(log, selection, std::move(totals), tracer.finish(), output);
     output.commit();
-    print_warnings(subject.run.warnings);
+    print_serious_warnings(log.run.warnings);
     if (path != "-") tell_user(fmt::format("wrote {}. Open it in a browser.", path));
     return kExitOk;
   }

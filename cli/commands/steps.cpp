@@ -20,9 +20,9 @@ class StepsCommand final : public QueryCommand {
   }
 
   int run() override {
-    LogFile log(path_, log_);
-    const Subject subject = log.replay({.counted_kernels = filters_.kernel});
-    format_.print(steps_document(subject, Selection(subject.run, filters_), rows_, log_.steps.keep_all_calls));
+    LogFile file(path_, log_);
+    const ReplayedLog log = file.replay({.counted_kernels = filters_.kernel});
+    format_.print(steps_answer(log, select(log.run, filters_), rows_, log_.steps.keep_all_calls));
     return kExitOk;
   }
 

@@ -29,18 +29,20 @@ class SummaryCommand final : public Command {
 
   int run() override {
     const auto paths = paths_or_stdin(paths_);
-    std::vector<Subject> subjects(paths.size());
-    std::vector<std::optional<Selection>> selections(paths.size());
-    std::vector<FileSummary> summaries(paths.size());
+    std::vector<ReplayedLog> logs(paths.size());
+    std::vector<std::optional<FileSummary>> summarized(paths.size());
     in_parallel(paths.size(), log_.thread_count(), [&](size_t i) {
-      LogFile log(paths[i], log_);
-      log.share_machine_with(paths.size());
-      TotalledRun replayed = replay_with_totals(log, filters_, {}, Needs::kRecordsOrFailures);
-      subjects[i] = std::move(replayed.subject);
-      summaries[i] =
-          summarize(subjects[i], selections[i].emplace(subjects[i].run, filters_), std::move(replayed.totals), rows_);
+      LogFile file(paths[i], log_);
+      file.share_machine_with(paths.size());
+      TotalledLog replayed = replay_with_totals(file, filters_, {}, Needs::kRecordsOrFailures);
+      logs[i] = std::move(replayed.log);
+      summarized[i] = summarize(logs[i], select(logs[i].run, filters_), std::move(replayed.totals));
     });
-    format_.print(summary_document(summaries));
+    std::vector<FileSummary> summaries;
+    for (std::optional<FileSummary>& summary : summarized) {
+      if (summary) summaries.push_back(std::move(*summary));
+    }
+    format_.print(summary_answer(summaries, rows_));
     return kExitOk;
   }
 

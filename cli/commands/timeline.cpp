@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "commands/commands.h"
 #include "console.h"
 #include "log_file.h"
@@ -28,20 +30,18 @@ class TimelineCommand final : public Command {
   }
 
   int run() override {
-    LogFile log(path_, log_);
-    log.allow_rereading();
-    const Subject subject = log.replay();
-    const Selection selection(subject.run, filters_);
-    const Document head = begin_document(subject, selection);
+    LogFile file(path_, log_);
+    file.allow_rereading();
+    const ReplayedLog log = file.replay();
+    const Selection selection = select(log.run, filters_);
     Output output("-");
-    RowStream rows(head, "events", TimelineWriter::columns(subject.run), format_.format(), screen_of(STDOUT_FILENO),
-                   output);
-    TimelineWriter writer(subject.run, selection, {min_bytes_.value_or(0), top_ == 0 ? std::nullopt : top_}, rows);
-    if (::isatty(STDOUT_FILENO) != 0) log.hide_progress();
-    log.replay_again(subject, {.observers = {&writer}});
-    rows.finish();
+    TimelineWriter writer(log, selection, {min_bytes_.value_or(0), top_.value_or(0)}, format_.format(),
+                          screen_of(STDOUT_FILENO), output);
+    if (::isatty(STDOUT_FILENO) != 0) file.hide_progress();
+    file.replay_again(log, {.observers = {&writer}});
+    writer.finish();
     output.commit();
-    print_warnings(subject.run.warnings);
+    print_serious_warnings(log.run.warnings);
     return kExitOk;
   }
 

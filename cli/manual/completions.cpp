@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 #include "manual/manual.h"
@@ -8,45 +8,52 @@ namespace {
 
 constexpr std::string_view kOrigin = "# Written by ./dev docs from the descriptions in cli/.\n";
 
-std::vector<std::string> spellings(const Option& option) {
-  return option.alias.empty() ? std::vector{option.name} : std::vector{option.alias, option.name};
-}
-
 // For use inside single quotes and an _arguments description.
 std::string zsh_text(std::string_view text) {
   std::string escaped;
-  for (const char c : text) escaped += c == '\'' ? "'\\''" : std::string(contains("[]:$", {&c, 1}) ? "\\" : "") + c;
+  for (const char c : text) {
+    if (c == '\'') escaped += "'\\'";
+    if (is_one_of(c, "[]:$")) escaped += '\\';
+    escaped += c;
+  }
   return escaped;
+}
+
+// What _arguments offers for an option's value.
+std::string zsh_value(const Option& option) {
+  if (option.value_name.empty()) return "";
+  std::string action = " ";
+  if (option.takes_path()) action = "_files";
+  if (!option.choices.empty()) action = fmt::format("({})", fmt::join(option.choices, " "));
+  return fmt::format(":{}:{}", zsh_text(option.value_name), action);
 }
 
 std::string zsh_specs(const Option& option) {
   const std::string_view repeat = option.repeatable ? "*" : "";
   if (option.name == "COMMAND") return " \\\n        '*::command:_normal'";
   if (option.positional()) return fmt::format(" \\\n        '{}:{}:_files'", repeat, option.name);
-  std::string action = option.takes_path() ? "_files" : " ";
-  if (!option.choices.empty()) action = "(" + join(option.choices, " ") + ")";
-  const std::string value = option.value_name.empty() ? "" : fmt::format(":{}:{}", zsh_text(option.value_name), action);
   std::string specs;
-  for (const std::string& name : spellings(option))
-    specs += fmt::format(" \\\n        '{}{}[{}]{}'", repeat, name, zsh_text(option.help), value);
+  for (const std::string& name : option.spellings()) {
+    specs += fmt::format(" \\\n        '{}{}[{}]{}'", repeat, name, zsh_text(option.help), zsh_value(option));
+  }
   return specs;
 }
 
 }  // namespace
 
-std::string bash_completion(std::span<const DescribedCommand> commands) {
+std::string bash_completion(std::span<const DeclaredCommand> commands) {
   std::vector<std::string> names;
   std::string cases;
-  for (const DescribedCommand& command : commands) {
+  for (const DeclaredCommand& command : commands) {
     const std::string& name = names.emplace_back(command.info.name);
     std::vector<std::string> options;
-    for (const Option& option : command.options) {
+    for (const Option& option : command.options.all()) {
       if (option.positional()) continue;
-      for (const std::string& spelling : spellings(option)) options.push_back(spelling);
+      for (const std::string& spelling : option.spellings()) options.push_back(spelling);
       if (!option.choices.empty())
-        cases += fmt::format("    {}:{}:*) words=\"{}\" ;;\n", name, option.name, join(option.choices, " "));
+        cases += fmt::format("    {}:{}:*) words=\"{}\" ;;\n", name, option.name, fmt::join(option.choices, " "));
     }
-    cases += fmt::format("    {}:*:-*) words=\"{}\" ;;\n", name, join(options, " "));
+    cases += fmt::format("    {}:*:-*) words=\"{}\" ;;\n", name, fmt::join(options, " "));
   }
   return fmt::format(R"bash(# shellcheck shell=bash
 {}_memlog() {{
@@ -58,16 +65,16 @@ std::string bash_completion(std::span<const DescribedCommand> commands) {
 }}
 complete -o default -F _memlog memlog
 )bash",
-                     kOrigin, cases, join(names, " "));
+                     kOrigin, cases, fmt::join(names, " "));
 }
 
-std::string zsh_completion(std::span<const DescribedCommand> commands) {
+std::string zsh_completion(std::span<const DeclaredCommand> commands) {
   std::string names;
   std::string cases;
-  for (const DescribedCommand& command : commands) {
+  for (const DeclaredCommand& command : commands) {
     names += fmt::format("    '{}:{}'\n", command.info.name, zsh_text(command.info.summary));
     cases += fmt::format("    {})\n      _arguments -S", command.info.name);
-    for (const Option& option : command.options) cases += zsh_specs(option);
+    for (const Option& option : command.options.all()) cases += zsh_specs(option);
     cases += "\n      ;;\n";
   }
   return fmt::format(R"zsh(#compdef memlog

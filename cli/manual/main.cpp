@@ -1,7 +1,7 @@
 #include "commands/commands.h"
 #include "console.h"
+#include "io/output.h"
 #include "manual/manual.h"
-#include "write/output.h"
 
 namespace mlog {
 namespace {
@@ -10,17 +10,14 @@ void write_manual(const std::string& man_directory, const std::string& completio
   const auto write = [](const std::string& path, const std::string& text) {
     write_file(path, [&](Output& output) { output << text; });
   };
-  std::vector<DescribedCommand> described;
-  for (const auto& command : all_commands()) {
-    Options options;
-    command->declare(options);
-    options.add("--help", "", "Show this command's help", nullptr).alias = "-h";
-    described.push_back({command->info(), options.all()});
-    write(man_directory + "/memlog-" + command->info().name + ".1", command_man_page(described.back()));
+  std::vector<DeclaredCommand> commands = all_commands();
+  for (DeclaredCommand& command : commands) {
+    command.options.add("--help", "", "Show this command's help", nullptr).alias = "-h";
+    write(man_directory + "/memlog-" + command.info.name + ".1", command_man_page(command));
   }
-  write(man_directory + "/memlog.1", program_man_page(described));
-  write(completions_directory + "/memlog.bash", bash_completion(described));
-  write(completions_directory + "/_memlog", zsh_completion(described));
+  write(man_directory + "/memlog.1", program_man_page(commands));
+  write(completions_directory + "/memlog.bash", bash_completion(commands));
+  write(completions_directory + "/_memlog", zsh_completion(commands));
 }
 
 }  // namespace

@@ -1,20 +1,24 @@
 #include <fmt/format.h>
 
-#include <array>
-
 #include "help.h"
 #include "manual/manual.h"
 
 namespace mlog {
 namespace {
 
+std::string roff_character(char c) {
+  if (c == '\\') return "\\e";
+  if (c == '-') return "\\-";
+  if (c == '\'') return "\\(aq";
+  if (c == '`') return "\\(ga";
+  if (c == '^') return "\\(ha";
+  return {c};
+}
+
 std::string roff(std::string_view text) {
-  std::string escaped = text.starts_with('.') ? "\\&" : "";
-  for (const char c : text) {
-    const size_t special = std::string_view("\\-'`^").find(c);
-    constexpr std::array kEscapes{"\\e", "\\-", "\\(aq", "\\(ga", "\\(ha"};
-    escaped += special == std::string_view::npos ? std::string(1, c) : kEscapes.at(special);
-  }
+  std::string escaped;
+  if (text.starts_with('.')) escaped = "\\&";
+  for (const char c : text) escaped += roff_character(c);
   return escaped;
 }
 
@@ -39,19 +43,19 @@ std::string examples(const CommandInfo& info) {
 
 }  // namespace
 
-std::string command_man_page(const DescribedCommand& command) {
+std::string command_man_page(const DeclaredCommand& command) {
   const CommandInfo& info = command.info;
   std::string page =
       opening("memlog-" + info.name, fmt::format("memlog {} [OPTIONS] {}", info.name, info.operands), info) +
       ".SH OPTIONS\n";
-  for (const Option& option : command.options) page += entry(option_synopsis(option), option_help(option));
+  for (const Option& option : command.options.all()) page += entry(option_synopsis(option), option_help(option));
   return page + examples(info) + ".SH SEE ALSO\n\\fBmemlog\\fR(1)\n";
 }
 
-std::string program_man_page(std::span<const DescribedCommand> commands) {
+std::string program_man_page(std::span<const DeclaredCommand> commands) {
   const CommandInfo info = program_info();
   std::string page = opening("memlog", "memlog " + info.operands, info) + ".SH COMMANDS\n";
-  for (const DescribedCommand& command : commands) {
+  for (const DeclaredCommand& command : commands) {
     page += entry(command.info.name, fmt::format("{}; see memlog-{}(1)", command.info.summary, command.info.name));
   }
   page += ".SH OPTIONS\n" + entry("-h, --help", "Show the commands; after a command, its options") +

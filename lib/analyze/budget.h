@@ -1,12 +1,16 @@
-// The rules of `memlog check`. None passes for lack of evidence.
+// The rules of `memlog check`, and what comes of each. None passes for lack of evidence.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "analyze/baseline.h"
-#include "analyze/leaks.h"
+#include "analyze/doubt.h"
+#include "base/pattern.h"
+#include "model/baseline.h"
+#include "model/capture.h"
+#include "model/logged_failure.h"
 
 namespace mlog {
 
@@ -31,36 +35,43 @@ struct Budget {
   std::optional<std::string> allocator;  // The rules that name none apply only to this.
   size_t warm_up = 0;
   bool allow_truncated = false;
+
+  bool has_leak_rule() const { return no_leaks || max_leak_per_step; }
 };
 
+enum class Rule : uint8_t { kMaxPeak, kMaxIncrease, kNoLeaks, kMaxLeakPerStep };
+
+// Best first.
 enum class RuleStatus : uint8_t { kPassed, kUndecided, kFailed };
 
+// A kernel behind a broken rule: its bytes at the peak, their increase, or its leak in each step.
 struct Culprit {
   std::string kernel;
   Bytes bytes;
 };
+// More would not be read in a CI log.
+constexpr size_t kMostCulprits = 5;
 
 struct RuleResult {
-  std::string file;
-  std::string rule;
+  Rule rule;
   std::optional<std::string> allocator{};
-  RuleStatus status = RuleStatus::kUndecided;
   std::optional<Bytes> limit{};
   std::optional<Bytes> actual{};
+  std::optional<Doubt> doubt{};  // Why it cannot be judged.
   std::optional<int64_t> step{};
-  std::string message{};
   std::vector<Culprit> culprits{};
+  std::optional<Bytes> baseline_peak{};
+  Bytes leaked = 0;
+  Bytes leaked_per_step = 0;
   std::vector<std::string> ignored{};
+
+  RuleStatus status() const;
 };
 
-// The run's peaks must have been sought after the budget's warm-up.
-std::vector<RuleResult> judge_run(const Run& run, const std::string& file, const Budget& budget);
-// The run's own, and one more if the job did not end well.
-Warnings warnings_for_check(const Run& run);
-// Every rule, undecided for `reason`.
-std::vector<RuleResult> decline_rules(const std::string& file, const Budget& budget, const std::string& reason);
+RuleStatus worst_status(std::span<const RuleResult> results);
 
-// Throws Error if the run's peaks cannot be trusted: a wrong baseline would misjudge every later run.
-Baseline baseline_of(const Run& run, const std::string& file, const Budget& budget);
+// A warning if the job of this run did not end well, so that the rules saw only a part of it.
+std::optional<Warning> job_failure(std::span<const LoggedFailure> failures, int64_t run,
+                                   const std::optional<Capture>& capture);
 
 }  // namespace mlog

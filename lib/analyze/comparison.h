@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,6 +8,30 @@
 #include "analyze/leaks.h"
 
 namespace mlog {
+
+// One side's view of a kernel.
+struct KernelState {
+  bool exists = false;  // It allocates in the run, though perhaps nothing that is live at the peak.
+  Bytes at_peak = 0;
+  std::optional<std::vector<int64_t>> shape;  // Of its largest buffer.
+  bool leaks = false;
+};
+
+// One of the two things compared, by name, since each run numbers its names in its own way.
+struct Side {
+  using AllocatorAndKernel = std::pair<std::string, std::string>;
+
+  std::map<std::string, std::optional<Bytes>> peaks;
+  std::map<AllocatorAndKernel, KernelState> kernels;
+  bool leaks_known = false;
+};
+
+// What was live at the peaks. That is all that two steps of one run can differ in.
+Side side_of_peaks(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
+                   const Selection& selection);
+// That, and the kernels that are idle at the peaks, and those that leak.
+Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes, const Selection& selection,
+                 const Leaks& leaks, bool enough_steps);
 
 enum class Presence : uint8_t { kBoth, kNew, kGone };
 enum class LeakChange : uint8_t { kNone, kAppeared, kFixed, kRemains, kUnknown };
@@ -18,15 +43,7 @@ struct AllocatorChange {
   std::optional<Bytes> after;
   Presence presence = Presence::kBoth;
 
-  std::optional<Bytes> delta() const { return before && after ? std::optional(*after - *before) : std::nullopt; }
-};
-
-// One side's view of a kernel.
-struct KernelState {
-  bool exists = false;  // It allocates in the run, though perhaps nothing that is live at the peak.
-  Bytes at_peak = 0;
-  std::optional<std::vector<int64_t>> shape;  // Of its largest buffer.
-  bool leaks = false;
+  std::optional<Bytes> delta() const;
 };
 
 struct KernelChange {
@@ -39,6 +56,8 @@ struct KernelChange {
   Bytes delta() const { return after.at_peak - before.at_peak; }
   bool shape_changed() const { return before.shape && after.shape && before.shape != after.shape; }
   Presence presence() const;
+  // Whether there is anything to say of it, beyond that it holds the same as before.
+  bool is_remarkable() const;
 };
 
 // Largest change first.
@@ -47,7 +66,7 @@ struct Comparison {
   std::vector<KernelChange> kernels;
 };
 
-// Compares what was live at the peaks of two replays. Leaks are compared only between different runs.
-Comparison compare(const Run& before_run, const Run& after_run, const Filters& filters, bool same_run);
+// Of one allocator, or of all.
+Comparison compare(Side before, Side after, const std::optional<std::string>& allocator);
 
 }  // namespace mlog

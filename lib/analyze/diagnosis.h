@@ -1,23 +1,24 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <vector>
 
+#include "analyze/holders.h"
 #include "analyze/pool_layout.h"
-#include "replay/run.h"
+#include "model/logged_failure.h"
+#include "model/warning.h"
 
 namespace mlog {
 
 enum class FailureVerdict : uint8_t { kRequestExceedsLimit, kExhausted, kFragmented, kUnknown };
 
-// Chunks in use, and what is known of their content.
-struct Holder {
-  std::string kernel;
-  Bytes bytes = 0;
-  int64_t buffers = 0;
-  uint64_t address = 0;            // Of the largest.
-  const Buffer* buffer = nullptr;  // The largest, where a record describes it.
+// What an unknown verdict lacks.
+enum class MissingFact : uint8_t {
+  kRequest,
+  kLimit,
+  kInUse,
+  kRequestThatFailed,  // The one that is known would have fitted.
+  kExactSizes,         // The rounded ones are too close to call.
 };
 
 // What the user knows and the dump does not.
@@ -28,10 +29,9 @@ struct GivenFigures {
 
 struct Diagnosis {
   const LoggedFailure* logged = nullptr;
-  int64_t number = 0;  // In the log, from 1.
   std::optional<int64_t> step;
   FailureVerdict verdict = FailureVerdict::kUnknown;
-  std::vector<std::string> missing;  // What an unknown verdict lacks.
+  std::vector<MissingFact> missing;
   std::optional<Figure> request;
   std::optional<Figure> limit;
   std::optional<Figure> in_use;
@@ -41,7 +41,6 @@ struct Diagnosis {
   std::optional<Bytes> largest_free;
   std::optional<double> fragmentation;
   std::optional<Figure> padding;
-  bool pinned_host_memory = false;
   bool could_not_grow = false;  // The limit left room for a new region, so the device refused one.
   PoolLayout layout;
   std::vector<SizeClass> size_classes;  // Largest total first.
@@ -52,10 +51,8 @@ struct Diagnosis {
   const Failure& failure() const { return logged->failure; }
 };
 
-// The result points into the run.
-std::vector<Diagnosis> diagnose_failures(const Run& run, const GivenFigures& given);
-
-// The name of each chunk's content, from the records or from a debug build; empty where neither has one.
-std::vector<Holder> name_chunks(const LoggedFailure& logged, std::span<const Chunk* const> chunks, const Names& names);
+// The result points into `logged`. `step` is the number of the step in which it failed, where that is known.
+Diagnosis diagnose(const LoggedFailure& logged, std::optional<int64_t> step, const Names& names,
+                   const GivenFigures& given);
 
 }  // namespace mlog

@@ -2,27 +2,18 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "base/unreachable.h"
+#include "tf/dtype.h"
+#include "tf/kernels.h"
+
 namespace mlog {
-
-std::string_view scope_of(std::string_view kernel, size_t depth) {
-  size_t end = 0;
-  for (size_t parts = 0; parts < depth && end != std::string_view::npos; ++parts) end = kernel.find('/', end + 1);
-  return kernel.substr(0, end);
-}
-
-std::string format_shape(std::span<const int64_t> dimensions) {
-  std::string text = "[";
-  for (const int64_t size : dimensions) text.append(text.size() > 1 ? ", " : "").append(std::to_string(size));
-  return text + "]";
-}
 
 KernelTotals::KernelTotals(const Names& names, Grouping grouping, std::optional<Pattern> kernels,
                            const Selection* steps)
-    : names_(names),
-      grouping_(grouping),
-      kernels_(std::move(kernels), names),
-      steps_(steps),
-      window_(steps != nullptr ? steps->window() : TimeWindow{}) {}
+    : names_(names), grouping_(grouping), kernels_(std::move(kernels), names), steps_(steps) {
+  if (steps != nullptr) window_ = steps->window();
+}
 
 void KernelTotals::on_allocate(const Buffer& buffer, const Moment& moment) {
   KernelRow* row = row_of(buffer);
@@ -61,26 +52,45 @@ void KernelTotals::on_next_run() {
 
 KernelRow* KernelTotals::row_of(const Buffer& buffer) {
   if (!kernels_.matches(buffer.kernel)) return nullptr;
-  uint32_t member = index(buffer.kernel);
-  if (grouping_.by == GroupBy::kDtype) member = index(buffer.dtype);
-  if (grouping_.by == GroupBy::kShape) member = index(buffer.shape);
-  const uint64_t key = pair_key(index(buffer.allocator), member);
+  const uint64_t key = pair_key(buffer.allocator.index, member_of(buffer));
   if (const auto known = row_by_member_.find(key); known != row_by_member_.end()) return &rows_[known->second];
 
   std::string name = group_name(buffer);
   const auto [group, added] =
-      row_by_group_.try_emplace(pair_key(index(buffer.allocator), group_names_.intern(name)), rows_.size());
+      row_by_group_.try_emplace(pair_key(buffer.allocator.index, group_names_.intern(name)), rows_.size());
   if (added) rows_.push_back({std::move(name), buffer.allocator});
-  return &rows_[row_by_member_[key] = group->second];
+  row_by_member_[key] = group->second;
+  return &rows_[group->second];
+}
+
+// What decides a buffer's group, as a number, so that the group's name is worked out only once for each.
+uint32_t KernelTotals::member_of(const Buffer& buffer) const {
+  switch (grouping_.by) {
+    case GroupBy::kKernel:
+    case GroupBy::kScope:
+      return buffer.kernel.index;
+    case GroupBy::kDtype:
+      return static_cast<uint32_t>(buffer.dtype.number);
+    case GroupBy::kShape:
+      return buffer.shape.index;
+  }
+  unreachable();
 }
 
 std::string KernelTotals::group_name(const Buffer& buffer) const {
-  constexpr std::string_view kUnknown = "(unknown)";
-  if (grouping_.by == GroupBy::kScope) return std::string(scope_of(names_[buffer.kernel], grouping_.depth));
-  if (grouping_.by == GroupBy::kDtype) return dtype_name(buffer.dtype).value_or(std::string(kUnknown));
-  if (grouping_.by == GroupBy::kKernel) return names_[buffer.kernel];
-  const std::optional<std::vector<int64_t>> shape = names_[buffer.shape];
-  return shape ? format_shape(*shape) : std::string(kUnknown);
+  constexpr const char* kUnknownGroup = "(unknown)";
+  switch (grouping_.by) {
+    case GroupBy::kKernel:
+      return names_[buffer.kernel];
+    case GroupBy::kScope:
+      return std::string(scope_of(names_[buffer.kernel], grouping_.depth));
+    case GroupBy::kDtype:
+      return dtype_name(buffer.dtype).value_or(kUnknownGroup);
+    case GroupBy::kShape:
+      if (const auto shape = names_[buffer.shape]) return in_brackets(*shape);
+      return kUnknownGroup;
+  }
+  unreachable();
 }
 
 void KernelTotals::count(KernelRow& row, const Buffer& buffer, int sign) const {
@@ -101,23 +111,25 @@ void KernelTotals::change_level(KernelRow& row, Bytes change, Time now) {
 }
 
 void KernelTotals::open_window() {
-  if (std::exchange(window_open_, true)) return;
+  if (window_open_) return;
+  window_open_ = true;
   for (KernelRow& row : rows_) row.peak = row.live;
 }
 
-std::vector<KernelRow> KernelTotals::finish(const Run& run, const Selection& selection) {
+std::vector<KernelRow> KernelTotals::finish(const Accounts& accounts, std::span<const Buffer> buffers,
+                                            const Selection& selection) {
   open_window();
-  for (const Buffer& buffer : run.buffers) {
-    if (!buffer.live_at(run.account(buffer.allocator).peak_time)) continue;
+  for (const Buffer& buffer : buffers) {
+    if (!buffer.live_at(accounts[buffer.allocator].peak.time)) continue;
     if (KernelRow* row = row_of(buffer)) row->at_peak += buffer.bytes;
   }
-  std::vector<bool> shown(run.accounts.size());
-  for (const AllocatorId allocator : selection.allocators()) shown[index(allocator)] = true;
+  std::vector<bool> shown(accounts.all.size());
+  for (const AllocatorId allocator : selection.allocators()) shown[allocator.index] = true;
   std::vector<KernelRow> rows = std::move(rows_);
   std::erase_if(rows, [&](const KernelRow& row) {
-    const bool idle =
-        row.allocations == 0 && row.at_peak == 0 && row.inferred == 0 && (steps_ == nullptr || row.peak == 0);
-    return idle || !shown[index(row.allocator)];
+    const bool holds_memory_in_steps = steps_ != nullptr && row.peak != 0;
+    const bool idle = row.allocations == 0 && row.at_peak == 0 && row.inferred == 0 && !holds_memory_in_steps;
+    return idle || !shown[row.allocator.index];
   });
   std::ranges::sort(rows, {}, [&](const KernelRow& row) {
     return std::tuple(-row.allocated, -row.peak, std::string_view(row.name), std::string_view(names_[row.allocator]));

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "analyze/selection.h"
+#include "model/buffer_observer.h"
 
 namespace mlog {
 
@@ -16,7 +18,7 @@ struct Grouping {
 
 struct KernelRow {
   std::string name;
-  AllocatorId allocator = AllocatorId::kNone;
+  AllocatorId allocator{};
   int64_t allocations = 0;
   Bytes allocated = 0;
   Bytes requested = 0;
@@ -40,10 +42,11 @@ class KernelTotals final : public BufferObserver {
   void on_next_run() override;
 
   // Most allocated first.
-  std::vector<KernelRow> finish(const Run& run, const Selection& selection);
+  std::vector<KernelRow> finish(const Accounts& accounts, std::span<const Buffer> buffers, const Selection& selection);
 
  private:
   KernelRow* row_of(const Buffer& buffer);
+  uint32_t member_of(const Buffer& buffer) const;
   std::string group_name(const Buffer& buffer) const;
   void count(KernelRow& row, const Buffer& buffer, int sign) const;
   void change_level(KernelRow& row, Bytes change, Time now);
@@ -61,10 +64,5 @@ class KernelTotals final : public BufferObserver {
   StringTable group_names_;
   IntegerMap<uint64_t, size_t> row_by_group_;
 };
-
-// The first `depth` parts of a kernel's name.
-std::string_view scope_of(std::string_view kernel, size_t depth);
-// "[64, 256]".
-std::string format_shape(std::span<const int64_t> dimensions);
 
 }  // namespace mlog

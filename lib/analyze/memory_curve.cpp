@@ -2,17 +2,20 @@
 
 #include <algorithm>
 
+#include "tf/kernels.h"
+
 namespace mlog {
 namespace {
 
 using Weights = std::vector<std::pair<std::string_view, double>>;
 
-// Heaviest first.
+// Heaviest first. A scope that is idle at the run's peak may still shape the curve, so its own peak counts a little.
 Weights weigh_scopes(const std::vector<const KernelRow*>& kernels, const std::vector<size_t>& depths) {
+  constexpr double kWeightOfOwnPeak = 0.25;
   std::map<std::string_view, double> weights;
   for (size_t i = 0; i < kernels.size(); ++i) {
     weights[scope_of(kernels[i]->name, depths[i])] +=
-        static_cast<double>(kernels[i]->at_peak) + static_cast<double>(kernels[i]->peak) / 4;
+        static_cast<double>(kernels[i]->at_peak) + static_cast<double>(kernels[i]->peak) * kWeightOfOwnPeak;
   }
   Weights sorted(weights.begin(), weights.end());
   std::ranges::stable_sort(sorted, std::greater(), &Weights::value_type::second);
@@ -21,27 +24,29 @@ Weights weigh_scopes(const std::vector<const KernelRow*>& kernels, const std::ve
 
 // A scope that holds most of the memory says little, as "model" does, so it is opened a level further.
 std::vector<size_t> choose_depths(const std::vector<const KernelRow*>& kernels) {
+  constexpr double kShareOfMost = 0.6;
   constexpr int kMostOpenings = 4;
-  std::vector<size_t> depths;
-  depths.reserve(kernels.size());
-  for (const KernelRow* kernel : kernels)
-    depths.push_back(scope_of(kernel->name, 1).ends_with("PartitionedCall") ? 2 : 1);
+  std::vector<size_t> depths(kernels.size(), 1);
+  for (size_t i = 0; i < kernels.size(); ++i) {
+    if (is_inside_function_call(kernels[i]->name)) ++depths[i];
+  }
   for (int opening = 0; opening < kMostOpenings && !kernels.empty(); ++opening) {
     const Weights weights = weigh_scopes(kernels, depths);
     double total = 0;
     for (const auto& [scope, weight] : weights) total += weight;
-    if (weights.front().second < total * 0.6) break;
-    for (size_t i = 0; i < kernels.size(); ++i)
-      depths[i] += static_cast<size_t>(scope_of(kernels[i]->name, depths[i]) == weights.front().first);
+    if (weights.front().second < total * kShareOfMost) break;
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      if (scope_of(kernels[i]->name, depths[i]) == weights.front().first) ++depths[i];
+    }
   }
   return depths;
 }
 
 }  // namespace
 
-CurveTracer::CurveTracer(const Run& run, const std::vector<KernelRow>& totals,
+CurveTracer::CurveTracer(const Names& names, Time end_time, const std::vector<KernelRow>& totals,
                          const std::vector<AllocatorId>& allocators, size_t points_each)
-    : names_(*run.names), stretch_(run.end_time / static_cast<Time>(points_each) + 1) {
+    : names_(names), stretch_(end_time / static_cast<Time>(points_each) + 1) {
   for (const AllocatorId allocator : allocators) {
     std::vector<const KernelRow*> kernels;
     for (const KernelRow& row : totals) {
@@ -52,8 +57,9 @@ CurveTracer::CurveTracer(const Run& run, const std::vector<KernelRow>& totals,
     Trace& trace = traces_.emplace_back();
     std::vector<std::string>& scopes = trace.curve.scopes;
     trace.curve.allocator = allocator;
-    for (size_t i = 0; i < std::min(weights.size(), MemoryCurve::kMaxScopes); ++i)
+    for (size_t i = 0; i < std::min(weights.size(), MemoryCurve::kMaxScopes); ++i) {
       scopes.emplace_back(weights[i].first);
+    }
     if (weights.size() > scopes.size()) scopes.back() = "(others)";
     for (size_t i = 0; i < kernels.size(); ++i) {
       const auto scope = std::ranges::find(scopes, scope_of(kernels[i]->name, depths[i]));
@@ -67,24 +73,30 @@ void CurveTracer::on_amend(const Buffer& before, const Buffer& after, const Mome
   on_allocate(after, moment);
 }
 
+size_t CurveTracer::scope_for(Trace& trace, KernelId kernel) const {
+  if (const auto known = trace.known_scopes.find(kernel.index); known != trace.known_scopes.end()) return known->second;
+  size_t scope = std::max<size_t>(trace.curve.scopes.size(), 1) - 1;
+  if (const auto named = trace.scope_by_kernel.find(names_[kernel]); named != trace.scope_by_kernel.end()) {
+    scope = named->second;
+  }
+  trace.known_scopes[kernel.index] = scope;
+  return scope;
+}
+
 void CurveTracer::change(const Buffer& buffer, Bytes bytes, const Moment& moment) {
   const auto trace =
       std::ranges::find(traces_, buffer.allocator, [](const Trace& each) { return each.curve.allocator; });
   if (trace == traces_.end() || bytes == 0) return;
-  if (!trace->known_scopes.contains(buffer.kernel)) {
-    const auto named = trace->scope_by_kernel.find(names_[buffer.kernel]);
-    trace->known_scopes[buffer.kernel] =
-        named != trace->scope_by_kernel.end() ? named->second : std::max<size_t>(trace->curve.scopes.size(), 1) - 1;
-  }
   std::vector<MemoryCurve::Point>& points = trace->curve.points;
   MemoryCurve::Point& now = trace->now;
   // A level that held through a quiet time is drawn, though it was not its stretch's highest.
+  constexpr Time kQuietStretches = 2;
   const Time stretches_passed = moment.time / stretch_ - now.time / stretch_;
-  if (stretches_passed > 2 && !points.empty() && points.back().time != now.time) points.push_back(now);
+  if (stretches_passed > kQuietStretches && !points.empty() && points.back().time != now.time) points.push_back(now);
   now.time = moment.time;
   now.span = moment.span;
   now.total += bytes;
-  now.by_scope.at(trace->known_scopes[buffer.kernel]) += bytes;
+  now.by_scope.at(scope_for(*trace, buffer.kernel)) += bytes;
   if (points.empty() || stretches_passed > 0) {
     points.push_back(now);
   } else if (now.total > points.back().total) {
@@ -95,8 +107,9 @@ void CurveTracer::change(const Buffer& buffer, Bytes bytes, const Moment& moment
 std::vector<MemoryCurve> CurveTracer::finish() {
   std::vector<MemoryCurve> curves;
   for (Trace& trace : traces_) {
-    if (!trace.curve.points.empty() && trace.curve.points.back().time != trace.now.time)
+    if (!trace.curve.points.empty() && trace.curve.points.back().time != trace.now.time) {
       trace.curve.points.push_back(trace.now);
+    }
     curves.push_back(std::move(trace.curve));
   }
   return curves;

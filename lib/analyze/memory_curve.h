@@ -20,7 +20,7 @@ struct MemoryCurve {
     std::array<Bytes, kMaxScopes> by_scope{};
   };
 
-  AllocatorId allocator = AllocatorId::kNone;
+  AllocatorId allocator;
   std::vector<std::string> scopes;  // The last may stand for all the others.
   std::vector<Point> points;
 };
@@ -28,8 +28,8 @@ struct MemoryCurve {
 // Follows a second pass. Time is cut into even stretches and each keeps its highest point, so the peak survives.
 class CurveTracer final : public BufferObserver {
  public:
-  CurveTracer(const Run& run, const std::vector<KernelRow>& totals, const std::vector<AllocatorId>& allocators,
-              size_t points_each);
+  CurveTracer(const Names& names, Time end_time, const std::vector<KernelRow>& totals,
+              const std::vector<AllocatorId>& allocators, size_t points_each);
 
   void on_allocate(const Buffer& buffer, const Moment& moment) override { change(buffer, buffer.bytes, moment); }
   void on_free(const Buffer& buffer, const Moment& moment) override { change(buffer, -buffer.bytes, moment); }
@@ -41,10 +41,11 @@ class CurveTracer final : public BufferObserver {
   struct Trace {
     MemoryCurve curve;
     std::map<std::string, size_t, std::less<>> scope_by_kernel;
-    IntegerMap<KernelId, size_t> known_scopes;
+    IntegerMap<uint32_t, size_t> known_scopes;  // The same by KernelId, filled in as they occur.
     MemoryCurve::Point now;
   };
 
+  size_t scope_for(Trace& trace, KernelId kernel) const;
   void change(const Buffer& buffer, Bytes bytes, const Moment& moment);
 
   const Names& names_;

@@ -4,29 +4,42 @@
 
 namespace mlog {
 
-Peak peak_of(const Run& run, AllocatorId allocator) {
-  const Account& account = run.account(allocator);
+std::optional<StepIndex> peak_step(const Account& account, const Steps& steps) {
+  if (!account.has_buffers) return std::nullopt;
+  // Steps may overlap, and the peak is that of the step whose buffer set it.
+  if (steps.is_step(account.peak.owner)) return steps.index_at(account.peak.owner);
+  return steps.index_at(account.peak.span);
+}
+
+std::vector<const Buffer*> buffers_at_peak(AllocatorId allocator, const Account& account,
+                                           std::span<const Buffer> buffers) {
+  std::vector<const Buffer*> live;
+  for (const Buffer& buffer : buffers) {
+    if (buffer.allocator == allocator && buffer.live_at(account.peak.time)) live.push_back(&buffer);
+  }
+  std::ranges::stable_sort(live, std::greater(), &Buffer::bytes);
+  return live;
+}
+
+Peak analyze_peak(AllocatorId allocator, const Account& account, const Steps& steps, std::span<const Buffer> buffers) {
   Peak peak;
   peak.allocator = allocator;
-  if (!account.has_buffers) return peak;
-  peak.bytes = account.peak;
-  peak.step = peak_step(run, allocator);
-  for (const Buffer& buffer : run.buffers) {
-    if (buffer.allocator != allocator || !buffer.live_at(account.peak_time)) continue;
-    peak.buffers.push_back(&buffer);
-    if (buffer.born == account.peak_time && !account.peak_carried_in) peak.set_by = &buffer;
-    if (run.steps.index_at(buffer.owner) != peak.step) peak.carried_in += buffer.bytes;
-    if (buffer.origin == Origin::kInferred) peak.inferred += buffer.bytes;
+  peak.bytes = account.known_peak();
+  peak.step = peak_step(account, steps);
+  peak.buffers = buffers_at_peak(allocator, account, buffers);
+  for (const Buffer* buffer : peak.buffers) {
+    if (buffer->born == account.peak.time && !account.peak.carried_in) peak.set_by = buffer;
+    if (steps.index_at(buffer->owner) != peak.step) peak.carried_in += buffer->bytes;
+    if (buffer->origin == Origin::kInferred) peak.inferred += buffer->bytes;
   }
-  std::ranges::stable_sort(peak.buffers, std::greater(), &Buffer::bytes);
   return peak;
 }
 
 std::vector<KernelShare> shares_by_kernel(const std::vector<const Buffer*>& buffers, const Names& names) {
   std::vector<KernelShare> shares;
-  IntegerMap<KernelId, size_t> positions;
+  IntegerMap<uint32_t, size_t> positions;  // By kernel.
   for (const Buffer* buffer : buffers) {
-    const auto [position, added] = positions.try_emplace(buffer->kernel, shares.size());
+    const auto [position, added] = positions.try_emplace(buffer->kernel.index, shares.size());
     if (added) shares.push_back({buffer->kernel, 0, 0, buffer});
     KernelShare& share = shares[position->second];
     share.bytes += buffer->bytes;

@@ -1,12 +1,9 @@
 // What the chunks of a dump say about the pool.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <string>
 #include <vector>
 
-#include "read/notice.h"
+#include "model/failure.h"
 
 namespace mlog {
 
@@ -21,13 +18,13 @@ struct PoolLayout {
 
 PoolLayout lay_out(const Failure& failure);
 
-// Whether the dump has all the bins, and they count the chunks in use too. Up to TensorFlow 1.3 they do not.
-bool bins_cover_pool(const Failure& failure);
-
-// `width` characters: # in use, + partly in use, . free.
-std::string draw_pool(const PoolLayout& layout, size_t width);
+// The pool cut into equal cells, with the share of each that is in use. Empty for an empty pool.
+std::vector<double> use_by_cell(const PoolLayout& layout, size_t cells);
 
 // The fewest chunks, and then the fewest bytes, whose release would leave `request` free in one piece.
 std::vector<const Chunk*> chunks_in_the_way(const PoolLayout& layout, Bytes request);
+
+// A text dump rounds its bins' bytes, but a whole chunk list gives them exactly.
+std::vector<Bin> most_exact_bins(const Failure& failure, const PoolLayout& layout);
 
 }  // namespace mlog

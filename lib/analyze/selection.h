@@ -2,38 +2,52 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "replay/ledger.h"
-#include "replay/run.h"
+#include "model/account.h"
+#include "model/buffer.h"
+#include "model/kernel_filter.h"
+#include "model/steps.h"
 
 namespace mlog {
 
-// The shared filters, as typed.
-struct Filters {
-  std::optional<std::string> step{};  // "42", a step id, "10..20", "10.." or "..20".
-  std::optional<std::string> allocator{};
-  std::optional<Pattern> kernel{};
+// Step numbers, both ends included.
+struct StepRange {
+  int64_t first = INT64_MIN;
+  int64_t last = INT64_MAX;
+  bool is_single = false;  // It may also be a step id.
 };
 
-// The filters, resolved against a run, which must outlive this.
+// "42", "10..20", "10.." or "..20".
+std::optional<StepRange> parse_step_range(std::string_view text);
+// One flag for each step; nothing if none matches.
+std::optional<std::vector<bool>> matching_steps(const Steps& steps, const StepRange& range);
+// From the first flagged step's beginning to the last one's end.
+TimeWindow window_of_steps(const Steps& steps, const std::vector<bool>& flags);
+// The same for all but the first `count` steps.
+TimeWindow window_after_warm_up(const Steps& steps, size_t count);
+
+// The part of a run that a question is about. What it is made from must outlive it.
 class Selection {
  public:
-  // Throws Error for a step or allocator that the run lacks, and says which it has.
-  Selection(const Run& run, const Filters& filters);
-  // All but the first `count` steps.
-  static Selection after_warm_up(const Run& run, size_t count);
+  struct Limits {
+    std::vector<bool> steps{};  // Empty: all.
+    std::optional<AllocatorId> allocator{};
+    std::optional<Pattern> kernel{};
+  };
 
-  bool limits_steps() const { return !steps_.empty(); }
-  bool has_step(StepIndex step) const { return steps_.empty() || steps_[step]; }
+  Selection(const Names& names, const Steps& steps, const Accounts& accounts, Limits limits);
+
+  bool limits_steps() const { return !step_flags_.empty(); }
+  bool has_step(StepIndex step) const { return !limits_steps() || step_flags_[step]; }
   // Whether what this span made belongs to a selected step.
   bool has_span(SpanIndex span) const;
-  // From the first selected step's beginning to the last one's end.
   TimeWindow window() const { return window_; }
 
-  bool has_allocator(AllocatorId allocator) const { return allocator_.value_or(allocator) == allocator; }
-  std::vector<AllocatorId> allocators() const;
-  bool concerns(const Warning& warning) const;
+  bool has_allocator(AllocatorId allocator) const { return !only_allocator_ || allocators_.front() == allocator; }
+  const std::vector<AllocatorId>& allocators() const { return allocators_; }
+  const std::optional<std::string>& only_allocator() const { return only_allocator_; }
 
   bool limits_kernels() const { return kernels_.active(); }
   bool has_kernel(KernelId kernel) const { return kernels_.matches(kernel); }
@@ -41,23 +55,12 @@ class Selection {
   bool has_kernel_of(const Buffer& buffer) const;
 
  private:
-  void select_steps(std::vector<bool> steps);
-
-  const Run* run_;
-  std::vector<bool> steps_;  // Empty: all.
+  const Steps* steps_;
+  std::vector<bool> step_flags_;
   TimeWindow window_;
-  std::optional<AllocatorId> allocator_;
+  std::vector<AllocatorId> allocators_;
+  std::optional<std::string> only_allocator_;
   KernelFilter kernels_;
 };
-
-// From its first record until the next step has begun and its own last record has passed.
-TimeWindow step_window(const Run& run, StepIndex step);
-// The step in which the allocator reached its peak; nothing before the first step.
-std::optional<StepIndex> peak_step(const Run& run, AllocatorId allocator);
-std::optional<int64_t> step_number(const Run& run, std::optional<StepIndex> step);
-
-std::optional<AllocatorId> find_allocator(const Run& run, std::string_view name);
-// "it has cpu, GPU_0_bfc".
-std::string describe_allocators(const Run& run);
 
 }  // namespace mlog

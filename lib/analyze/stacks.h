@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "analyze/kernel_totals.h"
+#include "analyze/leaks.h"
 
 namespace mlog {
 
@@ -16,8 +18,9 @@ struct Stack {
   Bytes bytes;
 };
 
-// Throws Error if the log cannot support the metric: an empty profile would read as "nothing".
-std::vector<Stack> stacks_of(const Run& run, const Selection& selection, const std::vector<KernelRow>& totals,
-                             Metric metric);
+// Weighed by one figure of each row, such as &KernelRow::at_peak. Both are sorted by their frames.
+std::vector<Stack> stacks_of_totals(std::span<const KernelRow> totals, Bytes KernelRow::*weight, const Names& names,
+                                    const Selection& selection);
+std::vector<Stack> stacks_of_leaks(const Leaks& leaks, const Names& names, const Selection& selection);
 
 }  // namespace mlog

@@ -9,20 +9,23 @@ namespace {
 // The highest level over any range of spans, in logarithmic time: steps may overlap for long.
 class PeakIndex {
  public:
-  explicit PeakIndex(const Account& account) : account_(account), size_(account.segments.size()), tree_(2 * size_) {
-    for (size_t i = 0; i < size_; ++i) tree_[size_ + i] = account.segments[i].peak;
+  explicit PeakIndex(const Account& account)
+      : account_(account), size_(account.history.segments.size()), tree_(2 * size_) {
+    for (size_t i = 0; i < size_; ++i) tree_[size_ + i] = account.history.segments[i].peak;
     for (size_t i = size_; i-- > 1;) tree_[i] = std::max(tree_[2 * i], tree_[2 * i + 1]);
   }
 
   Bytes level_at_start_of(SpanIndex span) const {
     const size_t segment = first_segment_from(span);
-    return segment < size_ ? account_.segments[segment].start : account_.live;
+    if (segment == size_) return account_.live;
+    return account_.history.segments[segment].start;
   }
 
   Bytes peak_between(SpanIndex begin, SpanIndex end) const {
     Bytes peak = level_at_start_of(begin);
-    for (size_t low = size_ + first_segment_from(begin), high = size_ + first_segment_from(end); low < high;
-         low /= 2, high /= 2) {
+    size_t low = size_ + first_segment_from(begin);
+    size_t high = size_ + first_segment_from(end);
+    for (; low < high; low /= 2, high /= 2) {
       if (low % 2 == 1) peak = std::max(peak, tree_[low++]);
       if (high % 2 == 1) peak = std::max(peak, tree_[--high]);
     }
@@ -31,8 +34,8 @@ class PeakIndex {
 
  private:
   size_t first_segment_from(SpanIndex span) const {
-    return static_cast<size_t>(std::ranges::lower_bound(account_.segments, span, {}, &Segment::span) -
-                               account_.segments.begin());
+    return static_cast<size_t>(std::ranges::lower_bound(account_.history.segments, span, {}, &Segment::span) -
+                               account_.history.segments.begin());
   }
 
   const Account& account_;
@@ -41,15 +44,17 @@ class PeakIndex {
 };
 
 // `starts` are the spans, in order, at which the stretches begin.
-std::vector<SpanFigures> figures_between(const Run& run, const Account& account, const std::vector<SpanIndex>& starts) {
+std::vector<SpanFigures> figures_between(const Steps& steps, const Account& account,
+                                         const std::vector<SpanIndex>& starts) {
   const PeakIndex peaks(account);
   std::vector<SpanFigures> figures(starts.size());
   for (size_t i = 0; i < starts.size(); ++i) {
-    const SpanIndex next = i + 1 < starts.size() ? starts[i + 1] : static_cast<SpanIndex>(run.spans.size());
-    const SpanIndex last_own = run.spans[starts[i]].last_span;
+    auto next = static_cast<SpanIndex>(steps.spans.size());
+    if (i + 1 < starts.size()) next = starts[i + 1];
+    const SpanIndex last_own = steps.spans[starts[i]].last_span;
     figures[i].start = peaks.level_at_start_of(starts[i]);
     figures[i].peak = peaks.peak_between(starts[i], std::max(next, last_own));
-    if (const auto overrun = account.overruns.find(starts[i]); overrun != account.overruns.end()) {
+    if (const auto overrun = account.history.overruns.find(starts[i]); overrun != account.history.overruns.end()) {
       figures[i].peak = std::max(figures[i].peak, overrun->second.peak_in_last_span);
     }
   }
@@ -57,23 +62,23 @@ std::vector<SpanFigures> figures_between(const Run& run, const Account& account,
     const auto after = static_cast<size_t>(std::ranges::upper_bound(starts, span) - starts.begin());
     if (after > 0) figures[after - 1].allocated += bytes;
   };
-  for (const Segment& segment : account.segments) add_allocated(segment.span, segment.allocated);
-  for (const auto& [span, overrun] : account.overruns) add_allocated(span, overrun.allocated);
+  for (const Segment& segment : account.history.segments) add_allocated(segment.span, segment.allocated);
+  for (const auto& [span, overrun] : account.history.overruns) add_allocated(span, overrun.allocated);
   return figures;
 }
 
 }  // namespace
 
-std::vector<SpanFigures> figures_by_step(const Run& run, AllocatorId allocator) {
-  std::vector<SpanIndex> starts(run.steps.list.size());
-  std::ranges::transform(run.steps.list, starts.begin(), &Step::span);
-  return figures_between(run, run.account(allocator), starts);
+std::vector<SpanFigures> figures_by_step(const Steps& steps, const Account& account) {
+  std::vector<SpanIndex> starts(steps.list.size());
+  std::ranges::transform(steps.list, starts.begin(), &Step::span);
+  return figures_between(steps, account, starts);
 }
 
-std::vector<SpanFigures> figures_by_span(const Run& run, AllocatorId allocator) {
-  std::vector<SpanIndex> starts(run.spans.size());
+std::vector<SpanFigures> figures_by_span(const Steps& steps, const Account& account) {
+  std::vector<SpanIndex> starts(steps.spans.size());
   std::iota(starts.begin(), starts.end(), 0);
-  return figures_between(run, run.account(allocator), starts);
+  return figures_between(steps, account, starts);
 }
 
 }  // namespace mlog

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
-#include "replay/run.h"
+#include "model/account.h"
+#include "model/steps.h"
 
 namespace mlog {
 
@@ -13,9 +13,9 @@ struct SpanFigures {
   Bytes allocated = 0;
 };
 
-// One allocator's figures for each step, in the order of run.steps.
-std::vector<SpanFigures> figures_by_step(const Run& run, AllocatorId allocator);
+// One allocator's figures for each step, in their order.
+std::vector<SpanFigures> figures_by_step(const Steps& steps, const Account& account);
 // The same for each span. A call is given the time until the next has begun and its own last record has passed.
-std::vector<SpanFigures> figures_by_span(const Run& run, AllocatorId allocator);
+std::vector<SpanFigures> figures_by_span(const Steps& steps, const Account& account);
 
 }  // namespace mlog

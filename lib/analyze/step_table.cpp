@@ -3,15 +3,17 @@
 #include <algorithm>
 
 #include "analyze/step_peaks.h"
+#include "tf/step_ids.h"
 
 namespace mlog {
 namespace {
 
 // Candidate bytes on one allocator, summed into `slots` places.
 template <typename SlotOf>
-std::vector<Bytes> retained_bytes(const Leaks& leaks, AllocatorId allocator, size_t slots, SlotOf slot_of) {
+std::vector<Bytes> retained_bytes(std::span<const LeakSite> candidates, AllocatorId allocator, size_t slots,
+                                  SlotOf slot_of) {
   std::vector<Bytes> retained(slots);
-  for (const LeakSite& site : leaks.sites) {
+  for (const LeakSite& site : candidates) {
     if (site.allocator != allocator) continue;
     for (const Buffer* buffer : site.buffers) {
       if (const std::optional<size_t> slot = slot_of(buffer->owner)) retained[*slot] += buffer->bytes;
@@ -20,58 +22,74 @@ std::vector<Bytes> retained_bytes(const Leaks& leaks, AllocatorId allocator, siz
   return retained;
 }
 
-StepRow make_row(const Run& run, SpanIndex span, AllocatorId allocator, const SpanFigures& figures, Bytes retained) {
-  const auto if_known = [&](Bytes bytes) {
-    return run.account(allocator).has_buffers ? std::optional(bytes) : std::nullopt;
-  };
-  const bool has_id = run.spans[span].kind != SpanKind::kMarker;
-  return {run.steps.number_at(span),
-          has_id ? std::optional(run.spans[span].step_id) : std::nullopt,
-          allocator,
-          if_known(figures.start),
-          if_known(figures.peak),
-          figures.allocated,
-          if_known(retained),
-          span};
+CallRole role_of(const Steps& steps, SpanIndex span) {
+  if (steps.is_step(span)) return CallRole::kStep;
+  if (steps.spans[span].kind == SpanKind::kDatasetCall) return CallRole::kInputPipeline;
+  if (steps.spans[span].step_id == kEagerStepId) return CallRole::kEagerOps;
+  return CallRole::kOtherCall;
+}
+
+StepRow make_row(const Steps& steps, SpanIndex index, AllocatorId allocator, const Account& account,
+                 const SpanFigures& figures, Bytes retained) {
+  const Span& span = steps.spans[index];
+  StepRow row{.allocator = allocator, .allocated = figures.allocated, .span = index};
+  if (span.kind != SpanKind::kMarker) row.step_id = span.step_id;
+  if (span.function != kNoFunction) row.known_by = steps.functions[span.function].sample;
+  if (account.has_buffers) {
+    row.start = figures.start;
+    row.peak = figures.peak;
+    row.retained = retained;
+  }
+  return row;
+}
+
+void add_special_ids(std::vector<StepRow>& rows, const Accounts& accounts, const Selection& selection) {
+  for (int64_t id = -1; is_special_step_id(id); --id) {
+    for (const AllocatorId allocator : selection.allocators()) {
+      const Bytes allocated = accounts[allocator].totals.bytes_under_special_id.at(static_cast<size_t>(-id));
+      if (allocated == 0) continue;
+      rows.push_back({.step_id = id, .allocator = allocator, .role = CallRole::kSpecialId, .allocated = allocated});
+    }
+  }
 }
 
 }  // namespace
 
-std::vector<StepRow> step_rows(const Run& run, const Leaks& leaks, const Selection& selection) {
-  const std::vector<Step>& steps = run.steps.list;
+std::vector<StepRow> step_rows(const Steps& steps, const Accounts& accounts, std::span<const LeakSite> candidates,
+                               const Selection& selection) {
   std::vector<StepRow> rows;
   for (const AllocatorId allocator : selection.allocators()) {
-    const std::vector<SpanFigures> figures = figures_by_step(run, allocator);
+    const Account& account = accounts[allocator];
+    const std::vector<SpanFigures> figures = figures_by_step(steps, account);
     const std::vector<Bytes> retained =
-        retained_bytes(leaks, allocator, steps.size(), [&](SpanIndex span) { return run.steps.index_at(span); });
-    for (StepIndex step = 0; step < steps.size(); ++step) {
-      if (selection.has_step(step))
-        rows.push_back(make_row(run, steps[step].span, allocator, figures[step], retained[step]));
+        retained_bytes(candidates, allocator, steps.list.size(), [&](SpanIndex span) { return steps.index_at(span); });
+    for (StepIndex step = 0; step < steps.list.size(); ++step) {
+      if (!selection.has_step(step)) continue;
+      rows.push_back(make_row(steps, steps.list[step].span, allocator, account, figures[step], retained[step]));
+      rows.back().step = steps.list[step].number;
     }
   }
   if (!std::ranges::is_sorted(rows, {}, &StepRow::step)) std::ranges::stable_sort(rows, {}, &StepRow::step);
   return rows;
 }
 
-std::vector<StepRow> call_rows(const Run& run, const Leaks& leaks, const Selection& selection) {
+std::vector<StepRow> call_rows(const Steps& steps, const Accounts& accounts, std::span<const LeakSite> candidates,
+                               const Selection& selection) {
   std::vector<StepRow> rows;
   for (const AllocatorId allocator : selection.allocators()) {
-    const std::vector<SpanFigures> figures = figures_by_span(run, allocator);
-    const std::vector<Bytes> retained =
-        retained_bytes(leaks, allocator, run.spans.size(), [](SpanIndex span) { return std::optional<size_t>(span); });
-    for (SpanIndex span = 1; span < run.spans.size(); ++span) {
-      if (run.spans[span].kind == SpanKind::kMarker || !selection.has_span(span)) continue;
-      rows.push_back(make_row(run, span, allocator, figures[span], retained[span]));
+    const Account& account = accounts[allocator];
+    const std::vector<SpanFigures> figures = figures_by_span(steps, account);
+    const std::vector<Bytes> retained = retained_bytes(candidates, allocator, steps.spans.size(),
+                                                       [](SpanIndex span) { return std::optional<size_t>(span); });
+    for (SpanIndex span = 1; span < steps.spans.size(); ++span) {
+      if (steps.spans[span].kind == SpanKind::kMarker || !selection.has_span(span)) continue;
+      rows.push_back(make_row(steps, span, allocator, account, figures[span], retained[span]));
+      rows.back().step = steps.number_at(span);
+      rows.back().role = role_of(steps, span);
     }
   }
   std::ranges::stable_sort(rows, {}, &StepRow::span);
-  if (selection.limits_steps()) return rows;
-  for (int64_t id = -1; id >= kUnknownStepId; --id) {
-    for (const AllocatorId allocator : selection.allocators()) {
-      const Bytes allocated = run.account(allocator).allocated_under_special_id.at(static_cast<size_t>(-id));
-      if (allocated > 0) rows.push_back({{}, id, allocator, {}, {}, allocated, {}, {}});
-    }
-  }
+  if (!selection.limits_steps()) add_special_ids(rows, accounts, selection);
   return rows;
 }
 

@@ -1,28 +1,41 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <vector>
 
-#include "analyze/leaks.h"
+#include "analyze/leak_sites.h"
 #include "analyze/selection.h"
 
 namespace mlog {
 
-// A step, or with --calls a call, on one allocator. Levels are absent where the allocator has no ids.
+enum class CallRole : uint8_t {
+  kStep,
+  kInputPipeline,
+  kEagerOps,
+  kOtherCall,
+  kSpecialId,  // No call at all, but what was allocated under one of the ids -1 to -6.
+};
+
+// A step, or a call, on one allocator. Levels are absent where the allocator has no ids.
 struct StepRow {
-  std::optional<int64_t> step;
-  std::optional<int64_t> step_id;
-  AllocatorId allocator;
-  std::optional<Bytes> start;
-  std::optional<Bytes> peak;
-  Bytes allocated;
-  std::optional<Bytes> retained;
-  std::optional<SpanIndex> span;  // Absent for the ids -1 to -6.
+  std::optional<int64_t> step{};
+  std::optional<int64_t> step_id{};
+  AllocatorId allocator{};
+  CallRole role = CallRole::kStep;
+  std::optional<Bytes> start{};
+  std::optional<Bytes> peak{};
+  Bytes allocated = 0;
+  std::optional<Bytes> retained{};
+  SpanIndex span = 0;
+  KernelId known_by{};  // A kernel of the function that it ran.
 };
 
 // By step number, then allocator.
-std::vector<StepRow> step_rows(const Run& run, const Leaks& leaks, const Selection& selection);
-// Every call in order, then what was allocated under the ids -1 to -6.
-std::vector<StepRow> call_rows(const Run& run, const Leaks& leaks, const Selection& selection);
+std::vector<StepRow> step_rows(const Steps& steps, const Accounts& accounts, std::span<const LeakSite> candidates,
+                               const Selection& selection);
+// Every call in order, then the special ids.
+std::vector<StepRow> call_rows(const Steps& steps, const Accounts& accounts, std::span<const LeakSite> candidates,
+                               const Selection& selection);
 
 }  // namespace mlog

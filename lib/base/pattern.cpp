@@ -21,9 +21,10 @@ const std::string& Pattern::expression() const { return compiled_->pattern(); }
 
 bool Pattern::search(std::string_view text, std::span<std::string_view> groups) const {
   std::array<re2::StringPiece, kMaxGroups + 1> pieces;
-  const int wanted = std::min(static_cast<int>(groups.size()), compiled_->NumberOfCapturingGroups());
-  if (!compiled_->Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, pieces.data(),
-                        wanted == 0 ? 0 : wanted + 1)) {
+  int wanted = std::min(static_cast<int>(groups.size()), compiled_->NumberOfCapturingGroups());
+  // The whole match comes before the groups. Asking for no pieces at all is much faster.
+  if (wanted > 0) ++wanted;
+  if (!compiled_->Match({text.data(), text.size()}, 0, text.size(), RE2::UNANCHORED, pieces.data(), wanted)) {
     return false;
   }
   for (size_t i = 0; i < groups.size(); ++i) groups[i] = {pieces.at(i + 1).data(), pieces.at(i + 1).size()};

@@ -27,7 +27,8 @@ class Pattern {
   std::optional<std::array<std::string_view, N>> groups(std::string_view text) const {
     static_assert(N <= kMaxGroups);
     std::array<std::string_view, N> found;
-    return search(text, found) ? std::optional(found) : std::nullopt;
+    if (!search(text, found)) return std::nullopt;
+    return found;
   }
 
  private:

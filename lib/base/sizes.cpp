@@ -17,11 +17,18 @@ std::string format_size(Bytes bytes) {
   size_t unit = 0;
   for (; std::abs(value) >= 1023.5; ++unit) value /= kKiB;
   int decimals = 0;
-  if (std::abs(value) < 99.95) decimals = std::abs(value) < 9.995 ? 2 : 1;
+  if (std::abs(value) < 9.995) {
+    decimals = 2;
+  } else if (std::abs(value) < 99.95) {
+    decimals = 1;
+  }
   return fmt::format("{:.{}f} {}", value, decimals, kUnits.at(unit));
 }
 
-std::string format_size_change(Bytes bytes) { return (bytes > 0 ? "+" : "") + format_size(bytes); }
+std::string format_size_change(Bytes bytes) {
+  if (bytes > 0) return "+" + format_size(bytes);
+  return format_size(bytes);
+}
 
 std::string format_exact_size(Bytes bytes) {
   if (bytes < kKiB) return format_size(bytes);
@@ -43,8 +50,10 @@ std::optional<Bytes> parse_size(std::string_view text) {
   for (const char digit : digits) value = value * 10 + static_cast<Wide>(digit - '0');
   Wide divisor = 1;
   for (size_t i = 0; i < fraction.size(); ++i) divisor *= 10;
-  const size_t power = prefix.empty() ? 0 : std::string_view("kmgtp").find(prefix) + 1;
-  for (size_t i = 0; i < power && value / divisor <= kMaxBytes; ++i) value *= suffix == "b" ? 1000U : 1024U;
+  size_t power = 0;
+  if (!prefix.empty()) power = std::string_view("kmgtp").find(prefix) + 1;
+  const Wide base = suffix == "b" ? 1000 : 1024;
+  for (size_t i = 0; i < power && value / divisor <= kMaxBytes; ++i) value *= base;
   if (value / divisor > kMaxBytes || (power == 0 && value % divisor != 0)) return std::nullopt;
   return static_cast<Bytes>(value / divisor);
 }

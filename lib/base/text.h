@@ -9,34 +9,46 @@
 
 namespace mlog {
 
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+constexpr size_t kNotFound = std::string_view::npos;
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+constexpr bool is_printable_ascii(char c) { return c >= ' ' && c <= '~'; }
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != kNotFound; }
+inline bool is_one_of(char c, std::string_view set) { return set.find(c) != kNotFound; }
 
 // The whole of `text` as a number; nothing when it is not one or does not fit.
 template <typename Integer>
 std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   Integer value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
 }
 
 // Removes the text up to the first `separator`, and that too, from `text`, and returns it.
-std::string_view take_until(std::string_view& text, char separator);
-std::string_view trim(std::string_view text);
+inline std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), taken.size() + 1));
+  return taken;
+}
+
+inline std::string_view trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(kSpace)));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+// ASCII letters only.
 std::string lowercase(std::string_view text);
 
 std::string with_commas(int64_t number);
 // "1 step", "1,200 steps".
 std::string count_of(int64_t count, std::string_view noun);
-std::string join(std::span<const std::string> items, std::string_view separator);
 // "a, b, c and 5 more".
 std::string list_some(std::span<const std::string> items, size_t most);
-
-// Replaces each byte that is not part of a UTF-8 character with U+FFFD.
-std::string valid_utf8(std::string_view text);
-// Valid UTF-8 in which control characters and direction overrides are spelled out, as \x1b.
-std::string printable(std::string_view text);
+// "[64, 256]".
+std::string in_brackets(std::span<const int64_t> numbers);
+// Quoted only if a shell needs it.
+std::string shell_word(std::string_view word);
 
 }  // namespace mlog

@@ -7,8 +7,11 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <thread>
+
+#include "base/text.h"
 
 namespace mlog {
 namespace {
@@ -16,8 +19,8 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-constexpr uint32_t kSignalTag = 2;
 constexpr int kPipeSize = 1 << 20;
+constexpr int kSmallRead = kPipeSize / 32;
 // How long a process that the child left behind may keep the pipes open.
 constexpr auto kGrace = 500ms;
 
@@ -26,7 +29,7 @@ int checked(int result) {
   return result;
 }
 
-std::vector<char*> pointers_to(std::vector<std::string>& strings) {
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   std::ranges::transform(strings, std::back_inserter(pointers), [](std::string& text) { return text.data(); });
   pointers.push_back(nullptr);
@@ -52,8 +55,8 @@ pid_t spawn(std::vector<std::string> command, const Environment& environment, in
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
   pid_t pid = 0;
-  const int code = posix_spawnp(&pid, command[0].c_str(), &actions, &attributes, pointers_to(command).data(),
-                                pointers_to(variables).data());
+  const int code = posix_spawnp(&pid, command[0].c_str(), &actions, &attributes, c_strings(command).data(),
+                                c_strings(variables).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (code != 0) throw CannotStart(command[0], code);
@@ -65,7 +68,24 @@ pid_t spawn(std::vector<std::string> command, const Environment& environment, in
 CannotStart::CannotStart(const std::string& program, int code)
     : Error("cannot run {}: {}. There is no shell here: name the program, as in `-- python train.py`.", program,
             describe_errno(code)),
-      exit_status(code == ENOENT ? 127 : 126) {}
+      code_(code) {}
+
+int CannotStart::exit_status() const {
+  constexpr int kNotFoundStatus = 127;
+  constexpr int kCannotRunStatus = 126;
+  if (code_ == ENOENT) return kNotFoundStatus;
+  return kCannotRunStatus;
+}
+
+Environment current_environment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    std::string_view value = *entry;
+    const std::string_view name = take_until(value, '=');
+    environment.emplace(name, value);
+  }
+  return environment;
+}
 
 ChildProcess::ChildProcess(const std::vector<std::string>& command, const Environment& environment, StdoutMode mode)
     : lockstep_(mode == StdoutMode::kApart), poller_(checked(::epoll_create1(EPOLL_CLOEXEC))), buffer_(kPipeSize) {
@@ -75,11 +95,13 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const Enviro
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // Were it ignored, the exit status would be lost.
   ::pthread_sigmask(SIG_BLOCK, &handled, &old_mask_);
   signals_ = FileDescriptor(checked(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK)));
-  watch(signals_.get(), EPOLLIN, kSignalTag);
+  watch(signals_.get(), EPOLLIN);
 
   const FileDescriptor err = open_pipe(Channel::kStderr);
-  const FileDescriptor out = mode == StdoutMode::kApart ? open_pipe(Channel::kStdout) : FileDescriptor();
-  pid_ = spawn(command, environment, mode == StdoutMode::kMerged ? err.get() : out.get(), err.get(), old_mask_);
+  FileDescriptor own_out;
+  if (mode == StdoutMode::kApart) own_out = open_pipe(Channel::kStdout);
+  const FileDescriptor& out = mode == StdoutMode::kMerged ? err : own_out;
+  pid_ = spawn(command, environment, out.get(), err.get(), old_mask_);
 }
 
 ChildProcess::~ChildProcess() { ::pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr); }
@@ -92,15 +114,25 @@ FileDescriptor ChildProcess::open_pipe(Channel channel) {
     lockstep_ = false;
     checked(::pipe2(ends.data(), O_CLOEXEC));
   }
-  pipes_.at(static_cast<size_t>(channel)) = FileDescriptor(ends[0]);
-  ::fcntl(ends[0], F_SETPIPE_SZ, lockstep_ ? 1 : kPipeSize);
+  pipe_of(channel) = FileDescriptor(ends[0]);
   ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
-  watch(ends[0], lockstep_ ? EPOLLIN | EPOLLET : EPOLLIN, static_cast<uint32_t>(channel));
+  if (lockstep_) {
+    ::fcntl(ends[0], F_SETPIPE_SZ, 1);
+    watch(ends[0], EPOLLIN | EPOLLET);
+  } else {
+    ::fcntl(ends[0], F_SETPIPE_SZ, kPipeSize);
+    watch(ends[0], EPOLLIN);
+  }
   return FileDescriptor(ends[1]);
 }
 
-void ChildProcess::watch(int descriptor, uint32_t events, uint32_t tag) {
-  epoll_event event{events, {.u32 = tag}};
+FileDescriptor& ChildProcess::pipe_of(Channel channel) {
+  if (channel == Channel::kStdout) return stdout_pipe_;
+  return stderr_pipe_;
+}
+
+void ChildProcess::watch(int descriptor, uint32_t events) {
+  epoll_event event{events, {.fd = descriptor}};
   checked(::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, descriptor, &event));
 }
 
@@ -109,11 +141,11 @@ std::optional<CaptureEnd> ChildProcess::pump(std::chrono::milliseconds timeout, 
   const int ready = ::epoll_wait(poller_.get(), events.data(), events.size(), static_cast<int>(timeout.count()));
   std::vector<Channel> closing;
   for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(ready, 0)))) {
-    if (event.data.u32 == kSignalTag) {
+    if (event.data.fd == signals_.get()) {
       take_signals();
       continue;
     }
-    const auto channel = static_cast<Channel>(event.data.u32);
+    const Channel channel = event.data.fd == stdout_pipe_.get() ? Channel::kStdout : Channel::kStderr;
     read_pipe(channel, on_output);
     if ((event.events & EPOLLHUP) != 0) closing.push_back(channel);
   }
@@ -122,17 +154,18 @@ std::optional<CaptureEnd> ChildProcess::pump(std::chrono::milliseconds timeout, 
     }
   }
   if (!end_) return std::nullopt;
-  const bool all_read = std::ranges::none_of(pipes_, &FileDescriptor::is_open);
-  return all_read || Clock::now() > give_up_at_ ? end_ : std::nullopt;
+  const bool all_read = !stderr_pipe_.is_open() && !stdout_pipe_.is_open();
+  if (all_read || Clock::now() > give_up_at_) return end_;
+  return std::nullopt;
 }
 
 bool ChildProcess::read_pipe(Channel channel, const OutputHandler& on_output) {
-  const ssize_t size = ::read(pipes_.at(static_cast<size_t>(channel)).get(), buffer_.data(), buffer_.size());
+  const ssize_t size = ::read(pipe_of(channel).get(), buffer_.data(), buffer_.size());
   if (size == 0) stop_reading(channel);
   if (size <= 0) return false;
   on_output(channel, {buffer_.data(), static_cast<size_t>(size)});
   // Waking for each line would cost the job a core. A pause lets lines gather, and the pipe has room for them.
-  if (!lockstep_ && size < kPipeSize / 32 && !end_) std::this_thread::sleep_for(1ms);
+  if (!lockstep_ && size < kSmallRead && !end_) std::this_thread::sleep_for(1ms);
   return true;
 }
 
@@ -145,7 +178,11 @@ void ChildProcess::take_signals() {
   }
   int status = 0;
   if (end_ || ::waitpid(pid_, &status, WNOHANG) != pid_) return;
-  end_ = WIFSIGNALED(status) ? CaptureEnd{0, WTERMSIG(status)} : CaptureEnd{WEXITSTATUS(status), 0};
+  if (WIFSIGNALED(status)) {
+    end_ = CaptureEnd{.signal = WTERMSIG(status)};
+  } else {
+    end_ = CaptureEnd{.exit_code = WEXITSTATUS(status)};
+  }
   give_up_at_ = Clock::now() + kGrace;
 }
 

@@ -2,7 +2,6 @@
 
 #include <sys/types.h>
 
-#include <array>
 #include <chrono>
 #include <csignal>
 #include <functional>
@@ -11,9 +10,9 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/file_descriptor.h"
-#include "capture/environment.h"
-#include "read/notice.h"
+#include "io/file_descriptor.h"
+#include "model/capture.h"
+#include "tf/logging.h"
 
 namespace mlog {
 
@@ -29,8 +28,14 @@ enum class StdoutMode : uint8_t {
 class CannotStart : public Error {
  public:
   CannotStart(const std::string& program, int code);
-  int exit_status;  // As a shell gives it: 127 if not found, else 126.
+  // As a shell gives it.
+  int exit_status() const;
+
+ private:
+  int code_;
 };
+
+Environment current_environment();
 
 // Runs a command without a shell, and passes it the signals that we get.
 class ChildProcess {
@@ -45,11 +50,12 @@ class ChildProcess {
   // Waits up to `timeout` for output and hands it over. Returns how the child ended, once all is read.
   std::optional<CaptureEnd> pump(std::chrono::milliseconds timeout, const OutputHandler& on_output);
   // The child then finds its own pipe closed, as it would have without us.
-  void stop_reading(Channel channel) { pipes_.at(static_cast<size_t>(channel)).close(); }
+  void stop_reading(Channel channel) { pipe_of(channel).close(); }
 
  private:
   FileDescriptor open_pipe(Channel channel);
-  void watch(int descriptor, uint32_t events, uint32_t tag);
+  FileDescriptor& pipe_of(Channel channel);
+  void watch(int descriptor, uint32_t events);
   bool read_pipe(Channel channel, const OutputHandler& on_output);
   void take_signals();
 
@@ -57,7 +63,8 @@ class ChildProcess {
   sigset_t old_mask_{};
   FileDescriptor poller_;
   FileDescriptor signals_;
-  std::array<FileDescriptor, 2> pipes_;
+  FileDescriptor stderr_pipe_;
+  FileDescriptor stdout_pipe_;
   std::vector<char> buffer_;
   pid_t pid_ = 0;
   std::optional<CaptureEnd> end_;

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 
-#include "base/file_descriptor.h"
 #include "base/pattern.h"
 #include "base/text.h"
-#include "read/line_prefix.h"
-#include "read/text_record.h"
-#include "read/trace_line.h"
+#include "io/file_descriptor.h"
+#include "read/text/line_prefix.h"
+#include "read/text/trace_line.h"
+#include "tf/logging.h"
 
 namespace mlog {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
 // Longer than any record. Binary output may never end a line.
 constexpr size_t kLongestLine = 4 * kMiB;
 
@@ -28,8 +27,8 @@ size_t start_of_log_line(std::string_view line, size_t message) {
 
 void OutputRelay::add(std::string_view bytes) {
   // A carriage return ends a line too: a progress bar may be a step marker, and may never print a line feed.
-  size_t whole = bytes.find_last_of("\r\n");
-  whole = whole == kNowhere ? 0 : pending_.size() + whole + 1;
+  size_t whole = 0;
+  if (const size_t end = bytes.find_last_of("\r\n"); end != kNotFound) whole = pending_.size() + end + 1;
   pending_.append(bytes);
   if (pending_.size() - whole > kLongestLine) whole = pending_.size();
   if (whole == 0) return;
@@ -47,18 +46,18 @@ void OutputRelay::add(std::string_view bytes) {
 
 void OutputRelay::relay(std::string_view line) {
   const std::string_view wanted = line.substr(0, start_of_noise(line));
-  outgoing_.append(wanted.substr(std::min(wanted.size(), std::exchange(shown_, 0))));
+  outgoing_.append(wanted.substr(std::min(wanted.size(), shown_)));
+  shown_ = 0;
 }
 
 size_t OutputRelay::start_of_noise(std::string_view line) const {
-  if (const size_t marker = line.find(kRecordStart); marker != kNowhere) return start_of_log_line(line, marker);
+  if (const size_t marker = line.find(kRecordStart); marker != kNotFound) return start_of_log_line(line, marker);
   Record ignored;
-  if (parse_trace_line(line, ignored) != TraceLine::kNone)
-    return start_of_log_line(line, line.rfind("bfc_allocator.cc"));
-  const std::optional<LoggerPrefix> logger = quiet_level_ > 0 ? find_logger_prefix(line) : std::nullopt;
-  const bool unwanted = logger && contains(line, ".cc:") &&
-                        static_cast<int>(std::string_view("IWEF").find(logger->severity)) < quiet_level_;
-  return unwanted ? start_of_log_line(line, line.size()) : kNowhere;
+  if (parse_trace_line(line, ignored) != TraceLine::kNone) return start_of_log_line(line, line.rfind(kBfcSourceFile));
+  if (quiet_level_ <= 0 || !contains(line, ".cc:")) return kNotFound;
+  const std::optional<LoggerPrefix> logger = find_logger_prefix(line);
+  if (logger && is_hidden_at(quiet_level_, logger->severity)) return start_of_log_line(line, line.size());
+  return kNotFound;
 }
 
 void OutputRelay::show_unfinished_line() {
@@ -66,7 +65,8 @@ void OutputRelay::show_unfinished_line() {
   static const Pattern logger(
       R"((20\d\d-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d*)?(?:: [IWEF] .*|:? ?[IWEF]?)|[IWEF]\d{4} \d\d:.*|__LOG_MEMORY__.*)$)");
   const auto held = logger.groups<1>(std::string_view(pending_).substr(shown_));
-  const size_t end = pending_.size() - (held ? (*held)[0].size() : 0);
+  size_t end = pending_.size();
+  if (held) end -= (*held)[0].size();
   outgoing_.append(pending_, shown_, end - shown_);
   shown_ = end;
   write();

@@ -4,7 +4,7 @@
 
 #include "capture/child_process.h"
 #include "capture/output_relay.h"
-#include "read/text_reader.h"
+#include "read/text/text_sequencer.h"
 #include "write/record_writer.h"
 
 namespace mlog {
@@ -13,29 +13,30 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
+// Often enough for a progress bar to look alive, and for a killed job to lose under a second.
 constexpr auto kRedrawEvery = 40ms;
 constexpr auto kFlushEvery = 400ms;
 
 // Counts and writes. Whatever goes wrong with the file must not reach the job.
 class RecordingSink final : public RecordSink {
  public:
-  RecordingSink(Output& output, Recording& recording, std::function<void(const std::string&)> complain)
+  RecordingSink(Output& output, Recording& recording, const WriteErrorHandler& on_write_error)
       : output_(output),
         writer_(make_record_writer(StreamFormat::kDelimited, output)),
         recording_(recording),
-        complain_(std::move(complain)) {}
+        on_write_error_(on_write_error) {}
 
   void on_records(std::span<const Record> records) override {
     for (const Record& record : records) {
-      recording_.records += static_cast<int>(is_memory_record(record.kind));
-      recording_.traced_allocations += static_cast<int>(record.kind == RecordKind::kTraceAllocation);
-      recording_.steps += static_cast<int>(record.kind == RecordKind::kStepBoundary);
+      if (family_of(record.kind) == RecordFamily::kMemory) ++recording_.records;
+      if (record.kind == RecordKind::kTraceAllocation) ++recording_.traced_allocations;
+      if (record.kind == RecordKind::kStepBoundary) ++recording_.steps;
     }
     attempt([&] { writer_->on_records(records); });
   }
 
   void on_notice(Notice notice) override {
-    recording_.failures += static_cast<int>(std::holds_alternative<Failure>(notice));
+    if (std::holds_alternative<Failure>(notice)) ++recording_.failures;
     attempt([&] { writer_->on_notice(std::move(notice)); });
   }
 
@@ -54,7 +55,7 @@ class RecordingSink final : public RecordSink {
       write();
     } catch (const Error& error) {
       recording_.whole = false;
-      complain_(std::string(error.what()) + " The job goes on, unrecorded.");
+      on_write_error_(error);
     } catch (const PipeClosed&) {
       recording_.whole = false;
     }
@@ -63,7 +64,7 @@ class RecordingSink final : public RecordSink {
   Output& output_;
   std::unique_ptr<RecordSink> writer_;
   Recording& recording_;
-  std::function<void(const std::string&)> complain_;
+  const WriteErrorHandler& on_write_error_;
 };
 
 bool streams_share_a_destination() {
@@ -75,20 +76,28 @@ bool streams_share_a_destination() {
 
 // Left alone, standard output stays a terminal for the child, and costs nothing.
 StdoutMode choose_stdout_mode(const RecordingOptions& options) {
-  if (options.path == "-" || options.path == "/dev/stdout") return StdoutMode::kMerged;
+  if (is_standard_output(options.path)) return StdoutMode::kMerged;
   if (!options.step_marker) return StdoutMode::kInherited;
-  return streams_share_a_destination() ? StdoutMode::kMerged : StdoutMode::kApart;
+  if (streams_share_a_destination()) return StdoutMode::kMerged;
+  return StdoutMode::kApart;
+}
+
+Environment job_environment(const Environment& own, const LoggingOptions& logging) {
+  Environment environment = with_memory_logging(own, logging);
+  // A step marker that waits in Python's buffer would arrive after the records of its step.
+  environment["PYTHONUNBUFFERED"] = "1";
+  return environment;
 }
 
 }  // namespace
 
-Recording record_job(const RecordingOptions& options, const std::function<void(const std::string&)>& complain) {
+Recording record_job(const RecordingOptions& options, const WriteErrorHandler& on_write_error) {
   Output output(options.path, Output::Mode::kInPlace);
   const Environment environment = current_environment();
-  ChildProcess child(options.command, with_memory_logging(environment, options.logging), choose_stdout_mode(options));
+  ChildProcess child(options.command, job_environment(environment, options.logging), choose_stdout_mode(options));
 
   Recording recording;
-  RecordingSink sink(output, recording, complain);
+  RecordingSink sink(output, recording, on_write_error);
   sink.on_notice(CaptureStart{options.command});
   sink.flush();
   const ReadOptions reading{.step_marker = options.step_marker, .timestamps = true};
@@ -103,11 +112,17 @@ Recording record_job(const RecordingOptions& options, const std::function<void(c
   OutputRelay err(STDERR_FILENO, quiet_level(environment), read_lines);
   OutputRelay out(STDOUT_FILENO, 0, read_lines);
   const ChildProcess::OutputHandler relay = [&](Channel channel, std::string_view bytes) {
-    (channel == Channel::kStdout ? out : err).add(bytes);
+    if (channel == Channel::kStdout) {
+      out.add(bytes);
+    } else {
+      err.add(bytes);
+    }
   };
 
   std::optional<CaptureEnd> end;
-  for (auto redraw_at = Clock::now(), flush_at = redraw_at; !end;) {
+  auto redraw_at = Clock::now();
+  auto flush_at = redraw_at;
+  while (!end) {
     end = child.pump(kRedrawEvery, relay);
     if (out.reader_is_gone()) child.stop_reading(Channel::kStdout);
     const auto now = Clock::now();
@@ -117,7 +132,7 @@ Recording record_job(const RecordingOptions& options, const std::function<void(c
       redraw_at = now + kRedrawEvery;
     }
     if (now >= flush_at) {
-      sequencer.deliver_complete_dumps();
+      sequencer.deliver_complete_failures();
       sink.flush();
       flush_at = now + kFlushEvery;
     }

@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/pattern.h"
-#include "capture/environment.h"
-#include "read/notice.h"
+#include "model/capture.h"
+#include "tf/logging.h"
 
 namespace mlog {
 
@@ -25,9 +26,13 @@ struct Recording {
   int64_t steps = 0;
   int64_t failures = 0;
   bool whole = true;  // False if writing failed on the way.
+
+  bool saw_memory() const { return records + traced_allocations + failures > 0; }
 };
 
-// Runs the command, and writes its memory log as it comes. If writing fails, `complain` is told and the job goes on.
-Recording record_job(const RecordingOptions& options, const std::function<void(const std::string&)>& complain);
+using WriteErrorHandler = std::function<void(const Error&)>;
+
+// Runs the command, and writes its memory log as it comes. If writing fails, the handler is told and the job goes on.
+Recording record_job(const RecordingOptions& options, const WriteErrorHandler& on_write_error);
 
 }  // namespace mlog

@@ -6,21 +6,26 @@
 #include <queue>
 
 #include "render/json.h"
-#include "view/subject.h"
+#include "view/buffer_columns.h"
 
 namespace mlog {
 
-PerfettoWriter::PerfettoWriter(const Run& run, const Selection& selection, Bytes min_bytes, Output& output)
-    : run_(run),
+PerfettoWriter::PerfettoWriter(const Names& names, const Steps& steps, const Accounts& accounts,
+                               const Selection& selection, Bytes min_bytes, Output& output)
+    : names_(names),
+      steps_(steps),
+      accounts_(accounts),
       selection_(selection),
       min_bytes_(min_bytes),
       output_(output),
-      live_(run.accounts.size()),
-      step_clocks_(run.steps.list.size()) {
+      live_(accounts.all.size()),
+      step_clocks_(steps.list.size()) {
   for (StepIndex step = 0; step < step_clocks_.size(); ++step) {
-    const TimeWindow window = step_window(run, step);
+    const TimeWindow window = steps.window_of(step);
     coming_edges_.push_back({window.first, &step_clocks_[step].first});
-    coming_edges_.push_back({window.last == kNever ? kNever : window.last + 1, &step_clocks_[step].second});
+    Time after = window.last;
+    if (after != kNever) ++after;
+    coming_edges_.push_back({after, &step_clocks_[step].second});
   }
   std::ranges::sort(coming_edges_, std::greater(), &StepEdge::time);
   output_ << R"({"displayTimeUnit": "ms", "traceEvents": [)";
@@ -29,17 +34,17 @@ PerfettoWriter::PerfettoWriter(const Run& run, const Selection& selection, Bytes
 
 void PerfettoWriter::on_allocate(const Buffer& buffer, const Moment& moment) {
   advance(buffer, moment);
-  write_lifetime(buffer, true);
+  begin_lifetime(buffer);
 }
 
 void PerfettoWriter::on_free(const Buffer& buffer, const Moment& moment) {
   advance(buffer, moment);
-  write_lifetime(buffer, false);
+  end_lifetime(buffer);
 }
 
 void PerfettoWriter::on_amend(const Buffer& before, const Buffer& after, const Moment& moment) {
   on_free(before, moment);
-  write_lifetime(after, true);
+  begin_lifetime(after);
 }
 
 // Each change gets a microsecond of its own, or a viewer would drop a brief peak. Without timestamps that is the clock.
@@ -47,37 +52,47 @@ void PerfettoWriter::advance(const Buffer& buffer, const Moment& moment) {
   const int64_t micros = std::clamp<int64_t>(moment.time_micros, 0, INT64_MAX / 2);
   if (first_micros_ == 0) first_micros_ = micros;
   clock_ = std::max(clock_ + 1, micros - first_micros_);
-  for (; !coming_edges_.empty() && coming_edges_.back().time <= moment.time; coming_edges_.pop_back())
+  while (!coming_edges_.empty() && coming_edges_.back().time <= moment.time) {
     *coming_edges_.back().clock = clock_;
+    coming_edges_.pop_back();
+  }
 
-  const bool was_in_window = std::exchange(in_window_, selection_.window().contains(moment.time));
+  const bool was_in_window = in_window_;
+  in_window_ = selection_.window().contains(moment.time);
   if (in_window_ && !was_in_window && selection_.limits_steps()) {
     for (const AllocatorId allocator : selection_.allocators()) write_counter(allocator);
     ++clock_;
   }
-  live_[index(buffer.allocator)] = moment.live_bytes;
+  live_[buffer.allocator.index] = moment.live_bytes;
   if (in_window_ && selection_.has_allocator(buffer.allocator)) write_counter(buffer.allocator);
 }
 
 void PerfettoWriter::write_counter(AllocatorId allocator) {
-  if (!run_.account(allocator).has_buffers) return;
+  if (!accounts_[allocator].has_buffers) return;
   write_event(fmt::format(R"("ph": "C", "ts": {}, "name": {}, "args": {{"bytes": {}}})", clock_,
-                          json_string((*run_.names)[allocator]), live_[index(allocator)]));
+                          json_string(names_[allocator]), live_[allocator.index]));
+}
+
+bool PerfettoWriter::is_shown(const Buffer& buffer) const {
+  return buffer.bytes >= min_bytes_ && selection_.has_allocator(buffer.allocator) &&
+         selection_.has_kernel(buffer.kernel) && selection_.has_span(buffer.owner);
 }
 
 // Lifetimes overlap, so they are async pairs.
-void PerfettoWriter::write_lifetime(const Buffer& buffer, bool begins) {
-  if (buffer.bytes < min_bytes_ || !selection_.has_allocator(buffer.allocator) ||
-      !selection_.has_kernel(buffer.kernel) || !selection_.has_span(buffer.owner))
-    return;
-  const Names& names = *run_.names;
-  std::string fields = fmt::format(R"("ph": "{}", "ts": {}, "cat": "buffer", "id": "{:#x}", "name": {})",
-                                   begins ? 'b' : 'e', clock_, buffer.born, json_string(names[buffer.kernel]));
-  if (begins) {
-    fields += fmt::format(R"(, "args": {{"bytes": {}, "allocator": {}, "tensor": {}}})", buffer.bytes,
-                          json_string(names[buffer.allocator]), json_scalar(tensor_value(names, &buffer)));
-  }
-  write_event(fields);
+std::string PerfettoWriter::lifetime_fields(const Buffer& buffer, char phase) const {
+  return fmt::format(R"("ph": "{}", "ts": {}, "cat": "buffer", "id": "{:#x}", "name": {})", phase, clock_, buffer.born,
+                     json_string(names_[buffer.kernel]));
+}
+
+void PerfettoWriter::begin_lifetime(const Buffer& buffer) {
+  if (!is_shown(buffer)) return;
+  write_event(fmt::format(R"({}, "args": {{"bytes": {}, "allocator": {}, "tensor": {}}})", lifetime_fields(buffer, 'b'),
+                          buffer.bytes, json_string(names_[buffer.allocator]),
+                          json_scalar(tensor_value(names_, &buffer))));
+}
+
+void PerfettoWriter::end_lifetime(const Buffer& buffer) {
+  if (is_shown(buffer)) write_event(lifetime_fields(buffer, 'e'));
 }
 
 // Slices on one thread must nest, so a step that overlaps another takes a lane of its own.
@@ -96,21 +111,22 @@ void PerfettoWriter::write_steps() {
     }
     lanes.emplace(end, lane);
     write_event(fmt::format(R"("ph": "X", "ts": {}, "dur": {}, "cat": "step", "name": "step {}")", begin, end - begin,
-                            run_.steps.list[step].number),
+                            steps_.list[step].number),
                 lane);
   }
 }
 
 void PerfettoWriter::write_event(const std::string& fields, size_t thread) {
-  output_ << (std::exchange(first_event_, false) ? "\n{" : ",\n{") << fields
-          << fmt::format(R"(, "pid": 1, "tid": {}}})", thread);
+  if (!first_event_) output_ << ",";
+  first_event_ = false;
+  output_ << "\n{" << fields << fmt::format(R"(, "pid": 1, "tid": {}}})", thread);
 }
 
-void PerfettoWriter::finish() {
+void PerfettoWriter::finish(std::span<const Buffer> buffers) {
   ++clock_;
   for (const StepEdge& edge : coming_edges_) *edge.clock = clock_;
-  for (const Buffer& buffer : run_.buffers) {
-    if (buffer.freed == kNever) write_lifetime(buffer, false);
+  for (const Buffer& buffer : buffers) {
+    if (buffer.freed == kNever) end_lifetime(buffer);
   }
   write_steps();
   output_ << "\n]}\n";

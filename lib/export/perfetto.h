@@ -1,22 +1,26 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "analyze/selection.h"
-#include "write/output.h"
+#include "io/output.h"
+#include "model/buffer_observer.h"
 
 namespace mlog {
 
 // Writes Chrome's trace JSON during a second pass: a counter an allocator, steps as slices, and buffer lifetimes.
 class PerfettoWriter final : public BufferObserver {
  public:
-  // `run` and `selection` are from the first pass.
-  PerfettoWriter(const Run& run, const Selection& selection, Bytes min_bytes, Output& output);
+  // All but the output are from the first pass.
+  PerfettoWriter(const Names& names, const Steps& steps, const Accounts& accounts, const Selection& selection,
+                 Bytes min_bytes, Output& output);
 
   void on_allocate(const Buffer& buffer, const Moment& moment) override;
   void on_free(const Buffer& buffer, const Moment& moment) override;
   void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
-  void finish();
+  // Ends the lifetimes of those `buffers` that were never freed.
+  void finish(std::span<const Buffer> buffers);
 
  private:
   struct StepEdge {
@@ -26,11 +30,16 @@ class PerfettoWriter final : public BufferObserver {
 
   void advance(const Buffer& buffer, const Moment& moment);
   void write_counter(AllocatorId allocator);
-  void write_lifetime(const Buffer& buffer, bool begins);
+  bool is_shown(const Buffer& buffer) const;
+  std::string lifetime_fields(const Buffer& buffer, char phase) const;
+  void begin_lifetime(const Buffer& buffer);
+  void end_lifetime(const Buffer& buffer);
   void write_steps();
   void write_event(const std::string& fields, size_t thread = 1);
 
-  const Run& run_;
+  const Names& names_;
+  const Steps& steps_;
+  const Accounts& accounts_;
   const Selection& selection_;
   Bytes min_bytes_;
   Output& output_;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "read/record.h"
+#include "model/record.h"
 
 namespace mlog {
 
@@ -15,7 +15,9 @@ class Arena {
  public:
   void clear() {
     memory_.release();
-    shape_ = next_ = end_ = nullptr;
+    shape_ = nullptr;
+    next_ = nullptr;
+    end_ = nullptr;
   }
 
   std::string_view keep(std::string_view text) {

@@ -1,15 +1,14 @@
 #include "read/read_log.h"
 
 #include "base/error.h"
-#include "read/decoding.h"
-#include "read/detection.h"
-#include "read/stream_reader.h"
-#include "read/text_reader.h"
-#include "read/whole_message.h"
+#include "base/overloaded.h"
+#include "io/decoding.h"
+#include "read/readers.h"
 
 namespace mlog {
 namespace {
 
+// Room for a stream's first few records, even if one of them is a failure with its chunks.
 constexpr size_t kHeadSize = 256 * kKiB;
 
 // Counts what passes, to tell an empty log from a useful one.
@@ -19,20 +18,27 @@ class CountingSink final : public RecordSink {
 
   void on_records(std::span<const Record> records) override {
     for (const Record& record : records) {
-      result_.memory_records += static_cast<int>(is_memory_record(record.kind));
-      result_.trace_events += static_cast<int>(is_trace(record.kind));
+      const RecordFamily family = family_of(record.kind);
+      if (family == RecordFamily::kMemory) ++result_.memory_records;
+      if (family == RecordFamily::kTrace) ++result_.trace_events;
     }
     next_.on_records(records);
   }
 
   void on_notice(Notice notice) override {
-    if (const auto* defect = std::get_if<Defect>(&notice)) {
-      if (defect->kind != DefectKind::kUnmatchedStepMarker) last_defect_ = defect->detail;
-    } else if (std::holds_alternative<UnknownRecord>(notice)) {
-      last_defect_ = "its records are of kinds that this version does not know";
-    } else if (!std::holds_alternative<CaptureStart>(notice) && !std::holds_alternative<CaptureEnd>(notice)) {
-      result_.has_failures = true;
-    }
+    std::visit(
+        Overloaded{
+            [&](const Defect& defect) {
+              if (defect.kind != DefectKind::kUnmatchedStepMarker) last_defect_ = defect.detail;
+            },
+            [&](const UnknownRecord&) { last_defect_ = "its records are of kinds that this version does not know"; },
+            [&](const Failure&) { result_.has_failures = true; },
+            [&](const FailedTensor&) { result_.has_failures = true; },
+            [&](const HarmlessWarning&) { result_.has_failures = true; },
+            [](const CaptureStart&) {},
+            [](const CaptureEnd&) {},
+        },
+        notice);
     next_.on_notice(std::move(notice));
   }
 
@@ -44,19 +50,8 @@ class CountingSink final : public RecordSink {
   std::string last_defect_;
 };
 
-void read_as(InputFormat format, ByteSource& source, const ReadOptions& options, RecordSink& sink) {
-  if (format == InputFormat::kText) return read_text(source, options, sink);
-  if (options.lines) throw FormatError("--lines needs a text log. Use it when you convert the text.");
-  if (format == InputFormat::kDump) return read_memory_dump(source, sink);
-  if (format == InputFormat::kXplane) return read_profile(source, sink);
-  read_stream(source, format, options.threads, sink);
-}
-
-std::string how_to_get_records(InputFormat format, const ReadOptions& options) {
-  if (format == InputFormat::kXplane) {
-    return "The profiler sees only the BFC allocator (on a CPU, set TF_CPU_ALLOCATOR_USE_BFC=true), and needs a "
-           "host_tracer_level of 2 or more.";
-  }
+std::string_view how_to_get_records(const Reader& reader, const ReadOptions& options) {
+  if (!reader.advice_if_empty.empty()) return reader.advice_if_empty;
   if (options.lines) return "Check that --lines matches the lines with records.";
   return "Run the job with `memlog record -o run.pb -- python train.py`, or set TF_CPP_VMODULE=log_memory=2 before "
          "TensorFlow is imported and save stderr. TF_CPP_MIN_LOG_LEVEL of 1 or more hides the records.";
@@ -68,28 +63,35 @@ ReadResult read_log(std::unique_ptr<ByteSource> source, const std::string& name,
                     RecordSink& sink) {
   const std::unique_ptr<PeekableSource> bytes = decode(std::move(source));
   const std::string_view head = bytes->peek(kHeadSize);
+  const Reader& reader = options.reader != nullptr ? *options.reader : detect_reader(head);
+  if (options.lines && !reader.has_lines) {
+    throw Error("cannot use {}: --lines needs a text log. Use it when you convert the text.", name);
+  }
+
   ReadResult result;
-  result.format = options.format ? *options.format : detect_format(head);
+  result.has_lines = reader.has_lines;
+  result.is_profile = reader.is_profile;
   CountingSink counter(sink, result);
   try {
-    read_as(result.format, *bytes, options, counter);
+    reader.read(*bytes, options, counter);
   } catch (const FormatError& error) {
     throw Error("cannot use {}: {}", name, error.what());
   }
   if (const std::optional<Defect> defect = bytes->defect()) counter.on_notice(*defect);
+  if (!result.empty()) return result;
 
-  const auto foreign = result.format == InputFormat::kText ? describe_foreign_format(head) : std::nullopt;
-  result.is_log = !result.empty() || (!foreign && !head.empty() && counter.last_defect().empty());
-  if (foreign && counter.last_defect().empty()) {
-    result.explanation_if_empty = fmt::format(
-        "{} holds no memory records: it is {}. memlog reads TensorFlow's stderr, record streams, allocator dumps and "
-        "*.xplane.pb profiles, plain or as gzip or zstd.",
-        name, *foreign);
-  } else {
-    const std::string cause = head.empty() && counter.last_defect().empty() ? "it is empty" : counter.last_defect();
-    result.explanation_if_empty = fmt::format("{} holds no memory records{}{}. {}", name, cause.empty() ? "" : ": ",
-                                              cause, how_to_get_records(result.format, options));
+  std::string cause = counter.last_defect();
+  std::string_view advice = how_to_get_records(reader, options);
+  if (cause.empty() && head.empty()) cause = "it is empty";
+  if (const auto foreign = describe_foreign_format(head); cause.empty() && foreign && reader.has_lines) {
+    cause = fmt::format("it is {}", *foreign);
+    advice =
+        "memlog reads TensorFlow's stderr, record streams, allocator dumps and *.xplane.pb profiles, plain or as gzip "
+        "or zstd.";
   }
+  result.is_log = cause.empty();
+  if (!cause.empty()) cause.insert(0, ": ");
+  result.explanation_if_empty = fmt::format("{} holds no memory records{}. {}", name, cause, advice);
   return result;
 }
 

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "base/pattern.h"
 
 namespace mlog {
 
-enum class InputFormat : uint8_t { kDelimited, kBare, kText, kDump, kXplane };
+struct Reader;
 
 struct ReadOptions {
-  std::optional<InputFormat> format{};   // Absent: tell it from the content.
+  const Reader* reader = nullptr;        // Null: tell the format from the content.
   std::optional<Pattern> step_marker{};  // A matching line of text begins a step.
   std::optional<Pattern> lines{};        // Only matching lines of text are read.
   bool timestamps = false;               // Reading them from text takes time, and few commands need them.

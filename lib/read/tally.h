@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/text.h"
-#include "read/record_sink.h"
+#include "model/record_sink.h"
 
 namespace mlog {
 
@@ -15,16 +15,17 @@ struct Tally {
   int64_t first = 0;
 
   void add(int64_t position) {
-    if (count++ == 0) first = position;
+    if (count == 0) first = position;
+    ++count;
   }
 
   // Reports "3 damaged records skipped, the first at line 12".
   void report(RecordSink& sink, DefectKind kind, std::string_view noun, std::string_view fate,
               std::string_view unit) const {
     if (count == 0) return;
-    sink.on_notice(Defect{
-        kind, count,
-        fmt::format("{} {}, {}at {} {}", count_of(count, noun), fate, count > 1 ? "the first " : "", unit, first)});
+    std::string place = fmt::format("at {} {}", unit, first);
+    if (count > 1) place.insert(0, "the first ");
+    sink.on_notice(Defect{kind, count, fmt::format("{} {}, {}", count_of(count, noun), fate, place)});
   }
 };
 

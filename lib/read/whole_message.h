@@ -1,28 +1,21 @@
-// The formats that are one protobuf message, with no length before it.
+// For the formats that are one protobuf message, with no length before it.
 #pragma once
 
-#include <optional>
 #include <string_view>
 
-#include "read/byte_source.h"
-#include "read/record_sink.h"
+#include "io/byte_source.h"
+#include "model/record_sink.h"
 
 namespace mlog {
 
-// Reads the MemoryDump that TF_BFC_MEMORY_DUMP writes.
-void read_memory_dump(ByteSource& source, RecordSink& sink);
-// Reads the profiler's XSpace.
-void read_profile(ByteSource& source, RecordSink& sink);
-
-// A length-delimited field, which the end of the bytes may have cut short.
-struct NestedField {
-  uint32_t number;
-  std::string_view body;
-  bool whole;
+struct WholeMessage {
+  std::string_view what;  // "a profile".
+  size_t most_bytes;
+  // Returns false if the bytes are malformed.
+  bool (*deliver)(std::string_view serialized, RecordSink& sink);
 };
 
-// Takes fields from the front of `bytes` up to and including the next length-delimited one.
-// Nothing at the end of the bytes, or where they are not protobuf.
-std::optional<NestedField> take_nested_field(std::string_view& bytes);
+// Delivers the whole fields at the start of the message, and reports the rest as a defect.
+void read_whole_message(ByteSource& source, const WholeMessage& format, RecordSink& sink);
 
 }  // namespace mlog

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "io/output.h"
 #include "render/table.h"
-#include "write/output.h"
 
 namespace mlog {
 

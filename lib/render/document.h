@@ -1,13 +1,11 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <variant>
 #include <vector>
 
+#include "io/output.h"
 #include "render/table.h"
-#include "replay/anomalies.h"
-#include "write/output.h"
 
 namespace mlog {
 
@@ -19,33 +17,30 @@ struct Paragraph {
   bool continues = false;  // No blank line before it.
 };
 
-struct FileWarning {
-  Warning warning;
-  std::string file{};  // Empty when there is one input.
+// What people read, from top to bottom.
+class Page {
+ public:
+  using Block = std::variant<Paragraph, TablePtr>;
+
+  void add(Paragraph paragraph);
+  void add_paragraph(std::string text, Tone tone = Tone::kPlain);
+  // Directly under what came before.
+  void add_line(std::string text, Tone tone = Tone::kPlain);
+  // Unless it has no rows.
+  void add_table(const TablePtr& table);
+
+  const std::vector<Block>& blocks() const { return blocks_; }
+
+ private:
+  std::vector<Block> blocks_;
 };
 
-using Fields = std::vector<std::pair<std::string, Value>>;
-
-// A command's answer, ready for any format.
+// One thing to say, in the form that each format takes.
 struct Document {
-  Fields fields;                                        // JSON.
-  TablePtr csv;                                         // CSV.
-  std::vector<std::variant<Paragraph, TablePtr>> page;  // Tables and Markdown.
-  std::vector<FileWarning> warnings;
-
-  void say(std::string text, Tone tone = Tone::kPlain) { page.emplace_back(Paragraph{std::move(text), tone}); }
-  void go_on(std::string text, Tone tone = Tone::kPlain) { page.emplace_back(Paragraph{std::move(text), tone, true}); }
-  void show(const TablePtr& table) {
-    if (table->size() > 0) page.emplace_back(table);
-  }
-  // The table is the command's main list, under `key`.
-  void list(std::string key, const TablePtr& table) {
-    fields.emplace_back(std::move(key), table);
-    csv = table;
-  }
-  void warn(const Warnings& more, const std::string& file = "") {
-    for (const Warning& warning : more) warnings.push_back({warning, file});
-  }
+  Fields json;
+  TablePtr csv;
+  Page page;                          // For a terminal and for Markdown.
+  std::vector<std::string> cautions;  // Quoted under the Markdown, which is often read far from standard error.
 };
 
 enum class OutputFormat : uint8_t { kTable, kJson, kCsv, kMarkdown };
@@ -56,8 +51,5 @@ struct Screen {
 };
 
 void write_document(const Document& document, OutputFormat format, const Screen& screen, Output& output);
-
-// For standard error: each serious warning, then the minor ones together in one line.
-std::vector<std::string> warning_lines(const std::vector<FileWarning>& warnings);
 
 }  // namespace mlog

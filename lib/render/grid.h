@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -23,10 +22,5 @@ struct Grid {
 
 // Leaves out the columns in which nothing is known.
 Grid make_grid(const Table& table);
-
-// In terminal cells.
-size_t display_width(std::string_view text);
-// Cuts from the middle, where long kernel names say least.
-std::string shorten(std::string_view text, size_t width);
 
 }  // namespace mlog

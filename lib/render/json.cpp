@@ -1,70 +1,80 @@
 #include "render/json.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace mlog {
 namespace {
 
-constexpr int64_t kSchemaVersion = 1;
+void write_json_value(const Value& value, size_t depth, Output& output);
 
-void write_value(const Value& value, size_t depth, Output& output);
+void begin_line(bool after_comma, size_t depth, Output& output) {
+  if (after_comma) output << ",";
+  output << "\n" << std::string(2 * depth, ' ');
+}
 
-void write_key(std::string_view key, bool first, size_t depth, Output& output) {
-  output << (first ? "\n" : ",\n") << std::string(2 * depth, ' ') << json_string(key) << ": ";
+// NOLINTNEXTLINE(misc-no-recursion): tables nest only as deep as a view nests them.
+void write_json_field(std::string_view key, const Value& value, bool after_comma, size_t depth, Output& output) {
+  begin_line(after_comma, depth, output);
+  output << json_string(key) << ": ";
+  write_json_value(value, depth, output);
 }
 
 // A row with a list in it takes a line a field; any other takes one line.
-// NOLINTNEXTLINE(misc-no-recursion): tables nest only as deep as a view nests them.
-void write_row(const Table& table, std::span<const Value> row, size_t depth, Output& output) {
+// NOLINTNEXTLINE(misc-no-recursion)
+void write_json_row(std::span<const ColumnInfo> columns, std::span<const Value> row, size_t depth, Output& output) {
   if (std::ranges::none_of(row, [](const Value& value) { return std::holds_alternative<TablePtr>(value); })) {
-    output << json_row(table.columns(), row);
+    output << json_row(columns, row);
     return;
   }
   output << "{";
-  bool first = true;
+  bool after_comma = false;
   for (size_t column = 0; column < row.size(); ++column) {
-    if (table.columns()[column].key.empty()) continue;
-    write_key(table.columns()[column].key, std::exchange(first, false), depth + 1, output);
-    write_value(row[column], depth + 1, output);
+    if (columns[column].key.empty()) continue;
+    write_json_field(columns[column].key, row[column], after_comma, depth + 1, output);
+    after_comma = true;
   }
-  output << "\n" << std::string(2 * depth, ' ') << "}";
+  begin_line(false, depth, output);
+  output << "}";
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-void write_value(const Value& value, size_t depth, Output& output) {
+void write_json_value(const Value& value, size_t depth, Output& output) {
   const auto* nested = std::get_if<TablePtr>(&value);
   if (nested == nullptr) {
     output << json_scalar(value);
     return;
   }
   const Table& table = **nested;
-  const std::string indent(2 * depth, ' ');
-  std::vector<Value> cells(table.columns().size());
   output << "[";
   for (size_t row = 0; row < table.rows_for_programs(); ++row) {
-    for (size_t column = 0; column < cells.size(); ++column) {
-      if (!table.columns()[column].key.empty()) cells[column] = table.cell(row, column);
-    }
-    output << (row == 0 ? "\n  " : ",\n  ") << indent;
-    write_row(table, cells, depth + 1, output);
+    begin_line(row > 0, depth + 1, output);
+    write_json_row(table.columns(), table.cells_for_programs(row), depth + 1, output);
   }
-  if (table.rows_for_programs() > 0) output << "\n" << indent;
+  if (table.rows_for_programs() > 0) begin_line(false, depth, output);
   output << "]";
 }
 
 }  // namespace
 
 std::string json_string(std::string_view text) {
-  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<'; })) {
+  if (std::ranges::all_of(text, [](char c) { return is_printable_ascii(c) && c != '"' && c != '\\' && c != '<'; })) {
     return std::string("\"").append(text).append("\"");
   }
   std::string quoted;
-  for (const char c : nlohmann::json(valid_utf8(text)).dump(-1, ' ', true))
-    quoted += c == '<' ? "\\u003c" : std::string(1, c);
+  for (const char c : nlohmann::json(valid_utf8(text)).dump(-1, ' ', true)) {
+    if (c == '<') {
+      quoted += "\\u003c";
+    } else {
+      quoted += c;
+    }
+  }
   return quoted;
 }
 
@@ -75,7 +85,7 @@ std::string json_scalar(const Value& value) {
   if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
     std::vector<std::string> items;
     std::ranges::transform(*list, std::back_inserter(items), json_string);
-    return "[" + join(items, ", ") + "]";
+    return fmt::format("[{}]", fmt::join(items, ", "));
   }
   return for_programs(value);
 }
@@ -84,42 +94,24 @@ std::string json_row(std::span<const ColumnInfo> columns, std::span<const Value>
   std::string text = "{";
   for (size_t column = 0; column < row.size(); ++column) {
     if (columns[column].key.empty()) continue;
-    text.append(text.size() > 1 ? ", \"" : "\"")
-        .append(columns[column].key)
-        .append("\": ")
-        .append(json_scalar(row[column]));
+    if (text.size() > 1) text += ", ";
+    text.append("\"").append(columns[column].key).append("\": ").append(json_scalar(row[column]));
   }
-  return text += "}";
+  text += "}";
+  return text;
 }
 
-TablePtr warnings_table(std::vector<FileWarning> warnings) {
-  static constexpr std::array kSeverities{"untrusted", "incomplete", "caution", "note"};
-  using Row = FileWarning;
-  return make_table<Row>(
-      std::move(warnings),
-      {{"code", "", [](const Row& row) { return std::string(row.warning.code()); }},
-       {"severity", "",
-        [](const Row& row) { return std::string(kSeverities.at(static_cast<size_t>(row.warning.severity()))); }},
-       {"count", "", [](const Row& row) { return Count{row.warning.count}; }},
-       {"allocator", "", [](const Row& row) { return maybe<std::string>(row.warning.allocator); }},
-       {"message", "",
-        [](const Row& row) { return (row.file.empty() ? "" : row.file + ": ") + row.warning.message(); }}});
-}
-
-void write_json_opening(const Document& document, Output& output) {
+void write_json_opening(const Fields& fields, Output& output) {
   output << "{";
-  write_key("schema_version", true, 1, output);
-  write_value(kSchemaVersion, 1, output);
-  for (const auto& [key, value] : document.fields) {
-    write_key(key, false, 1, output);
-    write_value(value, 1, output);
+  bool after_comma = false;
+  for (const auto& [key, value] : fields) {
+    write_json_field(key, value, after_comma, 1, output);
+    after_comma = true;
   }
-  write_key("warnings", false, 1, output);
-  write_value(warnings_table(document.warnings), 1, output);
 }
 
-void write_json(const Document& document, Output& output) {
-  write_json_opening(document, output);
+void write_json(const Fields& fields, Output& output) {
+  write_json_opening(fields, output);
   output << "\n}\n";
 }
 

@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "render/document.h"
+#include "io/output.h"
+#include "render/table.h"
 
 namespace mlog {
 
@@ -14,10 +15,8 @@ std::string json_scalar(const Value& value);
 // One row on one line. Columns without a key are left out.
 std::string json_row(std::span<const ColumnInfo> columns, std::span<const Value> row);
 
-void write_json(const Document& document, Output& output);
+void write_json(const Fields& fields, Output& output);
 // The same without the closing brace, for a caller that streams one more field.
-void write_json_opening(const Document& document, Output& output);
-
-TablePtr warnings_table(std::vector<FileWarning> warnings);
+void write_json_opening(const Fields& fields, Output& output);
 
 }  // namespace mlog

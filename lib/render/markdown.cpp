@@ -3,40 +3,59 @@
 #include <cctype>
 
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace mlog {
 namespace {
 
 bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
+bool needs_backslash(const std::string& text, size_t at) {
+  const char c = text[at];
+  if (c == '_') return at == 0 || !is_alphanumeric(text[at - 1]) || !is_alphanumeric(text[at + 1]);
+  // Either would begin a link.
+  if (c == ':') return text[at + 1] == '/';
+  if (c == '.') return std::string_view(text).substr(0, at).ends_with("www");
+  return is_one_of(c, "\\`*[]|~#$!");
+}
+
 // Leaves no markup, HTML, link or mention.
 std::string escaped(std::string_view raw) {
   const std::string text = printable(raw);
   std::string result;
   for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    const bool inside_word = i > 0 && is_alphanumeric(text[i - 1]) && is_alphanumeric(text[i + 1]);
-    const bool begins_link = (c == ':' && text[i + 1] == '/') || (c == '.' && result.ends_with("www"));
-    if (c == '<' || c == '>' || c == '&') {
-      result += c == '&' ? "&amp;" : (c == '<' ? "&lt;" : "&gt;");
-    } else if (c == '@') {
+    if (text[i] == '&') {
+      result += "&amp;";
+    } else if (text[i] == '<') {
+      result += "&lt;";
+    } else if (text[i] == '>') {
+      result += "&gt;";
+    } else if (text[i] == '@') {
       result += "@&#8203;";
     } else {
-      if (contains("\\`*[]|~#$!", {&c, 1}) || (c == '_' && !inside_word) || begins_link) result += '\\';
-      result += c;
+      if (needs_backslash(text, i)) result += '\\';
+      result += text[i];
     }
   }
   return result;
 }
 
-void write_paragraph(const Paragraph& paragraph, Output& output) {
-  if (paragraph.tone == Tone::kPicture) {
-    output << "    " << printable(paragraph.text) << "\n";
-    return;
+void write_markdown_paragraph(const Paragraph& paragraph, Output& output) {
+  switch (paragraph.tone) {
+    case Tone::kPicture:
+      output << "    " << printable(paragraph.text) << "\n";
+      break;
+    case Tone::kTitle:
+    case Tone::kBad:
+      output << "**" << escaped(paragraph.text) << "**\n";
+      break;
+    case Tone::kPlain:
+    case Tone::kGood:
+    case Tone::kDoubt:
+    case Tone::kCommand:
+      output << escaped(paragraph.text) << "\n";
+      break;
   }
-  const bool strong = paragraph.tone == Tone::kTitle || paragraph.tone == Tone::kBad;
-  output << (paragraph.tone == Tone::kCommand ? "Next: " : "") << (strong ? "**" : "") << escaped(paragraph.text)
-         << (strong ? "**\n" : "\n");
 }
 
 }  // namespace
@@ -53,19 +72,17 @@ void write_markdown_header(const Grid& grid, Output& output) {
 }
 
 void write_markdown(const Document& document, Output& output) {
-  for (const auto& block : document.page) {
-    if (&block != document.page.data()) output << "\n";
+  for (const auto& block : document.page.blocks()) {
+    if (&block != document.page.blocks().data()) output << "\n";
     if (const auto* paragraph = std::get_if<Paragraph>(&block)) {
-      write_paragraph(*paragraph, output);
+      write_markdown_paragraph(*paragraph, output);
       continue;
     }
     const Grid grid = make_grid(*std::get<TablePtr>(block));
     write_markdown_header(grid, output);
     for (const std::vector<std::string>& row : grid.rows) write_markdown_row(row, output);
   }
-  for (const std::string& line : warning_lines(document.warnings)) {
-    if (line.starts_with("warning")) output << "\n> " << escaped(line) << "\n";
-  }
+  for (const std::string& caution : document.cautions) output << "\n> " << escaped(caution) << "\n";
 }
 
 }  // namespace mlog

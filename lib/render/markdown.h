@@ -8,7 +8,6 @@
 
 namespace mlog {
 
-// The serious warnings are part of it, since a job summary is read without the job's stderr.
 void write_markdown(const Document& document, Output& output);
 void write_markdown_header(const Grid& grid, Output& output);
 void write_markdown_row(std::span<const std::string> cells, Output& output);

@@ -9,7 +9,7 @@
 
 namespace mlog {
 
-RowStream::RowStream(const Document& head, std::string_view key, const std::vector<StreamColumn>& columns,
+RowStream::RowStream(const Fields& head, std::string_view key, const std::vector<StreamColumn>& columns,
                      OutputFormat format, const Screen& screen, Output& output)
     : format_(format), output_(output) {
   constexpr size_t kNarrowest = 24;
@@ -17,9 +17,10 @@ RowStream::RowStream(const Document& head, std::string_view key, const std::vect
   for (const StreamColumn& column : columns) {
     columns_.push_back(column.info);
     if (column.info.heading.empty()) continue;
-    const size_t width = column.width > 0 ? column.width : std::max(screen.width, used + kNarrowest) - used;
+    size_t width = column.width;
+    if (width == 0) width = std::max(screen.width, used + kNarrowest) - used;
     grid_.columns.push_back({column.info.heading, column.numeric, std::max(width, column.info.heading.size())});
-    used += grid_.columns.back().width + 2;
+    used += grid_.columns.back().width + kColumnGap.size();
   }
   switch (format) {
     case OutputFormat::kJson:
@@ -39,21 +40,36 @@ RowStream::RowStream(const Document& head, std::string_view key, const std::vect
 }
 
 void RowStream::add(std::span<const Value> row) {
-  if (format_ == OutputFormat::kCsv) return write_csv_row(columns_, row, output_);
-  if (format_ == OutputFormat::kJson) {
-    output_ << (std::exchange(empty_, false) ? "\n    " : ",\n    ") << json_row(columns_, row);
-    return;
+  switch (format_) {
+    case OutputFormat::kJson:
+      if (!empty_) output_ << ",";
+      output_ << "\n    " << json_row(columns_, row);
+      break;
+    case OutputFormat::kCsv:
+      write_csv_row(columns_, row, output_);
+      break;
+    case OutputFormat::kMarkdown:
+      write_markdown_row(cells_for_people(row), output_);
+      break;
+    case OutputFormat::kTable:
+      output_ << terminal_row(grid_.columns, cells_for_people(row)) << "\n";
+      break;
   }
+  empty_ = false;
+}
+
+void RowStream::finish() {
+  if (format_ != OutputFormat::kJson) return;
+  if (!empty_) output_ << "\n  ";
+  output_ << "]\n}\n";
+}
+
+std::span<const std::string> RowStream::cells_for_people(std::span<const Value> row) {
   cells_.clear();
   for (size_t column = 0; column < row.size(); ++column) {
     if (!columns_[column].heading.empty()) cells_.push_back(for_people(row[column]));
   }
-  if (format_ == OutputFormat::kMarkdown) return write_markdown_row(cells_, output_);
-  output_ << terminal_row(grid_.columns, cells_) << "\n";
-}
-
-void RowStream::finish() {
-  if (format_ == OutputFormat::kJson) output_ << (empty_ ? "]\n}\n" : "\n  ]\n}\n");
+  return cells_;
 }
 
 }  // namespace mlog

@@ -18,14 +18,16 @@ class RowStream {
     size_t width = 0;  // 0: the rest of the screen.
   };
 
-  // `head` has the fields and warnings that go with the list.
-  RowStream(const Document& head, std::string_view key, const std::vector<StreamColumn>& columns, OutputFormat format,
+  // In JSON the list is the last field, under `key`, after those of `head`.
+  RowStream(const Fields& head, std::string_view key, const std::vector<StreamColumn>& columns, OutputFormat format,
             const Screen& screen, Output& output);
 
   void add(std::span<const Value> row);
   void finish();
 
  private:
+  std::span<const std::string> cells_for_people(std::span<const Value> row);
+
   OutputFormat format_;
   Output& output_;
   std::vector<ColumnInfo> columns_;

@@ -1,50 +1,59 @@
 #include "render/table.h"
 
-#include <algorithm>
+#include <fmt/ranges.h>
+
 #include <numeric>
 
 #include "base/error.h"
 #include "base/text.h"
 
 namespace mlog {
+namespace {
 
-Table& Table::arrange(const RowOptions& options) {
-  if (options.sort) sort_by(*options.sort);
-  if (options.top) top_ = *options.top == 0 ? size_ : *options.top;
-  return *this;
-}
-
-Table& Table::show_at_most(size_t rows) {
-  rows_on_screen_ = rows;
-  return *this;
-}
-
-Table& Table::hide(std::string_view key) {
-  for (ColumnInfo& column : columns_) {
-    if (column.key == key) column.heading.clear();
+size_t find_sort_column(const std::vector<ColumnInfo>& columns, const std::string& typed) {
+  std::string wanted = lowercase(typed);
+  std::ranges::replace(wanted, '-', '_');
+  std::vector<std::string_view> keys;
+  for (size_t column = 0; column < columns.size(); ++column) {
+    const std::string& key = columns[column].key;
+    if (key.empty()) continue;
+    if (key == wanted || key == wanted + "_bytes" || key == "bytes_" + wanted) return column;
+    keys.emplace_back(key);
   }
-  return *this;
+  throw Error("cannot sort by '{}'. The columns are {}.", typed, fmt::join(keys, ", "));
+}
+
+}  // namespace
+
+Table::Table(std::vector<ColumnInfo> columns, size_t size, CellMaker make_cell, const RowOptions& options)
+    : columns_(std::move(columns)),
+      size_(size),
+      make_cell_(std::move(make_cell)),
+      rows_for_programs_(size),
+      rows_for_people_(std::min(size, options.on_screen)) {
+  if (options.sort) sort_by(*options.sort);
+  if (!options.top) return;
+  if (*options.top > 0) rows_for_programs_ = std::min(size, *options.top);
+  rows_for_people_ = rows_for_programs_;
+}
+
+size_t Table::source_of(size_t row) const {
+  if (order_.empty()) return row;
+  return order_[row];
+}
+
+std::vector<Value> Table::cells_for_programs(size_t row) const {
+  std::vector<Value> cells(columns_.size());
+  for (size_t column = 0; column < cells.size(); ++column) {
+    if (!columns_[column].key.empty()) cells[column] = cell(row, column);
+  }
+  return cells;
 }
 
 void Table::sort_by(const std::string& key) {
-  std::string wanted = lowercase(key);
-  std::ranges::replace(wanted, '-', '_');
-  const auto column = std::ranges::find_if(columns_, [&](const ColumnInfo& info) {
-    return !info.key.empty() && (info.key == wanted || info.key == wanted + "_bytes" || info.key == "bytes_" + wanted);
-  });
-  if (column == columns_.end()) {
-    std::vector<std::string> keys;
-    for (const ColumnInfo& info : columns_) {
-      if (!info.key.empty()) keys.push_back(info.key);
-    }
-    throw Error("cannot sort by '{}'. The columns are {}.", key, join(keys, ", "));
-  }
+  const size_t column = find_sort_column(columns_, key);
   std::vector<Value> values(size_);
-  for (size_t row = 0; row < size_; ++row) {
-    values[row] = cell_(row, static_cast<size_t>(column - columns_.begin()));
-    // Steps and other plain numbers read from the lowest.
-    if (auto* number = std::get_if<int64_t>(&values[row])) *number = ~*number;
-  }
+  for (size_t row = 0; row < size_; ++row) values[row] = make_cell_(row, column);
   order_.resize(size_);
   std::iota(order_.begin(), order_.end(), 0);
   std::ranges::stable_sort(order_, [&](size_t a, size_t b) { return sorts_before(values[a], values[b]); });

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "render/value.h"
@@ -24,56 +27,101 @@ struct Column {
   bool adds_up = false;
 };
 
+template <typename Row>
+using Columns = std::vector<Column<Row>>;
+
 constexpr bool kAddsUp = true;
 
-// --sort and --top.
+// A heading for a column that people see only sometimes.
+inline std::string shown_if(bool shown, std::string heading) {
+  if (!shown) heading.clear();
+  return heading;
+}
+
 struct RowOptions {
+  // A column's key, with or without its unit: "peak" will do for "peak_bytes".
   std::optional<std::string> sort{};
   std::optional<size_t> top{};  // 0: all.
+  size_t on_screen = 20;        // What people see when `top` is absent. Programs then get all.
+
+  RowOptions with_on_screen(size_t rows) const { return {sort, top, rows}; }
 };
 
 // Rows described once for all four formats. Cells are made as they are written, since there may be millions.
 class Table {
  public:
-  static constexpr size_t kRowsOnScreen = 20;
+  using CellMaker = std::function<Value(size_t row, size_t column)>;
 
-  template <typename Row>
-  Table(std::shared_ptr<const std::vector<Row>> rows, std::vector<Column<Row>> columns) : size_(rows->size()) {
-    for (const Column<Row>& column : columns) columns_.push_back({column.key, column.heading, column.adds_up});
-    cell_ = [rows, columns = std::move(columns)](size_t row, size_t column) {
-      return columns[column].value((*rows)[row]);
-    };
-  }
+  // Throws Error for a sort key that is no column.
+  Table(std::vector<ColumnInfo> columns, size_t size, CellMaker make_cell, const RowOptions& options);
 
   const std::vector<ColumnInfo>& columns() const { return columns_; }
   size_t size() const { return size_; }
-  size_t rows_for_programs() const { return std::min(size_, top_.value_or(size_)); }
-  size_t rows_for_people() const { return std::min(size_, top_.value_or(rows_on_screen_)); }
-  Value cell(size_t row, size_t column) const { return cell_(order_.empty() ? row : order_[row], column); }
+  size_t rows_for_programs() const { return rows_for_programs_; }
+  size_t rows_for_people() const { return rows_for_people_; }
 
-  // Throws Error for a sort key that is no column. "peak" will do for "peak_bytes".
-  Table& arrange(const RowOptions& options);
-  Table& show_at_most(size_t rows);
-  // Hides a column from people.
-  Table& hide(std::string_view key);
+  // Where a row stood before the table was sorted.
+  size_t source_of(size_t row) const;
+  Value cell(size_t row, size_t column) const { return make_cell_(source_of(row), column); }
+  // A cell for each column. Those that only people see are left unknown.
+  std::vector<Value> cells_for_programs(size_t row) const;
 
  private:
   void sort_by(const std::string& key);
 
   std::vector<ColumnInfo> columns_;
   size_t size_;
-  std::function<Value(size_t, size_t)> cell_;
-  std::vector<size_t> order_;
-  std::optional<size_t> top_;
-  size_t rows_on_screen_ = kRowsOnScreen;
+  CellMaker make_cell_;
+  std::vector<size_t> order_;  // Empty if it is not sorted.
+  size_t rows_for_programs_;
+  size_t rows_for_people_;
 };
 
+// For rows that several tables show.
 template <typename Row>
-std::shared_ptr<Table> make_table(std::vector<Row> rows, std::vector<Column<Row>> columns,
-                                  const RowOptions& options = {}) {
-  auto table = std::make_shared<Table>(std::make_shared<const std::vector<Row>>(std::move(rows)), std::move(columns));
-  table->arrange(options);
-  return table;
+using SharedRows = std::shared_ptr<const std::vector<Row>>;
+
+template <typename Row>
+SharedRows<Row> share_rows(std::vector<Row> rows) {
+  return std::make_shared<const std::vector<Row>>(std::move(rows));
+}
+
+template <typename Row>
+TablePtr make_table(SharedRows<Row> rows, Columns<Row> columns, const RowOptions& options = {}) {
+  std::vector<ColumnInfo> infos;
+  infos.reserve(columns.size());
+  for (const Column<Row>& column : columns) infos.push_back({column.key, column.heading, column.adds_up});
+  const size_t size = rows->size();
+  Table::CellMaker make_cell = [rows = std::move(rows), columns = std::move(columns)](size_t row, size_t column) {
+    return columns[column].value((*rows)[row]);
+  };
+  return std::make_shared<const Table>(std::move(infos), size, std::move(make_cell), options);
+}
+
+template <typename Row>
+TablePtr make_table(std::vector<Row> rows, Columns<Row> columns, const RowOptions& options = {}) {
+  return make_table(share_rows(std::move(rows)), std::move(columns), options);
+}
+
+// For a table of rows that are too large to copy, and will outlive it.
+template <typename Row>
+std::vector<const Row*> pointers_to(std::span<const Row> rows) {
+  std::vector<const Row*> pointers;
+  pointers.reserve(rows.size());
+  for (const Row& row : rows) pointers.push_back(&row);
+  return pointers;
+}
+
+// A JSON object.
+using Fields = std::vector<std::pair<std::string, Value>>;
+
+// One row as an object of its own.
+template <typename Row>
+Fields fields_of(const Row& row, const Columns<Row>& columns) {
+  Fields fields;
+  fields.reserve(columns.size());
+  for (const Column<Row>& column : columns) fields.emplace_back(column.key, column.value(row));
+  return fields;
 }
 
 }  // namespace mlog

@@ -1,14 +1,16 @@
 #include "render/terminal.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
+#include "base/unicode.h"
+#include "base/unreachable.h"
 
 namespace mlog {
 namespace {
 
-constexpr std::string_view kGap = "  ";
+// A name cut shorter than this can no longer be told from its neighbours.
+constexpr size_t kReadableName = 24;
 constexpr std::string_view kBold = "1";
 
 std::string styled(std::string text, std::string_view style, const Screen& screen) {
@@ -16,48 +18,71 @@ std::string styled(std::string text, std::string_view style, const Screen& scree
   return std::string("\x1b[").append(style).append("m").append(text).append("\x1b[0m");
 }
 
+std::string_view style_of(Tone tone) {
+  switch (tone) {
+    case Tone::kPlain:
+    case Tone::kPicture:
+      return "";
+    case Tone::kTitle:
+      return kBold;
+    case Tone::kGood:
+      return "32";
+    case Tone::kBad:
+      return "1;31";
+    case Tone::kDoubt:
+      return "33";
+    case Tone::kCommand:
+      return "36";
+  }
+  unreachable();
+}
+
+size_t narrowest(const Grid::Column& column) {
+  if (column.numeric) return column.width;
+  return std::min(column.width, kReadableName);
+}
+
+template <typename WidthOf>
+size_t total_width(const Grid& grid, WidthOf width_of) {
+  size_t sum = 0;
+  for (const Grid::Column& column : grid.columns) sum += std::invoke(width_of, column) + kColumnGap.size();
+  return sum - kColumnGap.size();
+}
+
 // Shortens the longest names while that leaves them readable, then drops columns from the right.
-void fit(Grid& grid, size_t screen_width) {
-  static constexpr size_t kReadableName = 24;
+void fit_to_screen(Grid& grid, size_t screen_width) {
+  constexpr size_t kColumnsAlwaysShown = 2;
   std::vector<Grid::Column>& columns = grid.columns;
-  const auto narrowest = [](const Grid::Column& column) {
-    return column.numeric ? column.width : std::min(column.width, kReadableName);
-  };
-  const auto total = [&](auto width_of) {
-    size_t sum = 0;
-    for (const Grid::Column& column : columns) sum += std::invoke(width_of, column) + kGap.size();
-    return sum - kGap.size();
-  };
-  while (columns.size() > 2 && total(narrowest) > screen_width) columns.pop_back();
+  while (columns.size() > kColumnsAlwaysShown && total_width(grid, narrowest) > screen_width) columns.pop_back();
   for (Grid::Column& column : columns) column.width = std::min(column.width, std::max(screen_width, kReadableName));
-  while (total(&Grid::Column::width) > std::max(screen_width, total(narrowest))) {
-    --std::ranges::max_element(columns, {}, [&](const Grid::Column& column) {
-        return column.width - narrowest(column);
-      })->width;
+  const auto slack = [](const Grid::Column& column) { return column.width - narrowest(column); };
+  while (total_width(grid, &Grid::Column::width) > std::max(screen_width, total_width(grid, narrowest))) {
+    --std::ranges::max_element(columns, {}, slack)->width;
   }
 }
 
 void write_table(const Table& table, const Screen& screen, Output& output) {
   Grid grid = make_grid(table);
   if (grid.columns.empty()) return;
-  fit(grid, screen.width);
+  fit_to_screen(grid, screen.width);
   output << styled(terminal_row(grid.columns, grid.headings()), kBold, screen) << "\n";
   for (const std::vector<std::string>& row : grid.rows) output << terminal_row(grid.columns, row) << "\n";
 }
 
+std::string wrap_paragraph(std::string_view text, size_t screen_width) {
+  constexpr std::string_view kBullet = "- ";
+  std::string indent;
+  if (text.starts_with(kBullet)) indent.assign(kBullet.size(), ' ');
+  std::string fitting;
+  while (!text.empty()) fitting.append(shorten(take_until(text, ' '), screen_width - kBullet.size())).append(" ");
+  return wrap(fitting, screen_width, indent);
+}
+
 void write_paragraph(const Paragraph& paragraph, const Screen& screen, Output& output) {
-  // In the order of Tone.
-  constexpr std::array<std::string_view, 7> kStyles{"", kBold, "32", "1;31", "33", "36", ""};
   std::string text = printable(paragraph.text);
-  if (paragraph.tone == Tone::kCommand) text = "Next: " + text;
   // A command must stay in one piece to be copied.
-  if (paragraph.tone != Tone::kCommand && paragraph.tone != Tone::kPicture) {
-    std::string fitting;
-    for (std::string_view words = text; !words.empty();)
-      fitting.append(shorten(take_until(words, ' '), screen.width - 2)).append(" ");
-    text = wrap(fitting, screen.width, text.starts_with("- ") ? "  " : "");
-  }
-  output << styled(text, kStyles.at(static_cast<size_t>(paragraph.tone)), screen) << "\n";
+  if (paragraph.tone != Tone::kCommand && paragraph.tone != Tone::kPicture) text = wrap_paragraph(text, screen.width);
+  output << styled(text, style_of(paragraph.tone), screen) << "\n";
 }
 
 }  // namespace
@@ -65,12 +90,15 @@ void write_paragraph(const Paragraph& paragraph, const Screen& screen, Output& o
 std::string terminal_row(std::span<const Grid::Column> columns, std::span<const std::string> cells) {
   std::string line;
   for (size_t i = 0; i < columns.size(); ++i) {
-    const std::string text = columns[i].numeric ? cells[i] : shorten(cells[i], columns[i].width);
-    const size_t padding = columns[i].width - std::min(columns[i].width, display_width(text));
-    line.append(columns[i].numeric ? padding : 0, ' ')
-        .append(text)
-        .append(columns[i].numeric ? 0 : padding, ' ')
-        .append(kGap);
+    const size_t width = columns[i].width;
+    const auto padding_for = [&](const std::string& text) { return width - std::min(width, display_width(text)); };
+    if (columns[i].numeric) {
+      line.append(padding_for(cells[i]), ' ').append(cells[i]);
+    } else {
+      const std::string text = shorten(cells[i], width);
+      line.append(text).append(padding_for(text), ' ');
+    }
+    line.append(kColumnGap);
   }
   line.erase(line.find_last_not_of(' ') + 1);
   return line;
@@ -81,10 +109,12 @@ std::string wrap(std::string_view text, size_t width, std::string_view indent) {
   size_t column = 0;
   while (!text.empty()) {
     const std::string_view word = take_until(text, ' ');
-    if (column > 0) {
-      const bool fits = column + 1 + display_width(word) <= width;
-      wrapped.append(fits ? " " : "\n").append(fits ? "" : indent);
-      column = fits ? column + 1 : indent.size();
+    if (column > 0 && column + 1 + display_width(word) <= width) {
+      wrapped += ' ';
+      ++column;
+    } else if (column > 0) {
+      wrapped.append("\n").append(indent);
+      column = indent.size();
     }
     wrapped += word;
     column += display_width(word);
@@ -92,10 +122,11 @@ std::string wrap(std::string_view text, size_t width, std::string_view indent) {
   return wrapped;
 }
 
-void write_terminal(const Document& document, const Screen& screen, Output& output) {
-  for (const auto& block : document.page) {
+void write_terminal(const Page& page, const Screen& screen, Output& output) {
+  for (const Page::Block& block : page.blocks()) {
     const auto* paragraph = std::get_if<Paragraph>(&block);
-    if (&block != document.page.data() && (paragraph == nullptr || !paragraph->continues)) output << "\n";
+    const bool continues = paragraph != nullptr && paragraph->continues;
+    if (&block != page.blocks().data() && !continues) output << "\n";
     if (paragraph != nullptr) {
       write_paragraph(*paragraph, screen, output);
     } else {

@@ -8,7 +8,9 @@
 
 namespace mlog {
 
-void write_terminal(const Document& document, const Screen& screen, Output& output);
+constexpr std::string_view kColumnGap = "  ";
+
+void write_terminal(const Page& page, const Screen& screen, Output& output);
 
 // One line of a table, without its line break.
 std::string terminal_row(std::span<const Grid::Column> columns, std::span<const std::string> cells);

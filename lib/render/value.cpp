@@ -1,9 +1,10 @@
 #include "render/value.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "analyze/kernel_totals.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace mlog {
 
@@ -19,12 +20,13 @@ bool is_numeric(const Value& value) { return as_integer(value) || std::holds_alt
 
 std::string for_programs(const Value& value) {
   if (const std::optional<int64_t> number = as_integer(value)) return std::to_string(*number);
-  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+  if (const auto* flag = std::get_if<bool>(&value)) return fmt::to_string(*flag);
   if (const auto* share = std::get_if<Share>(&value)) return fmt::format("{:.6f}", share->value);
   if (const auto* id = std::get_if<Id>(&value)) return id->digits;
   if (const auto* text = std::get_if<std::string>(&value)) return printable(*text);
-  if (const auto* shape = std::get_if<Shape>(&value)) return format_shape(shape->values);
-  if (const auto* list = std::get_if<std::vector<std::string>>(&value)) return printable(join(*list, "; "));
+  if (const auto* numbers = std::get_if<Integers>(&value)) return in_brackets(numbers->values);
+  if (const auto* list = std::get_if<std::vector<std::string>>(&value))
+    return printable(fmt::format("{}", fmt::join(*list, "; ")));
   return "";
 }
 
@@ -40,12 +42,14 @@ std::string for_people(const Value& value) {
 
 bool sorts_before(const Value& a, const Value& b) {
   if (a.index() != b.index()) return a.index() > b.index();
+  if (const auto* position = std::get_if<int64_t>(&a)) return *position < std::get<int64_t>(b);
   if (as_integer(a)) return as_integer(a) > as_integer(b);
   if (const auto* share = std::get_if<Share>(&a)) return share->value > std::get<Share>(b).value;
   if (const auto* text = std::get_if<std::string>(&a)) return *text < std::get<std::string>(b);
   if (const auto* id = std::get_if<Id>(&a)) {
     const std::string& other = std::get<Id>(b).digits;
-    return id->digits.size() != other.size() ? id->digits.size() < other.size() : id->digits < other;
+    if (id->digits.size() != other.size()) return id->digits.size() < other.size();
+    return id->digits < other;
   }
   return for_programs(a) < for_programs(b);
 }

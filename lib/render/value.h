@@ -14,7 +14,7 @@ namespace mlog {
 class Table;
 using TablePtr = std::shared_ptr<const Table>;
 
-// The kinds differ in how a person reads them. A plain integer is a number such as a step's.
+// The kinds differ in how a person reads them. A plain integer is a position in some sequence.
 struct Count {
   int64_t value;
 };
@@ -34,20 +34,33 @@ struct Id {
 struct Integers {
   std::vector<int64_t> values;
 };
-using Shape = Integers;
 
 // std::monostate is "unknown".
-using Value = std::variant<std::monostate, bool, int64_t, Count, Size, SizeChange, Share, Id, std::string, Shape,
+using Value = std::variant<std::monostate, bool, int64_t, Count, Size, SizeChange, Share, Id, std::string, Integers,
                            std::vector<std::string>, TablePtr>;
 
 template <typename Kind, typename Content>
 Value maybe(const std::optional<Content>& content) {
-  return content ? Value(Kind{*content}) : Value();
+  if (!content) return {};
+  return Kind{*content};
 }
 
+inline Value known_if(bool known, Value value) {
+  if (!known) return {};
+  return value;
+}
+
+inline Value unless_empty(const std::string& text) { return known_if(!text.empty(), text); }
+
 template <typename Integer>
-Value id_value(const std::optional<Integer>& id) {
-  return id ? Value(Id{std::to_string(*id)}) : Value();
+Value id_value(Integer id) {
+  return Id{std::to_string(id)};
+}
+
+// Where 0 means that there is none.
+template <typename Integer>
+Value nonzero_id(Integer id) {
+  return known_if(id != 0, id_value(id));
 }
 
 // With units and commas. Names come out printable.
@@ -56,7 +69,7 @@ std::string for_people(const Value& value);
 std::string for_programs(const Value& value);
 std::optional<int64_t> as_integer(const Value& value);
 bool is_numeric(const Value& value);
-// Unknown values come last; then numbers from the largest, and text from A.
+// Unknown values come last. Amounts go from the largest, positions from the lowest, and text from A.
 bool sorts_before(const Value& a, const Value& b);
 
 }  // namespace mlog

@@ -1,5 +1,7 @@
 #include "replay/buffer_store.h"
 
+#include <algorithm>
+
 namespace mlog {
 
 void BufferStore::insert(int64_t key, const Buffer& buffer) {
@@ -8,13 +10,13 @@ void BufferStore::insert(int64_t key, const Buffer& buffer) {
     slots_.emplace_back();
   }
   slots_[vacant_.back()] = buffer;
-  grown_to(slots_by_key_, buffer.allocator).emplace(key, vacant_.back());
+  at_or_add(slots_by_key_, buffer.allocator).emplace(key, vacant_.back());
   vacant_.pop_back();
   if (has_extent(buffer)) inferred_[{buffer.allocator, buffer.address}] = {key, buffer.bytes};
 }
 
 Buffer BufferStore::extract(AllocatorId allocator, int64_t key) {
-  auto& slots = slots_by_key_[index(allocator)];
+  auto& slots = slots_by_key_[allocator.index];
   const auto entry = slots.find(key);
   const Buffer buffer = slots_[entry->second];
   slots_[entry->second].born = 0;
@@ -28,11 +30,13 @@ std::optional<int64_t> BufferStore::inferred_overlapping(AllocatorId allocator, 
   if (address == 0 || bytes == 0) return std::nullopt;
   // Inferred buffers never overlap each other, so only the last one that starts before the range's end can.
   const uint64_t last = address + std::min(static_cast<uint64_t>(bytes - 1), UINT64_MAX - address);
-  auto entry = inferred_.upper_bound({allocator, last});
-  if (entry == inferred_.begin()) return std::nullopt;
-  const auto& [place, extent] = *--entry;
-  const bool overlaps = place.second >= address || address - place.second < static_cast<uint64_t>(extent.bytes);
-  return place.first == allocator && overlaps ? std::optional(extent.key) : std::nullopt;
+  const auto after = inferred_.upper_bound({allocator, last});
+  if (after == inferred_.begin()) return std::nullopt;
+  const auto& [place, extent] = *std::prev(after);
+  const auto& [its_allocator, start] = place;
+  const bool overlaps = start >= address || address - start < static_cast<uint64_t>(extent.bytes);
+  if (its_allocator != allocator || !overlaps) return std::nullopt;
+  return extent.key;
 }
 
 std::vector<Buffer> BufferStore::live_on(AllocatorId allocator) const {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <memory_resource>
+#include <optional>
 #include <vector>
 
 #include "base/hash_map.h"
-#include "replay/buffer.h"
+#include "model/buffer.h"
 
 namespace mlog {
 
@@ -14,9 +14,10 @@ namespace mlog {
 class BufferStore {
  public:
   Buffer* find(AllocatorId allocator, int64_t key) {
-    const auto& slots = grown_to(slots_by_key_, allocator);
+    const auto& slots = at_or_add(slots_by_key_, allocator);
     const auto entry = slots.find(key);
-    return entry == slots.end() ? nullptr : &slots_[entry->second];
+    if (entry == slots.end()) return nullptr;
+    return &slots_[entry->second];
   }
 
   // The key must not be live.

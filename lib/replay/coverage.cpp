@@ -1,10 +1,10 @@
 #include "replay/coverage.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <array>
+#include <tuple>
 
-#include "base/text.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {
@@ -12,142 +12,150 @@ namespace {
 // Fewer strays than this prove nothing, however short the log.
 constexpr int64_t kFewStrays = 10;
 
-// Gaps mean unlogged allocations only if a counter made the ids. Someone's own writer may count in hundreds,
-// or use one counter for all allocators.
-int64_t id_gaps(const IdCensus& ids, int64_t ids_on_all_allocators) {
-  const bool some_out_of_sight = ids.inferred + ids.unmatched_frees > 0;
-  const bool in_hundreds = ids.round_jumps > 2 && ids.consecutive + ids.round_jumps + 2 >= ids.seen;
-  const bool from_counter =
-      !in_hundreds && ids.consecutive >= kFewStrays && (some_out_of_sight || ids.consecutive * 2 >= ids.seen);
-  const int64_t accounted_for = some_out_of_sight ? ids.seen : ids_on_all_allocators;
-  return from_counter && ids.lowest > 0 ? std::max<int64_t>(0, ids.highest - ids.lowest - (accounted_for - 1)) : 0;
+// Someone's own writer may give each step a block of a hundred ids.
+bool counts_in_hundreds(const IdCensus& ids) {
+  // A counter, too, lands on a round number now and then; and the first ids of such a scheme may be anything.
+  constexpr int64_t kByChance = 2;
+  return ids.round_jumps > kByChance && ids.consecutive + ids.round_jumps + kByChance >= ids.seen;
 }
 
-// Buffers of unknown size that outlive the steps. A cache has them too, but only from recent steps.
-int64_t unsized_pile(const Run& run, AllocatorId allocator) {
-  const std::vector<Step>& steps = run.steps.list;
-  if (steps.size() < kStepsForVerdict) return 0;
+// Gaps mean unlogged allocations only if a counter made the ids.
+int64_t count_id_gaps(const IdCensus& ids, int64_t ids_on_all_allocators) {
+  const bool some_out_of_sight = ids.inferred + ids.unmatched_frees > 0;
+  const bool mostly_consecutive = ids.consecutive * 2 >= ids.seen;
+  if (ids.lowest == 0 || ids.consecutive < kFewStrays || counts_in_hundreds(ids)) return 0;
+  if (!some_out_of_sight && !mostly_consecutive) return 0;
+  // With no other sign of unlogged buffers, one counter may have served all allocators.
+  const int64_t accounted_for = some_out_of_sight ? ids.seen : ids_on_all_allocators;
+  return std::max<int64_t>(0, ids.highest - ids.lowest - (accounted_for - 1));
+}
+
+// How many steps drew buffers of unknown size that outlive them all; 0 unless they do so steadily.
+int64_t count_steps_with_unsized_pile(AllocatorId allocator, const Steps& steps, std::span<const Buffer> buffers) {
+  // A cache has such buffers too, but only from recent steps, so the second half would have far more than the first.
+  constexpr int64_t kMostLateForEachEarly = 3;
+  if (!steps.enough_for_verdict()) return 0;
+  const size_t step_count = steps.list.size();
   std::array<int64_t, 4> by_quarter{};
-  std::vector<bool> drawn_in(steps.size());
-  for (const Buffer& buffer : run.buffers) {
-    if (buffer.origin != Origin::kUnsized || buffer.allocator != allocator || buffer.freed_span < steps.back().span)
-      continue;
-    const std::optional<StepIndex> step = run.steps.index_at(buffer.owner);
-    if (!step || *step < 1 || *step + 1 == steps.size()) continue;
-    if (!drawn_in[*step]) ++by_quarter.at(*step * by_quarter.size() / steps.size());
-    drawn_in[*step] = true;
+  std::vector<bool> counted(step_count);
+  for (const Buffer& buffer : buffers) {
+    if (buffer.origin != Origin::kUnsized || buffer.allocator != allocator) continue;
+    if (buffer.freed_span < steps.list.back().span) continue;
+    const std::optional<StepIndex> step = steps.index_at(buffer.owner);
+    if (!step || *step == 0 || *step + 1 == step_count || counted[*step]) continue;
+    counted[*step] = true;
+    ++by_quarter.at(*step * by_quarter.size() / step_count);
   }
   const auto [first, second, third, fourth] = by_quarter;
-  const bool steady = std::min({second, third, fourth}) > 0 && (first + second) * 3 >= third + fourth;
-  return steady ? first + second + third + fourth : 0;
+  if (std::min({second, third, fourth}) == 0 || (first + second) * kMostLateForEachEarly < third + fourth) return 0;
+  return first + second + third + fourth;
 }
 
-int64_t unlogged_allocations(const Account& account) { return std::max(account.ids.unmatched_frees, account.ids.gaps); }
-
-bool lacks_coverage(const Account& account) {
-  return !account.traced && unlogged_allocations(account) >= kFewStrays &&
-         unlogged_allocations(account) > account.ids.seen;
-}
-
-// XLA called straight from Python logs nothing at all; inside a tf.function, its results at least show.
-void assess_xla(Run& run) {
-  const bool calls_logged = std::ranges::any_of(
-      run.spans, [](const Span& span) { return span.kind == SpanKind::kCall || span.kind == SpanKind::kSession; });
-  if (calls_logged) {
-    run.warnings.push_back({Anomaly::kUntracedXla, 1, "the job uses XLA"});
-  } else if (!has(run.warnings, Anomaly::kLowCoverage)) {
-    run.warnings.push_back(
-        {Anomaly::kLowCoverage, 1, "the job runs in XLA, and none of those allocations is in the log"});
+class CoverageCheck {
+ public:
+  CoverageCheck(const Names& names, std::span<const Account> accounts, const Steps& steps,
+                std::span<const Buffer> buffers)
+      : names_(names), accounts_(accounts), steps_(steps), buffers_(buffers) {
+    for (const Account& account : accounts) all_ids_seen_ += account.ids.seen;
   }
-}
 
-void assess_allocator(Run& run, AllocatorId allocator) {
-  const Account& account = run.account(allocator);
-  const std::string& name = (*run.names)[allocator];
-  const auto warn = [&](Anomaly anomaly, int64_t count, std::string detail) {
-    run.warnings.push_back({anomaly, count, std::move(detail), name});
-  };
-  if (lacks_coverage(account)) {
+  Coverage assess() {
+    std::vector<AllocatorId> reported = allocators_to_report();
+    for (const AllocatorId allocator : reported) assess_allocator(allocator);
+    assess_xla();
+    if (steps_.list.empty() && !reported.empty()) warnings_.push_back({Anomaly::kNoSteps});
+    note_strays();
+    return {std::move(reported), std::move(warnings_)};
+  }
+
+ private:
+  int64_t unlogged_allocations(const Account& account) const {
+    return std::max(account.ids.unmatched_frees, count_id_gaps(account.ids, all_ids_seen_));
+  }
+
+  bool is_mostly_unlogged(const Account& account) const {
     const int64_t unlogged = unlogged_allocations(account);
-    warn(Anomaly::kLowCoverage, unlogged,
-         fmt::format("most allocations on {} are not in the log: at least {}, against {} that are", name,
-                     with_commas(unlogged), with_commas(account.ids.seen)));
-  } else if (!account.has_buffers) {
-    warn(Anomaly::kNoAllocationIds, account.allocations, fmt::format("{} gives no allocation ids", name));
-  } else if (account.mostly_without_ids()) {
-    warn(Anomaly::kNoAllocationIds, account.ids.without_id, fmt::format("most of what {} allocates has no id", name));
-  } else if (const int64_t steps = unsized_pile(run, allocator)) {
-    warn(Anomaly::kUnsizedGrowth, steps,
-         fmt::format("buffers of unknown size pile up on {}: {} each drew some that were freed only at exit", name,
-                     count_of(steps, "step")));
+    return !account.totals.traced && unlogged >= kFewStrays && unlogged > account.ids.seen;
   }
-  if (account.estimated_sizes > 0) {
-    warn(Anomaly::kEstimatedSizes, account.estimated_sizes,
-         fmt::format("{} on {}", count_of(account.estimated_sizes, "estimated size"), name));
-  }
-}
 
-void note_strays(Run& run) {
-  IdCensus total;
-  int64_t gaps = 0;
-  for (const Account& account : run.accounts) {
-    total.unmatched_frees += account.ids.unmatched_frees;
-    total.without_id += account.ids.without_id;
-    total.collisions += account.ids.collisions;
-    if (!account.traced) gaps += std::min(account.ids.gaps, kMaxBytes - gaps);
+  std::vector<AllocatorId> allocators_to_report() const {
+    std::vector<AllocatorId> reported;
+    for (AllocatorId id; id.index < accounts_.size(); ++id.index) {
+      const Account& account = accounts_[id.index];
+      const bool allocates = account.totals.count > 0 && allocator_traits(names_[id]).holds_memory;
+      if (account.has_buffers || allocates || is_mostly_unlogged(account)) reported.push_back(id);
+    }
+    std::ranges::sort(reported, {}, [&](AllocatorId id) {
+      return std::tuple(-accounts_[id.index].peak.bytes, std::string_view(names_[id]));
+    });
+    return reported;
   }
-  const auto note = [&](Anomaly anomaly, int64_t count, std::string_view noun, std::string_view rest) {
-    if (count > 0) run.warnings.push_back({anomaly, count, count_of(count, noun).append(rest)});
-  };
-  note(Anomaly::kUnmatchedFrees, total.unmatched_frees, "unmatched free", "");
-  note(Anomaly::kRecordsWithoutId, total.without_id, "record", " without an id");
-  note(Anomaly::kIdGaps, gaps, "unlogged allocation", "");
-  note(Anomaly::kIdCollisions, total.collisions, "id collision", "");
-}
 
-void assess_steps(Run& run) {
-  if (run.steps.list.empty() && !run.allocators.empty())
-    run.warnings.push_back({Anomaly::kNoSteps, 1, "the log shows no steps"});
+  void assess_allocator(AllocatorId allocator) {
+    const Account& account = accounts_[allocator.index];
+    const std::string& name = names_[allocator];
+    if (is_mostly_unlogged(account)) {
+      warnings_.push_back(
+          {Anomaly::kLowCoverage, unlogged_allocations(account), seen::FewLogged{account.ids.seen}, name});
+    } else if (!account.has_buffers) {
+      warnings_.push_back({Anomaly::kNoAllocationIds, account.totals.count, {}, name});
+    } else if (account.mostly_without_ids()) {
+      warnings_.push_back({Anomaly::kNoAllocationIds, account.ids.without_id, seen::MostWithoutId{}, name});
+    } else if (const int64_t steps = count_steps_with_unsized_pile(allocator, steps_, buffers_)) {
+      warnings_.push_back({Anomaly::kUnsizedGrowth, steps, {}, name});
+    }
+    if (account.totals.estimated_sizes > 0) {
+      warnings_.push_back({Anomaly::kEstimatedSizes, account.totals.estimated_sizes, {}, name});
+    }
+  }
 
-  if (const int64_t jumps = count_marker_jumps(run.spans)) {
-    run.warnings.push_back(
-        {Anomaly::kSkippedStepMarkers, jumps, "the step numbers jump ahead in " + count_of(jumps, "place")});
+  // XLA called straight from Python logs nothing at all; inside a tf.function, its results at least show.
+  void assess_xla() {
+    bool compiled = false;
+    for (AllocatorId id; id.index < accounts_.size(); ++id.index) {
+      const Account& account = accounts_[id.index];
+      if (account.totals.traced || account.reported_peak) return;
+      if (allocator_traits(names_[id]).xla_compilation && account.ids.without_id > 0) compiled = true;
+    }
+    if (!compiled) return;
+    const bool calls_logged = std::ranges::any_of(
+        steps_.spans, [](const Span& span) { return span.kind == SpanKind::kCall || span.kind == SpanKind::kSession; });
+    if (calls_logged) {
+      warnings_.push_back({Anomaly::kUntracedXla});
+    } else if (!has_warning(warnings_, Anomaly::kLowCoverage)) {
+      warnings_.push_back({Anomaly::kLowCoverage, 1, seen::OnlyXla{}});
+    }
   }
-  const int64_t bunched = count_bunched_markers(run.spans);
-  if (bunched * 2 > std::ssize(run.steps.list)) {
-    run.warnings.push_back(
-        {Anomaly::kBufferedStepMarkers, bunched,
-         fmt::format("{} arrived in bunches, with no records between them", count_of(bunched, "step marker"))});
+
+  void note_strays() {
+    IdCensus total;
+    int64_t gaps = 0;
+    for (const Account& account : accounts_) {
+      total.unmatched_frees += account.ids.unmatched_frees;
+      total.without_id += account.ids.without_id;
+      total.collisions += account.ids.collisions;
+      // A log's ids may be as far apart as it likes, so the sum is capped.
+      if (!account.totals.traced) gaps += std::min(count_id_gaps(account.ids, all_ids_seen_), kMaxBytes - gaps);
+    }
+    if (total.unmatched_frees > 0) warnings_.push_back({Anomaly::kUnmatchedFrees, total.unmatched_frees});
+    if (total.without_id > 0) warnings_.push_back({Anomaly::kRecordsWithoutId, total.without_id});
+    if (gaps > 0) warnings_.push_back({Anomaly::kIdGaps, gaps});
+    if (total.collisions > 0) warnings_.push_back({Anomaly::kIdCollisions, total.collisions});
   }
-}
+
+  const Names& names_;
+  std::span<const Account> accounts_;
+  const Steps& steps_;
+  std::span<const Buffer> buffers_;
+  int64_t all_ids_seen_ = 0;
+  Warnings warnings_;
+};
 
 }  // namespace
 
-void assess_coverage(Run& run) {
-  int64_t ids_seen = 0;
-  for (const Account& account : run.accounts) ids_seen += account.ids.seen;
-  for (Account& account : run.accounts) account.ids.gaps = id_gaps(account.ids, ids_seen);
-  bool compiled_with_xla = false;
-  bool traced = false;
-  for (uint32_t i = 0; i < run.accounts.size(); ++i) {
-    const Account& account = run.accounts[i];
-    const std::string& name = (*run.names)[AllocatorId{i}];
-    const bool xla = name == "xla_compilation";
-    compiled_with_xla = compiled_with_xla || (xla && account.ids.without_id > 0);
-    traced = traced || account.traced || account.reported_peak;
-    // The ScopedAllocator's fields are slices of a buffer that is counted already.
-    const bool holds_no_memory = xla || contains(name, "_field_");
-    if (account.has_buffers || lacks_coverage(account) || (account.allocations > 0 && !holds_no_memory)) {
-      run.allocators.push_back(AllocatorId{i});
-    }
-  }
-  std::ranges::sort(run.allocators, [&](AllocatorId a, AllocatorId b) {
-    return std::tie(run.account(b).peak, (*run.names)[a]) < std::tie(run.account(a).peak, (*run.names)[b]);
-  });
-  for (const AllocatorId allocator : run.allocators) assess_allocator(run, allocator);
-  if (compiled_with_xla && !traced) assess_xla(run);
-  assess_steps(run);
-  note_strays(run);
+Coverage assess_coverage(const Names& names, std::span<const Account> accounts, const Steps& steps,
+                         std::span<const Buffer> buffers) {
+  return CoverageCheck(names, accounts, steps, buffers).assess();
 }
 
 }  // namespace mlog

@@ -1,10 +1,22 @@
 #pragma once
 
-#include "replay/run.h"
+#include <span>
+#include <vector>
+
+#include "model/account.h"
+#include "model/buffer.h"
+#include "model/steps.h"
+#include "model/warning.h"
 
 namespace mlog {
 
-// Chooses the allocators to report, and warns of whatever the run's records do not show.
-void assess_coverage(Run& run);
+struct Coverage {
+  std::vector<AllocatorId> reported;  // The allocators that hold memory, highest peak first.
+  Warnings warnings;                  // Of whatever the run's records do not show.
+};
+
+// `accounts` are by AllocatorId.
+Coverage assess_coverage(const Names& names, std::span<const Account> accounts, const Steps& steps,
+                         std::span<const Buffer> buffers);
 
 }  // namespace mlog

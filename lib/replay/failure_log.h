@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "replay/ledger.h"
+#include "model/logged_failure.h"
 
 namespace mlog {
 
 // Gives the error that a kernel raised to the failure that caused it. Returns false if the log has no such failure.
-bool attach_to_failure(FailedTensor& tensor, std::vector<LoggedFailure>& failures);
+bool attach_to_failure(FailedTensor& error, std::vector<LoggedFailure>& failures);
 
-// Notes where the replay stood at a failure, and what was live.
-void place_failure(size_t number, AllocatorId allocator, const Ledger& ledger, LoggedFailure& logged);
+// Without a dump, the error is all that is known of a failure.
+Failure failure_behind(const FailedTensor& error);
 
 }  // namespace mlog

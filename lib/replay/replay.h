@@ -1,21 +1,16 @@
 #pragma once
 
 #include <memory>
-#include <optional>
+#include <string>
 
-#include "read/read_log.h"
-#include "replay/ledger.h"
-#include "replay/run.h"
+#include "io/byte_source.h"
+#include "model/run.h"
+#include "replay/replay_options.h"
 
 namespace mlog {
 
-struct ReplayOptions {
-  ReadOptions read{};
-  LedgerOptions ledger{};
-  std::optional<int64_t> run{};  // Which of several runs, from 1. Absent: the last.
-};
-
 // Reads a log and replays it. A second pass must be given the first one's `names`, so that ids agree.
+// If the log has fewer runs than the options ask for, the result has only `run_count` to show it.
 Run replay(std::unique_ptr<ByteSource> source, const std::string& name, const ReplayOptions& options,
            std::shared_ptr<Names> names);
 

@@ -1,70 +1,102 @@
 #include "view/check_view.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
-#include <array>
 
+#include "analyze/gate.h"
+#include "analyze/peak_rules.h"
+#include "base/error.h"
 #include "base/text.h"
-#include "render/json.h"
+#include "base/unreachable.h"
+#include "view/doubt_words.h"
+#include "view/questions.h"
+#include "view/rule_words.h"
 
 namespace mlog {
 namespace {
 
-std::string status_name(RuleStatus status) {
-  constexpr std::array kNames{"passed", "undecided", "failed"};
-  return kNames.at(static_cast<size_t>(status));
+struct RuleRow {
+  const FileCheck* file;
+  const RuleResult* rule;
+};
+
+std::vector<RuleRow> rule_rows(std::span<const FileCheck> files) {
+  std::vector<RuleRow> rows;
+  for (const FileCheck& file : files) {
+    for (const RuleResult& rule : file.rules) rows.push_back({&file, &rule});
+  }
+  return rows;
+}
+
+TablePtr culprits_table(const RuleRow& row) {
+  return make_table<Culprit>(row.rule->culprits,
+                             {{"kernel", "", [](const Culprit& culprit) { return culprit.kernel; }},
+                              {"bytes", "", [](const Culprit& culprit) { return Size{culprit.bytes}; }}});
+}
+
+Columns<RuleRow> rule_columns() {
+  using Row = RuleRow;
+  return {
+      {"file", "", [](const Row& row) { return row.file->name; }},
+      {"rule", "RULE", [](const Row& row) { return rule_name(row.rule->rule); }},
+      {"allocator", "ALLOCATOR", [](const Row& row) { return maybe<std::string>(row.rule->allocator); }},
+      {"status", "STATUS", [](const Row& row) { return rule_status_name(row.rule->status()); }},
+      {"limit_bytes", "LIMIT", [](const Row& row) { return maybe<Size>(row.rule->limit); }},
+      {"actual_bytes", "ACTUAL", [](const Row& row) { return maybe<Size>(row.rule->actual); }},
+      {"step", "STEP", [](const Row& row) { return maybe<int64_t>(row.rule->step); }},
+      {"message", "", [](const Row& row) { return rule_message(*row.rule); }},
+      {"ignored", "", [](const Row& row) { return row.rule->ignored; }},
+  };
+}
+
+TablePtr flat_rules_table(std::span<const FileCheck> files) {
+  return make_table(rule_rows(files), rule_columns(), {.top = 0});
+}
+
+TablePtr rules_with_culprits(std::span<const FileCheck> files) {
+  Columns<RuleRow> columns = rule_columns();
+  columns.push_back({"kernels", "", culprits_table});
+  return make_table(rule_rows(files), std::move(columns));
+}
+
+TablePtr checked_files_table(std::span<const FileCheck> files) {
+  using Row = const FileCheck*;
+  return make_table<Row>(pointers_to(files),
+                         {{"file", "", [](Row file) { return file->name; }},
+                          {"passed", "", [](Row file) { return file->status() == RuleStatus::kPassed; }},
+                          {"rules", "",
+                           [](Row file) {
+                             return rules_with_culprits({file, 1});
+                           }},
+                          {"warnings", "", [](Row file) { return warnings_table(of_one_file(file->warnings)); }}});
 }
 
 Tone tone_of(RuleStatus status) {
-  constexpr std::array kTones{Tone::kGood, Tone::kDoubt, Tone::kBad};
-  return kTones.at(static_cast<size_t>(status));
+  switch (status) {
+    case RuleStatus::kPassed:
+      return Tone::kGood;
+    case RuleStatus::kUndecided:
+      return Tone::kDoubt;
+    case RuleStatus::kFailed:
+      return Tone::kBad;
+  }
+  unreachable();
 }
 
-TablePtr culprits_table(std::vector<Culprit> culprits) {
-  return make_table<Culprit>(std::move(culprits), {{"kernel", "", [](const Culprit& row) { return row.kernel; }},
-                                                   {"bytes", "", [](const Culprit& row) { return Size{row.bytes}; }}});
-}
-
-TablePtr rules_table(std::vector<RuleResult> rules, bool with_culprits) {
-  using Row = RuleResult;
-  std::vector<Column<Row>> columns{
-      {"file", "", [](const Row& row) { return row.file; }},
-      {"rule", "RULE", [](const Row& row) { return row.rule; }},
-      {"allocator", "ALLOCATOR", [](const Row& row) { return maybe<std::string>(row.allocator); }},
-      {"status", "STATUS", [](const Row& row) { return status_name(row.status); }},
-      {"limit_bytes", "LIMIT", [](const Row& row) { return maybe<Size>(row.limit); }},
-      {"actual_bytes", "ACTUAL", [](const Row& row) { return maybe<Size>(row.actual); }},
-      {"step", "STEP", [](const Row& row) { return maybe<int64_t>(row.step); }},
-      {"message", "", [](const Row& row) { return row.message; }},
-      {"ignored", "", [](const Row& row) { return row.ignored; }},
-  };
-  if (with_culprits) columns.push_back({"kernels", "", [](const Row& row) { return culprits_table(row.culprits); }});
-  return make_table(std::move(rules), std::move(columns), {.top = 0});
-}
-
-TablePtr files_table(std::span<const FileCheck> files) {
-  using Row = FileCheck;
-  return make_table<Row>({files.begin(), files.end()},
-                         {{"file", "", [](const Row& file) { return file.name; }},
-                          {"passed", "", [](const Row& file) { return file.status() == RuleStatus::kPassed; }},
-                          {"rules", "", [](const Row& file) { return rules_table(file.rules, true); }},
-                          {"warnings", "", [](const Row& file) {
-                             Document own;
-                             own.warn(file.warnings);
-                             return warnings_table(own.warnings);
-                           }}});
-}
-
-std::string verdict_of(const FileCheck& file) {
+std::string describe_outcome(const FileCheck& file) {
   const auto count = std::ranges::count(file.rules, file.status(), &RuleResult::status);
   const std::string rules = count_of(std::ssize(file.rules), "rule");
-  if (file.status() == RuleStatus::kPassed) return fmt::format("{} passed {}.", file.name, rules);
-  if (file.status() == RuleStatus::kFailed) return fmt::format("{} failed {} of {}.", file.name, count, rules);
-  return fmt::format("{} cannot be judged on {} of {}.", file.name, count, rules);
+  switch (file.status()) {
+    case RuleStatus::kPassed:
+      return fmt::format("{} passed {}.", file.name, rules);
+    case RuleStatus::kUndecided:
+      return fmt::format("{} cannot be judged on {} of {}.", file.name, count, rules);
+    case RuleStatus::kFailed:
+      return fmt::format("{} failed {} of {}.", file.name, count, rules);
+  }
+  unreachable();
 }
 
-// How far the worst rule is over its limit, or how near to it.
+// Its status, then how far its worst rule is over the limit, or how near to it.
 std::pair<RuleStatus, Bytes> badness(const FileCheck* file) {
   Bytes excess = -kMaxBytes;
   for (const RuleResult& rule : file->rules) {
@@ -73,41 +105,60 @@ std::pair<RuleStatus, Bytes> badness(const FileCheck* file) {
   return {file->status(), excess};
 }
 
-}  // namespace
-
-RuleStatus FileCheck::status() const {
-  return rules.empty() ? RuleStatus::kPassed : std::ranges::max(rules, {}, &RuleResult::status).status;
-}
-
-Document check_document(std::span<const FileCheck> files) {
-  Document document;
-  std::vector<RuleResult> rules;
-  std::vector<const FileCheck*> best_first;
-  for (const FileCheck& file : files) {
-    rules.insert(rules.end(), file.rules.begin(), file.rules.end());
-    document.warn(file.warnings, files.size() > 1 ? file.name : "");
-    if (!file.rules.empty()) best_first.push_back(&file);
-  }
+Page check_page(std::span<const FileCheck> files, int64_t passing) {
+  std::vector<const FileCheck*> best_first = pointers_to(files);
+  std::erase_if(best_first, [](const FileCheck* file) { return file->rules.empty(); });
   std::ranges::stable_sort(best_first, {}, badness);
-  const auto passing = std::ranges::count(files, RuleStatus::kPassed, &FileCheck::status);
-  document.fields = {
-      {"passed", passing == std::ssize(files)}, {"rules", rules_table(rules, true)}, {"files", files_table(files)}};
-  document.csv = rules_table(std::move(rules), false);
-
+  Page page;
   for (const FileCheck* file : best_first) {
-    document.say(verdict_of(*file), tone_of(file->status()));
-    document.show(rules_table(file->rules, false));
+    page.add_paragraph(describe_outcome(*file), tone_of(file->status()));
+    page.add_table(flat_rules_table({file, 1}));
     for (const RuleResult& rule : file->rules) {
-      if (rule.status != RuleStatus::kPassed || !rule.ignored.empty()) document.say(rule.rule + ": " + rule.message);
+      if (rule.status() == RuleStatus::kPassed && rule.ignored.empty()) continue;
+      page.add_paragraph(rule_name(rule.rule) + ": " + rule_message(rule));
     }
   }
-  if (best_first.size() > 1) {
-    const FileCheck& worst = *best_first.back();
-    document.say(fmt::format("{} of {} logs passed. The {} is {}.", passing, files.size(),
-                             worst.status() == RuleStatus::kPassed ? "nearest to a limit" : "worst", worst.name),
-                 tone_of(worst.status()));
+  if (best_first.size() < 2) return page;
+  const FileCheck& worst = *best_first.back();
+  std::string_view which = "worst";
+  if (worst.status() == RuleStatus::kPassed) which = "nearest to a limit";
+  page.add_paragraph(fmt::format("{} of {} logs passed. The {} is {}.", passing, files.size(), which, worst.name),
+                     tone_of(worst.status()));
+  return page;
+}
+
+}  // namespace
+
+FileCheck check_log(const ReplayedLog& log, const Budget& budget) {
+  const Run& run = log.run;
+  FileCheck check{log.name, judge_rules(budget, *run.names, run.steps, run.accounts, run.lifetimes, doubts_of(run)),
+                  run.warnings};
+  if (const auto failed = job_failure(run.failures, run.number, run.capture)) check.warnings.push_back(*failed);
+  sort_worst_first(check.warnings);
+  return check;
+}
+
+Baseline baseline_of(const Run& run, const std::string& name, const Budget& budget) {
+  const DoubtFinder doubts = doubts_of(run);
+  auto result = PeakRules(budget, *run.names, run.steps, run.accounts, run.lifetimes.buffers, doubts).as_baseline();
+  if (const auto* why = std::get_if<Doubt>(&result)) {
+    throw Error("{} cannot serve as a baseline: {}", name, reason_to_decline(*why));
   }
-  return document;
+  return std::get<Baseline>(std::move(result));
+}
+
+Answer check_answer(std::span<const FileCheck> files) {
+  const auto passing = std::ranges::count(files, RuleStatus::kPassed, &FileCheck::status);
+  Answer answer;
+  answer.fields = {{"passed", passing == std::ssize(files)},
+                   {"rules", rules_with_culprits(files)},
+                   {"files", checked_files_table(files)}};
+  answer.csv = flat_rules_table(files);
+  answer.page = check_page(files, passing);
+  for (const FileCheck& file : files) {
+    add_warnings(answer.warnings, file.warnings, shown_if(files.size() > 1, file.name));
+  }
+  return answer;
 }
 
 }  // namespace mlog

@@ -1,9 +1,12 @@
 #pragma once
 
 #include <span>
+#include <string>
+#include <vector>
 
 #include "analyze/budget.h"
-#include "view/subject.h"
+#include "view/answer.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
@@ -12,10 +15,15 @@ struct FileCheck {
   std::vector<RuleResult> rules{};
   Warnings warnings{};
 
-  RuleStatus status() const;
+  RuleStatus status() const { return worst_status(rules); }
 };
 
+// For both, the log's peaks must have been sought after the budget's warm-up.
+FileCheck check_log(const ReplayedLog& log, const Budget& budget);
+// Throws Error if the peaks cannot be trusted. `name` is what that calls the log.
+Baseline baseline_of(const Run& run, const std::string& name, const Budget& budget);
+
 // The worst file comes last on the page.
-Document check_document(std::span<const FileCheck> files);
+Answer check_answer(std::span<const FileCheck> files);
 
 }  // namespace mlog

@@ -1,19 +1,18 @@
 #pragma once
 
+#include "analyze/chunk_list.h"
 #include "analyze/diagnosis.h"
-#include "view/subject.h"
+#include "view/answer.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
-enum class ChunkState : uint8_t { kAll, kInUse, kFree };
-
 struct ChunkOptions {
-  ChunkState state = ChunkState::kAll;
-  std::optional<Pattern> op{};
+  ChunkFilter filter{};
   bool history = false;
   RowOptions rows{};
 };
 
-Document chunks_document(const Subject& subject, const Diagnosis& failure, const ChunkOptions& options);
+Answer chunks_answer(const ReplayedLog& log, const Diagnosis& failure, const ChunkOptions& options);
 
 }  // namespace mlog

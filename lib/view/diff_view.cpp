@@ -1,105 +1,160 @@
 #include "view/diff_view.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <algorithm>
-#include <array>
-
-#include "analyze/kernel_totals.h"
+#include "analyze/comparison.h"
+#include "base/error.h"
 #include "base/text.h"
+#include "base/unreachable.h"
+#include "view/questions.h"
 
 namespace mlog {
 namespace {
 
-constexpr size_t kMostLeaksNamed = 3;
-
-std::string status_name(Presence presence, bool changed) {
-  if (presence != Presence::kBoth) return presence == Presence::kNew ? "new" : "gone";
-  return changed ? "changed" : "same";
+Side side_of(const Run& run, bool same_run, const Filters& filters) {
+  const Selection selection = select(run, {.kernel = filters.kernel});
+  if (same_run) return side_of_peaks(*run.names, run.accounts, run.lifetimes, selection);
+  return side_of_run(*run.names, run.accounts, run.lifetimes, selection, leaks_of(run, selection),
+                     run.steps.enough_for_verdict());
 }
 
-Value leak_value(LeakChange leak) {
-  constexpr std::array kNames{"", "appeared", "fixed", "remains", "unknown"};
-  return leak == LeakChange::kNone ? Value() : Value(std::string(kNames.at(static_cast<size_t>(leak))));
+std::string name_of_side(const DiffSide& side, bool same_run) {
+  if (!side.step) return side.log.name;
+  if (same_run) return "step " + *side.step;
+  return fmt::format("step {} of {}", *side.step, side.log.name);
 }
 
-Value marks_of(const KernelChange& change) {
-  std::vector<std::string> marks;
-  if (change.presence() != Presence::kBoth) marks.push_back(status_name(change.presence(), true));
-  if (change.leak != LeakChange::kNone) {
-    marks.push_back(change.leak == LeakChange::kUnknown ? "leaks on one side"
-                                                        : "leak " + for_people(leak_value(change.leak)));
+std::string change_status(Presence presence, bool changed) {
+  switch (presence) {
+    case Presence::kNew:
+      return "new";
+    case Presence::kGone:
+      return "gone";
+    case Presence::kBoth:
+      if (changed) return "changed";
+      return "same";
   }
-  if (change.before.shape && change.after.shape && change.shape_changed()) {
-    marks.push_back(fmt::format("{} -> {}", format_shape(*change.before.shape), format_shape(*change.after.shape)));
-  }
-  return marks.empty() ? Value() : Value(join(marks, ", "));
+  unreachable();
 }
 
-TablePtr allocators_table(std::vector<AllocatorChange> changes) {
+struct LeakChangeWords {
+  std::string for_programs;
+  std::string for_people;
+};
+
+LeakChangeWords words_for(LeakChange leak) {
+  switch (leak) {
+    case LeakChange::kNone:
+      return {};
+    case LeakChange::kAppeared:
+      return {"appeared", "leak appeared"};
+    case LeakChange::kFixed:
+      return {"fixed", "leak fixed"};
+    case LeakChange::kRemains:
+      return {"remains", "leak remains"};
+    case LeakChange::kUnknown:
+      return {"unknown", "leaks on one side"};
+  }
+  unreachable();
+}
+
+Value remarks_on(const KernelChange& change) {
+  std::vector<std::string> remarks;
+  if (change.presence() != Presence::kBoth) remarks.push_back(change_status(change.presence(), true));
+  if (change.leak != LeakChange::kNone) remarks.push_back(words_for(change.leak).for_people);
+  if (change.shape_changed()) {
+    remarks.push_back(in_brackets(change.before.shape.value()) + " -> " + in_brackets(change.after.shape.value()));
+  }
+  return unless_empty(fmt::format("{}", fmt::join(remarks, ", ")));
+}
+
+TablePtr allocator_changes_table(std::vector<AllocatorChange> changes) {
   using Row = AllocatorChange;
-  return make_table<Row>(std::move(changes),
-                         {{"name", "ALLOCATOR", [](const Row& row) { return row.name; }},
-                          {"before_bytes", "BEFORE", [](const Row& row) { return maybe<Size>(row.before); }},
-                          {"after_bytes", "AFTER", [](const Row& row) { return maybe<Size>(row.after); }},
-                          {"delta_bytes", "CHANGE", [](const Row& row) { return maybe<SizeChange>(row.delta()); }},
-                          {"status", "", [](const Row& row) { return status_name(row.presence, row.delta() != 0); }}});
-}
-
-TablePtr kernels_table(std::vector<KernelChange> changes, bool several_allocators, const RowOptions& rows) {
-  using Row = KernelChange;
   return make_table<Row>(
       std::move(changes),
-      {{"kernel", "KERNEL", [](const Row& row) { return row.kernel; }},
-       {"allocator", several_allocators ? "ALLOCATOR" : "", [](const Row& row) { return row.allocator; }},
-       {"before_bytes", "BEFORE", [](const Row& row) { return Size{row.before.at_peak}; }, !several_allocators},
-       {"after_bytes", "AFTER", [](const Row& row) { return Size{row.after.at_peak}; }, !several_allocators},
-       {"delta_bytes", "CHANGE", [](const Row& row) { return SizeChange{row.delta()}; }, !several_allocators},
-       {"", "NOTE", marks_of},
-       {"status", "",
-        [](const Row& row) { return status_name(row.presence(), row.delta() != 0 || row.shape_changed()); }},
-       {"before_shape", "", [](const Row& row) { return maybe<Shape>(row.before.shape); }},
-       {"after_shape", "", [](const Row& row) { return maybe<Shape>(row.after.shape); }},
-       {"shape_changed", "", [](const Row& row) { return row.shape_changed(); }},
-       {"leak", "", [](const Row& row) { return leak_value(row.leak); }}},
-      rows);
+      {{"name", "ALLOCATOR", [](const Row& row) { return row.name; }},
+       {"before_bytes", "BEFORE", [](const Row& row) { return maybe<Size>(row.before); }},
+       {"after_bytes", "AFTER", [](const Row& row) { return maybe<Size>(row.after); }},
+       {"delta_bytes", "CHANGE", [](const Row& row) { return maybe<SizeChange>(row.delta()); }},
+       {"status", "", [](const Row& row) { return change_status(row.presence, row.delta() != 0); }}});
 }
 
-Paragraph headline(const Comparison& comparison, const std::string& before, const std::string& after) {
-  const std::optional<Bytes> delta =
-      comparison.allocators.empty() ? std::nullopt : comparison.allocators.front().delta();
+Columns<KernelChange> kernel_change_columns(bool several_allocators) {
+  using Row = KernelChange;
+  // The peaks of different allocators are never added.
+  const bool adds_up = !several_allocators;
+  return {
+      {"kernel", "KERNEL", [](const Row& row) { return row.kernel; }},
+      {"allocator", shown_if(several_allocators, "ALLOCATOR"), [](const Row& row) { return row.allocator; }},
+      {"before_bytes", "BEFORE", [](const Row& row) { return Size{row.before.at_peak}; }, adds_up},
+      {"after_bytes", "AFTER", [](const Row& row) { return Size{row.after.at_peak}; }, adds_up},
+      {"delta_bytes", "CHANGE", [](const Row& row) { return SizeChange{row.delta()}; }, adds_up},
+      {"", "NOTE", remarks_on},
+      {"status", "",
+       [](const Row& row) { return change_status(row.presence(), row.delta() != 0 || row.shape_changed()); }},
+      {"before_shape", "", [](const Row& row) { return maybe<Integers>(row.before.shape); }},
+      {"after_shape", "", [](const Row& row) { return maybe<Integers>(row.after.shape); }},
+      {"shape_changed", "", [](const Row& row) { return row.shape_changed(); }},
+      {"leak", "", [](const Row& row) { return unless_empty(words_for(row.leak).for_programs); }},
+  };
+}
+
+Paragraph diff_headline(const Comparison& comparison, const std::string& before, const std::string& after) {
+  std::optional<Bytes> delta;
+  if (!comparison.allocators.empty()) delta = comparison.allocators.front().delta();
   if (!delta) return {fmt::format("The peaks of {} and {} cannot be compared.", before, after), Tone::kDoubt};
   if (*delta == 0) return {fmt::format("The peaks are the same in {} and {}.", before, after), Tone::kTitle};
-  return {fmt::format("The peak of {} is {} {} in {} than in {}.", comparison.allocators.front().name,
-                      format_size(std::abs(*delta)), *delta > 0 ? "higher" : "lower", after, before),
-          *delta > 0 ? Tone::kBad : Tone::kGood};
+  const auto sentence = [&](std::string_view direction) {
+    return fmt::format("The peak of {} is {} {} in {} than in {}.", comparison.allocators.front().name,
+                       format_size(std::abs(*delta)), direction, after, before);
+  };
+  if (*delta > 0) return {sentence("higher"), Tone::kBad};
+  return {sentence("lower"), Tone::kGood};
+}
+
+void name_leaks(Page& page, const Comparison& comparison, LeakChange kind, std::string_view fate, Tone tone) {
+  constexpr size_t kMostLeaksNamed = 3;
+  std::vector<std::string> kernels;
+  for (const KernelChange& change : comparison.kernels) {
+    if (change.leak == kind) kernels.push_back(change.kernel);
+  }
+  if (!kernels.empty()) page.add_line(fmt::format("A leak {}: {}.", fate, list_some(kernels, kMostLeaksNamed)), tone);
 }
 
 }  // namespace
 
-Document diff_document(Comparison comparison, const std::string& before, const std::string& after,
-                       const RowOptions& rows) {
-  Document document;
-  document.page.emplace_back(headline(comparison, before, after));
-  for (const LeakChange kind : {LeakChange::kAppeared, LeakChange::kFixed}) {
-    std::vector<std::string> kernels;
-    for (const KernelChange& change : comparison.kernels) {
-      if (change.leak == kind) kernels.push_back(change.kernel);
-    }
-    const bool fixed = kind == LeakChange::kFixed;
-    if (kernels.empty()) continue;
-    document.go_on(fmt::format("A leak {}: {}.", fixed ? "was fixed" : "appeared", list_some(kernels, kMostLeaksNamed)),
-                   fixed ? Tone::kGood : Tone::kBad);
+Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run, const Filters& filters,
+                   const RowOptions& rows) {
+  Comparison comparison =
+      compare(side_of(before.log.run, same_run, filters), side_of(after.log.run, same_run, filters), filters.allocator);
+  if (filters.allocator && comparison.allocators.empty()) {
+    throw Error("neither side has an allocator '{}': it has {}.", *filters.allocator,
+                list_allocators(after.log.run.accounts.list_names(after.log.names())));
   }
-  const bool several = comparison.allocators.size() > 1;
-  document.list("allocators", allocators_table(std::move(comparison.allocators)));
-  document.show(document.csv);
-  document.list("kernels", kernels_table(comparison.kernels, several, rows));
-  std::erase_if(comparison.kernels,
-                [](const KernelChange& change) { return change.delta() == 0 && marks_of(change).index() == 0; });
-  if (!comparison.kernels.empty()) document.say("Each kernel's bytes at the peak:");
-  document.show(kernels_table(std::move(comparison.kernels), several, rows));
-  return document;
+  const Columns<KernelChange> columns = kernel_change_columns(comparison.allocators.size() > 1);
+  const TablePtr allocators = allocator_changes_table(comparison.allocators);
+  const TablePtr kernels = make_table(comparison.kernels, columns, rows);
+
+  Answer answer;
+  answer.fields = {{"allocators", allocators}, {"kernels", kernels}};
+  answer.csv = kernels;
+
+  Page& page = answer.page;
+  page.add(diff_headline(comparison, name_of_side(before, same_run), name_of_side(after, same_run)));
+  name_leaks(page, comparison, LeakChange::kAppeared, "appeared", Tone::kBad);
+  name_leaks(page, comparison, LeakChange::kFixed, "was fixed", Tone::kGood);
+  page.add_table(allocators);
+  std::erase_if(comparison.kernels, [](const KernelChange& change) { return !change.is_remarkable(); });
+  if (!comparison.kernels.empty()) page.add_paragraph("Each kernel's bytes at the peak:");
+  page.add_table(make_table(std::move(comparison.kernels), columns, rows));
+
+  if (same_run) {
+    add_warnings(answer.warnings, before.log.run.warnings);
+  } else {
+    add_warnings(answer.warnings, before.log.run.warnings, before.log.name);
+    add_warnings(answer.warnings, after.log.run.warnings, after.log.name);
+  }
+  return answer;
 }
 
 }  // namespace mlog

@@ -1,12 +1,21 @@
 #pragma once
 
-#include "analyze/comparison.h"
-#include "view/subject.h"
+#include <optional>
+#include <string>
+
+#include "view/answer.h"
+#include "view/filters.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
-// `before` and `after` name the two sides in sentences.
-Document diff_document(Comparison comparison, const std::string& before, const std::string& after,
-                       const RowOptions& rows);
+struct DiffSide {
+  ReplayedLog log{};  // With its peaks sought in `step`, if there is one.
+  std::optional<std::string> step{};
+};
+
+// Leaks are compared only between different runs. Throws Error for an allocator that neither side has.
+Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run, const Filters& filters,
+                   const RowOptions& rows);
 
 }  // namespace mlog

@@ -2,60 +2,78 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "base/text.h"
+#include "base/unreachable.h"
+#include "view/buffer_columns.h"
 
 namespace mlog {
+namespace {
 
-std::shared_ptr<Table> kernels_table(const Run& run, std::vector<KernelRow> totals, GroupBy by,
-                                     const RowOptions& rows) {
-  using Row = KernelRow;
-  constexpr std::array kHeadings{"KERNEL", "SCOPE", "DTYPE", "SHAPE"};
-  const std::string heading = kHeadings.at(static_cast<size_t>(by));
-  const auto name = [](const Row& row) { return row.name; };
-  // Without ids nothing is known about lifetimes.
-  const auto tracked = [&run](Bytes Row::*field) {
-    return [&run, field](const Row& row) {
-      return run.account(row.allocator).has_buffers ? Value(Size{row.*field}) : Value();
-    };
-  };
-  std::vector<Column<Row>> columns{
-      {"kernel", heading, name},
-      {"allocator", run.allocators.size() > 1 ? "ALLOCATOR" : "",
-       [&](const Row& row) { return (*run.names)[row.allocator]; }},
-      {"allocations", "COUNT", [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
-      {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }, kAddsUp},
-      {"requested_bytes", "", [](const Row& row) { return Size{row.requested}; }},
-      {"bytes_at_peak", "AT PEAK", tracked(&Row::at_peak), run.allocators.size() == 1},
-      {"peak_bytes", "OWN PEAK", tracked(&Row::peak)},
-      {"temporary_bytes", "TEMPORARY", tracked(&Row::temporary), kAddsUp},
-      {"padding_bytes", "PADDING", [](const Row& row) { return Size{row.allocated - row.requested}; }, kAddsUp},
-      {"inferred_bytes", "", tracked(&Row::inferred)},
-  };
-  if (by != GroupBy::kKernel) columns.push_back({lowercase(heading), "", name});
-  return make_table(std::move(totals), std::move(columns), rows);
+std::string group_heading(GroupBy by) {
+  switch (by) {
+    case GroupBy::kKernel:
+      return "KERNEL";
+    case GroupBy::kScope:
+      return "SCOPE";
+    case GroupBy::kDtype:
+      return "DTYPE";
+    case GroupBy::kShape:
+      return "SHAPE";
+  }
+  unreachable();
 }
 
-Document kernels_document(const Subject& subject, const Selection& selection, std::vector<KernelRow> totals, GroupBy by,
-                          const RowOptions& rows) {
-  Document document = begin_document(subject, selection);
-  if (totals.empty()) {
-    document.say("No allocation matches.", Tone::kTitle);
-  } else {
-    const KernelRow& most = totals.front();
-    document.say(fmt::format("{} allocates the most: {} in {} on {}.", most.name, format_size(most.allocated),
-                             count_of(most.allocations, "buffer"), subject.names()[most.allocator]),
-                 Tone::kTitle);
+}  // namespace
+
+Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, GroupBy by, KernelDetail detail) {
+  using Row = KernelRow;
+  const bool full = detail == KernelDetail::kFull;
+  // The peaks of different allocators are never added.
+  const bool peaks_add_up = accounts.reported.size() == 1;
+  const auto name = [](const Row& row) { return row.name; };
+  // Without ids nothing is known about lifetimes.
+  const auto if_tracked = [&accounts](Bytes Row::*figure) {
+    return [&accounts, figure](const Row& row) {
+      return known_if(accounts[row.allocator].has_buffers, Size{row.*figure});
+    };
+  };
+  Columns<Row> columns{
+      {"kernel", group_heading(by), name},
+      {"allocator", allocator_heading(accounts), [&](const Row& row) { return names[row.allocator]; }},
+      {"allocations", shown_if(full, "COUNT"), [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
+      {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }, kAddsUp},
+      {"requested_bytes", "", [](const Row& row) { return Size{row.requested}; }},
+      {"bytes_at_peak", "AT PEAK", if_tracked(&Row::at_peak), peaks_add_up},
+      {"peak_bytes", shown_if(full, "OWN PEAK"), if_tracked(&Row::peak)},
+      {"temporary_bytes", shown_if(full, "TEMPORARY"), if_tracked(&Row::temporary), kAddsUp},
+      {"padding_bytes", shown_if(full, "PADDING"), [](const Row& row) { return Size{row.allocated - row.requested}; },
+       kAddsUp},
+      {"inferred_bytes", "", if_tracked(&Row::inferred)},
+  };
+  if (by != GroupBy::kKernel) columns.push_back({lowercase(group_heading(by)), "", name});
+  return columns;
+}
+
+Answer kernels_answer(const ReplayedLog& log, const Selection& selection, std::vector<KernelRow> totals, GroupBy by,
+                      const RowOptions& rows) {
+  const auto kernels = share_rows(std::move(totals));
+  const TablePtr table =
+      make_table(kernels, kernel_columns(log.names(), log.run.accounts, by, KernelDetail::kFull), rows);
+  Answer answer{{{"kernels", table}}, table, {}, warnings_about(log.run.warnings, selection)};
+  Page& page = answer.page;
+  if (kernels->empty()) {
+    page.add_paragraph("No allocation matches.", Tone::kTitle);
+    return answer;
   }
-  document.list("kernels", kernels_table(subject.run, std::move(totals), by, rows));
-  document.show(document.csv);
-  if (document.csv->size() > 0) {
-    document.say(
-        "AT PEAK is the share of the allocator's peak. TEMPORARY was freed before the next step or call began.");
-    document.go_on(subject.command("peak"), Tone::kCommand);
-  }
-  return document;
+  const KernelRow& most = kernels->front();
+  page.add_paragraph(fmt::format("{} allocates the most: {} in {} on {}.", most.name, format_size(most.allocated),
+                                 count_of(most.allocations, "buffer"), log.names()[most.allocator]),
+                     Tone::kTitle);
+  page.add_table(table);
+  page.add_paragraph(
+      "AT PEAK is the share of the allocator's peak. TEMPORARY was freed before the next step or call began.");
+  page.add_line(suggest_command(log.command("peak")), Tone::kCommand);
+  return answer;
 }
 
 }  // namespace mlog

@@ -1,13 +1,17 @@
 #pragma once
 
 #include "analyze/kernel_totals.h"
-#include "view/subject.h"
+#include "view/answer.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
-std::shared_ptr<Table> kernels_table(const Run& run, std::vector<KernelRow> totals, GroupBy by, const RowOptions& rows);
+// How many of the columns people see. Programs get all.
+enum class KernelDetail : uint8_t { kBrief, kFull };
 
-Document kernels_document(const Subject& subject, const Selection& selection, std::vector<KernelRow> totals, GroupBy by,
-                          const RowOptions& rows);
+Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, GroupBy by, KernelDetail detail);
+
+Answer kernels_answer(const ReplayedLog& log, const Selection& selection, std::vector<KernelRow> totals, GroupBy by,
+                      const RowOptions& rows);
 
 }  // namespace mlog

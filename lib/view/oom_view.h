@@ -1,19 +1,20 @@
+// All of these point into `failures`.
 #pragma once
 
 #include <span>
 
 #include "analyze/diagnosis.h"
-#include "view/subject.h"
+#include "view/answer.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
-// All three point into `failures`.
-Document oom_document(const Subject& subject, std::span<const Diagnosis> failures, const RowOptions& rows);
+Answer oom_answer(const ReplayedLog& log, std::span<const Diagnosis> failures, const RowOptions& rows);
 
 // For JSON. `rows` arranges each failure's holders.
-TablePtr failures_table(const Subject& subject, std::span<const Diagnosis> failures, const RowOptions& rows);
-// Adds the verdicts, figures and advice to the page, and their warnings to the document.
-void explain_failures(const Subject& subject, std::span<const Diagnosis> failures, const RowOptions& rows,
-                      size_t most_in_full, Document& document);
+TablePtr failures_table(const Names& names, std::span<const Diagnosis> failures, const RowOptions& rows);
+// Adds the verdicts, figures and advice to a page.
+void explain_failures(Page& page, const ReplayedLog& log, std::span<const Diagnosis> failures, const RowOptions& rows,
+                      size_t most_in_full);
 
 }  // namespace mlog

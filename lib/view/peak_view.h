@@ -1,10 +1,11 @@
 #pragma once
 
-#include "view/subject.h"
+#include "view/answer.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
-// With steps selected, the subject's run must have been replayed with their window.
-Document peak_document(const Subject& subject, const Selection& selection, const RowOptions& rows, bool single_buffers);
+// With steps selected, the log must have been replayed with their window.
+Answer peak_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool single_buffers);
 
 }  // namespace mlog

@@ -1,12 +1,11 @@
 #pragma once
 
-#include "view/subject.h"
+#include "view/answer.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
-Document steps_document(const Subject& subject, const Selection& selection, const RowOptions& rows, bool calls);
-
-// A sentence on where the steps came from.
-std::string describe_step_source(const Run& run);
+// `calls`: a row for every call, and not only for the steps.
+Answer steps_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool calls);
 
 }  // namespace mlog

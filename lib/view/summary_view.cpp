@@ -3,228 +3,146 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
-#include "analyze/diagnosis.h"
-#include "analyze/step_peaks.h"
-#include "base/text.h"
-#include "render/json.h"
+#include "tf/allocators.h"
 #include "view/failure_words.h"
-#include "view/kernels_view.h"
-#include "view/leaks_view.h"
+#include "view/leak_words.h"
 #include "view/oom_view.h"
-#include "view/steps_view.h"
+#include "view/run_words.h"
 
 namespace mlog {
 namespace {
 
 constexpr size_t kTopKernels = 10;
 constexpr size_t kTopKernelsOnScreen = 5;
-constexpr size_t kAllocatorsOnScreen = 10;
 
-// Scaled from zero, so that a level run looks level.
-Value sparkline(const Run& run, const Selection& selection, AllocatorId allocator) {
-  constexpr size_t kWidth = 24;
-  constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const std::vector<SpanFigures> figures = figures_by_step(run, allocator);
-  std::vector<Bytes> peaks;
-  for (StepIndex step = 0; step < figures.size(); ++step) {
-    if (selection.has_step(step)) peaks.push_back(figures[step].peak);
+// A pasted crash, say: there is nothing to sum up but the failures.
+bool has_only_failures(const Run& run) { return run.accounts.reported.empty() && run.input.has_failures; }
+
+FileWarnings warnings_of(const FileSummary& file) {
+  FileWarnings warnings = warnings_about(file.log->run.warnings, file.selection);
+  add_warnings(warnings, file.leaks.warnings);
+  if (has_only_failures(file.log->run)) {
+    for (const Diagnosis& failure : file.failures) add_warnings(warnings, failure.warnings);
   }
-  if (peaks.size() < 2 || !run.account(allocator).has_buffers) return {};
-  std::vector<Bytes> bars(std::min(kWidth, peaks.size()));
-  for (size_t i = 0; i < peaks.size(); ++i) {
-    Bytes& bar = bars[i * bars.size() / peaks.size()];
-    bar = std::max(bar, peaks[i]);
-  }
-  const auto top = static_cast<double>(std::max<Bytes>(1, std::ranges::max(bars)));
-  std::string line;
-  for (const Bytes bar : bars)
-    line += kBars.at(std::min<size_t>(7, static_cast<size_t>(static_cast<double>(bar) / top * 8)));
-  return line;
+  return warnings;
 }
 
-TablePtr allocators_table(const Run& run, const Selection& selection, const std::vector<KernelRow>& totals) {
-  struct Row {
-    AllocatorId id;
-    int64_t allocations = 0;
-    Bytes allocated = 0;
-  };
-  std::vector<Row> sums(run.accounts.size());
-  for (const KernelRow& kernel : totals) {
-    sums[index(kernel.allocator)].allocations += kernel.allocations;
-    sums[index(kernel.allocator)].allocated += kernel.allocated;
-  }
-  std::vector<Row> rows;
-  for (const AllocatorId id : selection.allocators())
-    rows.push_back({id, sums[index(id)].allocations, sums[index(id)].allocated});
-  const auto table = make_table<Row>(
-      std::move(rows),
-      {{"name", "ALLOCATOR", [&](const Row& row) { return (*run.names)[row.id]; }},
-       {"peak_bytes", "", [&](const Row& row) { return maybe<Size>(run.account(row.id).known_peak()); }},
-       {"", "PEAK",
-        [&](const Row& row) {
-          return run.account(row.id).has_buffers ? Value(Size{run.account(row.id).peak})
-                                                 : Value(std::string("unknown"));
-        }},
-       {"peak_step", "AT STEP",
-        [&](const Row& row) { return maybe<int64_t>(step_number(run, peak_step(run, row.id))); }},
-       {"", "PEAK BY STEP", [&](const Row& row) { return sparkline(run, selection, row.id); }},
-       {"reported_peak_bytes", selection.limits_steps() ? "" : "REPORTED PEAK",
-        [&](const Row& row) { return maybe<Size>(run.account(row.id).reported_peak); }},
-       {"allocations", "ALLOCATIONS", [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
-       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }},
-       {"estimated", "", [&](const Row& row) { return run.account(row.id).estimated_sizes > 0; }}});
-  table->show_at_most(kAllocatorsOnScreen);
-  return table;
+// One object of the JSON. At the top level, the leak may be another file's.
+struct SummaryRow {
+  const FileSummary* file;
+  std::optional<Bytes> leaked;
+
+  const Run& run() const { return file->log->run; }
+};
+
+Value loop_kernel_value(const SummaryRow& row) {
+  const std::optional<Function>& loop = row.run().steps.loop;
+  if (!loop) return {};
+  return row.file->log->names()[loop->sample];
 }
 
-Fields summary_fields(const Subject& subject, const Leaks& leaks) {
-  constexpr std::array kStepSources{"none", "markers", "session_ids", "main_loop", "step_kernel", "each_call"};
+Value exit_status_value(const SummaryRow& row) {
+  const std::optional<Capture>& capture = row.run().capture;
+  if (!capture || !capture->end) return {};
+  return int64_t{capture->end->shell_status()};
+}
 
-  const Run& run = subject.run;
-  const std::optional<CaptureEnd> end = run.capture ? run.capture->end : std::nullopt;
+Columns<SummaryRow> summary_columns(const RowOptions& rows) {
+  using Row = SummaryRow;
   return {
-      {"file", subject.name},
-      {"records", Count{run.input.memory_records}},
-      {"trace_events", Count{run.input.trace_events}},
-      {"step_count", Count{std::ssize(run.steps.list)}},
-      {"step_source", std::string(kStepSources.at(static_cast<size_t>(run.steps.source)))},
-      {"loop_kernel", run.steps.loop ? Value(subject.names()[run.steps.loop->sample]) : Value()},
-      {"run_count", Count{run.run_count}},
-      {"truncated", run.truncated()},
-      {"exit_status", end ? Value(int64_t{end->shell_status()}) : Value()},
-      {"leaked_bytes", maybe<Size>(leaks.leaked_bytes)},
+      {"file", "", [](const Row& row) { return row.file->log->name; }},
+      {"records", "", [](const Row& row) { return Count{row.run().input.memory_records}; }},
+      {"trace_events", "", [](const Row& row) { return Count{row.run().input.trace_events}; }},
+      {"step_count", "", [](const Row& row) { return Count{std::ssize(row.run().steps.list)}; }},
+      {"step_source", "", [](const Row& row) { return step_source_name(row.run().steps.source); }},
+      {"loop_kernel", "", loop_kernel_value},
+      {"run_count", "", [](const Row& row) { return Count{row.run().run_count}; }},
+      {"truncated", "", [](const Row& row) { return row.run().truncated(); }},
+      {"exit_status", "", exit_status_value},
+      {"leaked_bytes", "", [](const Row& row) { return maybe<Size>(row.leaked); }},
+      {"allocators", "", [](const Row& row) { return summary_allocators_table(std::span(row.file, 1), false); }},
+      {"top_kernels", "", [rows](const Row& row) { return top_kernels_table(*row.file, rows, kTopKernels); }},
+      {"failures", "", [](const Row& row) { return failures_table(row.file->log->names(), row.file->failures, {}); }},
   };
 }
 
-TablePtr top_kernels_table(const Run& run, std::vector<KernelRow> totals, const RowOptions& rows) {
-  std::ranges::stable_sort(totals, std::greater(), &KernelRow::at_peak);
-  const auto table =
-      kernels_table(run, std::move(totals), GroupBy::kKernel, {rows.sort, rows.top.value_or(kTopKernels)});
-  table->hide("allocations").hide("peak_bytes").hide("temporary_bytes").hide("padding_bytes");
-  return table;
+TablePtr summarized_files_table(std::span<const FileSummary> files, const RowOptions& rows) {
+  std::vector<SummaryRow> each;
+  each.reserve(files.size());
+  for (const FileSummary& file : files) each.push_back({&file, file.leaks.leaked_bytes});
+  Columns<SummaryRow> columns = summary_columns(rows);
+  columns.push_back({"warnings", "", [](const SummaryRow& row) { return warnings_table(warnings_of(*row.file)); }});
+  return make_table(std::move(each), std::move(columns));
 }
 
-std::string next_command(const Subject& subject, const Leaks& leaks) {
-  const Run& run = subject.run;
-  if (!run.failures.empty()) return subject.command("oom");
-  if (leaks.leaked_bytes > 0) return subject.command("leaks");
-  const bool blind = has(run.warnings, Anomaly::kLowCoverage) || has(run.warnings, Anomaly::kUnsizedGrowth);
-  if (!blind && !run.steps.list.empty()) return subject.command("peak");
-  const bool on_cpu = run.allocators.size() == 1 && contains(subject.names()[run.allocators.front()], "cpu");
-  return fmt::format("memlog record -o run.pb{}{} -- python train.py", on_cpu ? " --cpu-bfc" : "",
-                     run.steps.list.empty() ? R"( --step-marker '^step (\d+)')" : "");
+std::string command_after_summary(const FileSummary& file) {
+  const ReplayedLog& log = *file.log;
+  const Run& run = log.run;
+  if (!run.failures.empty()) return log.command("oom");
+  if (file.leaks.leaked_bytes > 0) return log.command("leaks");
+  const bool is_blind =
+      has_warning(run.warnings, Anomaly::kLowCoverage) || has_warning(run.warnings, Anomaly::kUnsizedGrowth);
+  if (!is_blind && !run.steps.list.empty()) return log.command("peak");
+
+  std::string command = "memlog record -o run.pb";
+  const std::vector<AllocatorId>& allocators = run.accounts.reported;
+  if (allocators.size() == 1 && allocator_traits(log.names()[allocators.front()]).on_cpu) command += " --cpu-bfc";
+  if (run.steps.list.empty()) command += R"( --step-marker '^step (\d+)')";
+  return command + " -- python train.py";
+}
+
+void summarize_on_page(Page& page, const FileSummary& file, const RowOptions& rows) {
+  const ReplayedLog& log = *file.log;
+  const Run& run = log.run;
+  if (has_only_failures(run)) return explain_failures(page, log, file.failures, rows, 1);
+  if (!file.failures.empty()) page.add_paragraph(failure_finding(file.failures), Tone::kBad);
+  page.add_paragraph(log.name + ": " + describe_log(run), Tone::kTitle);
+  if (!run.steps.list.empty()) page.add_line(describe_step_source(run.steps, log.names(), run.input));
+  page.add_table(summary_allocators_table({&file, 1}, false));
+  page.add_table(top_kernels_table(file, rows, kTopKernelsOnScreen));
+  page.add(leak_finding(file.leaks, log.names(), run.accounts, file.selection));
+  page.add_line(suggest_command(command_after_summary(file)), Tone::kCommand);
 }
 
 // A leak is worse than a doubt, and a doubt worse than none.
-std::pair<bool, Bytes> leak_rank(const FileSummary& file) { return {file.leaked != 0, file.leaked.value_or(0)}; }
-
-TablePtr files_table(std::span<const FileSummary> files) {
-  using Row = const FileSummary*;
-  std::vector<Row> rows;
-  for (const FileSummary& file : files) rows.push_back(&file);
-  std::vector<Column<Row>> columns;
-  const Fields& fields = files.front().document.fields;
-  for (size_t i = 0; i < fields.size(); ++i) {
-    columns.push_back({fields[i].first, "", [i](Row file) { return file->document.fields[i].second; }});
-  }
-  columns.push_back({"warnings", "", [](Row file) { return warnings_table(file->document.warnings); }});
-  return make_table(std::move(rows), std::move(columns));
+std::pair<bool, Bytes> leak_rank(const FileSummary& file) {
+  return {file.leaks.leaked_bytes != 0, file.leaks.leaked_bytes.value_or(0)};
 }
 
-// Each file's allocators, one after another.
-TablePtr joined_csv(std::span<const FileSummary> files) {
-  using Row = std::pair<const FileSummary*, size_t>;
-  std::vector<Row> rows;
-  for (const FileSummary& file : files) {
-    for (size_t row = 0; row < file.document.csv->size(); ++row) rows.emplace_back(&file, row);
+void name_the_worst(Page& page, size_t file_count, const FileSummary& highest, const FileSummary& leakiest) {
+  page.add_paragraph(fmt::format("Of {} logs:", file_count), Tone::kTitle);
+  if (const std::optional<Bytes> peak = highest.peak()) {
+    page.add_line(fmt::format("The highest peak is {}, in {}.", format_size(*peak), highest.log->name));
   }
-  std::vector<Column<Row>> columns;
-  const std::vector<ColumnInfo>& own = files.front().document.csv->columns();
-  for (size_t i = 0; i < own.size(); ++i) {
-    if (!own[i].key.empty())
-      columns.push_back({own[i].key, "", [i](const Row& row) { return row.first->document.csv->cell(row.second, i); }});
+  const std::optional<Bytes> leaked = leakiest.leaks.leaked_bytes;
+  if (!leaked) {
+    page.add_line(fmt::format("A leak cannot be ruled out in {}.", leakiest.log->name), Tone::kDoubt);
+  } else if (*leaked > 0) {
+    page.add_line(fmt::format("The worst leak is {}, in {}.", format_size(*leaked), leakiest.log->name), Tone::kBad);
+  } else {
+    page.add_line("None leaks.", Tone::kGood);
   }
-  columns.push_back({"file", "", [](const Row& row) { return row.first->name; }});
-  return make_table(std::move(rows), std::move(columns));
 }
 
 }  // namespace
 
-std::string describe_log(const Run& run) {
-  std::vector<std::string> parts{count_of(run.input.memory_records, "record")};
-  if (run.input.trace_events > 0) parts.push_back(count_of(run.input.trace_events, "allocator event"));
-  parts.push_back(count_of(std::ssize(run.steps.list), "step"));
-  if (run.run_count > 1) parts.push_back(fmt::format("run {} of {}", run.number, run.run_count));
-  if (run.capture && run.capture->end) {
-    const CaptureEnd& end = *run.capture->end;
-    parts.push_back(end.signal != 0 ? fmt::format("killed by signal {}", end.signal)
-                                    : fmt::format("exit status {}", end.exit_code));
-  }
-  if (run.truncated()) parts.emplace_back("cut off");
-  return join(parts, ", ");
-}
-
-FileSummary summarize(const Subject& subject, const Selection& selection, std::vector<KernelRow> totals,
-                      const RowOptions& rows) {
-  const Run& run = subject.run;
-  const Leaks leaks = find_leaks(run, selection);
-  FileSummary summary{subject.name, std::nullopt, leaks.leaked_bytes, diagnose_failures(run, {}),
-                      begin_document(subject, selection)};
-  const std::vector<Diagnosis>& failures = summary.failures;
-  for (const AllocatorId id : selection.allocators())
-    summary.peak = std::max(summary.peak, run.account(id).known_peak());
-
-  Document& document = summary.document;
-  document.warn(leaks.warnings);
-  document.fields = summary_fields(subject, leaks);
-  document.list("allocators", allocators_table(run, selection, totals));
-  const TablePtr kernels = top_kernels_table(run, std::move(totals), rows);
-  document.fields.emplace_back("top_kernels", kernels);
-  document.fields.emplace_back("failures", failures_table(subject, failures, {}));
-
-  if (run.allocators.empty() && run.input.has_failures) {
-    explain_failures(subject, failures, rows, 1, document);
-    return summary;
-  }
-  if (!failures.empty()) document.say(failure_finding(failures), Tone::kBad);
-  document.say(subject.name + ": " + describe_log(run), Tone::kTitle);
-  if (!run.steps.list.empty()) document.go_on(describe_step_source(run));
-  document.show(document.csv);
-  document.show(std::make_shared<Table>(Table(*kernels).arrange({.top = rows.top.value_or(kTopKernelsOnScreen)})));
-  document.page.emplace_back(leak_finding(run, selection, leaks));
-  document.go_on(next_command(subject, leaks), Tone::kCommand);
-  return summary;
-}
-
-Document summary_document(std::span<const FileSummary> files) {
+Answer summary_answer(std::span<const FileSummary> files, const RowOptions& rows) {
   const FileSummary& highest = *std::ranges::max_element(files, {}, &FileSummary::peak);
   const FileSummary& leakiest = *std::ranges::max_element(files, {}, leak_rank);
-  Document document;
-  document.fields = highest.document.fields;
-  std::ranges::find(document.fields, "leaked_bytes", &Fields::value_type::first)->second = maybe<Size>(leakiest.leaked);
-  document.fields.emplace_back("files", files_table(files));
-  document.csv = joined_csv(files);
+  const bool several = files.size() > 1;
+  Answer answer;
+  answer.fields = fields_of(SummaryRow{&highest, leakiest.leaks.leaked_bytes}, summary_columns(rows));
+  answer.fields.emplace_back("files", summarized_files_table(files, rows));
+  answer.csv = summary_allocators_table(files, true);
   for (const FileSummary& file : files) {
-    document.page.insert(document.page.end(), file.document.page.begin(), file.document.page.end());
-    for (const FileWarning& own : file.document.warnings)
-      document.warnings.push_back({own.warning, files.size() > 1 ? file.name : ""});
+    summarize_on_page(answer.page, file, rows);
+    for (const FileWarning& own : warnings_of(file)) {
+      answer.warnings.push_back({own.warning, shown_if(several, file.log->name)});
+    }
   }
-  if (files.size() == 1) return document;
-
-  document.say(fmt::format("Of {} logs:", files.size()), Tone::kTitle);
-  if (highest.peak)
-    document.go_on(fmt::format("The highest peak is {}, in {}.", format_size(*highest.peak), highest.name));
-  if (!leakiest.leaked) {
-    document.go_on(fmt::format("A leak cannot be ruled out in {}.", leakiest.name), Tone::kDoubt);
-  } else if (*leakiest.leaked > 0) {
-    document.go_on(fmt::format("The worst leak is {}, in {}.", format_size(*leakiest.leaked), leakiest.name),
-                   Tone::kBad);
-  } else {
-    document.go_on("None leaks.", Tone::kGood);
-  }
-  return document;
+  if (several) name_the_worst(answer.page, files.size(), highest, leakiest);
+  return answer;
 }
 
 }  // namespace mlog

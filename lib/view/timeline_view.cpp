@@ -3,17 +3,25 @@
 #include <algorithm>
 #include <array>
 
-namespace mlog {
+#include "base/unicode.h"
+#include "view/buffer_columns.h"
 
-std::vector<RowStream::StreamColumn> TimelineWriter::columns(const Run& run) {
+namespace mlog {
+namespace {
+
+constexpr std::string_view kAllocateEvent = "allocate";
+constexpr std::string_view kFreeEvent = "free";
+
+std::vector<RowStream::StreamColumn> timeline_columns(const Names& names, const Steps& steps,
+                                                      const Accounts& accounts) {
   constexpr size_t kSizeWidth = 8;
   size_t allocator_width = 1;
-  for (const AllocatorId id : run.allocators)
-    allocator_width = std::max(allocator_width, display_width((*run.names)[id]));
-  const size_t step_width = run.steps.list.empty() ? 1 : std::to_string(run.steps.list.back().number).size();
-  return {{{"event", "EVENT"}, false, std::string_view("allocate").size()},
+  for (const AllocatorId id : accounts.reported) allocator_width = std::max(allocator_width, display_width(names[id]));
+  size_t step_width = 1;
+  if (!steps.list.empty()) step_width = std::to_string(steps.list.back().number).size();
+  return {{{"event", "EVENT"}, false, kAllocateEvent.size()},
           {{"step", "STEP"}, true, step_width},
-          {{"allocator", run.allocators.size() > 1 ? "ALLOCATOR" : ""}, false, allocator_width},
+          {{"allocator", allocator_heading(accounts)}, false, allocator_width},
           {{"bytes", "SIZE"}, true, kSizeWidth},
           {{"live_bytes", "LIVE"}, true, kSizeWidth},
           {{"kernel", "KERNEL"}},
@@ -21,32 +29,42 @@ std::vector<RowStream::StreamColumn> TimelineWriter::columns(const Run& run) {
           {{"inferred", ""}}};
 }
 
+}  // namespace
+
+TimelineWriter::TimelineWriter(const ReplayedLog& log, const Selection& selection, Limits limits, OutputFormat format,
+                               const Screen& screen, Output& output)
+    : names_(log.names()),
+      steps_(log.run.steps),
+      selection_(selection),
+      limits_(limits),
+      rows_(json_of({}, warnings_about(log.run.warnings, selection)), "events",
+            timeline_columns(names_, steps_, log.run.accounts), format, screen, output) {}
+
 void TimelineWriter::on_allocate(const Buffer& buffer, const Moment& moment) {
-  add(true, buffer, buffer.owner, moment.live_bytes);
+  add(kAllocateEvent, buffer, buffer.owner, moment.live_bytes);
 }
 
 void TimelineWriter::on_free(const Buffer& buffer, const Moment& moment) {
-  add(false, buffer, moment.span, moment.live_bytes);
+  add(kFreeEvent, buffer, moment.span, moment.live_bytes);
 }
 
 // Told as a free and an allocation, so that the running total follows from the rows.
 void TimelineWriter::on_amend(const Buffer& before, const Buffer& after, const Moment& moment) {
   if (before.bytes == after.bytes) return;
-  add(false, before, moment.span, moment.live_bytes - after.bytes);
-  add(true, after, moment.span, moment.live_bytes);
+  add(kFreeEvent, before, moment.span, moment.live_bytes - after.bytes);
+  add(kAllocateEvent, after, moment.span, moment.live_bytes);
 }
 
-void TimelineWriter::add(bool allocation, const Buffer& buffer, SpanIndex span, Bytes live_bytes) {
-  if (buffer.bytes < limits_.min_bytes || written_ == limits_.events || !selection_.has_allocator(buffer.allocator) ||
+void TimelineWriter::add(std::string_view event, const Buffer& buffer, SpanIndex span, Bytes live_bytes) {
+  if (limits_.events > 0 && written_ == limits_.events) return;
+  if (buffer.bytes < limits_.min_bytes || !selection_.has_allocator(buffer.allocator) ||
       !selection_.has_kernel(buffer.kernel) || !selection_.has_span(span)) {
     return;
   }
   ++written_;
-  const Names& names = *run_.names;
-  rows_.add(std::array<Value, 8>{std::string(allocation ? "allocate" : "free"),
-                                 maybe<int64_t>(run_.steps.number_at(span)), names[buffer.allocator],
-                                 Size{buffer.bytes}, Size{live_bytes}, names[buffer.kernel],
-                                 Id{std::to_string(buffer.id)}, buffer.origin == Origin::kInferred});
+  rows_.add(std::array<Value, 8>{std::string(event), maybe<int64_t>(steps_.number_at(span)), names_[buffer.allocator],
+                                 Size{buffer.bytes}, Size{live_bytes}, names_[buffer.kernel], id_value(buffer.id),
+                                 buffer.origin == Origin::kInferred});
 }
 
 }  // namespace mlog

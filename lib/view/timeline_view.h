@@ -1,7 +1,9 @@
 #pragma once
 
+#include "model/buffer_observer.h"
 #include "render/row_stream.h"
-#include "view/subject.h"
+#include "view/answer.h"
+#include "view/replayed_log.h"
 
 namespace mlog {
 
@@ -10,26 +12,26 @@ class TimelineWriter final : public BufferObserver {
  public:
   struct Limits {
     Bytes min_bytes = 0;
-    std::optional<size_t> events;
+    size_t events = 0;  // 0: all.
   };
 
-  // `run` and `selection` are from the first pass.
-  TimelineWriter(const Run& run, const Selection& selection, Limits limits, RowStream& rows)
-      : run_(run), selection_(selection), limits_(limits), rows_(rows) {}
-
-  static std::vector<RowStream::StreamColumn> columns(const Run& run);
+  // `log` and `selection` are from the first pass.
+  TimelineWriter(const ReplayedLog& log, const Selection& selection, Limits limits, OutputFormat format,
+                 const Screen& screen, Output& output);
 
   void on_allocate(const Buffer& buffer, const Moment& moment) override;
   void on_free(const Buffer& buffer, const Moment& moment) override;
   void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
+  void finish() { rows_.finish(); }
 
  private:
-  void add(bool allocation, const Buffer& buffer, SpanIndex span, Bytes live_bytes);
+  void add(std::string_view event, const Buffer& buffer, SpanIndex span, Bytes live_bytes);
 
-  const Run& run_;
+  const Names& names_;
+  const Steps& steps_;
   const Selection& selection_;
   Limits limits_;
-  RowStream& rows_;
+  RowStream rows_;
   size_t written_ = 0;
 };
 

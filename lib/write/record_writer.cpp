@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "read/messages.h"
-#include "read/text_record.h"
+#include "read/stream/messages.h"
+#include "tf/logging.h"
 #include "write/to_message.h"
 
 namespace mlog {
@@ -27,7 +27,7 @@ class RecordWriter final : public RecordSink {
   }
 
   void on_records(std::span<const Record> records) override {
-    for (const Record& record : records) write(record);
+    for (const Record& record : records) write(record, family_of(record.kind) == RecordFamily::kMemory);
   }
 
   void on_notice(Notice notice) override {
@@ -35,18 +35,26 @@ class RecordWriter final : public RecordSink {
     if (std::holds_alternative<UnknownRecord>(notice) && format_ != StreamFormat::kDelimited) {
       notice = Defect{DefectKind::kUnknownRecords, 1, "a record of an unknown kind dropped in conversion"};
     }
-    write(notice);
+    write(notice, false);
   }
 
  private:
   template <typename Content>
-  void write(const Content& content) {
+  void write(const Content& content, bool is_tensorflows) {
     auto* message = static_cast<pb::Record*>(pb::Record::default_instance().New(&arena_));
     fill_message(content, *message);
     text_.clear();
-    if (format_ == StreamFormat::kDelimited) write_delimited(*message);
-    if (format_ == StreamFormat::kText) write_text(*message);
-    if (format_ == StreamFormat::kJsonLines) write_json(*message);
+    switch (format_) {
+      case StreamFormat::kDelimited:
+        write_delimited(*message);
+        break;
+      case StreamFormat::kText:
+        write_text(*message, is_tensorflows);
+        break;
+      case StreamFormat::kJsonLines:
+        write_json(*message);
+        break;
+    }
     arena_.Reset();
   }
 
@@ -59,7 +67,7 @@ class RecordWriter final : public RecordSink {
   }
 
   // TensorFlow's own records come out as it writes them, so that other tools read them too.
-  void write_text(pb::Record& message) {
+  void write_text(pb::Record& message, bool is_tensorflows) {
     constexpr int64_t kMicrosPerSecond = 1'000'000;
     constexpr int64_t kYear10000 = 253'402'300'800;
     if (const int64_t time = message.time_micros(); time > 0 && time / kMicrosPerSecond < kYear10000) {
@@ -68,7 +76,7 @@ class RecordWriter final : public RecordSink {
       message.clear_time_micros();
     }
     output_ << "I tensorflow/core/framework/log_memory.cc:34] ";
-    if (message.kind_case() > pb::Record::kRawDeallocation) {
+    if (!is_tensorflows) {
       static_cast<void>(printer_.PrintToString(message, &text_));
       output_ << kOwnRecordMarker << trim(text_) << "\n";
       return;

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "read/record_sink.h"
-#include "write/output.h"
+#include "io/output.h"
+#include "model/record_sink.h"
 
 namespace mlog {
 

@@ -1,6 +1,8 @@
 #include "write/to_message.h"
 
-#include "base/text.h"
+#include <stdexcept>
+
+#include "base/unicode.h"
 
 namespace mlog {
 namespace {
@@ -8,6 +10,9 @@ namespace {
 namespace pb = ::memlog;
 
 // Every string goes through valid_utf8: stock parsers refuse a whole message for one bad byte.
+
+// A Dtype is a number of this very enum, which is open to those that the schema does not list.
+pb::tensorflow::DataType to_data_type(Dtype dtype) { return pb::tensorflow::DataType{dtype.number}; }
 
 void fill_shape(std::span<const int64_t> dimensions, pb::tensorflow::TensorShapeProto& shape) {
   for (const int64_t size : dimensions) shape.add_dim()->set_size(size);
@@ -18,7 +23,7 @@ void fill_tensor(const Record& record, Message& message) {
   message.set_step_id(record.step_id);
   message.set_kernel_name(valid_utf8(record.name));
   pb::tensorflow::TensorDescription& tensor = *message.mutable_tensor();
-  tensor.set_dtype(static_cast<pb::tensorflow::DataType>(record.dtype));
+  tensor.set_dtype(to_data_type(record.dtype));
   if (record.has_shape) fill_shape(record.shape, *tensor.mutable_shape());
   if (!record.has_buffer()) return;
   pb::tensorflow::AllocationDescription& buffer = *tensor.mutable_allocation_description();
@@ -31,22 +36,21 @@ void fill_tensor(const Record& record, Message& message) {
 }
 
 template <typename Message>
-Message& fill_id(const Record& record, Message& message) {
+void fill_id(const Record& record, Message& message) {
   message.set_allocation_id(record.allocation_id);
   message.set_allocator_name(valid_utf8(record.allocator));
-  return message;
 }
 
 template <typename Message>
-Message& fill_raw(const Record& record, Message& message) {
+void fill_raw(const Record& record, Message& message) {
   message.set_step_id(record.step_id);
   message.set_operation(valid_utf8(record.name));
-  return fill_id(record, message);
+  fill_id(record, message);
 }
 
-void fill_trace(const Record& record, pb::AllocatorTrace& trace) {
-  const int action = static_cast<int>(record.kind) - static_cast<int>(RecordKind::kTraceAllocation) + 1;
-  trace.set_action(static_cast<pb::AllocatorTrace::Action>(action));
+void fill_trace(const Record& record, pb::AllocatorTrace::Action action, pb::Record& message) {
+  pb::AllocatorTrace& trace = *message.mutable_trace();
+  trace.set_action(action);
   trace.set_allocator_name(valid_utf8(record.allocator));
   trace.set_bytes(record.requested_bytes);
   trace.set_address(record.address);
@@ -85,24 +89,23 @@ void fill_dump(const Failure& failure, pb::tensorflow::MemoryDump& dump) {
   }
 }
 
+void fill_size(const Figure& figure, pb::LoggedSize& size) {
+  size.set_bytes(figure.bytes);
+  size.set_tolerance(figure.tolerance);
+}
+
 void fill(const Failure& failure, pb::Record& record) {
-  using Message = pb::AllocationFailure;
-  Message& message = *record.mutable_failure();
+  pb::AllocationFailure& message = *record.mutable_failure();
   fill_dump(failure, *message.mutable_dump());
-  const auto fill_size = [&](const std::optional<Figure>& figure, pb::LoggedSize* (Message::*field)()) {
-    if (!figure) return;
-    (message.*field)()->set_bytes(figure->bytes);
-    (message.*field)()->set_tolerance(figure->tolerance);
-  };
-  fill_size(failure.request, &Message::mutable_request);
-  fill_size(failure.limit, &Message::mutable_limit);
-  fill_size(failure.in_use, &Message::mutable_in_use);
-  fill_size(failure.peak, &Message::mutable_peak);
-  fill_size(failure.pool, &Message::mutable_pool);
-  fill_size(failure.requested_in_use, &Message::mutable_requested_in_use);
+  if (failure.request) fill_size(*failure.request, *message.mutable_request());
+  if (failure.limit) fill_size(*failure.limit, *message.mutable_limit());
+  if (failure.in_use) fill_size(*failure.in_use, *message.mutable_in_use());
+  if (failure.peak) fill_size(*failure.peak, *message.mutable_peak());
+  if (failure.pool) fill_size(*failure.pool, *message.mutable_pool());
+  if (failure.requested_in_use) fill_size(*failure.requested_in_use, *message.mutable_requested_in_use());
   for (const uint64_t start : failure.region_starts) message.add_region_starts(start);
   for (const SizeClass& group : failure.size_classes) {
-    Message::SizeClass& size_class = *message.add_size_classes();
+    pb::AllocationFailure::SizeClass& size_class = *message.add_size_classes();
     size_class.set_chunk_bytes(group.chunk_bytes);
     size_class.set_chunks(group.chunks);
   }
@@ -116,14 +119,38 @@ void fill(const FailedTensor& tensor, pb::Record& record) {
   pb::FailedTensor& message = *record.mutable_failed_tensor();
   message.set_allocator_name(valid_utf8(tensor.allocator));
   message.set_process(valid_utf8(tensor.process));
-  message.set_dtype(static_cast<pb::tensorflow::DataType>(tensor.dtype));
+  message.set_dtype(to_data_type(tensor.dtype));
   message.set_line(tensor.line);
   if (tensor.shape) fill_shape(*tensor.shape, *message.mutable_shape());
   if (tensor.bytes) message.set_bytes(*tensor.bytes);
 }
 
+pb::Defect::Kind to_message_kind(DefectKind kind) {
+  switch (kind) {
+    case DefectKind::kDamagedRecords:
+      return pb::Defect::DAMAGED_RECORDS;
+    case DefectKind::kTruncated:
+      return pb::Defect::TRUNCATED;
+    case DefectKind::kUnreadInput:
+      return pb::Defect::UNREAD_INPUT;
+    case DefectKind::kOversizedLines:
+      return pb::Defect::OVERSIZED_LINES;
+    case DefectKind::kInvalidSizes:
+      return pb::Defect::INVALID_SIZES;
+    case DefectKind::kUnknownRecords:
+      return pb::Defect::UNKNOWN_RECORDS;
+    case DefectKind::kAmbiguousRecords:
+      return pb::Defect::AMBIGUOUS_RECORDS;
+    case DefectKind::kMultipleProcesses:
+      return pb::Defect::MULTIPLE_PROCESSES;
+    case DefectKind::kUnmatchedStepMarker:
+      return pb::Defect::UNMATCHED_STEP_MARKER;
+  }
+  unreachable();
+}
+
 void fill(const Defect& defect, pb::Record& record) {
-  record.mutable_defect()->set_kind(static_cast<pb::Defect::Kind>(defect.kind));
+  record.mutable_defect()->set_kind(to_message_kind(defect.kind));
   record.mutable_defect()->set_count(defect.count);
   record.mutable_defect()->set_detail(valid_utf8(defect.detail));
 }
@@ -151,29 +178,51 @@ void fill(const UnknownRecord& unknown, pb::Record& record) {
 void fill_message(const Record& record, pb::Record& message) {
   if (record.time_micros != 0) message.set_time_micros(record.time_micros);
   switch (record.kind) {
-    using enum RecordKind;
-    case kStep:
+    case RecordKind::kStep:
       message.mutable_step()->set_step_id(record.step_id);
-      return message.mutable_step()->set_handle(valid_utf8(record.name));
-    case kTensorAllocation:
-      return fill_tensor(record, *message.mutable_tensor_allocation());
-    case kTensorDeallocation:
+      message.mutable_step()->set_handle(valid_utf8(record.name));
+      break;
+    case RecordKind::kTensorAllocation:
+      fill_tensor(record, *message.mutable_tensor_allocation());
+      break;
+    case RecordKind::kTensorDeallocation:
       fill_id(record, *message.mutable_tensor_deallocation());
-      return;
-    case kTensorOutput:
+      break;
+    case RecordKind::kTensorOutput:
+      fill_tensor(record, *message.mutable_tensor_output());
       message.mutable_tensor_output()->set_index(record.output_index);
-      return fill_tensor(record, *message.mutable_tensor_output());
-    case kRawAllocation:
+      break;
+    case RecordKind::kRawAllocation:
+      fill_raw(record, *message.mutable_raw_allocation());
+      message.mutable_raw_allocation()->set_num_bytes(record.requested_bytes);
       message.mutable_raw_allocation()->set_ptr(record.address);
-      return fill_raw(record, *message.mutable_raw_allocation()).set_num_bytes(record.requested_bytes);
-    case kRawDeallocation:
-      return fill_raw(record, *message.mutable_raw_deallocation()).set_deferred(record.deferred);
-    case kStepBoundary:
+      break;
+    case RecordKind::kRawDeallocation:
+      fill_raw(record, *message.mutable_raw_deallocation());
+      message.mutable_raw_deallocation()->set_deferred(record.deferred);
+      break;
+    case RecordKind::kTraceAllocation:
+      fill_trace(record, pb::AllocatorTrace::ALLOCATE, message);
+      break;
+    case RecordKind::kTraceFree:
+      fill_trace(record, pb::AllocatorTrace::FREE, message);
+      break;
+    case RecordKind::kTraceRegion:
+      fill_trace(record, pb::AllocatorTrace::REGION, message);
+      break;
+    case RecordKind::kTracePeak:
+      fill_trace(record, pb::AllocatorTrace::PEAK, message);
+      break;
+    case RecordKind::kTraceCreation:
+      fill_trace(record, pb::AllocatorTrace::CREATE, message);
+      break;
+    case RecordKind::kStepBoundary:
       message.mutable_step_boundary();
       if (record.numbered) message.mutable_step_boundary()->set_number(record.step_id);
-      return;
-    default:
-      return fill_trace(record, *message.mutable_trace());
+      break;
+    case RecordKind::kFailurePlace:
+    case RecordKind::kCorrection:
+      throw std::logic_error("a record that only the replay makes was to be written");
   }
 }
 

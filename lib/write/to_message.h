@@ -2,8 +2,8 @@
 #pragma once
 
 #include "memlog.pb.h"
-#include "read/notice.h"
-#include "read/record.h"
+#include "model/notice.h"
+#include "model/record.h"
 
 namespace mlog {
 

@@ -71,8 +71,8 @@ TEST(Trend, SeparatesLeaksFromNoisyCaches) {
       cache.pop_front();
       return held;
     };
-    false_alarms += static_cast<int>(growth_of(50, noisy_cache, std::ssize(cache)).has_value());
-    missed += static_cast<int>(!growth_of(50, [&](int64_t step) { return noisy_cache(step) + 550 * step; }));
+    if (growth_of(50, noisy_cache, std::ssize(cache))) ++false_alarms;
+    if (!growth_of(50, [&](int64_t step) { return noisy_cache(step) + 550 * step; })) ++missed;
   }
   EXPECT_EQ(false_alarms, 0);
   EXPECT_LE(missed, kTrials / 100);
@@ -92,7 +92,7 @@ std::string one_name(int64_t /*step*/) { return "op"; }
 
 TEST(Leaks, FewerThanEightStepsAreUndecided) {
   const auto run = keeping(7, 99, one_name).replay();
-  const Leaks leaks = find_leaks(run, Selection(run, {}));
+  const Leaks leaks = all_leaks(run);
   EXPECT_EQ(leaks.sites.at(0).verdict, Verdict::kUndecided);
   EXPECT_EQ(leaks.candidate_bytes, 700);
   EXPECT_EQ(leaks.leaked_bytes, std::nullopt);
@@ -100,7 +100,7 @@ TEST(Leaks, FewerThanEightStepsAreUndecided) {
 
 TEST(Leaks, NumberedNamesMakeOneRow) {
   const auto run = keeping(20, 99, [](int64_t step) { return "scope_" + std::to_string(step) + "/v"; }).replay();
-  const Leaks leaks = find_leaks(run, Selection(run, {}));
+  const Leaks leaks = all_leaks(run);
   ASSERT_EQ(leaks.sites.size(), 1);
   EXPECT_EQ((*run.names)[leaks.sites[0].kernel()], "scope_1/v");
   EXPECT_EQ(leaks.sites[0].kernels.size(), 20);
@@ -116,10 +116,8 @@ TEST(Leaks, GrowingPaddingIsNoLeak) {
   }
   const auto run = replay_bytes(text);
   EXPECT_EQ(peak_bytes(run), 1190 + 1200);
-  EXPECT_EQ(find_leaks(run, Selection(run, {})).leaked_bytes, 0);
+  EXPECT_EQ(all_leaks(run).leaked_bytes, 0);
 }
-
-Leaks all_leaks(const mlog::Run& run) { return find_leaks(run, Selection(run, {})); }
 
 TEST(Leaks, SmallBuffersPileUpBesideALargeOneThatVaries) {
   LogBuilder log;
@@ -163,7 +161,7 @@ TEST(Leaks, UnnamedBuffersOfManySizesMakeOneRowWithoutTheWeights) {
 TEST(Leaks, AThinnedHistoryKeepsItsVerdict) {
   for (const auto& [kept, leaked] : {std::pair(9000, 600'000), std::pair(2000, 0)}) {
     const auto run = keeping(6000, kept, one_name).replay();
-    const Leaks leaks = find_leaks(run, Selection(run, {}));
+    const Leaks leaks = all_leaks(run);
     EXPECT_EQ(leaks.leaked_bytes, leaked);
     EXPECT_EQ(leaks.sites.at(0).bytes_per_step, leaked > 0 ? 100 : 0);
   }
@@ -173,10 +171,10 @@ TEST(Leaks, InferredBuffersProveALeakOnlyIfTheirFreesAreLogged) {
   LogBuilder log;
   for (int64_t step = 1; step <= 20; ++step) log.step(step).output("xla", step, 100, static_cast<uint64_t>(step) * 100);
   const auto unproven = log.replay();
-  EXPECT_EQ(find_leaks(unproven, Selection(unproven, {})).leaked_bytes, std::nullopt);
+  EXPECT_EQ(all_leaks(unproven).leaked_bytes, std::nullopt);
   for (int64_t id = 1; id <= 20; ++id) log.free(id);
   const auto proven = log.replay();
-  EXPECT_EQ(find_leaks(proven, Selection(proven, {})).leaked_bytes, 1900);
+  EXPECT_EQ(all_leaks(proven).leaked_bytes, 1900);
 }
 
 }  // namespace

@@ -36,13 +36,10 @@ TEST(Text, GroupsDigits) {
   EXPECT_EQ(count_of(1'000'000, "step"), "1,000,000 steps");
 }
 
-TEST(Text, MendsInvalidUtf8AndKeepsTheRest) {
-  EXPECT_EQ(valid_utf8("h\xC3\xA9\xFF"), "h\u00E9\uFFFD");
-  EXPECT_EQ(valid_utf8("\xC0\xAF"), "\uFFFD\uFFFD");
-  EXPECT_EQ(valid_utf8("\xED\xA0\x80"), "\uFFFD\uFFFD\uFFFD");
+TEST(Text, QuotesOnlyWhatAShellWouldMisread) {
+  EXPECT_EQ(shell_word("logs/run-1.pb"), "logs/run-1.pb");
+  EXPECT_EQ(shell_word("it's here"), R"('it'\''s here')");
 }
-
-TEST(Text, SpellsOutWhatWouldSteerATerminal) { EXPECT_EQ(printable("a\x1b[2J\xC2\x9B\n"), R"(a\x1b[2J\x9b\x0a)"); }
 
 }  // namespace
 }  // namespace mlog

@@ -12,10 +12,10 @@
 #include "base/error.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "io/decoding.h"
+#include "io/input.h"
+#include "io/output.h"
 #include "memlog.pb.h"
-#include "read/decoding.h"
-#include "read/input.h"
-#include "write/output.h"
 
 namespace mlog {
 namespace {

@@ -3,21 +3,14 @@
 
 #include <algorithm>
 
-#include "read/decoding.h"
-#include "read/input.h"
-#include "read/wire_decoder.h"
+#include "io/compressor.h"
+#include "read/framing.h"
 #include "support/exercise.h"
 #include "support/log_builder.h"
-#include "write/compressor.h"
 #include "xplane.pb.h"
 
 namespace mlog {
 namespace {
-
-std::string first_bytes_of(const std::string& name, size_t size) {
-  const Input input(MEMLOG_TESTDATA "/" + name);
-  return std::string(decode(input.open())->peek(size));
-}
 
 std::string compressed(std::string_view bytes, Compression compression) {
   std::string result;
@@ -43,7 +36,8 @@ std::vector<std::optional<mlog::Run>> read_every_cut(std::string_view bytes) {
     const std::optional<mlog::Run>& run = runs.emplace_back(exercise(bytes.substr(0, size)));
     const int64_t now = run ? run->input.memory_records : -1;
     EXPECT_GE(now, records) << "cut at " << size;
-    EXPECT_FALSE(run && (has(run->warnings, Anomaly::kDamagedRecords) || has(run->warnings, Anomaly::kUnreadInput)))
+    EXPECT_FALSE(run && (has_warning(run->warnings, Anomaly::kDamagedRecords) ||
+                         has_warning(run->warnings, Anomaly::kUnreadInput)))
         << "cut at " << size;
     records = now;
   }
@@ -58,8 +52,10 @@ TEST(Cut, StreamsKeepEachWholeRecordAndShowTheCut) {
     int64_t whole = 0;
     for (size_t size = 1, end = read_frame_header(bytes).size(); size <= bytes.size(); ++size) {
       const bool between_records = size == end;
-      whole += static_cast<int>(between_records);
-      if (between_records) end += read_frame_header(std::string_view(bytes).substr(end)).size();
+      if (between_records) {
+        ++whole;
+        end += read_frame_header(std::string_view(bytes).substr(end)).size();
+      }
       ASSERT_EQ(runs[size] ? runs[size]->input.memory_records : 0, whole) << name << " cut at " << size;
       ASSERT_TRUE(whole == 0 || runs[size]->truncated() != between_records) << name << " cut at " << size;
     }

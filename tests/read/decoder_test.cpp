@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "read/text_record.h"
-#include "read/wire_decoder.h"
+#include "read/stream/wire_decoder.h"
+#include "read/text/text_record.h"
 #include "write/to_message.h"
 
 namespace mlog {

@@ -20,11 +20,6 @@ TEST(Grid, FoldsTheRestIntoARowThatKeepsTheSum) {
               ElementsAre(ElementsAre("k100", "100 B"), ElementsAre("k20", "20 B"), ElementsAre("(2 more)", "7 B")));
 }
 
-TEST(Grid, ShortensInTheMiddleAndBetweenCharacters) {
-  EXPECT_EQ(shorten("encoder/attention/MatMul", 12), "enco…/MatMul");
-  EXPECT_EQ(shorten("\u5C64\u5C64\u5C64\u5C64\u5C64\u5C64", 9), "\u5C64…\u5C64\u5C64\u5C64");
-}
-
 TEST(Terminal, WrapsBetweenWords) { EXPECT_EQ(wrap("one two three four", 9, "  "), "one two\n  three\n  four"); }
 
 TEST(Json, StringsAreValidAndInert) {

@@ -8,6 +8,9 @@
 #include "analyze/kernel_totals.h"
 #include "analyze/step_table.h"
 #include "support/log_builder.h"
+#include "tf/step_ids.h"
+#include "view/filters.h"
+#include "view/questions.h"
 
 namespace mlog {
 namespace {
@@ -146,10 +149,10 @@ struct SlowReplay {
 };
 
 void expect_same_steps(const mlog::Run& run, const Selection& selection, const SlowReplay& slow) {
-  const Leaks leaks = find_leaks(run, selection);
+  const Leaks leaks = leaks_of(run, selection);
   // A growing site may have other buffers stand in for its candidates.
   const bool plain = std::ranges::none_of(leaks.sites, [](const LeakSite& site) { return site.bytes_per_step > 0; });
-  const std::vector<StepRow> rows = step_rows(run, leaks, selection);
+  const std::vector<StepRow> rows = step_rows(run.steps, run.accounts, leaks.sites, selection);
   ASSERT_EQ(std::ssize(rows), slow.current_step);
   for (const StepRow& row : rows) {
     const int64_t step = row.step.value();
@@ -183,12 +186,12 @@ void compare_with_slow_replay(unsigned seed, size_t length) {
     const auto names = std::make_shared<Names>();
     KernelTotals totals(*names, {}, std::nullopt, nullptr);
     const mlog::Run run = replay(std::make_unique<MemorySource>(log.text()), "log",
-                                 {{.threads = 1 + seed % 3}, {.observers = {&totals}}}, names);
-    const Selection selection(run, {.allocator = allocator});
+                                 {{.threads = 1 + seed % 3}, {}, {.observers = {&totals}}}, names);
+    const Selection selection = select(run, {.allocator = allocator});
     const SlowReplay slow(actions, allocator);
-    ASSERT_EQ(run.account(selection.allocators().at(0)).peak, std::ranges::max(slow.levels));
+    ASSERT_EQ(run.accounts[selection.allocators().at(0)].peak.bytes, std::ranges::max(slow.levels));
     expect_same_steps(run, selection, slow);
-    expect_same_kernels(totals.finish(run, selection), slow);
+    expect_same_kernels(totals.finish(run.accounts, run.lifetimes.buffers, selection), slow);
   }
 }
 

@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "analyze/step_peaks.h"
 #include "support/exercise.h"
 #include "support/log_builder.h"
 
@@ -35,8 +34,8 @@ TEST(Accounting, AnOutputRevealsABufferUntilItsAddressIsReused) {
   const auto run =
       LogBuilder().output("xla", 5, 100, 1000).allocate("a", 6, 10, 1100).allocate("b", 7, 20, 1099).replay();
   EXPECT_EQ(peak_bytes(run), 110);
-  EXPECT_EQ(run.account(run.allocators[0]).live, 30);
-  EXPECT_EQ(run.account(run.allocators[0]).allocated, 30);
+  EXPECT_EQ(top_account(run).live, 30);
+  EXPECT_EQ(top_account(run).totals.bytes, 30);
 }
 
 TEST(Accounting, TheSecondRecordOfADeferredFreeReleasesNothing) {
@@ -48,14 +47,14 @@ TEST(Accounting, TheSecondRecordOfADeferredFreeReleasesNothing) {
       .allocate("a", 3, 70)
       .raw_free("x", 3);
   const auto run = log.replay();
-  EXPECT_EQ(run.account(run.allocators[0]).live, 120);
+  EXPECT_EQ(top_account(run).live, 120);
   EXPECT_EQ(warned(run, Anomaly::kUnmatchedFrees), 1);
 }
 
 TEST(Accounting, AnAllocatorWithoutIdsHasNoPeak) {
   const auto run = LogBuilder().on("gpu_async_0").allocate("a", 0, 100).free(0).replay();
-  EXPECT_EQ(run.account(run.allocators.at(0)).known_peak(), std::nullopt);
-  EXPECT_EQ(run.account(run.allocators.at(0)).allocated, 100);
+  EXPECT_EQ(top_account(run).known_peak(), std::nullopt);
+  EXPECT_EQ(top_account(run).totals.bytes, 100);
   EXPECT_EQ(warned(run, Anomaly::kNoAllocationIds), 1);
 }
 
@@ -149,7 +148,7 @@ TEST(Steps, TheMainLoopLeavesOutTheInputPipelineAndValidation) {
   const auto run = log.replay();
   EXPECT_EQ(run.steps.source, StepSource::kMainLoop);
   EXPECT_EQ(run.steps.list.size(), 100);
-  EXPECT_EQ(log.replay({.ledger = {.steps = {Pattern("decode")}}}).steps.list.size(), 400);
+  EXPECT_EQ(log.replay({.steps = {Pattern("decode")}}).steps.list.size(), 400);
 }
 
 TEST(Steps, AFunctionThatTakesStarArgsIsKnownByItsGradients) {
@@ -202,10 +201,10 @@ TEST(Trace, ABufferCountsOnceAndKeepsItsName) {
       .bfc("AllocateRaw GPU_0_bfc  99999 (nil)");
   const auto run = log.replay();
   EXPECT_EQ(peak_bytes(run), 1024);
-  ASSERT_EQ(run.buffers.size(), 2);
-  EXPECT_EQ((*run.names)[run.buffers[0].kernel], "dense");
-  EXPECT_EQ((*run.names)[run.buffers[1].kernel], "(unnamed 512 B)");
-  EXPECT_EQ(run.buffers[1].freed, kNever);
+  ASSERT_EQ(run.lifetimes.buffers.size(), 2);
+  EXPECT_EQ((*run.names)[run.lifetimes.buffers[0].kernel], "dense");
+  EXPECT_EQ((*run.names)[run.lifetimes.buffers[1].kernel], "(unnamed 512 B)");
+  EXPECT_EQ(run.lifetimes.buffers[1].freed, kNever);
 }
 
 TEST(Trace, AWrongGuessAtAFreeIsMendedByTheNextAddress) {
@@ -215,7 +214,7 @@ TEST(Trace, AWrongGuessAtAFreeIsMendedByTheNextAddress) {
       .bfc("DeallocateRaw GPU_0_bfc 512");
   // The older one was freed: its 512 bytes lie before a live buffer, and are too few to split.
   const auto run = log.bfc("AllocateRaw GPU_0_bfc  300 0x1000").replay();
-  EXPECT_EQ(run.account(run.allocators.at(0)).live, 1024);
+  EXPECT_EQ(top_account(run).live, 1024);
 }
 
 }  // namespace

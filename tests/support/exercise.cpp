@@ -1,13 +1,15 @@
 #include "support/exercise.h"
 
+#include <array>
 #include <stdexcept>
 
-#include "analyze/budget.h"
-#include "analyze/peak_contents.h"
 #include "analyze/step_peaks.h"
 #include "base/error.h"
+#include "export/folded.h"
+#include "export/junit.h"
 #include "export/perfetto.h"
-#include "export/profiles.h"
+#include "export/pprof.h"
+#include "read/read_log.h"
 #include "view/check_view.h"
 #include "view/chunks_view.h"
 #include "view/diff_view.h"
@@ -15,7 +17,9 @@
 #include "view/leaks_view.h"
 #include "view/oom_view.h"
 #include "view/peak_view.h"
-#include "view/report_view.h"
+#include "view/profile_view.h"
+#include "view/questions.h"
+#include "view/report/report_view.h"
 #include "view/steps_view.h"
 #include "view/summary_view.h"
 #include "view/timeline_view.h"
@@ -29,40 +33,43 @@ void require(bool condition, const char* claim) {
 }
 
 void check_sums(const Run& run, const std::vector<KernelRow>& totals) {
-  for (const AllocatorId allocator : run.allocators) {
-    const Account& account = run.account(allocator);
+  for (const AllocatorId allocator : run.accounts.reported) {
+    const Account& account = run.accounts[allocator];
     Bytes in_buffers = 0;
     for (const Buffer* buffer : peak_of(run, allocator).buffers) in_buffers += buffer->bytes;
-    require(in_buffers == account.peak, "the buffers add up to the peak");
+    require(in_buffers == account.peak.bytes, "the buffers add up to the peak");
     Bytes in_kernels = 0;
-    for (const KernelRow& row : totals) in_kernels += row.allocator == allocator ? row.at_peak : 0;
-    require(in_kernels == account.peak, "the kernels' shares add up to the peak");
-    for (const SpanFigures& step : figures_by_step(run, allocator)) {
-      require(step.start >= 0 && step.start <= step.peak && step.peak <= account.peak,
+    for (const KernelRow& row : totals) {
+      if (row.allocator == allocator) in_kernels += row.at_peak;
+    }
+    require(in_kernels == account.peak.bytes, "the kernels' shares add up to the peak");
+    for (const SpanFigures& step : figures_by_step(run.steps, account)) {
+      require(step.start >= 0 && step.start <= step.peak && step.peak <= account.peak.bytes,
               "a step peaks between its start and the run's peak");
     }
   }
 }
 
-void write_views(const Subject& subject, const Selection& all, const std::vector<KernelRow>& totals,
+void write_views(const ReplayedLog& log, const Selection& all, const std::vector<KernelRow>& totals,
                  OutputFormat format, Output& nowhere) {
-  const auto write = [&](const Document& document) { write_document(document, format, {60, true}, nowhere); };
-  const Run& run = subject.run;
-  const FileSummary summary = summarize(subject, all, totals, {});
-  write(summary_document({&summary, 1}));
-  write(steps_document(subject, all, {}, false));
-  write(steps_document(subject, all, {}, true));
-  write(kernels_document(subject, all, totals, GroupBy::kKernel, {"peak", 3}));
-  write(leaks_document(subject, all, {}, format == OutputFormat::kJson));
-  write(peak_document(subject, all, {}, false));
-  write(oom_document(subject, summary.failures, {}));
-  if (!summary.failures.empty()) write(chunks_document(subject, summary.failures.back(), {}));
-  write(diff_document(compare(run, run, {}, false), "a", "b", {}));
+  const auto write = [&](const Answer& answer) { write_document(to_document(answer), format, {60, true}, nowhere); };
+  const FileSummary summary = summarize(log, all, totals);
+  write(summary_answer({&summary, 1}, {}));
+  write(steps_answer(log, all, {}, false));
+  write(steps_answer(log, all, {}, true));
+  write(kernels_answer(log, all, totals, GroupBy::kKernel, {"peak", 3}));
+  write(leaks_answer(log, all, {}, format == OutputFormat::kJson));
+  write(peak_answer(log, all, {}, false));
+  write(oom_answer(log, summary.failures, {}));
+  if (!summary.failures.empty()) write(chunks_answer(log, summary.failures.back(), {}));
+  const DiffSide side{log};
+  write(diff_answer(side, side, false, {}, {}));
   Budget budget;
   budget.max_peaks = {{std::nullopt, kKiB}};
   budget.no_leaks = true;
-  const FileCheck check{"log", judge_run(run, "log", budget)};
-  write(check_document({&check, 1}));
+  const FileCheck check = check_log(log, budget);
+  write(check_answer({&check, 1}));
+  write_junit({&check, 1}, nowhere);
 }
 
 }  // namespace
@@ -74,39 +81,42 @@ Run replay_bytes(std::string_view bytes, const ReplayOptions& options) {
 std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) {
   const auto names = std::make_shared<Names>();
   const auto pass = [&](std::vector<BufferObserver*> observers, std::optional<int64_t> run) {
-    return replay(std::make_unique<MemorySource>(bytes), "log", {options, {.observers = std::move(observers)}, run},
-                  names);
+    return replay(std::make_unique<MemorySource>(bytes), "log",
+                  {.read = options, .books = {.observers = std::move(observers)}, .run = run}, names);
   };
   KernelTotals kernels(*names, {}, std::nullopt, nullptr);
-  Subject subject;
+  ReplayedLog log;
   try {
-    subject.run = pass({&kernels}, std::nullopt);
+    log.run = pass({&kernels}, std::nullopt);
   } catch (const Error&) {
     return std::nullopt;
   }
-  const Run& run = subject.run;
+  const Run& run = log.run;
   if (run.input.empty()) return std::nullopt;
-  const Selection all(run, {});
-  const std::vector<KernelRow> totals = kernels.finish(run, all);
+  const Selection all = select(run, {});
+  const std::vector<KernelRow> totals = kernels.finish(run.accounts, run.lifetimes.buffers, all);
   check_sums(run, totals);
 
   // The input's length picks the formats, so that many runs cover all of them cheaply.
-  const auto format = static_cast<OutputFormat>(bytes.size() % 4);
+  constexpr std::array kOutputFormats{OutputFormat::kTable, OutputFormat::kJson, OutputFormat::kCsv,
+                                      OutputFormat::kMarkdown};
+  constexpr std::array kStreamFormats{StreamFormat::kDelimited, StreamFormat::kText, StreamFormat::kJsonLines};
+  const OutputFormat format = kOutputFormats.at(bytes.size() % kOutputFormats.size());
   Output nowhere("/dev/null");
-  write_views(subject, all, totals, format, nowhere);
-  RowStream rows({}, "events", TimelineWriter::columns(run), format, {}, nowhere);
-  TimelineWriter timeline(run, all, {}, rows);
-  PerfettoWriter perfetto(run, all, 0, nowhere);
-  CurveTracer curves(run, totals, charted_allocators(run, all), 8);
+  write_views(log, all, totals, format, nowhere);
+  TimelineWriter timeline(log, all, {}, format, {}, nowhere);
+  PerfettoWriter perfetto(*names, run.steps, run.accounts, all, 0, nowhere);
+  CurveTracer curves(*names, run.steps.end_time, totals, charted_allocators(run.accounts, all), 8);
   pass({&timeline, &perfetto, &curves}, run.number);
-  perfetto.finish();
-  write_report(subject, all, totals, curves.finish(), nowhere);
-  const std::vector<Stack> stacks = stacks_of(run, all, totals, Metric::kAllocated);
+  timeline.finish();
+  perfetto.finish(run.lifetimes.buffers);
+  write_report(log, all, totals, curves.finish(), nowhere);
+  const std::vector<Stack> stacks = profile_stacks(run, all, totals, Metric::kAllocated);
   write_pprof(stacks, Metric::kAllocated, nowhere);
   write_folded(stacks, nowhere);
   read_log(std::make_unique<MemorySource>(bytes), "log", options,
-           *make_record_writer(static_cast<StreamFormat>(bytes.size() % 3), nowhere));
-  return std::move(subject.run);
+           *make_record_writer(kStreamFormats.at(bytes.size() % kStreamFormats.size()), nowhere));
+  return std::move(log.run);
 }
 
 }  // namespace mlog

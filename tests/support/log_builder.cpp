@@ -4,7 +4,11 @@
 
 #include <algorithm>
 
+#include "io/decoding.h"
+#include "io/input.h"
 #include "support/exercise.h"
+#include "view/filters.h"
+#include "view/questions.h"
 
 namespace mlog {
 
@@ -70,7 +74,16 @@ LogBuilder& LogBuilder::tensor(std::string_view type, std::string_view kernel, i
                 step_, kernel, bytes, bytes, allocator_, id, address));
 }
 
-Bytes peak_bytes(const Run& run) { return run.account(run.allocators.at(0)).peak; }
+std::string first_bytes_of(const std::string& name, size_t size) {
+  const Input input(MEMLOG_TESTDATA "/" + name);
+  return std::string(decode(input.open())->peek(size));
+}
+
+const Account& top_account(const Run& run) { return run.accounts[run.accounts.reported.at(0)]; }
+
+Bytes peak_bytes(const Run& run) { return top_account(run).peak.bytes; }
+
+Leaks all_leaks(const Run& run) { return leaks_of(run, select(run, {})); }
 
 int64_t warned(const Run& run, Anomaly anomaly) {
   const auto found = std::ranges::find(run.warnings, anomaly, &Warning::anomaly);

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "analyze/leaks.h"
 #include "replay/replay.h"
 
 namespace mlog {
@@ -36,8 +37,13 @@ class LogBuilder {
   std::string text_;
 };
 
-// The peak of the allocator with the highest one.
+// Of a file in testdata/, decompressed.
+std::string first_bytes_of(const std::string& name, size_t size);
+
+// Both are of the allocator with the highest peak.
+const Account& top_account(const Run& run);
 Bytes peak_bytes(const Run& run);
+Leaks all_leaks(const Run& run);
 // The count of one warning; 0 if the run lacks it.
 int64_t warned(const Run& run, Anomaly anomaly);
 

@@ -17,4 +17,4 @@ file(CONFIGURE OUTPUT report_assets.h @ONLY CONTENT [[
 constexpr std::string_view kReportBeforeData = R"page(@page@)page";
 ]])
 
-target_include_directories(memlog_lib SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(memlog_view SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analyze/budget.h"
+#include "model/buffer.h"
+
+namespace mlog {
+
+// Every rule of a budget, on one run. Its peaks must have been sought after the budget's warm-up.
+std::vector<RuleResult> judge_rules(const Budget& budget, const Names& names, const Steps& steps,
+                                    const Accounts& accounts, const Lifetimes& lifetimes, const DoubtFinder& doubts);
+
+// Every rule, undecided because the log could not be read.
+std::vector<RuleResult> decline_rules(const Budget& budget, const std::string& error);
+
+}  // namespace mlog

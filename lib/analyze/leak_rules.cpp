@@ -1,0 +1,62 @@
+#include "analyze/leak_rules.h"
+
+#include <algorithm>
+
+namespace mlog {
+namespace {
+
+std::vector<RuleResult> unjudged_leak_rules(const Budget& budget) {
+  std::vector<RuleResult> rules;
+  if (budget.no_leaks) rules.push_back({Rule::kNoLeaks, budget.allocator, 0});
+  if (budget.max_leak_per_step) rules.push_back({Rule::kMaxLeakPerStep, budget.allocator, budget.max_leak_per_step});
+  return rules;
+}
+
+bool is_ignored(const LeakSite& site, const Budget& budget, const Names& names) {
+  const auto matches = [&](KernelId kernel) {
+    if (kernel.empty()) return false;
+    return std::ranges::any_of(budget.ignored_kernels,
+                               [&](const Pattern& pattern) { return pattern.found_in(names[kernel]); });
+  };
+  if (std::ranges::all_of(site.kernels, matches)) return true;
+  return site.kernels.size() == 1 && matches(site.newest().later_name);
+}
+
+void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leaks, const Names& names,
+                     const Steps& steps) {
+  const LeakSite* undecided = nullptr;
+  for (const LeakSite& site : leaks.sites) {
+    if (site.verdict == Verdict::kStable) continue;
+    if (is_ignored(site, budget, names)) {
+      result.ignored.push_back(names[site.kernel()]);
+    } else if (site.verdict == Verdict::kUndecided) {
+      undecided = &site;
+    } else {
+      const Bytes per_step = site.bytes_per_step.value_or(0);
+      result.leaked += site.bytes;
+      result.leaked_per_step += per_step;
+      if (result.culprits.empty()) result.step = steps.number_at(site.buffers.front()->owner);
+      if (result.culprits.size() < kMostCulprits) result.culprits.push_back({names[site.kernel()], per_step});
+    }
+  }
+  result.actual = result.leaked;
+  if (result.rule == Rule::kMaxLeakPerStep) result.actual = result.leaked_per_step;
+  if (undecided != nullptr && result.status() == RuleStatus::kPassed) result.doubt = why_undecided(*undecided, names);
+}
+
+}  // namespace
+
+std::vector<RuleResult> judge_leak_rules(const Budget& budget, const Leaks& leaks, const Names& names,
+                                         const Steps& steps) {
+  std::vector<RuleResult> results = unjudged_leak_rules(budget);
+  for (RuleResult& result : results) judge_leak_rule(result, budget, leaks, names, steps);
+  return results;
+}
+
+std::vector<RuleResult> decline_leak_rules(const Budget& budget, const Doubt& why) {
+  std::vector<RuleResult> results = unjudged_leak_rules(budget);
+  for (RuleResult& result : results) result.doubt = why;
+  return results;
+}
+
+}  // namespace mlog

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "io/byte_source.h"
+
+namespace mlog {
+
+// Undoes gzip, zstd and UTF-16, each told by its first bytes.
+std::unique_ptr<PeekableSource> decode(std::unique_ptr<ByteSource> source);
+
+}  // namespace mlog

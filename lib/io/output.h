@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "io/compressor.h"
+#include "io/file_descriptor.h"
+
+namespace mlog {
+
+inline bool is_standard_output(std::string_view path) { return path == "-" || path == "/dev/stdout"; }
+
+// A buffered file, or standard output for "-". Failures throw Error; a closed pipe throws PipeClosed.
+class Output {
+ public:
+  enum class Mode : uint8_t {
+    kReplace,  // Written under another name and renamed by commit(), so a failure leaves the old file alone.
+    kInPlace,  // Usable while it grows. The old content stays until the first flush.
+  };
+
+  explicit Output(const std::string& path, Mode mode = Mode::kReplace) : Output(path, mode, compression_for(path)) {}
+  Output(const std::string& path, Mode mode, Compression compression);
+  Output(const Output&) = delete;
+  Output& operator=(const Output&) = delete;
+  ~Output();
+
+  Output& operator<<(std::string_view bytes) {
+    buffer_.append(bytes);
+    if (buffer_.size() >= kBufferSize) drain(Flush::kNone);
+    return *this;
+  }
+
+  // Makes everything so far readable, even if the program is killed next.
+  void flush() { drain(Flush::kSync); }
+  void commit();
+
+ private:
+  static constexpr size_t kBufferSize = size_t{128} << 10;
+
+  void open_replacement(const std::string& path);
+  void drain(Flush flush);
+  [[noreturn]] void fail(int code) const;
+
+  std::string name_;
+  std::string final_path_;
+  std::string unfinished_path_;  // Removed unless it is committed.
+  bool truncate_first_ = false;
+  FileDescriptor file_;
+  std::unique_ptr<Compressor> compressor_;
+  std::string buffer_;
+  std::string compressed_;
+};
+
+// Writes a whole file, or leaves the old one alone.
+template <typename Write>
+void write_file(const std::string& path, Write write) {
+  Output output(path);
+  write(output);
+  output.commit();
+}
+
+}  // namespace mlog

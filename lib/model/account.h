@@ -1,0 +1,91 @@
+// The books of each allocator. Each part is kept by one aggregator in replay/books/.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "base/sizes.h"
+#include "model/names.h"
+#include "model/span.h"
+
+namespace mlog {
+
+struct AllocatorPeak {
+  Bytes bytes = 0;
+  Time time = 0;
+  SpanIndex span = 0;
+  SpanIndex owner = 0;      // Of the buffer that set it.
+  bool carried_in = false;  // The window in which it was sought began at its highest.
+};
+
+struct AllocationTotals {
+  int64_t count = 0;
+  Bytes bytes = 0;
+  std::array<Bytes, 7> bytes_under_special_id{};  // By minus the step id.
+  int64_t estimated_sizes = 0;
+  bool traced = false;
+};
+
+// How much of an allocator's id sequence the log shows.
+struct IdCensus {
+  int64_t seen = 0;  // Allocated or inferred.
+  int64_t inferred = 0;
+  int64_t consecutive = 0;
+  int64_t round_jumps = 0;  // To 200, or 301.
+  int64_t lowest = 0;       // Of the allocated ids.
+  int64_t highest = 0;
+  int64_t unmatched_frees = 0;
+  int64_t without_id = 0;
+  Bytes kernel_bytes_without_id = 0;
+  int64_t collisions = 0;
+};
+
+// An allocator's figures during one span. A span in which nothing happened to it has none.
+struct Segment {
+  SpanIndex span;
+  Bytes start;
+  Bytes peak;
+  Bytes allocated;
+  int64_t highest_id_before;
+};
+
+// What a call did after later spans had begun.
+struct Overrun {
+  Bytes allocated = 0;
+  Bytes peak_in_last_span = 0;  // The level reached in the span of its last record, up to that record.
+};
+
+struct SpanHistory {
+  std::vector<Segment> segments;
+  IntegerMap<SpanIndex, Overrun> overruns;
+};
+
+struct Account {
+  Bytes live = 0;
+  bool has_buffers = false;  // With ids. Otherwise its peak is unknown.
+  AllocatorPeak peak;
+  std::optional<Bytes> reported_peak;  // The allocator's own figure.
+  AllocationTotals totals;
+  IdCensus ids;
+  SpanHistory history;
+
+  // Whether most of what its kernels allocate cannot be followed, so that neither peak nor leaks can be vouched for.
+  bool mostly_without_ids() const { return ids.kernel_bytes_without_id * 2 > totals.bytes; }
+  std::optional<Bytes> known_peak() const;
+};
+
+struct Accounts {
+  std::vector<Account> all;           // By AllocatorId.
+  std::vector<AllocatorId> reported;  // The ones that hold memory, highest peak first.
+
+  const Account& operator[](AllocatorId allocator) const { return all[allocator.index]; }
+  // Both look only at the reported ones.
+  std::optional<AllocatorId> find(std::string_view name, const Names& names) const;
+  std::vector<std::string> list_names(const Names& names) const;
+};
+
+}  // namespace mlog

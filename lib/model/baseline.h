@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/sizes.h"
+
+namespace mlog {
+
+// An allocator's peak, and each kernel's bytes in it.
+struct PeakProfile {
+  Bytes bytes = 0;
+  std::map<std::string, Bytes> by_kernel{};
+};
+
+// What a later run is held to.
+struct Baseline {
+  std::map<std::string, PeakProfile> allocators;
+  size_t warm_up = 0;  // The steps that were left out.
+
+  // Keeps the higher peak of each allocator.
+  void merge(const Baseline& other) {
+    for (const auto& [name, peak] : other.allocators) {
+      const auto [own, added] = allocators.try_emplace(name, peak);
+      if (peak.bytes > own->second.bytes) own->second = peak;
+    }
+  }
+};
+
+}  // namespace mlog

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "base/sizes.h"
+#include "model/dtype.h"
+#include "model/ids.h"
+#include "model/site.h"
+#include "model/span.h"
+
+namespace mlog {
+
+enum class Origin : uint8_t {
+  kTensor,
+  kRaw,
+  kInferred,  // Known only from an output record.
+  kUnnamed,   // Known only from the allocator's trace.
+  kUnsized,   // Known only from its free.
+};
+
+struct Buffer {
+  int64_t id = 0;
+  Bytes bytes = 0;
+  Bytes requested = 0;
+  uint64_t address = 0;
+  Time born = 0;
+  Time freed = kNever;
+  SpanIndex owner = 0;  // The call that made it, or else the span in which it was made.
+  SpanIndex freed_span = 0;
+  SiteIndex site = 0;
+  AllocatorId allocator{};
+  KernelId kernel{};
+  KernelId later_name{};
+  ShapeId shape{};
+  Dtype dtype{};
+  Origin origin = Origin::kTensor;
+  int8_t special_step_id = 0;  // -1 to -6, or 0.
+  bool free_logged = false;
+  bool superseded = false;  // Not freed: it goes on under a corrected size.
+
+  bool live_at(Time time) const { return born <= time && time < freed; }
+};
+
+// The buffers that a replay keeps, and the sites that made them.
+struct Lifetimes {
+  // In order of birth: those never freed, and those live at an allocator's peak, at their site's highest point, or
+  // when the last step began.
+  std::vector<Buffer> buffers;
+  std::deque<Site> sites;
+};
+
+}  // namespace mlog

@@ -1,0 +1,32 @@
+// A job that `memlog record` ran.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mlog {
+
+struct CaptureStart {
+  std::vector<std::string> command;
+};
+
+struct CaptureEnd {
+  int exit_code = 0;
+  int signal = 0;
+
+  int shell_status() const {
+    if (signal == 0) return exit_code;
+    return 128 + (signal & 127);
+  }
+};
+
+struct Capture {
+  CaptureStart start;
+  std::optional<CaptureEnd> end{};
+
+  // The job ended by itself, well or not, and the recording goes on to that point.
+  bool finished() const { return end && end->signal == 0; }
+};
+
+}  // namespace mlog

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <vector>
+
+namespace mlog {
+
+// The number of an interned name. Each kind is a type of its own, so that one cannot be passed for another.
+template <typename Kind>
+struct NameId {
+  uint32_t index = 0;
+
+  // The log gave no such name.
+  constexpr bool empty() const { return index == 0; }
+  auto operator<=>(const NameId&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it.
+};
+
+using KernelId = NameId<struct KernelName>;
+using AllocatorId = NameId<struct AllocatorName>;
+using ShapeId = NameId<struct ShapeName>;
+using SourceId = NameId<struct SourceName>;  // A line of the user's code.
+using LayerId = NameId<struct LayerName>;
+
+// The element for `id`, which is added if `items` is too short to have it.
+template <typename Item, typename Kind>
+[[gnu::always_inline]] inline Item& at_or_add(std::vector<Item>& items, NameId<Kind> id) {
+  if (id.index >= items.size()) [[unlikely]] {
+    items.resize(id.index + 1);
+  }
+  return items[id.index];
+}
+
+}  // namespace mlog

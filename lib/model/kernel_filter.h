@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/pattern.h"
+#include "model/names.h"
+
+namespace mlog {
+
+// A user's pattern, tried once on each kernel. Without a pattern every kernel matches.
+class KernelFilter {
+ public:
+  KernelFilter(std::optional<Pattern> pattern, const Names& names) : pattern_(std::move(pattern)), names_(&names) {}
+
+  bool active() const { return pattern_.has_value(); }
+  bool matches(KernelId kernel) const {
+    if (!pattern_) return true;
+    std::optional<bool>& known = at_or_add(known_, kernel);
+    if (!known) known = pattern_->found_in((*names_)[kernel]);
+    return *known;
+  }
+
+ private:
+  std::optional<Pattern> pattern_;
+  const Names* names_;
+  mutable std::vector<std::optional<bool>> known_;
+};
+
+}  // namespace mlog

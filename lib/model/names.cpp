@@ -1,0 +1,17 @@
+#include "model/names.h"
+
+#include <cstring>
+
+namespace mlog {
+
+KernelId Names::label_by_size(Bytes requested) { return kernel("(unnamed " + format_size(requested) + ")"); }
+
+std::optional<std::vector<int64_t>> Names::operator[](ShapeId id) const {
+  if (id.empty()) return std::nullopt;
+  const std::string& bytes = shapes_[id.index - kScalar.index];
+  std::vector<int64_t> dimensions(bytes.size() / sizeof(int64_t));
+  if (!bytes.empty()) std::memcpy(dimensions.data(), bytes.data(), bytes.size());
+  return dimensions;
+}
+
+}  // namespace mlog

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/sizes.h"
+#include "base/string_table.h"
+#include "model/ids.h"
+
+namespace mlog {
+
+// A log's kernels, allocators and shapes, each stored once.
+class Names {
+ public:
+  KernelId kernel(std::string_view name) { return {kernels_.intern(name)}; }
+  // "(unnamed 256 KiB)": what is shown, and matched by --kernel, for a buffer that no record names.
+  // It is only a label. A buffer's origin and a site's kind say what they are.
+  KernelId label_by_size(Bytes requested);
+  AllocatorId allocator(std::string_view name) { return {allocators_.intern(name)}; }
+  ShapeId shape(std::span<const int64_t> dimensions) {
+    if (dimensions.empty()) return kScalar;
+    return {kScalar.index +
+            shapes_.intern({reinterpret_cast<const char*>(dimensions.data()), dimensions.size_bytes()})};
+  }
+
+  const std::string& operator[](KernelId id) const { return kernels_[id.index]; }
+  const std::string& operator[](AllocatorId id) const { return allocators_[id.index]; }
+  std::optional<std::vector<int64_t>> operator[](ShapeId id) const;
+
+ private:
+  // A shape is stored as the bytes of its dimensions. A scalar has none, yet is not the same as no shape.
+  static constexpr ShapeId kScalar{1};
+
+  StringTable kernels_;
+  StringTable allocators_;
+  StringTable shapes_;
+};
+
+}  // namespace mlog

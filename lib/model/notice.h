@@ -1,0 +1,25 @@
+// The rare things that a log says beside its records. memlog.proto explains each.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "model/capture.h"
+#include "model/defect.h"
+#include "model/failure.h"
+
+namespace mlog {
+
+struct HarmlessWarning {
+  std::string allocator;
+};
+
+// A record of a kind newer than this program, kept whole so that `convert` loses nothing.
+struct UnknownRecord {
+  std::string bytes;
+};
+
+using Notice = std::variant<Defect, Failure, FailedTensor, HarmlessWarning, CaptureStart, CaptureEnd, UnknownRecord>;
+
+}  // namespace mlog

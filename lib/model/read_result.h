@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace mlog {
+
+// What an input turned out to hold.
+struct ReadResult {
+  bool has_lines = false;   // It is text, with the program's own output among the records.
+  bool is_profile = false;  // Its step boundaries are the profiler's.
+  int64_t memory_records = 0;
+  int64_t trace_events = 0;
+  bool has_failures = false;  // Or warnings that are not failures.
+  // The error for a command that finds nothing to work on: why, and what to do about it.
+  std::string explanation_if_empty;
+  // Text without records can still be a job's log, in which nothing failed. Other empty input cannot.
+  bool is_log = true;
+
+  int64_t all_records() const { return memory_records + trace_events; }
+  bool empty() const { return all_records() == 0 && !has_failures; }
+};
+
+}  // namespace mlog

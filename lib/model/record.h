@@ -1,0 +1,93 @@
+// What every reader produces, whatever the format.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "base/sizes.h"
+#include "base/unreachable.h"
+#include "model/dtype.h"
+
+namespace mlog {
+
+// No record or line may be longer.
+constexpr size_t kMaxRecordBytes = 64 * kMiB;
+
+// Readers, writers and the replay all switch on this without a default, so the compiler names each place that a new
+// kind must be taught to.
+enum class RecordKind : uint8_t {
+  kStep,
+  kTensorAllocation,
+  kTensorDeallocation,
+  kTensorOutput,
+  kRawAllocation,
+  kRawDeallocation,
+  kTraceAllocation,
+  kTraceFree,
+  kTraceRegion,
+  kTracePeak,
+  kTraceCreation,
+  kStepBoundary,  // A marker line or profiler step. Its number, if it has one, is in step_id.
+  kFailurePlace,  // Where among the records an allocation failed.
+  kCorrection,    // A traced buffer turns out to have another size or address.
+};
+
+enum class RecordFamily : uint8_t {
+  kMemory,  // TensorFlow's six memory records.
+  kTrace,   // The allocator's trace.
+  kMark,
+  kReplay,  // Made inside the replay: never read, never written.
+};
+
+constexpr RecordFamily family_of(RecordKind kind) {
+  switch (kind) {
+    case RecordKind::kStep:
+    case RecordKind::kTensorAllocation:
+    case RecordKind::kTensorDeallocation:
+    case RecordKind::kTensorOutput:
+    case RecordKind::kRawAllocation:
+    case RecordKind::kRawDeallocation:
+      return RecordFamily::kMemory;
+    case RecordKind::kTraceAllocation:
+    case RecordKind::kTraceFree:
+    case RecordKind::kTraceRegion:
+    case RecordKind::kTracePeak:
+    case RecordKind::kTraceCreation:
+      return RecordFamily::kTrace;
+    case RecordKind::kStepBoundary:
+      return RecordFamily::kMark;
+    case RecordKind::kFailurePlace:
+    case RecordKind::kCorrection:
+      return RecordFamily::kReplay;
+  }
+  unreachable();
+}
+
+// The fields of all kinds side by side. As in the log, an absent field is 0 or empty.
+// The views point into the reader's buffers, and last only for the call that delivers the record.
+struct Record {
+  RecordKind kind = RecordKind::kStep;
+  bool has_shape = false;
+  bool single_reference = false;
+  bool deferred = false;
+  bool numbered = false;
+  Dtype dtype{};
+  int32_t output_index = 0;
+  int64_t step_id = 0;
+  int64_t allocation_id = 0;
+  Bytes requested_bytes = 0;  // Also num_bytes, and the size in a trace line.
+  Bytes allocated_bytes = 0;
+  uint64_t address = 0;
+  int64_t time_micros = 0;
+  std::string_view name{};  // The kernel, the operation or the step's handle.
+  std::string_view allocator{};
+  std::span<const int64_t> shape{};
+
+  bool has_buffer() const {
+    return requested_bytes != 0 || allocated_bytes != 0 || allocation_id != 0 || address != 0 || !allocator.empty();
+  }
+  bool has_valid_sizes() const { return is_valid_size(requested_bytes) && is_valid_size(allocated_bytes); }
+};
+
+}  // namespace mlog

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "model/account.h"
+#include "model/buffer.h"
+#include "model/capture.h"
+#include "model/logged_failure.h"
+#include "model/names.h"
+#include "model/read_result.h"
+#include "model/steps.h"
+#include "model/warning.h"
+
+namespace mlog {
+
+// What a replay keeps of one run: enough for every report, and in proportion to buffers, kernels and steps.
+// An analysis takes the parts that it needs, never the whole.
+struct Run {
+  std::shared_ptr<Names> names;
+  ReadResult input;
+  int64_t number = 1;
+  int64_t run_count = 1;
+  std::optional<Capture> capture;
+
+  Accounts accounts;
+  Lifetimes lifetimes;
+  Steps steps;
+
+  std::vector<LoggedFailure> failures;  // Of all runs in the log.
+  int64_t harmless_warnings = 0;
+  Warnings warnings;
+
+  bool truncated() const { return has_warning(warnings, Anomaly::kTruncated); }
+};
+
+}  // namespace mlog

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "model/span.h"
+
+namespace mlog {
+
+enum class StepSource : uint8_t { kNone, kMarkers, kSessionIds, kMainLoop, kStepKernel, kEachCall };
+
+struct Step {
+  int64_t number = 0;  // What a person types.
+  std::optional<int64_t> id;
+  SpanIndex span = 0;
+};
+
+using StepIndex = size_t;
+
+// With fewer steps, growth cannot be told from warm-up.
+constexpr size_t kStepsForVerdict = 8;
+
+// A run's time: its spans, and which of them are steps.
+struct Steps {
+  StepSource source = StepSource::kNone;
+  std::vector<Step> list;        // In the order in which they began.
+  std::optional<Function> loop;  // For kMainLoop.
+  std::deque<Span> spans;
+  std::vector<Function> functions;
+  Time end_time = 0;
+
+  // The step that a span is, or runs in or after. Nothing before the first step.
+  std::optional<StepIndex> index_at(SpanIndex span) const;
+  std::optional<int64_t> number_at(SpanIndex span) const { return number_of(index_at(span)); }
+  std::optional<int64_t> number_of(std::optional<StepIndex> step) const;
+  bool is_step(SpanIndex span) const;
+  // From its first record until the next step has begun and its own last record has passed.
+  TimeWindow window_of(StepIndex step) const;
+  bool enough_for_verdict() const { return list.size() >= kStepsForVerdict; }
+};
+
+}  // namespace mlog

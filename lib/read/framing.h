@@ -1,0 +1,45 @@
+// Protobuf's length prefixes, read without knowing the message, and where the bytes may end at any point.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "model/record.h"
+
+namespace mlog {
+
+// The length prefix at the start of some bytes.
+struct FrameHeader {
+  size_t header_size = 0;  // 0: the bytes end inside the prefix.
+  uint64_t body_size = 0;
+
+  bool oversized() const { return body_size > kMaxRecordBytes; }
+  bool fits_in(size_t available) const { return header_size > 0 && !oversized() && size() <= available; }
+  size_t size() const { return header_size + body_size; }
+};
+
+inline FrameHeader read_frame_header(std::string_view bytes) {
+  constexpr size_t kLongestPrefix = 9;
+  uint64_t size = 0;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    if (i == kLongestPrefix) return {i, UINT64_MAX};
+    const auto byte = static_cast<uint8_t>(bytes[i]);
+    size |= uint64_t{byte & 0x7FU} << (7 * i);
+    if (byte < 0x80) return {i + 1, size};
+  }
+  return {0, size};
+}
+
+// A length-delimited field, which the end of the bytes may have cut short.
+struct NestedField {
+  uint32_t number;
+  std::string_view body;
+  bool whole;
+};
+
+// Takes fields from the front of `bytes` up to and including the next length-delimited one.
+// Nothing at the end of the bytes, or where they are not protobuf.
+std::optional<NestedField> take_nested_field(std::string_view& bytes);
+
+}  // namespace mlog

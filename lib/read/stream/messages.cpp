@@ -1,0 +1,154 @@
+#include "read/stream/messages.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+#include <google/protobuf/util/json_util.h>
+
+#include "base/pattern.h"
+#include "memlog.pb.h"
+#include "read/failure/dump_reader.h"
+#include "read/failure/sound_sizes.h"
+
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+#include <absl/log/globals.h>
+#endif
+
+namespace mlog {
+namespace {
+
+namespace pb = ::memlog;
+
+std::optional<Figure> to_figure(bool present, const pb::LoggedSize& size) {
+  if (!present) return std::nullopt;
+  return Figure{size.bytes(), size.tolerance()};
+}
+
+Failure to_failure(const pb::AllocationFailure& message) {
+  Failure failure = failure_from_dump(message.dump());
+  failure.op_name = message.op_name();
+  failure.process = message.process();
+  failure.request = to_figure(message.has_request(), message.request());
+  failure.limit = to_figure(message.has_limit(), message.limit());
+  failure.in_use = to_figure(message.has_in_use(), message.in_use());
+  failure.peak = to_figure(message.has_peak(), message.peak());
+  failure.pool = to_figure(message.has_pool(), message.pool());
+  failure.requested_in_use = to_figure(message.has_requested_in_use(), message.requested_in_use());
+  failure.region_starts.assign(message.region_starts().begin(), message.region_starts().end());
+  for (const auto& group : message.size_classes()) {
+    failure.size_classes.push_back({group.chunk_bytes(), group.chunks()});
+  }
+  failure.from_text = message.from_text();
+  failure.line = message.line();
+  return failure;
+}
+
+FailedTensor to_failed_tensor(const pb::FailedTensor& message) {
+  FailedTensor tensor;
+  tensor.allocator = message.allocator_name();
+  tensor.process = message.process();
+  tensor.dtype = {message.dtype()};
+  tensor.line = message.line();
+  if (message.has_bytes() && is_valid_size(message.bytes())) tensor.bytes = message.bytes();
+  if (message.has_shape()) {
+    tensor.shape.emplace();
+    for (const auto& dimension : message.shape().dim()) tensor.shape->push_back(dimension.size());
+  }
+  return tensor;
+}
+
+DefectKind to_defect_kind(pb::Defect::Kind kind) {
+  if (kind == pb::Defect::TRUNCATED) return DefectKind::kTruncated;
+  if (kind == pb::Defect::UNREAD_INPUT) return DefectKind::kUnreadInput;
+  if (kind == pb::Defect::OVERSIZED_LINES) return DefectKind::kOversizedLines;
+  if (kind == pb::Defect::INVALID_SIZES) return DefectKind::kInvalidSizes;
+  if (kind == pb::Defect::UNKNOWN_RECORDS) return DefectKind::kUnknownRecords;
+  if (kind == pb::Defect::AMBIGUOUS_RECORDS) return DefectKind::kAmbiguousRecords;
+  if (kind == pb::Defect::MULTIPLE_PROCESSES) return DefectKind::kMultipleProcesses;
+  if (kind == pb::Defect::UNMATCHED_STEP_MARKER) return DefectKind::kUnmatchedStepMarker;
+  // A defect of a newer kind, too, means that something is missing.
+  return DefectKind::kDamagedRecords;
+}
+
+Defect to_defect(const pb::Defect& message) {
+  return {to_defect_kind(message.kind()), std::clamp<int64_t>(message.count(), 1, INT32_MAX), message.detail()};
+}
+
+const google::protobuf::OneofDescriptor& kinds_in_schema() {
+  return *pb::Record::descriptor()->FindOneofByName("kind");
+}
+
+Pattern json_record_opening() {
+  std::vector<std::string> kinds;
+  for (int i = 0; i < kinds_in_schema().field_count(); ++i) kinds.emplace_back(kinds_in_schema().field(i)->name());
+  return Pattern(fmt::format(R"re(^\{{\s*"({})":\s*\{{|^\{{"time_micros":)re", fmt::join(kinds, "|")));
+}
+
+class IgnoreErrors final : public google::protobuf::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int /*line*/, int /*column*/, absl::string_view /*message*/) override {}
+#else
+  void AddError(int /*line*/, int /*column*/, const std::string& /*message*/) override {}
+#endif
+};
+
+}  // namespace
+
+[[gnu::noinline]] bool is_kind_in_schema(uint32_t field) {
+  const google::protobuf::FieldDescriptor* known = pb::Record::descriptor()->FindFieldByNumber(static_cast<int>(field));
+  return known != nullptr && known->containing_oneof() == &kinds_in_schema();
+}
+
+bool deliver_notice(std::string_view record, RecordSink& sink) {
+  pb::Record message;
+  if (!message.ParseFromArray(record.data(), static_cast<int>(record.size()))) return false;
+  if (message.has_defect()) {
+    sink.on_notice(to_defect(message.defect()));
+  } else if (message.has_failure()) {
+    deliver_failure(to_failure(message.failure()), sink);
+  } else if (message.has_failed_tensor()) {
+    sink.on_notice(to_failed_tensor(message.failed_tensor()));
+  } else if (message.has_harmless_warning()) {
+    sink.on_notice(HarmlessWarning{message.harmless_warning().allocator_name()});
+  } else if (message.has_capture_start()) {
+    const auto& command = message.capture_start().command();
+    sink.on_notice(CaptureStart{{command.begin(), command.end()}});
+  } else if (message.has_capture_end()) {
+    sink.on_notice(CaptureEnd{message.capture_end().exit_code(), message.capture_end().signal()});
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool is_json_record(std::string_view line) {
+  if (!line.starts_with('{')) return false;
+  static const Pattern opening = json_record_opening();
+  return opening.found_in(line);
+}
+
+std::optional<std::string> record_from_text_format(std::string_view text) {
+  IgnoreErrors quiet;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&quiet);
+  pb::Record message;
+  if (!parser.ParseFromString(std::string(text), &message)) return std::nullopt;
+  return message.SerializeAsString();
+}
+
+std::optional<std::string> record_from_json(std::string_view json) {
+  pb::Record message;
+  if (!google::protobuf::util::JsonStringToMessage(std::string(json), &message).ok()) return std::nullopt;
+  return message.SerializeAsString();
+}
+
+void silence_protobuf() {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+#else
+  google::protobuf::SetLogHandler(nullptr);
+#endif
+}
+
+}  // namespace mlog

@@ -1,0 +1,104 @@
+#include "read/text/line_prefix.h"
+
+#include <chrono>
+
+#include "base/pattern.h"
+#include "base/text.h"
+
+namespace mlog {
+namespace {
+
+constexpr int64_t kMicrosPerSecond = 1'000'000;
+// TensorFlow's own logger; absl before it knows the date; absl after.
+constexpr std::string_view kDateAndTime = "####-##-## ##:##:##";
+constexpr std::string_view kAbslEpoch = "0000 00:00:##########.######";
+constexpr std::string_view kAbslDay = "#### ##:##:##.######";
+
+// In `layout`, # stands for any digit.
+bool fits(std::string_view text, std::string_view layout) {
+  if (text.size() < layout.size()) return false;
+  for (size_t i = 0; i < layout.size(); ++i) {
+    const bool is_digit_wanted = layout[i] == '#';
+    if (is_digit_wanted && !is_digit(text[i])) return false;
+    if (!is_digit_wanted && text[i] != layout[i]) return false;
+  }
+  return true;
+}
+
+bool is_severity(char c) { return c == 'I' || c == 'W' || c == 'E' || c == 'F'; }
+
+// The severity of the logger's prefix at the start of `text`, or 0.
+char severity_at(std::string_view text) {
+  if (is_severity(text[0]) && (fits(text.substr(1), kAbslEpoch) || fits(text.substr(1), kAbslDay))) return text[0];
+  if (!fits(text, kDateAndTime)) return 0;
+  text.remove_prefix(kDateAndTime.size());
+  if (fits(text, ".######")) text.remove_prefix(7);
+  if (text.size() >= 4 && text.starts_with(": ") && is_severity(text[2]) && text[3] == ' ') return text[2];
+  return 0;
+}
+
+std::string_view without_timestamp(std::string_view line) {
+  if (!fits(line, "####-##-##T") && !fits(line, "[####-##-##T")) return line;
+  take_until(line, ' ');
+  if (line.starts_with("stdout F ") || line.starts_with("stderr F ")) line.remove_prefix(9);
+  return line;
+}
+
+}  // namespace
+
+bool begins_with_logger_prefix(std::string_view line) { return !line.empty() && severity_at(line) != 0; }
+
+std::optional<LoggerPrefix> find_logger_prefix(std::string_view line) {
+  for (size_t start = line.size(); start-- > 0;) {
+    if (const char severity = severity_at(line.substr(start))) return LoggerPrefix{start, severity};
+  }
+  return std::nullopt;
+}
+
+int64_t logged_time(std::string_view prefix) {
+  if (!begins_with_logger_prefix(prefix)) {
+    const std::optional<LoggerPrefix> logger = find_logger_prefix(prefix);
+    if (!logger) return 0;
+    prefix.remove_prefix(logger->start);
+  }
+  const auto number = [&](size_t start, size_t digits) {
+    return parse_integer<int64_t>(prefix.substr(start, digits)).value_or(0);
+  };
+  if (fits(prefix.substr(1), kAbslEpoch)) return number(12, 10) * kMicrosPerSecond + number(23, 6);
+  if (!fits(prefix, kDateAndTime)) return 0;
+
+  namespace chrono = std::chrono;
+  const chrono::year_month_day date{chrono::year(static_cast<int>(number(0, 4))),
+                                    chrono::month(static_cast<unsigned>(number(5, 2))),
+                                    chrono::day(static_cast<unsigned>(number(8, 2)))};
+  if (!date.ok()) return 0;
+  const int64_t days = chrono::sys_days(date).time_since_epoch().count();
+  const int64_t seconds = ((days * 24 + number(11, 2)) * 60 + number(14, 2)) * 60 + number(17, 2);
+  if (prefix[kDateAndTime.size()] != '.') return seconds * kMicrosPerSecond;
+  return seconds * kMicrosPerSecond + number(20, 6);
+}
+
+std::string_view process_label(std::string_view line) {
+  // Nearly every line begins with the logger's date or severity, and must not cost a search.
+  const bool begins_with_date = line.size() > 10 && line[4] == '-' && line[10] == ' ' && is_digit(line[0]);
+  if (begins_with_date || line.empty() || line[0] == 'I') return {};
+  static const Pattern label(
+      R"(^\s*(\[\d+,\d+\]|\d{1,5}: |\[(?:rank|default) ?\d{1,5}\]|\[\d{1,5}\]<std(?:err|out)>|\[pod/[^\]]+\])"
+      R"(|\([\w.]* ?pid=\d+[^)]*\)|[a-z][\w.-]*[_-]\d+ +\|))");
+  constexpr size_t kLongestLabel = 160;
+  const auto found = label.groups<1>(without_timestamp(line).substr(0, kLongestLabel));
+  if (!found) return {};
+  return trim((*found)[0]);
+}
+
+std::string_view without_transport_prefix(std::string_view line) {
+  const std::string_view label = process_label(line);
+  if (label.empty()) return without_timestamp(line);
+  line.remove_prefix(static_cast<size_t>(label.data() - line.data()) + label.size());
+  for (const std::string_view rest_of_label : {"<stdout>", "<stderr>", ":", " "}) {
+    if (line.starts_with(rest_of_label)) line.remove_prefix(rest_of_label.size());
+  }
+  return line;
+}
+
+}  // namespace mlog

@@ -1,0 +1,190 @@
+#include "read/text/line_scanner.h"
+
+#include <cstring>
+
+#include "base/text.h"
+#include "read/failure/failure_text.h"
+#include "read/stream/messages.h"
+#include "read/stream/wire_decoder.h"
+#include "read/text/json_line.h"
+#include "read/text/line_prefix.h"
+#include "read/text/text_cursor.h"
+#include "read/text/text_record.h"
+#include "read/text/trace_line.h"
+#include "tf/logging.h"
+
+namespace mlog {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// Several times faster than string_view::find on long lines.
+size_t find_quickly(std::string_view text, std::string_view part) {
+  if (text.empty()) return kNotFound;
+  const void* found = ::memmem(text.data(), text.size(), part.data(), part.size());
+  if (found == nullptr) return kNotFound;
+  return static_cast<size_t>(static_cast<const char*>(found) - text.data());
+}
+
+// The logger's prefix with no record after it: the line was cut or wrapped before the marker ended.
+bool is_record_stump(std::string_view piece) {
+  static const Pattern stump(R"(log_memory\.cc(:\d*\]? ?(_[_A-Z]*)?)?$)");
+  return contains(piece, kRecordSourceFile) && stump.found_in(piece);
+}
+
+}  // namespace
+
+int64_t LineScanner::scan(std::string_view text) {
+  const bool last_line_open = !text.empty() && !text.ends_with('\n');
+  for (line_ = 0; !text.empty(); ++line_) {
+    std::string_view line = take_until(text, '\n');
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    if (line.starts_with(kByteOrderMark[0]) && line.starts_with(kByteOrderMark)) {
+      line.remove_prefix(kByteOrderMark.size());
+    }
+    const bool selected = !options_.lines || options_.lines->found_in(line);
+    if (!selected || !scan_usual_record(line)) scan_line(line, selected);
+  }
+  if (last_line_open) return line_ - 1;
+  return line_;
+}
+
+// Nearly every line is one record, with its marker in the same column as on the line before.
+bool LineScanner::scan_usual_record(std::string_view line) {
+  if (line.size() <= marker_column_) return false;
+  TextCursor cursor(line.substr(marker_column_));
+  if (!cursor.take("__LOG_MEMORY__ ")) return false;
+  const std::string_view prefix = line.substr(0, marker_column_);
+  const std::string_view label = process_label(prefix);
+  if (label != process_) return false;
+  // A step marker may stand before the logger's prefix.
+  if (options_.step_marker && !begins_with_logger_prefix(prefix)) return false;
+  std::string_view rest = cursor.rest();
+  Record& record = batch_.add_record();
+  if (parse_text_record(rest, record, batch_.arena) != TextRecord::kParsed || !rest.empty() ||
+      !record.has_valid_sizes()) {
+    batch_.records.pop_back();
+    return false;
+  }
+  if (options_.timestamps) record.time_micros = logged_time(prefix);
+  return true;
+}
+
+void LineScanner::scan_line(std::string_view line, bool selected) {
+  if (line.size() > kMaxRecordBytes) return add_aside(TextAside::Kind::kDamaged);
+
+  if (is_json_record(line)) {
+    if (selected) scan_own_record(record_from_json(line), {});
+  } else if (const std::optional<std::string> unwrapped = unwrap_json_line(line)) {
+    // --lines may match the wrapper (a pod's name) or the line inside it.
+    for (std::string_view output = batch_.arena.keep(*unwrapped); !output.empty();) {
+      const std::string_view inner = take_until(output, '\n');
+      if (selected || options_.lines->found_in(inner)) scan_unwrapped(inner);
+    }
+  } else if (selected) {
+    scan_unwrapped(line);
+  }
+}
+
+// A progress bar redraws itself after carriage returns, and any of its pieces may be followed by a message.
+void LineScanner::scan_unwrapped(std::string_view line) {
+  while (!line.empty()) scan_piece(take_until(line, '\r'));
+}
+
+void LineScanner::scan_piece(std::string_view piece) {
+  const size_t marker = find_quickly(piece, kRecordMarker);
+  if (const size_t own = find_quickly(piece.substr(0, marker), kOwnRecordMarker); own != kNotFound) {
+    return scan_own_record(record_from_text_format(piece.substr(own + kOwnRecordMarker.size())), piece.substr(0, own));
+  }
+  if (marker != kNotFound) return scan_records(piece, marker);
+  if (scan_trace(piece)) return;
+  if (is_record_stump(piece)) return add_aside(TextAside::Kind::kUnfinished);
+  if (may_tell_of_failure(piece)) add_aside(TextAside::Kind::kFailureLine, piece);
+  match_marker(piece);
+}
+
+void LineScanner::scan_records(std::string_view piece, size_t marker) {
+  marker_column_ = marker;
+  while (marker != kNotFound) {
+    const std::string_view prefix = piece.substr(0, marker);
+    piece.remove_prefix(marker + kRecordMarker.size());
+    // A record that broke off must not swallow the one written after it.
+    std::string_view text = piece.substr(0, find_quickly(piece, kRecordStart));
+    const bool followed = text.size() < piece.size();
+    Record record;
+    const TextRecord result = parse_text_record(text, record, batch_.arena);
+    if (result == TextRecord::kParsed) {
+      scan_prefix(prefix, record);
+      add(record);
+      piece.remove_prefix(static_cast<size_t>(text.data() - piece.data()));
+      marker = find_quickly(piece, kRecordMarker);
+    } else {
+      add_fault(result, prefix, followed);
+      marker = find_quickly(piece, kRecordStart);
+    }
+  }
+}
+
+void LineScanner::add_fault(TextRecord result, std::string_view prefix, bool followed) {
+  if (result == TextRecord::kUnfinished && !followed) {
+    add_aside(TextAside::Kind::kUnfinished);
+  } else if (result != TextRecord::kNotARecord || contains(prefix, kRecordSourceFile)) {
+    add_aside(TextAside::Kind::kDamaged);
+  }
+}
+
+bool LineScanner::scan_trace(std::string_view piece) {
+  Record record;
+  const TraceLine kind = parse_trace_line(piece, record);
+  if (kind == TraceLine::kNone) return false;
+  scan_prefix(piece.substr(0, piece.rfind(kBfcSourceFile)), record);
+  if (kind == TraceLine::kGrowth) add_aside(TextAside::Kind::kGrowth, record.allocator);
+  if (kind == TraceLine::kRecord) {
+    if (record.kind == RecordKind::kTraceRegion) add_aside(TextAside::Kind::kRegion);
+    add(record);
+  }
+  return true;
+}
+
+void LineScanner::scan_prefix(std::string_view prefix, Record& record) {
+  if (const std::string_view label = process_label(prefix); label != process_) {
+    process_ = label;
+    add_aside(TextAside::Kind::kProcess, label);
+  }
+  if (options_.timestamps) record.time_micros = logged_time(prefix);
+  if (!options_.step_marker || begins_with_logger_prefix(prefix)) return;
+  // Python writes a line and its end separately, and another thread's message can come between them.
+  const std::optional<LoggerPrefix> logger = find_logger_prefix(prefix);
+  if (logger) match_marker(prefix.substr(0, logger->start));
+}
+
+void LineScanner::scan_own_record(const std::optional<std::string>& serialized, std::string_view prefix) {
+  if (!serialized) return add_aside(TextAside::Kind::kUnfinished);
+  const std::string_view bytes = batch_.arena.keep(*serialized);
+  Record record;
+  const Decoded kind = decode_envelope(bytes, record, batch_.arena);
+  if (kind == Decoded::kNotice) return add_aside(TextAside::Kind::kNotice, bytes);
+  if (kind != Decoded::kRecord) return add_aside(TextAside::Kind::kDamaged);
+  if (record.time_micros == 0) record.time_micros = logged_time(prefix);
+  add(record);
+}
+
+void LineScanner::match_marker(std::string_view output) {
+  if (!options_.step_marker) return;
+  const std::string_view printed = without_transport_prefix(output);
+  if (printed.empty()) return;
+  auto found = options_.step_marker->groups<1>(printed);
+  // The pattern may spell out the prefix too.
+  if (!found && printed.size() < output.size()) found = options_.step_marker->groups<1>(output);
+  if (found) add_aside(TextAside::Kind::kMarker, (*found)[0]);
+}
+
+void LineScanner::add(const Record& record) {
+  if (record.has_valid_sizes()) {
+    batch_.records.push_back(record);
+  } else {
+    add_aside(TextAside::Kind::kInvalidSize);
+  }
+}
+
+}  // namespace mlog

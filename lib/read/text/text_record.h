@@ -1,0 +1,21 @@
+// The text of one memory record: `__LOG_MEMORY__ MemoryLogStep { step_id: 1 }`.
+#pragma once
+
+#include <string_view>
+
+#include "model/record.h"
+#include "read/batch.h"
+
+namespace mlog {
+
+enum class TextRecord : uint8_t {
+  kParsed,
+  kNotARecord,  // The marker is only mentioned, as in a shell command.
+  kUnfinished,  // The text ends before the closing brace.
+  kMalformed,
+};
+
+// `text` begins just after the marker. On success it is left just after the closing brace.
+TextRecord parse_text_record(std::string_view& text, Record& record, Arena& arena);
+
+}  // namespace mlog

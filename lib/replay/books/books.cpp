@@ -1,0 +1,156 @@
+#include "replay/books/books.h"
+
+#include <algorithm>
+
+namespace mlog {
+
+void Books::begin_event(const Position& position) {
+  if (position.time == options_.peak_window.first) {
+    for (AllocatorBooks& books : allocators_) books.level.open_window(now_);
+  }
+  if (position.span != now_.span) {
+    active_in_span_.clear();
+    if (position.span == position.last_possible_step) sites_.record_levels(position.span);
+  }
+  now_ = position;
+}
+
+void Books::end_event() {
+  if (now_.owner == now_.span) return;
+  for (const AllocatorId allocator : active_in_span_) allocators_[allocator.index].spans.note_overrun(now_.owner);
+}
+
+SiteIndex Books::site_of(const Buffer& buffer) {
+  SiteKey key{.allocator = buffer.allocator, .kernel = buffer.kernel};
+  if (buffer.origin == Origin::kUnnamed) key.kind = SiteKind::kUnnamed;
+  return sites_.site_of(key);
+}
+
+void Books::on_allocation(const Buffer& buffer) {
+  AllocatorBooks& books = in_this_span(buffer.allocator);
+  ++books.totals.count;
+  books.totals.bytes += buffer.bytes;
+  if (!counted_kernels_.matches(buffer.kernel)) return;
+  books.totals.bytes_under_special_id.at(static_cast<size_t>(-buffer.special_step_id)) += buffer.bytes;
+  books.spans.add_allocated(buffer.owner, buffer.bytes);
+}
+
+void Books::on_untracked(const Buffer& buffer) {
+  // Feeds and constants often lack an id, and are no sign that the allocator gives none.
+  const bool by_a_kernel = buffer.special_step_id == 0;
+  ids(buffer.allocator).count_without_id(by_a_kernel ? buffer.bytes : 0);
+  for (BufferObserver* observer : options_.observers) observer->on_untracked(buffer);
+}
+
+void Books::on_traced(AllocatorId allocator, bool size_is_estimated) {
+  AllocationTotals& totals = of(allocator).totals;
+  totals.traced = true;
+  if (size_is_estimated) ++totals.estimated_sizes;
+}
+
+void Books::on_inferred(AllocatorId allocator, int64_t id) { in_this_span(allocator).ids.count_inferred(id); }
+
+void Books::on_unmatched_free(AllocatorId allocator, int64_t id) {
+  AllocatorBooks& books = of(allocator);
+  // The trace has the free too, and has matched it.
+  if (books.totals.traced) return;
+  books.ids.count_unmatched_free();
+  const std::optional<SpanIndex> drawn_in = books.spans.span_that_drew(id);
+  if (!drawn_in || *drawn_in >= now_.last_possible_step) return;
+  keep_departed({.id = id,
+                 .born = now_.time,
+                 .freed = now_.time,
+                 .owner = *drawn_in,
+                 .freed_span = now_.span,
+                 .allocator = allocator,
+                 .origin = Origin::kUnsized});
+}
+
+void Books::on_reported_peak(AllocatorId allocator, Bytes bytes) {
+  std::optional<Bytes>& reported = of(allocator).reported_peak;
+  reported = std::max(reported.value_or(0), bytes);
+}
+
+void Books::on_open(const Buffer& buffer) {
+  add(buffer);
+  for (BufferObserver* observer : options_.observers) observer->on_allocate(buffer, moment(buffer.allocator));
+}
+
+void Books::on_release(const Buffer& buffer) {
+  remove(buffer);
+  for (BufferObserver* observer : options_.observers) observer->on_free(buffer, moment(buffer.allocator));
+  if (buffer.owner < now_.last_possible_step || was_at_a_peak(buffer)) keep_departed(buffer);
+}
+
+void Books::on_amend(const Buffer& before, const Buffer& after) {
+  if (after.bytes != before.bytes) {
+    // The peak's buffers must add up to it: one that was there stays on file with its old size.
+    Buffer old = before;
+    old.freed = now_.time;
+    old.superseded = true;
+    if (was_at_a_peak(old)) keep_departed(old);
+    of(before.allocator).totals.bytes += after.bytes - before.bytes;
+  }
+  remove(before);
+  add(after);
+  for (BufferObserver* observer : options_.observers) observer->on_amend(before, after, moment(before.allocator));
+}
+
+void Books::close(Accounts& accounts, Lifetimes& lifetimes) {
+  prune_departed();
+  const std::vector<Buffer> departed = departed_.take();
+  lifetimes.buffers.insert(lifetimes.buffers.end(), departed.begin(), departed.end());
+  lifetimes.sites = sites_.finish();
+  accounts.all.clear();
+  for (AllocatorBooks& books : allocators_) {
+    accounts.all.push_back({books.level.live(), books.has_buffers, books.level.peak(), books.reported_peak,
+                            books.totals, books.ids.census(), books.spans.take()});
+  }
+}
+
+void Books::add_allocators_up_to(AllocatorId allocator) {
+  while (allocators_.size() <= allocator.index) allocators_.push_back({PeakTracker(options_.peak_window)});
+}
+
+Books::AllocatorBooks& Books::in_this_span(AllocatorId allocator) {
+  AllocatorBooks& books = of(allocator);
+  if (!books.spans.has_begun(now_.span)) {
+    books.spans.begin(now_.span, books.level.live(), books.ids.census().highest);
+    active_in_span_.push_back(allocator);
+  }
+  return books;
+}
+
+void Books::add(const Buffer& buffer) {
+  AllocatorBooks& books = in_this_span(buffer.allocator);
+  books.has_buffers = true;
+  books.level.change(buffer.bytes, buffer.owner, now_);
+  books.spans.note_level(books.level.live());
+  sites_.add(buffer, now_.time);
+}
+
+void Books::remove(const Buffer& buffer) {
+  in_this_span(buffer.allocator).level.change(-buffer.bytes, buffer.owner, now_);
+  sites_.remove(buffer);
+}
+
+bool Books::was_at_a_peak(const Buffer& buffer) const {
+  if (buffer.origin == Origin::kUnsized) return false;
+  return buffer.live_at(allocators_[buffer.allocator.index].level.peak().time) ||
+         buffer.live_at(sites_.peak_time(buffer.site));
+}
+
+void Books::keep_departed(const Buffer& buffer) {
+  departed_.keep(buffer);
+  if (departed_.needs_pruning()) prune_departed();
+}
+
+void Books::prune_departed() {
+  departed_.prune(spans_.possible_last_steps(), [&](const Buffer& buffer) { return was_at_a_peak(buffer); });
+}
+
+Moment Books::moment(AllocatorId allocator) const {
+  return {now_.time, now_.span, now_.last_possible_step, now_.time_micros, allocators_[allocator.index].level.live()};
+}
+
+}  // namespace mlog

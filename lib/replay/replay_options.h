@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/pattern.h"
+#include "model/buffer_observer.h"
+#include "read/read_options.h"
+
+namespace mlog {
+
+struct StepOptions {
+  std::optional<Pattern> step_kernel{};  // The calls that run it are the steps.
+  // Otherwise tf.data's calls, and all calls after a marker, get no span: they cannot be steps, and are many.
+  bool keep_all_calls = false;
+};
+
+// What one pass over a log is to find out.
+struct BookOptions {
+  TimeWindow peak_window{};                  // The allocators' peaks are sought only in this time.
+  std::optional<Pattern> counted_kernels{};  // Only these count in a step's allocated bytes.
+  std::vector<BufferObserver*> observers{};
+};
+
+struct ReplayOptions {
+  ReadOptions read{};
+  StepOptions steps{};
+  BookOptions books{};
+  std::optional<int64_t> run{};  // Which of several runs, from 1. Absent: the last.
+};
+
+}  // namespace mlog

@@ -1,0 +1,51 @@
+#include "replay/run_replay.h"
+
+#include <algorithm>
+
+#include "replay/steps/choice.h"
+
+namespace mlog {
+
+RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books,
+                     std::vector<LoggedFailure>& failures)
+    : step_options_(steps),
+      failures_(failures),
+      merger_(names, *this),
+      spans_(names, traits, steps),
+      books_(names, books, spans_),
+      ledger_(traits, books_) {}
+
+void RunReplay::on_event(const Event& event) {
+  if (event.kind == RecordKind::kFailurePlace) {
+    place_failure(failures_[static_cast<size_t>(event.id)], event.allocator);
+    return;
+  }
+  ++now_;
+  const SpanIndex owner = spans_.place(event, now_);
+  books_.begin_event({now_, spans_.current(), owner, spans_.last_possible_step(), event.time_micros});
+  ledger_.apply(event);
+  books_.end_event();
+}
+
+void RunReplay::place_failure(LoggedFailure& logged, AllocatorId allocator) const {
+  // Copying all live buffers for each of thousands of short dumps would be quadratic. So after the first few failures,
+  // only a dump whose own length is in proportion gets them.
+  constexpr int64_t kAlwaysJoined = 16;
+  constexpr size_t kBuffersPerChunk = 16;
+  logged.span = spans_.current();
+  logged.time = now_;
+  if (logged.number <= kAlwaysJoined || ledger_.live().size() <= kBuffersPerChunk * logged.failure.chunks.size()) {
+    logged.live = ledger_.live().live_on(allocator);
+  }
+}
+
+void RunReplay::close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps) {
+  spans_.finish();
+  lifetimes.buffers = ledger_.take_live();
+  books_.close(accounts, lifetimes);
+  std::ranges::sort(lifetimes.buffers, {}, &Buffer::born);
+  steps = choose_steps(spans_.take_spans(), spans_.functions(), step_options_.step_kernel.has_value());
+  steps.end_time = now_;
+}
+
+}  // namespace mlog

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "model/logged_failure.h"
+#include "model/steps.h"
+#include "replay/books/books.h"
+#include "replay/ledger.h"
+#include "replay/steps/span_tracker.h"
+#include "replay/trace/trace_merger.h"
+
+namespace mlog {
+
+// The stages that are made anew for each run. An event is merged with the trace, placed in a span, and matched by
+// the ledger, which tells the books.
+class RunReplay final : private EventSink {
+ public:
+  RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books,
+            std::vector<LoggedFailure>& failures);
+
+  void push(const Event& event) { merger_.push(event); }
+  // Lets through the events that are still held back.
+  void flush() { merger_.finish(); }
+
+  int64_t overflowing_sizes() const { return ledger_.overflowing_sizes(); }
+  void close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps);
+
+ private:
+  void on_event(const Event& event) override;
+  void place_failure(LoggedFailure& logged, AllocatorId allocator) const;
+
+  const StepOptions& step_options_;
+  std::vector<LoggedFailure>& failures_;
+  TraceMerger merger_;
+  SpanTracker spans_;
+  Books books_;
+  Ledger ledger_;
+  Time now_ = 0;
+};
+
+}  // namespace mlog

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "model/steps.h"
+
+namespace mlog {
+
+// Decides which spans are the steps, by the rules in docs/figures.md.
+Steps choose_steps(std::deque<Span> spans, std::vector<Function> functions, bool by_step_kernel);
+
+}  // namespace mlog

@@ -1,0 +1,207 @@
+#include "replay/steps/span_tracker.h"
+
+#include <algorithm>
+
+#include "tf/step_ids.h"
+
+namespace mlog {
+namespace {
+
+// A call of tf.data's has long ended when this many newer ones have begun.
+constexpr size_t kDatasetCallsRemembered = 2048;
+// Repeats among fewer kernels than this are not worth removing before the call ends.
+constexpr size_t kUntidyKernels = 1024;
+
+}  // namespace
+
+SpanTracker::SpanTracker(const Names& names, TraitsByKernel& traits, const StepOptions& options)
+    : traits_(traits),
+      step_kernel_(options.step_kernel, names),
+      keep_all_calls_(options.keep_all_calls || options.step_kernel),
+      spans_(1) {}
+
+[[gnu::flatten]] SpanIndex SpanTracker::place(const Event& event, Time now) {
+  switch (event.kind) {
+    case RecordKind::kStep:
+    case RecordKind::kTensorAllocation:
+    case RecordKind::kTensorOutput:
+    case RecordKind::kRawAllocation:
+    case RecordKind::kRawDeallocation:
+    case RecordKind::kTraceAllocation:
+      return place_activity(event, now);
+    case RecordKind::kStepBoundary:
+      if (!step_kernel_.active()) {
+        last_marker_ = open(SpanKind::kMarker, event.step_id, now);
+        spans_.back().announced = event.numbered;
+      }
+      break;
+    case RecordKind::kTensorDeallocation:
+    case RecordKind::kTraceFree:
+    case RecordKind::kTraceRegion:
+    case RecordKind::kTracePeak:
+    case RecordKind::kTraceCreation:
+    case RecordKind::kFailurePlace:
+    case RecordKind::kCorrection:
+      break;
+  }
+  return current_;
+}
+
+// For the events that bear a step id.
+SpanIndex SpanTracker::place_activity(const Event& event, Time now) {
+  // A marker's step has no id to end by, and the frees at exit are not part of it.
+  if (last_marker_ != 0 && event.kind != RecordKind::kRawDeallocation) spans_[last_marker_].last = now;
+  if (last_marker_ != 0 && !keep_all_calls_) return current_;
+
+  const std::optional<SpanIndex> own = span_of_call(event, now);
+  if (!own) return current_;
+  Span& span = spans_[*own];
+  span.last = now;
+  span.last_span = current_;
+  if (event.kind == RecordKind::kStep) {
+    span.announced = true;
+  } else if (event.kind != RecordKind::kRawDeallocation) {
+    note_kernel(*own, event, now);
+  }
+  return *own;
+}
+
+SpanIndex SpanTracker::open(SpanKind kind, int64_t step_id, Time now) {
+  current_ = static_cast<SpanIndex>(spans_.size());
+  spans_.push_back({.step_id = step_id, .first = now, .last = now, .last_span = current_, .kind = kind});
+  if (kind != SpanKind::kDatasetCall || dataset_arguments_may_train_ || step_kernel_.active()) {
+    last_possible_step_ = current_;
+  }
+  if (kind == SpanKind::kSession) last_session_ = current_;
+  return current_;
+}
+
+std::optional<SpanIndex> SpanTracker::span_of_call(const Event& event, Time now) {
+  const int64_t id = event.step_id;
+  if (is_special_step_id(id)) return std::nullopt;
+  if (id == last_id_ && id != kEagerStepId) return span_of_last_id_;
+  if (const auto known = span_by_id_.find(id); known != span_by_id_.end()) {
+    if (is_eager_kernel(event, known->second)) return std::nullopt;
+    last_id_ = id;
+    span_of_last_id_ = known->second;
+    return known->second;
+  }
+  if (event.kind == RecordKind::kRawDeallocation) return std::nullopt;
+  SpanKind kind = SpanKind::kSession;
+  if (id < 0) {
+    if (is_skipped_dataset_call(event)) return std::nullopt;
+    kind = SpanKind::kCall;
+    if (traits_[event.kernel].dataset_argument) kind = SpanKind::kDatasetCall;
+  }
+  const SpanIndex span = open(kind, id, now);
+  span_by_id_[id] = span;
+  return span;
+}
+
+// Such kernels belong to whatever else is going on. But id 0 may also be a real step, if it is announced or 1 follows.
+bool SpanTracker::is_eager_kernel(const Event& event, SpanIndex span) const {
+  if (event.step_id != kEagerStepId || event.kind == RecordKind::kStep) return false;
+  return !spans_[span].announced && span != current_ && spans_[span + 1].step_id != 1;
+}
+
+bool SpanTracker::is_skipped_dataset_call(const Event& event) {
+  const KernelTraits traits = traits_[event.kernel];
+  if (keep_all_calls_ || dataset_arguments_may_train_) return false;
+  auto& [recent, older] = dataset_calls_;
+  if (!recent.contains(event.step_id)) {
+    if (!traits.dataset_argument && !older.contains(event.step_id)) return false;
+    if (recent.size() == kDatasetCallsRemembered) {
+      recent.swap(older);
+      recent.clear();
+    }
+    recent[event.step_id] = true;
+  }
+  // A tf.function that takes *args names its arguments as tf.data does. Gradients give it away.
+  dataset_arguments_may_train_ = traits.gradient;
+  return !traits.gradient;
+}
+
+void SpanTracker::note_kernel(SpanIndex span, const Event& event, Time now) {
+  if (step_kernel_.active() && step_kernel_.matches(event.kernel)) {
+    spans_[span].runs_step_kernel = true;
+    last_with_step_kernel_ = std::max(last_with_step_kernel_, span);
+  }
+  if (event.step_id >= 0) return;
+  if (event.first_output) ++spans_[span].kernel_runs;
+  OpenCall& call = open_call(span);
+  call.last_used = now;
+  Bytes made = 0;
+  if (event.is_allocation_record()) made = event.bytes;
+  if (made > call.sample_bytes) {
+    call.sample = event.kernel;
+    call.sample_bytes = made;
+  }
+  if (!is_first_in_visit(event.kernel, call.visit)) return;
+  call.kernels.push_back(event.kernel);
+  // Calls that run side by side defeat the check above.
+  if (call.kernels.size() > call.tidy_at) {
+    make_distinct(call.kernels);
+    call.tidy_at = 2 * call.kernels.size() + kUntidyKernels;
+  }
+}
+
+SpanTracker::OpenCall& SpanTracker::open_call(SpanIndex span) {
+  if (last_call_->span == span) return *last_call_;
+  last_call_ = std::ranges::find(open_calls_, span, &OpenCall::span);
+  if (last_call_ == open_calls_.end()) {
+    last_call_ = std::ranges::min_element(open_calls_, {}, &OpenCall::last_used);
+    classify(*last_call_);
+    last_call_->span = span;
+    last_call_->visit = ++visits_;
+  }
+  return *last_call_;
+}
+
+bool SpanTracker::is_first_in_visit(KernelId kernel, uint32_t visit) {
+  uint32_t& last_visit = at_or_add(last_visit_, kernel);
+  if (last_visit == visit) return false;
+  last_visit = visit;
+  return true;
+}
+
+void SpanTracker::make_distinct(std::vector<KernelId>& kernels) {
+  const uint32_t visit = ++visits_;
+  std::erase_if(kernels, [&](KernelId kernel) { return !is_first_in_visit(kernel, visit); });
+}
+
+void SpanTracker::classify(OpenCall& call) {
+  make_distinct(call.kernels);
+  Span& span = spans_[call.span];
+  // A call that was pushed out and went on is judged by its larger part.
+  if (call.kernels.size() > span.distinct_kernels) {
+    bool trains = false;
+    bool takes_dataset_arguments = false;
+    for (const KernelId kernel : call.kernels) {
+      if (traits_[kernel].gradient) trains = true;
+      if (traits_[kernel].dataset_argument) takes_dataset_arguments = true;
+    }
+    span.distinct_kernels = static_cast<uint32_t>(call.kernels.size());
+    span.kind = SpanKind::kCall;
+    if (takes_dataset_arguments && !trains) span.kind = SpanKind::kDatasetCall;
+    span.function = catalog_.classify(call.span, call.kernels, call.sample, trains);
+  }
+  call.kernels.clear();
+  call.sample_bytes = -1;
+  call.span = 0;
+}
+
+void SpanTracker::finish() {
+  std::ranges::sort(open_calls_, {}, &OpenCall::span);
+  for (OpenCall& call : open_calls_) classify(call);
+}
+
+std::vector<SpanIndex> SpanTracker::possible_last_steps() const {
+  if (last_marker_ != 0) return {last_marker_};
+  std::vector<SpanIndex> spans{last_session_, last_with_step_kernel_, last_possible_step_};
+  for (const Function& function : catalog_.functions()) spans.push_back(function.last_call);
+  for (const OpenCall& call : open_calls_) spans.push_back(call.span);
+  std::ranges::sort(spans);
+  return spans;
+}
+
+}  // namespace mlog

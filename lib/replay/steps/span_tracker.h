@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "model/kernel_filter.h"
+#include "model/span.h"
+#include "replay/event.h"
+#include "replay/replay_options.h"
+#include "replay/steps/function_catalog.h"
+#include "tf/kernels.h"
+
+namespace mlog {
+
+// Cuts a run into spans, and learns which function each call ran.
+class SpanTracker {
+ public:
+  SpanTracker(const Names& names, TraitsByKernel& traits, const StepOptions& options);
+
+  // Returns the span that the event belongs to: its call's, or else the current one.
+  SpanIndex place(const Event& event, Time now);
+  void finish();
+
+  SpanIndex current() const { return current_; }
+  // The latest span that could turn out to be a step.
+  SpanIndex last_possible_step() const { return last_possible_step_; }
+  // In order, every span that would be the last step under some reading, were the log to end here.
+  std::vector<SpanIndex> possible_last_steps() const;
+
+  std::deque<Span> take_spans() { return std::move(spans_); }
+  const std::vector<Function>& functions() const { return catalog_.functions(); }
+
+ private:
+  // A call's end is not logged. Its kernels are gathered until newer calls push it out.
+  struct OpenCall {
+    SpanIndex span = 0;  // 0: unused.
+    Time last_used = 0;
+    uint32_t visit = 0;
+    std::vector<KernelId> kernels;
+    size_t tidy_at = 0;
+    KernelId sample;
+    Bytes sample_bytes = -1;
+  };
+
+  SpanIndex place_activity(const Event& event, Time now);
+  SpanIndex open(SpanKind kind, int64_t step_id, Time now);
+  std::optional<SpanIndex> span_of_call(const Event& event, Time now);
+  bool is_eager_kernel(const Event& event, SpanIndex span) const;
+  bool is_skipped_dataset_call(const Event& event);
+  void note_kernel(SpanIndex span, const Event& event, Time now);
+  OpenCall& open_call(SpanIndex span);
+  bool is_first_in_visit(KernelId kernel, uint32_t visit);
+  void make_distinct(std::vector<KernelId>& kernels);
+  void classify(OpenCall& call);
+
+  TraitsByKernel& traits_;
+  KernelFilter step_kernel_;
+  bool keep_all_calls_;
+  std::deque<Span> spans_;
+  SpanIndex current_ = 0;
+  SpanIndex last_possible_step_ = 0;
+  SpanIndex last_marker_ = 0;
+  SpanIndex last_session_ = 0;
+  SpanIndex last_with_step_kernel_ = 0;
+  IntegerMap<int64_t, SpanIndex> span_by_id_;
+  int64_t last_id_ = 0;
+  SpanIndex span_of_last_id_ = 0;
+  // Two generations of tf.data's ids, so that the old ones are forgotten.
+  std::array<IntegerMap<int64_t, bool>, 2> dataset_calls_;
+  bool dataset_arguments_may_train_ = false;
+  // More than a job runs at once, with tf.data's threads.
+  static constexpr size_t kOpenCalls = 64;
+  std::array<OpenCall, kOpenCalls> open_calls_;
+  OpenCall* last_call_ = open_calls_.data();
+  uint32_t visits_ = 0;
+  std::vector<uint32_t> last_visit_;  // By kernel.
+  FunctionCatalog catalog_;
+};
+
+}  // namespace mlog

@@ -1,0 +1,317 @@
+#include "replay/trace/trace_merger.h"
+
+#include <algorithm>
+
+#include "tf/bfc.h"
+#include "tf/step_ids.h"
+
+namespace mlog {
+namespace {
+
+// A buffer's record follows its trace line at once, but other threads' lines may come between.
+constexpr size_t kQueueLength = 1024;
+constexpr size_t kMaxAnnouncedFrees = 64;
+// Threads swap neighbouring ids. A larger difference means that the count itself is off.
+constexpr int64_t kSwapDistance = 32;
+constexpr int64_t kLostCount = 256;
+
+// Higher ids are left alone, so that counting on from one cannot overflow.
+bool has_usable_id(const Event& event) { return event.id > 0 && event.id < INT64_MAX / 2; }
+
+// Real ids are positive, so these never meet one.
+int64_t key_of(const TracedBuffer& buffer) { return -buffer.serial; }
+
+void set_id(BufferIndex& buffers, uint64_t address, int64_t id) {
+  TracedBuffer buffer = buffers.extract(address);
+  buffer.id = id;
+  buffers.insert(buffer);
+}
+
+}  // namespace
+
+void TraceMerger::push(const Event& event) {
+  if (queue_.empty() && event.kind != RecordKind::kTraceAllocation && event.kind != RecordKind::kTraceRegion) {
+    return sink_.on_event(event);
+  }
+  queue_.resize(kQueueLength);
+  if (!merge(pool_of(event.allocator), event)) enqueue(event);
+}
+
+void TraceMerger::finish() {
+  while (released_ < queued_) sink_.on_event(queue_[released_++ % kQueueLength]);
+}
+
+TraceMerger::Pool& TraceMerger::pool_of(AllocatorId allocator) {
+  std::unique_ptr<Pool>& pool = at_or_add(pools_, allocator);
+  if (!pool) pool = std::make_unique<Pool>();
+  return *pool;
+}
+
+// Returns false for an event that the trace has no bearing on.
+bool TraceMerger::merge(Pool& pool, const Event& event) {
+  switch (event.kind) {
+    case RecordKind::kTraceRegion:
+      pool.region_ends[event.address] = event.address + static_cast<uint64_t>(event.bytes);
+      return false;
+    case RecordKind::kTraceAllocation:
+      pool.traced = true;
+      allocate(pool, event);
+      return true;
+    case RecordKind::kTraceFree:
+      if (!pool.traced) return false;
+      release(pool, event);
+      return true;
+    case RecordKind::kTensorAllocation:
+    case RecordKind::kRawAllocation:
+    case RecordKind::kTensorOutput:
+      if (!pool.traced || event.address == 0) return false;
+      apply_record(pool, event);
+      return true;
+    case RecordKind::kTensorDeallocation:
+    case RecordKind::kRawDeallocation:
+      if (pool.traced) announce_free(pool, event);
+      return false;  // It may also close a buffer from before the trace began.
+    case RecordKind::kStep:
+    case RecordKind::kStepBoundary:
+    case RecordKind::kTracePeak:
+    case RecordKind::kTraceCreation:
+    case RecordKind::kFailurePlace:
+    case RecordKind::kCorrection:
+      return false;
+  }
+  unreachable();
+}
+
+void TraceMerger::announce_free(Pool& pool, const Event& record) {
+  if (!has_usable_id(record)) return;
+  if (record.kind == RecordKind::kRawDeallocation) {
+    // The second record of a deferred free can bear the id of an unrelated tensor.
+    const TracedBuffer* buffer = pool.live.with_id(record.id);
+    if (buffer != nullptr && buffer->recorded && !buffer->raw) return;
+  }
+  pool.announced_frees.push_back(record.id);
+  if (pool.announced_frees.size() > kMaxAnnouncedFrees) pool.announced_frees.erase(pool.announced_frees.begin());
+}
+
+// Free chunks merge, so the one at this address runs up to the next buffer or the region's end.
+std::optional<Bytes> TraceMerger::free_space_at(const Pool& pool, uint64_t address) {
+  std::optional<uint64_t> end;
+  if (const auto next_region = pool.region_ends.upper_bound(address); next_region != pool.region_ends.begin()) {
+    const uint64_t region_end = std::prev(next_region)->second;
+    if (region_end > address) end = region_end;
+  }
+  if (const TracedBuffer* next = pool.live.next_after(address)) end = std::min(end.value_or(UINT64_MAX), next->address);
+  if (!end) return std::nullopt;
+  return static_cast<Bytes>(std::min<uint64_t>(*end - address, kMaxBytes));
+}
+
+void TraceMerger::allocate(Pool& pool, const Event& event) {
+  make_room(pool, event);
+  const TracedBuffer buffer{.serial = ++pool.allocations,
+                            .id = ++pool.last_id,
+                            .address = event.address,
+                            .requested = event.requested,
+                            .bytes = chunk_size_for(event.requested, free_space_at(pool, event.address)),
+                            .queue_position = queued_};
+  pool.live.insert(buffer);
+  enqueue({.kind = RecordKind::kTraceAllocation,
+           .traced = true,
+           .estimated = true,
+           .allocator = event.allocator,
+           .kernel = label_for(event.requested),
+           .step_id = kUnknownStepId,
+           .id = key_of(buffer),
+           .traced_id = buffer.id,
+           .bytes = buffer.bytes,
+           .requested = buffer.requested,
+           .address = buffer.address,
+           .time_micros = event.time_micros});
+}
+
+// Whatever seems to lie where a new buffer is, does not. This mends the estimate or guess that put it there.
+void TraceMerger::make_room(Pool& pool, const Event& event) {
+  const Bytes size = round_to_chunk(event.requested);
+  while (const TracedBuffer* confirmed = pool.guessed.overlapping(event.address, size)) {
+    pool.guessed.extract(confirmed->address);
+  }
+  while (const TracedBuffer* found = pool.live.overlapping(event.address, size)) {
+    TracedBuffer buffer = pool.live.extract(found->address);
+    const auto before = static_cast<Bytes>(event.address - buffer.address);
+    if (buffer.address < event.address && before >= buffer.requested) {
+      resize(buffer, before, event);
+    } else if (const TracedBuffer* twin = pool.guessed.newest_of_size(buffer.requested)) {
+      take_place_of(buffer, pool.guessed.extract(twin->address), event);
+    } else {
+      emit_free(buffer, event);
+      continue;
+    }
+    pool.live.insert(buffer);
+  }
+}
+
+void TraceMerger::release(Pool& pool, const Event& event) {
+  if (const TracedBuffer* announced = take_announced(pool, event.requested)) {
+    return emit_free(pool.live.extract(announced->address), event);
+  }
+  const TracedBuffer* newest = pool.live.newest_of_size(event.requested);
+  if (newest == nullptr) return enqueue(event);
+  const TracedBuffer buffer = pool.live.extract(newest->address);
+  const bool is_a_guess = pool.live.newest_of_size(event.requested) != nullptr;
+  if (is_a_guess) pool.guessed.insert(buffer);
+  emit_free(buffer, event);
+}
+
+// The buffer of this size whose free a record has announced, if there is one.
+const TracedBuffer* TraceMerger::take_announced(Pool& pool, Bytes requested) {
+  std::vector<int64_t>& ids = pool.announced_frees;
+  for (auto id = ids.rbegin(); id != ids.rend(); ++id) {
+    const TracedBuffer* buffer = pool.live.with_id(*id);
+    if (buffer == nullptr || buffer->requested != requested) continue;
+    ids.erase(std::next(id).base());
+    return buffer;
+  }
+  if (ids.empty()) return nullptr;
+  return take_swapped(pool, requested);
+}
+
+// An id that no record has confirmed was only counted out, so the last announcement may mean a neighbour.
+const TracedBuffer* TraceMerger::take_swapped(Pool& pool, Bytes requested) {
+  std::vector<int64_t>& ids = pool.announced_frees;
+  const TracedBuffer* supposed = pool.live.with_id(ids.back());
+  if (supposed != nullptr && supposed->recorded) return nullptr;
+  for (int64_t distance = 1; distance <= kSwapDistance; ++distance) {
+    for (const int64_t id : {ids.back() - distance, ids.back() + distance}) {
+      const TracedBuffer* neighbour = pool.live.with_id(id);
+      if (neighbour == nullptr || neighbour->requested != requested || neighbour->recorded) continue;
+      if (supposed != nullptr) set_id(pool.live, supposed->address, id);
+      ids.pop_back();
+      return neighbour;
+    }
+  }
+  if (supposed == nullptr) ids.pop_back();
+  return nullptr;
+}
+
+// For an allocation or an output record with an address.
+void TraceMerger::apply_record(Pool& pool, const Event& record) {
+  const bool is_output = record.kind == RecordKind::kTensorOutput;
+  revive_if_guessed(pool, record);
+  const TracedBuffer* known = pool.live.at(record.address);
+  if (known == nullptr) {
+    // Before the trace began, or its line was lost.
+    const bool from_before_trace = record.id <= pool.last_id - pool.allocations;
+    if (from_before_trace || !is_output) return enqueue(record);
+    // An output that was merely freed early must not come back, but still shows that its kernel ran.
+    return enqueue(
+        {.kind = record.kind, .first_output = record.first_output, .kernel = record.kernel, .step_id = record.step_id});
+  }
+  TracedBuffer buffer = *known;
+  const bool has_news = !is_output || !buffer.exact || (record.id != buffer.id && record.id > 0);
+  if (has_news) {
+    const Event* allocation = learn_from(pool, record, buffer);
+    if (allocation != nullptr && !is_output) return;
+  }
+  Event naming = record;
+  naming.kind = RecordKind::kTensorOutput;
+  naming.traced = true;
+  naming.id = key_of(buffer);
+  enqueue(naming);
+}
+
+// A record about a buffer shows that it was not the one freed.
+void TraceMerger::revive_if_guessed(Pool& pool, const Event& record) {
+  if (pool.live.at(record.address) != nullptr || pool.guessed.at(record.address) == nullptr) return;
+  const TracedBuffer survivor = pool.guessed.extract(record.address);
+  const TracedBuffer* twin = pool.live.newest_of_size(survivor.requested);
+  if (twin == nullptr) return;
+  TracedBuffer buffer = pool.live.extract(twin->address);
+  pool.guessed.insert(buffer);
+  take_place_of(buffer, survivor, record);
+  pool.live.insert(buffer);
+}
+
+// Takes over what the record knows. Returns the buffer's allocation, if that is still in the queue.
+Event* TraceMerger::learn_from(Pool& pool, const Event& record, TracedBuffer& buffer) {
+  pool.live.extract(buffer.address);
+  if (has_usable_id(record) && record.id != buffer.id) {
+    if (record.is_allocation_record() && std::abs(record.id - buffer.id) > kLostCount) {
+      pool.last_id = record.id + pool.allocations - buffer.serial;
+    } else if (const TracedBuffer* rival = pool.live.with_id(record.id)) {
+      set_id(pool.live, rival->address, buffer.id);
+    }
+    buffer.id = record.id;
+  }
+  if (record.kind != RecordKind::kRawAllocation && record.bytes >= round_to_chunk(buffer.requested)) {
+    resize(buffer, record.bytes, record);
+    buffer.exact = true;
+  }
+  if (record.is_allocation_record()) buffer.recorded = true;
+  if (record.kind == RecordKind::kRawAllocation) buffer.raw = true;
+  pool.live.insert(buffer);
+
+  Event* allocation = still_queued(buffer);
+  if (allocation == nullptr) return nullptr;
+  allocation->estimated = !buffer.exact;
+  allocation->traced_id = buffer.id;
+  if (allocation->kind == RecordKind::kTraceAllocation) {
+    allocation->kind = RecordKind::kTensorAllocation;
+    allocation->kernel = record.kernel;
+    allocation->dtype = record.dtype;
+    allocation->shape = record.shape;
+    if (record.is_allocation_record()) allocation->step_id = record.step_id;
+  }
+  return allocation;
+}
+
+// The guess was wrong: `buffer` was freed, and `survivor` lives on. The free has gone out, so the two trade places.
+void TraceMerger::take_place_of(TracedBuffer& buffer, const TracedBuffer& survivor, const Event& cause) {
+  buffer.address = survivor.address;
+  buffer.id = survivor.id;
+  buffer.bytes = survivor.bytes;
+  emit_correction(buffer, cause);
+}
+
+void TraceMerger::resize(TracedBuffer& buffer, Bytes bytes, const Event& cause) {
+  if (buffer.bytes == bytes) return;
+  buffer.bytes = bytes;
+  if (Event* allocation = still_queued(buffer)) {
+    allocation->bytes = bytes;
+  } else {
+    emit_correction(buffer, cause);
+  }
+}
+
+void TraceMerger::emit_correction(const TracedBuffer& buffer, const Event& cause) {
+  enqueue({.kind = RecordKind::kCorrection,
+           .allocator = cause.allocator,
+           .id = key_of(buffer),
+           .bytes = buffer.bytes,
+           .address = buffer.address,
+           .time_micros = cause.time_micros});
+}
+
+void TraceMerger::emit_free(const TracedBuffer& buffer, const Event& cause) {
+  enqueue({.kind = RecordKind::kTensorDeallocation,
+           .traced = true,
+           .allocator = cause.allocator,
+           .id = key_of(buffer),
+           .time_micros = cause.time_micros});
+}
+
+KernelId TraceMerger::label_for(Bytes requested) {
+  KernelId& label = labels_[requested];
+  if (label.empty()) label = names_.label_by_size(requested);
+  return label;
+}
+
+Event* TraceMerger::still_queued(const TracedBuffer& buffer) {
+  if (buffer.queue_position < released_) return nullptr;
+  return &queue_[buffer.queue_position % kQueueLength];
+}
+
+void TraceMerger::enqueue(const Event& event) {
+  if (queued_ - released_ == kQueueLength) sink_.on_event(queue_[released_++ % kQueueLength]);
+  queue_[queued_++ % kQueueLength] = event;
+}
+
+}  // namespace mlog

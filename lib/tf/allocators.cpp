@@ -1,0 +1,23 @@
+#include "tf/allocators.h"
+
+#include "base/pattern.h"
+#include "base/text.h"
+
+namespace mlog {
+
+AllocatorTraits allocator_traits(std::string_view name) {
+  const bool xla_compilation = name == "xla_compilation";
+  const bool scoped_allocator_field = contains(name, "_field_");
+  return {.on_cpu = contains(name, "cpu"),
+          .pinned_host_memory = contains(name, "host_bfc"),
+          .xla_compilation = xla_compilation,
+          .holds_memory = !xla_compilation && !scoped_allocator_field};
+}
+
+bool is_known_allocator_name(std::string_view text) {
+  static const Pattern allocator(R"(^(\w+_bfc|bfc_\w+|(mkl)?cpu(_pool)?|gpu_(async_\d+|debug|nan_reset))"
+                                 R"(|xla_compilation|HostScalarTensorBuffer|\w+_field_\d+)$)");
+  return allocator.found_in(text);
+}
+
+}  // namespace mlog

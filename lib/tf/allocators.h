@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+namespace mlog {
+
+// What an allocator's name says about it.
+struct AllocatorTraits {
+  bool on_cpu = false;
+  bool pinned_host_memory = false;  // The staging buffers for a GPU's copies.
+  bool xla_compilation = false;     // It hands out placeholders while XLA compiles.
+  bool holds_memory = true;         // Not placeholders, nor slices of a buffer that another allocator counts.
+};
+
+AllocatorTraits allocator_traits(std::string_view name);
+
+// Whether TensorFlow has an allocator of this name.
+bool is_known_allocator_name(std::string_view text);
+
+}  // namespace mlog

@@ -1,0 +1,46 @@
+// The rules of TensorFlow's "best fit with coalescing" allocator.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <optional>
+
+#include "base/sizes.h"
+#include "model/failure.h"
+
+namespace mlog {
+
+// It hands out multiples of 256 bytes.
+constexpr Bytes kChunkAlignment = 256;
+constexpr int32_t kBinCount = 21;
+constexpr int32_t kBinOfChunkInUse = -1;
+
+constexpr Bytes round_to_chunk(Bytes bytes) {
+  return (bytes + kChunkAlignment - 1) / kChunkAlignment * kChunkAlignment;
+}
+
+constexpr Bytes smallest_chunk_in_bin(int32_t bin) { return kChunkAlignment << bin; }
+
+// The bin that holds free chunks of this size.
+constexpr int32_t bin_of(Bytes size) {
+  const auto multiples = static_cast<uint64_t>(std::max(size, kChunkAlignment) / kChunkAlignment);
+  return std::min(kBinCount - 1, 63 - std::countl_zero(multiples));
+}
+
+// The size of the chunk that a request gets, from a free chunk of `available` bytes.
+constexpr Bytes chunk_size_for(Bytes requested, std::optional<Bytes> available) {
+  constexpr Bytes kMostPadding = 128 * kMiB;
+  const Bytes rounded = round_to_chunk(requested);
+  if (!available || *available < rounded) return rounded;
+  const bool is_split = *available >= 2 * rounded || *available - rounded >= kMostPadding;
+  if (is_split) return rounded;
+  return *available;
+}
+
+// Whether a dump has all the bins, and they count the chunks in use too. Up to TensorFlow 1.3 they do not.
+inline bool bins_cover_pool(const Failure& failure) {
+  return std::ssize(failure.bins) == kBinCount && std::ranges::any_of(failure.bins, &Bin::chunks_in_use);
+}
+
+}  // namespace mlog

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/dtype.h"
+
+namespace mlog {
+
+constexpr Dtype kFloat32{1};
+// complex128.
+constexpr int kWidestElement = 16;
+
+// From the name in a record, without its "DT_": "FLOAT", "INT32_REF".
+Dtype dtype_from_log_name(std::string_view name);
+// From the name in an error message: "float".
+Dtype dtype_from_error_name(std::string_view name);
+// What Python calls it: "float32". A reference has the name of its target.
+std::optional<std::string> dtype_name(Dtype dtype);
+// Bytes an element takes, where that is fixed and whole.
+std::optional<int> dtype_width(Dtype dtype);
+
+}  // namespace mlog

@@ -1,0 +1,47 @@
+// What a kernel's name says about it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/sizes.h"
+#include "model/names.h"
+
+namespace mlog {
+
+struct KernelTraits {
+  bool dataset_argument = false;  // args_0: the call is tf.data's.
+  bool gradient = false;
+  bool pass_through = false;  // Identity and its like, whose name tells the user nothing.
+};
+
+KernelTraits kernel_traits(std::string_view name);
+
+// The same, worked out once for each kernel.
+class TraitsByKernel {
+ public:
+  explicit TraitsByKernel(const Names& names) : names_(names) {}
+
+  KernelTraits operator[](KernelId kernel) {
+    if (kernel.index >= traits_.size()) add_up_to(kernel);
+    return traits_[kernel.index];
+  }
+
+ private:
+  void add_up_to(KernelId kernel);
+
+  const Names& names_;
+  std::vector<KernelTraits> traits_;
+};
+
+// The first `depth` parts of a kernel's name.
+std::string_view scope_of(std::string_view kernel, size_t depth);
+// Whether the outermost scope is only the call of a function, as "StatefulPartitionedCall" is.
+bool is_inside_function_call(std::string_view kernel);
+// TensorFlow numbers a name that is used again. "scope_12/v" and "scope/v" give the same here.
+std::string without_numbering(std::string_view kernel);
+// Whether a buffer is a Python number that was made into a tensor.
+bool is_python_scalar(std::string_view kernel, Bytes requested);
+
+}  // namespace mlog

@@ -1,0 +1,53 @@
+#include "tf/logging.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/text.h"
+
+namespace mlog {
+namespace {
+
+// A module is named once: TensorFlow obeys its last entry, and absl its first.
+std::string with_module(std::string_view modules, std::string_view module, int level) {
+  std::vector<std::string> entries;
+  while (!modules.empty()) {
+    const std::string_view entry = trim(take_until(modules, ','));
+    std::string_view own_level = entry;
+    if (take_until(own_level, '=') == module) {
+      level = std::max(level, parse_integer<int>(own_level).value_or(0));
+    } else if (!entry.empty()) {
+      entries.emplace_back(entry);
+    }
+  }
+  entries.push_back(fmt::format("{}={}", module, level));
+  return fmt::format("{}", fmt::join(entries, ","));
+}
+
+}  // namespace
+
+Environment with_memory_logging(Environment environment, const LoggingOptions& options) {
+  std::string& modules = environment["TF_CPP_VMODULE"];
+  modules = with_module(modules, "log_memory", 2);
+  if (options.trace) modules = with_module(modules, "bfc_allocator", 3);
+  if (options.cpu_bfc) environment["TF_CPU_ALLOCATOR_USE_BFC"] = "true";
+  environment["TF_CPP_MIN_LOG_LEVEL"] = "0";
+  environment.erase("TF_CPP_VLOG_FILENAME");  // It would take the records away from stderr.
+  return environment;
+}
+
+int quiet_level(const Environment& environment) {
+  const auto level = environment.find("TF_CPP_MIN_LOG_LEVEL");
+  if (level == environment.end()) return 0;
+  return parse_integer<int>(level->second).value_or(0);
+}
+
+bool is_hidden_at(int quiet_level, char severity) {
+  constexpr std::string_view kMildestFirst = "IWEF";
+  return static_cast<int>(kMildestFirst.find(severity)) < quiet_level;
+}
+
+}  // namespace mlog

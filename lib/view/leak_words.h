@@ -1,0 +1,20 @@
+// Leaks in sentences.
+#pragma once
+
+#include <string>
+
+#include "analyze/leaks.h"
+#include "render/document.h"
+
+namespace mlog {
+
+std::string leak_verdict_name(Verdict verdict);
+// Its kernel, or what its several kernels have in common.
+std::string site_label(const LeakSite& site, const Names& names);
+// "hidden/matmul (later hidden/Relu) keeps 256 KiB more each step (12.3 MiB in all)".
+std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts);
+// Whether there is a leak.
+Paragraph leak_finding(const Leaks& leaks, const Names& names, const Accounts& accounts, const Selection& selection);
+std::string where_to_look(const LeakSite& site, const Names& names);
+
+}  // namespace mlog

@@ -1,0 +1,27 @@
+#include "view/questions.h"
+
+namespace mlog {
+
+DoubtFinder doubts_of(const Run& run) { return {*run.names, run.steps, run.accounts, run.warnings}; }
+
+Leaks leaks_of(const Run& run, const Selection& selection) {
+  return select_leaks(find_leak_sites(*run.names, run.steps, run.lifetimes), *run.names, run.accounts, selection,
+                      doubts_of(run).about_growth(selection.only_allocator()));
+}
+
+Peak peak_of(const Run& run, AllocatorId allocator) {
+  return analyze_peak(allocator, run.accounts[allocator], run.steps, run.lifetimes.buffers);
+}
+
+std::vector<Diagnosis> failures_of(const Run& run, const GivenFigures& given) {
+  std::vector<Diagnosis> failures;
+  failures.reserve(run.failures.size());
+  for (const LoggedFailure& logged : run.failures) {
+    std::optional<int64_t> step;
+    if (logged.run == run.number) step = run.steps.number_at(logged.span);
+    failures.push_back(diagnose(logged, step, *run.names, given));
+  }
+  return failures;
+}
+
+}  // namespace mlog

@@ -1,0 +1,98 @@
+#include "view/rule_words.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+#include "base/unreachable.h"
+#include "view/doubt_words.h"
+
+namespace mlog {
+namespace {
+
+// "1 B over the limit of 8.00 GiB".
+std::string against_limit(const RuleResult& result) {
+  const Bytes limit = result.limit.value_or(0);
+  const Bytes excess = result.actual.value_or(0) - limit;
+  if (excess > 0) return fmt::format("{} over the limit of {}", format_size(excess), format_size(limit));
+  return fmt::format("{} under the limit of {}", format_size(-excess), format_size(limit));
+}
+
+std::string describe_culprits(const RuleResult& result) {
+  std::vector<std::string> parts;
+  parts.reserve(result.culprits.size());
+  for (const Culprit& culprit : result.culprits) {
+    std::string amount = format_size_change(culprit.bytes);
+    if (result.rule == Rule::kMaxPeak) amount = format_size(culprit.bytes);
+    parts.push_back(fmt::format("{} ({})", culprit.kernel, amount));
+  }
+  return fmt::format("Behind it: {}.", fmt::join(parts, ", "));
+}
+
+std::string describe_peak_rule(const RuleResult& result) {
+  std::string text =
+      fmt::format("{} peaked at {}", result.allocator.value_or(""), format_size(result.actual.value_or(0)));
+  if (result.step) text += fmt::format(" in step {}", *result.step);
+  text += ", " + against_limit(result);
+  if (result.baseline_peak) text += fmt::format(" (the baseline is {})", format_size(*result.baseline_peak));
+  text += ".";
+  if (result.status() == RuleStatus::kFailed) text += " " + describe_culprits(result);
+  return text;
+}
+
+std::string describe_leak_rule(const RuleResult& result) {
+  std::string text;
+  if (!result.ignored.empty()) {
+    text = fmt::format("Known leaks ignored: {}. ", list_some(result.ignored, kMostCulprits));
+    if (result.culprits.empty()) return text + "Nothing else is growing.";
+  }
+  if (result.culprits.empty()) return "Nothing is growing.";
+  text += format_size(result.leaked) + " leaked";
+  if (result.step) text += fmt::format(" from step {} on", *result.step);
+  text += fmt::format(", at {} a step", format_size(result.leaked_per_step));
+  if (result.rule == Rule::kMaxLeakPerStep) text += ", " + against_limit(result);
+  return text + ". " + describe_culprits(result);
+}
+
+}  // namespace
+
+std::string rule_name(Rule rule) {
+  switch (rule) {
+    case Rule::kMaxPeak:
+      return "max-peak";
+    case Rule::kMaxIncrease:
+      return "max-increase";
+    case Rule::kNoLeaks:
+      return "no-leaks";
+    case Rule::kMaxLeakPerStep:
+      return "max-leak-per-step";
+  }
+  unreachable();
+}
+
+std::string rule_status_name(RuleStatus status) {
+  switch (status) {
+    case RuleStatus::kPassed:
+      return "passed";
+    case RuleStatus::kUndecided:
+      return "undecided";
+    case RuleStatus::kFailed:
+      return "failed";
+  }
+  unreachable();
+}
+
+std::string rule_message(const RuleResult& result) {
+  if (result.doubt) return "Cannot judge: " + reason_to_decline(*result.doubt);
+  switch (result.rule) {
+    case Rule::kMaxPeak:
+    case Rule::kMaxIncrease:
+      return describe_peak_rule(result);
+    case Rule::kNoLeaks:
+    case Rule::kMaxLeakPerStep:
+      return describe_leak_rule(result);
+  }
+  unreachable();
+}
+
+}  // namespace mlog

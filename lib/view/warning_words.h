@@ -1,0 +1,34 @@
+// Warnings in words, as lines and as JSON.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/warning.h"
+#include "render/value.h"
+
+namespace mlog {
+
+std::string_view warning_code(const Warning& warning);
+// What was seen, as a phrase.
+std::string warning_detail(const Warning& warning);
+std::string describe_pile_without_frees(std::string_view kernel);
+
+struct FileWarning {
+  Warning warning;
+  std::string file{};  // Empty when there is one input.
+};
+using FileWarnings = std::vector<FileWarning>;
+
+void add_warnings(FileWarnings& all, const Warnings& more, const std::string& file = "");
+FileWarnings of_one_file(const Warnings& warnings);
+
+TablePtr warnings_table(const FileWarnings& warnings);
+// A line for each warning that is more than a note.
+std::vector<std::string> serious_warning_lines(const FileWarnings& warnings);
+// The notes together, if there are any.
+std::optional<std::string> notes_line(const FileWarnings& warnings);
+
+}  // namespace mlog
