@@ -5,16 +5,14 @@ project(memlog VERSION 1.0.0 LANGUAGES CXX
 option(MEMLOG_TESTS "Build the tests" ON)
 option(MEMLOG_WERROR "Treat compiler warnings as errors" OFF)
 option(MEMLOG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(MEMLOG_UNITY "Compile each folder as one file, which takes a fraction of the time" ON)
+option(CMAKE_UNITY_BUILD "Compile each folder as one file, which takes half the time" ON)
 option(MEMLOG_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
-option(MEMLOG_LTO "Optimise across files in a release build, where the toolchain can" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-set(CMAKE_UNITY_BUILD ${MEMLOG_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -50,6 +48,13 @@ if(MEMLOG_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
+# Most of a release build's time would go into optimising code that runs once. The last -O is the one that counts.
+function(memlog_optimise level)
+  foreach(target IN LISTS ARGN)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
+  endforeach()
+endfunction()
+
 add_subdirectory(proto)
 
 # After proto/, whose generated code is not ours to mend.
@@ -59,11 +64,6 @@ add_compile_options(-Werror=switch)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # GCC 12 raises both falsely inside std::string and std::optional. clang-tidy covers the real cases.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
-endif()
-
-if(MEMLOG_LTO)
-  include(CheckIPOSupported)
-  check_ipo_supported(RESULT lto_supported)
 endif()
 
 add_subdirectory(lib)

@@ -8,14 +8,27 @@ target_link_libraries(memlog_dependencies INTERFACE
   memlog_proto fmt::fmt nlohmann_json::nlohmann_json tsl::robin_map Iconv::Iconv Threads::Threads ZLIB::ZLIB
   PkgConfig::RE2 PkgConfig::UTF8PROC PkgConfig::ZSTD)
 
+add_library(memlog_lib INTERFACE)
+target_link_libraries(memlog_lib INTERFACE memlog_dependencies)
+
+# Of a template that several folders use, the linker keeps the first copy. In this order that is the best optimised.
 set(folders base model tf io read write capture replay analyze render view export)
-set(earlier memlog_dependencies)
 foreach(folder IN LISTS folders)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_library(memlog_${folder} STATIC ${sources})
-  target_link_libraries(memlog_${folder} PUBLIC ${earlier})
-  set(earlier memlog_${folder})
+  add_library(memlog_${folder} OBJECT ${sources})
+  target_link_libraries(memlog_${folder} PRIVATE memlog_dependencies)
+  target_link_libraries(memlog_lib INTERFACE $<TARGET_OBJECTS:memlog_${folder}>)
 endforeach()
-add_library(memlog_lib ALIAS ${earlier})
+
+# Every record, buffer or row passes through these. GCC stops inlining once a file has grown by a set share, which a
+# whole folder reaches too soon.
+set(hot memlog_base memlog_model memlog_tf memlog_io memlog_read memlog_write memlog_replay memlog_analyze memlog_render)
+memlog_optimise(-O2 ${hot})
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  memlog_optimise(--param=inline-unit-growth=100 ${hot})
+endif()
+memlog_optimise(-O3 memlog_read memlog_replay)
+memlog_optimise(-O1 memlog_export memlog_view)
+memlog_optimise(-Og memlog_capture)
 
 add_subdirectory(view/report)

@@ -17,7 +17,8 @@ gtest_discover_tests(memlog-tests DISCOVERY_MODE PRE_TEST)
 # The end-to-end tests run the built program, as a user would.
 find_program(PYTEST NAMES pytest-3 pytest)
 if(PYTEST)
-  file(GLOB end_to_end_tests CONFIGURE_DEPENDS e2e/test_*.py golden/test_*.py released/test_*.py shape/test_*.py)
+  file(GLOB end_to_end_tests CONFIGURE_DEPENDS
+    e2e/test_*.py golden/test_*.py released/test_*.py shape/test_*.py threads/test_*.py)
   foreach(path IN LISTS end_to_end_tests)
     cmake_path(GET path STEM name)
     add_test(NAME e2e.${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${path})

@@ -113,7 +113,7 @@ class LeakFinder {
         before = point;
       }
     }
-    std::ranges::stable_sort(changes, {}, &Level::step);
+    if (sites.size() > 1) std::ranges::stable_sort(changes, {}, &Level::step);
     std::vector<Level> levels{{0, 0}};
     for (const Level& change : changes) {
       if (change.step != levels.back().step) levels.push_back(levels.back());

@@ -15,21 +15,19 @@ class PeakIndex {
     for (size_t i = size_; i-- > 1;) tree_[i] = std::max(tree_[2 * i], tree_[2 * i + 1]);
   }
 
-  Bytes level_at_start_of(SpanIndex span) const {
-    const size_t segment = first_segment_from(span);
-    if (segment == size_) return account_.live;
-    return account_.history.segments[segment].start;
-  }
-
-  Bytes peak_between(SpanIndex begin, SpanIndex end) const {
-    Bytes peak = level_at_start_of(begin);
-    size_t low = size_ + first_segment_from(begin);
+  // The level as `begin` starts, and the highest from then until `end` starts.
+  SpanFigures levels_between(SpanIndex begin, SpanIndex end) const {
+    const size_t first = first_segment_from(begin);
+    Bytes start = account_.live;
+    if (first < size_) start = account_.history.segments[first].start;
+    Bytes peak = start;
+    size_t low = size_ + first;
     size_t high = size_ + first_segment_from(end);
     for (; low < high; low /= 2, high /= 2) {
       if (low % 2 == 1) peak = std::max(peak, tree_[low++]);
       if (high % 2 == 1) peak = std::max(peak, tree_[--high]);
     }
-    return peak;
+    return {.start = start, .peak = peak};
   }
 
  private:
@@ -52,8 +50,7 @@ std::vector<SpanFigures> figures_between(const Steps& steps, const Account& acco
     auto next = static_cast<SpanIndex>(steps.spans.size());
     if (i + 1 < starts.size()) next = starts[i + 1];
     const SpanIndex last_own = steps.spans[starts[i]].last_span;
-    figures[i].start = peaks.level_at_start_of(starts[i]);
-    figures[i].peak = peaks.peak_between(starts[i], std::max(next, last_own));
+    figures[i] = peaks.levels_between(starts[i], std::max(next, last_own));
     if (const auto overrun = account.history.overruns.find(starts[i]); overrun != account.history.overruns.end()) {
       figures[i].peak = std::max(figures[i].peak, overrun->second.peak_in_last_span);
     }

@@ -64,7 +64,7 @@ struct Batch {
   }
 
   // Copying a blank is faster than the string instruction that compilers clear a record with.
-  Record& add_record() { return records.emplace_back(blank); }
+  [[gnu::flatten]] Record& add_record() { return records.emplace_back(blank); }
   void add_aside(Aside aside) { asides.emplace_back(records.size(), aside); }
 
   template <typename OnRecords, typename OnAside>

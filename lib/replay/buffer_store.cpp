@@ -15,9 +15,10 @@ void BufferStore::insert(int64_t key, const Buffer& buffer) {
   if (has_extent(buffer)) inferred_[{buffer.allocator, buffer.address}] = {key, buffer.bytes};
 }
 
-Buffer BufferStore::extract(AllocatorId allocator, int64_t key) {
-  auto& slots = slots_by_key_[allocator.index];
+std::optional<Buffer> BufferStore::extract(AllocatorId allocator, int64_t key) {
+  auto& slots = at_or_add(slots_by_key_, allocator);
   const auto entry = slots.find(key);
+  if (entry == slots.end()) return std::nullopt;
   const Buffer buffer = slots_[entry->second];
   slots_[entry->second].born = 0;
   vacant_.push_back(entry->second);

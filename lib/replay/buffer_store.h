@@ -22,7 +22,8 @@ class BufferStore {
 
   // The key must not be live.
   void insert(int64_t key, const Buffer& buffer);
-  Buffer extract(AllocatorId allocator, int64_t key);
+  // Nothing if the key is not live.
+  std::optional<Buffer> extract(AllocatorId allocator, int64_t key);
 
   // The key of an inferred buffer that lies in this range of addresses.
   std::optional<int64_t> inferred_overlapping(AllocatorId allocator, uint64_t address, Bytes bytes) const;

@@ -88,9 +88,7 @@ void Ledger::output(const Event& event) {
 void Ledger::free_tensor(const Event& event) {
   if (event.id == 0) {
     books_.ids(event.allocator).count_without_id();
-  } else if (live_.find(event.allocator, event.id) != nullptr) {
-    release(event.allocator, event.id, true);
-  } else {
+  } else if (!release(event.allocator, event.id, true)) {
     books_.on_unmatched_free(event.allocator, event.id);
   }
 }
@@ -159,12 +157,14 @@ void Ledger::open(int64_t key, Buffer buffer) {
   books_.on_open(buffer);
 }
 
-void Ledger::release(AllocatorId allocator, int64_t key, bool logged) {
-  Buffer buffer = live_.extract(allocator, key);
-  buffer.freed = books_.position().time;
-  buffer.freed_span = books_.position().span;
-  buffer.free_logged = logged;
-  books_.on_release(buffer);
+bool Ledger::release(AllocatorId allocator, int64_t key, bool logged) {
+  std::optional<Buffer> buffer = live_.extract(allocator, key);
+  if (!buffer) return false;
+  buffer->freed = books_.position().time;
+  buffer->freed_span = books_.position().span;
+  buffer->free_logged = logged;
+  books_.on_release(*buffer);
+  return true;
 }
 
 }  // namespace mlog

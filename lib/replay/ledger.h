@@ -32,7 +32,8 @@ class Ledger {
   bool admit(const Event& event);
   Buffer make_buffer(const Event& event, Origin origin) const;
   void open(int64_t key, Buffer buffer);
-  void release(AllocatorId allocator, int64_t key, bool logged);
+  // Returns whether the key was live.
+  bool release(AllocatorId allocator, int64_t key, bool logged);
 
   TraitsByKernel& traits_;
   Books& books_;

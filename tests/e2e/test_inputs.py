@@ -64,11 +64,6 @@ def test_as_saved(form):
         assert answer(command, *MARKER, stdin=AS_SAVED[form]()) == answer(command, *MARKER, stdin=CLEAN)
 
 
-def test_the_thread_count_changes_nothing():
-    text = text_of("tf219-keras-clean-traced")
-    assert figures("--threads", 1, stdin=text) == figures("--threads", 5, stdin=text)
-
-
 @pytest.mark.parametrize("width", [80, 120, 240])
 def test_hard_wrapped_records_are_named(width):
     wrapped = each_line(lambda line: "\n".join(textwrap.wrap(line, width)))

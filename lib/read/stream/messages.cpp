@@ -80,8 +80,10 @@ const google::protobuf::OneofDescriptor& kinds_in_schema() {
 }
 
 Pattern json_record_opening() {
+  const int count = kinds_in_schema().field_count();
   std::vector<std::string> kinds;
-  for (int i = 0; i < kinds_in_schema().field_count(); ++i) kinds.emplace_back(kinds_in_schema().field(i)->name());
+  kinds.reserve(static_cast<size_t>(count));
+  for (int i = 0; i < count; ++i) kinds.emplace_back(kinds_in_schema().field(i)->name());
   return Pattern(fmt::format(R"re(^\{{\s*"({})":\s*\{{|^\{{"time_micros":)re", fmt::join(kinds, "|")));
 }
 

@@ -61,6 +61,7 @@ SpanIndex SpanTracker::place_activity(const Event& event, Time now) {
   if (event.kind == RecordKind::kStep) {
     span.announced = true;
   } else if (event.kind != RecordKind::kRawDeallocation) {
+    if (event.first_output && event.step_id < 0) ++span.kernel_runs;
     note_kernel(*own, event, now);
   }
   return *own;
@@ -127,7 +128,6 @@ void SpanTracker::note_kernel(SpanIndex span, const Event& event, Time now) {
     last_with_step_kernel_ = std::max(last_with_step_kernel_, span);
   }
   if (event.step_id >= 0) return;
-  if (event.first_output) ++spans_[span].kernel_runs;
   OpenCall& call = open_call(span);
   call.last_used = now;
   Bytes made = 0;
