@@ -109,8 +109,7 @@ class CommandLine {
     }
   }
 
-  Invocation parse(std::vector<std::string> arguments) {
-    const std::vector<std::string> literal = take_literal_operands(arguments);
+  Invocation parse(std::vector<std::string> arguments, const std::vector<std::string>& literal) {
     std::ranges::reverse(arguments);
     try {
       program_.parse(arguments);
@@ -160,6 +159,7 @@ class CommandLine {
   }
 
   void read_config_file(const std::string& path) {
+    if (path.empty()) return;  // As from --config "$UNSET".
     std::ifstream input(path);
     if (!input || !CLI::ExistingFile(path).empty()) throw CLI::FileError::Missing(path);
     subcommand_->config_formatter(std::make_shared<StrictToml>(*command_))->parse_from_stream(input);
@@ -198,7 +198,15 @@ class CommandLine {
 }  // namespace
 
 Invocation parse_arguments(std::span<const DeclaredCommand> commands, std::vector<std::string> arguments) {
-  return CommandLine(commands).parse(std::move(arguments));
+  std::vector<std::string> literal = take_literal_operands(arguments);
+  // CLI11 would end the command there, and drop the options that follow.
+  if (std::ranges::count(arguments, "++") > 0) throw Error("'++' cannot be an argument. For a file, write ./++.");
+  const Invocation found = CommandLine(commands).parse(arguments, literal);
+  if (found.command != nullptr || found.wants_help || literal.empty()) return found;
+  // The command is itself the first operand in `memlog -- summary LOG`.
+  arguments.push_back(literal.front());
+  literal.erase(literal.begin());
+  return CommandLine(commands).parse(arguments, literal);
 }
 
 }  // namespace mlog

@@ -117,6 +117,9 @@ def test_config(tmp_path):
     assert statuses(LEAK, "--config", config, "--max-peak", "1g") == ["passed"]
     config.write_text("no-leaks = true\nignore = [\n  \"^other$\",\n  \"^hidden/\\\\w{2,9}$\",\n]\n")
     assert statuses(LEAK, "--config", config) == ["passed"]
+    assert statuses(LEAK, "--config", "", "--max-peak", "1g") == ["passed"]
+    config.write_text("json = true\nno-leaks = true\n")
+    assert memlog("check", CLEAN, "--config", config, "--format", "csv").stdout.startswith(b"file,rule,")
     config.write_text('max-peek = "1g"\nno-leaks = true\n')
     assert "Did you mean max-peak?" in refusal("check", CLEAN, "--config", config)
     assert "missing.toml" in refusal("check", CLEAN, "--no-leaks", "--config", tmp_path / "missing.toml")
