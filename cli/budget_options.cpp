@@ -42,8 +42,6 @@ void BudgetOptions::declare(Options& options) {
   declare_allocator(options, budget.allocator);
 }
 
-bool BudgetOptions::has_rule() const {
-  return !budget.max_peaks.empty() || budget.no_leaks || budget.max_leak_per_step || baseline_path;
-}
+bool BudgetOptions::has_rule() const { return !budget.max_peaks.empty() || budget.has_leak_rule() || baseline_path; }
 
 }  // namespace mlog

@@ -28,6 +28,13 @@ int print_and_succeed(std::string_view text) {
   throw Error("'{}' is not a command.{} The commands are {}.", word, hint, fmt::join(names, ", "));
 }
 
+// For arguments in which the parser found no command.
+[[noreturn]] void refuse_arguments(const std::vector<std::string>& arguments, const std::vector<std::string>& names) {
+  const auto name = std::ranges::find_first_of(arguments, names);
+  if (name == arguments.end() || !std::prev(name)->starts_with('-')) refuse_as_command(arguments[0], names);
+  throw Error("no command given: '{}' was taken as the value of {}. Put the command first.", *name, *std::prev(name));
+}
+
 }  // namespace
 
 int dispatch(std::vector<std::string> arguments) {
@@ -37,14 +44,14 @@ int dispatch(std::vector<std::string> arguments) {
     return kExitUnusable;
   }
   if (arguments[0] == "help") arguments[0] = "--help";
-  const std::string first = arguments[0];
+  const std::string& first = arguments[0];
   if (first == "--version" || first == "-V") return print_and_succeed("memlog " MEMLOG_VERSION "\n");
   const std::vector<std::string> names = names_of(commands);
   if (!first.starts_with('-') && std::ranges::count(names, first) == 0) refuse_as_command(first, names);
 
-  const auto [command, wants_help] = parse_arguments(commands, std::move(arguments));
+  const auto [command, wants_help] = parse_arguments(commands, arguments);
   if (command == nullptr && wants_help) return print_and_succeed(program_help(commands));
-  if (command == nullptr) refuse_as_command(first, names);
+  if (command == nullptr) refuse_arguments(arguments, names);
   if (wants_help) return print_and_succeed(command_help(*command));
   return command->command->run();
 }

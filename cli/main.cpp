@@ -1,6 +1,4 @@
 #include <csignal>
-#include <string>
-#include <vector>
 
 #include "base/error.h"
 #include "command.h"

@@ -43,6 +43,16 @@ class StrictToml final : public CLI::ConfigTOML {
   std::vector<std::string> keys_;
 };
 
+// CLI11 ends a subcommand at this word. To memlog it is a word like any other, so CLI11 gets one that no shell can
+// pass.
+constexpr std::string_view kEndOfSubcommand = "++";
+constexpr std::string_view kStandIn{"\0++", 3};
+
+std::string as_given(const std::string& word) {
+  if (word == kStandIn) return std::string(kEndOfSubcommand);
+  return word;
+}
+
 struct Setting {
   const Option* option;
   std::string value;
@@ -67,7 +77,7 @@ void add_own_option(CLI::App& subcommand, const Option& option, std::vector<Sett
     return;
   }
   const CLI::callback_t keep = [&](const CLI::results_t& values) {
-    for (const std::string& value : values) settings.push_back({&option, value});
+    for (const std::string& value : values) settings.push_back({&option, as_given(value)});
     return true;
   };
   CLI::Option* added = subcommand.add_option(names_for_cli11(option), keep);
@@ -122,6 +132,7 @@ class CommandLine {
       throw Error("{}. {}", error.what(), see_help());
     }
     std::vector<std::string> operands = program_.remaining(true);
+    std::ranges::transform(operands, operands.begin(), as_given);
     refuse_unknown_options(foreign_options_);
     refuse_unknown_options(operands);
     operands.insert(operands.end(), literal.begin(), literal.end());
@@ -199,8 +210,7 @@ class CommandLine {
 
 Invocation parse_arguments(std::span<const DeclaredCommand> commands, std::vector<std::string> arguments) {
   std::vector<std::string> literal = take_literal_operands(arguments);
-  // CLI11 would end the command there, and drop the options that follow.
-  if (std::ranges::count(arguments, "++") > 0) throw Error("'++' cannot be an argument. For a file, write ./++.");
+  std::ranges::replace(arguments, kEndOfSubcommand, kStandIn);
   const Invocation found = CommandLine(commands).parse(arguments, literal);
   if (found.command != nullptr || found.wants_help || literal.empty()) return found;
   // The command is itself the first operand in `memlog -- summary LOG`.

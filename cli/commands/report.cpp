@@ -1,4 +1,5 @@
-#include "base/error.h"
+#include <fmt/format.h>
+
 #include "commands/commands.h"
 #include "console.h"
 #include "passes.h"

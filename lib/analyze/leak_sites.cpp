@@ -14,14 +14,17 @@ namespace {
 struct Family {
   AllocatorId allocator;
   SiteKind kind;
+  SourceId source;
+  LayerId layer;
   std::string name{};
 
   auto operator<=>(const Family&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it.
 };
 
 Family family_of_site(const SiteKey& key, const Names& names) {
-  if (key.kind == SiteKind::kUnnamed) return {key.allocator, key.kind};
-  return {key.allocator, key.kind, without_numbering(names[key.kernel])};
+  Family family{key.allocator, key.kind, key.source, key.layer};
+  if (key.kind != SiteKind::kUnnamed) family.name = without_numbering(names[key.kernel]);
+  return family;
 }
 
 bool is_proven(const Buffer& buffer) { return buffer.origin != Origin::kInferred || buffer.free_logged; }
@@ -131,6 +134,7 @@ class LeakFinder {
   LeakSite gather(const std::vector<SiteIndex>& sites, Predicate is_wanted) const {
     LeakSite leak;
     leak.allocator = sites_[sites.front()].key.allocator;
+    leak.kind = sites_[sites.front()].key.kind;
     for (const SiteIndex site : sites) {
       const size_t before = leak.buffers.size();
       std::ranges::copy_if(buffers_[site], std::back_inserter(leak.buffers),

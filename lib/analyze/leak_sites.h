@@ -16,6 +16,7 @@ enum class Verdict : uint8_t { kGrowing, kUndecided, kStable };
 
 struct LeakSite {
   AllocatorId allocator;
+  SiteKind kind = SiteKind::kKernel;
   std::vector<KernelId> kernels;  // Several, where the growth is spread over numbered names.
   Verdict verdict = Verdict::kStable;
   std::vector<const Buffer*> buffers;  // The candidates, oldest first; never empty. They point into the lifetimes.

@@ -46,9 +46,9 @@ StepRow make_row(const Steps& steps, SpanIndex index, AllocatorId allocator, con
 void add_special_ids(std::vector<StepRow>& rows, const Accounts& accounts, const Selection& selection) {
   for (int64_t id = -1; is_special_step_id(id); --id) {
     for (const AllocatorId allocator : selection.allocators()) {
-      const Bytes allocated = accounts[allocator].totals.bytes_under_special_id.at(static_cast<size_t>(-id));
-      if (allocated == 0) continue;
-      rows.push_back({.step_id = id, .allocator = allocator, .role = CallRole::kSpecialId, .allocated = allocated});
+      const std::map<int64_t, Bytes>& by_id = accounts[allocator].totals.bytes_by_special_step_id;
+      if (!by_id.contains(id) || by_id.at(id) == 0) continue;
+      rows.push_back({.step_id = id, .allocator = allocator, .role = CallRole::kSpecialId, .allocated = by_id.at(id)});
     }
   }
 }

@@ -6,11 +6,13 @@
 
 namespace mlog {
 
+// 2^64 over the golden ratio, which spreads neighbouring numbers far apart.
+constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
+
 // Ids count up and addresses are aligned, so the standard identity hash would pile them into few buckets.
 struct IntegerHash {
   template <typename Integer>
   size_t operator()(Integer key) const {
-    constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
     uint64_t mixed = static_cast<uint64_t>(key) * kOddMultiplier;
     mixed = (mixed ^ (mixed >> 32)) * kOddMultiplier;
     return mixed ^ (mixed >> 32);

@@ -39,7 +39,6 @@ ZSTD_EndDirective zstd_mode(Flush flush) {
 class GzipCompressor final : public Compressor {
  public:
   GzipCompressor() {
-    constexpr int kGzipHeader = 16;
     constexpr int kLevel = 4;  // Fast enough to keep up with a job that is being recorded.
     if (deflateInit2(&stream_, kLevel, Z_DEFLATED, MAX_WBITS + kGzipHeader, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) !=
         Z_OK) {

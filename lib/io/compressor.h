@@ -10,6 +10,9 @@ namespace mlog {
 enum class Compression : uint8_t { kNone, kGzip, kZstd };
 enum class Flush : uint8_t { kNone, kSync, kEnd };
 
+// Added to zlib's window bits, it asks for gzip's header in place of zlib's own.
+constexpr int kGzipHeader = 16;
+
 class Compressor {
  public:
   virtual ~Compressor() = default;

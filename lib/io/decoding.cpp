@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "io/compressor.h"
 
 namespace mlog {
 namespace {
@@ -84,7 +85,6 @@ class CodecSource : public ByteSource {
 class GzipSource final : public CodecSource {
  public:
   explicit GzipSource(std::unique_ptr<ByteSource> source) : CodecSource(std::move(source), "gzip") {
-    constexpr int kGzipHeader = 16;
     if (inflateInit2(&stream_, MAX_WBITS + kGzipHeader) != Z_OK) throw std::bad_alloc();
   }
   ~GzipSource() override { inflateEnd(&stream_); }

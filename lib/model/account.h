@@ -1,7 +1,7 @@
-// The books of each allocator. Each part is kept by one aggregator in replay/books/.
+// The books of each allocator. replay/books/ keeps them.
 #pragma once
 
-#include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,7 +25,7 @@ struct AllocatorPeak {
 struct AllocationTotals {
   int64_t count = 0;
   Bytes bytes = 0;
-  std::array<Bytes, 7> bytes_under_special_id{};  // By minus the step id.
+  std::map<int64_t, Bytes> bytes_by_special_step_id;
   int64_t estimated_sizes = 0;
   bool traced = false;
 };

@@ -13,9 +13,10 @@ namespace mlog {
 
 // No record or line may be longer.
 constexpr size_t kMaxRecordBytes = 64 * kMiB;
+constexpr int64_t kMicrosPerSecond = 1'000'000;
 
-// Readers, writers and the replay all switch on this without a default, so the compiler names each place that a new
-// kind must be taught to.
+// The writers and the replay switch on this without a default, so the compiler names each place that must learn a
+// new kind.
 enum class RecordKind : uint8_t {
   kStep,
   kTensorAllocation,

@@ -26,6 +26,7 @@ std::string csv_field(const Value& value) {
 
 }  // namespace
 
+// There may be millions of rows, so the fields are not first gathered for fmt::join.
 void write_csv_row(std::span<const ColumnInfo> columns, std::span<const Value> row, Output& output) {
   std::string_view separator;
   for (size_t column = 0; column < row.size(); ++column) {

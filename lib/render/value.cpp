@@ -41,7 +41,8 @@ std::string for_people(const Value& value) {
 }
 
 bool sorts_before(const Value& a, const Value& b) {
-  if (a.index() != b.index()) return a.index() > b.index();
+  // A column has one kind of value, and unknown ones.
+  if (a.index() != b.index()) return std::holds_alternative<std::monostate>(b);
   if (const auto* position = std::get_if<int64_t>(&a)) return *position < std::get<int64_t>(b);
   if (as_integer(a)) return as_integer(a) > as_integer(b);
   if (const auto* share = std::get_if<Share>(&a)) return share->value > std::get<Share>(b).value;

@@ -10,7 +10,8 @@
 
 namespace mlog {
 
-// Matches the allocations of one run to its frees, by the rules in docs/figures.md, and tells the books of each change.
+// Follows the buffers of one run from allocation to free, by the rules in docs/figures.md. It tells the books of each
+// change, and keeps no figures itself.
 class Ledger {
  public:
   Ledger(TraitsByKernel& traits, Books& books) : traits_(traits), books_(books) {}

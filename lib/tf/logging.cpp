@@ -46,8 +46,7 @@ int quiet_level(const Environment& environment) {
 }
 
 bool is_hidden_at(int quiet_level, char severity) {
-  constexpr std::string_view kMildestFirst = "IWEF";
-  return static_cast<int>(kMildestFirst.find(severity)) < quiet_level;
+  return static_cast<int>(kSeverityLetters.find(severity)) < quiet_level;
 }
 
 }  // namespace mlog

@@ -13,6 +13,9 @@ constexpr std::string_view kRecordStart = "__LOG_MEMORY__ MemoryLog";
 constexpr std::string_view kRecordSourceFile = "log_memory.cc";
 constexpr std::string_view kBfcSourceFile = "bfc_allocator.cc";
 
+// The letter in each message's prefix, mildest first.
+constexpr std::string_view kSeverityLetters = "IWEF";
+
 using Environment = std::map<std::string, std::string>;
 
 struct LoggingOptions {

@@ -1,4 +1,4 @@
-// A buffer in a table's cells. Each takes null for a buffer that no record describes.
+// A buffer in a table's cells. The *_value functions take null for a buffer that no record describes.
 #pragma once
 
 #include <string>

@@ -61,7 +61,11 @@ std::string reason_to_decline(const Doubt& why) {
           [&](const doubt::NotInBaseline&) { return fact + ". Save a new one with --save-baseline."; },
           [&](const doubt::NoAllocationIds&) { return fact + ". Pick another with --allocator."; },
           [](const doubt::TooFewSteps& few) { return decline_for_too_few_steps(few.steps); },
-          [&](const auto& /*no_next_step*/) { return fact + "."; },
+          [&](const doubt::NoSuchAllocator&) { return fact + "."; },
+          [&](const doubt::NoBuffers&) { return fact + "."; },
+          [&](const doubt::AllWarmUp&) { return fact + "."; },
+          [&](const doubt::PileWithoutFrees&) { return fact + "."; },
+          [&](const doubt::PileAfterLastStep&) { return fact + "."; },
       },
       why);
 }

@@ -120,8 +120,12 @@ std::string describe_verdict(const Diagnosis& failure) {
   unreachable();
 }
 
+std::string describe_failure(const Diagnosis& failure) {
+  return describe_request(failure) + " " + describe_verdict(failure);
+}
+
 std::string failure_finding(std::span<const Diagnosis> failures) {
-  std::string text = describe_request(failures.front()) + " " + describe_verdict(failures.front());
+  std::string text = describe_failure(failures.front());
   if (failures.size() > 1) text += fmt::format(" This is the first of {} failures.", failures.size());
   return text;
 }

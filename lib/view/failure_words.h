@@ -15,7 +15,9 @@ std::string failure_verdict_name(FailureVerdict verdict);
 std::string describe_request(const Diagnosis& failure);
 // The verdict with the figures behind it.
 std::string describe_verdict(const Diagnosis& failure);
-// Both of those for the first failure, and how many follow.
+// Both of those.
+std::string describe_failure(const Diagnosis& failure);
+// That for the first failure, and how many follow.
 std::string failure_finding(std::span<const Diagnosis> failures);
 std::vector<std::string> describe_missing_facts(const Diagnosis& failure);
 std::vector<std::string> advice_for(const Diagnosis& failure);

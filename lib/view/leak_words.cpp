@@ -36,7 +36,7 @@ std::string leak_verdict_name(Verdict verdict) {
 
 std::string site_label(const LeakSite& site, const Names& names) {
   if (site.kernels.size() == 1) return names[site.kernel()];
-  if (site.newest().origin != Origin::kUnnamed) {
+  if (site.kind != SiteKind::kUnnamed) {
     return fmt::format("{} and {} like it", names[site.kernel()], site.kernels.size() - 1);
   }
   const auto [smallest, largest] = std::ranges::minmax(site.buffers, {}, &Buffer::requested);
@@ -87,7 +87,7 @@ std::string where_to_look(const LeakSite& site, const Names& names) {
     return "These are Python numbers made into tensors. In eager mode TensorFlow caches one for each distinct value, "
            "for good. Pass a number that changes as a NumPy array or a tf.Variable.";
   }
-  if (leaked.origin == Origin::kUnnamed) {
+  if (site.kind == SiteKind::kUnnamed) {
     return "No record names these buffers, so they are results of eager ops or XLA. Look for a list, dict or callback "
            "that keeps tensors of this size.";
   }

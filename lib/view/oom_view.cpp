@@ -129,7 +129,7 @@ TablePtr failures_table(const Names& names, std::span<const Diagnosis> failures,
   using Row = const Diagnosis*;
   Columns<Row> columns = figure_columns(true);
   columns.insert(columns.end(),
-                 {{"message", "", [](Row row) { return describe_request(*row) + " " + describe_verdict(*row); }},
+                 {{"message", "", [](Row row) { return describe_failure(*row); }},
                   {"advice", "", [](Row row) { return advice_for(*row); }},
                   {"pool_map", "", [](Row row) { return known_if(row->layout.complete, draw_pool(row->layout)); }},
                   {"holders", "", [&names, rows](Row row) { return holders_table(names, row->holders, rows); }},

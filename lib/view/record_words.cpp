@@ -1,5 +1,7 @@
 #include "view/record_words.h"
 
+#include <fmt/ranges.h>
+
 #include "base/text.h"
 #include "view/replayed_log.h"
 
@@ -29,11 +31,11 @@ std::string describe_recording(const Recording& recording, const RecordingOption
     return "recorded nothing. Either no TensorFlow op ran, or the program sets TF_CPP_MIN_LOG_LEVEL or TF_CPP_VMODULE "
            "itself, or it redirects stderr.";
   }
-  std::string counts = count_of(recording.records, "record");
-  if (recording.traced_allocations > 0) counts += ", " + count_of(recording.traced_allocations, "traced allocation");
-  if (recording.steps > 0) counts += ", " + count_of(recording.steps, "step");
-  if (recording.failures > 0) counts += ", " + count_of(recording.failures, "out-of-memory failure");
-  return fmt::format("recorded {}. Next: memlog summary {}", counts, path_in_command(options.path));
+  std::vector<std::string> counts{count_of(recording.records, "record")};
+  if (recording.traced_allocations > 0) counts.push_back(count_of(recording.traced_allocations, "traced allocation"));
+  if (recording.steps > 0) counts.push_back(count_of(recording.steps, "step"));
+  if (recording.failures > 0) counts.push_back(count_of(recording.failures, "out-of-memory failure"));
+  return fmt::format("recorded {}. Next: memlog summary {}", fmt::join(counts, ", "), path_in_command(options.path));
 }
 
 }  // namespace mlog

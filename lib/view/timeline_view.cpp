@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/unicode.h"
+#include "view/answer.h"
 #include "view/buffer_columns.h"
 
 namespace mlog {

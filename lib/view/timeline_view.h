@@ -1,8 +1,8 @@
 #pragma once
 
+#include "analyze/selection.h"
 #include "model/buffer_observer.h"
 #include "render/row_stream.h"
-#include "view/answer.h"
 #include "view/replayed_log.h"
 
 namespace mlog {

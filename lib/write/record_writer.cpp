@@ -68,7 +68,6 @@ class RecordWriter final : public RecordSink {
 
   // TensorFlow's own records come out as it writes them, so that other tools read them too.
   void write_text(pb::Record& message, bool is_tensorflows) {
-    constexpr int64_t kMicrosPerSecond = 1'000'000;
     constexpr int64_t kYear10000 = 253'402'300'800;
     if (const int64_t time = message.time_micros(); time > 0 && time / kMicrosPerSecond < kYear10000) {
       output_ << fmt::format("{:%Y-%m-%d %H:%M:%S}.{:06}: ",

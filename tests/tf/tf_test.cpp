@@ -76,6 +76,8 @@ TEST(StepIds, OnlyMinusOneToMinusSixAreSpecial) {
   EXPECT_TRUE(is_special_step_id(-1));
   EXPECT_TRUE(is_special_step_id(-6));
   EXPECT_FALSE(is_special_step_id(-7));
+  EXPECT_FALSE(is_function_call_id(-6));
+  EXPECT_TRUE(is_function_call_id(-7));
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // The compiler checks that writers know every kind. These hold the readers to the schema, which it cannot.
+#include <google/protobuf/util/message_differencer.h>
 #include <gtest/gtest.h>
 
 #include "memlog.pb.h"
@@ -23,13 +24,31 @@ namespace {
   return written;
 }
 
-TEST(RoundTrip, EveryKindInTheSchema) {
+// Gives a value to each field that holds a single number, flag or string.
+void set_plain_fields(google::protobuf::Message& message) {
+  using Field = google::protobuf::FieldDescriptor;
+  const auto& set = *message.GetReflection();
+  for (int i = 0; i < message.GetDescriptor()->field_count(); ++i) {
+    const Field* field = message.GetDescriptor()->field(i);
+    if (field->is_repeated()) continue;
+    if (field->cpp_type() == Field::CPPTYPE_STRING) set.SetString(&message, field, "x");
+    if (field->cpp_type() == Field::CPPTYPE_INT32) set.SetInt32(&message, field, 7);
+    if (field->cpp_type() == Field::CPPTYPE_UINT32) set.SetUInt32(&message, field, 7);
+    if (field->cpp_type() == Field::CPPTYPE_INT64) set.SetInt64(&message, field, 7);
+    if (field->cpp_type() == Field::CPPTYPE_UINT64) set.SetUInt64(&message, field, 7);
+    if (field->cpp_type() == Field::CPPTYPE_BOOL) set.SetBool(&message, field, true);
+    if (field->cpp_type() == Field::CPPTYPE_ENUM) set.SetEnumValue(&message, field, 1);
+  }
+}
+
+TEST(RoundTrip, EveryKindInTheSchemaWithItsPlainFields) {
   const auto& kinds = *::memlog::Record::descriptor()->FindOneofByName("kind");
   for (int i = 0; i < kinds.field_count(); ++i) {
     ::memlog::Record message;
-    ::memlog::Record::GetReflection()->MutableMessage(&message, kinds.field(i));
-    if (message.has_trace()) message.mutable_trace()->set_action(::memlog::AllocatorTrace::ALLOCATE);
-    EXPECT_EQ(read_and_write(message).kind_case(), message.kind_case()) << kinds.field(i)->name();
+    set_plain_fields(*::memlog::Record::GetReflection()->MutableMessage(&message, kinds.field(i)));
+    google::protobuf::util::MessageDifferencer fields_that_were_set;
+    fields_that_were_set.set_scope(google::protobuf::util::MessageDifferencer::PARTIAL);
+    EXPECT_TRUE(fields_that_were_set.Compare(message, read_and_write(message))) << message.DebugString();
   }
 }
 

@@ -1,6 +1,7 @@
 #include "read/failure/sound_sizes.h"
 
 #include <algorithm>
+#include <array>
 
 #include "tf/bfc.h"
 
@@ -56,19 +57,13 @@ bool drop_if_unsound(std::optional<Figure>& figure) {
 }  // namespace
 
 void deliver_failure(Failure failure, RecordSink& sink) {
-  const bool dropped_any = std::max({
-      drop_if_unsound(failure.request),
-      drop_if_unsound(failure.limit),
-      drop_if_unsound(failure.in_use),
-      drop_if_unsound(failure.peak),
-      drop_if_unsound(failure.pool),
-      drop_if_unsound(failure.requested_in_use),
-      drop_if_unsound(failure.chunks),
-      drop_if_unsound(failure.bins),
-      drop_if_unsound(failure.size_classes),
+  const std::array dropped{
+      drop_if_unsound(failure.request), drop_if_unsound(failure.limit), drop_if_unsound(failure.in_use),
+      drop_if_unsound(failure.peak),    drop_if_unsound(failure.pool),  drop_if_unsound(failure.requested_in_use),
+      drop_if_unsound(failure.chunks),  drop_if_unsound(failure.bins),  drop_if_unsound(failure.size_classes),
       drop_if_unsound(failure.history),
-  });
-  if (dropped_any) {
+  };
+  if (std::ranges::count(dropped, true) > 0) {
     sink.on_notice(Defect{DefectKind::kInvalidSizes, 1, "part of a dump skipped for a negative or absurd size"});
   }
   sink.on_notice(std::move(failure));

@@ -4,11 +4,12 @@
 
 #include "base/pattern.h"
 #include "base/text.h"
+#include "model/record.h"
+#include "tf/logging.h"
 
 namespace mlog {
 namespace {
 
-constexpr int64_t kMicrosPerSecond = 1'000'000;
 // TensorFlow's own logger; absl before it knows the date; absl after.
 constexpr std::string_view kDateAndTime = "####-##-## ##:##:##";
 constexpr std::string_view kAbslEpoch = "0000 00:00:##########.######";
@@ -25,7 +26,7 @@ bool fits(std::string_view text, std::string_view layout) {
   return true;
 }
 
-bool is_severity(char c) { return c == 'I' || c == 'W' || c == 'E' || c == 'F'; }
+bool is_severity(char c) { return is_one_of(c, kSeverityLetters); }
 
 // The severity of the logger's prefix at the start of `text`, or 0.
 char severity_at(std::string_view text) {

@@ -31,7 +31,7 @@ void Books::on_allocation(const Buffer& buffer) {
   ++books.totals.count;
   books.totals.bytes += buffer.bytes;
   if (!counted_kernels_.matches(buffer.kernel)) return;
-  books.totals.bytes_under_special_id.at(static_cast<size_t>(-buffer.special_step_id)) += buffer.bytes;
+  if (buffer.special_step_id != 0) books.totals.bytes_by_special_step_id[buffer.special_step_id] += buffer.bytes;
   books.spans.add_allocated(buffer.owner, buffer.bytes);
 }
 

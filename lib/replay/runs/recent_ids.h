@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/hash_map.h"
 #include "replay/event.h"
 
 namespace mlog {
@@ -18,7 +19,6 @@ class RecentIds {
 
  private:
   uint64_t fingerprint(const Event& event) const {
-    constexpr uint64_t kOddMultiplier = 0x9E3779B97F4A7C15;
     return static_cast<uint64_t>(event.id) + (salt_ + event.allocator.index) * kOddMultiplier;
   }
 

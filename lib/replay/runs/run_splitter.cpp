@@ -56,7 +56,7 @@ void RunSplitter::forward_or_hold(const Event& event) {
 }
 
 bool RunSplitter::suggests_next_run(const Event& event) {
-  if (event.kind == RecordKind::kStep) return event.step_id == 1 && seen_.first_step_announced;
+  if (event.kind == RecordKind::kStep) return event.step_id == kFirstSessionStepId && seen_.first_step_announced;
   if (!draws_id(event)) return false;
   const Counter& counter = at_or_add(counters_, event.allocator);
   if (counter.allocations < kFewestIds || event.id - counter.lowest > kNearbyIds) return false;
@@ -73,7 +73,8 @@ bool RunSplitter::confirms_next_run() const {
   if (steps_start_again) return first->id <= counter.highest;
 
   // Someone's own writer may use the same ids in each step, or give the weights high ones.
-  const auto stepped = std::ranges::find_if(held_, [](const Event& event) { return event.step_id > 0; });
+  const auto stepped =
+      std::ranges::find_if(held_, [](const Event& event) { return event.step_id >= kFirstSessionStepId; });
   const bool steps_go_back = stepped != held_.end() && stepped->step_id < seen_.highest_step;
   const bool ids_are_trusted = seen_.special_step_ids || seen_.steps >= kStepsToTrustIds;
   if (seen_.repeated_ids >= kFewestIds || !(steps_go_back || ids_are_trusted)) return false;
@@ -117,7 +118,7 @@ void RunSplitter::begin_next_run() {
 
 void RunSplitter::forward(const Event& event) {
   if (draws_id(event)) count_id(event);
-  if (event.kind == RecordKind::kStep && event.step_id == 1) seen_.first_step_announced = true;
+  if (event.kind == RecordKind::kStep && event.step_id == kFirstSessionStepId) seen_.first_step_announced = true;
   if (event.kind != RecordKind::kStepBoundary) seen_.highest_step = std::max(seen_.highest_step, event.step_id);
   seen_.events = true;
   sink_.on_event(event);

@@ -61,7 +61,7 @@ SpanIndex SpanTracker::place_activity(const Event& event, Time now) {
   if (event.kind == RecordKind::kStep) {
     span.announced = true;
   } else if (event.kind != RecordKind::kRawDeallocation) {
-    if (event.first_output && event.step_id < 0) ++span.kernel_runs;
+    if (event.first_output && is_function_call_id(event.step_id)) ++span.kernel_runs;
     note_kernel(*own, event, now);
   }
   return *own;
@@ -89,7 +89,7 @@ std::optional<SpanIndex> SpanTracker::span_of_call(const Event& event, Time now)
   }
   if (event.kind == RecordKind::kRawDeallocation) return std::nullopt;
   SpanKind kind = SpanKind::kSession;
-  if (id < 0) {
+  if (is_function_call_id(id)) {
     if (is_skipped_dataset_call(event)) return std::nullopt;
     kind = SpanKind::kCall;
     if (traits_[event.kernel].dataset_argument) kind = SpanKind::kDatasetCall;
@@ -102,7 +102,7 @@ std::optional<SpanIndex> SpanTracker::span_of_call(const Event& event, Time now)
 // Such kernels belong to whatever else is going on. But id 0 may also be a real step, if it is announced or 1 follows.
 bool SpanTracker::is_eager_kernel(const Event& event, SpanIndex span) const {
   if (event.step_id != kEagerStepId || event.kind == RecordKind::kStep) return false;
-  return !spans_[span].announced && span != current_ && spans_[span + 1].step_id != 1;
+  return !spans_[span].announced && span != current_ && spans_[span + 1].step_id != kFirstSessionStepId;
 }
 
 bool SpanTracker::is_skipped_dataset_call(const Event& event) {
@@ -127,7 +127,7 @@ void SpanTracker::note_kernel(SpanIndex span, const Event& event, Time now) {
     spans_[span].runs_step_kernel = true;
     last_with_step_kernel_ = std::max(last_with_step_kernel_, span);
   }
-  if (event.step_id >= 0) return;
+  if (!is_function_call_id(event.step_id)) return;
   OpenCall& call = open_call(span);
   call.last_used = now;
   Bytes made = 0;
