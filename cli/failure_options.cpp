@@ -28,8 +28,7 @@ void FailureOptions::declare(Options& options, std::string number_help) {
   declare_allocator(options, allocator);
 }
 
-std::vector<Diagnosis> FailureOptions::select(const ReplayedLog& log, const GivenFigures& given,
-                                              bool only_this_run) const {
+std::vector<Diagnosis> FailureOptions::select(const ReplayedLog& log, const GivenFigures& given) const {
   const Run& run = log.run;
   if (number && *number > run.failures.size()) {
     throw Error("there is no failure {}: {} holds {}.", *number, log.name,
@@ -42,8 +41,7 @@ std::vector<Diagnosis> FailureOptions::select(const ReplayedLog& log, const Give
   std::vector<Diagnosis> failures = failures_of(run, given);
   std::erase_if(failures, [&](const Diagnosis& failure) {
     if (number && static_cast<int64_t>(*number) != failure.logged->number) return true;
-    if (allocator && *allocator != failure.failure().allocator) return true;
-    return only_this_run && failure.logged->run != run.number;
+    return allocator && *allocator != failure.failure().allocator;
   });
   return failures;
 }

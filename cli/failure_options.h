@@ -13,7 +13,7 @@ struct FailureOptions {
 
   void declare(Options& options, std::string number_help);
   // Throws Error for a number or allocator that the log lacks.
-  std::vector<Diagnosis> select(const ReplayedLog& log, const GivenFigures& given, bool only_this_run) const;
+  std::vector<Diagnosis> select(const ReplayedLog& log, const GivenFigures& given) const;
 };
 
 }  // namespace mlog

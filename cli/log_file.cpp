@@ -76,6 +76,7 @@ ReplayedLog LogFile::replay_again(const ReplayedLog& first, BookOptions books) {
   // Named outright, the run is the only one that the observers see.
   Run run = replay_run(first.run.number, std::move(books));
   run.warnings = first.run.warnings;
+  run.is_picked = first.run.is_picked;
   return {first.name, first.arguments, std::move(run)};
 }
 

@@ -61,7 +61,7 @@ struct Setting {
 void store_settings(const std::vector<Setting>& settings) {
   for (const auto& [option, value] : settings) {
     try {
-      if (option->store) option->store(value);
+      option->store(value);
     } catch (const Error& error) {
       throw Error("{}: {}", option->name, error.what());
     }

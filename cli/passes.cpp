@@ -12,6 +12,19 @@ TotalledLog finish_totals(ReplayedLog log, KernelTotals& totals, const Filters& 
 
 }  // namespace
 
+Selection FirstPass::select(const Filters& filters) const {
+  Selection selection = mlog::select(log.run, filters);
+  selection.foresee(renamed);
+  return selection;
+}
+
+FirstPass replay_before_streaming(LogFile& file, const Filters& filters) {
+  file.allow_rereading();
+  RenamedBuffers renamed(filters.kernel, file.names());
+  ReplayedLog log = file.replay({.observers = {&renamed}});
+  return {std::move(log), renamed.take()};
+}
+
 ReplayedLog replay_for_steps(LogFile& file, const Filters& filters) {
   if (!filters.step) return file.replay();
   file.allow_rereading();
@@ -21,7 +34,7 @@ ReplayedLog replay_for_steps(LogFile& file, const Filters& filters) {
 
 ReplayedLog replay_after_warm_up(LogFile& file, size_t steps) {
   if (steps > 0) file.allow_rereading();
-  ReplayedLog first = file.replay();
+  ReplayedLog first = file.replay({}, Needs::kRecordsOrFailures);
   const Run& run = first.run;
   const TimeWindow window = window_after_warm_up(run.steps, steps);
   const auto peaks_later = [&](AllocatorId id) { return window.contains(run.accounts[id].peak.time); };

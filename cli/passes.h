@@ -12,6 +12,16 @@ struct TotalledLog {
   std::vector<KernelRow> totals;
 };
 
+struct FirstPass {
+  ReplayedLog log;
+  RenamedBuffers::Matches renamed;
+
+  // It points into the log.
+  Selection select(const Filters& filters) const;
+};
+
+// For a report that then follows a second pass, event by event.
+FirstPass replay_before_streaming(LogFile& file, const Filters& filters);
 // Replays a log with its peaks limited to the filters' steps.
 ReplayedLog replay_for_steps(LogFile& file, const Filters& filters);
 // The same for all but the first steps. There is no second pass unless a peak lies in them.

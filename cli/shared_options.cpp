@@ -100,7 +100,7 @@ void declare_allocator(Options& options, std::optional<std::string>& allocator) 
 }
 
 void declare_kernel(Options& options, std::optional<Pattern>& kernel) {
-  options.pattern("--kernel", kernel, "Only the kernels that match");
+  options.pattern("--kernel", kernel, "Only the buffers whose kernel or later name matches");
 }
 
 void declare_filters(Options& options, Filters& filters) {

@@ -12,6 +12,12 @@
 namespace mlog {
 namespace {
 
+void refuse_same_file(std::string_view output_option, const std::optional<std::string>& output,
+                      std::string_view other_option, const std::optional<std::string>& other) {
+  if (!output || !other || *output == "-" || !name_same_file(*output, *other)) return;
+  throw Error("{} would overwrite {}, the {} file. Give it another name.", output_option, *other, other_option);
+}
+
 class CheckCommand final : public Command {
  public:
   CommandInfo info() const override {
@@ -32,12 +38,16 @@ class CheckCommand final : public Command {
     options.text("--save-baseline", "FILE", save_baseline_,
                  "Save the peaks as a small JSON file, if every rule passes");
     options.text("--junit", "FILE", junit_, "Also write the results as JUnit XML");
-    options.add(std::string(Options::kConfig), "FILE", "Read options from a TOML file; the command line wins", nullptr);
+    options.text(std::string(Options::kConfig), "FILE", config_, "Read options from a TOML file; the command line wins");
     format_.declare(options);
     log_.declare(options);
   }
 
   int run() override {
+    refuse_same_file("--junit", junit_, "--baseline", rules_.baseline_path);
+    refuse_same_file("--junit", junit_, "--config", config_);
+    refuse_same_file("--junit", junit_, "--save-baseline", save_baseline_);
+    refuse_same_file("--save-baseline", save_baseline_, "--config", config_);
     const Budget budget = complete_budget();
     const auto paths = paths_or_stdin(paths_);
     std::vector<Checked> checked(paths.size());
@@ -102,7 +112,8 @@ class CheckCommand final : public Command {
     LogFile file(path, log_);
     file.allow_rereading();
     if (std::optional<Baseline> saved = read_baseline(file.input().open(), path)) return *saved;
-    if (junit_) file.output_path(junit_);
+    // A saved baseline may be replaced by a new one, but a log may not.
+    if (save_baseline_) file.output_path(save_baseline_);
     return baseline_of(replay_after_warm_up(file, budget.warm_up).run, path, budget);
   }
 
@@ -144,6 +155,7 @@ class CheckCommand final : public Command {
   BudgetOptions rules_;
   std::optional<std::string> save_baseline_;
   std::optional<std::string> junit_;
+  std::optional<std::string> config_;
   FormatOptions format_;
   LogOptions log_;
 };

@@ -75,9 +75,9 @@ class ExportCommand final : public Command {
 
   Warnings export_trace(LogFile& file, const std::string& path) const {
     Output output(path);
-    file.allow_rereading();
-    const ReplayedLog log = file.replay();
-    const Selection selection = select(log.run, filters_);
+    const FirstPass first = replay_before_streaming(file, filters_);
+    const ReplayedLog& log = first.log;
+    const Selection selection = first.select(filters_);
     PerfettoWriter writer(log.names(), log.run.steps, log.run.accounts, selection, min_bytes_.value_or(0), output);
     file.keep_timestamps();
     file.replay_again(log, {.observers = {&writer}});

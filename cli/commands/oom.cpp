@@ -32,7 +32,7 @@ class OomCommand final : public Command {
 
   int run() override {
     const ReplayedLog log = LogFile(path_, log_).replay({}, Needs::kAnyLog);
-    const std::vector<Diagnosis> failures = failures_.select(log, given_, log_.run.has_value());
+    const std::vector<Diagnosis> failures = failures_.select(log, given_);
     format_.print(oom_answer(log, failures, rows_));
     return kExitOk;
   }

@@ -15,7 +15,7 @@ class StepsCommand final : public QueryCommand {
         "Lists each step with the memory it began with, its peak, what it allocated, and what of that is a leak "
         "candidate. --kernel limits the last two. In TensorFlow 2 the steps are the calls of the main loop's function.",
         {{"The five highest steps", "memlog steps run.pb --top 5"},
-         {"The highest peak, for a script", "memlog steps train.log.gz --json | jq '[.steps[].peak_bytes] | max'"},
+         {"What each step begins with, for a script", "memlog steps train.log.gz --json | jq '[.steps[].start_bytes]'"},
          {"See why these calls were taken for steps", "memlog steps run.pb --calls"}}};
   }
 

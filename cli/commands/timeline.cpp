@@ -2,7 +2,7 @@
 
 #include "commands/commands.h"
 #include "console.h"
-#include "log_file.h"
+#include "passes.h"
 #include "view/timeline_view.h"
 
 namespace mlog {
@@ -31,9 +31,9 @@ class TimelineCommand final : public Command {
 
   int run() override {
     LogFile file(path_, log_);
-    file.allow_rereading();
-    const ReplayedLog log = file.replay();
-    const Selection selection = select(log.run, filters_);
+    const FirstPass first = replay_before_streaming(file, filters_);
+    const ReplayedLog& log = first.log;
+    const Selection selection = first.select(filters_);
     Output output("-");
     TimelineWriter writer(log, selection, {min_bytes_.value_or(0), top_.value_or(0)}, format_.format(),
                           screen_of(STDOUT_FILENO), output);

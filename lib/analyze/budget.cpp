@@ -16,15 +16,4 @@ RuleStatus worst_status(std::span<const RuleResult> results) {
   return worst;
 }
 
-std::optional<Warning> job_failure(std::span<const LoggedFailure> failures, int64_t run,
-                                   const std::optional<Capture>& capture) {
-  if (std::ranges::find(failures, run, &LoggedFailure::run) != failures.end()) {
-    return Warning{Anomaly::kJobFailed, 1, seen::OutOfMemory{}};
-  }
-  if (capture && capture->end && capture->end->exit_code != 0) {
-    return Warning{Anomaly::kJobFailed, 1, seen::ExitStatus{capture->end->exit_code}};
-  }
-  return std::nullopt;
-}
-
 }  // namespace mlog

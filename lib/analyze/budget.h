@@ -9,8 +9,6 @@
 #include "analyze/doubt.h"
 #include "base/pattern.h"
 #include "model/baseline.h"
-#include "model/capture.h"
-#include "model/logged_failure.h"
 
 namespace mlog {
 
@@ -44,7 +42,7 @@ enum class Rule : uint8_t { kMaxPeak, kMaxIncrease, kNoLeaks, kMaxLeakPerStep };
 // Best first.
 enum class RuleStatus : uint8_t { kPassed, kUndecided, kFailed };
 
-// A kernel behind a broken rule: its bytes at the peak, their increase, or its leak in each step.
+// A kernel behind a broken rule: its bytes at the peak, their increase, or its leak (in each step, if it has steps).
 struct Culprit {
   std::string kernel;
   Bytes bytes;
@@ -61,17 +59,14 @@ struct RuleResult {
   std::optional<int64_t> step{};
   std::vector<Culprit> culprits{};
   std::optional<Bytes> baseline_peak{};
+  bool is_reported_peak = false;  // The figure is the allocator's own, as the records add up to less.
   Bytes leaked = 0;
-  Bytes leaked_per_step = 0;
+  std::optional<Bytes> leaked_per_step{};  // Absent: nothing leaks, or the run was not judged by steps.
   std::vector<std::string> ignored{};
 
   RuleStatus status() const;
 };
 
 RuleStatus worst_status(std::span<const RuleResult> results);
-
-// A warning if the job of this run did not end well, so that the rules saw only a part of it.
-std::optional<Warning> job_failure(std::span<const LoggedFailure> failures, int64_t run,
-                                   const std::optional<Capture>& capture);
 
 }  // namespace mlog

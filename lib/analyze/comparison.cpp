@@ -12,9 +12,9 @@ void add_peaks(Side& side, const Names& names, const Accounts& accounts, const L
                const Selection& selection) {
   for (const AllocatorId allocator : accounts.reported) {
     side.peaks[names[allocator]] = accounts[allocator].known_peak();
-    const std::vector<const Buffer*> live = buffers_at_peak(allocator, accounts[allocator], lifetimes.buffers);
+    std::vector<const Buffer*> live = buffers_at_peak(allocator, accounts[allocator], lifetimes.buffers);
+    std::erase_if(live, [&](const Buffer* buffer) { return !selection.has_kernel_of(*buffer); });
     for (const KernelShare& share : shares_by_kernel(live, names)) {
-      if (!selection.has_kernel(share.kernel)) continue;
       KernelState& state = side.kernels[{names[allocator], names[share.kernel]}];
       if (!state.exists) state.shape = names[share.largest->shape];
       state.exists = true;
@@ -27,12 +27,12 @@ void add_peaks(Side& side, const Names& names, const Accounts& accounts, const L
 void add_every_kernel(Side& side, const Names& names, const Lifetimes& lifetimes, const Selection& selection) {
   std::vector<const Buffer*> largest(lifetimes.sites.size());
   for (const Buffer& buffer : lifetimes.buffers) {
-    if (buffer.origin == Origin::kUnsized) continue;
+    if (buffer.origin == Origin::kUnsized || !selection.has_kernel_of(buffer)) continue;
     const Buffer*& known = largest[buffer.site];
     if (known == nullptr || buffer.requested > known->requested) known = &buffer;
   }
   for (const Buffer* buffer : largest) {
-    if (buffer == nullptr || !selection.has_kernel(buffer->kernel)) continue;
+    if (buffer == nullptr) continue;
     side.kernels[{names[buffer->allocator], names[buffer->kernel]}] = {.exists = true, .shape = names[buffer->shape]};
   }
 }
@@ -72,7 +72,7 @@ Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& 
   add_peaks(side, names, accounts, lifetimes, selection);
   side.leaks_known = leaks.leaked_bytes && enough_steps;
   for (const LeakSite& site : leaks.sites) {
-    if (site.verdict == Verdict::kGrowing) side.kernels[{names[site.allocator], names[site.kernel()]}].leaks = true;
+    if (site.verdict() == Verdict::kGrowing) side.kernels[{names[site.allocator], names[site.kernel()]}].leaks = true;
   }
   return side;
 }

@@ -1,5 +1,7 @@
 #include "analyze/doubt.h"
 
+#include <algorithm>
+
 namespace mlog {
 
 std::optional<Doubt> DoubtFinder::about_peak(const std::optional<std::string>& allocator, size_t warm_up) const {
@@ -22,14 +24,23 @@ std::optional<Doubt> DoubtFinder::about_growth(const std::optional<std::string>&
     found_allocator = true;
   }
   if (!found_allocator) return doubt::NoSuchAllocator{allocator, accounts_.list_names(names_)};
-  if (!steps_.enough_for_verdict()) return doubt::TooFewSteps{steps_.list.size()};
+  if (steps_.basis() != Basis::kNone) return std::nullopt;
+  const bool needs_marker = steps_.list.empty() || steps_.cover_little || steps_.source == StepSource::kEachCall;
+  return doubt::TooFewSteps{steps_.list.size(), needs_marker};
+}
+
+std::optional<Doubt> DoubtFinder::about_unseen_memory(const std::string& allocator) const {
+  for (const Warning& warning : warnings_) {
+    if (warning.anomaly == Anomaly::kUntracedXla && warning.concerns(allocator)) return doubt::PeakIsLowerBound{warning};
+  }
   return std::nullopt;
 }
 
 std::optional<Doubt> DoubtFinder::about_completeness() const {
-  const Warning* loss = find_lost_input(warnings_);
-  if (loss == nullptr) return std::nullopt;
-  return doubt::LostInput{*loss};
+  if (const Warning* loss = find_lost_input(warnings_)) return doubt::LostInput{*loss};
+  const auto failed = std::ranges::find(warnings_, Anomaly::kJobFailed, &Warning::anomaly);
+  if (failed == warnings_.end()) return std::nullopt;
+  return doubt::JobFailed{*failed};
 }
 
 std::optional<Doubt> DoubtFinder::from_warnings(const std::optional<std::string>& allocator, bool needs_steps) const {

@@ -36,6 +36,7 @@ struct NoAllocationIds {
 struct NoBuffers {};
 struct TooFewSteps {
   size_t steps;
+  bool needs_marker;  // The loop, if there is one, is not what was taken for steps.
 };
 struct AllWarmUp {
   size_t warm_up;
@@ -47,12 +48,29 @@ struct PileWithoutFrees {
 struct PileAfterLastStep {
   std::string kernel;
 };
+struct UnclearRise {
+  std::string kernel;
+  size_t kernels;
+  Bytes rise;
+  bool needs_marker;
+};
+struct NoRateWithoutSteps {};
+struct PeakIsLowerBound {
+  Warning warning;
+};
+// The allocator's own figure is over the limit, but may be from the warm-up.
+struct UnplacedPeak {
+  Bytes reported;
+};
+struct JobFailed {
+  Warning warning;
+};
 
 }  // namespace doubt
 
 using Doubt = std::variant<doubt::UntrustedLog, doubt::LostInput, doubt::UnusableLog, doubt::NoSuchAllocator,
                            doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps,
-                           doubt::AllWarmUp, doubt::PileWithoutFrees, doubt::PileAfterLastStep>;
+                           doubt::AllWarmUp, doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise, doubt::NoRateWithoutSteps, doubt::PeakIsLowerBound, doubt::UnplacedPeak, doubt::JobFailed>;
 
 // Null unless there is a doubt, and it is of this kind.
 template <typename Kind>
@@ -71,7 +89,9 @@ class DoubtFinder {
   std::optional<Doubt> about_peak(const std::optional<std::string>& allocator, size_t warm_up) const;
   // Of the absence of growth, on one allocator or on all.
   std::optional<Doubt> about_growth(const std::optional<std::string>& allocator) const;
-  // Of anything that the rest of the log might have changed.
+  // Of a peak being under a limit, where the log shows only a part of it.
+  std::optional<Doubt> about_unseen_memory(const std::string& allocator) const;
+  // Of anything that the rest of the log, or of the job, might have changed.
   std::optional<Doubt> about_completeness() const;
 
  private:

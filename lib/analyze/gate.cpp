@@ -15,8 +15,9 @@ std::vector<RuleResult> judge_growth(const Budget& budget, const Names& names, c
   Selection::Limits limits;
   if (budget.allocator) limits.allocator = accounts.find(*budget.allocator, names);
   const Selection selection(names, steps, accounts, limits);
-  const Leaks leaks = select_leaks(find_leak_sites(names, steps, lifetimes), names, accounts, selection, std::nullopt);
-  return judge_leak_rules(budget, leaks, names, steps);
+  const Leaks leaks = select_leaks(find_leak_sites(names, steps, lifetimes), names, steps, accounts, selection, std::nullopt);
+  if (doubt_if<doubt::NoBuffers>(leaks.doubt) != nullptr) return decline_leak_rules(budget, doubt::NoBuffers{});
+  return judge_leak_rules(budget, leaks, names);
 }
 
 }  // namespace
@@ -31,6 +32,17 @@ std::vector<RuleResult> judge_rules(const Budget& budget, const Names& names, co
     if (result.status() == RuleStatus::kPassed) result.doubt = doubts.about_completeness();
   }
   return results;
+}
+
+std::optional<Warning> job_failure(std::span<const LoggedFailure> failures, int64_t run,
+                                   const std::optional<Capture>& capture) {
+  std::optional<int> status;
+  if (capture && capture->finished()) status = capture->end.value_or(CaptureEnd{}).exit_code;
+  // With its trace on, the allocator also prints a dump for scratch memory that a kernel can do without.
+  const auto is_real = [&](const LoggedFailure& logged) { return logged.run == run && (logged.tensor || status != 0); };
+  if (std::ranges::any_of(failures, is_real)) return Warning{Anomaly::kJobFailed, 1, seen::OutOfMemory{}};
+  if (status.value_or(0) == 0) return std::nullopt;
+  return Warning{Anomaly::kJobFailed, 1, seen::ExitStatus{status.value_or(0)}};
 }
 
 // Which rules there are depends on the allocators, so they are those of a run with none.

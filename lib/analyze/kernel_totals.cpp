@@ -39,6 +39,19 @@ void KernelTotals::on_amend(const Buffer& before, const Buffer& after, const Mom
   on_allocate(after, moment);
 }
 
+void KernelTotals::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) {
+  if (KernelRow* row = row_of(freed)) change_level(*row, -freed.bytes, moment.time);
+  if (KernelRow* row = row_of(survivor)) change_level(*row, survivor.bytes, moment.time);
+}
+
+// The new name may bring the buffer into the filter, or take it out.
+void KernelTotals::on_later_name(const Buffer& buffer, KernelId name, const Moment& moment) {
+  if (kernels_.matches(buffer) == kernels_.matches(buffer.kernel, name)) return;
+  Buffer renamed = buffer;
+  renamed.later_name = name;
+  on_amend(buffer, renamed, moment);
+}
+
 void KernelTotals::on_untracked(const Buffer& buffer) {
   if (KernelRow* row = row_of(buffer)) count(*row, buffer, 1);
 }
@@ -51,7 +64,7 @@ void KernelTotals::on_next_run() {
 }
 
 KernelRow* KernelTotals::row_of(const Buffer& buffer) {
-  if (!kernels_.matches(buffer.kernel)) return nullptr;
+  if (!kernels_.matches(buffer)) return nullptr;
   const uint64_t key = pair_key(buffer.allocator.index, member_of(buffer));
   if (const auto known = row_by_member_.find(key); known != row_by_member_.end()) return &rows_[known->second];
 

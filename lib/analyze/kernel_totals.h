@@ -38,6 +38,8 @@ class KernelTotals final : public BufferObserver {
   void on_allocate(const Buffer& buffer, const Moment& moment) override;
   void on_free(const Buffer& buffer, const Moment& moment) override;
   void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
+  void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override;
+  void on_later_name(const Buffer& buffer, KernelId name, const Moment& moment) override;
   void on_untracked(const Buffer& buffer) override;
   void on_next_run() override;
 

@@ -22,34 +22,36 @@ bool is_ignored(const LeakSite& site, const Budget& budget, const Names& names) 
   return site.kernels.size() == 1 && matches(site.newest().later_name);
 }
 
-void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leaks, const Names& names,
-                     const Steps& steps) {
+void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leaks, const Names& names) {
   const LeakSite* undecided = nullptr;
   for (const LeakSite& site : leaks.sites) {
-    if (site.verdict == Verdict::kStable) continue;
+    if (site.verdict() == Verdict::kStable) continue;
     if (is_ignored(site, budget, names)) {
       result.ignored.push_back(names[site.kernel()]);
-    } else if (site.verdict == Verdict::kUndecided) {
-      undecided = &site;
+    } else if (site.verdict() == Verdict::kUndecided) {
+      if (undecided == nullptr) undecided = &site;
     } else {
-      const Bytes per_step = site.bytes_per_step.value_or(0);
       result.leaked += site.bytes;
-      result.leaked_per_step += per_step;
-      if (result.culprits.empty()) result.step = steps.number_at(site.buffers.front()->owner);
-      if (result.culprits.size() < kMostCulprits) result.culprits.push_back({names[site.kernel()], per_step});
+      if (site.bytes_per_step) result.leaked_per_step = result.leaked_per_step.value_or(0) + *site.bytes_per_step;
+      if (result.culprits.empty()) result.step = site.evidence.since_step;
+      if (result.culprits.size() == kMostCulprits) continue;
+      result.culprits.push_back({names[site.kernel()], site.bytes_per_step.value_or(site.bytes)});
     }
   }
   result.actual = result.leaked;
-  if (result.rule == Rule::kMaxLeakPerStep) result.actual = result.leaked_per_step;
+  if (result.rule == Rule::kMaxLeakPerStep) result.actual = result.leaked_per_step.value_or(0);
+  if (result.rule == Rule::kMaxLeakPerStep && result.leaked > 0 && !result.leaked_per_step) {
+    result.actual.reset();
+    result.doubt = doubt::NoRateWithoutSteps{};
+  }
   if (undecided != nullptr && result.status() == RuleStatus::kPassed) result.doubt = why_undecided(*undecided, names);
 }
 
 }  // namespace
 
-std::vector<RuleResult> judge_leak_rules(const Budget& budget, const Leaks& leaks, const Names& names,
-                                         const Steps& steps) {
+std::vector<RuleResult> judge_leak_rules(const Budget& budget, const Leaks& leaks, const Names& names) {
   std::vector<RuleResult> results = unjudged_leak_rules(budget);
-  for (RuleResult& result : results) judge_leak_rule(result, budget, leaks, names, steps);
+  for (RuleResult& result : results) judge_leak_rule(result, budget, leaks, names);
   return results;
 }
 

@@ -8,8 +8,7 @@
 namespace mlog {
 
 // Holds the leaks on the budget's allocators to its leak rules.
-std::vector<RuleResult> judge_leak_rules(const Budget& budget, const Leaks& leaks, const Names& names,
-                                         const Steps& steps);
+std::vector<RuleResult> judge_leak_rules(const Budget& budget, const Leaks& leaks, const Names& names);
 // The same rules, where the log cannot show whether anything grows.
 std::vector<RuleResult> decline_leak_rules(const Budget& budget, const Doubt& why);
 

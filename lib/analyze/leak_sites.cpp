@@ -1,18 +1,20 @@
 #include "analyze/leak_sites.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 
+#include "analyze/hand_over.h"
+#include "analyze/leak_rows.h"
 #include "tf/kernels.h"
 
 namespace mlog {
 namespace {
 
-// Sites that are also judged together: those whose names differ only in their numbering, and all the unnamed ones.
+using Sites = std::vector<SiteIndex>;
+
+// Sites whose names differ only in their numbering, or that have none.
 struct Family {
-  AllocatorId allocator;
   SiteKind kind;
   SourceId source;
   LayerId layer;
@@ -22,223 +24,246 @@ struct Family {
 };
 
 Family family_of_site(const SiteKey& key, const Names& names) {
-  Family family{key.allocator, key.kind, key.source, key.layer};
+  Family family{key.kind, key.source, key.layer};
   if (key.kind != SiteKind::kUnnamed) family.name = without_numbering(names[key.kernel]);
   return family;
 }
 
-bool is_proven(const Buffer& buffer) { return buffer.origin != Origin::kInferred || buffer.free_logged; }
+bool is_sure(const std::optional<Growth>& growth) { return growth && growth->is_sure; }
 
-Bytes rate_by_count(const LeakSite& leak, double buffers_per_step) {
-  std::vector<const Buffer*> by_size = leak.buffers;
-  std::ranges::sort(by_size, {}, &Buffer::bytes);
-  const Bytes median = by_size[by_size.size() / 2]->bytes;
-  const double rate = buffers_per_step * static_cast<double>(median);
-  return std::max<Bytes>(1, std::llround(std::min(rate, static_cast<double>(kMaxBytes))));
-}
+// What the judging of each allocator shares.
+struct Court {
+  const Lifetimes& lifetimes;
+  const RunClock& clock;
+  const Candidates& candidates;
+  const LeakRows& rows;
+  std::vector<bool> has_row;  // By a buffer's place in the lifetimes.
+  std::vector<LeakSite> found{};
+};
 
-class LeakFinder {
+// Seeks growth in ever wider groups: a kernel, a family of names, a size, the whole allocator. The narrowest group that
+// shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is stable.
+class AllocatorJudge {
  public:
-  LeakFinder(const Steps& steps, const Lifetimes& lifetimes)
-      : steps_(steps), sites_(lifetimes.sites), buffers_(lifetimes.sites.size()) {
-    for (const Buffer& buffer : lifetimes.buffers) {
-      if (buffer.origin != Origin::kUnsized && !buffer.superseded) buffers_[buffer.site].push_back(&buffer);
-    }
-  }
+  AllocatorJudge(Court& court, AllocatorId allocator, Sites sites)
+      : court_(court),
+        clock_(court.clock),
+        sites_(std::move(sites)),
+        sizes_(court.clock, court.lifetimes.sizes),
+        allocator_(allocator) {}
 
-  std::vector<LeakSite> find(const Names& names) {
-    std::map<Family, std::vector<SiteIndex>> families;
-    for (SiteIndex site = 0; site < sites_.size(); ++site) {
-      families[family_of_site(sites_[site].key, names)].push_back(site);
+  void judge(const Names& names) {
+    if (clock_.can_judge()) seek_growth(names);
+    for (const SiteIndex site : sites_) {
+      Buffers rest = without_row(court_.candidates.of({&site, 1}));
+      if (!rest.empty()) court_.found.push_back(court_.rows.of_rest(std::move(rest), handed_over_.contains(site)));
     }
-    for (const auto& [family, members] : families) judge_family(members, family.kind);
-    return std::move(found_);
   }
 
  private:
+  void seek_growth(const Names& names) {
+    const size_t rows_before = court_.found.size();
+    whole_ = sizes_.of_allocator(allocator_);
+    std::map<Family, Sites> families;
+    for (const SiteIndex site : sites_) families[family_of_site(site_at(site).key, names)].push_back(site);
+    for (const auto& [family, members] : families) suspect_family(members);
+    settle(sure_);
+    suspect_sizes();
+    settle(sure_);
+    suspect_all_stuck();
+    settle(sure_);
+    if (court_.found.size() == rows_before) suspect_whole();
+    settle(sure_);
+    // Wider doubts add nothing to a narrower one, or to a leak that the whole merely shows again.
+    settle(doubtful_);
+    if (court_.found.size() == rows_before) settle(doubtful_whole_);
+  }
+
   // Members that grow by themselves get their own rows, unless the growth is spread over the others too.
-  void judge_family(const std::vector<SiteIndex>& members, SiteKind kind) {
-    std::vector<SiteIndex> growing;
-    std::vector<SiteIndex> others;
+  void suspect_family(const Sites& members) {
+    std::vector<Suspect> singles;
+    Sites others;
+    StuckBuffers stuck_of_all;
+    StuckBuffers stuck_of_others;
     for (const SiteIndex site : members) {
-      if (growth_of(levels_of({site}))) {
-        growing.push_back(site);
-      } else if (kind == SiteKind::kUnnamed && !moves_during_steps(site)) {
-        add_level(site);  // A size is all that these have in common, so the weights among them stay apart.
-      } else {
+      const Levels levels = levels_of({site});
+      const StuckBuffers stuck = court_.candidates.stuck_at(site, levels);
+      stuck_.add(stuck);
+      stuck_of_all.add(stuck);
+      std::optional<Suspect> suspect = suspect_sites({site}, levels, stuck);
+      if (!suspect || !suspect->growth.is_sure) {
         others.push_back(site);
+        stuck_of_others.add(stuck);
       }
+      if (suspect) singles.push_back(std::move(*suspect));
     }
-    if (others.size() > 1 && growth_of(levels_of(others))) {
-      std::vector<SiteIndex> all;
-      std::ranges::merge(growing, others, std::back_inserter(all));
-      if (add_if_growing(all)) return;
+    if (others.size() > 1 && is_sure(growth_of(levels_of(others), stuck_of_others))) {
+      std::optional<Suspect> family = suspect_sites(members, levels_of(members), stuck_of_all);
+      if (family) file(std::move(*family));
     }
-    for (const SiteIndex site : growing) {
-      if (!add_if_growing({site})) add_level(site);
-    }
-    for (const SiteIndex site : others) add_level(site);
+    for (Suspect& single : singles) file(std::move(single));
   }
 
-  std::optional<Growth> growth_of(const std::vector<Level>& levels) const {
-    if (!steps_.enough_for_verdict()) return std::nullopt;
-    return find_growth(levels, std::ssize(steps_.list));
+  std::optional<Growth> growth_of(const Levels& levels, const StuckBuffers& stuck) const {
+    std::optional<Growth> of_stuck = growth_of_stuck(stuck, clock_, kFewestRises);
+    if (is_sure(of_stuck)) return of_stuck;
+    std::optional<Growth> of_levels = growth_of_levels(levels, clock_);
+    if (is_sure(of_levels) || !of_stuck) return of_levels;
+    return of_stuck;
   }
 
-  // Unnamed, and older than the steps: a weight that happens to have the size of what leaks.
-  bool is_unnamed_weight(const Buffer& buffer) const {
-    return buffer.origin == Origin::kUnnamed && buffer.owner < steps_.list.front().span;
-  }
-
-  bool moves_during_steps(SiteIndex site) const {
-    if (!steps_.enough_for_verdict()) return false;
-    const std::vector<LevelPoint>& points = sites_[site].history;
-    return points.empty() || points.back().span > steps_.list.front().span;
-  }
-
-  bool is_candidate(const Buffer& buffer) const {
-    if (buffer.freed == kNever) return true;
-    if (steps_.list.empty()) return false;
-    const SpanIndex last_step = steps_.list.back().span;
-    return buffer.owner < last_step && buffer.live_at(steps_.spans[last_step].last);
-  }
-
-  // The sum of the sites' live bytes at the start of each step.
-  std::vector<Level> levels_of(const std::vector<SiteIndex>& sites) const {
-    std::vector<Level> changes;
-    for (const SiteIndex site : sites) {
-      LevelPoint before{};
-      for (const LevelPoint& point : sites_[site].history) {
-        const auto step = std::ranges::lower_bound(steps_.list, point.span, {}, &Step::span);
-        if (step == steps_.list.end()) break;
-        changes.push_back({step - steps_.list.begin(), point.requested - before.requested, point.held - before.held,
-                           point.buffers - before.buffers});
-        before = point;
-      }
-    }
-    if (sites.size() > 1) std::ranges::stable_sort(changes, {}, &Level::step);
-    std::vector<Level> levels{{0, 0}};
-    for (const Level& change : changes) {
-      if (change.step != levels.back().step) levels.push_back(levels.back());
-      levels.back().step = change.step;
-      levels.back().bytes += change.bytes;
-      levels.back().held += change.held;
-      levels.back().buffers += change.buffers;
-    }
-    const auto same = [](const Level& a, const Level& b) { return a.bytes == b.bytes; };
-    levels.erase(std::unique(levels.begin(), levels.end(), same), levels.end());
-    return levels;
-  }
-
-  template <typename Predicate>
-  LeakSite gather(const std::vector<SiteIndex>& sites, Predicate is_wanted) const {
-    LeakSite leak;
-    leak.allocator = sites_[sites.front()].key.allocator;
-    leak.kind = sites_[sites.front()].key.kind;
-    for (const SiteIndex site : sites) {
-      const size_t before = leak.buffers.size();
-      std::ranges::copy_if(buffers_[site], std::back_inserter(leak.buffers),
-                           [&](const Buffer* buffer) { return is_wanted(*buffer); });
-      if (leak.buffers.size() > before) leak.kernels.push_back(sites_[site].key.kernel);
-    }
-    std::ranges::sort(leak.buffers);  // The lifetimes hold them in order of birth.
-    leak.bytes = total_bytes(leak.buffers);
-    return leak;
-  }
-
-  LeakSite gather_candidates(const std::vector<SiteIndex>& sites) const {
-    return gather(sites, [&](const Buffer& buffer) { return is_candidate(buffer); });
-  }
-
-  // Calls that follow the last step may be a leak of their own, or a prediction that gathers its results.
-  bool piles_up_after_the_steps(const LeakSite& leak) const {
-    std::set<SpanIndex> calls;
-    for (const Buffer* buffer : leak.buffers) {
-      if (buffer->owner > steps_.list.back().span && buffer->special_step_id == 0) calls.insert(buffer->owner);
-    }
-    return calls.size() >= kStepsForVerdict;
-  }
-
-  void add_level(SiteIndex site) { add_level(gather_candidates({site})); }
-
-  void add_level(LeakSite leak) {
-    if (leak.buffers.empty()) return;
-    if (!steps_.enough_for_verdict() || piles_up_after_the_steps(leak)) {
-      leak.verdict = Verdict::kUndecided;
-    } else {
-      leak.bytes_per_step = 0;
-    }
-    found_.push_back(std::move(leak));
-  }
-
-  // The buffers that make up a site's growth.
-  LeakSite gather_pile(const std::vector<SiteIndex>& sites, const Growth& growth) const {
-    LeakSite pile =
-        gather(sites, [&](const Buffer& buffer) { return is_candidate(buffer) && !is_unnamed_weight(buffer); });
-    const bool most_is_gone = gather_candidates(sites).bytes * 2 < growth.top_bytes;
-    if (!most_is_gone && !pile.buffers.empty() && !growth.released) return pile;
-
-    // The pile was let go, or replaced, before the last record. Its highest point stands in for it.
-    const Time top = steps_.spans[steps_.list[static_cast<size_t>(growth.top_step)].span].first;
-    return gather(sites, [&](const Buffer& buffer) {
-      if (buffer.freed < top || is_unnamed_weight(buffer)) return false;
-      return buffer.live_at(sites_[buffer.site].peak_time) || (!growth.released && is_candidate(buffer));
+  std::optional<Suspect> suspect_sites(const Sites& sites, const Levels& levels, const StuckBuffers& stuck) const {
+    std::optional<Growth> growth = growth_of(levels, stuck);
+    if (!growth || (!growth->is_sure && !is_worth_a_doubt(*growth))) return std::nullopt;
+    const int64_t top_step = growth->steps - 1;
+    Buffers pile = court_.candidates.pile_at(sites, top_step, levels.held.at(top_step));
+    // A size is all that unnamed buffers have in common, so a weight of that size stays apart.
+    std::erase_if(pile, [&](const Buffer* buffer) {
+      return buffer->origin == Origin::kUnnamed && is_older_than_climb(*buffer, growth->climb);
     });
+    if (pile.empty() || (!growth->is_sure && !growth->is_stuck && is_full_cache(pile, levels, *growth))) {
+      return std::nullopt;
+    }
+    const bool replaces_one_buffer = levels.buffers.highest(kWarmUpSteps, growth->steps) == 1;
+    if (replaces_one_buffer) pile = {pile.back()};
+    const GroupedBy grouped_by = sites.size() == 1 ? GroupedBy::kKernel : GroupedBy::kName;
+    return Suspect{grouped_by, std::move(*growth), std::move(pile), levels.held};
   }
 
-  bool add_if_growing(const std::vector<SiteIndex>& sites) {
-    std::vector<Level> levels = levels_of(sites);
-    const std::optional<Growth> growth = growth_of(levels);
-    if (!growth) return false;
-    LeakSite leak = gather_pile(sites, *growth);
-    if (leak.buffers.empty()) return false;
-    if (growth->replaces_one_buffer) {
-      leak = gather(sites, [newest = leak.buffers.back()](const Buffer& buffer) { return &buffer == newest; });
-    }
-
-    Bytes proven = 0;
-    for (const Buffer* buffer : leak.buffers) {
-      if (is_proven(*buffer)) proven += buffer->bytes;
-    }
-    leak.verdict = Verdict::kUndecided;
-    if (proven * 2 > leak.bytes) leak.verdict = Verdict::kGrowing;
-    leak.bytes_per_step = growth->bytes_per_step;
-    if (growth->bytes_per_step <= 0) leak.bytes_per_step = rate_by_count(leak, growth->buffers_per_step);
-    leak.released_at_step = release_step(leak, *growth);
-    leak.levels = std::move(levels);
-    found_.push_back(std::move(leak));
-    for (const SiteIndex site : sites) {
-      add_level(
-          gather({site}, [&](const Buffer& buffer) { return is_candidate(buffer) && is_unnamed_weight(buffer); }));
-    }
-    return true;
+  bool is_older_than_climb(const Buffer& buffer, const Climb& climb) const {
+    if (clock_.counts_steps()) return clock_.arrival_of(buffer) == 0;
+    return clock_.arrival_of(buffer) < climb.first_rise;
   }
 
-  // Frees at exit are no release: the program must have gone on to do something else.
-  std::optional<int64_t> release_step(const LeakSite& leak, const Growth& growth) const {
-    if (growth.released) return steps_.list[static_cast<size_t>(growth.top_step)].number;
-    const Buffer& middle = *leak.buffers[leak.buffers.size() / 2];
-    const bool went_on = middle.freed != kNever && middle.freed_span + 1 < steps_.spans.size();
-    if (!went_on || leak.buffers.size() == 1) return std::nullopt;
-    return steps_.number_at(middle.freed_span);
+  // It has stopped gaining buffers, and new ones go on taking the place of old ones.
+  bool is_full_cache(const Buffers& pile, const Levels& levels, const Growth& growth) const {
+    if (growth.climb.goes_on && growth.climb.has_enough_rises() && levels.buffers.top_step(kWarmUpSteps, growth.steps) >= growth.climb.last_rise) return false;
+    const int64_t full_at = levels.buffers.top_step(kWarmUpSteps, growth.steps);
+    std::set<int64_t> arrivals;
+    for (const Buffer* buffer : pile) arrivals.insert(clock_.arrival_of(*buffer));
+    return std::distance(arrivals.upper_bound(full_at), arrivals.end()) >= kFewestRises;
   }
 
-  const Steps& steps_;
-  const std::deque<Site>& sites_;
-  std::vector<std::vector<const Buffer*>> buffers_;  // By site.
-  std::vector<LeakSite> found_;
+  bool is_large(const Growth& growth) const {
+    const auto level = static_cast<double>(whole_.requested.at(clock_.size() - 1));
+    return static_cast<double>(growth.climb.gain) >= kShareWorthADoubt * level;
+  }
+
+  bool is_worth_a_doubt(const Growth& growth) const { return growth.climb.rises >= kFewestRises || is_large(growth); }
+
+  // Growth that no name explains is still growth.
+  void suspect_sizes() {
+    std::map<SizeBand, StuckBuffers> by_size;
+    for (const Buffer* buffer : without_row(stuck_.buffers)) {
+      by_size[size_band_of(buffer->requested)].add({{buffer}, stuck_.steps});
+    }
+    for (auto& [size, stuck] : by_size) suspect_stuck(GroupedBy::kSize, std::move(stuck));
+  }
+
+  void suspect_all_stuck() {
+    StuckBuffers stuck{without_row(stuck_.buffers), stuck_.steps};
+    std::erase_if(stuck.buffers, [&](const Buffer* buffer) { return handed_over_.contains(buffer->site); });
+    suspect_stuck(GroupedBy::kAllocator, std::move(stuck));
+  }
+
+  // Unrelated kernels each keep a buffer now and then, so it takes many rises, or a large one for a doubt.
+  void suspect_stuck(GroupedBy grouped_by, StuckBuffers stuck) {
+    std::optional<Growth> growth = growth_of_stuck(stuck, clock_, kManyRises);
+    if (!growth || (!growth->is_sure && !is_large(*growth))) return;
+    std::erase_if(stuck.buffers,
+                  [&](const Buffer* buffer) { return clock_.arrival_of(*buffer) < growth->climb.first_rise; });
+    std::ranges::sort(stuck.buffers);
+    Series held = growth->bytes;
+    file({grouped_by, std::move(*growth), std::move(stuck.buffers), std::move(held)});
+  }
+
+  void suspect_whole() {
+    std::optional<Growth> growth = growth_of_levels(whole_, clock_);
+    if (!growth || !is_large(*growth)) return;
+    const int64_t top_step = growth->steps - 1;
+    Buffers pile = court_.candidates.pile_at(sites_, top_step, whole_.held.at(top_step));
+    std::erase_if(pile, [&](const Buffer* buffer) { return clock_.arrival_of(*buffer) < growth->climb.first_rise; });
+    if (pile.empty() || (!growth->is_sure && is_full_cache(pile, whole_, *growth))) return;
+    std::vector<Suspect>& list = growth->is_sure ? sure_ : doubtful_whole_;
+    list.push_back({GroupedBy::kAllocator, std::move(*growth), std::move(pile), whole_.held});
+  }
+
+  void file(Suspect suspect) {
+    std::vector<Suspect>& list = suspect.growth.is_sure ? sure_ : doubtful_;
+    list.push_back(std::move(suspect));
+  }
+
+  // The largest goes first, so that a leak's rise cannot back a small hand-over of the same size.
+  void settle(std::vector<Suspect>& suspects) {
+    std::vector<std::pair<Bytes, size_t>> order;
+    for (size_t i = 0; i < suspects.size(); ++i) order.emplace_back(-total_bytes(suspects[i].pile), i);
+    std::ranges::sort(order);
+    std::vector<Suspect> taken = std::exchange(suspects, {});
+    for (const auto& [bytes, index] : order) settle_one(std::move(taken[index]));
+  }
+
+  void settle_one(Suspect suspect) {
+    const Bytes all = total_bytes(suspect.pile);
+    suspect.pile = without_row(std::move(suspect.pile));
+    if (suspect.pile.empty() || total_bytes(suspect.pile) * 2 < all) return;
+    Growth& growth = suspect.growth;
+    const Backing backing = sizes_.backing_for(suspect.pile, growth.bytes, growth.climb, growth.steps);
+    const bool is_one_steady_kernel = suspect.grouped_by == GroupedBy::kKernel && growth.climb.rises >= kManyRises;
+    const bool needs_full_backing = !is_one_steady_kernel && !growth.climb.period;
+    if (backing == Backing::kNone || (backing == Backing::kPartly && needs_full_backing && !is_large(growth))) {
+      for (const Buffer* buffer : suspect.pile) handed_over_.insert(buffer->site);
+      return;
+    }
+    if (backing == Backing::kPartly && needs_full_backing && growth.is_sure) {
+      growth.is_sure = false;
+      return file(std::move(suspect));
+    }
+    sizes_.spend_on(suspect.pile);
+    for (const Buffer* buffer : suspect.pile) court_.has_row[place_of(buffer)] = true;
+    court_.found.push_back(court_.rows.of_suspect(suspect));
+  }
+
+  Buffers without_row(Buffers buffers) const {
+    std::erase_if(buffers, [&](const Buffer* buffer) { return court_.has_row[place_of(buffer)]; });
+    return buffers;
+  }
+
+  Levels levels_of(const Sites& sites) const {
+    std::vector<const Histories*> histories;
+    histories.reserve(sites.size());
+    for (const SiteIndex site : sites) histories.push_back(&site_at(site).histories);
+    return clock_.levels_of(histories);
+  }
+
+  size_t place_of(const Buffer* buffer) const { return static_cast<size_t>(buffer - court_.lifetimes.buffers.data()); }
+  const Site& site_at(SiteIndex site) const { return court_.lifetimes.sites[site]; }
+
+  Court& court_;
+  const RunClock& clock_;
+  Sites sites_;
+  SizeTotals sizes_;
+  AllocatorId allocator_;
+  Levels whole_;
+  StuckBuffers stuck_;
+  std::vector<Suspect> sure_;
+  std::vector<Suspect> doubtful_;
+  std::vector<Suspect> doubtful_whole_;
+  std::set<SiteIndex> handed_over_;
 };
 
 }  // namespace
 
 std::vector<LeakSite> find_leak_sites(const Names& names, const Steps& steps, const Lifetimes& lifetimes) {
-  return LeakFinder(steps, lifetimes).find(names);
-}
-
-Bytes total_bytes(std::span<const Buffer* const> buffers) {
-  Bytes total = 0;
-  for (const Buffer* buffer : buffers) total += buffer->bytes;
-  return total;
+  const RunClock clock(steps);
+  const Candidates candidates(steps, lifetimes, clock);
+  const LeakRows rows(steps, lifetimes, clock);
+  Court court{lifetimes, clock, candidates, rows, std::vector<bool>(lifetimes.buffers.size())};
+  std::map<AllocatorId, Sites> by_allocator;
+  for (SiteIndex site = 0; site < lifetimes.sites.size(); ++site) {
+    by_allocator[lifetimes.sites[site].key.allocator].push_back(site);
+  }
+  for (auto& [allocator, sites] : by_allocator) AllocatorJudge(court, allocator, std::move(sites)).judge(names);
+  return std::move(court.found);
 }
 
 }  // namespace mlog

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analyze/candidates.h"
+
 namespace mlog {
 namespace {
 
@@ -10,6 +12,25 @@ template <typename Predicate>
 void keep_buffers(std::vector<LeakSite>& sites, Predicate is_wanted) {
   for (LeakSite& site : sites) std::erase_if(site.buffers, [&](const Buffer* buffer) { return !is_wanted(*buffer); });
   std::erase_if(sites, [](const LeakSite& site) { return site.buffers.empty(); });
+}
+
+void sort_worst_first(std::vector<LeakSite>& sites, const Names& names) {
+  std::ranges::sort(sites, {}, [&](const LeakSite& site) {
+    return std::tuple(site.verdict() != Verdict::kGrowing, -site.bytes, std::string_view(names[site.kernel()]),
+                      std::string_view(names[site.allocator]));
+  });
+}
+
+std::optional<int64_t> end_of_large_rises(const std::vector<LeakSite>& sites, Bytes all) {
+  std::optional<int64_t> step;
+  Bytes rise = 0;
+  for (const LeakSite& site : sites) {
+    if (site.reason != Reason::kLevel || site.evidence.rise == 0) continue;
+    step = std::max(step, site.evidence.since_step);
+    rise += site.evidence.rise;
+  }
+  if (static_cast<double>(rise) < kShareWorthADoubt * static_cast<double>(all)) return std::nullopt;
+  return step;
 }
 
 bool any_growing(const std::vector<LeakSite>& sites) {
@@ -23,23 +44,34 @@ std::optional<Doubt> remaining_doubt(const std::vector<LeakSite>& sites, const N
   const bool lacks_allocators = doubt_if<doubt::NoSuchAllocator>(about_growth) != nullptr;
   if (about_growth && too_few == nullptr && !lacks_allocators) return about_growth;
   if (std::ranges::none_of(accounts.all, &Account::has_buffers)) return doubt::NoBuffers{};
-  const auto undecided = std::ranges::find(sites, Verdict::kUndecided, &LeakSite::verdict);
+  const LeakSite* undecided = largest_undecided(sites);
   // A few steps are enough to show that nothing at all is kept.
-  if (too_few != nullptr && (too_few->steps == 0 || undecided != sites.end())) return about_growth;
-  if (undecided == sites.end()) return std::nullopt;
+  if (too_few != nullptr && (too_few->steps == 0 || undecided != nullptr)) return about_growth;
+  if (undecided == nullptr) return std::nullopt;
   return why_undecided(*undecided, names);
 }
 
 }  // namespace
 
-Doubt why_undecided(const LeakSite& site, const Names& names) {
-  if (site.climbs_without_frees()) return doubt::PileWithoutFrees{names[site.kernel()]};
-  return doubt::PileAfterLastStep{names[site.kernel()]};
+const LeakSite* largest_undecided(const std::vector<LeakSite>& sites) {
+  const LeakSite* largest = nullptr;
+  for (const LeakSite& site : sites) {
+    if (site.verdict() == Verdict::kUndecided && (largest == nullptr || site.bytes > largest->bytes)) largest = &site;
+  }
+  return largest;
 }
 
-Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Accounts& accounts,
+Doubt why_undecided(const LeakSite& site, const Names& names) {
+  const std::string& kernel = names[site.kernel()];
+  if (site.reason == Reason::kNoFrees) return doubt::PileWithoutFrees{kernel};
+  if (site.reason == Reason::kAfterLastStep) return doubt::PileAfterLastStep{kernel};
+  return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step};
+}
+
+Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Steps& steps, const Accounts& accounts,
                    const Selection& selection, const std::optional<Doubt>& doubt_about_growth) {
   Leaks leaks;
+  leaks.basis = steps.basis();
   keep_buffers(sites, [&](const Buffer& buffer) {
     return selection.has_allocator(buffer.allocator) && selection.has_kernel_of(buffer);
   });
@@ -52,17 +84,15 @@ Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Accoun
   for (LeakSite& site : sites) {
     site.bytes = total_bytes(site.buffers);
     leaks.candidate_bytes += site.bytes;
-    if (site.verdict == Verdict::kGrowing) leaked += site.bytes;
-    if (site.climbs_without_frees()) {
+    if (site.verdict() == Verdict::kGrowing) leaked += site.bytes;
+    if (site.reason == Reason::kNoFrees) {
       leaks.warnings.push_back({Anomaly::kInferredGrowth, std::ssize(site.buffers),
                                 seen::PileWithoutFrees{names[site.kernel()]}, names[site.allocator]});
     }
   }
+  leaks.level_since_step = end_of_large_rises(sites, leaks.candidate_bytes);
   if (!leaks.doubt) leaks.leaked_bytes = leaked;
-  std::ranges::sort(sites, {}, [&](const LeakSite& site) {
-    return std::tuple(site.verdict != Verdict::kGrowing, -site.bytes, std::string_view(names[site.kernel()]),
-                      std::string_view(names[site.allocator]));
-  });
+  sort_worst_first(sites, names);
   leaks.sites = std::move(sites);
   return leaks;
 }

@@ -15,14 +15,18 @@ struct Leaks {
   std::optional<Bytes> leaked_bytes;  // Absent: nothing is growing, but a leak cannot be ruled out.
   std::optional<Doubt> doubt;         // Why it cannot.
   bool grows_in_other_steps = false;  // Something is growing, but none of it is from the selected steps.
+  Basis basis = Basis::kNone;
+  std::optional<int64_t> level_since_step;  // Where a large part of what is stable went on rising after warm-up.
   Warnings warnings;
 };
 
 // Limits the sites of a whole run, and their sums, to the selection. The verdicts stay as they are.
 // `doubt_about_growth` is the DoubtFinder's, for the selected allocators.
-Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Accounts& accounts,
+Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Steps& steps, const Accounts& accounts,
                    const Selection& selection, const std::optional<Doubt>& doubt_about_growth);
 
+// Null if there is none.
+const LeakSite* largest_undecided(const std::vector<LeakSite>& sites);
 // For a site that is undecided although the run has enough steps.
 Doubt why_undecided(const LeakSite& site, const Names& names);
 

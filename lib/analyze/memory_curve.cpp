@@ -69,8 +69,18 @@ CurveTracer::CurveTracer(const Names& names, Time end_time, const std::vector<Ke
 }
 
 void CurveTracer::on_amend(const Buffer& before, const Buffer& after, const Moment& moment) {
-  on_free(before, moment);
+  // Both at once, or the curve would dip between them.
+  if (Trace* trace = trace_of(before.allocator)) {
+    trace->now.total -= before.bytes;
+    trace->now.by_scope.at(scope_for(*trace, before.kernel)) -= before.bytes;
+  }
   on_allocate(after, moment);
+}
+
+CurveTracer::Trace* CurveTracer::trace_of(AllocatorId allocator) {
+  const auto trace = std::ranges::find(traces_, allocator, [](const Trace& each) { return each.curve.allocator; });
+  if (trace == traces_.end()) return nullptr;
+  return &*trace;
 }
 
 size_t CurveTracer::scope_for(Trace& trace, KernelId kernel) const {
@@ -84,9 +94,8 @@ size_t CurveTracer::scope_for(Trace& trace, KernelId kernel) const {
 }
 
 void CurveTracer::change(const Buffer& buffer, Bytes bytes, const Moment& moment) {
-  const auto trace =
-      std::ranges::find(traces_, buffer.allocator, [](const Trace& each) { return each.curve.allocator; });
-  if (trace == traces_.end() || bytes == 0) return;
+  Trace* trace = trace_of(buffer.allocator);
+  if (trace == nullptr || bytes == 0) return;
   std::vector<MemoryCurve::Point>& points = trace->curve.points;
   MemoryCurve::Point& now = trace->now;
   // A level that held through a quiet time is drawn, though it was not its stretch's highest.

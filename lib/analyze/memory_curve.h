@@ -34,6 +34,9 @@ class CurveTracer final : public BufferObserver {
   void on_allocate(const Buffer& buffer, const Moment& moment) override { change(buffer, buffer.bytes, moment); }
   void on_free(const Buffer& buffer, const Moment& moment) override { change(buffer, -buffer.bytes, moment); }
   void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
+  void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override {
+    on_amend(freed, survivor, moment);
+  }
 
   std::vector<MemoryCurve> finish();
 
@@ -45,6 +48,7 @@ class CurveTracer final : public BufferObserver {
     MemoryCurve::Point now;
   };
 
+  Trace* trace_of(AllocatorId allocator);
   size_t scope_for(Trace& trace, KernelId kernel) const;
   void change(const Buffer& buffer, Bytes bytes, const Moment& moment);
 

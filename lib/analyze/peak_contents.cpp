@@ -28,7 +28,7 @@ Peak analyze_peak(AllocatorId allocator, const Account& account, const Steps& st
   peak.step = peak_step(account, steps);
   peak.buffers = buffers_at_peak(allocator, account, buffers);
   for (const Buffer* buffer : peak.buffers) {
-    if (buffer->born == account.peak.time && !account.peak.carried_in) peak.set_by = buffer;
+    if (buffer->counted_from == account.peak.time && !account.peak.carried_in) peak.set_by = buffer;
     if (steps.index_at(buffer->owner) != peak.step) peak.carried_in += buffer->bytes;
     if (buffer->origin == Origin::kInferred) peak.inferred += buffer->bytes;
   }

@@ -39,7 +39,10 @@ std::vector<RuleResult> PeakRules::judge() const {
   for (const PeakLimit& limit : budget_.max_peaks) {
     AllocatorNames allocators{limit.allocator};
     if (!limit.allocator) allocators = each_allocator();
-    for (const auto& name : allocators) results.push_back(judge_peak(Rule::kMaxPeak, name, limit.bytes, {}));
+    for (const auto& name : allocators) {
+      results.push_back(judge_peak(Rule::kMaxPeak, name, limit.bytes, {}));
+      hold_own_figure_to(limit.bytes, results.back());
+    }
   }
   if (budget_.baseline) judge_increases(*budget_.baseline, results);
   return results;
@@ -52,6 +55,7 @@ std::variant<Baseline, Doubt> PeakRules::as_baseline() const {
   for (const std::optional<std::string>& name : each_allocator()) {
     if (const auto found = doubts_.about_peak(name, budget_.warm_up)) return *found;
     const AllocatorId allocator = known_allocator(name);
+    if (const auto unseen = doubt_about_unseen_memory(allocator)) return *unseen;
     baseline.allocators[valid_utf8(names_[allocator])] = profile_of(allocator);
   }
   return baseline;
@@ -59,9 +63,15 @@ std::variant<Baseline, Doubt> PeakRules::as_baseline() const {
 
 // Never empty, so that a log without allocators is declined in place of passing unasked.
 PeakRules::AllocatorNames PeakRules::each_allocator() const {
-  if (budget_.allocator || accounts_.reported.empty()) return {budget_.allocator};
+  if (budget_.allocator) return {budget_.allocator};
   const std::vector<std::string> names = accounts_.list_names(names_);
-  return {names.begin(), names.end()};
+  AllocatorNames all(names.begin(), names.end());
+  // A dump may be all that the log has of an allocator.
+  for (AllocatorId id; id.index < accounts_.all.size(); ++id.index) {
+    if (accounts_[id].reported_peak && !accounts_.find(names_[id], names_)) all.emplace_back(names_[id]);
+  }
+  if (all.empty()) return {std::nullopt};
+  return all;
 }
 
 // An allocator on one side only is no pass: the job may have moved to another device.
@@ -79,7 +89,14 @@ void PeakRules::judge_increases(const Baseline& baseline, std::vector<RuleResult
     }
     const PeakProfile& before = baseline.allocators.at(*name);
     results.push_back(judge_peak(Rule::kMaxIncrease, name, raised_limit(before.bytes, budget_.max_increase), before));
-    results.back().baseline_peak = before.bytes;
+    RuleResult& result = results.back();
+    result.baseline_peak = before.bytes;
+    // Like is held to like: the allocator's own figure may be far above what the records add up to.
+    if (!before.reported || result.status() == RuleStatus::kFailed) continue;
+    RuleResult by_own_figure = result;
+    by_own_figure.baseline_peak = before.reported;
+    hold_own_figure_to(raised_limit(*before.reported, budget_.max_increase), by_own_figure);
+    if (by_own_figure.status() > result.status()) result = std::move(by_own_figure);
   }
 }
 
@@ -92,7 +109,51 @@ RuleResult PeakRules::judge_peak(Rule rule, const std::optional<std::string>& na
   result.actual = accounts_[allocator].peak.bytes;
   result.step = steps_.number_of(peak_step(accounts_[allocator], steps_));
   if (result.status() == RuleStatus::kFailed) result.culprits = culprits_of(profile_of(allocator), before);
+  if (result.status() == RuleStatus::kPassed) result.doubt = doubt_about_unseen_memory(allocator);
   return result;
+}
+
+// It sees what the records miss, so it can break a rule whatever they add up to.
+void PeakRules::hold_own_figure_to(Bytes limit, RuleResult& result) const {
+  const std::optional<AllocatorId> allocator = with_own_figure(result.allocator);
+  if (!allocator || doubt_if<doubt::AllWarmUp>(result.doubt) != nullptr) return;
+  const Account& account = accounts_[*allocator];
+  const ReportedPeak reported = account.reported_peak.value_or(ReportedPeak{});
+  const bool is_over = reported.bytes > limit;
+  if (!counts_after_warm_up(reported)) {
+    // With the whole trace, the later steps' own peaks are known.
+    const bool is_excused = reported.span && account.totals.traced;
+    if (is_over && !is_excused && result.status() == RuleStatus::kPassed) {
+      result.doubt = doubt::UnplacedPeak{reported.bytes};
+    }
+    return;
+  }
+  if (reported.bytes <= result.actual || (result.doubt && !is_over)) return;
+  result.doubt.reset();
+  result.limit = limit;
+  result.actual = reported.bytes;
+  result.is_reported_peak = true;
+  result.step.reset();
+  if (reported.span) result.step = steps_.number_at(*reported.span);
+  if (is_over && result.rule == Rule::kMaxPeak) result.culprits = culprits_of(profile_of(*allocator), {});
+}
+
+bool PeakRules::counts_after_warm_up(const ReportedPeak& reported) const {
+  if (budget_.warm_up == 0) return true;
+  return reported.span && steps_.index_at(*reported.span) >= budget_.warm_up;
+}
+
+std::optional<AllocatorId> PeakRules::with_own_figure(const std::optional<std::string>& name) const {
+  for (AllocatorId id; id.index < accounts_.all.size(); ++id.index) {
+    if (accounts_[id].reported_peak && names_[id] == name) return id;
+  }
+  return std::nullopt;
+}
+
+std::optional<Doubt> PeakRules::doubt_about_unseen_memory(AllocatorId allocator) const {
+  const bool has_own_figure = accounts_[allocator].reported_peak.has_value();
+  if (budget_.allow_truncated || has_own_figure) return std::nullopt;
+  return doubts_.about_unseen_memory(names_[allocator]);
 }
 
 // For a name whose peak is not in doubt.
@@ -102,6 +163,8 @@ AllocatorId PeakRules::known_allocator(const std::optional<std::string>& name) c
 
 PeakProfile PeakRules::profile_of(AllocatorId allocator) const {
   PeakProfile profile{accounts_[allocator].peak.bytes};
+  const std::optional<ReportedPeak>& reported = accounts_[allocator].reported_peak;
+  if (reported && counts_after_warm_up(*reported)) profile.reported = reported->bytes;
   for (const Buffer* buffer : buffers_at_peak(allocator, accounts_[allocator], buffers_)) {
     profile.by_kernel[valid_utf8(names_[buffer->kernel])] += buffer->bytes;
   }

@@ -27,6 +27,10 @@ class PeakRules {
   void judge_increases(const Baseline& baseline, std::vector<RuleResult>& results) const;
   RuleResult judge_peak(Rule rule, const std::optional<std::string>& name, Bytes limit,
                         const PeakProfile& before) const;
+  void hold_own_figure_to(Bytes limit, RuleResult& result) const;
+  bool counts_after_warm_up(const ReportedPeak& reported) const;
+  std::optional<AllocatorId> with_own_figure(const std::optional<std::string>& name) const;
+  std::optional<Doubt> doubt_about_unseen_memory(AllocatorId allocator) const;
   AllocatorId known_allocator(const std::optional<std::string>& name) const;
   PeakProfile profile_of(AllocatorId allocator) const;
 

@@ -79,7 +79,8 @@ bool Selection::has_span(SpanIndex span) const {
 }
 
 bool Selection::has_kernel_of(const Buffer& buffer) const {
-  return has_kernel(buffer.kernel) || (!buffer.later_name.empty() && has_kernel(buffer.later_name));
+  if (const auto renamed = renamed_.find(buffer.born); renamed != renamed_.end()) return renamed->second;
+  return kernels_.matches(buffer);
 }
 
 }  // namespace mlog

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analyze/renamed_buffers.h"
 #include "model/account.h"
 #include "model/buffer.h"
 #include "model/kernel_filter.h"
@@ -50,9 +51,10 @@ class Selection {
   const std::optional<std::string>& only_allocator() const { return only_allocator_; }
 
   bool limits_kernels() const { return kernels_.active(); }
-  bool has_kernel(KernelId kernel) const { return kernels_.matches(kernel); }
   // By either of its names.
   bool has_kernel_of(const Buffer& buffer) const;
+  // For asking that of buffers that are yet to get their names.
+  void foresee(RenamedBuffers::Matches renamed) { renamed_ = std::move(renamed); }
 
  private:
   const Steps* steps_;
@@ -61,6 +63,7 @@ class Selection {
   std::vector<AllocatorId> allocators_;
   std::optional<std::string> only_allocator_;
   KernelFilter kernels_;
+  RenamedBuffers::Matches renamed_;
 };
 
 }  // namespace mlog

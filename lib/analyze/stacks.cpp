@@ -34,7 +34,7 @@ std::vector<Stack> stacks_of_totals(std::span<const KernelRow> totals, Bytes Ker
 std::vector<Stack> stacks_of_leaks(const Leaks& leaks, const Names& names, const Selection& selection) {
   std::vector<Stack> stacks;
   for (const LeakSite& site : leaks.sites) {
-    if (site.verdict != Verdict::kGrowing) continue;
+    if (site.verdict() != Verdict::kGrowing) continue;
     for (const KernelShare& share : shares_by_kernel(site.buffers, names)) {
       if (share.bytes > 0)
         stacks.push_back(make_stack(names[site.allocator], names[share.kernel], share.bytes, selection));

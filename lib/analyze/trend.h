@@ -1,35 +1,40 @@
-// Tells growth from everything that only looks like it. docs/figures.md gives the rules in words.
+// Describes how a figure has climbed. It knows nothing of buffers. docs/leaks.md gives the rules in words.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <span>
 
-#include "base/sizes.h"
+#include "analyze/series.h"
 
 namespace mlog {
 
 // Weights, optimizer slots and constants appear in the first two steps.
 constexpr int64_t kWarmUpSteps = 2;
+// Two rises may be two things that are each made once.
+constexpr int64_t kFewestRises = 3;
+// Noise, and things that are made once, seldom give this many.
+constexpr int64_t kManyRises = 5;
 
-// Live bytes at the start of a step, which hold until the next level.
-struct Level {
-  int64_t step;  // Counted from 0.
-  Bytes bytes;   // As requested. Padding comes and goes with the state of the pool, and must not decide a verdict.
-  Bytes held = bytes;  // With padding, which the rate includes.
-  int64_t buffers = 0;
+// A rise is a step from which the figure stays above all that came before, so noise and sawtooths have none.
+struct Climb {
+  int64_t first_rise = 0;
+  int64_t last_rise = 0;
+  int64_t rises = 0;  // After warm-up.
+  int64_t gain = 0;
+  double per_step = 0;
+  std::optional<int64_t> period{};  // The steps from one rise to the next, if they are regular.
+  bool goes_on = false;             // The next rise is not overdue.
+  bool is_clear = false;            // It stands out from the dips, has lasted, and is not dying away.
+
+  bool has_enough_rises() const { return rises >= kFewestRises || period; }
+  bool is_convincing() const { return rises >= kManyRises || period; }
 };
 
-struct Growth {
-  Bytes bytes_per_step = 0;  // 0: the bytes are too noisy to tell, and only the number of buffers climbs.
-  int64_t top_step = 0;      // The last step that began with the whole pile live.
-  Bytes top_bytes = 0;
-  bool released = false;
-  bool replaces_one_buffer = false;
-  double buffers_per_step = 0;
-};
+// Nothing unless the figure rises in the second half of the `steps`: what is over by then is warm-up. A climb goes on
+// for `allowed_pause` steps after its last rise, or for longer if its own rhythm is slower.
+std::optional<Climb> find_climb(const Series& series, int64_t steps, int64_t allowed_pause = 0);
 
-// `levels` begin at step 0, and each differs from the one before. Nothing if the site is stable.
-std::optional<Growth> find_growth(std::span<const Level> levels, int64_t step_count);
+// The step at which a figure that had been climbing falls by half or more, late in the run and for good.
+std::optional<int64_t> find_release(const Series& series, int64_t steps);
 
 }  // namespace mlog

@@ -30,6 +30,7 @@ Baseline from_json(const nlohmann::json& document) {
   for (const auto& allocator : document.at("allocators")) {
     PeakProfile& peak = baseline.allocators[allocator.at("name").get<std::string>()];
     peak.bytes = size_in(allocator.at("peak_bytes"));
+    if (allocator.contains("reported_peak_bytes")) peak.reported = size_in(allocator.at("reported_peak_bytes"));
     for (const auto& kernel : allocator.at("kernels").items()) peak.by_kernel[kernel.key()] = size_in(kernel.value());
   }
   if (baseline.allocators.empty()) throw FormatError("it has no allocators");
@@ -43,7 +44,9 @@ void write_baseline(const Baseline& baseline, Output& output) {
   Json allocators = Json::array();
   for (const auto& [name, peak] : baseline.allocators) {
     Json::object_t kernels(peak.by_kernel.begin(), peak.by_kernel.end());
-    allocators.push_back({{"name", name}, {"peak_bytes", peak.bytes}, {"kernels", std::move(kernels)}});
+    Json& entry = allocators.emplace_back(Json{{"name", name}, {"peak_bytes", peak.bytes}});
+    if (peak.reported) entry["reported_peak_bytes"] = *peak.reported;
+    entry["kernels"] = std::move(kernels);
   }
   const Json document{{kVersionKey, kFormatVersion}, {"warmup", baseline.warm_up}, {"allocators", allocators}};
   output << document.dump(2, ' ', true) << "\n";

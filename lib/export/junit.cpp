@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 #include "base/unicode.h"
@@ -55,11 +56,14 @@ void write_junit(std::span<const FileCheck> files, Output& output) {
   output << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
          << fmt::format("<testsuites name=\"memlog\" {0}>\n  <testsuite name=\"memlog check\" {0}>\n",
                         count_attributes(files));
+  std::map<std::pair<std::string, std::string>, int> uses;
   for (const FileCheck& file : files) {
     for (const RuleResult& rule : file.rules) {
       // No figures in the name: CI tracks a case from build to build by it.
       std::string name = rule_name(rule.rule);
       if (rule.allocator) name += " " + *rule.allocator;
+      const int use = ++uses[{file.name, name}];
+      if (use > 1) name += fmt::format(" #{}", use);
       output << fmt::format("    <testcase classname=\"{}\" name=\"{}\">\n      {}\n    </testcase>\n",
                             xml_text(file.name), xml_text(name), outcome_element(rule));
     }

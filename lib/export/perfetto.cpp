@@ -43,8 +43,16 @@ void PerfettoWriter::on_free(const Buffer& buffer, const Moment& moment) {
 }
 
 void PerfettoWriter::on_amend(const Buffer& before, const Buffer& after, const Moment& moment) {
-  on_free(before, moment);
+  advance(after, moment);
+  // A slice cannot change its name, but a new size is not worth a second one.
+  if (before.kernel == after.kernel && is_shown(before) == is_shown(after)) return;
+  end_lifetime(before);
   begin_lifetime(after);
+}
+
+void PerfettoWriter::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) {
+  on_free(freed, moment);
+  begin_lifetime(survivor);
 }
 
 // Each change gets a microsecond of its own, or a viewer would drop a brief peak. Without timestamps that is the clock.
@@ -75,7 +83,7 @@ void PerfettoWriter::write_counter(AllocatorId allocator) {
 
 bool PerfettoWriter::is_shown(const Buffer& buffer) const {
   return buffer.bytes >= min_bytes_ && selection_.has_allocator(buffer.allocator) &&
-         selection_.has_kernel(buffer.kernel) && selection_.has_span(buffer.owner);
+         selection_.has_kernel_of(buffer) && selection_.has_span(buffer.owner);
 }
 
 // Lifetimes overlap, so they are async pairs.

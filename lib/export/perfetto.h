@@ -19,6 +19,7 @@ class PerfettoWriter final : public BufferObserver {
   void on_allocate(const Buffer& buffer, const Moment& moment) override;
   void on_free(const Buffer& buffer, const Moment& moment) override;
   void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
+  void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override;
   // Ends the lifetimes of those `buffers` that were never freed.
   void finish(std::span<const Buffer> buffers);
 

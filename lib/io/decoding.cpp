@@ -119,6 +119,8 @@ class ZstdSource final : public CodecSource {
  public:
   explicit ZstdSource(std::unique_ptr<ByteSource> source) : CodecSource(std::move(source), "zstd") {
     if (!context_) throw std::bad_alloc();
+    // `zstd --long` asks for a larger window than the library allows by default.
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   }
 
  private:

@@ -80,4 +80,12 @@ void Output::fail(int code) const {
   throw Error("cannot write {}: {}. Check the path and its permissions.", name_, describe_errno(code));
 }
 
+bool name_same_file(const std::string& path, const std::string& other) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (fs::exists(path, error)) return fs::equivalent(path, other, error);
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path, error), error);
+  return !error && resolved == fs::weakly_canonical(fs::absolute(other, error), error);
+}
+
 }  // namespace mlog

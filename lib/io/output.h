@@ -60,4 +60,7 @@ void write_file(const std::string& path, Write write) {
   output.commit();
 }
 
+// Whether writing to one path would change what the other holds. Neither need exist yet.
+bool name_same_file(const std::string& path, const std::string& other);
+
 }  // namespace mlog

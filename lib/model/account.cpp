@@ -7,6 +7,11 @@ std::optional<Bytes> Account::known_peak() const {
   return peak.bytes;
 }
 
+std::optional<Bytes> Account::reported_peak_bytes() const {
+  if (!reported_peak) return std::nullopt;
+  return reported_peak->bytes;
+}
+
 std::optional<AllocatorId> Accounts::find(std::string_view name, const Names& names) const {
   for (const AllocatorId allocator : reported) {
     if (names[allocator] == name) return allocator;

@@ -64,11 +64,17 @@ struct SpanHistory {
   IntegerMap<SpanIndex, Overrun> overruns;
 };
 
+// The allocator's own figure, from its trace, a dump or a profile.
+struct ReportedPeak {
+  Bytes bytes = 0;
+  std::optional<SpanIndex> span{};  // Absent: it was reached at some unknown time before the log gave it.
+};
+
 struct Account {
   Bytes live = 0;
   bool has_buffers = false;  // With ids. Otherwise its peak is unknown.
   AllocatorPeak peak;
-  std::optional<Bytes> reported_peak;  // The allocator's own figure.
+  std::optional<ReportedPeak> reported_peak;
   AllocationTotals totals;
   IdCensus ids;
   SpanHistory history;
@@ -76,6 +82,7 @@ struct Account {
   // Whether most of what its kernels allocate cannot be followed, so that neither peak nor leaks can be vouched for.
   bool mostly_without_ids() const { return ids.kernel_bytes_without_id * 2 > totals.bytes; }
   std::optional<Bytes> known_peak() const;
+  std::optional<Bytes> reported_peak_bytes() const;
 };
 
 struct Accounts {

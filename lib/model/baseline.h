@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "base/sizes.h"
@@ -11,6 +13,7 @@ namespace mlog {
 struct PeakProfile {
   Bytes bytes = 0;
   std::map<std::string, Bytes> by_kernel{};
+  std::optional<Bytes> reported{};  // The allocator's own figure.
 };
 
 // What a later run is held to.
@@ -22,7 +25,9 @@ struct Baseline {
   void merge(const Baseline& other) {
     for (const auto& [name, peak] : other.allocators) {
       const auto [own, added] = allocators.try_emplace(name, peak);
+      const std::optional<Bytes> reported = std::max(own->second.reported, peak.reported);
       if (peak.bytes > own->second.bytes) own->second = peak;
+      own->second.reported = reported;
     }
   }
 };

@@ -24,7 +24,8 @@ struct Buffer {
   Bytes bytes = 0;
   Bytes requested = 0;
   uint64_t address = 0;
-  Time born = 0;
+  Time born = 0;             // No two buffers share it.
+  Time counted_from = born;  // Later, if the buffer was corrected: the books before that stand as they were.
   Time freed = kNever;
   SpanIndex owner = 0;  // The call that made it, or else the span in which it was made.
   SpanIndex freed_span = 0;
@@ -37,9 +38,9 @@ struct Buffer {
   Origin origin = Origin::kTensor;
   int8_t special_step_id = 0;  // -1 to -6, or 0.
   bool free_logged = false;
-  bool superseded = false;  // Not freed: it goes on under a corrected size.
+  bool superseded = false;  // Not freed: it goes on in a corrected entry.
 
-  bool live_at(Time time) const { return born <= time && time < freed; }
+  bool live_at(Time time) const { return counted_from <= time && time < freed; }
 };
 
 // The buffers that a replay keeps, and the sites that made them.
@@ -48,6 +49,7 @@ struct Lifetimes {
   // when the last step began.
   std::vector<Buffer> buffers;
   std::deque<Site> sites;
+  SizeHistories sizes;
 };
 
 }  // namespace mlog

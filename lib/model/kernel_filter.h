@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/pattern.h"
+#include "model/buffer.h"
 #include "model/names.h"
 
 namespace mlog {
@@ -20,6 +21,11 @@ class KernelFilter {
     std::optional<bool>& known = at_or_add(known_, kernel);
     if (!known) known = pattern_->found_in((*names_)[kernel]);
     return *known;
+  }
+  // What --kernel means in every command: a buffer matches by the kernel that made it, or by its later name.
+  bool matches(const Buffer& buffer) const { return matches(buffer.kernel, buffer.later_name); }
+  bool matches(KernelId kernel, KernelId later_name) const {
+    return matches(kernel) || (!later_name.empty() && matches(later_name));
   }
 
  private:

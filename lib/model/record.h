@@ -31,7 +31,8 @@ enum class RecordKind : uint8_t {
   kTraceCreation,
   kStepBoundary,  // A marker line or profiler step. Its number, if it has one, is in step_id.
   kFailurePlace,  // Where among the records an allocation failed.
-  kCorrection,    // A traced buffer turns out to have another size or address.
+  kCorrection,    // A traced buffer turns out to have another size.
+  kWrongGuess,    // A traced free turns out to have been another buffer's.
 };
 
 enum class RecordFamily : uint8_t {
@@ -60,6 +61,7 @@ constexpr RecordFamily family_of(RecordKind kind) {
       return RecordFamily::kMark;
     case RecordKind::kFailurePlace:
     case RecordKind::kCorrection:
+    case RecordKind::kWrongGuess:
       return RecordFamily::kReplay;
   }
   unreachable();

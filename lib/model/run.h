@@ -22,6 +22,7 @@ struct Run {
   ReadResult input;
   int64_t number = 1;
   int64_t run_count = 1;
+  bool is_picked = false;  // The user asked for this one of several runs.
   std::optional<Capture> capture;
 
   Accounts accounts;

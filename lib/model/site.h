@@ -1,9 +1,11 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
-#include <vector>
+#include <map>
 
 #include "base/sizes.h"
+#include "model/history.h"
 #include "model/ids.h"
 #include "model/span.h"
 
@@ -28,19 +30,23 @@ struct SiteKey {
 
 using SiteIndex = uint32_t;
 
-// A site's live buffers as a span began. The figures hold until the next point.
-struct LevelPoint {
-  SpanIndex span;
-  uint32_t tick;  // Counts the spans that could be steps.
-  Bytes requested;
-  Bytes held;  // With padding.
-  int64_t buffers;
-};
-
 struct Site {
   SiteKey key;
   Time peak_time = 0;  // When it held the most.
-  std::vector<LevelPoint> history{};
+  Histories histories{};
 };
+
+// Sizes that agree in their first eight bits, and so to within one percent. A log may have a million exact sizes.
+using SizeBand = uint32_t;
+
+constexpr SizeBand size_band_of(Bytes requested) {
+  constexpr int kBitsKept = 8;
+  const auto size = static_cast<uint64_t>(requested);
+  const auto dropped = static_cast<uint32_t>(std::bit_width(size >> kBitsKept));
+  return dropped << kBitsKept | static_cast<uint32_t>(size >> dropped);
+}
+
+// All of an allocator's buffers of one size, whatever made them.
+using SizeHistories = std::map<std::pair<AllocatorId, SizeBand>, Histories>;
 
 }  // namespace mlog

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "base/sizes.h"
 #include "model/ids.h"
 
 namespace mlog {
@@ -39,12 +40,29 @@ struct Span {
   bool runs_step_kernel = false;
 };
 
+// What kernels, eager ops and XLA have allocated. Constants and feeds are no part of it.
+struct Work {
+  int64_t allocations = 0;
+  Bytes bytes = 0;
+
+  Work operator+(const Work& more) const { return {allocations + more.allocations, bytes + more.bytes}; }
+  Work operator-(const Work& less) const { return {allocations - less.allocations, bytes - less.bytes}; }
+};
+
 // What some calls have in common.
 struct Function {
   KernelId sample;  // A kernel that the user may know it by.
-  uint32_t kernels;
-  bool trains;
-  SpanIndex last_call;
+  uint32_t kernels = 0;
+  bool trains = false;
+  bool only_prepares = false;  // It initialises variables, or carries input between devices.
+  SpanIndex first_call = 0;
+  SpanIndex last_call = 0;
+  // The latest function before it whose kernels are mostly the same but for their numbering.
+  FunctionIndex renumbers = kNoFunction;
+  // The run's work up to its first call, up to the end of its last, and during its calls.
+  Work work_before{};
+  Work work_by_end{};
+  Work work_inside{};
 };
 
 }  // namespace mlog

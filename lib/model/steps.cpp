@@ -24,4 +24,13 @@ TimeWindow Steps::window_of(StepIndex step) const {
   return {span.first, std::max(span.last, next.first - 1)};
 }
 
+Basis Steps::basis() const {
+  if (!list.empty() && !cover_little) {
+    if (list.size() >= kStepsForVerdict) return Basis::kSteps;
+  } else if (stretches.size() >= kStretchesForVerdict) {
+    return Basis::kAllocations;
+  }
+  return Basis::kNone;
+}
+
 }  // namespace mlog

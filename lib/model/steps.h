@@ -20,6 +20,12 @@ using StepIndex = size_t;
 
 // With fewer steps, growth cannot be told from warm-up.
 constexpr size_t kStepsForVerdict = 8;
+// A run is also cut into stretches of equally many allocations: at least this many, if it is long enough, and under
+// twice as many. A loop that takes only the last quarter of the run then still has as many as it would need steps.
+constexpr size_t kStretchesForVerdict = 4 * kStepsForVerdict;
+
+// What a run's growth is measured against.
+enum class Basis : uint8_t { kNone, kSteps, kAllocations };
 
 // A run's time: its spans, and which of them are steps.
 struct Steps {
@@ -28,6 +34,8 @@ struct Steps {
   std::optional<Function> loop;  // For kMainLoop.
   std::deque<Span> spans;
   std::vector<Function> functions;
+  std::vector<Time> stretches;  // When each began.
+  bool cover_little = false;    // Most of the run's work is outside the steps.
   Time end_time = 0;
 
   // The step that a span is, or runs in or after. Nothing before the first step.
@@ -37,7 +45,7 @@ struct Steps {
   bool is_step(SpanIndex span) const;
   // From its first record until the next step has begun and its own last record has passed.
   TimeWindow window_of(StepIndex step) const;
-  bool enough_for_verdict() const { return list.size() >= kStepsForVerdict; }
+  Basis basis() const;
 };
 
 }  // namespace mlog

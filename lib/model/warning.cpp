@@ -28,6 +28,7 @@ Severity Warning::severity() const {
     case Anomaly::kSkippedStepMarkers:
     case Anomaly::kJobFailed:
     case Anomaly::kNoSteps:
+    case Anomaly::kPartialSteps:
     case Anomaly::kInferredGrowth:
     case Anomaly::kUntracedXla:
     case Anomaly::kIncompleteDump:

@@ -39,6 +39,7 @@ enum class Anomaly : uint8_t {
   kSkippedStepMarkers,
   kJobFailed,
   kNoSteps,
+  kPartialSteps,
   kInferredGrowth,
   kUntracedXla,
   kIncompleteDump,

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/overloaded.h"
 #include "io/decoding.h"
+#include "read/foreign_format.h"
 #include "read/readers.h"
 
 namespace mlog {
@@ -62,7 +63,7 @@ std::string_view how_to_get_records(const Reader& reader, const ReadOptions& opt
 ReadResult read_log(std::unique_ptr<ByteSource> source, const std::string& name, const ReadOptions& options,
                     RecordSink& sink) {
   const std::unique_ptr<PeekableSource> bytes = decode(std::move(source));
-  const std::string_view head = bytes->peek(kHeadSize);
+  const std::string head(bytes->peek(kHeadSize));
   const Reader& reader = options.reader != nullptr ? *options.reader : detect_reader(head);
   if (options.lines && !reader.has_lines) {
     throw Error("cannot use {}: --lines needs a text log. Use it when you convert the text.", name);
@@ -83,11 +84,9 @@ ReadResult read_log(std::unique_ptr<ByteSource> source, const std::string& name,
   std::string cause = counter.last_defect();
   std::string_view advice = how_to_get_records(reader, options);
   if (cause.empty() && head.empty()) cause = "it is empty";
-  if (const auto foreign = describe_foreign_format(head); cause.empty() && foreign && reader.has_lines) {
-    cause = fmt::format("it is {}", *foreign);
-    advice =
-        "memlog reads TensorFlow's stderr, record streams, allocator dumps and *.xplane.pb profiles, plain or as gzip "
-        "or zstd.";
+  if (const auto foreign = recognise_foreign_format(head); cause.empty() && foreign && reader.has_lines) {
+    cause = fmt::format("it is {}", foreign->what);
+    advice = foreign->advice;
   }
   result.is_log = cause.empty();
   if (!cause.empty()) cause.insert(0, ": ");

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 namespace mlog {
@@ -19,8 +18,5 @@ enum class Likeness : uint8_t {
 
 bool looks_like_text(std::string_view head);
 bool looks_like_name(std::string_view text);
-
-// What a file that held nothing for us seems to be: "a PNG image". Nothing for plain text.
-std::optional<std::string_view> describe_foreign_format(std::string_view head);
 
 }  // namespace mlog

@@ -34,7 +34,7 @@ int64_t count_id_gaps(const IdCensus& ids, int64_t ids_on_all_allocators) {
 int64_t count_steps_with_unsized_pile(AllocatorId allocator, const Steps& steps, std::span<const Buffer> buffers) {
   // A cache has such buffers too, but only from recent steps, so the second half would have far more than the first.
   constexpr int64_t kMostLateForEachEarly = 3;
-  if (!steps.enough_for_verdict()) return 0;
+  if (steps.list.size() < kStepsForVerdict) return 0;
   const size_t step_count = steps.list.size();
   std::array<int64_t, 4> by_quarter{};
   std::vector<bool> counted(step_count);
@@ -64,6 +64,7 @@ class CoverageCheck {
     for (const AllocatorId allocator : reported) assess_allocator(allocator);
     assess_xla();
     if (steps_.list.empty() && !reported.empty()) warnings_.push_back({Anomaly::kNoSteps});
+    if (steps_.cover_little) warnings_.push_back({Anomaly::kPartialSteps, std::ssize(steps_.list)});
     note_strays();
     return {std::move(reported), std::move(warnings_)};
   }
@@ -114,7 +115,7 @@ class CoverageCheck {
     bool compiled = false;
     for (AllocatorId id; id.index < accounts_.size(); ++id.index) {
       const Account& account = accounts_[id.index];
-      if (account.totals.traced || account.reported_peak) return;
+      if (account.totals.traced) return;
       if (allocator_traits(names_[id]).xla_compilation && account.ids.without_id > 0) compiled = true;
     }
     if (!compiled) return;

@@ -27,13 +27,16 @@ void Ledger::apply(const Event& event) {
       free_raw(event);
       break;
     case RecordKind::kTraceFree:  // The trace merger lets through only those that it could not match.
-      books_.ids(event.allocator).count_unmatched_free();
+      books_.on_unmatched_trace_free(event.allocator);
       break;
     case RecordKind::kTracePeak:
-      books_.on_reported_peak(event.allocator, event.bytes);
+      books_.on_reported_peak(event.allocator, event.bytes, PeakTime::kNow);
       break;
     case RecordKind::kCorrection:
-      correct(event);
+      if (Buffer* buffer = live_.find(event.allocator, event.id)) resize(*buffer, event);
+      break;
+    case RecordKind::kWrongGuess:
+      mend_guess(event);
       break;
     case RecordKind::kStep:
     case RecordKind::kStepBoundary:
@@ -47,7 +50,7 @@ void Ledger::apply(const Event& event) {
 void Ledger::allocate(const Event& event, Origin origin) {
   // A tensor without elements is logged without a buffer.
   if (event.id == 0 && event.bytes == 0) return;
-  if (!admit(event)) return;
+  if (!admit(std::max(event.bytes, event.requested))) return;
   const Buffer buffer = make_buffer(event, origin);
   books_.on_allocation(buffer);
   if (event.id == 0) return books_.on_untracked(buffer);
@@ -67,7 +70,7 @@ void Ledger::output(const Event& event) {
   }
   Buffer* buffer = live_.find(event.allocator, event.id);
   if (buffer == nullptr) {
-    if (event.traced || !admit(event)) return;
+    if (event.traced || !admit(std::max(event.bytes, event.requested))) return;
     books_.on_inferred(event.allocator, event.id);
     open(event.id, make_buffer(event, Origin::kInferred));
   } else if (buffer->origin == Origin::kUnnamed) {
@@ -79,16 +82,26 @@ void Ledger::output(const Event& event) {
     buffer->site = books_.site_of(*buffer);
     books_.on_amend(before, *buffer);
   } else if (event.kernel != buffer->kernel) {
-    // The name that the user knows is the last real one within the call that made it.
-    const bool is_better = books_.position().owner == buffer->owner && !traits_[event.kernel].pass_through;
-    if (is_better || buffer->later_name.empty()) buffer->later_name = event.kernel;
+    give_later_name(*buffer, event.kernel);
+  } else if (buffer->origin == Origin::kInferred && buffer->address == 0 && event.bytes > 0) {
+    // Such a buffer stands for many, as the memory from before a profile does, and shrinks as they are freed.
+    resize(*buffer, event);
   }
 }
 
+// The name that the user knows is the last real one within the call that made it.
+void Ledger::give_later_name(Buffer& buffer, KernelId name) {
+  const bool is_better = books_.position().owner == buffer.owner && !traits_[name].pass_through;
+  if (!is_better && !buffer.later_name.empty()) return;
+  books_.on_later_name(buffer, name);
+  buffer.later_name = name;
+}
+
 void Ledger::free_tensor(const Event& event) {
-  if (event.id == 0) {
-    books_.ids(event.allocator).count_without_id();
-  } else if (!release(event.allocator, event.id, true)) {
+  if (event.id == 0) return books_.ids(event.allocator).count_without_id();
+  if (const std::optional<Buffer> buffer = release(event.allocator, event.id, true)) {
+    if (event.guessed) guessed_.insert(event.id, *buffer);
+  } else if (!guessed_.extract(event.allocator, event.id)) {
     books_.on_unmatched_free(event.allocator, event.id);
   }
 }
@@ -103,25 +116,35 @@ void Ledger::free_raw(const Event& event) {
     if (pending->second == 0) pending_deferred_frees_.erase(pending);
     return;
   }
-  const Buffer* buffer = live_.find(event.allocator, event.id);
-  if (buffer == nullptr || buffer->origin == Origin::kRaw) return free_tensor(event);
-  books_.ids(event.allocator).count_unmatched_free();
+  free_tensor(event);
 }
 
-void Ledger::correct(const Event& event) {
-  Buffer* buffer = live_.find(event.allocator, event.id);
-  if (buffer == nullptr || !admit(event)) return;
-  const Buffer before = *buffer;
+void Ledger::resize(Buffer& buffer, const Event& event) {
+  if (event.bytes == buffer.bytes || !admit(std::max<Bytes>(0, event.bytes - buffer.bytes))) return;
+  const Buffer before = buffer;
   // The buffers at an earlier peak must still add up to it, so the new size counts only from now.
-  if (event.bytes != buffer->bytes) buffer->born = books_.position().time;
-  buffer->bytes = event.bytes;
-  buffer->address = event.address;
-  books_.on_amend(before, *buffer);
+  buffer.counted_from = books_.position().time;
+  buffer.bytes = event.bytes;
+  if (event.requested > 0) buffer.requested = std::min(event.requested, event.bytes);
+  books_.on_amend(before, buffer);
+}
+
+// Each of the two keeps its own name, id and step.
+void Ledger::mend_guess(const Event& event) {
+  std::optional<Buffer> survivor = guessed_.extract(event.allocator, event.traced_id);
+  if (!survivor) return;
+  const std::optional<Buffer> freed = end(event.allocator, event.id, true);
+  if (!freed) return;
+  if (event.guessed) guessed_.insert(event.id, *freed);
+  survivor->counted_from = books_.position().time;
+  survivor->freed = kNever;
+  survivor->free_logged = false;
+  live_.insert(event.traced_id, *survivor);
+  books_.on_wrong_guess(*freed, *survivor);
 }
 
 // Bounding the sum of all sizes means that no total anywhere can overflow.
-bool Ledger::admit(const Event& event) {
-  const Bytes bytes = std::max(event.bytes, event.requested);
+bool Ledger::admit(Bytes bytes) {
   if (bytes > kMaxBytes - admitted_bytes_) {
     ++overflowing_sizes_;
     return false;
@@ -157,14 +180,20 @@ void Ledger::open(int64_t key, Buffer buffer) {
   books_.on_open(buffer);
 }
 
-bool Ledger::release(AllocatorId allocator, int64_t key, bool logged) {
+std::optional<Buffer> Ledger::release(AllocatorId allocator, int64_t key, bool logged) {
+  std::optional<Buffer> buffer = end(allocator, key, logged);
+  if (buffer) books_.on_release(*buffer);
+  return buffer;
+}
+
+std::optional<Buffer> Ledger::end(AllocatorId allocator, int64_t key, bool logged) {
   std::optional<Buffer> buffer = live_.extract(allocator, key);
-  if (!buffer) return false;
-  buffer->freed = books_.position().time;
-  buffer->freed_span = books_.position().span;
-  buffer->free_logged = logged;
-  books_.on_release(*buffer);
-  return true;
+  if (buffer) {
+    buffer->freed = books_.position().time;
+    buffer->freed_span = books_.position().span;
+    buffer->free_logged = logged;
+  }
+  return buffer;
 }
 
 }  // namespace mlog

@@ -28,17 +28,21 @@ class Ledger {
   void output(const Event& event);
   void free_tensor(const Event& event);
   void free_raw(const Event& event);
-  void correct(const Event& event);
+  void give_later_name(Buffer& buffer, KernelId name);
+  void resize(Buffer& buffer, const Event& event);
+  void mend_guess(const Event& event);
 
-  bool admit(const Event& event);
+  bool admit(Bytes bytes);
   Buffer make_buffer(const Event& event, Origin origin) const;
   void open(int64_t key, Buffer buffer);
-  // Returns whether the key was live.
-  bool release(AllocatorId allocator, int64_t key, bool logged);
+  // Both return the buffer, if the key was live. Only the first tells the books.
+  std::optional<Buffer> release(AllocatorId allocator, int64_t key, bool logged);
+  std::optional<Buffer> end(AllocatorId allocator, int64_t key, bool logged);
 
   TraitsByKernel& traits_;
   Books& books_;
   BufferStore live_;
+  BufferStore guessed_;  // Freed by a guess that is not yet confirmed.
   std::map<std::tuple<AllocatorId, int64_t, KernelId>, int64_t> pending_deferred_frees_;
   Bytes admitted_bytes_ = 0;
   int64_t overflowing_sizes_ = 0;

@@ -57,6 +57,7 @@ class LogReplay final : public RecordSink, RunSink {
     splitter_.finish();
     end_run(true);
     run_.input = input;
+    run_.is_picked = options_.run.has_value();
     if (capture_of_run_) run_.capture = captures_[*capture_of_run_];
 
     Coverage coverage = assess_coverage(names_, run_.accounts.all, run_.steps, run_.lifetimes.buffers);

@@ -3,8 +3,19 @@
 #include <algorithm>
 
 #include "replay/steps/choice.h"
+#include "replay/steps/cover.h"
 
 namespace mlog {
+namespace {
+
+void put_in_order_of_birth(std::vector<Buffer>& buffers) {
+  std::ranges::sort(buffers, {}, [](const Buffer& buffer) { return std::pair(buffer.born, buffer.counted_from); });
+  for (size_t i = 1; i < buffers.size(); ++i) {
+    if (buffers[i - 1].born == buffers[i].born) buffers[i - 1].superseded = true;
+  }
+}
+
+}  // namespace
 
 RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books,
                      std::vector<LoggedFailure>& failures)
@@ -27,13 +38,14 @@ void RunReplay::on_event(const Event& event) {
   books_.end_event();
 }
 
-void RunReplay::place_failure(LoggedFailure& logged, AllocatorId allocator) const {
+void RunReplay::place_failure(LoggedFailure& logged, AllocatorId allocator) {
   // Copying all live buffers for each of thousands of short dumps would be quadratic. So after the first few failures,
   // only a dump whose own length is in proportion gets them.
   constexpr int64_t kAlwaysJoined = 16;
   constexpr size_t kBuffersPerChunk = 16;
   logged.span = spans_.current();
   logged.time = now_;
+  if (const auto& peak = logged.failure.peak) books_.on_reported_peak(allocator, peak->lowest(), PeakTime::kEarlier);
   if (logged.number <= kAlwaysJoined || ledger_.live().size() <= kBuffersPerChunk * logged.failure.chunks.size()) {
     logged.live = ledger_.live().live_on(allocator);
   }
@@ -43,8 +55,10 @@ void RunReplay::close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps) {
   spans_.finish();
   lifetimes.buffers = ledger_.take_live();
   books_.close(accounts, lifetimes);
-  std::ranges::sort(lifetimes.buffers, {}, &Buffer::born);
+  put_in_order_of_birth(lifetimes.buffers);
   steps = choose_steps(spans_.take_spans(), spans_.functions(), step_options_.step_kernel.has_value());
+  steps.cover_little = steps_cover_little(steps, spans_.work());
+  steps.stretches = books_.stretches();
   steps.end_time = now_;
 }
 

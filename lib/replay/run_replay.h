@@ -27,7 +27,7 @@ class RunReplay final : private EventSink {
 
  private:
   void on_event(const Event& event) override;
-  void place_failure(LoggedFailure& logged, AllocatorId allocator) const;
+  void place_failure(LoggedFailure& logged, AllocatorId allocator);
 
   const StepOptions& step_options_;
   std::vector<LoggedFailure>& failures_;

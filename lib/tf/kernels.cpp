@@ -12,6 +12,8 @@ KernelTraits kernel_traits(std::string_view name) {
           name.size() > kArgument.size() && name.starts_with(kArgument) && is_digit(name[kArgument.size()]),
       .gradient = contains(name, "gradient_tape/") || contains(name, "gradients/"),
       .pass_through = leaf.starts_with("Identity") || leaf.starts_with('_') || leaf == "read",
+      .variable_to_assign = name.starts_with("assignvariableop_") && name.ends_with("_resource"),
+      .carries_input = name == "remotecall_target" || name == "MultiDeviceIteratorGetNextFromShard",
   };
 }
 
@@ -19,6 +21,18 @@ void TraitsByKernel::add_up_to(KernelId kernel) {
   for (auto next = static_cast<uint32_t>(traits_.size()); next <= kernel.index; ++next) {
     traits_.push_back(kernel_traits(names_[KernelId{next}]));
   }
+}
+
+KernelTraits TraitsByKernel::of_call(std::span<const KernelId> kernels) {
+  KernelTraits call{.variable_to_assign = true};
+  for (const KernelId kernel : kernels) {
+    const KernelTraits own = (*this)[kernel];
+    if (own.dataset_argument) call.dataset_argument = true;
+    if (own.gradient) call.gradient = true;
+    if (own.carries_input) call.carries_input = true;
+    if (!own.variable_to_assign) call.variable_to_assign = false;
+  }
+  return call;
 }
 
 std::string_view scope_of(std::string_view kernel, size_t depth) {
@@ -31,9 +45,12 @@ bool is_inside_function_call(std::string_view kernel) { return scope_of(kernel, 
 
 std::string without_numbering(std::string_view kernel) {
   std::string name;
-  while (!kernel.empty()) {
-    const std::string_view part = take_until(kernel, '/');
-    name.append(part.substr(0, part.find_last_not_of("0123456789_:") + 1)).append("/");
+  for (const char c : kernel) {
+    if (!is_digit(c)) {
+      name += c;
+    } else if (name.ends_with('_') || name.ends_with(':')) {
+      name.pop_back();
+    }
   }
   return name;
 }

@@ -1,6 +1,7 @@
 // What a kernel's name says about it.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,8 @@ struct KernelTraits {
   bool dataset_argument = false;  // args_0: the call is tf.data's.
   bool gradient = false;
   bool pass_through = false;  // Identity and its like, whose name tells the user nothing.
+  bool variable_to_assign = false;  // The arguments of the call that gives new variables their first values.
+  bool carries_input = false;  // The call fetches a batch for another device.
 };
 
 KernelTraits kernel_traits(std::string_view name);
@@ -27,6 +30,8 @@ class TraitsByKernel {
     if (kernel.index >= traits_.size()) add_up_to(kernel);
     return traits_[kernel.index];
   }
+  // Each trait that any of the kernels has; but `variable_to_assign` only if they all have it.
+  KernelTraits of_call(std::span<const KernelId> kernels);
 
  private:
   void add_up_to(KernelId kernel);
@@ -39,7 +44,7 @@ class TraitsByKernel {
 std::string_view scope_of(std::string_view kernel, size_t depth);
 // Whether the outermost scope is only the call of a function, as "StatefulPartitionedCall" is.
 bool is_inside_function_call(std::string_view kernel);
-// TensorFlow numbers a name that is used again. "scope_12/v" and "scope/v" give the same here.
+// TensorFlow numbers a name that is used again. "scope_12/mul_3_grad" and "scope/mul_grad" give the same here.
 std::string without_numbering(std::string_view kernel);
 // Whether a buffer is a Python number that was made into a tensor.
 bool is_python_scalar(std::string_view kernel, Bytes requested);

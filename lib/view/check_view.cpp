@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "base/unreachable.h"
 #include "view/doubt_words.h"
-#include "view/questions.h"
 #include "view/rule_words.h"
 
 namespace mlog {
@@ -127,19 +126,27 @@ Page check_page(std::span<const FileCheck> files, int64_t passing) {
   return page;
 }
 
+// Only a gate minds how the job ended.
+Warnings warnings_for_gate(const Run& run) {
+  Warnings warnings = run.warnings;
+  if (const auto failed = job_failure(run.failures, run.number, run.capture)) warnings.push_back(*failed);
+  sort_worst_first(warnings);
+  return warnings;
+}
+
 }  // namespace
 
 FileCheck check_log(const ReplayedLog& log, const Budget& budget) {
   const Run& run = log.run;
-  FileCheck check{log.name, judge_rules(budget, *run.names, run.steps, run.accounts, run.lifetimes, doubts_of(run)),
-                  run.warnings};
-  if (const auto failed = job_failure(run.failures, run.number, run.capture)) check.warnings.push_back(*failed);
-  sort_worst_first(check.warnings);
+  FileCheck check{.name = log.name, .warnings = warnings_for_gate(run)};
+  const DoubtFinder doubts(*run.names, run.steps, run.accounts, check.warnings);
+  check.rules = judge_rules(budget, *run.names, run.steps, run.accounts, run.lifetimes, doubts);
   return check;
 }
 
 Baseline baseline_of(const Run& run, const std::string& name, const Budget& budget) {
-  const DoubtFinder doubts = doubts_of(run);
+  const Warnings warnings = warnings_for_gate(run);
+  const DoubtFinder doubts(*run.names, run.steps, run.accounts, warnings);
   auto result = PeakRules(budget, *run.names, run.steps, run.accounts, run.lifetimes.buffers, doubts).as_baseline();
   if (const auto* why = std::get_if<Doubt>(&result)) {
     throw Error("{} cannot serve as a baseline: {}", name, reason_to_decline(*why));

@@ -15,7 +15,7 @@ Side side_of(const Run& run, bool same_run, const Filters& filters) {
   const Selection selection = select(run, {.kernel = filters.kernel});
   if (same_run) return side_of_peaks(*run.names, run.accounts, run.lifetimes, selection);
   return side_of_run(*run.names, run.accounts, run.lifetimes, selection, leaks_of(run, selection),
-                     run.steps.enough_for_verdict());
+                     run.steps.basis() != Basis::kNone);
 }
 
 std::string name_of_side(const DiffSide& side, bool same_run) {

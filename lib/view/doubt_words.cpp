@@ -10,18 +10,37 @@
 namespace mlog {
 namespace {
 
+using std::string_view_literals::operator""sv;
+
 std::string count_of_steps(size_t steps) { return count_of(static_cast<int64_t>(steps), "step"); }
 
-std::string describe_too_few_steps(size_t steps) {
-  if (steps == 0) return "the log shows no steps";
-  return fmt::format("the log has {}, and a verdict takes {}", count_of_steps(steps), kStepsForVerdict);
+std::string describe_too_few_steps(const doubt::TooFewSteps& few) {
+  if (few.steps == 0) return "the log shows no steps, and too few allocations to go by";
+  return fmt::format("the log has {}, and a verdict takes {}", count_of_steps(few.steps), kStepsForVerdict);
 }
 
-std::string decline_for_too_few_steps(size_t steps) {
-  const std::string fact =
-      fmt::format("the log has {}, and a leak verdict takes {}.", count_of_steps(steps), kStepsForVerdict);
-  if (steps == 0) return fact + " Record it with --step-marker, if its loop ran at all.";
-  return fact + " Run the job for longer.";
+std::string describe_unclear_rise(const doubt::UnclearRise& rise) {
+  std::string holder = rise.kernel;
+  if (rise.kernels > 1) holder += " and " + count_of(static_cast<int64_t>(rise.kernels) - 1, "other kernel");
+  return fmt::format("what {} holds rose by {}, and it is not clear that it has levelled off", holder,
+                     format_size(rise.rise));
+}
+
+constexpr std::string_view kMarkTheSteps =
+    "Print a line at the start of each step of the loop, and name it with --step-marker.";
+
+std::string_view remedy_for_short_run(bool needs_marker) {
+  if (needs_marker) return kMarkTheSteps;
+  return "Run the job for longer.";
+}
+
+const Warning* warning_behind(const Doubt& why) {
+  return std::visit(
+      [](const auto& reason) -> const Warning* {
+        if constexpr (requires { reason.warning; }) return &reason.warning;
+        return nullptr;
+      },
+      why);
 }
 
 }  // namespace
@@ -36,7 +55,7 @@ std::string describe_doubt(const Doubt& why) {
           [](const doubt::NotInBaseline& own) { return "the baseline has no allocator '" + own.allocator + "'"; },
           [](const doubt::NoAllocationIds& blind) { return blind.allocator + " gives no allocation ids"; },
           [](doubt::NoBuffers) { return std::string("the log shows no buffers"); },
-          [](doubt::TooFewSteps few) { return describe_too_few_steps(few.steps); },
+          [](doubt::TooFewSteps few) { return describe_too_few_steps(few); },
           [](doubt::AllWarmUp all) {
             return fmt::format("--warmup {} leaves none of the log's {}", all.warm_up, count_of_steps(all.steps));
           },
@@ -44,30 +63,51 @@ std::string describe_doubt(const Doubt& why) {
           [](const doubt::PileAfterLastStep& pile) {
             return "results of " + pile.kernel + " pile up after the last step (--step-kernel judges those calls)";
           },
+          [](const doubt::UnclearRise& rise) { return describe_unclear_rise(rise); },
+          [](doubt::NoRateWithoutSteps) { return std::string("memory leaks, but there are no steps to give it a rate"); },
+          [](const doubt::PeakIsLowerBound&) {
+            return std::string("the job uses XLA, whose memory is not in this log, so the real peak is higher");
+          },
+          [](doubt::UnplacedPeak peak) {
+            return fmt::format("the allocator's own peak of {} is over the limit, and the log does not show that this was only during the warm-up", format_size(peak.reported));
+          },
+          [](const doubt::JobFailed& job) { return warning_detail(job.warning); },
+      },
+      why);
+}
+
+std::string_view remedy_for(const Doubt& why) {
+  constexpr std::string_view kNone;
+  constexpr std::string_view kAllowIt = "Give --allow-truncated to judge what is there.";
+  return std::visit(
+      Overloaded{
+          [&](const doubt::LostInput&) { return kAllowIt; },
+          [&](const doubt::JobFailed&) { return kAllowIt; },
+          [](const doubt::NotInBaseline&) { return "Save a new one with --save-baseline."sv; },
+          [](const doubt::NoAllocationIds&) { return "Pick another with --allocator."sv; },
+          [](const doubt::TooFewSteps& few) { return remedy_for_short_run(few.needs_marker); },
+          [](const doubt::UnclearRise& rise) { return remedy_for_short_run(rise.needs_marker); },
+          [](const doubt::NoRateWithoutSteps&) { return kMarkTheSteps; },
+          [](const doubt::PeakIsLowerBound&) { return "Capture the run with `memlog record`."sv; },
+          [](const doubt::UnplacedPeak&) { return "Capture the run with `memlog record`, or leave out --warmup."sv; },
+          [&](const doubt::UntrustedLog&) { return kNone; },
+          [&](const doubt::UnusableLog&) { return kNone; },
+          [&](const doubt::NoSuchAllocator&) { return kNone; },
+          [&](const doubt::NoBuffers&) { return kNone; },
+          [&](const doubt::AllWarmUp&) { return kNone; },
+          [&](const doubt::PileWithoutFrees&) { return kNone; },
+          [&](const doubt::PileAfterLastStep&) { return kNone; },
       },
       why);
 }
 
 std::string reason_to_decline(const Doubt& why) {
-  const std::string fact = describe_doubt(why);
-  return std::visit(
-      Overloaded{
-          [&](const doubt::UntrustedLog& log) { return fmt::format("{} [{}].", fact, warning_code(log.warning)); },
-          [&](const doubt::LostInput& log) {
-            return fmt::format("{} [{}]. Give --allow-truncated to judge what is there.", fact,
-                               warning_code(log.warning));
-          },
-          [](const doubt::UnusableLog& log) { return log.error; },
-          [&](const doubt::NotInBaseline&) { return fact + ". Save a new one with --save-baseline."; },
-          [&](const doubt::NoAllocationIds&) { return fact + ". Pick another with --allocator."; },
-          [](const doubt::TooFewSteps& few) { return decline_for_too_few_steps(few.steps); },
-          [&](const doubt::NoSuchAllocator&) { return fact + "."; },
-          [&](const doubt::NoBuffers&) { return fact + "."; },
-          [&](const doubt::AllWarmUp&) { return fact + "."; },
-          [&](const doubt::PileWithoutFrees&) { return fact + "."; },
-          [&](const doubt::PileAfterLastStep&) { return fact + "."; },
-      },
-      why);
+  std::string text = describe_doubt(why);
+  if (std::holds_alternative<doubt::UnusableLog>(why)) return text;
+  if (const Warning* warning = warning_behind(why)) text += fmt::format(" [{}]", warning_code(*warning));
+  text += ".";
+  if (const std::string_view remedy = remedy_for(why); !remedy.empty()) text.append(" ").append(remedy);
+  return text;
 }
 
 }  // namespace mlog

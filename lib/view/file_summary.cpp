@@ -90,7 +90,7 @@ TablePtr summary_allocators_table(std::span<const FileSummary> files, bool name_
        [](const Row& row) { return maybe<int64_t>(row.steps().number_of(peak_step(row.account(), row.steps()))); }},
       {"", "PEAK BY STEP", sparkline},
       {"reported_peak_bytes", shown_if(whole_run, "REPORTED PEAK"),
-       [](const Row& row) { return maybe<Size>(row.account().reported_peak); }},
+       [](const Row& row) { return maybe<Size>(row.account().reported_peak_bytes()); }},
       {"allocations", "ALLOCATIONS", [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }},
       {"estimated", "", [](const Row& row) { return row.account().totals.estimated_sizes > 0; }},

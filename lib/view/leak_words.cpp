@@ -12,12 +12,30 @@
 namespace mlog {
 namespace {
 
-// Above a tenth, the rate visibly differs from what the tensor's shape would give.
+// Above a tenth, the total visibly differs from what the tensor's shape would give.
 bool has_much_padding(const LeakSite& site) {
   constexpr Bytes kRequestedForEachPaddingByte = 10;
   Bytes requested = 0;
   for (const Buffer* buffer : site.buffers) requested += buffer->requested;
   return site.bytes - requested > requested / kRequestedForEachPaddingByte;
+}
+
+std::string describe_pace(const LeakSite& site) {
+  if (!site.bytes_per_step) return " piles up as the run goes on";
+  std::string text = fmt::format(" keeps {} more each step", format_size(*site.bytes_per_step));
+  if (site.evidence.period != 1) text += " on average";
+  return text;
+}
+
+// "rose every 4 steps since step 4, by 9.77 MiB".
+std::string describe_rises(const Evidence& evidence) {
+  const std::string amount = format_size(evidence.rise);
+  if (!evidence.since_step) return fmt::format("rose {} over the run's allocations, by {}", count_of(evidence.rises, "time"), amount);
+  if (evidence.rises == 1) return fmt::format("rose by {} in step {}", amount, evidence.last_rise_step.value_or(0));
+  std::string rhythm = "unevenly";
+  if (evidence.period) rhythm = "every " + count_of(*evidence.period, "step");
+  if (evidence.period == 1) rhythm = "at every step";
+  return fmt::format("rose {} from step {} on, by {}", rhythm, *evidence.since_step, amount);
 }
 
 }  // namespace
@@ -34,24 +52,45 @@ std::string leak_verdict_name(Verdict verdict) {
   unreachable();
 }
 
-std::string site_label(const LeakSite& site, const Names& names) {
-  if (site.kernels.size() == 1) return names[site.kernel()];
-  if (site.kind != SiteKind::kUnnamed) {
-    return fmt::format("{} and {} like it", names[site.kernel()], site.kernels.size() - 1);
+std::string grouping_name(GroupedBy grouped_by) {
+  switch (grouped_by) {
+    case GroupedBy::kKernel:
+      return "kernel";
+    case GroupedBy::kName:
+      return "name";
+    case GroupedBy::kSize:
+      return "size";
+    case GroupedBy::kAllocator:
+      return "allocator";
   }
-  const auto [smallest, largest] = std::ranges::minmax(site.buffers, {}, &Buffer::requested);
-  return fmt::format("(unnamed {} to {})", format_size(smallest->requested), format_size(largest->requested));
+  unreachable();
+}
+
+std::string site_label(const LeakSite& site, const Names& names) {
+  const std::string& first = names[site.kernel()];
+  const int64_t others = std::ssize(site.kernels) - 1;
+  if (others == 0) return first;
+  if (site.kind == SiteKind::kUnnamed) {
+    const auto [smallest, largest] = std::ranges::minmax(site.buffers, {}, &Buffer::requested);
+    return fmt::format("(unnamed {} to {})", format_size(smallest->requested), format_size(largest->requested));
+  }
+  if (site.grouped_by == GroupedBy::kName) return fmt::format("{} and {} like it", first, others);
+  if (site.grouped_by == GroupedBy::kSize) return fmt::format("{} and {} of its size", first, count_of(others, "other"));
+  return fmt::format("{} and {}", first, count_of(others, "other"));
 }
 
 std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts) {
   std::string text = site_label(site, names);
   const std::string& later = names[site.newest().later_name];
-  if (!later.empty() && !kernel_traits(later).pass_through) text += fmt::format(" (later {})", later);
-  text += fmt::format(" keeps {} more each step", format_size(site.bytes_per_step.value_or(0)));
+  if (!later.empty() && !kernel_traits(later).pass_through && site.kernels.size() == 1) {
+    text += fmt::format(" (later {})", later);
+  }
+  text += describe_pace(site);
   if (accounts.reported.size() > 1) text += " on " + names[site.allocator];
-  if (has_much_padding(site)) text += ", padding included";
-  if (!site.released_at_step) return fmt::format("{} ({} in all)", text, format_size(site.bytes));
-  return fmt::format("{} ({} until it is released in step {})", text, format_size(site.bytes), *site.released_at_step);
+  std::string total = format_size(site.bytes);
+  if (has_much_padding(site)) total += " with padding";
+  if (!site.released_at_step) return fmt::format("{} ({} in all)", text, total);
+  return fmt::format("{} ({} until it is released in step {})", text, total, *site.released_at_step);
 }
 
 Paragraph leak_finding(const Leaks& leaks, const Names& names, const Accounts& accounts, const Selection& selection) {
@@ -75,10 +114,39 @@ Paragraph leak_finding(const Leaks& leaks, const Names& names, const Accounts& a
     if (leaks.sites.empty()) return {"No kernel that matches --kernel keeps any memory."};
     return {"No leak among the kernels that match --kernel."};
   }
+  if (leaks.basis == Basis::kAllocations) {
+    return {"No leak: nothing piles up in the second half of the run's allocations.", Tone::kGood};
+  }
   if (leaks.sites.empty()) return {"No leak: every buffer here is freed.", Tone::kGood};
-  return {
-      fmt::format("No leak: the {} that stays allocated is level after warm-up.", format_size(leaks.candidate_bytes)),
-      Tone::kGood};
+  std::string since = "after warm-up";
+  if (leaks.level_since_step) since = fmt::format("from step {} on", *leaks.level_since_step);
+  return {fmt::format("No leak: the {} that stays allocated is level {}.", format_size(leaks.candidate_bytes), since),
+          Tone::kGood};
+}
+
+std::string describe_evidence(const LeakSite& site) {
+  const Evidence& evidence = site.evidence;
+  switch (site.reason) {
+    case Reason::kClimbs:
+      return describe_rises(evidence);
+    case Reason::kTooShortToTell:
+      return "the run is too short to tell";
+    case Reason::kUnclearClimb:
+      return describe_rises(evidence) + ", which is too brief, uneven or fading to be sure of";
+    case Reason::kLateRise:
+      if (evidence.rises == 1 || !evidence.last_rise_step) return describe_rises(evidence) + ", late in the run";
+      return describe_rises(evidence) + fmt::format(", and stopped only in step {}", *evidence.last_rise_step);
+    case Reason::kNoFrees:
+      return describe_rises(evidence) + ", but its frees may just be unlogged";
+    case Reason::kAfterLastStep:
+      return "piles up after the last step";
+    case Reason::kLevel:
+      if (!evidence.since_step) return "does not pile up";
+      return fmt::format("no higher since step {}", *evidence.since_step);
+    case Reason::kHandOver:
+      return "only takes the place of other buffers of its size";
+  }
+  unreachable();
 }
 
 std::string where_to_look(const LeakSite& site, const Names& names) {
@@ -86,6 +154,10 @@ std::string where_to_look(const LeakSite& site, const Names& names) {
   if (is_python_scalar(names[leaked.kernel], leaked.requested)) {
     return "These are Python numbers made into tensors. In eager mode TensorFlow caches one for each distinct value, "
            "for good. Pass a number that changes as a NumPy array or a tf.Variable.";
+  }
+  if (site.grouped_by == GroupedBy::kName && site.kind != SiteKind::kUnnamed) {
+    return "TensorFlow numbers a name that is used again. Look for a model, layer, variable or op that is made inside "
+           "the loop.";
   }
   if (site.kind == SiteKind::kUnnamed) {
     return "No record names these buffers, so they are results of eager ops or XLA. Look for a list, dict or callback "

@@ -8,11 +8,17 @@
 
 namespace mlog {
 
+constexpr std::string_view kJudgedOverAllocations =
+    "The run has no steps to go by, so it is judged over its allocations.";
+
 std::string leak_verdict_name(Verdict verdict);
+std::string grouping_name(GroupedBy grouped_by);
 // Its kernel, or what its several kernels have in common.
 std::string site_label(const LeakSite& site, const Names& names);
 // "hidden/matmul (later hidden/Relu) keeps 256 KiB more each step (12.3 MiB in all)".
 std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts);
+// Why it has its verdict: "rose at every step from step 1 on, by 12.3 MiB".
+std::string describe_evidence(const LeakSite& site);
 // Whether there is a leak.
 Paragraph leak_finding(const Leaks& leaks, const Names& names, const Accounts& accounts, const Selection& selection);
 std::string where_to_look(const LeakSite& site, const Names& names);

@@ -1,6 +1,13 @@
 #include "view/leaks_view.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/unreachable.h"
 #include "view/buffer_columns.h"
+#include "view/doubt_words.h"
 #include "view/leak_words.h"
 #include "view/questions.h"
 
@@ -20,7 +27,7 @@ Columns<LeakSite> site_columns(const Names& names, const Accounts& accounts) {
       {"kernel", "", [&](const Row& site) { return names[site.kernel()]; }},
       {"", "KERNEL", [&](const Row& site) { return site_label(site, names); }},
       {"allocator", allocator_heading(accounts), [&](const Row& site) { return names[site.allocator]; }},
-      {"verdict", "VERDICT", [](const Row& site) { return leak_verdict_name(site.verdict); }},
+      {"verdict", "VERDICT", [](const Row& site) { return leak_verdict_name(site.verdict()); }},
       {"buffers", "BUFFERS", [](const Row& site) { return Count{std::ssize(site.buffers)}; }, kAddsUp},
       {"bytes", "SIZE", [](const Row& site) { return Size{site.bytes}; }, kAddsUp},
       {"bytes_per_step", "PER STEP", [](const Row& site) { return maybe<SizeChange>(site.bytes_per_step); }},
@@ -31,6 +38,11 @@ Columns<LeakSite> site_columns(const Names& names, const Accounts& accounts) {
       {"released_at_step", "RELEASED IN", [](const Row& site) { return maybe<int64_t>(site.released_at_step); }},
       {"inferred", "", [](const Row& site) { return site.newest().origin == Origin::kInferred; }},
       {"kernels", "", [&](const Row& site) { return kernel_names(site, names); }},
+      {"grouped_by", "", [](const Row& site) { return grouping_name(site.grouped_by); }},
+      {"since_step", "", [](const Row& site) { return maybe<int64_t>(site.evidence.since_step); }},
+      {"period_steps", "", [](const Row& site) { return maybe<int64_t>(site.evidence.period); }},
+      {"rise_bytes", "", [](const Row& site) { return known_if(site.evidence.rises > 0, Size{site.evidence.rise}); }},
+      {"evidence", "", describe_evidence},
   };
 }
 
@@ -41,7 +53,7 @@ TablePtr candidate_buffers_table(const Run& run, const Leaks& leaks, const RowOp
   std::vector<Verdict> verdicts(all.size());
   for (const LeakSite& site : leaks.sites) {
     buffers.insert(buffers.end(), site.buffers.begin(), site.buffers.end());
-    for (const Buffer* buffer : site.buffers) verdicts[position(buffer)] = site.verdict;
+    for (const Buffer* buffer : site.buffers) verdicts[position(buffer)] = site.verdict();
   }
   const auto verdict = [position, verdicts = std::move(verdicts)](const Buffer* buffer) {
     return leak_verdict_name(verdicts[position(buffer)]);
@@ -51,13 +63,40 @@ TablePtr candidate_buffers_table(const Run& run, const Leaks& leaks, const RowOp
   return make_table(std::move(buffers), std::move(columns), rows);
 }
 
+Value basis_value(Basis basis) {
+  switch (basis) {
+    case Basis::kNone:
+      return {};
+    case Basis::kSteps:
+      return std::string("steps");
+    case Basis::kAllocations:
+      return std::string("allocations");
+  }
+  unreachable();
+}
+
+// A line for each of the first sites that have risen, and one for all the hand-overs.
+void add_evidence(Page& page, const Leaks& leaks, const Names& names) {
+  constexpr size_t kMostLines = 3;
+  std::vector<std::string> lines;
+  for (const LeakSite& site : leaks.sites) {
+    if (site.evidence.rises == 0 || lines.size() == kMostLines) continue;
+    lines.push_back(fmt::format("{} {}.", site_label(site, names), describe_evidence(site)));
+  }
+  if (const auto hand_overs = std::ranges::count(leaks.sites, Reason::kHandOver, &LeakSite::reason)) {
+    lines.push_back(fmt::format("At {}, new buffers only took the place of others of their size.",
+                                count_of(hand_overs, "stable site")));
+  }
+  for (size_t i = 0; i < lines.size(); ++i) page.add({lines[i], Tone::kPlain, i > 0});
+}
+
 }  // namespace
 
 Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool single_buffers) {
   const Run& run = log.run;
   const Leaks leaks = leaks_of(run, selection);
   Answer answer;
-  answer.fields = {{"leaked_bytes", maybe<Size>(leaks.leaked_bytes)}, {"candidate_bytes", Size{leaks.candidate_bytes}}};
+  answer.fields = {{"leaked_bytes", maybe<Size>(leaks.leaked_bytes)}, {"candidate_bytes", Size{leaks.candidate_bytes}}, {"judged_over", basis_value(leaks.basis)}};
   // --sort and --top arrange the main list.
   TablePtr main_list;
   if (single_buffers) {
@@ -73,7 +112,10 @@ Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const Ro
   Page& page = answer.page;
   page.add(leak_finding(leaks, log.names(), run.accounts, selection));
   if (selection.limits_steps()) page.add_line("Only buffers allocated in the chosen steps are counted.");
+  if (leaks.basis == Basis::kAllocations) page.add_line(std::string(kJudgedOverAllocations));
   page.add_table(main_list);
+  add_evidence(page, leaks, log.names());
+  if (leaks.doubt && !remedy_for(*leaks.doubt).empty()) page.add_paragraph(std::string(remedy_for(*leaks.doubt)));
   if (leaks.leaked_bytes > 0) {
     page.add_paragraph(where_to_look(leaks.sites.front(), log.names()));
     if (!single_buffers && !selection.limits_steps()) {

@@ -5,7 +5,7 @@ namespace mlog {
 DoubtFinder doubts_of(const Run& run) { return {*run.names, run.steps, run.accounts, run.warnings}; }
 
 Leaks leaks_of(const Run& run, const Selection& selection) {
-  return select_leaks(find_leak_sites(*run.names, run.steps, run.lifetimes), *run.names, run.accounts, selection,
+  return select_leaks(find_leak_sites(*run.names, run.steps, run.lifetimes), *run.names, run.steps, run.accounts, selection,
                       doubts_of(run).about_growth(selection.only_allocator()));
 }
 
@@ -17,6 +17,7 @@ std::vector<Diagnosis> failures_of(const Run& run, const GivenFigures& given) {
   std::vector<Diagnosis> failures;
   failures.reserve(run.failures.size());
   for (const LoggedFailure& logged : run.failures) {
+    if (run.is_picked && logged.run != run.number) continue;
     std::optional<int64_t> step;
     if (logged.run == run.number) step = run.steps.number_at(logged.span);
     failures.push_back(diagnose(logged, step, *run.names, given));

@@ -13,7 +13,7 @@ namespace mlog {
 DoubtFinder doubts_of(const Run& run);
 Leaks leaks_of(const Run& run, const Selection& selection);
 Peak peak_of(const Run& run, AllocatorId allocator);
-// Of all runs in the log.
+// Of all runs in the log, unless one was picked.
 std::vector<Diagnosis> failures_of(const Run& run, const GivenFigures& given = {});
 
 }  // namespace mlog

@@ -33,10 +33,11 @@ std::string describe_peak_rule(const RuleResult& result) {
   std::string text =
       fmt::format("{} peaked at {}", result.allocator.value_or(""), format_size(result.actual.value_or(0)));
   if (result.step) text += fmt::format(" in step {}", *result.step);
+  if (result.is_reported_peak) text += " by its own count";
   text += ", " + against_limit(result);
   if (result.baseline_peak) text += fmt::format(" (the baseline is {})", format_size(*result.baseline_peak));
   text += ".";
-  if (result.status() == RuleStatus::kFailed) text += " " + describe_culprits(result);
+  if (!result.culprits.empty()) text += " " + describe_culprits(result);
   return text;
 }
 
@@ -49,7 +50,7 @@ std::string describe_leak_rule(const RuleResult& result) {
   if (result.culprits.empty()) return "Nothing is growing.";
   text += format_size(result.leaked) + " leaked";
   if (result.step) text += fmt::format(" from step {} on", *result.step);
-  text += fmt::format(", at {} a step", format_size(result.leaked_per_step));
+  if (result.leaked_per_step) text += fmt::format(", at {} a step", format_size(*result.leaked_per_step));
   if (result.rule == Rule::kMaxLeakPerStep) text += ", " + against_limit(result);
   return text + ". " + describe_culprits(result);
 }

@@ -79,16 +79,19 @@ TablePtr summarized_files_table(std::span<const FileSummary> files, const RowOpt
 std::string command_after_summary(const FileSummary& file) {
   const ReplayedLog& log = *file.log;
   const Run& run = log.run;
-  if (!run.failures.empty()) return log.command("oom");
-  if (file.leaks.leaked_bytes > 0) return log.command("leaks");
+  if (!file.failures.empty()) return log.command("oom");
+  if (file.leaks.leaked_bytes > 0 || doubt_if<doubt::UnclearRise>(file.leaks.doubt) != nullptr) {
+    return log.command("leaks");
+  }
   const bool is_blind =
       has_warning(run.warnings, Anomaly::kLowCoverage) || has_warning(run.warnings, Anomaly::kUnsizedGrowth);
-  if (!is_blind && !run.steps.list.empty()) return log.command("peak");
+  const bool needs_marker = run.steps.list.empty() || run.steps.cover_little;
+  if (!is_blind && !needs_marker) return log.command("peak");
 
   std::string command = "memlog record -o run.pb";
   const std::vector<AllocatorId>& allocators = run.accounts.reported;
   if (allocators.size() == 1 && allocator_traits(log.names()[allocators.front()]).on_cpu) command += " --cpu-bfc";
-  if (run.steps.list.empty()) command += R"( --step-marker '^step (\d+)')";
+  if (needs_marker) command += R"( --step-marker '^step (\d+)')";
   return command + " -- python train.py";
 }
 
@@ -102,6 +105,9 @@ void summarize_on_page(Page& page, const FileSummary& file, const RowOptions& ro
   page.add_table(summary_allocators_table({&file, 1}, false));
   page.add_table(top_kernels_table(file, rows, kTopKernelsOnScreen));
   page.add(leak_finding(file.leaks, log.names(), run.accounts, file.selection));
+  if (file.leaks.basis == Basis::kAllocations && file.leaks.leaked_bytes != 0) {
+    page.add_line(std::string(kJudgedOverAllocations));
+  }
   page.add_line(suggest_command(command_after_summary(file)), Tone::kCommand);
 }
 

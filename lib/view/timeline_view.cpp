@@ -25,9 +25,11 @@ std::vector<RowStream::StreamColumn> timeline_columns(const Names& names, const 
           {{"allocator", allocator_heading(accounts)}, false, allocator_width},
           {{"bytes", "SIZE"}, true, kSizeWidth},
           {{"live_bytes", "LIVE"}, true, kSizeWidth},
-          {{"kernel", "KERNEL"}},
+          {{"", "KERNEL"}},
+          {{"kernel", ""}},
           {{"allocation_id", ""}},
-          {{"inferred", ""}}};
+          {{"inferred", ""}},
+{{"correction", ""}}};
 }
 
 }  // namespace
@@ -42,30 +44,33 @@ TimelineWriter::TimelineWriter(const ReplayedLog& log, const Selection& selectio
             timeline_columns(names_, steps_, log.run.accounts), format, screen, output) {}
 
 void TimelineWriter::on_allocate(const Buffer& buffer, const Moment& moment) {
-  add(kAllocateEvent, buffer, buffer.owner, moment.live_bytes);
+  add({kAllocateEvent, buffer.bytes, buffer.owner}, buffer, moment);
 }
 
 void TimelineWriter::on_free(const Buffer& buffer, const Moment& moment) {
-  add(kFreeEvent, buffer, moment.span, moment.live_bytes);
+  add({kFreeEvent, buffer.bytes, moment.span}, buffer, moment);
 }
 
-// Told as a free and an allocation, so that the running total follows from the rows.
+// Only the difference is told, so that the running total follows from the rows and shows no drop that never was.
 void TimelineWriter::on_amend(const Buffer& before, const Buffer& after, const Moment& moment) {
-  if (before.bytes == after.bytes) return;
-  add(kFreeEvent, before, moment.span, moment.live_bytes - after.bytes);
-  add(kAllocateEvent, after, moment.span, moment.live_bytes);
+  const Bytes gain = after.bytes - before.bytes;
+  if (gain > 0) add({kAllocateEvent, gain, moment.span, true}, after, moment);
+  if (gain < 0) add({kFreeEvent, -gain, moment.span, true}, after, moment);
 }
 
-void TimelineWriter::add(std::string_view event, const Buffer& buffer, SpanIndex span, Bytes live_bytes) {
+void TimelineWriter::add(const Change& change, const Buffer& buffer, const Moment& moment) {
   if (limits_.events > 0 && written_ == limits_.events) return;
-  if (buffer.bytes < limits_.min_bytes || !selection_.has_allocator(buffer.allocator) ||
-      !selection_.has_kernel(buffer.kernel) || !selection_.has_span(span)) {
+  if (change.bytes < limits_.min_bytes || !selection_.has_allocator(buffer.allocator) ||
+      !selection_.has_kernel_of(buffer) || !selection_.has_span(change.span)) {
     return;
   }
   ++written_;
-  rows_.add(std::array<Value, 8>{std::string(event), maybe<int64_t>(steps_.number_at(span)), names_[buffer.allocator],
-                                 Size{buffer.bytes}, Size{live_bytes}, names_[buffer.kernel], id_value(buffer.id),
-                                 buffer.origin == Origin::kInferred});
+  std::string label = names_[buffer.kernel];
+  if (change.is_correction) label += " (size corrected)";
+  rows_.add(std::array<Value, 10>{std::string(change.event), maybe<int64_t>(steps_.number_at(change.span)),
+                                  names_[buffer.allocator], Size{change.bytes}, Size{moment.live_bytes},
+                                  std::move(label), names_[buffer.kernel], id_value(buffer.id),
+                                  buffer.origin == Origin::kInferred, change.is_correction});
 }
 
 }  // namespace mlog

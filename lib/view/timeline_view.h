@@ -22,10 +22,20 @@ class TimelineWriter final : public BufferObserver {
   void on_allocate(const Buffer& buffer, const Moment& moment) override;
   void on_free(const Buffer& buffer, const Moment& moment) override;
   void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
+  void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override {
+    on_amend(freed, survivor, moment);
+  }
   void finish() { rows_.finish(); }
 
  private:
-  void add(std::string_view event, const Buffer& buffer, SpanIndex span, Bytes live_bytes);
+  struct Change {
+    std::string_view event;
+    Bytes bytes;
+    SpanIndex span;
+    bool is_correction = false;
+  };
+
+  void add(const Change& change, const Buffer& buffer, const Moment& moment);
 
   const Names& names_;
   const Steps& steps_;

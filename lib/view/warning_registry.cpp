@@ -59,11 +59,15 @@ WarningEntry look_up_warning(const Warning& warning) {
               "Those steps count with the one before. If a progress bar is in the way, print a newline before the "
               "marker, or drop the ^ from its pattern."};
     case Anomaly::kJobFailed:
-      return {"job_failed", "", "The rules judge only the part that ran."};
+      return {"job_failed", "", "The rules see only the part that ran."};
     case Anomaly::kNoSteps:
       return {"no_steps", "the log shows no steps",
-              "Growth cannot be judged without them. Print a line at the start of each step, and name it with "
-              "--step-marker; or pick calls with --step-kernel."};
+              "An eager or XLA loop leaves none. For figures by step, print a line at the start of each step, and name "
+              "it with --step-marker."};
+    case Anomaly::kPartialSteps:
+      return {"partial_steps", fmt::format("most of the run's work is outside the {} found", count_of(count, "step")),
+              "The real loop is probably eager or XLA, so no leak verdict rests on these. Print a line at the start of "
+              "each step, and name it with --step-marker."};
     case Anomaly::kInferredGrowth:
       return {"inferred_growth", "",
               "XLA does not log its frees, so this may or may not be a leak. Capture the run with `memlog record` to "

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <csignal>
 #include <map>
 #include <set>
 
@@ -51,6 +52,13 @@ std::string describe_cut(const seen::CutRecording& cut) {
   return fmt::format("signal {} killed the job after {}", cut.signal, records);
 }
 
+std::string describe_exit_status(int status) {
+  constexpr int kBeforeSignals = 128;
+  std::string text = fmt::format("the job ended with exit status {}", status);
+  if (status <= kBeforeSignals || status > kBeforeSignals + SIGRTMAX) return text;
+  return text + fmt::format(", which is how a shell reports a kill by signal {}", status - kBeforeSignals);
+}
+
 std::string describe_missing_chunks(const seen::MissingChunks& chunks) {
   if (chunks.has_some) return fmt::format("the chunks of failure {} do not add up to its totals", chunks.failure);
   return fmt::format("the log lists no chunks for failure {}", chunks.failure);
@@ -86,7 +94,7 @@ std::string describe_particulars(const Warning& warning) {
           [&](seen::MostWithoutId) { return fmt::format("most of what {} allocates has no id", allocator); },
           [](seen::NoLines) { return string("this log has no lines for --step-marker to match"); },
           [](seen::OutOfMemory) { return string("the job ran out of memory; `memlog oom` says why"); },
-          [](seen::ExitStatus end) { return fmt::format("the job ended with exit status {}", end.status); },
+          [](seen::ExitStatus end) { return describe_exit_status(end.status); },
           [](const seen::PileWithoutFrees& pile) { return describe_pile_without_frees(pile.kernel); },
           [](const seen::MissingChunks& chunks) { return describe_missing_chunks(chunks); },
           [](const seen::RoundedFigures& rounded) { return describe_rounding(rounded); },

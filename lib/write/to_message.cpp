@@ -222,6 +222,7 @@ void fill_message(const Record& record, pb::Record& message) {
       break;
     case RecordKind::kFailurePlace:
     case RecordKind::kCorrection:
+    case RecordKind::kWrongGuess:
       throw std::logic_error("a record that only the replay makes was to be written");
   }
 }

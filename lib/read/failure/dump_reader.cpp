@@ -37,16 +37,17 @@ void read_memory_dump(ByteSource& source, const ReadOptions& /*options*/, Record
   read_whole_message(source, {"an allocator's dump", kMaxRecordBytes, deliver_memory_dump}, sink);
 }
 
+Chunk chunk_from_message(const ::memlog::tensorflow::MemChunk& chunk) {
+  return {chunk.address(), chunk.size(), chunk.requested_size(), chunk.bin(), chunk.in_use(),
+          chunk.op_name(), chunk.freed_at_count(), chunk.action_count(), static_cast<int64_t>(chunk.step_id())};
+}
+
 Failure failure_from_dump(const ::memlog::tensorflow::MemoryDump& dump) {
   Failure failure;
   failure.allocator = dump.allocator_name();
   failure.allocation_count = dump.stats().num_allocs();
   failure.largest_allocation = dump.stats().largest_alloc_size();
-  for (const auto& chunk : dump.chunk()) {
-    failure.chunks.push_back({chunk.address(), chunk.size(), chunk.requested_size(), chunk.bin(), chunk.in_use(),
-                              chunk.op_name(), chunk.freed_at_count(), chunk.action_count(),
-                              static_cast<int64_t>(chunk.step_id())});
-  }
+  for (const auto& chunk : dump.chunk()) failure.chunks.push_back(chunk_from_message(chunk));
   for (const auto& bin : dump.bin_summary()) {
     failure.bins.push_back({bin.bin(), bin.total_bytes_in_use(), bin.total_bytes_in_bin(), bin.total_chunks_in_use(),
                             bin.total_chunks_in_bin()});

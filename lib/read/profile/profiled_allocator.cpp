@@ -73,10 +73,10 @@ void ProfiledAllocator::deliver_allocation(const ProfileEvent& event) {
 void ProfiledAllocator::resize_earlier_memory(Bytes bytes) {
   bytes = std::clamp<Bytes>(bytes, 0, kMaxBytes);
   if (bytes == earlier_.bytes) return;
-  if (earlier_.bytes > 0) deliver_free(earlier_.id);
-  earlier_ = {};
-  if (bytes == 0) return;
-  earlier_ = {++last_id_, bytes};
+  if (earlier_.bytes == 0) earlier_.id = ++last_id_;
+  earlier_.bytes = bytes;
+  if (bytes == 0) return deliver_free(earlier_.id);
+  // Under the id that it already has, this only corrects its size.
   Record record = new_record(RecordKind::kTensorOutput);
   record.step_id = kUnknownStepId;
   record.allocation_id = earlier_.id;

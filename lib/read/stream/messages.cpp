@@ -82,9 +82,12 @@ const google::protobuf::OneofDescriptor& kinds_in_schema() {
 Pattern json_record_opening() {
   const int count = kinds_in_schema().field_count();
   std::vector<std::string> kinds;
-  kinds.reserve(static_cast<size_t>(count));
-  for (int i = 0; i < count; ++i) kinds.emplace_back(kinds_in_schema().field(i)->name());
-  return Pattern(fmt::format(R"re(^\{{\s*"({})":\s*\{{|^\{{"time_micros":)re", fmt::join(kinds, "|")));
+  for (int i = 0; i < count; ++i) {
+    const google::protobuf::FieldDescriptor& kind = *kinds_in_schema().field(i);
+    kinds.emplace_back(kind.name());
+    kinds.emplace_back(kind.json_name());
+  }
+  return Pattern(fmt::format(R"re(^\{{[\s\xA0]*"(({})"\s*:[\s\xA0]*\{{|time_micros"|timeMicros"))re", fmt::join(kinds, "|")));
 }
 
 class IgnoreErrors final : public google::protobuf::io::ErrorCollector {

@@ -19,7 +19,7 @@ bool is_kind_in_schema(uint32_t field);
 // Hands `sink` the notice in a serialized memlog.Record. Returns false if the bytes are malformed.
 bool deliver_notice(std::string_view record, RecordSink& sink);
 
-// Whether a line begins as one of `memlog convert --to jsonl` does.
+// Whether a line begins as a memlog.Record in JSON does, with the fields' own names or with protobuf's camel case.
 bool is_json_record(std::string_view line);
 
 // The serialized form of a memlog.Record written in text format, or in JSON.

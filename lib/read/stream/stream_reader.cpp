@@ -1,10 +1,12 @@
 #include "read/stream/stream_reader.h"
 
 #include "io/block_buffer.h"
+#include "read/failure/sound_sizes.h"
 #include "read/framing.h"
 #include "read/ordered_pipeline.h"
+#include "read/stream/bare_resolver.h"
 #include "read/stream/messages.h"
-#include "read/stream/step_or_free.h"
+#include "read/stream/other_messages.h"
 #include "read/stream/wire_decoder.h"
 #include "read/tally.h"
 
@@ -72,10 +74,8 @@ class StreamStages {
     block.batch.visit(
         [&](std::span<const Record> records) {
           if (damaged_at_) return;
-          if (decode_record_ == decode_bare) {
-            for (const Record& record : records) step_or_free_.note_allocator(record);
-          }
-          sink_.on_records(records);
+          if (decode_record_ != decode_bare) return sink_.on_records(records);
+          for (const Record& record : records) bare_.take(record);
         },
         [&](const Aside& aside) {
           if (!damaged_at_) deliver_aside(aside, block.batch.arena);
@@ -84,9 +84,9 @@ class StreamStages {
   }
 
   void finish() {
+    bare_.finish();
+    if (!dump_.chunks.empty()) deliver_failure(std::move(dump_), sink_);
     invalid_sizes_.report(sink_, DefectKind::kInvalidSizes, "record", "skipped for a negative or absurd size", "byte");
-    ambiguous_.report(sink_, DefectKind::kAmbiguousRecords, "bare record", "taken for a step, but maybe a free",
-                      "byte");
     if (damaged_at_) {
       report_unread(*damaged_at_, "is damaged");
     } else if (read_frame_header(leftover_).oversized()) {
@@ -112,10 +112,12 @@ class StreamStages {
       case Decoded::kStepOrFree: {
         Record record;
         decode_bare(aside.body, record, arena);
-        if (!step_or_free_.resolve(record)) ambiguous_.add(aside.offset);
-        sink_.on_record(record);
+        bare_.take_step_or_free(record, aside.offset);
         break;
       }
+      case Decoded::kChunk:
+        if (std::optional<Chunk> chunk = decode_memory_chunk(aside.body)) dump_.chunks.push_back(std::move(*chunk));
+        break;
       case Decoded::kNotice:
         if (!deliver_notice(aside.body, sink_)) damaged_at_ = aside.offset;
         break;
@@ -135,10 +137,10 @@ class StreamStages {
   std::string leftover_;
   int64_t framed_ = 0;
   // Used while delivering.
-  StepOrFree step_or_free_;
+  BareResolver bare_{sink_};
+  Failure dump_;  // A stream of chunks is one.
   std::optional<int64_t> damaged_at_;
   Tally invalid_sizes_;
-  Tally ambiguous_;
 };
 
 void read_stream(ByteSource& source, WireDecoder decode_record, unsigned threads, RecordSink& sink) {

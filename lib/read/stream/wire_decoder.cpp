@@ -4,6 +4,7 @@
 
 #include "memlog.pb.h"
 #include "read/stream/messages.h"
+#include "read/stream/other_messages.h"
 #include "read/stream/wire_fields.h"
 
 namespace mlog {
@@ -13,7 +14,8 @@ using Envelope = ::memlog::Record;
 using TraceMessage = ::memlog::AllocatorTrace;
 
 void decode_shape(WireFields shape, Record& record, Arena& arena) {
-  arena.begin_shape();
+  // A message may be sent in parts, whose lists are joined.
+  if (record.shape.empty()) arena.begin_shape();
   bool unknown_rank = false;
   shape.read([&] {
     if (std::string_view body; shape.bytes(2, body)) {
@@ -124,14 +126,14 @@ std::optional<RecordKind> kind_of_trace_action(uint32_t action) {
 }
 
 Decoded decode_trace(WireFields fields, Record& record) {
-  uint32_t action = 0;
+  std::optional<RecordKind> kind;
+  if (family_of(record.kind) == RecordFamily::kTrace) kind = record.kind;  // From an earlier part.
   fields.read([&] {
-    fields.integer(1, action);
+    if (uint32_t action = 0; fields.integer(1, action)) kind = kind_of_trace_action(action);
     fields.bytes(2, record.allocator);
     fields.integer(3, record.requested_bytes);
     fields.integer(4, record.address);
   });
-  const std::optional<RecordKind> kind = kind_of_trace_action(action);
   if (!kind) return Decoded::kUnknownKind;
   record.kind = *kind;
   return Decoded::kRecord;
@@ -182,8 +184,11 @@ std::optional<uint32_t> envelope_field_of(protozero::pbf_reader message) {
       continue;
     }
     if (tag == nested_tag(3)) {
+      if (!is_tensor(message.get_view())) return std::nullopt;
       certain = Envelope::kTensorAllocationFieldNumber;
-    } else if (tag == varint_tag(4) || tag == nested_tag(6)) {
+      continue;
+    }
+    if (tag == varint_tag(4) || tag == nested_tag(6)) {
       certain = Envelope::kRawAllocationFieldNumber;
     } else if (tag == varint_tag(3) || tag == varint_tag(5)) {
       likely = Envelope::kRawAllocationFieldNumber;
@@ -202,6 +207,7 @@ std::optional<uint32_t> envelope_field_of(protozero::pbf_reader message) {
   if (bytes.empty()) return Decoded::kMalformed;
   try {
     Decoded result = Decoded::kUnknownKind;
+    uint32_t known_field = 0;
     for (protozero::pbf_reader envelope(bytes); envelope.next();) {
       if (envelope.tag() < kFirstKindField) return Decoded::kMalformed;
       if (envelope.tag_and_type() == varint_tag(Envelope::kTimeMicrosFieldNumber)) {
@@ -210,7 +216,9 @@ std::optional<uint32_t> envelope_field_of(protozero::pbf_reader message) {
         const uint32_t field = envelope.tag();
         const Decoded kind = decode_kind(field, WireFields(envelope.get_view()), record, arena);
         if (kind == Decoded::kUnknownKind) continue;
-        if (result != Decoded::kUnknownKind) return Decoded::kMalformed;  // Two kinds: a length prefix is wrong.
+        // Parts of one kind merge. Two kinds mean that a length prefix is wrong.
+        if (known_field != 0 && field != known_field) return Decoded::kMalformed;
+        known_field = field;
         result = kind;
       } else {
         envelope.skip();
@@ -225,7 +233,7 @@ std::optional<uint32_t> envelope_field_of(protozero::pbf_reader message) {
 Decoded decode_bare(std::string_view bytes, Record& record, Arena& arena) {
   try {
     const std::optional<uint32_t> field = envelope_field_of(protozero::pbf_reader(bytes));
-    if (!field) return Decoded::kMalformed;
+    if (!field) return is_memory_chunk(bytes) ? Decoded::kChunk : Decoded::kMalformed;
     decode_kind(*field, WireFields(bytes), record, arena);
     if (record.kind == RecordKind::kStep) return Decoded::kStepOrFree;
     return Decoded::kRecord;

@@ -26,6 +26,19 @@ size_t find_quickly(std::string_view text, std::string_view part) {
   return static_cast<size_t>(static_cast<const char*>(found) - text.data());
 }
 
+// Web pages and chat programs turn spaces into no-break spaces, and a paste keeps them.
+std::string_view with_plain_spaces(std::string_view line, Arena& arena) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  size_t found = line.find(kNoBreakSpace);
+  if (found == kNotFound) return line;
+  std::string plain;
+  for (; found != kNotFound; found = line.find(kNoBreakSpace)) {
+    plain.append(line.substr(0, found)).append(" ");
+    line.remove_prefix(found + kNoBreakSpace.size());
+  }
+  return arena.keep(plain.append(line));
+}
+
 // The logger's prefix with no record after it: the line was cut or wrapped before the marker ended.
 bool is_record_stump(std::string_view piece) {
   static const Pattern stump(R"(log_memory\.cc(:\d*\]? ?(_[_A-Z]*)?)?$)");
@@ -74,7 +87,10 @@ void LineScanner::scan_line(std::string_view line, bool selected) {
   if (line.size() > kMaxRecordBytes) return add_aside(TextAside::Kind::kDamaged);
 
   if (is_json_record(line)) {
-    if (selected) scan_own_record(record_from_json(line), {});
+    if (!selected) return;
+    std::optional<std::string> record = record_from_json(line);
+    if (!record) record = record_from_json(with_plain_spaces(line, batch_.arena));
+    scan_own_record(record, {});
   } else if (const std::optional<std::string> unwrapped = unwrap_json_line(line)) {
     // --lines may match the wrapper (a pod's name) or the line inside it.
     for (std::string_view output = batch_.arena.keep(*unwrapped); !output.empty();) {
@@ -88,6 +104,7 @@ void LineScanner::scan_line(std::string_view line, bool selected) {
 
 // A progress bar redraws itself after carriage returns, and any of its pieces may be followed by a message.
 void LineScanner::scan_unwrapped(std::string_view line) {
+  line = with_plain_spaces(line, batch_.arena);
   while (!line.empty()) scan_piece(take_until(line, '\r'));
 }
 

@@ -10,7 +10,7 @@ void Books::begin_event(const Position& position) {
   }
   if (position.span != now_.span) {
     active_in_span_.clear();
-    if (position.span == position.last_possible_step) sites_.record_levels(position.span);
+    if (position.span == position.last_possible_step) sites_.begin_step(position.span);
   }
   now_ = position;
 }
@@ -30,9 +30,15 @@ void Books::on_allocation(const Buffer& buffer) {
   AllocatorBooks& books = in_this_span(buffer.allocator);
   ++books.totals.count;
   books.totals.bytes += buffer.bytes;
-  if (!counted_kernels_.matches(buffer.kernel)) return;
-  if (buffer.special_step_id != 0) books.totals.bytes_by_special_step_id[buffer.special_step_id] += buffer.bytes;
-  books.spans.add_allocated(buffer.owner, buffer.bytes);
+  if (counted_kernels_.matches(buffer)) count_in_step(buffer, buffer.bytes);
+  sites_.count_allocation(now_.time);
+}
+
+void Books::count_in_step(const Buffer& buffer, Bytes bytes) {
+  if (buffer.origin == Origin::kInferred) return;
+  AllocatorBooks& books = in_this_span(buffer.allocator);
+  if (buffer.special_step_id != 0) books.totals.bytes_by_special_step_id[buffer.special_step_id] += bytes;
+  books.spans.add_allocated(buffer.owner, bytes);
 }
 
 void Books::on_untracked(const Buffer& buffer) {
@@ -66,9 +72,19 @@ void Books::on_unmatched_free(AllocatorId allocator, int64_t id) {
                  .origin = Origin::kUnsized});
 }
 
-void Books::on_reported_peak(AllocatorId allocator, Bytes bytes) {
-  std::optional<Bytes>& reported = of(allocator).reported_peak;
-  reported = std::max(reported.value_or(0), bytes);
+// Without addresses, as up to TensorFlow 2.1, the trace has frees and no allocations. They only repeat the records'.
+void Books::on_unmatched_trace_free(AllocatorId allocator) {
+  AllocatorBooks& books = of(allocator);
+  if (books.totals.traced) books.ids.count_unmatched_free();
+}
+
+void Books::on_reported_peak(AllocatorId allocator, Bytes bytes, PeakTime time) {
+  std::optional<ReportedPeak>& reported = of(allocator).reported_peak;
+  if (reported && reported->bytes >= bytes) return;
+  // The first figure may be from before the log began, as a profile's is.
+  const bool is_placed = time == PeakTime::kNow && reported.has_value();
+  reported = {bytes};
+  if (is_placed) reported->span = now_.span;
 }
 
 void Books::on_open(const Buffer& buffer) {
@@ -82,6 +98,23 @@ void Books::on_release(const Buffer& buffer) {
   if (buffer.owner < now_.last_possible_step || was_at_a_peak(buffer)) keep_departed(buffer);
 }
 
+void Books::on_wrong_guess(const Buffer& freed, const Buffer& survivor) {
+  remove(freed);
+  if (freed.owner < now_.last_possible_step || was_at_a_peak(freed)) keep_departed(freed);
+  add(survivor);
+  for (BufferObserver* observer : options_.observers) {
+    observer->on_wrong_guess(freed, survivor, moment(freed.allocator));
+  }
+}
+
+void Books::on_later_name(const Buffer& buffer, KernelId name) {
+  if (counted_kernels_.active()) {
+    if (counted_kernels_.matches(buffer)) count_in_step(buffer, -buffer.bytes);
+    if (counted_kernels_.matches(buffer.kernel, name)) count_in_step(buffer, buffer.bytes);
+  }
+  for (BufferObserver* observer : options_.observers) observer->on_later_name(buffer, name, moment(buffer.allocator));
+}
+
 void Books::on_amend(const Buffer& before, const Buffer& after) {
   if (after.bytes != before.bytes) {
     // The peak's buffers must add up to it: one that was there stays on file with its old size.
@@ -89,8 +122,10 @@ void Books::on_amend(const Buffer& before, const Buffer& after) {
     old.freed = now_.time;
     old.superseded = true;
     if (was_at_a_peak(old)) keep_departed(old);
-    of(before.allocator).totals.bytes += after.bytes - before.bytes;
+    if (after.origin != Origin::kInferred) of(before.allocator).totals.bytes += after.bytes - before.bytes;
   }
+  if (counted_kernels_.matches(before)) count_in_step(before, -before.bytes);
+  if (counted_kernels_.matches(after)) count_in_step(after, after.bytes);
   remove(before);
   add(after);
   for (BufferObserver* observer : options_.observers) observer->on_amend(before, after, moment(before.allocator));
@@ -100,7 +135,7 @@ void Books::close(Accounts& accounts, Lifetimes& lifetimes) {
   prune_departed();
   const std::vector<Buffer> departed = departed_.take();
   lifetimes.buffers.insert(lifetimes.buffers.end(), departed.begin(), departed.end());
-  lifetimes.sites = sites_.finish();
+  sites_.finish(lifetimes);
   accounts.all.clear();
   for (AllocatorBooks& books : allocators_) {
     accounts.all.push_back({books.level.live(), books.has_buffers, books.level.peak(), books.reported_peak,

@@ -14,6 +14,8 @@
 
 namespace mlog {
 
+enum class PeakTime : uint8_t { kNow, kEarlier };
+
 // Hands each change that the ledger finds to the aggregators that it concerns, and to the observers.
 class Books {
  public:
@@ -33,13 +35,17 @@ class Books {
   void on_traced(AllocatorId allocator, bool size_is_estimated);
   void on_inferred(AllocatorId allocator, int64_t id);
   void on_unmatched_free(AllocatorId allocator, int64_t id);
-  void on_reported_peak(AllocatorId allocator, Bytes bytes);
+  void on_unmatched_trace_free(AllocatorId allocator);
+  void on_reported_peak(AllocatorId allocator, Bytes bytes, PeakTime time);
 
   // A buffer with an id begins, ends or changes.
   void on_open(const Buffer& buffer);
   void on_release(const Buffer& buffer);
   void on_amend(const Buffer& before, const Buffer& after);
+  void on_wrong_guess(const Buffer& freed, const Buffer& survivor);
+  void on_later_name(const Buffer& buffer, KernelId name);
 
+  std::vector<Time> stretches() const { return sites_.stretches(); }
   // Fills in the accounts and the sites, and adds the departed buffers to those that are there.
   void close(Accounts& accounts, Lifetimes& lifetimes);
 
@@ -49,7 +55,7 @@ class Books {
     SpanLog spans{};
     IdCounter ids{};
     AllocationTotals totals{};
-    std::optional<Bytes> reported_peak{};
+    std::optional<ReportedPeak> reported_peak{};
     bool has_buffers = false;
   };
 
@@ -63,6 +69,7 @@ class Books {
   // The same, with the current span begun in its log.
   AllocatorBooks& in_this_span(AllocatorId allocator);
 
+  void count_in_step(const Buffer& buffer, Bytes bytes);
   void add(const Buffer& buffer);
   void remove(const Buffer& buffer);
   bool was_at_a_peak(const Buffer& buffer) const;

@@ -1,24 +1,15 @@
+// Only changes are kept in a history, and a long one is made coarser, so memory does not grow with sites times steps.
 #pragma once
 
-#include <vector>
-
-#include "model/site.h"
+#include "model/history.h"
 
 namespace mlog {
 
-// A site's live bytes at the start of each possible step. Only changes are kept, and a long history is thinned
-// to the lowest level in each stretch, so memory does not grow with sites times steps.
-class LevelHistory {
- public:
-  void record(const LevelPoint& point);
-  // Makes the recent part as coarse as the rest, so that its noise is not mistaken for a rise.
-  std::vector<LevelPoint> finish(uint32_t last_tick);
-
- private:
-  void thin(uint32_t last_tick);
-
-  std::vector<LevelPoint> points_;
-  bool thinned_ = false;
-};
+// A point replaces one at the same place. When the history is full, it is thinned to the lowest level of every few steps.
+void record_level(History& history, const LevelPoint& point);
+// Makes the recent part of a thinned history as coarse as the rest, so that its noise is not mistaken for a rise.
+void even_out(History& history, uint32_t last_tick);
+// Joins each two neighbouring places into one, with the lower level.
+void join_pairs(History& history);
 
 }  // namespace mlog

@@ -1,57 +1,75 @@
 #include "replay/books/site_tracker.h"
 
+#include "model/steps.h"
+
 namespace mlog {
 
 SiteIndex SiteTracker::site_of(const SiteKey& key) {
   const auto [entry, added] = by_key_.try_emplace(key, static_cast<SiteIndex>(by_key_.size()));
-  if (added) sites_.push_back({key});
+  if (added) {
+    sites_.push_back({key});
+    site_levels_.add_set();
+  }
   return entry->second;
 }
 
 void SiteTracker::add(const Buffer& buffer, Time now) {
-  TrackedSite& site = touch(buffer.site);
-  site.held += buffer.bytes;
-  site.requested += buffer.requested;
-  ++site.buffers;
-  if (site.held > site.peak) {
-    site.peak = site.held;
+  TrackedSite& site = sites_[buffer.site];
+  site_levels_.add(buffer.site, buffer);
+  size_levels_.add(size_of(buffer, site), buffer);
+  if (const Bytes held = site_levels_.held(buffer.site); held > site.peak) {
+    site.peak = held;
     site.peak_time = now;
   }
 }
 
 void SiteTracker::remove(const Buffer& buffer) {
-  TrackedSite& site = touch(buffer.site);
-  site.held -= buffer.bytes;
-  site.requested -= buffer.requested;
-  --site.buffers;
+  site_levels_.remove(buffer.site, buffer);
+  size_levels_.remove(size_of(buffer, sites_[buffer.site]), buffer);
 }
 
-SiteTracker::TrackedSite& SiteTracker::touch(SiteIndex index) {
-  TrackedSite& site = sites_[index];
-  if (!site.changed) changed_.push_back(index);
-  site.changed = true;
-  return site;
-}
-
-void SiteTracker::record_levels(SpanIndex span) {
-  ++tick_;
-  for (const SiteIndex index : changed_) {
-    TrackedSite& site = sites_[index];
-    site.history.record({span, tick_, site.requested, site.held, site.buffers});
-    site.changed = false;
+LevelTracker::Set SiteTracker::size_of(const Buffer& buffer, TrackedSite& site) {
+  if (buffer.requested == site.last_requested) return site.last_size;
+  const SizeBand size = size_band_of(buffer.requested);
+  const auto [entry, added] = size_by_key_.try_emplace(pair_key(buffer.allocator.index, size));
+  if (added) {
+    entry.value() = size_levels_.add_set();
+    sizes_.emplace_back(buffer.allocator, size);
   }
-  changed_.clear();
+  site.last_requested = buffer.requested;
+  site.last_size = entry->second;
+  return site.last_size;
 }
 
-std::deque<Site> SiteTracker::finish() {
+void SiteTracker::begin_step(SpanIndex span) {
+  site_levels_.begin_step(span);
+  size_levels_.begin_step(span);
+}
+
+// The run's length is not known ahead, so the stretches double in length whenever there are twice as many as needed.
+void SiteTracker::begin_stretch(Time now) {
+  const auto ended = static_cast<uint32_t>(stretch_starts_.size() - 1);
+  site_levels_.end_stretch(ended);
+  size_levels_.end_stretch(ended);
+  if (stretch_starts_.size() == 2 * kStretchesForVerdict) {
+    site_levels_.join_stretches();
+    size_levels_.join_stretches();
+    for (size_t i = 0; i < kStretchesForVerdict; ++i) stretch_starts_[i] = stretch_starts_[2 * i];
+    stretch_starts_.resize(kStretchesForVerdict);
+    stretch_length_ *= 2;
+  }
+  stretch_starts_.push_back(now);
+  allocations_in_stretch_ = 0;
+}
+
+void SiteTracker::finish(Lifetimes& lifetimes) {
   by_key_ = {};
-  std::deque<Site> finished;
-  // One at a time, so that a million sites are not held twice.
+  lifetimes.sites.clear();
   for (; !sites_.empty(); sites_.pop_front()) {
-    TrackedSite& site = sites_.front();
-    finished.push_back({site.key, site.peak_time, site.history.finish(tick_)});
+    lifetimes.sites.push_back({sites_.front().key, sites_.front().peak_time, site_levels_.take_next()});
   }
-  return finished;
+  lifetimes.sizes.clear();
+  for (const auto& size : sizes_) lifetimes.sizes[size] = size_levels_.take_next();
 }
 
 }  // namespace mlog

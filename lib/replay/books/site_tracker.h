@@ -5,11 +5,11 @@
 
 #include "base/hash_map.h"
 #include "model/buffer.h"
-#include "replay/books/level_history.h"
+#include "replay/books/level_tracker.h"
 
 namespace mlog {
 
-// Numbers the sites, and keeps each one's highest point and its history.
+// Sorts the buffers by site and by size, and keeps each site's highest point and the histories of both.
 class SiteTracker {
  public:
   SiteIndex site_of(const SiteKey& key);
@@ -18,21 +18,26 @@ class SiteTracker {
   void add(const Buffer& buffer, Time now);
   void remove(const Buffer& buffer);
   // A span begins that could be a step.
-  void record_levels(SpanIndex span);
+  void begin_step(SpanIndex span);
+  // Before each allocation, as they are what a stretch is measured in.
+  void count_allocation(Time now) {
+    if (allocations_in_stretch_ == stretch_length_) begin_stretch(now);
+    ++allocations_in_stretch_;
+  }
 
   Time peak_time(SiteIndex site) const { return sites_[site].peak_time; }
-  std::deque<Site> finish();
+  // When each whole stretch began.
+  std::vector<Time> stretches() const { return {stretch_starts_.begin(), stretch_starts_.end() - 1}; }
+  // Fills in the sites and the sizes.
+  void finish(Lifetimes& lifetimes);
 
  private:
   struct TrackedSite {
     SiteKey key;
-    bool changed = false;  // Since the last point of its history.
-    Bytes held = 0;
-    Bytes requested = 0;
-    int64_t buffers = 0;
+    LevelTracker::Set last_size = 0;  // Most sites make one size, so this saves looking it up.
+    Bytes last_requested = -1;
     Bytes peak = 0;
     Time peak_time = 0;
-    LevelHistory history{};
   };
 
   struct KeyHash {
@@ -42,12 +47,18 @@ class SiteTracker {
     }
   };
 
-  TrackedSite& touch(SiteIndex index);
+  LevelTracker::Set size_of(const Buffer& buffer, TrackedSite& site);
+  void begin_stretch(Time now);
 
   std::deque<TrackedSite> sites_;
   tsl::robin_map<SiteKey, SiteIndex, KeyHash> by_key_;
-  std::vector<SiteIndex> changed_;
-  uint32_t tick_ = 0;
+  LevelTracker site_levels_;
+  std::vector<std::pair<AllocatorId, SizeBand>> sizes_;
+  IntegerMap<uint64_t, LevelTracker::Set> size_by_key_;
+  LevelTracker size_levels_;
+  std::vector<Time> stretch_starts_{0};
+  int64_t stretch_length_ = 1;
+  int64_t allocations_in_stretch_ = 0;
 };
 
 }  // namespace mlog

@@ -1,6 +1,7 @@
 #include "replay/runs/run_splitter.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tf/step_ids.h"
 
@@ -18,6 +19,13 @@ constexpr int64_t kFewestIds = 3;
 constexpr int64_t kStepsToTrustIds = 8;
 
 bool draws_id(const Event& event) { return event.is_allocation_record() && event.id > 0; }
+
+bool lies_in(const std::map<uint64_t, Bytes>& regions, uint64_t address) {
+  const auto after = regions.upper_bound(address);
+  if (after == regions.begin()) return false;
+  const auto& [start, bytes] = *std::prev(after);
+  return address - start < static_cast<uint64_t>(bytes);
+}
 
 bool counts_up(const std::vector<int64_t>& ids) {
   // Threads swap a neighbouring pair now and then.
@@ -111,6 +119,7 @@ void RunSplitter::finish() {
 
 void RunSplitter::begin_next_run() {
   for (Counter& counter : counters_) counter = {.highest_in_last_run = counter.highest};
+  earlier_regions_ = std::exchange(regions_, {});
   recent_ids_.forget_all();
   seen_ = {};
   sink_.on_next_run();
@@ -118,10 +127,17 @@ void RunSplitter::begin_next_run() {
 
 void RunSplitter::forward(const Event& event) {
   if (draws_id(event)) count_id(event);
+  if (event.kind == RecordKind::kTraceRegion) regions_[event.address] = event.bytes;
+  if (event.kind == RecordKind::kTraceAllocation) note_address(event.address);
   if (event.kind == RecordKind::kStep && event.step_id == kFirstSessionStepId) seen_.first_step_announced = true;
   if (event.kind != RecordKind::kStepBoundary) seen_.highest_step = std::max(seen_.highest_step, event.step_id);
   seen_.events = true;
   sink_.on_event(event);
+}
+
+void RunSplitter::note_address(uint64_t address) {
+  is_traced_ = true;
+  if (lies_in(earlier_regions_, address) && !lies_in(regions_, address)) earlier_run_resumed_ = true;
 }
 
 void RunSplitter::count_id(const Event& event) {
@@ -158,7 +174,9 @@ bool RunSplitter::sees_several_processes(int64_t collisions) const {
   if (earlier_run_resumed_) return true;
   const bool repeats_are_frequent =
       repeated_ids_ >= kFewestRepeats && repeated_ids_ * kAllocationsForEachRepeat >= allocations_;
-  return (repeated_ids_ >= kNearbyIds || repeats_are_frequent) && collisions >= kFewestCollisions;
+  // A trace tells buffers apart by address, so their ids never collide. But only a real allocator writes one.
+  const bool repeats_are_no_reuse = collisions >= kFewestCollisions || is_traced_;
+  return (repeated_ids_ >= kNearbyIds || repeats_are_frequent) && repeats_are_no_reuse;
 }
 
 }  // namespace mlog

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "replay/event.h"
@@ -55,6 +56,7 @@ class RunSplitter {
   void settle();
   void begin_next_run();
   void forward(const Event& event);
+  void note_address(uint64_t address);
   void count_id(const Event& event);
 
   RunSink& sink_;
@@ -65,6 +67,10 @@ class RunSplitter {
   size_t held_allocations_ = 0;
   int64_t allocations_ = 0;
   int64_t repeated_ids_ = 0;
+  // The pools' sizes by their starts: of this run, and of the one before it.
+  std::map<uint64_t, Bytes> regions_;
+  std::map<uint64_t, Bytes> earlier_regions_;
+  bool is_traced_ = false;
   bool earlier_run_resumed_ = false;
 };
 

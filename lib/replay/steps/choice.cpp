@@ -1,6 +1,7 @@
 #include "replay/steps/choice.h"
 
 #include <algorithm>
+#include <span>
 
 namespace mlog {
 namespace {
@@ -52,17 +53,37 @@ std::vector<Step> session_steps(const std::deque<Span>& spans) {
   return steps;
 }
 
+// For each function, the first of the line that it belongs to: a model that is built again is the same loop. Two models
+// that take turns are not.
+std::vector<FunctionIndex> first_builds(std::span<const Function> functions) {
+  std::vector<FunctionIndex> first;
+  for (const Function& function : functions) {
+    const FunctionIndex earlier = function.renumbers;
+    if (earlier != kNoFunction && functions[earlier].last_call < function.first_call) {
+      first.push_back(first[earlier]);
+    } else {
+      first.push_back(static_cast<FunctionIndex>(first.size()));
+    }
+  }
+  return first;
+}
+
+bool could_be_step(const Span& span, std::span<const Function> functions) {
+  return span.kind == SpanKind::kCall && span.function != kNoFunction && !functions[span.function].only_prepares;
+}
+
 // The recurring function, tf.data's aside, that runs the most kernels in all.
-std::optional<FunctionIndex> find_main_loop(const std::deque<Span>& spans, size_t function_count) {
+std::optional<FunctionIndex> find_main_loop(const Steps& steps, std::span<const FunctionIndex> first_build) {
   struct Use {
     int64_t calls = 0;
     int64_t kernel_runs = 0;
   };
-  std::vector<Use> uses(function_count);
-  for (const Span& span : spans) {
-    if (span.kind != SpanKind::kCall || span.function == kNoFunction) continue;
-    ++uses[span.function].calls;
-    uses[span.function].kernel_runs += std::max(span.kernel_runs, span.distinct_kernels);
+  std::vector<Use> uses(steps.functions.size());
+  for (const Span& span : steps.spans) {
+    if (!could_be_step(span, steps.functions)) continue;
+    Use& use = uses[first_build[span.function]];
+    ++use.calls;
+    use.kernel_runs += std::max(span.kernel_runs, span.distinct_kernels);
   }
   std::optional<FunctionIndex> busiest;
   for (FunctionIndex function = 0; function < uses.size(); ++function) {
@@ -70,6 +91,16 @@ std::optional<FunctionIndex> find_main_loop(const std::deque<Span>& spans, size_
     if (!busiest || uses[function].kernel_runs > uses[*busiest].kernel_runs) busiest = function;
   }
   return busiest;
+}
+
+// A call that begins and ends inside another is a part of it.
+std::vector<Step> outermost_calls(const Steps& steps) {
+  Time busy_until = 0;
+  return spans_where(steps.spans, [&](const Span& span) {
+    if (!could_be_step(span, steps.functions) || span.last < busy_until) return false;
+    busy_until = span.last;
+    return true;
+  });
 }
 
 // Returns whether there were any.
@@ -94,13 +125,15 @@ Steps choose_steps(std::deque<Span> spans, std::vector<Function> functions, bool
   if (adopt_steps(steps, StepSource::kMarkers, marker_steps(steps.spans))) return steps;
   if (adopt_steps(steps, StepSource::kSessionIds, session_steps(steps.spans))) return steps;
 
-  const auto is_call = [](const Span& span) { return span.kind == SpanKind::kCall; };
-  if (const std::optional<FunctionIndex> loop = find_main_loop(steps.spans, steps.functions.size())) {
-    const auto is_iteration = [&](const Span& span) { return is_call(span) && span.function == *loop; };
+  const std::vector<FunctionIndex> first_build = first_builds(steps.functions);
+  if (const std::optional<FunctionIndex> loop = find_main_loop(steps, first_build)) {
+    const auto is_iteration = [&](const Span& span) {
+      return could_be_step(span, steps.functions) && first_build[span.function] == *loop;
+    };
     adopt_steps(steps, StepSource::kMainLoop, spans_where(steps.spans, is_iteration));
     steps.loop = steps.functions[*loop];
   } else {
-    adopt_steps(steps, StepSource::kEachCall, spans_where(steps.spans, is_call));
+    adopt_steps(steps, StepSource::kEachCall, outermost_calls(steps));
   }
   return steps;
 }

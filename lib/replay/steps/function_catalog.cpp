@@ -2,56 +2,38 @@
 
 #include <algorithm>
 
+#include "tf/kernels.h"
+
 namespace mlog {
-namespace {
 
-// Names such as "Identity" are in every function; without a cap, many functions would take quadratic time.
-constexpr size_t kMaxUsersOfKernel = 32;
-// A retrace, or another branch of a condition, keeps more of the kernels than this.
-constexpr double kShareOfSameFunction = 0.5;
-
-}  // namespace
-
-FunctionIndex FunctionCatalog::classify(SpanIndex call, std::span<const KernelId> kernels, KernelId sample,
-                                        bool trains) {
-  const FunctionIndex known = find_most_alike(kernels, trains);
-  if (known == kNoFunction) return add({sample, static_cast<uint32_t>(kernels.size()), trains, call}, kernels);
-  functions_[known].last_call = std::max(functions_[known].last_call, call);
+FunctionIndex FunctionCatalog::classify(const Function& call, std::span<const KernelId> kernels) {
+  const FunctionIndex known = as_logged_.most_alike(kernels, call.trains);
+  if (known == kNoFunction) return add(call, kernels);
+  // Calls are classified as they end, which need not be the order in which they began.
+  Function& function = functions_[known];
+  function.first_call = std::min(function.first_call, call.first_call);
+  function.last_call = std::max(function.last_call, call.last_call);
+  if (call.work_before.allocations < function.work_before.allocations) function.work_before = call.work_before;
+  if (call.work_by_end.allocations > function.work_by_end.allocations) function.work_by_end = call.work_by_end;
+  function.work_inside = function.work_inside + call.work_inside;
+  // Calls that overlap count the same work, and their sum must not overflow.
+  function.work_inside.bytes = std::min(function.work_inside.bytes, function.work_by_end.bytes);
   return known;
 }
 
-FunctionIndex FunctionCatalog::find_most_alike(std::span<const KernelId> kernels, bool trains) {
-  candidates_.clear();
+FunctionIndex FunctionCatalog::add(Function function, std::span<const KernelId> kernels) {
+  std::vector<KernelId> unnumbered;
+  unnumbered.reserve(kernels.size());
   for (const KernelId kernel : kernels) {
-    for (const FunctionIndex function : at_or_add(users_, kernel)) {
-      if (shared_[function] == 0) candidates_.push_back(function);
-      ++shared_[function];
-    }
+    unnumbered.push_back({unnumbered_names_.intern(without_numbering(names_[kernel]))});
   }
-  FunctionIndex best = kNoFunction;
-  double best_share = kShareOfSameFunction;
-  for (const FunctionIndex candidate : candidates_) {
-    const Function& function = functions_[candidate];
-    const double share = shared_[candidate] / static_cast<double>(std::max<size_t>(function.kernels, kernels.size()));
-    shared_[candidate] = 0;
-    if (function.trains == trains && share > best_share) {
-      best = candidate;
-      best_share = share;
-    }
-  }
-  return best;
-}
-
-FunctionIndex FunctionCatalog::add(const Function& function, std::span<const KernelId> kernels) {
-  const auto added = static_cast<FunctionIndex>(functions_.size());
+  std::ranges::sort(unnumbered);
+  unnumbered.erase(std::unique(unnumbered.begin(), unnumbered.end()), unnumbered.end());
+  function.renumbers = unnumbered_.most_alike(unnumbered, function.trains);
+  unnumbered_.add(unnumbered, function.trains);
+  as_logged_.add(kernels, function.trains);
   functions_.push_back(function);
-  shared_.push_back(0);
-  for (const KernelId kernel : kernels) {
-    std::vector<FunctionIndex>& users = users_[kernel.index];
-    if (users.size() == kMaxUsersOfKernel) users.erase(users.begin());
-    users.push_back(added);
-  }
-  return added;
+  return static_cast<FunctionIndex>(functions_.size() - 1);
 }
 
 }  // namespace mlog

@@ -12,13 +12,19 @@ constexpr size_t kDatasetCallsRemembered = 2048;
 // Repeats among fewer kernels than this are not worth removing before the call ends.
 constexpr size_t kUntidyKernels = 1024;
 
+bool is_work(const Event& event) {
+  if (event.kind == RecordKind::kTraceAllocation) return true;
+  return event.is_allocation_record() && !is_special_step_id(event.step_id);
+}
+
 }  // namespace
 
 SpanTracker::SpanTracker(const Names& names, TraitsByKernel& traits, const StepOptions& options)
     : traits_(traits),
       step_kernel_(options.step_kernel, names),
       keep_all_calls_(options.keep_all_calls || options.step_kernel),
-      spans_(1) {}
+      spans_(1),
+      catalog_(names) {}
 
 [[gnu::flatten]] SpanIndex SpanTracker::place(const Event& event, Time now) {
   switch (event.kind) {
@@ -42,6 +48,7 @@ SpanTracker::SpanTracker(const Names& names, TraitsByKernel& traits, const StepO
     case RecordKind::kTraceCreation:
     case RecordKind::kFailurePlace:
     case RecordKind::kCorrection:
+    case RecordKind::kWrongGuess:
       break;
   }
   return current_;
@@ -49,6 +56,8 @@ SpanTracker::SpanTracker(const Names& names, TraitsByKernel& traits, const StepO
 
 // For the events that bear a step id.
 SpanIndex SpanTracker::place_activity(const Event& event, Time now) {
+  work_before_event_ = work_;
+  if (is_work(event)) work_ = {work_.allocations + 1, std::min(work_.bytes + event.bytes, kMaxBytes)};
   // A marker's step has no id to end by, and the frees at exit are not part of it.
   if (last_marker_ != 0 && event.kind != RecordKind::kRawDeallocation) spans_[last_marker_].last = now;
   if (last_marker_ != 0 && !keep_all_calls_) return current_;
@@ -130,6 +139,7 @@ void SpanTracker::note_kernel(SpanIndex span, const Event& event, Time now) {
   if (!is_function_call_id(event.step_id)) return;
   OpenCall& call = open_call(span);
   call.last_used = now;
+  call.work_by_end = work_;
   Bytes made = 0;
   if (event.is_allocation_record()) made = event.bytes;
   if (made > call.sample_bytes) {
@@ -152,6 +162,7 @@ SpanTracker::OpenCall& SpanTracker::open_call(SpanIndex span) {
     last_call_ = std::ranges::min_element(open_calls_, {}, &OpenCall::last_used);
     classify(*last_call_);
     last_call_->span = span;
+    last_call_->work_before = work_before_event_;
     last_call_->visit = ++visits_;
   }
   return *last_call_;
@@ -174,16 +185,20 @@ void SpanTracker::classify(OpenCall& call) {
   Span& span = spans_[call.span];
   // A call that was pushed out and went on is judged by its larger part.
   if (call.kernels.size() > span.distinct_kernels) {
-    bool trains = false;
-    bool takes_dataset_arguments = false;
-    for (const KernelId kernel : call.kernels) {
-      if (traits_[kernel].gradient) trains = true;
-      if (traits_[kernel].dataset_argument) takes_dataset_arguments = true;
-    }
-    span.distinct_kernels = static_cast<uint32_t>(call.kernels.size());
+    Function function{.sample = call.sample,
+                      .kernels = static_cast<uint32_t>(call.kernels.size()),
+                      .first_call = call.span,
+                      .last_call = call.span,
+                      .work_before = call.work_before,
+                      .work_by_end = call.work_by_end,
+                      .work_inside = call.work_by_end - call.work_before};
+    const KernelTraits traits = traits_.of_call(call.kernels);
+    function.trains = traits.gradient;
+    function.only_prepares = traits.variable_to_assign || (traits.carries_input && !traits.gradient);
+    span.distinct_kernels = function.kernels;
     span.kind = SpanKind::kCall;
-    if (takes_dataset_arguments && !trains) span.kind = SpanKind::kDatasetCall;
-    span.function = catalog_.classify(call.span, call.kernels, call.sample, trains);
+    if (traits.dataset_argument && !traits.gradient) span.kind = SpanKind::kDatasetCall;
+    span.function = catalog_.classify(function, call.kernels);
   }
   call.kernels.clear();
   call.sample_bytes = -1;

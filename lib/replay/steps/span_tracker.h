@@ -31,6 +31,7 @@ class SpanTracker {
 
   std::deque<Span> take_spans() { return std::move(spans_); }
   const std::vector<Function>& functions() const { return catalog_.functions(); }
+  const Work& work() const { return work_; }
 
  private:
   // A call's end is not logged. Its kernels are gathered until newer calls push it out.
@@ -42,6 +43,8 @@ class SpanTracker {
     size_t tidy_at = 0;
     KernelId sample;
     Bytes sample_bytes = -1;
+    Work work_before;
+    Work work_by_end;
   };
 
   SpanIndex place_activity(const Event& event, Time now);
@@ -77,6 +80,8 @@ class SpanTracker {
   uint32_t visits_ = 0;
   std::vector<uint32_t> last_visit_;  // By kernel.
   FunctionCatalog catalog_;
+  Work work_;
+  Work work_before_event_;
 };
 
 }  // namespace mlog

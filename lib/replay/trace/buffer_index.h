@@ -15,7 +15,10 @@ struct TracedBuffer {
   uint64_t address = 0;
   Bytes requested = 0;
   Bytes bytes = 0;
+  // Places in the merger's queue: of its allocation; of the event that last made it live; of its guessed free.
   uint64_t queue_position = 0;
+  uint64_t live_position = 0;
+  uint64_t free_position = 0;
   bool recorded = false;  // An allocation record names it, so a record will announce its free too.
   bool raw = false;
   bool exact = false;  // A record gave its size.

@@ -77,6 +77,7 @@ bool TraceMerger::merge(Pool& pool, const Event& event) {
     case RecordKind::kTraceCreation:
     case RecordKind::kFailurePlace:
     case RecordKind::kCorrection:
+    case RecordKind::kWrongGuess:
       return false;
   }
   unreachable();
@@ -105,14 +106,23 @@ std::optional<Bytes> TraceMerger::free_space_at(const Pool& pool, uint64_t addre
   return static_cast<Bytes>(std::min<uint64_t>(*end - address, kMaxBytes));
 }
 
+int64_t TraceMerger::Pool::count_out_id() {
+  ++last_id;
+  if (traded_ids.empty()) return last_id;
+  const auto traded = traded_ids.extract(last_id);
+  if (traded.empty()) return last_id;
+  return traded.mapped();
+}
+
 void TraceMerger::allocate(Pool& pool, const Event& event) {
   make_room(pool, event);
   const TracedBuffer buffer{.serial = ++pool.allocations,
-                            .id = ++pool.last_id,
+                            .id = pool.count_out_id(),
                             .address = event.address,
                             .requested = event.requested,
                             .bytes = chunk_size_for(event.requested, free_space_at(pool, event.address)),
-                            .queue_position = queued_};
+                            .queue_position = queued_,
+.live_position = queued_};
   pool.live.insert(buffer);
   enqueue({.kind = RecordKind::kTraceAllocation,
            .traced = true,
@@ -132,33 +142,36 @@ void TraceMerger::allocate(Pool& pool, const Event& event) {
 void TraceMerger::make_room(Pool& pool, const Event& event) {
   const Bytes size = round_to_chunk(event.requested);
   while (const TracedBuffer* confirmed = pool.guessed.overlapping(event.address, size)) {
-    pool.guessed.extract(confirmed->address);
+    confirm_free(pool.guessed.extract(confirmed->address), event);
   }
   while (const TracedBuffer* found = pool.live.overlapping(event.address, size)) {
     TracedBuffer buffer = pool.live.extract(found->address);
     const auto before = static_cast<Bytes>(event.address - buffer.address);
     if (buffer.address < event.address && before >= buffer.requested) {
       resize(buffer, before, event);
+      pool.live.insert(buffer);
     } else if (const TracedBuffer* twin = pool.guessed.newest_of_size(buffer.requested)) {
-      take_place_of(buffer, pool.guessed.extract(twin->address), event);
+      TracedBuffer survivor = pool.guessed.extract(twin->address);
+      mend_guess(buffer, survivor, event, Certainty::kKnown);
+      pool.live.insert(survivor);
     } else {
-      emit_free(buffer, event);
-      continue;
+      emit_free(buffer, event, Certainty::kKnown);
     }
-    pool.live.insert(buffer);
   }
 }
 
 void TraceMerger::release(Pool& pool, const Event& event) {
   if (const TracedBuffer* announced = take_announced(pool, event.requested)) {
-    return emit_free(pool.live.extract(announced->address), event);
+    return emit_free(pool.live.extract(announced->address), event, Certainty::kKnown);
   }
   const TracedBuffer* newest = pool.live.newest_of_size(event.requested);
   if (newest == nullptr) return enqueue(event);
-  const TracedBuffer buffer = pool.live.extract(newest->address);
-  const bool is_a_guess = pool.live.newest_of_size(event.requested) != nullptr;
-  if (is_a_guess) pool.guessed.insert(buffer);
-  emit_free(buffer, event);
+  TracedBuffer buffer = pool.live.extract(newest->address);
+  const bool is_the_only_one = pool.live.newest_of_size(event.requested) == nullptr;
+  if (is_the_only_one) return emit_free(buffer, event, Certainty::kKnown);
+  buffer.free_position = queued_;
+  pool.guessed.insert(buffer);
+  emit_free(buffer, event, Certainty::kGuessed);
 }
 
 // The buffer of this size whose free a record has announced, if there is one.
@@ -221,26 +234,19 @@ void TraceMerger::apply_record(Pool& pool, const Event& record) {
 // A record about a buffer shows that it was not the one freed.
 void TraceMerger::revive_if_guessed(Pool& pool, const Event& record) {
   if (pool.live.at(record.address) != nullptr || pool.guessed.at(record.address) == nullptr) return;
-  const TracedBuffer survivor = pool.guessed.extract(record.address);
+  TracedBuffer survivor = pool.guessed.extract(record.address);
   const TracedBuffer* twin = pool.live.newest_of_size(survivor.requested);
-  if (twin == nullptr) return;
-  TracedBuffer buffer = pool.live.extract(twin->address);
-  pool.guessed.insert(buffer);
-  take_place_of(buffer, survivor, record);
-  pool.live.insert(buffer);
+  if (twin == nullptr) return confirm_free(survivor, record);
+  TracedBuffer freed = pool.live.extract(twin->address);
+  mend_guess(freed, survivor, record, Certainty::kGuessed);
+  pool.guessed.insert(freed);
+  pool.live.insert(survivor);
 }
 
 // Takes over what the record knows. Returns the buffer's allocation, if that is still in the queue.
 Event* TraceMerger::learn_from(Pool& pool, const Event& record, TracedBuffer& buffer) {
   pool.live.extract(buffer.address);
-  if (has_usable_id(record) && record.id != buffer.id) {
-    if (record.is_allocation_record() && std::abs(record.id - buffer.id) > kLostCount) {
-      pool.last_id = record.id + pool.allocations - buffer.serial;
-    } else if (const TracedBuffer* rival = pool.live.with_id(record.id)) {
-      set_id(pool.live, rival->address, buffer.id);
-    }
-    buffer.id = record.id;
-  }
+  if (has_usable_id(record) && record.id != buffer.id) adopt_id(pool, record, buffer);
   if (record.kind != RecordKind::kRawAllocation && record.bytes >= round_to_chunk(buffer.requested)) {
     resize(buffer, record.bytes, record);
     buffer.exact = true;
@@ -249,7 +255,7 @@ Event* TraceMerger::learn_from(Pool& pool, const Event& record, TracedBuffer& bu
   if (record.kind == RecordKind::kRawAllocation) buffer.raw = true;
   pool.live.insert(buffer);
 
-  Event* allocation = still_queued(buffer);
+  Event* allocation = still_queued(buffer.queue_position);
   if (allocation == nullptr) return nullptr;
   allocation->estimated = !buffer.exact;
   allocation->traced_id = buffer.id;
@@ -263,36 +269,66 @@ Event* TraceMerger::learn_from(Pool& pool, const Event& record, TracedBuffer& bu
   return allocation;
 }
 
-// The guess was wrong: `buffer` was freed, and `survivor` lives on. The free has gone out, so the two trade places.
-void TraceMerger::take_place_of(TracedBuffer& buffer, const TracedBuffer& survivor, const Event& cause) {
-  buffer.address = survivor.address;
-  buffer.id = survivor.id;
-  buffer.bytes = survivor.bytes;
-  emit_correction(buffer, cause);
+// Threads log their allocations out of order, so the id that was counted out for this buffer is another one's.
+void TraceMerger::adopt_id(Pool& pool, const Event& record, TracedBuffer& buffer) {
+  const bool count_is_lost = std::abs(record.id - buffer.id) > kLostCount;
+  if (count_is_lost && record.is_allocation_record()) {
+    pool.last_id = record.id + pool.allocations - buffer.serial;
+    pool.traded_ids.clear();
+  } else if (const TracedBuffer* rival = pool.live.with_id(record.id)) {
+    set_id(pool.live, rival->address, buffer.id);
+  } else if (record.id > pool.last_id && !count_is_lost) {
+    pool.traded_ids[record.id] = buffer.id;
+  }
+  buffer.id = record.id;
+}
+
+// The free that `survivor` was given is that of `freed`. While it is in the queue, no one need know.
+void TraceMerger::mend_guess(TracedBuffer& freed, TracedBuffer& survivor, const Event& cause,
+                             Certainty certainty) {
+  Event* free = still_queued(survivor.free_position);
+  if (free != nullptr && freed.live_position < survivor.free_position) {
+    freed.free_position = survivor.free_position;
+    free->id = key_of(freed);
+    free->guessed = certainty == Certainty::kGuessed;
+    return;
+  }
+  freed.free_position = queued_;
+  survivor.live_position = queued_;
+  enqueue({.kind = RecordKind::kWrongGuess,
+           .guessed = certainty == Certainty::kGuessed,
+           .allocator = cause.allocator,
+           .id = key_of(freed),
+           .traced_id = key_of(survivor),
+           .time_micros = cause.time_micros});
+}
+
+void TraceMerger::confirm_free(const TracedBuffer& buffer, const Event& cause) {
+  if (Event* free = still_queued(buffer.free_position)) {
+    free->guessed = false;
+  } else {
+    emit_free(buffer, cause, Certainty::kKnown);
+  }
 }
 
 void TraceMerger::resize(TracedBuffer& buffer, Bytes bytes, const Event& cause) {
   if (buffer.bytes == bytes) return;
   buffer.bytes = bytes;
-  if (Event* allocation = still_queued(buffer)) {
+  if (Event* allocation = still_queued(buffer.queue_position)) {
     allocation->bytes = bytes;
-  } else {
-    emit_correction(buffer, cause);
+    return;
   }
-}
-
-void TraceMerger::emit_correction(const TracedBuffer& buffer, const Event& cause) {
   enqueue({.kind = RecordKind::kCorrection,
            .allocator = cause.allocator,
            .id = key_of(buffer),
-           .bytes = buffer.bytes,
-           .address = buffer.address,
+           .bytes = bytes,
            .time_micros = cause.time_micros});
 }
 
-void TraceMerger::emit_free(const TracedBuffer& buffer, const Event& cause) {
+void TraceMerger::emit_free(const TracedBuffer& buffer, const Event& cause, Certainty certainty) {
   enqueue({.kind = RecordKind::kTensorDeallocation,
            .traced = true,
+           .guessed = certainty == Certainty::kGuessed,
            .allocator = cause.allocator,
            .id = key_of(buffer),
            .time_micros = cause.time_micros});
@@ -304,9 +340,9 @@ KernelId TraceMerger::label_for(Bytes requested) {
   return label;
 }
 
-Event* TraceMerger::still_queued(const TracedBuffer& buffer) {
-  if (buffer.queue_position < released_) return nullptr;
-  return &queue_[buffer.queue_position % kQueueLength];
+Event* TraceMerger::still_queued(uint64_t position) {
+  if (position < released_) return nullptr;
+  return &queue_[position % kQueueLength];
 }
 
 void TraceMerger::enqueue(const Event& event) {

@@ -34,7 +34,13 @@ class TraceMerger {
     BufferIndex guessed;
     std::map<uint64_t, uint64_t> region_ends;  // By start.
     std::vector<int64_t> announced_frees;      // Ids from records, whose trace line is still to come.
+    // Ids that a record claimed before the count reached them, each with the one that is given out in its place.
+    std::map<int64_t, int64_t> traded_ids;
+
+    int64_t count_out_id();
   };
+
+  enum class Certainty : uint8_t { kKnown, kGuessed };
 
   Pool& pool_of(AllocatorId allocator);
   bool merge(Pool& pool, const Event& event);
@@ -48,12 +54,13 @@ class TraceMerger {
   void apply_record(Pool& pool, const Event& record);
   void revive_if_guessed(Pool& pool, const Event& record);
   Event* learn_from(Pool& pool, const Event& record, TracedBuffer& buffer);
-  void take_place_of(TracedBuffer& buffer, const TracedBuffer& survivor, const Event& cause);
+  static void adopt_id(Pool& pool, const Event& record, TracedBuffer& buffer);
+  void mend_guess(TracedBuffer& freed, TracedBuffer& survivor, const Event& cause, Certainty certainty);
+  void confirm_free(const TracedBuffer& buffer, const Event& cause);
   void resize(TracedBuffer& buffer, Bytes bytes, const Event& cause);
-  void emit_correction(const TracedBuffer& buffer, const Event& cause);
-  void emit_free(const TracedBuffer& buffer, const Event& cause);
+  void emit_free(const TracedBuffer& buffer, const Event& cause, Certainty certainty);
   KernelId label_for(Bytes requested);
-  Event* still_queued(const TracedBuffer& buffer);
+  Event* still_queued(uint64_t position);
   void enqueue(const Event& event);
 
   Names& names_;

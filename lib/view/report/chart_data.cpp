@@ -64,14 +64,13 @@ TablePtr curve_points(const MemoryCurve& curve, const Steps& steps) {
 }
 
 TablePtr leak_levels(const LeakSite& site, const Steps& steps) {
-  std::vector<Level> levels;
+  using Row = Series::Point;
+  std::vector<Row> levels;
   const size_t stride = site.levels.size() / kMostLeakPoints + 1;
   for (size_t i = 0; i < site.levels.size(); i += stride) levels.push_back(site.levels[i]);
-  levels.push_back({std::ssize(steps.list) - 1, site.levels.back().held});
-  return make_table<Level>(
-      std::move(levels),
-      {{"step", "", [&](const Level& level) { return steps.list[static_cast<size_t>(level.step)].number; }},
-       {"bytes", "", [](const Level& level) { return level.held; }}});
+  levels.push_back({steps.list.back().number, site.levels.back().value});
+  return make_table<Row>(std::move(levels), {{"step", "", [](const Row& level) { return level.step; }},
+                                             {"bytes", "", [](const Row& level) { return level.value; }}});
 }
 
 // One chunk, or several neighbours that are each too small to see.
@@ -141,7 +140,7 @@ TablePtr allocator_charts(std::vector<MemoryCurve> curves, const Run& run) {
 
 TablePtr leak_charts(std::vector<LeakSite> sites, const Names& names, const Steps& steps, const Accounts& accounts) {
   using Row = LeakSite;
-  std::erase_if(sites, [](const Row& site) { return site.verdict != Verdict::kGrowing; });
+  std::erase_if(sites, [](const Row& site) { return site.verdict() != Verdict::kGrowing || site.levels.empty(); });
   const auto text = [&](const Row& site) {
     return shorten(printable(describe_growth(site, names, accounts)), 3 * kLongestName);
   };

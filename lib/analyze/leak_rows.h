@@ -1,0 +1,37 @@
+// Turns buffers, and what was found about them, into a row with its figures.
+#pragma once
+
+#include "analyze/growth.h"
+#include "analyze/leak_site.h"
+
+namespace mlog {
+
+// A group of buffers that has risen.
+struct Suspect {
+  GroupedBy grouped_by = GroupedBy::kKernel;
+  Growth growth;
+  Buffers pile;
+  Series held;
+};
+
+class LeakRows {
+ public:
+  LeakRows(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock)
+      : steps_(steps), sites_(lifetimes.sites), clock_(clock) {}
+
+  // Growing or undecided.
+  LeakSite of_suspect(const Suspect& suspect) const;
+  // The candidates of one site that are in no other row.
+  LeakSite of_rest(Buffers buffers, bool is_hand_over) const;
+
+ private:
+  LeakSite of_buffers(Buffers buffers) const;
+  std::optional<int64_t> release_step(const LeakSite& site, const Growth& growth) const;
+  bool piles_up_after_the_steps(const Buffers& buffers) const;
+
+  const Steps& steps_;
+  const std::deque<Site>& sites_;
+  const RunClock& clock_;
+};
+
+}  // namespace mlog

@@ -1,0 +1,59 @@
+// A row of `memlog leaks`: some candidates, their verdict, and the evidence for it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analyze/run_clock.h"
+#include "model/buffer.h"
+
+namespace mlog {
+
+enum class Verdict : uint8_t { kGrowing, kUndecided, kStable };
+
+enum class Reason : uint8_t {
+  // Growing.
+  kClimbs,
+  // Undecided.
+  kTooShortToTell,
+  kUnclearClimb,  // Too brief, noisy or slowing to be sure of.
+  kLateRise,      // It rose in the second half of the run, and stopped.
+  kNoFrees,       // It climbs, but most of its buffers are inferred, and their frees may just be unlogged.
+  kAfterLastStep,
+  // Stable.
+  kLevel,
+  kHandOver,
+};
+
+// What the buffers have in common.
+enum class GroupedBy : uint8_t { kKernel, kName, kSize, kAllocator };
+
+struct Evidence {
+  // Step numbers, which a run that is judged over its allocations lacks. For a stable site, `since_step` is the step
+  // since which it has been no higher.
+  std::optional<int64_t> since_step{};
+  std::optional<int64_t> last_rise_step{};
+  int64_t rises = 0;
+  Bytes rise = 0;  // Requested bytes.
+  std::optional<int64_t> period{};
+};
+
+struct LeakSite {
+  AllocatorId allocator;
+  SiteKind kind = SiteKind::kKernel;
+  GroupedBy grouped_by = GroupedBy::kKernel;
+  std::vector<KernelId> kernels;
+  Reason reason = Reason::kLevel;
+  Evidence evidence;
+  Buffers buffers;  // The candidates, oldest first; never empty. They point into the lifetimes.
+  Bytes bytes = 0;
+  std::optional<Bytes> bytes_per_step;
+  std::optional<int64_t> released_at_step;
+  std::vector<Series::Point> levels;  // For a growing site: the bytes that it held, by step number.
+
+  Verdict verdict() const;
+  KernelId kernel() const { return kernels.front(); }
+  const Buffer& newest() const { return *buffers.back(); }
+};
+
+}  // namespace mlog

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "model/record_sink.h"
+#include "read/tally.h"
+
+namespace mlog {
+
+// Settles what a bare message is where its fields do not, by what the stream has said so far. A step has the fields of
+// a tensor's free; and where a writer leaves out allocator names, a raw free has those of a raw allocation.
+class BareResolver {
+ public:
+  explicit BareResolver(RecordSink& sink) : sink_(sink) {}
+
+  void take(Record record);
+  // `record` was decoded as a step, from the message at `offset`.
+  void take_step_or_free(const Record& record, int64_t offset);
+  void finish();
+
+ private:
+  // A message with nothing but a number.
+  struct Number {
+    int64_t value;
+    int64_t offset;
+  };
+
+  bool is_nameless_raw_free(const Record& record) const;
+  void note_buffer(const Record& record);
+  void settle_numbers(std::optional<int64_t> next_step);
+  void deliver_free(Record record);
+
+  RecordSink& sink_;
+  std::set<std::string, std::less<>> allocators_;
+  IntegerMap<int64_t, const std::string*> live_;  // Each id's allocator.
+  int64_t highest_id_ = 0;
+  bool names_tensor_frees_ = false;
+  std::optional<int64_t> step_;
+  bool numbers_its_steps_ = false;  // It announced its first step with nothing but a number.
+  std::vector<Number> numbers_;     // Waiting for the next record, which shows whether one of them began a step.
+  Tally ambiguous_;
+};
+
+}  // namespace mlog

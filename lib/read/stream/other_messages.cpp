@@ -1,0 +1,42 @@
+#include "read/stream/other_messages.h"
+
+#include "bfc_memory_map.pb.h"
+#include "log_memory.pb.h"
+#include "read/failure/dump_reader.h"
+#include "read/framing.h"
+#include "read/sniffing.h"
+
+namespace mlog {
+namespace {
+
+// A parse alone proves nothing, as a field of the wrong type is kept as an unknown one.
+bool parses_whole(std::string_view bytes, google::protobuf::Message& message) {
+  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) &&
+         message.GetReflection()->GetUnknownFields(message).empty();
+}
+
+bool is_allocation_description(std::string_view bytes) {
+  ::memlog::tensorflow::AllocationDescription description;
+  return parses_whole(bytes, description) && description.requested_bytes() > 0 &&
+         looks_like_name(description.allocator_name());
+}
+
+}  // namespace
+
+bool is_memory_chunk(std::string_view message) { return decode_memory_chunk(message).has_value(); }
+
+std::optional<Chunk> decode_memory_chunk(std::string_view message) {
+  ::memlog::tensorflow::MemChunk chunk;
+  if (!parses_whole(message, chunk) || chunk.size() == 0) return std::nullopt;
+  return chunk_from_message(chunk);
+}
+
+bool begins_with_allocation_description(std::string_view head) {
+  const FrameHeader frame = read_frame_header(head);
+  if (frame.fits_in(head.size()) && is_allocation_description(head.substr(frame.header_size, frame.body_size))) {
+    return true;
+  }
+  return is_allocation_description(head);
+}
+
+}  // namespace mlog
