@@ -6,13 +6,34 @@
 
 namespace mlog {
 
-void StuckBuffers::add(const StuckBuffers& more) {
-  buffers.insert(buffers.end(), more.buffers.begin(), more.buffers.end());
-  if (!more.buffers.empty()) steps = std::max(steps, more.steps);
+StuckBuffers stuck_among(Buffers buffers, int64_t stuck_before, const RunClock& clock) {
+  const auto may_get_stuck = [&](const Buffer* buffer) {
+    const int64_t arrival = clock.arrival_of(*buffer);
+    return arrival >= stuck_before && arrival < clock.size();
+  };
+  // With none that is too young to tell, the rest of the run is known too.
+  if (std::ranges::none_of(buffers, may_get_stuck)) return {std::move(buffers), clock.size()};
+  return {std::move(buffers), stuck_before};
+}
+
+Buffers while_gaining(Buffers buffers, const Levels& levels, const RunClock& clock) {
+  const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock.size());
+  // A kernel that first runs in the last step has had no chance to show a gain.
+  const bool never_held_any = levels.buffers.highest(0, clock.size()) == 0;
+  std::erase_if(buffers, [&](const Buffer* buffer) {
+    const int64_t arrival = clock.arrival_of(*buffer);
+    return arrival == 0 || (arrival > fullest && !never_held_any);
+  });
+  return buffers;
 }
 
 Candidates::Candidates(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock)
-    : steps_(steps), sites_(lifetimes.sites), clock_(clock), kept_(lifetimes.sites.size()) {
+    : steps_(steps),
+      sites_(lifetimes.sites),
+      clock_(clock),
+      all_(lifetimes.buffers),
+      claimed_(all_.size()),
+      kept_(lifetimes.sites.size()) {
   for (const Buffer& buffer : lifetimes.buffers) {
     if (buffer.origin != Origin::kUnsized && !buffer.superseded) kept_[buffer.site].push_back(&buffer);
   }
@@ -41,28 +62,29 @@ Buffers Candidates::of(std::span<const SiteIndex> sites) const {
 }
 
 Buffers Candidates::pile_at(std::span<const SiteIndex> sites, int64_t step, Bytes level) const {
-  const bool at_the_end = step == clock_.size() - 1;
-  if (Buffers candidates = of(sites); at_the_end && total_bytes(candidates) * 2 >= level) return candidates;
   const Time start = clock_.start_of(step);
-  return gather(sites, [&](const Buffer& buffer) {
-    if (buffer.freed < start) return false;
-    return buffer.live_at(sites_[buffer.site].peak_time) || (at_the_end && is_candidate(buffer));
-  });
+  const auto was_at_top = [&](const Buffer& buffer) {
+    return buffer.freed >= start && buffer.live_at(sites_[buffer.site].peak_time);
+  };
+  if (step < clock_.size() - 1) return gather(sites, was_at_top);
+  if (!clock_.counts_steps()) {
+    const Time end = clock_.start_of(step + 1);
+    return gather(sites, [&](const Buffer& buffer) {
+      return buffer.freed == kNever || (buffer.born < start && buffer.freed >= end);
+    });
+  }
+  if (Buffers candidates = of(sites); total_bytes(candidates) * 2 >= level) return candidates;
+  return gather(
+      sites, [&](const Buffer& buffer) { return was_at_top(buffer) || buffer.live_at(start) || is_candidate(buffer); });
 }
 
-StuckBuffers Candidates::stuck_at(SiteIndex site, const Levels& levels) const {
-  // Lives vary, so a cache's oldest buffer may be somewhat older than any that it has evicted.
-  constexpr int64_t kLivesOutlived = 2;
-  const int64_t last_step = clock_.size() - 1;
-  StuckBuffers stuck{pile_at({&site, 1}, last_step, levels.held.at(last_step)),
-                     clock_.steps_outliving(sites_[site].histories, kLivesOutlived)};
-  // Once the site has stopped gaining buffers, a new one only takes another's place.
-  const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock_.size());
-  std::erase_if(stuck.buffers, [&](const Buffer* buffer) {
-    const int64_t arrival = clock_.arrival_of(*buffer);
-    return arrival == 0 || arrival >= stuck.steps || arrival > fullest;
-  });
-  return stuck;
+void Candidates::claim(const Buffers& buffers) {
+  for (const Buffer* buffer : buffers) claimed_[place_of(buffer)] = true;
+}
+
+Buffers Candidates::unclaimed(Buffers buffers) const {
+  std::erase_if(buffers, [&](const Buffer* buffer) { return claimed_[place_of(buffer)]; });
+  return buffers;
 }
 
 Bytes total_bytes(std::span<const Buffer* const> buffers) {

@@ -1,5 +1,8 @@
 #include "analyze/growth.h"
 
+#include <array>
+#include <set>
+
 namespace mlog {
 namespace {
 
@@ -10,55 +13,87 @@ std::optional<Climb> climb_on(const RunClock& clock, const Series& series, int64
   return climb;
 }
 
-bool is_sure_climb(const std::optional<Climb>& climb, int64_t fewest_rises) {
-  return climb && climb->goes_on && climb->is_clear && (climb->rises >= fewest_rises || climb->period);
+// Here buffers come and go, and a queue can get longer three times by chance. So it takes many rises, or regular ones;
+// and late ones, unless they are those of one buffer, which may double at ever longer intervals.
+bool is_sure_level_climb(const Climb& climb, bool is_one_buffer) {
+  if (!climb.goes_on || !climb.is_clear) return false;
+  if (is_one_buffer) return is_convincing(climb.rises, climb);
+  return is_convincing(climb.late_rises, climb) && climb.keeps_its_pace;
 }
 
-// Buffers come and go here, and a queue can get longer three times by chance. So it takes many rises.
-std::optional<Growth> sure_growth_within(const Levels& levels, const RunClock& clock, int64_t steps) {
-  std::optional<Climb> climb = climb_on(clock, levels.requested, steps);
-  const bool in_buffers = !is_sure_climb(climb, kManyRises);
-  if (in_buffers) climb = climb_on(clock, levels.buffers, steps);
-  if (!climb || !is_sure_climb(climb, kManyRises)) return std::nullopt;
+// The bytes of a cache that has just filled may go on rising for a few steps by chance.
+bool has_just_filled(const Levels& levels, int64_t steps) {
+  const std::optional<Climb> in_number = find_climb(levels.buffers, steps);
+  return in_number && in_number->rises >= kFewestRises && !in_number->goes_on;
+}
+
+std::optional<Growth> growth_of_level(const Levels& levels, Measure measure, const RunClock& clock, int64_t steps) {
+  const Series& series = measure == Measure::kBuffers ? levels.buffers : levels.requested;
+  std::optional<Climb> climb = climb_on(clock, series, steps);
+  if (!climb) return std::nullopt;
+  const bool is_one_buffer = levels.buffers.highest(kWarmUpSteps, steps) == 1;
+  const bool is_sure = is_sure_level_climb(*climb, is_one_buffer) && !has_just_filled(levels, steps);
+  const int64_t late_gain = series.at(steps - 1) - series.highest(kWarmUpSteps, steps / 2 + 1);
+  if (!is_sure && late_gain <= series.deepest_dip(kWarmUpSteps, steps)) return std::nullopt;
   if (levels.thinned) climb->period.reset();
-  return Growth{.climb = *climb, .is_sure = true, .in_buffers = in_buffers, .steps = steps, .bytes = levels.requested};
+  const int64_t midway = std::max(kWarmUpSteps, (climb->first_rise + climb->last_rise) / 2 - 1);
+  return Growth{.climb = *climb,
+                .measure = measure,
+                .is_sure = is_sure,
+                .gains_buffers = levels.buffers.at(steps - 1) > levels.buffers.at(midway),
+                .steps = steps,
+                .bytes = levels.requested};
 }
 
 // A list that is local to the training function is let go before the evaluation.
-std::optional<Growth> released_growth(const Levels& levels, const RunClock& clock) {
+std::optional<Growth> growth_before_release(const Levels& levels, const RunClock& clock) {
   const std::optional<int64_t> release = find_release(levels.requested, clock.size());
   if (!release) return std::nullopt;
-  std::optional<Growth> growth = sure_growth_within(levels, clock, *release);
-  if (!growth || growth->climb.first_rise > clock.size() / 2) return std::nullopt;
-  growth->released = true;
+  std::optional<Growth> growth = growth_of_level(levels, Measure::kBytes, clock, *release);
+  if (!growth || !growth->is_sure || growth->climb.first_rise > clock.size() / 2) return std::nullopt;
   return growth;
 }
 
 }  // namespace
 
-std::optional<Growth> growth_of_stuck(const StuckBuffers& stuck, const RunClock& clock, int64_t fewest_rises) {
+std::optional<Growth> growth_of_stuck(const StuckBuffers& stuck, const RunClock& clock) {
   // A few steps at the end may do something else, such as saving the model.
   const int64_t allowed_pause = clock.size() / 10;
   if (stuck.buffers.empty() || stuck.steps <= clock.size() / 2) return std::nullopt;
   Series bytes = clock.arrivals_of(stuck.buffers);
   const std::optional<Climb> climb = climb_on(clock, bytes, stuck.steps, allowed_pause);
-  if (!climb) return std::nullopt;
-  if (!clock.counts_steps()) fewest_rises = kManyRises;
-  const bool is_sure = is_sure_climb(climb, fewest_rises);
-  if (!is_sure && !climb->goes_on && climb->last_rise <= clock.size() / 2) return std::nullopt;
-  return Growth{.climb = *climb, .is_sure = is_sure, .is_stuck = true, .steps = clock.size(), .bytes = std::move(bytes)};
+  if (!climb || (!climb->goes_on && climb->last_rise <= clock.size() / 2)) return std::nullopt;
+  // Without steps there is no warm-up to leave out, and a model's layers are made one after another.
+  const int64_t rises_needed = clock.counts_steps() ? kFewestRises : kManyRises;
+  return Growth{.climb = *climb,
+                .measure = Measure::kStuckBytes,
+                .is_sure = climb->goes_on && climb->is_clear && (climb->rises >= rises_needed || climb->period),
+                .steps = clock.size(),
+                .bytes = std::move(bytes)};
 }
 
-std::optional<Growth> growth_of_levels(const Levels& levels, const RunClock& clock) {
-  const int64_t steps = clock.size();
-  if (std::optional<Growth> growth = sure_growth_within(levels, clock, steps)) return growth;
-  if (std::optional<Growth> growth = released_growth(levels, clock)) return growth;
-  const Series& bytes = levels.requested;
-  const std::optional<Climb> climb = climb_on(clock, bytes, steps);
-  if (!climb) return std::nullopt;
-  const Bytes late_gain = bytes.at(steps - 1) - bytes.highest(kWarmUpSteps, steps / 2 + 1);
-  if (late_gain <= bytes.deepest_dip(kWarmUpSteps, steps)) return std::nullopt;
-  return Growth{.climb = *climb, .steps = steps, .bytes = bytes};
+std::optional<Growth> find_growth(const Levels& levels, const StuckBuffers& stuck, const RunClock& clock) {
+  // The stuck buffers come first: they are exact where a level is noisy or thinned, and no cache excuses their rise.
+  std::array readings{growth_of_stuck({while_gaining(stuck.buffers, levels, clock), stuck.steps}, clock),
+                      growth_of_level(levels, Measure::kBytes, clock, clock.size()),
+                      growth_of_level(levels, Measure::kBuffers, clock, clock.size()),
+                      growth_before_release(levels, clock)};
+  std::optional<Growth> first_doubt;
+  for (std::optional<Growth>& reading : readings) {
+    if (reading && reading->is_sure) return std::move(reading);
+    if (!first_doubt) first_doubt = std::move(reading);
+  }
+  return first_doubt;
+}
+
+bool is_filled_cache(const Growth& growth, const Buffers& pile, const Levels& levels, const RunClock& clock) {
+  const Climb& climb = growth.climb;
+  const bool still_rises = climb.goes_on && climb.late_rises >= kFewestRises && climb.keeps_its_pace;
+  if (growth.is_sure || growth.measure == Measure::kStuckBytes || still_rises) return false;
+  const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock.size());
+  std::set<int64_t> arrivals;
+  for (const Buffer* buffer : pile) arrivals.insert(clock.arrival_of(*buffer));
+  return std::distance(arrivals.upper_bound(fullest), arrivals.end()) >= kFewestRises;
 }
 
 }  // namespace mlog

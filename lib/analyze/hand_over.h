@@ -1,40 +1,38 @@
 #pragma once
 
 #include <map>
-#include <span>
 
-#include "analyze/run_clock.h"
-#include "analyze/trend.h"
+#include "analyze/growth.h"
 
 namespace mlog {
 
-// How far the allocator's buffers of a pile's sizes rose with it.
+// Whether the allocator's buffers of a pile's sizes rose with it.
 enum class Backing : uint8_t {
-  kNone,    // A hand-over: the pile only replaces other buffers.
-  kPartly,  // Their lowest levels rose and their highest did not, or the reverse. Noise can do that.
-  kFully,
+  kNone,  // A hand-over: the pile only replaces other buffers.
+  kUnclear,
+  kFull,
 };
 
 // Holds the parts to the whole: a pile is growth only if there is more of its sizes, and no rise backs two piles.
 class SizeTotals {
  public:
-  SizeTotals(const RunClock& clock, const SizeHistories& sizes) : clock_(clock), sizes_(sizes) {}
+  SizeTotals(const RunClock& clock, const SizeHistories& sizes, AllocatorId allocator)
+      : clock_(clock), sizes_(sizes), allocator_(allocator) {}
 
-  // `own` is the pile's requested bytes, which made this climb within `steps`.
-  Backing backing_for(std::span<const Buffer* const> pile, const Series& own, const Climb& climb, int64_t steps) const;
+  Levels of_all_sizes() const;
+  std::vector<StuckBuffers> stuck_by_size(const Buffers& buffers) const;
+
+  Backing backing_for(const Buffers& pile, const Growth& growth) const;
   // The pile is growth, and so explains that much of the rise in its sizes.
-  void spend_on(std::span<const Buffer* const> pile);
-
-  Levels of_allocator(AllocatorId allocator) const;
+  void spend_on(const Buffers& pile);
 
  private:
-  using Size = SizeHistories::key_type;
-
-  Series unexplained(std::span<const Buffer* const> pile) const;
+  const Histories& histories_of(SizeBand size) const { return sizes_.at({allocator_, size}); }
 
   const RunClock& clock_;
   const SizeHistories& sizes_;
-  std::map<Size, std::map<int64_t, Bytes>> spent_;  // By the step in which it arrived.
+  AllocatorId allocator_;
+  std::map<SizeBand, std::map<int64_t, Bytes>> spent_;  // By the step in which it arrived.
 };
 
 }  // namespace mlog

@@ -17,7 +17,7 @@ bool has_mostly_proven_frees(const Buffers& buffers) {
 
 // The requested bytes that one unit of the climb stands for.
 double bytes_per_unit(const Growth& growth, Buffers pile) {
-  if (!growth.in_buffers) return 1;
+  if (growth.measure != Measure::kBuffers) return 1;
   std::ranges::sort(pile, {}, &Buffer::requested);
   return static_cast<double>(pile[pile.size() / 2]->requested);
 }
@@ -86,7 +86,7 @@ LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
 
 // Frees at exit are no release: the program must have gone on to do something else.
 std::optional<int64_t> LeakRows::release_step(const LeakSite& site, const Growth& growth) const {
-  if (growth.released) return clock_.number_of(growth.steps - 1);
+  if (growth.steps < clock_.size()) return clock_.number_of(growth.steps - 1);
   const Buffer& middle = *site.buffers[site.buffers.size() / 2];
   const bool went_on = middle.freed != kNever && middle.freed_span + 1 < steps_.spans.size();
   if (!went_on || site.buffers.size() == 1) return std::nullopt;
@@ -102,8 +102,7 @@ LeakSite LeakRows::of_rest(Buffers buffers, bool is_hand_over) const {
   } else {
     if (is_hand_over) site.reason = Reason::kHandOver;
     site.bytes_per_step = 0;
-    const Histories* histories = &sites_[site.newest().site].histories;
-    const Series bytes = clock_.levels_of({&histories, 1}).requested;
+    const Series bytes = clock_.levels_of(sites_[site.newest().site].histories).requested;
     const int64_t top_step = bytes.top_step(kWarmUpSteps, clock_.size());
     site.evidence.since_step = clock_.number_of(top_step);
     site.evidence.rise = std::max<Bytes>(0, bytes.at(clock_.size() - 1) - bytes.at(kWarmUpSteps));

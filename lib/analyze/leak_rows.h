@@ -1,18 +1,10 @@
 // Turns buffers, and what was found about them, into a row with its figures.
 #pragma once
 
-#include "analyze/growth.h"
 #include "analyze/leak_site.h"
+#include "analyze/suspects.h"
 
 namespace mlog {
-
-// A group of buffers that has risen.
-struct Suspect {
-  GroupedBy grouped_by = GroupedBy::kKernel;
-  Growth growth;
-  Buffers pile;
-  Series held;
-};
 
 class LeakRows {
  public:

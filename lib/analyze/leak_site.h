@@ -11,6 +11,7 @@ namespace mlog {
 
 enum class Verdict : uint8_t { kGrowing, kUndecided, kStable };
 
+// Each belongs to one verdict.
 enum class Reason : uint8_t {
   // Growing.
   kClimbs,

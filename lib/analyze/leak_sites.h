@@ -1,4 +1,4 @@
-// Judges an allocator's parts and its whole together. docs/leaks.md gives the rules in words.
+// Judges an allocator's parts and its whole together. docs/verdicts.md gives the rules in words.
 #pragma once
 
 #include <vector>

@@ -1,18 +1,30 @@
 #include "analyze/run_clock.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace mlog {
 
+void LevelChanges::add(int64_t step, const LevelPoint& from, const LevelPoint& to) {
+  requested_.push_back({step, to.requested - from.requested});
+  held_.push_back({step, to.held - from.held});
+  buffers_.push_back({step, to.buffers - from.buffers});
+}
+
+Levels LevelChanges::sum() {
+  return {Series::of_changes(std::move(requested_)), Series::of_changes(std::move(held_)),
+          Series::of_changes(std::move(buffers_)), thinned_};
+}
+
 int64_t RunClock::size() const {
   if (counts_steps()) return std::ssize(steps_.list);
-  return std::ssize(steps_.stretches);
+  return std::ssize(steps_.stretch_starts) - 1;
 }
 
 Time RunClock::start_of(int64_t step) const {
   const auto index = static_cast<size_t>(step);
   if (counts_steps()) return steps_.spans[steps_.list[index].span].first;
-  return steps_.stretches[index];
+  return steps_.stretch_starts[index];
 }
 
 std::optional<int64_t> RunClock::number_of(int64_t step) const {
@@ -20,32 +32,28 @@ std::optional<int64_t> RunClock::number_of(int64_t step) const {
   return steps_.list[static_cast<size_t>(step)].number;
 }
 
-Levels RunClock::levels_of(std::span<const Histories* const> histories) const {
-  std::vector<Series::Point> requested;
-  std::vector<Series::Point> held;
-  std::vector<Series::Point> buffers;
-  bool thinned = false;
-  for (const Histories* both : histories) {
-    const History& history = history_in(*both);
-    if (history.thinned) thinned = true;
-    LevelPoint before;
-    for (const LevelPoint& point : history.points) {
-      int64_t step = point.place;
-      if (counts_steps()) step = first_step_from(point.place);
-      if (step >= size()) break;
-      requested.push_back({step, point.requested - before.requested});
-      held.push_back({step, point.held - before.held});
-      buffers.push_back({step, point.buffers - before.buffers});
-      before = point;
-    }
+void RunClock::add_changes(const Histories& histories, LevelChanges& changes) const {
+  const History& history = history_in(histories);
+  if (history.thinned) changes.note_thinned();
+  LevelPoint before;
+  for (const LevelPoint& point : history.points) {
+    int64_t step = point.place;
+    if (counts_steps()) step = first_step_from(point.place);
+    if (step >= size()) break;
+    changes.add(step, before, point);
+    before = point;
   }
-  return {Series::of_changes(std::move(requested)), Series::of_changes(std::move(held)),
-          Series::of_changes(std::move(buffers)), thinned};
+}
+
+Levels RunClock::levels_of(const Histories& histories) const {
+  LevelChanges changes;
+  add_changes(histories, changes);
+  return changes.sum();
 }
 
 int64_t RunClock::arrival_of(const Buffer& buffer) const {
   if (counts_steps()) return first_step_from(buffer.owner + 1);
-  return std::ranges::upper_bound(steps_.stretches, buffer.born) - steps_.stretches.begin();
+  return std::ranges::upper_bound(steps_.stretch_starts, buffer.born) - steps_.stretch_starts.begin();
 }
 
 Series RunClock::arrivals_of(std::span<const Buffer* const> buffers) const {
@@ -55,14 +63,16 @@ Series RunClock::arrivals_of(std::span<const Buffer* const> buffers) const {
   return Series::of_changes(std::move(changes));
 }
 
-int64_t RunClock::steps_outliving(const Histories& histories, int64_t lives) const {
-  const int64_t age = lives * history_in(histories).longest_life;
+int64_t RunClock::stuck_before(const Histories& histories) const {
+  // Lives vary, so a cache's oldest buffer may be somewhat older than any that it has evicted.
+  constexpr double kLivesOutlived = 1.5;
+  const auto age = static_cast<int64_t>(std::ceil(kLivesOutlived * history_in(histories).longest_life));
   if (counts_steps()) {
     const int64_t span = int64_t{steps_.list.back().span} - age;
     if (span < 0) return 0;
     return first_step_from(static_cast<SpanIndex>(span) + 1);
   }
-  return std::ranges::upper_bound(steps_.stretches, steps_.stretches.back() - age) - steps_.stretches.begin();
+  return std::ranges::upper_bound(steps_.stretch_starts, start_of(size() - 1) - age) - steps_.stretch_starts.begin();
 }
 
 const History& RunClock::history_in(const Histories& histories) const {

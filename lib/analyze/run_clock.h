@@ -19,6 +19,20 @@ struct Levels {
   bool thinned = false;  // Several steps' changes show as one.
 };
 
+// Gathers the changes that some Levels are the sum of.
+class LevelChanges {
+ public:
+  void add(int64_t step, const LevelPoint& from, const LevelPoint& to);
+  void note_thinned() { thinned_ = true; }
+  Levels sum();
+
+ private:
+  std::vector<Series::Point> requested_;
+  std::vector<Series::Point> held_;
+  std::vector<Series::Point> buffers_;
+  bool thinned_ = false;
+};
+
 // Measures a run in its steps or, where it has none to go by, in stretches of its allocations. The leak rules are the
 // same for both, and call either a step.
 class RunClock {
@@ -32,13 +46,14 @@ class RunClock {
   // The number that a person knows it by. A stretch has none.
   std::optional<int64_t> number_of(int64_t step) const;
 
-  Levels levels_of(std::span<const Histories* const> histories) const;
+  void add_changes(const Histories& histories, LevelChanges& changes) const;
+  Levels levels_of(const Histories& histories) const;
   // The first step that begins with this buffer live.
   int64_t arrival_of(const Buffer& buffer) const;
   // The requested bytes of those of the buffers that have arrived.
   Series arrivals_of(std::span<const Buffer* const> buffers) const;
-  // How many steps lie further back than `lives` times the longest life in this history.
-  int64_t steps_outliving(const Histories& histories, int64_t lives) const;
+  // A buffer that arrives before this step, and stays, has far outlived all that were freed in this history.
+  int64_t stuck_before(const Histories& histories) const;
 
  private:
   const History& history_in(const Histories& histories) const;

@@ -44,6 +44,8 @@ std::vector<int64_t> waits_between(std::span<const Point> rises) {
 constexpr double kShareOfRegularWaits = 0.75;
 
 std::optional<int64_t> period_of(std::span<const Point> levels) {
+  // Of a long climb only the later half counts, as a cache may have filled beside it.
+  if (std::ssize(levels) > 2 * kManyRises) levels = levels.last(levels.size() / 2 + 1);
   const std::span<const Point> rises = levels.subspan(1);
   std::vector<int64_t> waits = waits_between(rises);
   if (waits.empty()) return std::nullopt;
@@ -76,13 +78,17 @@ double pace_of(std::span<const Point> levels, const Climb& climb, int64_t steps,
   return whole;
 }
 
-// The bytes of a full cache, and the length of a queue, wander. Over a quarter of the run they hardly ever gain twice
+int64_t gain_in_quarter(const Series& series, int64_t quarter, int64_t steps) {
+  return series.at(steps * quarter / 4 - 1) - series.at(std::max(kWarmUpSteps, steps * (quarter - 1) / 4 - 1));
+}
+
+// The bytes of a full cache, and the length of a queue, wander. In half a run they hardly ever gain this many times
 // their deepest dip.
-constexpr int64_t kGainForEachDip = 2;
+constexpr int64_t kGainForEachDip = 4;
 
 bool stands_out_from_dips(const Series& series, int64_t steps) {
-  const int64_t last_quarter_gain = series.at(steps - 1) - series.at(steps * 3 / 4 - 1);
-  return last_quarter_gain >= kGainForEachDip * series.deepest_dip(kWarmUpSteps, steps);
+  const int64_t late_gain = series.at(steps - 1) - series.at(steps / 2);
+  return late_gain / kGainForEachDip >= series.deepest_dip(kWarmUpSteps, steps);
 }
 
 // A burst in the last moments of a long run may be results that are being gathered.
@@ -94,17 +100,18 @@ bool has_lasted(const Climb& climb, int64_t steps) {
 // A cache of whatever values occur fills ever more slowly, and never quite stops. A leak beside a cache that has
 // filled slows once, and then keeps its pace.
 bool is_dying_away(const Series& series, const Climb& climb, int64_t steps) {
-  const auto gain_in_quarter = [&](int64_t quarter) {
-    return series.at(steps * (quarter + 1) / 4 - 1) - series.at(std::max(kWarmUpSteps, steps * quarter / 4 - 1));
-  };
-  const int64_t first_half = gain_in_quarter(0) + gain_in_quarter(1);
-  const int64_t third = gain_in_quarter(2);
-  const int64_t fourth = gain_in_quarter(3);
-  const bool keeps_its_pace = climb.period && fourth * 4 >= third * 3;
-  return climb.rises >= 2 * kManyRises && (third + fourth) * 3 < first_half && !keeps_its_pace;
+  const int64_t first_half = gain_in_quarter(series, 1, steps) + gain_in_quarter(series, 2, steps);
+  const int64_t third = gain_in_quarter(series, 3, steps);
+  const int64_t fourth = gain_in_quarter(series, 4, steps);
+  const bool has_steady_tail = climb.late_rises >= kFewestRises && fourth * 4 >= third * 3;
+  return climb.rises >= 2 * kManyRises && (third + fourth) * 3 < first_half && !has_steady_tail;
 }
 
 }  // namespace
+
+bool is_convincing(int64_t rises, const Climb& climb) {
+  return rises >= kManyRises || (rises >= kFewestRises && climb.period);
+}
 
 std::optional<Climb> find_climb(const Series& series, int64_t steps, int64_t allowed_pause) {
   if (series.points_in(0, steps).back().step <= std::max(steps / 2, kWarmUpSteps)) return std::nullopt;
@@ -116,16 +123,22 @@ std::optional<Climb> find_climb(const Series& series, int64_t steps, int64_t all
   Climb climb{.first_rise = rises.front().step,
               .last_rise = rises.back().step,
               .rises = std::ssize(rises),
+              .late_rises = std::ranges::count_if(rises, [&](const Point& rise) { return rise.step > steps / 2; }),
               .period = period_of(levels)};
   int64_t longest_wait = 0;
   for (const int64_t wait : waits_between(rises)) longest_wait = std::max(longest_wait, wait);
   const bool from_the_start = levels.size() == all_levels.size() && climb.first_rise <= kWarmUpSteps + longest_wait;
   climb.per_step = pace_of(levels, climb, steps, from_the_start);
   // What it gained during warm-up proves nothing, but is part of the same climb.
-  if (from_the_start && series.at(kWarmUpSteps) > series.at(0)) climb.first_rise = series.points()[1].step;
+  const int64_t first_change = series.points()[1].step;
+  const bool began_in_warm_up =
+      series.at(kWarmUpSteps) > series.at(0) && first_change + longest_wait <= climb.first_rise;
+  if (from_the_start && began_in_warm_up) climb.first_rise = first_change;
   climb.gain = levels.back().value - std::min(levels.front().value, series.at(climb.first_rise - 1));
   climb.goes_on = steps - 1 - climb.last_rise <= std::max(2 * longest_wait, allowed_pause);
-  climb.is_clear = stands_out_from_dips(series, steps) && has_lasted(climb, steps) && !is_dying_away(series, climb, steps);
+  climb.is_clear =
+      stands_out_from_dips(series, steps) && has_lasted(climb, steps) && !is_dying_away(series, climb, steps);
+  climb.keeps_its_pace = gain_in_quarter(series, 4, steps) * 2 >= gain_in_quarter(series, 3, steps);
   return climb;
 }
 

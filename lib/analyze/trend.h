@@ -1,4 +1,4 @@
-// Describes how a figure has climbed. It knows nothing of buffers. docs/leaks.md gives the rules in words.
+// Describes how a figure has climbed. It knows nothing of buffers. docs/verdicts.md gives the rules in words.
 #pragma once
 
 #include <cstdint>
@@ -15,20 +15,23 @@ constexpr int64_t kFewestRises = 3;
 // Noise, and things that are made once, seldom give this many.
 constexpr int64_t kManyRises = 5;
 
-// A rise is a step from which the figure stays above all that came before, so noise and sawtooths have none.
+// A rise is a step from which the figure stays, to the end, above the highest that it had reached at the rise before.
+// So noise, or a sawtooth, has one at most.
 struct Climb {
   int64_t first_rise = 0;
   int64_t last_rise = 0;
-  int64_t rises = 0;  // After warm-up.
+  int64_t rises = 0;       // After warm-up.
+  int64_t late_rises = 0;  // In the second half.
   int64_t gain = 0;
   double per_step = 0;
   std::optional<int64_t> period{};  // The steps from one rise to the next, if they are regular.
   bool goes_on = false;             // The next rise is not overdue.
   bool is_clear = false;            // It stands out from the dips, has lasted, and is not dying away.
-
-  bool has_enough_rises() const { return rises >= kFewestRises || period; }
-  bool is_convincing() const { return rises >= kManyRises || period; }
+  bool keeps_its_pace = false;      // In the last quarter.
 };
+
+// Many rises, or fewer regular ones.
+bool is_convincing(int64_t rises, const Climb& climb);
 
 // Nothing unless the figure rises in the second half of the `steps`: what is over by then is warm-up. A climb goes on
 // for `allowed_pause` steps after its last rise, or for longer if its own rhythm is slower.

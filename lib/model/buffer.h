@@ -45,8 +45,8 @@ struct Buffer {
 
 // The buffers that a replay keeps, and the sites that made them.
 struct Lifetimes {
-  // In order of birth: those never freed, and those live at an allocator's peak, at their site's highest point, or
-  // when the last step began.
+  // In order of birth: those never freed, and those live at an allocator's peak, at their site's highest point, when
+  // the last step began, or all through the last stretch.
   std::vector<Buffer> buffers;
   std::deque<Site> sites;
   SizeHistories sizes;

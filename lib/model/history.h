@@ -27,7 +27,7 @@ struct History {
 // Whether the run has steps to judge by is known only at its end, so both are kept.
 struct Histories {
   History by_step;     // The level as each span began that could be a step.
-  History by_stretch;  // The lowest level in each of Steps::stretches.
+  History by_stretch;  // The lowest level in each stretch of allocations.
 };
 
 }  // namespace mlog

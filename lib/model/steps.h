@@ -34,8 +34,8 @@ struct Steps {
   std::optional<Function> loop;  // For kMainLoop.
   std::deque<Span> spans;
   std::vector<Function> functions;
-  std::vector<Time> stretches;  // When each began.
-  bool cover_little = false;    // Most of the run's work is outside the steps.
+  std::vector<Time> stretch_starts;  // The last is that of the stretch which the run ends in, and does not count.
+  bool cover_little = false;         // Most of the run's work is outside the steps.
   Time end_time = 0;
 
   // The step that a span is, or runs in or after. Nothing before the first step.

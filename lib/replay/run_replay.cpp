@@ -58,7 +58,7 @@ void RunReplay::close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps) {
   put_in_order_of_birth(lifetimes.buffers);
   steps = choose_steps(spans_.take_spans(), spans_.functions(), step_options_.step_kernel.has_value());
   steps.cover_little = steps_cover_little(steps, spans_.work());
-  steps.stretches = books_.stretches();
+  steps.stretch_starts = books_.stretch_starts();
   steps.end_time = now_;
 }
 

@@ -22,8 +22,7 @@ std::string describe_too_few_steps(const doubt::TooFewSteps& few) {
 std::string describe_unclear_rise(const doubt::UnclearRise& rise) {
   std::string holder = rise.kernel;
   if (rise.kernels > 1) holder += " and " + count_of(static_cast<int64_t>(rise.kernels) - 1, "other kernel");
-  return fmt::format("what {} holds rose by {}, and it is not clear that it has levelled off", holder,
-                     format_size(rise.rise));
+  return fmt::format("the memory held by {} rose by {}, and may not have levelled off", holder, format_size(rise.rise));
 }
 
 constexpr std::string_view kMarkTheSteps =
@@ -64,12 +63,17 @@ std::string describe_doubt(const Doubt& why) {
             return "results of " + pile.kernel + " pile up after the last step (--step-kernel judges those calls)";
           },
           [](const doubt::UnclearRise& rise) { return describe_unclear_rise(rise); },
-          [](doubt::NoRateWithoutSteps) { return std::string("memory leaks, but there are no steps to give it a rate"); },
+          [](doubt::NoRateWithoutSteps) {
+            return std::string("memory leaks, but there are no steps to give it a rate");
+          },
           [](const doubt::PeakIsLowerBound&) {
             return std::string("the job uses XLA, whose memory is not in this log, so the real peak is higher");
           },
           [](doubt::UnplacedPeak peak) {
-            return fmt::format("the allocator's own peak of {} is over the limit, and the log does not show that this was only during the warm-up", format_size(peak.reported));
+            return fmt::format(
+                "the allocator's own peak of {} is over the limit, and the log does not show that this was only during "
+                "the warm-up",
+                format_size(peak.reported));
           },
           [](const doubt::JobFailed& job) { return warning_detail(job.warning); },
       },

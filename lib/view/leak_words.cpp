@@ -27,15 +27,16 @@ std::string describe_pace(const LeakSite& site) {
   return text;
 }
 
-// "rose every 4 steps since step 4, by 9.77 MiB".
+// "rose by 9.77 MiB from step 4 on, every 4 steps".
 std::string describe_rises(const Evidence& evidence) {
-  const std::string amount = format_size(evidence.rise);
-  if (!evidence.since_step) return fmt::format("rose {} over the run's allocations, by {}", count_of(evidence.rises, "time"), amount);
-  if (evidence.rises == 1) return fmt::format("rose by {} in step {}", amount, evidence.last_rise_step.value_or(0));
+  const std::string amount = "rose by " + format_size(evidence.rise);
+  if (!evidence.since_step)
+    return fmt::format("{} over the run's allocations, in {}", amount, count_of(evidence.rises, "rise"));
+  if (evidence.rises == 1) return fmt::format("{} in step {}", amount, evidence.last_rise_step.value_or(0));
   std::string rhythm = "unevenly";
   if (evidence.period) rhythm = "every " + count_of(*evidence.period, "step");
-  if (evidence.period == 1) rhythm = "at every step";
-  return fmt::format("rose {} from step {} on, by {}", rhythm, *evidence.since_step, amount);
+  if (evidence.period == 1) rhythm = "in every step";
+  return fmt::format("{} from step {} on, {}", amount, *evidence.since_step, rhythm);
 }
 
 }  // namespace
@@ -75,7 +76,8 @@ std::string site_label(const LeakSite& site, const Names& names) {
     return fmt::format("(unnamed {} to {})", format_size(smallest->requested), format_size(largest->requested));
   }
   if (site.grouped_by == GroupedBy::kName) return fmt::format("{} and {} like it", first, others);
-  if (site.grouped_by == GroupedBy::kSize) return fmt::format("{} and {} of its size", first, count_of(others, "other"));
+  if (site.grouped_by == GroupedBy::kSize)
+    return fmt::format("{} and {} of its size", first, count_of(others, "other"));
   return fmt::format("{} and {}", first, count_of(others, "other"));
 }
 
@@ -87,10 +89,12 @@ std::string describe_growth(const LeakSite& site, const Names& names, const Acco
   }
   text += describe_pace(site);
   if (accounts.reported.size() > 1) text += " on " + names[site.allocator];
-  std::string total = format_size(site.bytes);
-  if (has_much_padding(site)) total += " with padding";
-  if (!site.released_at_step) return fmt::format("{} ({} in all)", text, total);
-  return fmt::format("{} ({} until it is released in step {})", text, total, *site.released_at_step);
+  std::string total = format_size(site.bytes) + " in all";
+  if (site.released_at_step) {
+    total = fmt::format("{} until it is released in step {}", format_size(site.bytes), *site.released_at_step);
+  }
+  if (has_much_padding(site)) total += ", padding included";
+  return fmt::format("{} ({})", text, total);
 }
 
 Paragraph leak_finding(const Leaks& leaks, const Names& names, const Accounts& accounts, const Selection& selection) {
@@ -132,7 +136,7 @@ std::string describe_evidence(const LeakSite& site) {
     case Reason::kTooShortToTell:
       return "the run is too short to tell";
     case Reason::kUnclearClimb:
-      return describe_rises(evidence) + ", which is too brief, uneven or fading to be sure of";
+      return describe_rises(evidence) + "; that is too brief, noisy or fading to be sure";
     case Reason::kLateRise:
       if (evidence.rises == 1 || !evidence.last_rise_step) return describe_rises(evidence) + ", late in the run";
       return describe_rises(evidence) + fmt::format(", and stopped only in step {}", *evidence.last_rise_step);
@@ -149,13 +153,19 @@ std::string describe_evidence(const LeakSite& site) {
   unreachable();
 }
 
-std::string where_to_look(const LeakSite& site, const Names& names) {
+std::string where_to_look(const Leaks& leaks, const Names& names) {
+  const LeakSite& site = leaks.sites.front();
   const Buffer& leaked = site.newest();
   if (is_python_scalar(names[leaked.kernel], leaked.requested)) {
     return "These are Python numbers made into tensors. In eager mode TensorFlow caches one for each distinct value, "
            "for good. Pass a number that changes as a NumPy array or a tf.Variable.";
   }
-  if (site.grouped_by == GroupedBy::kName && site.kind != SiteKind::kUnnamed) {
+  // The constants of a model that is built again have no name of their own, so its variables speak for them.
+  const auto grows_by_number = [](const LeakSite& each) {
+    return each.verdict() == Verdict::kGrowing && each.grouped_by == GroupedBy::kName &&
+           each.kind != SiteKind::kUnnamed;
+  };
+  if (grows_by_number(site) || (leaked.special_step_id != 0 && std::ranges::any_of(leaks.sites, grows_by_number))) {
     return "TensorFlow numbers a name that is used again. Look for a model, layer, variable or op that is made inside "
            "the loop.";
   }

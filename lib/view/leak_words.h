@@ -17,10 +17,11 @@ std::string grouping_name(GroupedBy grouped_by);
 std::string site_label(const LeakSite& site, const Names& names);
 // "hidden/matmul (later hidden/Relu) keeps 256 KiB more each step (12.3 MiB in all)".
 std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts);
-// Why it has its verdict: "rose at every step from step 1 on, by 12.3 MiB".
+// Why it has its verdict: "rose by 12.3 MiB from step 1 on, in every step".
 std::string describe_evidence(const LeakSite& site);
 // Whether there is a leak.
 Paragraph leak_finding(const Leaks& leaks, const Names& names, const Accounts& accounts, const Selection& selection);
-std::string where_to_look(const LeakSite& site, const Names& names);
+// For the first of the sites, which must be growing.
+std::string where_to_look(const Leaks& leaks, const Names& names);
 
 }  // namespace mlog

@@ -96,7 +96,9 @@ Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const Ro
   const Run& run = log.run;
   const Leaks leaks = leaks_of(run, selection);
   Answer answer;
-  answer.fields = {{"leaked_bytes", maybe<Size>(leaks.leaked_bytes)}, {"candidate_bytes", Size{leaks.candidate_bytes}}, {"judged_over", basis_value(leaks.basis)}};
+  answer.fields = {{"leaked_bytes", maybe<Size>(leaks.leaked_bytes)},
+                   {"candidate_bytes", Size{leaks.candidate_bytes}},
+                   {"judged_over", basis_value(leaks.basis)}};
   // --sort and --top arrange the main list.
   TablePtr main_list;
   if (single_buffers) {
@@ -117,7 +119,7 @@ Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const Ro
   add_evidence(page, leaks, log.names());
   if (leaks.doubt && !remedy_for(*leaks.doubt).empty()) page.add_paragraph(std::string(remedy_for(*leaks.doubt)));
   if (leaks.leaked_bytes > 0) {
-    page.add_paragraph(where_to_look(leaks.sites.front(), log.names()));
+    page.add_paragraph(where_to_look(leaks, log.names()));
     if (!single_buffers && !selection.limits_steps()) {
       page.add_line(suggest_command(log.command("leaks", "--buffers")), Tone::kCommand);
     }

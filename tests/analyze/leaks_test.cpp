@@ -2,81 +2,13 @@
 
 #include <gtest/gtest.h>
 
-#include <cmath>
-#include <deque>
 #include <functional>
-#include <random>
 
 #include "support/exercise.h"
 #include "support/log_builder.h"
 
 namespace mlog {
 namespace {
-
-// The site has a buffer for each byte, up to `most_buffers`.
-std::optional<Growth> growth_of(int64_t steps, const std::function<Bytes(int64_t)>& level_at,
-                                int64_t most_buffers = INT64_MAX) {
-  std::vector<Level> levels;
-  for (int64_t step = 0; step < steps; ++step) {
-    if (const Bytes bytes = level_at(step); levels.empty() || bytes != levels.back().bytes)
-      levels.push_back({step, bytes, bytes, std::min(bytes, most_buffers)});
-  }
-  return find_growth(levels, steps);
-}
-
-Bytes rate_of(int64_t steps, const std::function<Bytes(int64_t)>& level_at) {
-  return growth_of(steps, level_at).value_or(Growth{}).bytes_per_step;
-}
-
-TEST(Trend, FindsEachKindOfGrowth) {
-  EXPECT_EQ(rate_of(8, [](int64_t step) { return 4 * step; }), 4);
-  EXPECT_EQ(rate_of(50, [](int64_t step) { return 1'000'000'000 + step; }), 1);
-  EXPECT_EQ(rate_of(49, [](int64_t step) { return step / 5 * 500; }), 100);
-  EXPECT_EQ(rate_of(30, [](int64_t step) { return step / 10 * 500; }), 50);
-  EXPECT_EQ(rate_of(50, [](int64_t step) { return std::max<int64_t>(0, step - 35) * 10; }), 10);
-  EXPECT_EQ(rate_of(1000, [](int64_t step) { return std::max<int64_t>(0, step - 985) * 10; }), 10);
-  EXPECT_EQ(rate_of(20, [](int64_t step) { return step == 1 ? 1'000'000 : step * 10; }), 10);
-  EXPECT_EQ(rate_of(160, [](int64_t step) { return step % 20 * 1000 + step / 20 * 20; }), 1);
-}
-
-TEST(Trend, FindsAPileThatIsReleasedBeforeTheEnd) {
-  const std::optional<Growth> growth = growth_of(50, [](int64_t step) { return step < 40 ? step * 10 : 0; });
-  ASSERT_TRUE(growth && growth->released);
-  EXPECT_EQ(growth->top_step, 39);
-}
-
-TEST(Trend, IsNotFooledByWhatLevelsOff) {
-  for (const int64_t capacity : {1, 8, 20, 40})
-    EXPECT_FALSE(growth_of(50, [&](int64_t step) { return std::min(step, capacity); })) << capacity;
-  for (int64_t steps = 30; steps < 80; ++steps)
-    EXPECT_FALSE(growth_of(steps, [](int64_t step) { return step % 20; })) << steps;
-  EXPECT_FALSE(growth_of(
-      900, [](int64_t step) { return std::llround(240 * (1 - std::exp(static_cast<double>(-step) / 240))); }));
-  EXPECT_FALSE(growth_of(50, [](int64_t step) { return step < 47 ? 10 : 900; }));
-  EXPECT_FALSE(growth_of(50, [](int64_t step) { return step < 45 ? std::min<int64_t>(step, 10) : 0; }));
-}
-
-// A cache of buffers of random size wanders like a random walk, which is the hardest thing to tell from a leak.
-TEST(Trend, SeparatesLeaksFromNoisyCaches) {
-  int false_alarms = 0;
-  int missed = 0;
-  constexpr int kTrials = 2000;
-  for (unsigned seed = 0; seed < kTrials; ++seed) {
-    std::mt19937 random(seed);
-    std::deque<Bytes> cache(1 + seed % 12);
-    Bytes held = 0;
-    const auto noisy_cache = [&](int64_t /*step*/) {
-      cache.push_back(100 + static_cast<Bytes>(random() % 900));
-      held += cache.back() - cache.front();
-      cache.pop_front();
-      return held;
-    };
-    if (growth_of(50, noisy_cache, std::ssize(cache))) ++false_alarms;
-    if (!growth_of(50, [&](int64_t step) { return noisy_cache(step) + 550 * step; })) ++missed;
-  }
-  EXPECT_EQ(false_alarms, 0);
-  EXPECT_LE(missed, kTrials / 100);
-}
 
 // Each step allocates a buffer, and the last `kept` of them stay.
 LogBuilder keeping(int64_t steps, int64_t kept, const std::function<std::string(int64_t)>& kernel) {
@@ -93,7 +25,7 @@ std::string one_name(int64_t /*step*/) { return "op"; }
 TEST(Leaks, FewerThanEightStepsAreUndecided) {
   const auto run = keeping(7, 99, one_name).replay();
   const Leaks leaks = all_leaks(run);
-  EXPECT_EQ(leaks.sites.at(0).verdict, Verdict::kUndecided);
+  EXPECT_EQ(leaks.sites.at(0).verdict(), Verdict::kUndecided);
   EXPECT_EQ(leaks.candidate_bytes, 700);
   EXPECT_EQ(leaks.leaked_bytes, std::nullopt);
 }
@@ -154,7 +86,7 @@ TEST(Leaks, UnnamedBuffersOfManySizesMakeOneRowWithoutTheWeights) {
   const auto run = log.replay({{.step_marker = Pattern("^step")}});
   const Leaks leaks = all_leaks(run);
   ASSERT_EQ(leaks.sites.size(), 2);
-  EXPECT_EQ(leaks.sites[0].verdict, Verdict::kGrowing);
+  EXPECT_EQ(leaks.sites[0].verdict(), Verdict::kGrowing);
   EXPECT_EQ(leaks.sites[0].buffers.size(), 30);
 }
 
@@ -175,6 +107,163 @@ TEST(Leaks, InferredBuffersProveALeakOnlyIfTheirFreesAreLogged) {
   for (int64_t id = 1; id <= 20; ++id) log.free(id);
   const auto proven = log.replay();
   EXPECT_EQ(all_leaks(proven).leaked_bytes, 1900);
+}
+
+// Names that have nothing in common.
+std::string own_name(int64_t step) { return {static_cast<char>('a' + step % 26), static_cast<char>('a' + step / 26)}; }
+
+TEST(Leaks, AThinnedHistoryKeepsItsRhythm) {
+  const auto run = keeping(3000, 9000, one_name).replay();
+  const Evidence evidence = all_leaks(run).sites.at(0).evidence;
+  EXPECT_EQ(evidence.period, 1);
+  EXPECT_EQ(evidence.since_step, 1);
+}
+
+TEST(Leaks, GrowthThatNoNameExplainsIsGroupedBySize) {
+  const auto run = keeping(30, 99, own_name).replay();
+  const Leaks leaks = all_leaks(run);
+  EXPECT_EQ(leaks.sites.at(0).grouped_by, GroupedBy::kSize);
+  EXPECT_EQ(leaks.sites.at(0).bytes_per_step, 100);
+  EXPECT_EQ(leaks.leaked_bytes, 3000);
+}
+
+TEST(Leaks, GrowthThatNothingElseExplainsIsTheAllocators) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 30; ++step) log.step(step).allocate(own_name(step), step, 1000 + 100 * step);
+  const auto run = log.replay();
+  const Leaks leaks = all_leaks(run);
+  EXPECT_EQ(leaks.sites.at(0).grouped_by, GroupedBy::kAllocator);
+  EXPECT_EQ(leaks.leaked_bytes, leaks.candidate_bytes);
+}
+
+TEST(Leaks, KernelsThatEachRunOnceAreJudgedWithoutTheOthersNoise) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 30; ++step) {
+    log.step(step).allocate(own_name(step), 2 * step - 1, 1000 + 100 * step);
+    log.allocate("batch", 2 * step, kMiB * (1 + step * 37 % 11)).free(2 * step - 2);
+  }
+  const auto run = log.replay();
+  const Leaks leaks = all_leaks(run);
+  EXPECT_EQ(leaks.sites.at(0).verdict(), Verdict::kGrowing);
+  EXPECT_EQ(leaks.sites.at(0).buffers.size(), 30);
+}
+
+// In each step, `update` replaces one of forty variables.
+LogBuilder handing_over(bool also_leaks) {
+  LogBuilder log;
+  log.step(1);
+  for (int64_t id = 1; id <= 40; ++id) log.allocate("initial", id, 100);
+  for (int64_t step = 2; step <= 30; ++step) {
+    log.step(step).allocate("update", 40 + 3 * step, 100).free(step);
+    if (also_leaks) log.allocate("kept", 41 + 3 * step, 100).allocate("kept", 42 + 3 * step, 100);
+  }
+  return log;
+}
+
+TEST(Leaks, ABufferThatReplacesAnotherOfItsSizeIsAHandOver) {
+  const auto run = handing_over(false).replay();
+  const Leaks leaks = all_leaks(run);
+  EXPECT_EQ(leaks.leaked_bytes, 0);
+  EXPECT_EQ(leaks.sites.at(0).reason, Reason::kHandOver);
+}
+
+TEST(Leaks, ALeakDoesNotBackAHandOverOfTheSameSize) {
+  const auto run = handing_over(true).replay();
+  EXPECT_EQ(all_leaks(run).leaked_bytes, 29 * 200);
+}
+
+TEST(Leaks, StuckBuffersShowALeakUnderAPileThatIsClearedEachEpoch) {
+  LogBuilder log;
+  int64_t id = 0;
+  for (int64_t step = 1; step <= 160; ++step) {
+    log.step(step).allocate("k", ++id, 1000);
+    if (step % 20 != 0) continue;
+    for (int64_t old = id - 19; old <= id; ++old) log.free(old);
+    log.allocate("k", ++id, 20);
+  }
+  const auto run = log.replay();
+  const LeakSite site = all_leaks(run).sites.at(0);
+  EXPECT_EQ(site.bytes_per_step, 1);
+  EXPECT_EQ(site.evidence.period, 20);
+}
+
+// Beside the weights, one buffer more in each step from `first` to `last`.
+Leaks leaks_in_steps(mlog::Run& run, Bytes weights, int64_t first, int64_t last) {
+  LogBuilder log;
+  log.step(1).allocate("weights", 1, weights);
+  for (int64_t step = 2; step <= 100; ++step) {
+    log.step(step);
+    if (step >= first && step <= last) log.allocate("kept", step, 100);
+  }
+  run = log.replay();
+  return all_leaks(run);
+}
+
+TEST(Leaks, ARiseThatStopsLateIsUndecidedAndOneThatStopsEarlyIsLevelFromThen) {
+  mlog::Run run;
+  EXPECT_EQ(leaks_in_steps(run, 1, 2, 91).sites.at(0).reason, Reason::kClimbs);
+  EXPECT_EQ(leaks_in_steps(run, 1, 2, 85).sites.at(0).reason, Reason::kLateRise);
+  EXPECT_EQ(leaks_in_steps(run, 1, 95, 100).sites.at(0).reason, Reason::kUnclearClimb);
+  const Leaks early = leaks_in_steps(run, 1, 2, 40);
+  EXPECT_EQ(early.leaked_bytes, 0);
+  EXPECT_EQ(early.level_since_step, 41);
+}
+
+TEST(Leaks, OneLateRiseIsADoubtOnlyIfItIsATwentiethOfTheWhole) {
+  mlog::Run run;
+  EXPECT_EQ(leaks_in_steps(run, 1900, 70, 70).leaked_bytes, std::nullopt);
+  EXPECT_EQ(leaks_in_steps(run, 1901, 70, 70).leaked_bytes, 0);
+}
+
+TEST(Leaks, ACacheThatFillsLateIsKnownByItsEvictions) {
+  const auto run = keeping(50, 44, one_name).replay();
+  EXPECT_EQ(all_leaks(run).leaked_bytes, 0);
+}
+
+TEST(Leaks, PaddingCountsInTheRateOnlyIfEveryBufferHasIt) {
+  std::string text;
+  for (int64_t step = 1; step <= 20; ++step) {
+    std::string records = LogBuilder().step(step).allocate("kept", step, 4).text();
+    const std::string allocated = step % 3 == 0 ? "allocated_bytes: 512 " : "allocated_bytes: 256 ";
+    text += records.insert(records.find("allocator_name"), allocated);
+  }
+  const auto run = replay_bytes(text);
+  EXPECT_EQ(all_leaks(run).sites.at(0).bytes_per_step, 256);
+}
+
+// An eager loop, all of whose results are freed at exit.
+LogBuilder without_steps(int64_t rounds, int64_t kept) {
+  LogBuilder log;
+  log.in_step(0);
+  for (int64_t round = 1; round <= rounds; ++round) {
+    log.allocate("scratch", 2 * round - 1, 900).allocate("result", 2 * round, 100).free(2 * round - 1);
+    if (round > kept) log.free(2 * (round - kept));
+  }
+  for (int64_t round = std::max<int64_t>(1, rounds - kept + 1); round <= rounds; ++round) log.free(2 * round);
+  return log;
+}
+
+TEST(Leaks, ARunWithoutStepsIsJudgedOverItsAllocations) {
+  const auto leaky = without_steps(1000, 1000).replay();
+  const Leaks leaks = all_leaks(leaky);
+  EXPECT_EQ(leaks.basis, Basis::kAllocations);
+  EXPECT_EQ(leaks.sites.at(0).verdict(), Verdict::kGrowing);
+  EXPECT_EQ(leaks.sites.at(0).bytes_per_step, std::nullopt);
+  EXPECT_GE(leaks.leaked_bytes, 97'000);
+  const auto bounded = without_steps(1000, 200).replay();
+  EXPECT_EQ(all_leaks(bounded).leaked_bytes, 0);
+}
+
+TEST(Leaks, WithoutStepsALatePileOfNamedBuffersIsOnlyADoubt) {
+  LogBuilder log = without_steps(1000, 1);
+  for (int64_t id = 2001; id <= 2600; ++id) log.allocate("constant", id, 100);
+  const auto run = log.replay();
+  EXPECT_EQ(all_leaks(run).sites.at(0).reason, Reason::kUnclearClimb);
+}
+
+TEST(Leaks, ARunWithoutStepsNeedsSomeAllocations) {
+  EXPECT_EQ(without_steps(16, 99).replay().steps.basis(), Basis::kNone);
+  EXPECT_EQ(without_steps(17, 99).replay().steps.basis(), Basis::kAllocations);
 }
 
 }  // namespace

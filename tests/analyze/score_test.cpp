@@ -15,7 +15,7 @@ namespace {
 constexpr unsigned kJobsOfEachKind = 2000;
 
 struct Outcomes {
-  std::vector<std::string> found;  // The leak's own kernel is growing.
+  std::vector<std::string> found;    // The leak's own kernel is growing.
   std::vector<std::string> accused;  // Some other kernel is.
   std::vector<std::string> undecided;
   std::vector<std::string> level;
@@ -41,10 +41,12 @@ Outcomes judge_made_up_jobs(bool leaks) {
   return outcomes;
 }
 
-double percent(const std::vector<std::string>& jobs) { return 100.0 * static_cast<double>(jobs.size()) / kJobsOfEachKind; }
+double percent(const std::vector<std::string>& jobs) {
+  return 100.0 * static_cast<double>(jobs.size()) / kJobsOfEachKind;
+}
 
 std::string some_of(const std::vector<std::string>& jobs) {
-  return fmt::format("{}", fmt::join(std::span(jobs).first(std::min<size_t>(jobs.size(), 30)), "\n"));
+  return fmt::format("{}", fmt::join(std::span(jobs).first(std::min<size_t>(jobs.size(), 20)), "\n"));
 }
 
 TEST(Score, LeaksAreFound) {

@@ -33,14 +33,32 @@ def steps_of(record, count=10):
     return b"".join(record(step) for step in range(1, count + 1))
 
 
+def own_peak(size):
+    return b"bfc_allocator.cc:1] New Peak memory usage of %d bytes for bfc_cpu_allocator_for_gpu\n" % size
+
+
+def ended_with(status):
+    return (b'{"capture_start": {}}\n' + text_of("tf219-function-clean")
+            + b'{"capture_end": {"exit_code": %d}}\n' % status)
+
+
 # The rule, its input, and the reason that it must be declined for.
 DECLINED = {
     "no such allocator": ((CLEAN, "--max-peak", "GPU_0_bfc=1g"), b"", "no allocator 'GPU_0_bfc': it has bfc_cpu"),
     "hidden growth": ((BLIND, "--max-peak", "1g"), b"", "[unsized_growth]"),
     "eager ops": ((log("tf219-eager-leak-blind"), "--no-leaks"), b"", "[low_coverage]"),
     "all warm-up": ((CLEAN, "--max-peak", "1g", "--warmup", 50), b"", "--warmup 50 leaves none of the log's 50 steps"),
-    "one step": (("--no-leaks",), allocation("a", 1, 4) + free(1), "has 1 step, and a leak verdict takes 8. Run the"),
-    "no steps": (("--no-leaks",), allocation("a", 1, 4, step=-6), "has 0 steps, and a leak verdict takes 8. Record"),
+    "one step": (("--no-leaks",), allocation("a", 1, 4) + free(1), "has 1 step, and a verdict takes 8. Run the job"),
+    "one call": (("--no-leaks",), allocation("a", 1, 4, step=-99), "has 1 step, and a verdict takes 8. Print a line"),
+    "no steps": (("--no-leaks",), allocation("a", 1, 4, step=-6), "too few allocations to go by. Print a line"),
+    "no buffers": (("--no-leaks",), steps_of(lambda step: allocation("a", 0, 4, -6) + b"__LOG_MEMORY__ MemoryLogStep "
+                                             b"{ step_id: %d }\n" % step), "the log shows no buffers"),
+    "nested xla": ((log("tf219-nested-xla-clean"), "--max-peak", "1MiB"), b"", "higher [untraced_xla]. Capture"),
+    "out of memory": ((log("tf219-oom-exhausted"), "--max-peak", "1g"), b"", "[job_failed]. Give --allow-truncated"),
+    "killed behind a shell": (("--no-leaks",), ended_with(137), "a kill by signal 9 [job_failed]"),
+    "failed": (("--max-peak", "1g"), ended_with(1), "exit status 1 [job_failed]"),
+    "own peak in warm-up": (("--max-peak", "3MiB", "--warmup", 2), own_peak(4 << 20) + text_of("tf219-function-clean"),
+                            "own peak of 4.00 MiB is over the limit"),
     "no ids": (("--max-peak", "1g"), allocation("a", 0, 4), "cpu gives no allocation ids"),
     "few ids": (("--max-peak", "1k"), allocation("a", 0, 1 << 30) + allocation("b", 1, 4), "gives no allocation ids"),
     "leaks without ids": (("--no-leaks",), steps_of(lambda step: allocation("a", 0, 4, step)), "no allocation ids"),
@@ -71,8 +89,60 @@ def test_a_cut_off_log_can_fail_but_passes_only_if_allowed():
     assert statuses("--max-peak", "1m", stdin=cut, status=1) == ["failed"]
 
 
-def test_a_failed_job_is_pointed_out():
-    assert codes(answer("check", log("tf219-oom-exhausted"), "--max-peak", "1g")) == ["job_failed"]
+def test_a_failed_job_passes_or_gives_a_baseline_only_if_allowed(tmp_path):
+    assert statuses("--max-peak", "1g", "--allow-truncated", stdin=ended_with(137)) == ["passed"]
+    assert statuses("--max-peak", "1k", stdin=ended_with(137), status=1) == ["failed"]
+    for source in (ended_with(137), text_of("tf219-nested-xla-clean")):
+        assert "cannot serve as a baseline" in refusal("check", "--save-baseline", tmp_path / "b.json", stdin=source)
+    assert list(tmp_path.iterdir()) == []
+    memlog("check", "--save-baseline", tmp_path / "b.json", "--allow-truncated", stdin=ended_with(137))
+
+
+def test_refused_scratch_memory_does_not_fail_a_job_that_ended_well():
+    assert codes(answer("check", DATA / "recorded/scratch-refused.pb.zst", "--max-peak", "1g")) == []
+
+
+def test_the_allocators_own_peak_breaks_a_rule_whatever_the_records_add_up_to():
+    for name in ("tf219-function-clean", "tf219-eager-leak-blind"):
+        rule = answer("check", "--max-peak", "3MiB", stdin=text_of(name) + own_peak(4 << 20), status=1)["rules"][0]
+        assert rule["actual_bytes"] == 4 << 20 and "by its own count" in rule["message"]
+    late = own_peak(1) + text_of("tf219-function-clean") + own_peak(4 << 20)
+    assert answer("check", "--max-peak", "3MiB", "--warmup", 2, stdin=late, status=1)["rules"][0]["step"] == 50
+    dump = log("tf219-oom-fragmented.dump")
+    assert answer("check", dump, "--max-peak", "20MiB", status=1)["rules"][0]["actual_bytes"] == 29_359_872
+    assert statuses(dump, "--max-peak", "1g", status=2) == ["undecided"]
+
+
+def test_a_baseline_holds_the_allocators_own_peak_to_its_own(tmp_path):
+    def run(peak):
+        return text_of("tf219-function-clean") + own_peak(peak)
+
+    memlog("check", "--save-baseline", tmp_path / "b.json", stdin=run(4 << 20))
+    rule = ("--baseline", tmp_path / "b.json", "--max-increase", "5%")
+    assert statuses(*rule, stdin=run(4 << 20)) == ["passed"]
+    assert statuses(*rule, stdin=run(5 << 20), status=1) == ["failed"]
+    assert statuses("--baseline", DATA / "formats/baseline-1.json", *rule[2:], stdin=run(5 << 20)) == ["passed"]
+
+
+def test_no_output_overwrites_another_of_the_files(tmp_path):
+    saved, config = tmp_path / "memory.json", tmp_path / "memlog.toml"
+    memlog("check", CLEAN, "--save-baseline", saved)
+    config.write_text("no-leaks = true\n")
+    (tmp_path / "link").symlink_to(saved)
+    before = saved.read_text(), config.read_text()
+    for options in [("--baseline", saved, "--max-increase", "5%", "--junit", tmp_path / "link"),
+                    ("--config", config, "--junit", config), ("--config", config, "--save-baseline", config),
+                    ("--save-baseline", tmp_path / "new", "--junit", tmp_path / "." / "new")]:
+        assert "would overwrite" in refusal("check", CLEAN, *options)
+    assert (saved.read_text(), config.read_text()) == before
+    memlog("check", CLEAN, "--baseline", saved, "--max-increase", "5%", "--save-baseline", saved)
+
+
+def test_each_junit_case_has_a_name_of_its_own(tmp_path):
+    memlog("check", "--max-peak", "1g", "--max-peak", "cpu=2g", "--junit", tmp_path / "j.xml",
+           stdin=allocation("a", 1, 4))
+    cases = ElementTree.parse(tmp_path / "j.xml").findall(".//testcase")
+    assert [case.get("name") for case in cases] == ["max-peak cpu", "max-peak cpu #2"]
 
 
 def test_bad_rules_are_refused():

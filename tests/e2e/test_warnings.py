@@ -51,8 +51,11 @@ CASES = {
     "skipped_step_markers": case("caution", "the step numbers jump ahead in 1 place", marked(1, 2, 3, 5, 6),
                                  "summary", *MARKER),
     "job_failed": case("caution", "the job ran out of memory; `memlog oom` says why", text_of("tf219-oom-exhausted"),
-                       "check", "--max-peak", "1g"),
+                       "check", "--max-peak", "1g", "--allow-truncated"),
     "no_steps": case("caution", "the log shows no steps", allocation("a", 1, 4, step=-6)),
+    "partial_steps": case("caution", "most of the run's work is outside the 1 step found",
+                          allocation("helper", 1, 4, step=-99) + b"".join(
+                              b"bfc_allocator.cc:1] AllocateRaw gpu  512 0x%x000\n" % page for page in range(1, 40))),
     "inferred_growth": case("caution", "results of xla_run pile up with no free in the log", made("inferred-pile.log")),
     "untraced_xla": case("caution", "the job uses XLA", text_of("tf219-nested-xla-clean")),
     "incomplete_dump": case("caution", "the log lists no chunks for failure 1", made("oom-pinned-host.log"), "oom"),

@@ -120,6 +120,24 @@ TEST(WireDecoder, TakesFieldsInAnyOrderAndSkipsUnknownOnes) {
   EXPECT_EQ(record.allocation_id, 42);
 }
 
+TEST(WireDecoder, MergesAMessageThatIsSentInTwoParts) {
+  RandomMessages messages;
+  Arena arena;
+  int compared = 0;
+  for (int i = 0; i < 6000; ++i) {
+    pb::Record merged = messages.next();
+    const pb::Record second = messages.next();
+    if (merged.kind_case() != second.kind_case()) continue;
+    const std::string bytes = merged.SerializeAsString() + second.SerializeAsString();
+    merged.MergeFrom(second);
+    Record record;
+    ASSERT_EQ(decode_envelope(bytes, record, arena), Decoded::kRecord);
+    ASSERT_EQ(serialized(record), merged.SerializeAsString()) << merged.DebugString();
+    ++compared;
+  }
+  EXPECT_GT(compared, 500);
+}
+
 TEST(WireDecoder, TellsBareMessagesApartByShape) {
   RandomMessages messages;
   Arena arena;

@@ -4,6 +4,7 @@
 
 #include "replay/books/departed_buffers.h"
 #include "replay/books/id_counter.h"
+#include "replay/books/level_history.h"
 #include "replay/books/peak_tracker.h"
 #include "replay/books/site_tracker.h"
 #include "replay/books/span_log.h"
@@ -69,6 +70,23 @@ TEST(DepartedBuffers, KeepOnlyWhatAReportMayWant) {
   EXPECT_EQ(kept, (std::vector<int64_t>{2, 4}));
 }
 
+TEST(LevelHistory, JoinedPairsKeepTheLowerLevel) {
+  History history;
+  const std::vector<Bytes> levels{5, 5, 5, 9, 9, 9, 2, 7, 8, 1};
+  for (uint32_t place = 0; place < levels.size(); ++place) record_level(history, {place, 0, levels[place]});
+  join_pairs(history);
+  std::vector<std::pair<uint32_t, Bytes>> joined;
+  for (const LevelPoint& point : history.points) joined.emplace_back(point.place, point.requested);
+  EXPECT_EQ(joined, (decltype(joined){{0, 5}, {2, 9}, {3, 2}, {4, 1}}));
+}
+
+TEST(SizeBand, HoldsSizesWithinOnePercent) {
+  EXPECT_NE(size_band_of(254), size_band_of(255));
+  EXPECT_EQ(size_band_of(kMiB), size_band_of(kMiB + kMiB / 200));
+  EXPECT_NE(size_band_of(kMiB), size_band_of(kMiB + kMiB / 100));
+  EXPECT_NE(size_band_of(kMiB), size_band_of(2 * kMiB));
+}
+
 TEST(SiteTracker, EachPartOfTheKeyMakesASiteOfItsOwn) {
   const std::vector<SiteKey> keys{
       {}, {.allocator = {1}}, {.kind = SiteKind::kUnnamed}, {.kernel = {1}}, {.source = {1}}, {.layer = {1}}};
@@ -84,7 +102,7 @@ TEST(SiteTracker, AKernelThatIsCalledUnnamedIsStillAKernel) {
   LogBuilder log;
   log.on("gpu").bfc("AllocateRaw gpu  512 0x1000").allocate("(unnamed 512 B)", 1, 512, 0x1000);
   const auto run = log.bfc("AllocateRaw gpu  512 0x2000").replay();
-  const auto& [buffers, sites] = run.lifetimes;
+  const auto& [buffers, sites, sizes] = run.lifetimes;
   ASSERT_EQ(buffers.size(), 2);
   EXPECT_EQ(sites.at(buffers[0].site).key.kind, SiteKind::kKernel);
   EXPECT_EQ(sites.at(buffers[1].site).key.kind, SiteKind::kUnnamed);

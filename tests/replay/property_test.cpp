@@ -106,9 +106,7 @@ struct SlowReplay {
       int& pending = deferred[{action.step, action.kernel}];
       const bool second_record = action.kind == Action::kRawFree && pending > 0;
       pending += action.kind == Action::kDeferredFree ? 1 : -static_cast<int>(second_record);
-      return release_if(now, [&](const Action& made) {
-        return !second_record && same_id(made) && made.kind == Action::kRawAllocate;
-      });
+      return release_if(now, [&](const Action& made) { return !second_record && same_id(made); });
     }
     const bool known = std::ranges::any_of(live, [&](size_t life) { return same_id(lives[life].made_by); });
     if (action.kind == Action::kOutput && (known || action.id == 0)) return;
@@ -151,7 +149,7 @@ struct SlowReplay {
 void expect_same_steps(const mlog::Run& run, const Selection& selection, const SlowReplay& slow) {
   const Leaks leaks = leaks_of(run, selection);
   // A growing site may have other buffers stand in for its candidates.
-  const bool plain = std::ranges::none_of(leaks.sites, [](const LeakSite& site) { return site.bytes_per_step > 0; });
+  const bool plain = std::ranges::none_of(leaks.sites, [](const LeakSite& site) { return site.evidence.rises > 0; });
   const std::vector<StepRow> rows = step_rows(run.steps, run.accounts, leaks.sites, selection);
   ASSERT_EQ(std::ssize(rows), slow.current_step);
   for (const StepRow& row : rows) {

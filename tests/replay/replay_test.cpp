@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "analyze/candidates.h"
 #include "support/exercise.h"
 #include "support/log_builder.h"
+#include "view/questions.h"
 
 namespace mlog {
 namespace {
@@ -47,8 +49,9 @@ TEST(Accounting, TheSecondRecordOfADeferredFreeReleasesNothing) {
       .allocate("a", 3, 70)
       .raw_free("x", 3);
   const auto run = log.replay();
-  EXPECT_EQ(top_account(run).live, 120);
-  EXPECT_EQ(warned(run, Anomaly::kUnmatchedFrees), 1);
+  // Any other raw free closes what it names, a tensor too.
+  EXPECT_EQ(top_account(run).live, 50);
+  EXPECT_EQ(warned(run, Anomaly::kUnmatchedFrees), 0);
 }
 
 TEST(Accounting, AnAllocatorWithoutIdsHasNoPeak) {
@@ -159,6 +162,62 @@ TEST(Steps, AFunctionThatTakesStarArgsIsKnownByItsGradients) {
   EXPECT_EQ(log.replay().steps.list.size(), 10);
 }
 
+std::vector<std::string> kernels_of_model(int number) {
+  const std::string layer = "dense_" + std::to_string(number);
+  return {layer + "/MatMul", layer + "/Relu", "gradient_tape/" + layer + "/MatMul", "loss"};
+}
+
+TEST(Steps, AModelThatIsBuiltAgainIsTheSameLoop) {
+  LogBuilder log;
+  int64_t id = 0;
+  for (int model = 0; model < 3; ++model) {
+    call(log, id, {"assignvariableop_resource", "assignvariableop_1_resource"});
+    for (int batch = 0; batch < 4; ++batch) call(log, id, kernels_of_model(model));
+  }
+  EXPECT_EQ(log.replay().steps.list.size(), 12);
+}
+
+TEST(Steps, TwoModelsThatTakeTurnsAreNot) {
+  LogBuilder log;
+  int64_t id = 0;
+  for (int batch = 0; batch < 20; ++batch) call(log, id, kernels_of_model(batch % 2));
+  EXPECT_EQ(log.replay().steps.list.size(), 10);
+}
+
+TEST(Steps, AJobThatDiesInItsFirstBatchHasOneStep) {
+  LogBuilder log;
+  int64_t id = 0;
+  call(log, id, {"assignvariableop_resource", "assignvariableop_1_resource"});
+  for (int replica = 0; replica < 2; ++replica) call(log, id, {"remotecall_target", "RemoteCall"});
+  log.step(-7).allocate("embedding", ++id, 8);
+  call(log, id, {"RandomShuffle"});
+  log.step(-7).allocate("dense", ++id, 8);
+  const auto run = log.replay();
+  ASSERT_EQ(run.steps.list.size(), 1);
+  EXPECT_EQ(run.steps.list[0].id, -7);
+}
+
+// Ten calls of one allocation each, with eager allocations before and after them.
+bool calls_cover_little(int64_t before, int64_t after, Bytes eager_size = 8) {
+  LogBuilder log;
+  int64_t id = 0;
+  const auto eager = [&](int64_t count) {
+    for (log.in_step(0); count > 0; --count) log.allocate("MatMul", ++id, eager_size);
+  };
+  eager(before);
+  for (int batch = 0; batch < 10; ++batch) call(log, id, {"predict"});
+  eager(after);
+  return log.replay().steps.cover_little;
+}
+
+TEST(Steps, CallsCoverLittleIfTheyAreUnderATenthOfTheWorkOrEndBeforeItsMiddle) {
+  EXPECT_FALSE(calls_cover_little(90, 0));
+  EXPECT_TRUE(calls_cover_little(91, 0));
+  EXPECT_FALSE(calls_cover_little(500, 0, 1));
+  EXPECT_FALSE(calls_cover_little(0, 10));
+  EXPECT_TRUE(calls_cover_little(0, 11));
+}
+
 TEST(Steps, MarkersThatRepeatEachEpochCountFromOne) {
   const ReplayOptions marked{{.step_marker = Pattern(R"(batch (\d+))")}};
   LogBuilder log;
@@ -215,6 +274,47 @@ TEST(Trace, AWrongGuessAtAFreeIsMendedByTheNextAddress) {
   // The older one was freed: its 512 bytes lie before a live buffer, and are too few to split.
   const auto run = log.bfc("AllocateRaw GPU_0_bfc  300 0x1000").replay();
   EXPECT_EQ(top_account(run).live, 1024);
+}
+
+TEST(Trace, EachBufferKeepsItsIdentityWhenAGuessIsMended) {
+  // With so many events in between, the wrong free has left the merger's queue.
+  for (const int delay : {0, 2000}) {
+    LogBuilder log = traced_region().step(1);
+    log.bfc("AllocateRaw GPU_0_bfc  512 0x1000").output("mask", 1, 512, 0x1000).step(2);
+    log.bfc("AllocateRaw GPU_0_bfc  512 0x1200").output("weight", 2, 512, 0x1200).bfc("DeallocateRaw GPU_0_bfc 512");
+    for (int i = 0; i < delay; ++i) log.output("scalar", 0, 4);
+    const auto run = log.step(3).output("weight", 2, 512, 0x1200).replay();
+    const Leaks leaks = all_leaks(run);
+    ASSERT_EQ(leaks.candidate_bytes, 512) << delay;
+    const Buffer& kept = leaks.sites.at(0).newest();
+    EXPECT_EQ((*run.names)[kept.kernel], "weight");
+    EXPECT_EQ(kept.id, 2);
+    EXPECT_EQ(run.steps.number_at(kept.owner), 2);
+    EXPECT_EQ(total_bytes(peak_of(run, kept.allocator).buffers), 1024);
+  }
+}
+
+TEST(Trace, AnIdThatIsLoggedLateDoesNotDisplaceOneThatARecordGave) {
+  LogBuilder log = traced_region();
+  log.bfc("AllocateRaw GPU_0_bfc  512 0x1000");
+  log.bfc("AllocateRaw GPU_0_bfc  512 0x1200").allocate("mask", 3, 512, 0x1200);
+  log.bfc("AllocateRaw GPU_0_bfc  256 0x1400").allocate("late", 2, 256, 0x1400);
+  const auto run = log.free(3).bfc("DeallocateRaw GPU_0_bfc 512").replay();
+  EXPECT_EQ(run.lifetimes.buffers.at(0).freed, kNever);
+  EXPECT_NE(run.lifetimes.buffers.at(1).freed, kNever);
+}
+
+TEST(Runs, AnAllocationInTheLastRunsPoolIsAnotherProcess) {
+  const auto begin_process = [](LogBuilder& log, const std::string& page) {
+    log.bfc("Creating new BFCAllocator named: gpu").bfc("Extending allocation by 4.0KiB bytes for gpu.");
+    log.bfc("Allocated memory at 0x" + page + "0000 to 0x" + page + "1000")
+        .bfc("AllocateRaw gpu  8 0x" + page + "0000");
+  };
+  LogBuilder log;
+  begin_process(log, "1");
+  begin_process(log, "2");
+  EXPECT_EQ(warned(log.replay(), Anomaly::kMultipleRuns), 2);
+  EXPECT_EQ(warned(log.bfc("AllocateRaw gpu  8 0x10100").replay(), Anomaly::kMultipleProcesses), 1);
 }
 
 }  // namespace

@@ -179,7 +179,9 @@ struct Part {
 };
 
 Part make_part(Job& job, const Habit& habit, std::string kernel, Bytes common_size) {
-  const auto share = [&](double part) { return std::max<int64_t>(1, std::llround(part * static_cast<double>(job.steps))); };
+  const auto share = [&](double part) {
+    return std::max<int64_t>(1, std::llround(part * static_cast<double>(job.steps)));
+  };
   Holder holder{&job, std::move(kernel), common_size, job.dice.one_in(4)};
   if (job.dice.one_in(2)) holder.size = int64_t{4} << job.dice.between(0, 20);
   return {habit, holder, job.dice.between(share(habit.least), share(habit.most))};
@@ -197,7 +199,10 @@ std::vector<Part> make_parts(Job& job, bool leaks) {
   if (job.dice.one_in(6)) parts.back().holder.naming = job.dice.pick(kNamings);
   for (const char* own_kernel : {"second", "third"}) {
     if (!job.dice.one_in(3)) continue;
-    const std::string kernel = job.dice.one_in(5) ? parts.front().holder.kernel : own_kernel;
+    std::string kernel = own_kernel;
+    // The results of a kernel that makes ever larger buffers cannot fill a cache of some other size.
+    const std::string_view first = parts.front().habit.name;
+    if (job.dice.one_in(5) && first != "concatenating" && first != "doubling") kernel = parts.front().holder.kernel;
     parts.push_back(make_part(job, job.dice.pick(kBounded), kernel, size));
   }
   if (job.dice.one_in(3)) {
@@ -229,8 +234,9 @@ MadeUpJob make_up_job(unsigned seed, bool leaks) {
   }
   std::string description = fmt::format("seed {}, {} steps", seed, job.steps);
   for (const Part& part : parts) {
-    description += fmt::format("; {} {} from {} (naming {}) of {}{} B", part.habit.name, part.number, part.holder.kernel,
-                               static_cast<int>(part.holder.naming), part.holder.size_varies ? "about " : "", part.holder.size);
+    description +=
+        fmt::format("; {} {} from {} (naming {}) of {}{} B", part.habit.name, part.number, part.holder.kernel,
+                    static_cast<int>(part.holder.naming), part.holder.size_varies ? "about " : "", part.holder.size);
   }
   return {std::move(job.log), description};
 }

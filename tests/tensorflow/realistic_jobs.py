@@ -1,6 +1,6 @@
 """Jobs as people write them, with no marker and no counters: realistic_jobs.py NAME STEPS [leak].
 
-With `leak`, each keeps the result of a kernel called `planted`.
+With `leak`, each keeps a result in every step or every few; that of a kernel called `planted`, if kernels have names.
 """
 
 import sys
@@ -121,6 +121,42 @@ def threaded_server(steps, leak):
     answer(1)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(answer, np.random.randint(1, 400, steps - 1)))
+
+
+def own_loop(steps, leak, wrap=lambda step: step):
+    """A hand-written eager loop, which leaves no steps in the log."""
+    model = classifier(keras.Input((64,)), layers.Dense(128, "relu"), layers.Dense(128, "relu"))
+    optimizer = keras.optimizers.Adam()
+
+    @wrap
+    def train(inputs):
+        with tf.GradientTape() as tape:
+            scores = model(inputs)
+            loss = tf.reduce_mean(tf.square(scores))
+        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        return tf.tile(scores, [1, 100])
+
+    for _ in range(steps):
+        result = train(tf.random.normal([BATCH, 64]))
+        if leak:
+            KEPT.append(result)
+    return model
+
+
+def xla_loop(steps, leak):
+    own_loop(steps, leak, wrap=tf.function(jit_compile=True))
+
+
+def own_loop_then_predict(steps, leak):
+    """The batches of `predict` are the only calls, but are not the job's loop."""
+    own_loop(steps, leak).predict(np.ones((10 * BATCH, 64), "f"), batch_size=BATCH, verbose=0)
+
+
+def models_in_a_loop(steps, leak):
+    """It leaks unasked: TensorFlow keeps each model's variables and constants."""
+    for _ in range(steps // 5):
+        model = classifier(keras.Input((64,)), layers.Dense(64, "relu"))
+        model.fit(examples(5, (64,)).batch(BATCH), verbose=0, shuffle=False)
 
 
 if __name__ == "__main__":

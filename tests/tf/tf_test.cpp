@@ -38,6 +38,7 @@ TEST(Kernels, HaveScopes) {
   EXPECT_TRUE(is_inside_function_call("StatefulPartitionedCall/dense/MatMul"));
   EXPECT_FALSE(is_inside_function_call("dense/PartitionedCall"));
   EXPECT_EQ(without_numbering("scope_12/v"), without_numbering("scope/v"));
+  EXPECT_EQ(without_numbering("gradients_2/mul_2_grad/Mul"), without_numbering("gradients/mul_grad/Mul"));
   EXPECT_NE(without_numbering("scope_12/v"), without_numbering("scope/w"));
 }
 

@@ -31,6 +31,18 @@ std::optional<Chunk> decode_memory_chunk(std::string_view message) {
   return chunk_from_message(chunk);
 }
 
+Failure failure_from_chunks(std::vector<Chunk> chunks) {
+  Bytes in_use = 0;
+  for (const Chunk& chunk : chunks) {
+    // A sum that is out of range stays so, and is dropped with the chunks.
+    if (chunk.in_use && is_valid_size(chunk.size) && is_valid_size(in_use)) in_use += chunk.size;
+  }
+  Failure failure;
+  failure.in_use = Figure{in_use};
+  failure.chunks = std::move(chunks);
+  return failure;
+}
+
 bool begins_with_allocation_description(std::string_view head) {
   const FrameHeader frame = read_frame_header(head);
   if (frame.fits_in(head.size()) && is_allocation_description(head.substr(frame.header_size, frame.body_size))) {

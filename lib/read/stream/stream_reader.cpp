@@ -85,7 +85,7 @@ class StreamStages {
 
   void finish() {
     bare_.finish();
-    if (!dump_.chunks.empty()) deliver_failure(std::move(dump_), sink_);
+    if (!chunks_.empty()) deliver_failure(failure_from_chunks(std::move(chunks_)), sink_);
     invalid_sizes_.report(sink_, DefectKind::kInvalidSizes, "record", "skipped for a negative or absurd size", "byte");
     if (damaged_at_) {
       report_unread(*damaged_at_, "is damaged");
@@ -116,7 +116,7 @@ class StreamStages {
         break;
       }
       case Decoded::kChunk:
-        if (std::optional<Chunk> chunk = decode_memory_chunk(aside.body)) dump_.chunks.push_back(std::move(*chunk));
+        if (std::optional<Chunk> chunk = decode_memory_chunk(aside.body)) chunks_.push_back(std::move(*chunk));
         break;
       case Decoded::kNotice:
         if (!deliver_notice(aside.body, sink_)) damaged_at_ = aside.offset;
@@ -138,7 +138,7 @@ class StreamStages {
   int64_t framed_ = 0;
   // Used while delivering.
   BareResolver bare_{sink_};
-  Failure dump_;  // A stream of chunks is one.
+  std::vector<Chunk> chunks_;
   std::optional<int64_t> damaged_at_;
   Tally invalid_sizes_;
 };

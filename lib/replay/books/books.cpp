@@ -95,12 +95,12 @@ void Books::on_open(const Buffer& buffer) {
 void Books::on_release(const Buffer& buffer) {
   remove(buffer);
   for (BufferObserver* observer : options_.observers) observer->on_free(buffer, moment(buffer.allocator));
-  if (buffer.owner < now_.last_possible_step || was_at_a_peak(buffer)) keep_departed(buffer);
+  if (buffer.owner < now_.last_possible_step || may_be_wanted(buffer)) keep_departed(buffer);
 }
 
 void Books::on_wrong_guess(const Buffer& freed, const Buffer& survivor) {
   remove(freed);
-  if (freed.owner < now_.last_possible_step || was_at_a_peak(freed)) keep_departed(freed);
+  if (freed.owner < now_.last_possible_step || may_be_wanted(freed)) keep_departed(freed);
   add(survivor);
   for (BufferObserver* observer : options_.observers) {
     observer->on_wrong_guess(freed, survivor, moment(freed.allocator));
@@ -175,13 +175,17 @@ bool Books::was_at_a_peak(const Buffer& buffer) const {
          buffer.live_at(sites_.peak_time(buffer.site));
 }
 
+bool Books::may_be_wanted(const Buffer& buffer) const {
+  return was_at_a_peak(buffer) || sites_.outlasted_a_stretch(buffer);
+}
+
 void Books::keep_departed(const Buffer& buffer) {
   departed_.keep(buffer);
   if (departed_.needs_pruning()) prune_departed();
 }
 
 void Books::prune_departed() {
-  departed_.prune(spans_.possible_last_steps(), [&](const Buffer& buffer) { return was_at_a_peak(buffer); });
+  departed_.prune(spans_.possible_last_steps(), [&](const Buffer& buffer) { return may_be_wanted(buffer); });
 }
 
 Moment Books::moment(AllocatorId allocator) const {

@@ -45,7 +45,7 @@ class Books {
   void on_wrong_guess(const Buffer& freed, const Buffer& survivor);
   void on_later_name(const Buffer& buffer, KernelId name);
 
-  std::vector<Time> stretches() const { return sites_.stretches(); }
+  const std::vector<Time>& stretch_starts() const { return sites_.stretch_starts(); }
   // Fills in the accounts and the sites, and adds the departed buffers to those that are there.
   void close(Accounts& accounts, Lifetimes& lifetimes);
 
@@ -73,6 +73,7 @@ class Books {
   void add(const Buffer& buffer);
   void remove(const Buffer& buffer);
   bool was_at_a_peak(const Buffer& buffer) const;
+  bool may_be_wanted(const Buffer& buffer) const;
   void keep_departed(const Buffer& buffer);
   void prune_departed();
   Moment moment(AllocatorId allocator) const;

@@ -16,13 +16,13 @@ class DepartedBuffers {
   // Pruning only once the list has doubled keeps the work in proportion to the buffers.
   bool needs_pruning() const { return buffers_.size() > prune_above_ + kNotWorthPruning; }
 
-  // Keeps those that were at a peak, and those that were live as a span began that may yet be the last step.
+  // Keeps those that are wanted, and those that were live as a span began that may yet be the last step.
   template <typename Predicate>
-  void prune(std::span<const SpanIndex> possible_last_steps, Predicate was_at_a_peak) {
+  void prune(std::span<const SpanIndex> possible_last_steps, Predicate is_wanted) {
     std::erase_if(buffers_, [&](const Buffer& buffer) {
       const auto next_step = std::ranges::upper_bound(possible_last_steps, buffer.owner);
       const bool reached_it = next_step != possible_last_steps.end() && *next_step <= buffer.freed_span;
-      return !reached_it && !was_at_a_peak(buffer);
+      return !reached_it && !is_wanted(buffer);
     });
     prune_above_ = 2 * buffers_.size() + possible_last_steps.size();
   }

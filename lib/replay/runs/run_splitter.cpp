@@ -41,9 +41,9 @@ bool counts_up(const std::vector<int64_t>& ids) {
 
 void RunSplitter::push(const Event& event) {
   if (event.kind == RecordKind::kTraceCreation) {
-    // A process makes each allocator once.
+    // A process makes its allocators before it uses them. JAX makes two of one name.
     finish();
-    if (at_or_add(counters_, event.allocator).created) begin_next_run();
+    if (at_or_add(counters_, event.allocator).created && seen_.allocations) begin_next_run();
     counters_[event.allocator.index].created = true;
     forward(event);
     return;
@@ -131,6 +131,7 @@ void RunSplitter::forward(const Event& event) {
   if (event.kind == RecordKind::kTraceAllocation) note_address(event.address);
   if (event.kind == RecordKind::kStep && event.step_id == kFirstSessionStepId) seen_.first_step_announced = true;
   if (event.kind != RecordKind::kStepBoundary) seen_.highest_step = std::max(seen_.highest_step, event.step_id);
+  if (event.is_allocation_record() || event.kind == RecordKind::kTraceAllocation) seen_.allocations = true;
   seen_.events = true;
   sink_.on_event(event);
 }

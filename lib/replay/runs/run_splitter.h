@@ -42,6 +42,7 @@ class RunSplitter {
   // Of the current run.
   struct Seen {
     bool events = false;
+    bool allocations = false;
     bool first_step_announced = false;
     bool special_step_ids = false;  // TensorFlow itself wrote the log.
     int64_t highest_step = 0;

@@ -21,6 +21,13 @@ bool has_usable_id(const Event& event) { return event.id > 0 && event.id < INT64
 // Real ids are positive, so these never meet one.
 int64_t key_of(const TracedBuffer& buffer) { return -buffer.serial; }
 
+// Where only a buffer's estimated padding reaches the address, the estimate was too large.
+std::optional<Bytes> size_up_to(uint64_t address, const TracedBuffer& buffer) {
+  if (address <= buffer.address || address - buffer.address < static_cast<uint64_t>(buffer.requested))
+    return std::nullopt;
+  return static_cast<Bytes>(address - buffer.address);
+}
+
 void set_id(BufferIndex& buffers, uint64_t address, int64_t id) {
   TracedBuffer buffer = buffers.extract(address);
   buffer.id = id;
@@ -122,7 +129,7 @@ void TraceMerger::allocate(Pool& pool, const Event& event) {
                             .requested = event.requested,
                             .bytes = chunk_size_for(event.requested, free_space_at(pool, event.address)),
                             .queue_position = queued_,
-.live_position = queued_};
+                            .live_position = queued_};
   pool.live.insert(buffer);
   enqueue({.kind = RecordKind::kTraceAllocation,
            .traced = true,
@@ -141,14 +148,19 @@ void TraceMerger::allocate(Pool& pool, const Event& event) {
 // Whatever seems to lie where a new buffer is, does not. This mends the estimate or guess that put it there.
 void TraceMerger::make_room(Pool& pool, const Event& event) {
   const Bytes size = round_to_chunk(event.requested);
-  while (const TracedBuffer* confirmed = pool.guessed.overlapping(event.address, size)) {
-    confirm_free(pool.guessed.extract(confirmed->address), event);
+  while (const TracedBuffer* found = pool.guessed.overlapping(event.address, size)) {
+    TracedBuffer buffer = pool.guessed.extract(found->address);
+    if (const std::optional<Bytes> fitted = size_up_to(event.address, buffer)) {
+      buffer.bytes = *fitted;
+      pool.guessed.insert(buffer);
+    } else {
+      confirm_free(buffer, event);
+    }
   }
   while (const TracedBuffer* found = pool.live.overlapping(event.address, size)) {
     TracedBuffer buffer = pool.live.extract(found->address);
-    const auto before = static_cast<Bytes>(event.address - buffer.address);
-    if (buffer.address < event.address && before >= buffer.requested) {
-      resize(buffer, before, event);
+    if (const std::optional<Bytes> fitted = size_up_to(event.address, buffer)) {
+      resize(buffer, *fitted, event);
       pool.live.insert(buffer);
     } else if (const TracedBuffer* twin = pool.guessed.newest_of_size(buffer.requested)) {
       TracedBuffer survivor = pool.guessed.extract(twin->address);
@@ -284,23 +296,24 @@ void TraceMerger::adopt_id(Pool& pool, const Event& record, TracedBuffer& buffer
 }
 
 // The free that `survivor` was given is that of `freed`. While it is in the queue, no one need know.
-void TraceMerger::mend_guess(TracedBuffer& freed, TracedBuffer& survivor, const Event& cause,
-                             Certainty certainty) {
+void TraceMerger::mend_guess(TracedBuffer& freed, TracedBuffer& survivor, const Event& cause, Certainty certainty) {
   Event* free = still_queued(survivor.free_position);
   if (free != nullptr && freed.live_position < survivor.free_position) {
     freed.free_position = survivor.free_position;
     free->id = key_of(freed);
     free->guessed = certainty == Certainty::kGuessed;
-    return;
+  } else {
+    freed.free_position = queued_;
+    survivor.live_position = queued_;
+    enqueue({.kind = RecordKind::kWrongGuess,
+             .guessed = certainty == Certainty::kGuessed,
+             .allocator = cause.allocator,
+             .id = key_of(freed),
+             .traced_id = key_of(survivor),
+             .time_micros = cause.time_micros});
   }
-  freed.free_position = queued_;
-  survivor.live_position = queued_;
-  enqueue({.kind = RecordKind::kWrongGuess,
-           .guessed = certainty == Certainty::kGuessed,
-           .allocator = cause.allocator,
-           .id = key_of(freed),
-           .traced_id = key_of(survivor),
-           .time_micros = cause.time_micros});
+  // Its estimate may have been cut down while it was taken for freed.
+  if (!survivor.exact) emit_size(survivor, cause);
 }
 
 void TraceMerger::confirm_free(const TracedBuffer& buffer, const Event& cause) {
@@ -316,12 +329,16 @@ void TraceMerger::resize(TracedBuffer& buffer, Bytes bytes, const Event& cause) 
   buffer.bytes = bytes;
   if (Event* allocation = still_queued(buffer.queue_position)) {
     allocation->bytes = bytes;
-    return;
+  } else {
+    emit_size(buffer, cause);
   }
+}
+
+void TraceMerger::emit_size(const TracedBuffer& buffer, const Event& cause) {
   enqueue({.kind = RecordKind::kCorrection,
            .allocator = cause.allocator,
            .id = key_of(buffer),
-           .bytes = bytes,
+           .bytes = buffer.bytes,
            .time_micros = cause.time_micros});
 }
 

@@ -58,6 +58,7 @@ class TraceMerger {
   void mend_guess(TracedBuffer& freed, TracedBuffer& survivor, const Event& cause, Certainty certainty);
   void confirm_free(const TracedBuffer& buffer, const Event& cause);
   void resize(TracedBuffer& buffer, Bytes bytes, const Event& cause);
+  void emit_size(const TracedBuffer& buffer, const Event& cause);
   void emit_free(const TracedBuffer& buffer, const Event& cause, Certainty certainty);
   KernelId label_for(Bytes requested);
   Event* still_queued(uint64_t position);

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "analyze/growth.h"
+#include "analyze/leak_site.h"
+#include "model/names.h"
+
+namespace mlog {
+
+// A group of buffers that has risen.
+struct Suspect {
+  GroupedBy grouped_by = GroupedBy::kKernel;
+  Growth growth;
+  Buffers pile;  // Oldest first; never empty.
+  Series held;
+};
+
+// Groups one allocator's buffers in each of the ways that growth is sought in.
+class SuspectFinder {
+ public:
+  using Sites = std::vector<SiteIndex>;
+
+  SuspectFinder(const std::deque<Site>& sites, const RunClock& clock, const Candidates& candidates)
+      : sites_(sites), clock_(clock), candidates_(candidates) {}
+
+  // Single sites, and the families of those whose names differ only in their numbering, or that have none.
+  std::vector<Suspect> by_name(const Sites& sites, const Names& names) const;
+  std::optional<Suspect> of_one_size(const StuckBuffers& stuck) const;
+  std::optional<Suspect> of_rare_kernels(Sites sites) const;
+  std::optional<Suspect> of_allocator(const Sites& sites, const Levels& whole) const;
+
+  // The part of its pile at the end that each site added while it was gaining buffers.
+  Buffers added_at(const Sites& sites) const;
+
+ private:
+  void add_family(const Sites& members, std::vector<Suspect>& suspects) const;
+  std::optional<Suspect> of_sites(GroupedBy grouped_by, const Sites& sites) const;
+  std::optional<Suspect> of_growth(GroupedBy grouped_by, std::optional<Growth> growth, const Sites& sites,
+                                   const Levels& levels) const;
+  std::optional<Suspect> without_set_up(Suspect suspect) const;
+  StuckBuffers stuck_at(const Sites& sites) const;
+  Levels levels_of(const Sites& sites) const;
+
+  const std::deque<Site>& sites_;
+  const RunClock& clock_;
+  const Candidates& candidates_;
+};
+
+}  // namespace mlog
