@@ -38,7 +38,8 @@ void BudgetOptions::declare(Options& options) {
       .add("--ignore", "REGEX", "Known leaks: matching kernels are reported but break no rule; repeatable", add_ignored)
       .repeatable = true;
   options.number("--warmup", warm_up, 0, "Leave the first N steps out of the peak rules");
-  options.flag("--allow-truncated", budget.allow_truncated, "Let a partial log pass: cut off, damaged, of a failed job, or blind to XLA");
+  options.flag("--allow-truncated", budget.allow_truncated,
+               "Let a partial log pass: cut off, damaged, of a failed job, or blind to XLA");
   declare_allocator(options, budget.allocator);
 }
 

@@ -38,7 +38,8 @@ class CheckCommand final : public Command {
     options.text("--save-baseline", "FILE", save_baseline_,
                  "Save the peaks as a small JSON file, if every rule passes");
     options.text("--junit", "FILE", junit_, "Also write the results as JUnit XML");
-    options.text(std::string(Options::kConfig), "FILE", config_, "Read options from a TOML file; the command line wins");
+    options.text(std::string(Options::kConfig), "FILE", config_,
+                 "Read options from a TOML file; the command line wins");
     format_.declare(options);
     log_.declare(options);
   }

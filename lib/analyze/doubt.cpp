@@ -31,7 +31,8 @@ std::optional<Doubt> DoubtFinder::about_growth(const std::optional<std::string>&
 
 std::optional<Doubt> DoubtFinder::about_unseen_memory(const std::string& allocator) const {
   for (const Warning& warning : warnings_) {
-    if (warning.anomaly == Anomaly::kUntracedXla && warning.concerns(allocator)) return doubt::PeakIsLowerBound{warning};
+    if (warning.anomaly == Anomaly::kUntracedXla && warning.concerns(allocator))
+      return doubt::PeakIsLowerBound{warning};
   }
   return std::nullopt;
 }

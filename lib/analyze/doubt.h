@@ -70,7 +70,8 @@ struct JobFailed {
 
 using Doubt = std::variant<doubt::UntrustedLog, doubt::LostInput, doubt::UnusableLog, doubt::NoSuchAllocator,
                            doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps,
-                           doubt::AllWarmUp, doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise, doubt::NoRateWithoutSteps, doubt::PeakIsLowerBound, doubt::UnplacedPeak, doubt::JobFailed>;
+                           doubt::AllWarmUp, doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise,
+                           doubt::NoRateWithoutSteps, doubt::PeakIsLowerBound, doubt::UnplacedPeak, doubt::JobFailed>;
 
 // Null unless there is a doubt, and it is of this kind.
 template <typename Kind>

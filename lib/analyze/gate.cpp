@@ -15,7 +15,8 @@ std::vector<RuleResult> judge_growth(const Budget& budget, const Names& names, c
   Selection::Limits limits;
   if (budget.allocator) limits.allocator = accounts.find(*budget.allocator, names);
   const Selection selection(names, steps, accounts, limits);
-  const Leaks leaks = select_leaks(find_leak_sites(names, steps, lifetimes), names, steps, accounts, selection, std::nullopt);
+  const Leaks leaks =
+      select_leaks(find_leak_sites(names, steps, lifetimes), names, steps, accounts, selection, std::nullopt);
   if (doubt_if<doubt::NoBuffers>(leaks.doubt) != nullptr) return decline_leak_rules(budget, doubt::NoBuffers{});
   return judge_leak_rules(budget, leaks, names);
 }

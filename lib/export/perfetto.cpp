@@ -82,8 +82,8 @@ void PerfettoWriter::write_counter(AllocatorId allocator) {
 }
 
 bool PerfettoWriter::is_shown(const Buffer& buffer) const {
-  return buffer.bytes >= min_bytes_ && selection_.has_allocator(buffer.allocator) &&
-         selection_.has_kernel_of(buffer) && selection_.has_span(buffer.owner);
+  return buffer.bytes >= min_bytes_ && selection_.has_allocator(buffer.allocator) && selection_.has_kernel_of(buffer) &&
+         selection_.has_span(buffer.owner);
 }
 
 // Lifetimes overlap, so they are async pairs.

@@ -44,9 +44,10 @@ std::optional<ForeignFormat> recognise_printed_messages(std::string_view head) {
   static const Pattern text_record(
       R"((?m)^\s*((tensorflow\.)?MemoryLog\w+\s*\{|(step|tensor_\w+|raw_\w+)\s*\{\s*\w+_id:|step_id: -?\d|kernel_name: "))");
   static const Pattern text_description(R"((?m)^\s*(allocation_description\s*\{\s*)?requested_bytes: \d)");
-  static const Pattern json_record(
-      R"re(^\s*[\[{](?s:.*)"(allocation_?[iI]d|kernel_?[nN]ame|num_?[bB]ytes)"\s*:)re");
-  if (step_stats.found_in(head)) return ForeignFormat{"a RunMetadata message in protobuf's text format", kWhatIsRead};
+  static const Pattern json_record(R"re(^\s*[\[{](?s:.*)"(allocation_?[iI]d|kernel_?[nN]ame|num_?[bB]ytes)"\s*:)re");
+  if (step_stats.found_in(head))
+    return ForeignFormat{"a RunMetadata message in protobuf's text format, which has no ids to match frees by",
+                         "Run the job with `memlog record -o run.pb -- python train.py`, or save its stderr."};
   if (text_record.found_in(head)) {
     return ForeignFormat{"protobuf's text format, without the marker that TensorFlow puts before each record",
                          "Write each on one line, as in `__LOG_MEMORY__ MemoryLogStep { step_id: 1 }`, or write them "

@@ -19,7 +19,7 @@ struct Event {
   ShapeId shape{};
   Dtype dtype{};
   int64_t step_id = 0;
-  int64_t id = 0;  // Of the buffer; for kFailurePlace, the failure's position in the log's list.
+  int64_t id = 0;         // Of the buffer; for kFailurePlace, the failure's position in the log's list.
   int64_t traced_id = 0;  // For kWrongGuess, the key of the buffer that was not freed after all.
   Bytes bytes = 0;
   Bytes requested = 0;

@@ -14,9 +14,9 @@ namespace mlog {
 struct KernelTraits {
   bool dataset_argument = false;  // args_0: the call is tf.data's.
   bool gradient = false;
-  bool pass_through = false;  // Identity and its like, whose name tells the user nothing.
+  bool pass_through = false;        // Identity and its like, whose name tells the user nothing.
   bool variable_to_assign = false;  // The arguments of the call that gives new variables their first values.
-  bool carries_input = false;  // The call fetches a batch for another device.
+  bool carries_input = false;       // The call fetches a batch for another device.
 };
 
 KernelTraits kernel_traits(std::string_view name);

@@ -26,6 +26,8 @@ std::string describe_culprits(const RuleResult& result) {
     if (result.rule == Rule::kMaxPeak) amount = format_size(culprit.bytes);
     parts.push_back(fmt::format("{} ({})", culprit.kernel, amount));
   }
+  if (result.is_reported_peak)
+    return fmt::format("At the highest point that the records show: {}.", fmt::join(parts, ", "));
   return fmt::format("Behind it: {}.", fmt::join(parts, ", "));
 }
 

@@ -29,7 +29,7 @@ std::vector<RowStream::StreamColumn> timeline_columns(const Names& names, const 
           {{"kernel", ""}},
           {{"allocation_id", ""}},
           {{"inferred", ""}},
-{{"correction", ""}}};
+          {{"correction", ""}}};
 }
 
 }  // namespace

@@ -65,6 +65,10 @@ def test_two_traced_processes_are_not_taken_for_two_runs():
     assert codes(answer("summary", recorded("two-workers-blended"))) == ["multiple_processes"]
 
 
+def test_a_pool_whose_regions_join_has_its_own_peak():
+    assert answer("summary", recorded("coalesced-regions"))["allocators"][0]["peak_bytes"] == 286_418_176
+
+
 def test_a_picked_run_has_only_its_own_failures():
     both = text_of("tf219-oom-exhausted") + text_of("tf219-function-clean")
     assert [len(answer("summary", "--run", run, stdin=both)["failures"]) for run in (1, 2)] == [1, 0]

@@ -38,8 +38,15 @@ void read_memory_dump(ByteSource& source, const ReadOptions& /*options*/, Record
 }
 
 Chunk chunk_from_message(const ::memlog::tensorflow::MemChunk& chunk) {
-  return {chunk.address(), chunk.size(), chunk.requested_size(), chunk.bin(), chunk.in_use(),
-          chunk.op_name(), chunk.freed_at_count(), chunk.action_count(), static_cast<int64_t>(chunk.step_id())};
+  return {chunk.address(),
+          chunk.size(),
+          chunk.requested_size(),
+          chunk.bin(),
+          chunk.in_use(),
+          chunk.op_name(),
+          chunk.freed_at_count(),
+          chunk.action_count(),
+          static_cast<int64_t>(chunk.step_id())};
 }
 
 Failure failure_from_dump(const ::memlog::tensorflow::MemoryDump& dump) {

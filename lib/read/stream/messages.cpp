@@ -87,7 +87,8 @@ Pattern json_record_opening() {
     kinds.emplace_back(kind.name());
     kinds.emplace_back(kind.json_name());
   }
-  return Pattern(fmt::format(R"re(^\{{[\s\xA0]*"(({})"\s*:[\s\xA0]*\{{|time_micros"|timeMicros"))re", fmt::join(kinds, "|")));
+  return Pattern(
+      fmt::format(R"re(^\{{[\s\xA0]*"(({})"\s*:[\s\xA0]*\{{|time_micros"|timeMicros"))re", fmt::join(kinds, "|")));
 }
 
 class IgnoreErrors final : public google::protobuf::io::ErrorCollector {

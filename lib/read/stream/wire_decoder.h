@@ -16,7 +16,7 @@ constexpr uint32_t kFirstKindField = 7;
 enum class Decoded : uint8_t {
   kRecord,
   kStepOrFree,   // Bare only: filled in as a step, which has the same shape as a tensor's free.
-  kChunk,  // Bare only: a MemChunk, which is left to the generated code.
+  kChunk,        // Bare only: a MemChunk, which is left to the generated code.
   kNotice,       // A rare kind, left to the generated code.
   kUnknownKind,  // Well-formed, but nothing that this program knows.
   kMalformed,

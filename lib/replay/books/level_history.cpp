@@ -10,7 +10,9 @@ constexpr size_t kMaxPoints = 256;
 // Thinning leaves at most two points a group, so this frees at least a quarter of the room.
 constexpr uint32_t kThinnedGroups = 96;
 
-bool same_level(const LevelPoint& a, const LevelPoint& b) { return a.requested == b.requested && a.buffers == b.buffers; }
+bool same_level(const LevelPoint& a, const LevelPoint& b) {
+  return a.requested == b.requested && a.buffers == b.buffers;
+}
 
 void lower_to(LevelPoint& point, const LevelPoint& other) {
   point.requested = std::min(point.requested, other.requested);

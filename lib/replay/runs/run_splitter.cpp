@@ -20,13 +20,6 @@ constexpr int64_t kStepsToTrustIds = 8;
 
 bool draws_id(const Event& event) { return event.is_allocation_record() && event.id > 0; }
 
-bool lies_in(const std::map<uint64_t, Bytes>& regions, uint64_t address) {
-  const auto after = regions.upper_bound(address);
-  if (after == regions.begin()) return false;
-  const auto& [start, bytes] = *std::prev(after);
-  return address - start < static_cast<uint64_t>(bytes);
-}
-
 bool counts_up(const std::vector<int64_t>& ids) {
   // Threads swap a neighbouring pair now and then.
   constexpr size_t kIdsForEachSwap = 5;
@@ -127,7 +120,7 @@ void RunSplitter::begin_next_run() {
 
 void RunSplitter::forward(const Event& event) {
   if (draws_id(event)) count_id(event);
-  if (event.kind == RecordKind::kTraceRegion) regions_[event.address] = event.bytes;
+  if (event.kind == RecordKind::kTraceRegion) regions_.add(event.address, event.bytes);
   if (event.kind == RecordKind::kTraceAllocation) note_address(event.address);
   if (event.kind == RecordKind::kStep && event.step_id == kFirstSessionStepId) seen_.first_step_announced = true;
   if (event.kind != RecordKind::kStepBoundary) seen_.highest_step = std::max(seen_.highest_step, event.step_id);
@@ -138,7 +131,7 @@ void RunSplitter::forward(const Event& event) {
 
 void RunSplitter::note_address(uint64_t address) {
   is_traced_ = true;
-  if (lies_in(earlier_regions_, address) && !lies_in(regions_, address)) earlier_run_resumed_ = true;
+  if (earlier_regions_.end_at(address) && !regions_.end_at(address)) earlier_run_resumed_ = true;
 }
 
 void RunSplitter::count_id(const Event& event) {

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "replay/event.h"
 #include "replay/runs/recent_ids.h"
+#include "replay/trace/regions.h"
 
 namespace mlog {
 
@@ -68,9 +68,8 @@ class RunSplitter {
   size_t held_allocations_ = 0;
   int64_t allocations_ = 0;
   int64_t repeated_ids_ = 0;
-  // The pools' sizes by their starts: of this run, and of the one before it.
-  std::map<uint64_t, Bytes> regions_;
-  std::map<uint64_t, Bytes> earlier_regions_;
+  Regions regions_;
+  Regions earlier_regions_;  // Of the run before this one.
   bool is_traced_ = false;
   bool earlier_run_resumed_ = false;
 };

@@ -58,7 +58,7 @@ TraceMerger::Pool& TraceMerger::pool_of(AllocatorId allocator) {
 bool TraceMerger::merge(Pool& pool, const Event& event) {
   switch (event.kind) {
     case RecordKind::kTraceRegion:
-      pool.region_ends[event.address] = event.address + static_cast<uint64_t>(event.bytes);
+      pool.regions.add(event.address, event.bytes);
       return false;
     case RecordKind::kTraceAllocation:
       pool.traced = true;
@@ -103,11 +103,7 @@ void TraceMerger::announce_free(Pool& pool, const Event& record) {
 
 // Free chunks merge, so the one at this address runs up to the next buffer or the region's end.
 std::optional<Bytes> TraceMerger::free_space_at(const Pool& pool, uint64_t address) {
-  std::optional<uint64_t> end;
-  if (const auto next_region = pool.region_ends.upper_bound(address); next_region != pool.region_ends.begin()) {
-    const uint64_t region_end = std::prev(next_region)->second;
-    if (region_end > address) end = region_end;
-  }
+  std::optional<uint64_t> end = pool.regions.end_at(address);
   if (const TracedBuffer* next = pool.live.next_after(address)) end = std::min(end.value_or(UINT64_MAX), next->address);
   if (!end) return std::nullopt;
   return static_cast<Bytes>(std::min<uint64_t>(*end - address, kMaxBytes));
@@ -122,6 +118,7 @@ int64_t TraceMerger::Pool::count_out_id() {
 }
 
 void TraceMerger::allocate(Pool& pool, const Event& event) {
+  pool.regions.note_buffer(event.address, event.requested);
   make_room(pool, event);
   const TracedBuffer buffer{.serial = ++pool.allocations,
                             .id = pool.count_out_id(),

@@ -8,6 +8,7 @@
 #include "model/names.h"
 #include "replay/event.h"
 #include "replay/trace/buffer_index.h"
+#include "replay/trace/regions.h"
 
 namespace mlog {
 
@@ -32,8 +33,8 @@ class TraceMerger {
     BufferIndex live;
     // Freed by guess, among several of one size. A later allocation confirms the guess or shows it wrong.
     BufferIndex guessed;
-    std::map<uint64_t, uint64_t> region_ends;  // By start.
-    std::vector<int64_t> announced_frees;      // Ids from records, whose trace line is still to come.
+    Regions regions;
+    std::vector<int64_t> announced_frees;  // Ids from records, whose trace line is still to come.
     // Ids that a record claimed before the count reached them, each with the one that is given out in its place.
     std::map<int64_t, int64_t> traded_ids;
 

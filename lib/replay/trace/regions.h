@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "base/sizes.h"
+
+namespace mlog {
+
+// The stretches of addresses that an allocator's pool is made of.
+class Regions {
+ public:
+  void add(uint64_t start, Bytes bytes);
+  // Some pools join the regions that touch, and some do not. A buffer that lies across a seam shows which this is.
+  void note_buffer(uint64_t address, Bytes bytes);
+  // Of the region that holds the address.
+  std::optional<uint64_t> end_at(uint64_t address) const;
+
+ private:
+  using Ends = std::map<uint64_t, uint64_t>;  // By start.
+
+  void join_with_next(Ends::iterator region);
+
+  Ends ends_;
+  bool joins_ = false;
+};
+
+}  // namespace mlog
