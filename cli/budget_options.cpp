@@ -25,7 +25,10 @@ Allowance allowance_from(std::string_view text) {
 void BudgetOptions::declare(Options& options) {
   const auto add_peak_limit = [this](const std::string& value) { budget.max_peaks.push_back(peak_limit_from(value)); };
   const auto set_increase = [this](const std::string& value) { max_increase = allowance_from(value); };
-  const auto add_ignored = [this](const std::string& value) { budget.ignored_kernels.emplace_back(value); };
+  const auto add_ignored = [this](const std::string& value) {
+    // An empty pattern, as from --ignore "$UNSET", would match every leak.
+    if (!value.empty()) budget.ignored_kernels.emplace_back(value);
+  };
   options
       .add("--max-peak", "[ALLOCATOR=]SIZE", "No allocator, or not this one, may peak higher; repeatable",
            add_peak_limit)

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/threads.h"
 #include "budget_options.h"
+#include "check_outputs.h"
 #include "commands/commands.h"
 #include "console.h"
 #include "export/baseline_file.h"
@@ -11,12 +12,6 @@
 
 namespace mlog {
 namespace {
-
-void refuse_same_file(std::string_view output_option, const std::optional<std::string>& output,
-                      std::string_view other_option, const std::optional<std::string>& other) {
-  if (!output || !other || *output == "-" || !name_same_file(*output, *other)) return;
-  throw Error("{} would overwrite {}, the {} file. Give it another name.", output_option, *other, other_option);
-}
 
 class CheckCommand final : public Command {
  public:
@@ -45,10 +40,7 @@ class CheckCommand final : public Command {
   }
 
   int run() override {
-    refuse_same_file("--junit", junit_, "--baseline", rules_.baseline_path);
-    refuse_same_file("--junit", junit_, "--config", config_);
-    refuse_same_file("--junit", junit_, "--save-baseline", save_baseline_);
-    refuse_same_file("--save-baseline", save_baseline_, "--config", config_);
+    refuse_overwriting({rules_.baseline_path, config_, junit_, save_baseline_});
     const Budget budget = complete_budget();
     const auto paths = paths_or_stdin(paths_);
     std::vector<Checked> checked(paths.size());
@@ -113,8 +105,6 @@ class CheckCommand final : public Command {
     LogFile file(path, log_);
     file.allow_rereading();
     if (std::optional<Baseline> saved = read_baseline(file.input().open(), path)) return *saved;
-    // A saved baseline may be replaced by a new one, but a log may not.
-    if (save_baseline_) file.output_path(save_baseline_);
     return baseline_of(replay_after_warm_up(file, budget.warm_up).run, path, budget);
   }
 

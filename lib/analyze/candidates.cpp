@@ -57,6 +57,24 @@ bool Candidates::is_candidate(const Buffer& buffer) const {
   return buffer.owner < last_step && buffer.born <= end && buffer.freed > end;
 }
 
+bool Candidates::is_held_to_the_end(const Buffer& buffer) const {
+  return buffer.freed == kNever || outlasts_last_stretch(buffer, steps_.stretch_starts);
+}
+
+Buffers Candidates::after_last_step(std::span<const SiteIndex> sites) const {
+  const Time end = steps_.spans[steps_.list.back().span].last;
+  Buffers pile = gather(sites, [&](const Buffer& buffer) { return buffer.born > end && is_held_to_the_end(buffer); });
+  // The last stretch misses the newest of them, which the highest points of their sites have.
+  std::vector<SiteIndex> piling;
+  for (const Buffer* buffer : pile) piling.push_back(buffer->site);
+  std::ranges::sort(piling);
+  piling.erase(std::unique(piling.begin(), piling.end()), piling.end());
+  return gather(piling, [&](const Buffer& buffer) {
+    const bool is_at_top = buffer.live_at(sites_[buffer.site].peak_time) && buffer.freed >= steps_.stretch_starts.back();
+    return buffer.born > end && (is_held_to_the_end(buffer) || is_at_top);
+  });
+}
+
 Buffers Candidates::of(std::span<const SiteIndex> sites) const {
   return gather(sites, [&](const Buffer& buffer) { return is_candidate(buffer); });
 }
@@ -67,12 +85,7 @@ Buffers Candidates::pile_at(std::span<const SiteIndex> sites, int64_t step, Byte
     return buffer.freed >= start && buffer.live_at(sites_[buffer.site].peak_time);
   };
   if (step < clock_.size() - 1) return gather(sites, was_at_top);
-  if (!clock_.counts_steps()) {
-    const Time end = clock_.start_of(step + 1);
-    return gather(sites, [&](const Buffer& buffer) {
-      return buffer.freed == kNever || (buffer.born < start && buffer.freed >= end);
-    });
-  }
+  if (!clock_.counts_steps()) return gather(sites, [&](const Buffer& buffer) { return is_held_to_the_end(buffer); });
   if (Buffers candidates = of(sites); total_bytes(candidates) * 2 >= level) return candidates;
   return gather(
       sites, [&](const Buffer& buffer) { return was_at_top(buffer) || buffer.live_at(start) || is_candidate(buffer); });

@@ -29,6 +29,8 @@ class Candidates {
   // The same, unless most of the `level` that the sites held as `step` began is gone by then. The buffers at their
   // highest point then stand in.
   Buffers pile_at(std::span<const SiteIndex> sites, int64_t step, Bytes level) const;
+  // What was made after the last step and is still held as the run's work ends, though it may be freed at exit.
+  Buffers after_last_step(std::span<const SiteIndex> sites) const;
 
   // A buffer is in one row at most.
   void claim(const Buffers& buffers);
@@ -37,6 +39,7 @@ class Candidates {
  private:
   size_t place_of(const Buffer* buffer) const { return static_cast<size_t>(buffer - all_.data()); }
   bool is_candidate(const Buffer& buffer) const;
+  bool is_held_to_the_end(const Buffer& buffer) const;
   template <typename Predicate>
   Buffers gather(std::span<const SiteIndex> sites, Predicate is_wanted) const;
 

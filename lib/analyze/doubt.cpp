@@ -20,7 +20,8 @@ std::optional<Doubt> DoubtFinder::about_growth(const std::optional<std::string>&
   bool found_allocator = false;
   for (const AllocatorId id : accounts_.reported) {
     if (allocator && names_[id] != *allocator) continue;
-    if (accounts_[id].mostly_without_ids()) return doubt::NoAllocationIds{names_[id]};
+    const bool is_blind = accounts_[id].mostly_without_ids() || (allocator && !accounts_[id].has_buffers);
+    if (is_blind) return doubt::NoAllocationIds{names_[id]};
     found_allocator = true;
   }
   if (!found_allocator) return doubt::NoSuchAllocator{allocator, accounts_.list_names(names_)};

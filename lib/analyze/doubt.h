@@ -47,6 +47,7 @@ struct PileWithoutFrees {
 };
 struct PileAfterLastStep {
   std::string kernel;
+  Bytes bytes;
 };
 struct UnclearRise {
   std::string kernel;

@@ -19,7 +19,8 @@ bool has_mostly_proven_frees(const Buffers& buffers) {
 double bytes_per_unit(const Growth& growth, Buffers pile) {
   if (growth.measure != Measure::kBuffers) return 1;
   std::ranges::sort(pile, {}, &Buffer::requested);
-  return static_cast<double>(pile[pile.size() / 2]->requested);
+  const Buffer* median = pile[pile.size() / 2];
+  return static_cast<double>(median->requested);
 }
 
 // Padding that every buffer has is part of the rate. What some get from a chunk too small to split is chance.
@@ -58,13 +59,18 @@ LeakSite LeakRows::of_buffers(Buffers buffers) const {
   }
   site.bytes = total_bytes(buffers);
   site.buffers = std::move(buffers);
+  // Unnamed sizes have no first name, so the one that holds the most stands for them.
+  if (site.kind == SiteKind::kUnnamed && site.kernels.size() > 1) {
+    const auto typical = std::ranges::find(site.kernels, sites_[site.typical().site].key.kernel);
+    std::rotate(site.kernels.begin(), typical, typical + 1);
+  }
   return site;
 }
 
 LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
   const Growth& growth = suspect.growth;
   const Climb& climb = growth.climb;
-  const double unit = bytes_per_unit(growth, suspect.pile);
+  const double unit = bytes_per_unit(growth, suspect.pile) * padding_factor(suspect.pile);
   LeakSite site = of_buffers(suspect.pile);
   if (site.kernels.size() > 1) site.grouped_by = suspect.grouped_by;
   site.reason = reason_for(suspect);
@@ -76,7 +82,7 @@ LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
                    .period = climb.period};
   if (!clock_.counts_steps() || !growth.is_sure) return site;
 
-  site.bytes_per_step = to_bytes(climb.per_step * unit * padding_factor(suspect.pile));
+  site.bytes_per_step = to_bytes(climb.per_step * unit);
   site.released_at_step = release_step(site, growth);
   for (const Series::Point& point : suspect.held.points_in(0, clock_.size())) {
     site.levels.push_back({clock_.number_of(point.step).value_or(0), point.value});
@@ -102,11 +108,25 @@ LeakSite LeakRows::of_rest(Buffers buffers, bool is_hand_over) const {
   } else {
     if (is_hand_over) site.reason = Reason::kHandOver;
     site.bytes_per_step = 0;
-    const Series bytes = clock_.levels_of(sites_[site.newest().site].histories).requested;
-    const int64_t top_step = bytes.top_step(kWarmUpSteps, clock_.size());
-    site.evidence.since_step = clock_.number_of(top_step);
-    site.evidence.rise = std::max<Bytes>(0, bytes.at(clock_.size() - 1) - bytes.at(kWarmUpSteps));
+    site.evidence = evidence_of_level(clock_.levels_of(sites_[site.buffers.back()->site].histories));
   }
+  return site;
+}
+
+Evidence LeakRows::evidence_of_level(const Levels& levels) const {
+  Evidence evidence{.since_step = clock_.number_of(levels.requested.top_step(kWarmUpSteps, clock_.size()))};
+  const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock_.size());
+  const Bytes rise = levels.requested.lowest(fullest, clock_.size()) - levels.requested.at(kWarmUpSteps);
+  if (rise <= 0) return evidence;
+  evidence.rise = rise;
+  evidence.last_rise_step = clock_.number_of(fullest);
+  return evidence;
+}
+
+LeakSite LeakRows::of_late_pile(Buffers buffers) const {
+  LeakSite site = of_buffers(std::move(buffers));
+  if (site.kernels.size() > 1) site.grouped_by = GroupedBy::kAllocator;
+  site.reason = Reason::kAfterLastStep;
   return site;
 }
 

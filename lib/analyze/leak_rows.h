@@ -13,12 +13,14 @@ class LeakRows {
 
   // Growing or undecided.
   LeakSite of_suspect(const Suspect& suspect) const;
+  LeakSite of_late_pile(Buffers buffers) const;
   // The candidates of one site that are in no other row.
   LeakSite of_rest(Buffers buffers, bool is_hand_over) const;
 
  private:
   LeakSite of_buffers(Buffers buffers) const;
   std::optional<int64_t> release_step(const LeakSite& site, const Growth& growth) const;
+  Evidence evidence_of_level(const Levels& levels) const;
   bool piles_up_after_the_steps(const Buffers& buffers) const;
 
   const Steps& steps_;

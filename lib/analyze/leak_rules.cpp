@@ -1,6 +1,7 @@
 #include "analyze/leak_rules.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace mlog {
 namespace {
@@ -19,17 +20,26 @@ bool is_ignored(const LeakSite& site, const Budget& budget, const Names& names) 
                                [&](const Pattern& pattern) { return pattern.found_in(names[kernel]); });
   };
   if (std::ranges::all_of(site.kernels, matches)) return true;
-  return site.kernels.size() == 1 && matches(site.newest().later_name);
+  return site.kernels.size() == 1 && matches(site.typical().later_name);
+}
+
+// A rise that was seen over the steps cannot have been faster than all at once.
+double most_it_could_leak_per_step(const LeakSite& undecided) {
+  const bool was_measured = undecided.evidence.rises > 0 && undecided.evidence.since_step;
+  if (!was_measured) return std::numeric_limits<double>::infinity();
+  return static_cast<double>(undecided.evidence.rise);
 }
 
 void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leaks, const Names& names) {
   const LeakSite* undecided = nullptr;
+  double doubtful_per_step = 0;
   for (const LeakSite& site : leaks.sites) {
     if (site.verdict() == Verdict::kStable) continue;
     if (is_ignored(site, budget, names)) {
       result.ignored.push_back(names[site.kernel()]);
     } else if (site.verdict() == Verdict::kUndecided) {
       if (undecided == nullptr) undecided = &site;
+      doubtful_per_step += most_it_could_leak_per_step(site);
     } else {
       result.leaked += site.bytes;
       if (site.bytes_per_step) result.leaked_per_step = result.leaked_per_step.value_or(0) + *site.bytes_per_step;
@@ -44,7 +54,9 @@ void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leak
     result.actual.reset();
     result.doubt = doubt::NoRateWithoutSteps{};
   }
-  if (undecided != nullptr && result.status() == RuleStatus::kPassed) result.doubt = why_undecided(*undecided, names);
+  if (undecided == nullptr || result.status() != RuleStatus::kPassed) return;
+  const auto room = static_cast<double>(result.limit.value_or(0) - result.actual.value_or(0));
+  if (doubtful_per_step > room) result.doubt = why_undecided(*undecided, names);
 }
 
 }  // namespace

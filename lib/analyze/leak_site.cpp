@@ -1,5 +1,6 @@
 #include "analyze/leak_site.h"
 
+#include "base/hash_map.h"
 #include "base/unreachable.h"
 
 namespace mlog {
@@ -19,6 +20,17 @@ Verdict LeakSite::verdict() const {
       return Verdict::kStable;
   }
   unreachable();
+}
+
+const Buffer& LeakSite::typical() const {
+  if (buffers.size() == 1) return *buffers.back();
+  IntegerMap<Bytes, Bytes> by_size;
+  const Buffer* found = buffers.back();
+  for (const Buffer* buffer : buffers) by_size[buffer->requested] += buffer->requested;
+  for (const Buffer* buffer : buffers) {
+    if (by_size[buffer->requested] >= by_size[found->requested]) found = buffer;
+  }
+  return *found;
 }
 
 }  // namespace mlog

@@ -31,11 +31,11 @@ enum class GroupedBy : uint8_t { kKernel, kName, kSize, kAllocator };
 
 struct Evidence {
   // Step numbers, which a run that is judged over its allocations lacks. For a stable site, `since_step` is the step
-  // since which it has been no higher.
+  // since which it has been no higher, and `rise` what it gained for good after warm-up, by `last_rise_step`.
   std::optional<int64_t> since_step{};
   std::optional<int64_t> last_rise_step{};
   int64_t rises = 0;
-  Bytes rise = 0;  // Requested bytes.
+  Bytes rise = 0;
   std::optional<int64_t> period{};
 };
 
@@ -54,7 +54,8 @@ struct LeakSite {
 
   Verdict verdict() const;
   KernelId kernel() const { return kernels.front(); }
-  const Buffer& newest() const { return *buffers.back(); }
+  // The one to describe it by: the newest of the size that holds the most.
+  const Buffer& typical() const;
 };
 
 }  // namespace mlog

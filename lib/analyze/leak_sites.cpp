@@ -26,6 +26,7 @@ class AllocatorJudge {
 
   std::vector<LeakSite> judge(const Names& names) {
     if (clock_.can_judge()) seek_growth(names);
+    if (clock_.counts_steps()) seek_late_pile();
     for (const SiteIndex site : sites_) {
       Buffers rest = candidates_.unclaimed(candidates_.of({&site, 1}));
       if (!rest.empty()) found_.push_back(rows_.of_rest(std::move(rest), handed_over_.contains(site)));
@@ -47,6 +48,15 @@ class AllocatorJudge {
     if (of_whole && of_whole->growth.is_sure) add_row(*of_whole);
     for (Suspect& suspect : largest_first(std::move(doubts_))) hear_doubt(std::move(suspect));
     if (found_.empty() && of_whole && is_large(of_whole->growth)) add_row(*of_whole);
+  }
+
+  // An eager loop that follows `fit` may leak, and has no steps to show it. But a prediction gathers its results too,
+  // and a model may be loaded again, so it takes more than all that the steps held.
+  void seek_late_pile() {
+    Buffers pile = candidates_.unclaimed(candidates_.after_last_step(sites_));
+    if (pile.size() < kStepsForVerdict || total_bytes(pile) <= whole_.held.at(clock_.size() - 1)) return;
+    candidates_.claim(pile);
+    found_.push_back(rows_.of_late_pile(std::move(pile)));
   }
 
   // So that a leak's rise cannot back a smaller hand-over of the same size.

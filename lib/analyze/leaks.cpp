@@ -26,7 +26,7 @@ std::optional<int64_t> end_of_large_rises(const std::vector<LeakSite>& sites, By
   Bytes rise = 0;
   for (const LeakSite& site : sites) {
     if (site.reason != Reason::kLevel || site.evidence.rise == 0) continue;
-    step = std::max(step, site.evidence.since_step);
+    step = std::max(step, site.evidence.last_rise_step);
     rise += site.evidence.rise;
   }
   if (static_cast<double>(rise) < kShareWorthADoubt * static_cast<double>(all)) return std::nullopt;
@@ -64,7 +64,7 @@ const LeakSite* largest_undecided(const std::vector<LeakSite>& sites) {
 Doubt why_undecided(const LeakSite& site, const Names& names) {
   const std::string& kernel = names[site.kernel()];
   if (site.reason == Reason::kNoFrees) return doubt::PileWithoutFrees{kernel};
-  if (site.reason == Reason::kAfterLastStep) return doubt::PileAfterLastStep{kernel};
+  if (site.reason == Reason::kAfterLastStep) return doubt::PileAfterLastStep{names[site.typical().kernel], site.bytes};
   return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step};
 }
 

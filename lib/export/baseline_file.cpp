@@ -52,11 +52,15 @@ void write_baseline(const Baseline& baseline, Output& output) {
   output << document.dump(2, ' ', true) << "\n";
 }
 
-std::optional<Baseline> read_baseline(std::unique_ptr<ByteSource> source, const std::string& name) {
+bool begins_as_baseline(std::string_view head) {
   // A formatter may have sorted the keys.
   static const Pattern opening(R"re(^\x{FEFF}?\s*\{\s*"(memlog_baseline|warmup|allocators|schema_version)")re");
+  return opening.found_in(head);
+}
+
+std::optional<Baseline> read_baseline(std::unique_ptr<ByteSource> source, const std::string& name) {
   const auto bytes = decode(std::move(source));
-  if (!opening.found_in(bytes->peek(kKiB))) return std::nullopt;
+  if (!begins_as_baseline(bytes->peek(kKiB))) return std::nullopt;
   const auto unusable = [&](std::string_view cause) {
     return Error("{} is not a usable baseline: {}. Make one with `memlog check --save-baseline FILE`.", name, cause);
   };

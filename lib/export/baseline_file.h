@@ -15,4 +15,6 @@ void write_baseline(const Baseline& baseline, Output& output);
 // Nothing if the source is not a baseline file, and so may be a log. Throws Error if it is a damaged one.
 std::optional<Baseline> read_baseline(std::unique_ptr<ByteSource> source, const std::string& name);
 
+bool begins_as_baseline(std::string_view head);
+
 }  // namespace mlog

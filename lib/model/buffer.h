@@ -43,6 +43,11 @@ struct Buffer {
   bool live_at(Time time) const { return counted_from <= time && time < freed; }
 };
 
+// Whether it was live all through the last whole stretch of those that begin at these times.
+inline bool outlasts_last_stretch(const Buffer& buffer, const std::vector<Time>& starts) {
+  return starts.size() > 1 && buffer.born < starts[starts.size() - 2] && buffer.freed >= starts.back();
+}
+
 // The buffers that a replay keeps, and the sites that made them.
 struct Lifetimes {
   // In order of birth: those never freed, and those live at an allocator's peak, at their site's highest point, when

@@ -11,8 +11,8 @@ namespace mlog {
 namespace {
 
 constexpr std::string_view kWhatIsRead =
-    "memlog reads TensorFlow's stderr, record streams, allocator dumps and *.xplane.pb profiles, plain or as gzip or "
-    "zstd.";
+    "memlog reads TensorFlow's stderr, record streams (each message after its length as a varint), allocator dumps and "
+    "*.xplane.pb profiles, plain or as gzip or zstd.";
 constexpr ForeignFormat kAllocationDescriptions{
     "a list of AllocationDescription messages, which have no kernel, step or free",
     "Send each inside a MemoryLogTensorAllocation, and a MemoryLogTensorDeallocation when it is freed."};
@@ -55,8 +55,10 @@ std::optional<ForeignFormat> recognise_printed_messages(std::string_view head) {
   }
   if (text_description.found_in(head)) return kAllocationDescriptions;
   if (!json_record.found_in(head)) return std::nullopt;
-  return ForeignFormat{"JSON, but not one memlog.Record on each line",
-                       "Write each as in {\"step\": {\"stepId\": 1}}. `jq -c .` puts indented ones on a line each."};
+  return ForeignFormat{
+      "JSON, but not one memlog.Record on each line",
+      R"(Write each as in {"step": {"stepId": 1}}, with no other keys. `jq -c .` puts indented ones on )"
+      "a line each, and `jq -c '.[]'` those of an array."};
 }
 
 }  // namespace

@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "base/text.h"
 #include "read/failure/dump_reader.h"
 #include "read/profile/profile_reader.h"
+#include "read/stream/messages.h"
 #include "read/stream/stream_reader.h"
 #include "read/stream/stream_sniffing.h"
 #include "read/text/text_reader.h"
+#include "tf/logging.h"
 
 namespace mlog {
 namespace {
@@ -31,6 +34,11 @@ std::span<const Reader> all_readers() { return kReaders; }
 
 const Reader& detect_reader(std::string_view head) {
   return *std::ranges::max_element(kReaders, {}, [&](const Reader& reader) { return reader.sniff(head); });
+}
+
+bool begins_as_log(std::string_view head) {
+  if (!detect_reader(head).has_lines) return true;
+  return contains(head, kRecordMarker) || contains(head, kBfcSourceFile) || is_json_record(head);
 }
 
 }  // namespace mlog

@@ -26,4 +26,7 @@ std::span<const Reader> all_readers();
 // The reader that the first bytes are most like. Of equals, the earlier row.
 const Reader& detect_reader(std::string_view head);
 
+// Whether a file that begins with these bytes is plainly a log of some kind.
+bool begins_as_log(std::string_view head);
+
 }  // namespace mlog

@@ -27,6 +27,19 @@ std::optional<Buffer> BufferStore::extract(AllocatorId allocator, int64_t key) {
   return buffer;
 }
 
+std::optional<AllocatorId> BufferStore::only_holder_of(int64_t key) const {
+  // A job has a few allocators. Searching thousands for each free would take quadratic time.
+  constexpr size_t kMostSearched = 64;
+  if (slots_by_key_.size() > kMostSearched) return std::nullopt;
+  std::optional<AllocatorId> holder;
+  for (AllocatorId allocator; allocator.index < slots_by_key_.size(); ++allocator.index) {
+    if (!slots_by_key_[allocator.index].contains(key)) continue;
+    if (holder) return std::nullopt;
+    holder = allocator;
+  }
+  return holder;
+}
+
 std::optional<int64_t> BufferStore::inferred_overlapping(AllocatorId allocator, uint64_t address, Bytes bytes) const {
   if (address == 0 || bytes == 0) return std::nullopt;
   // Inferred buffers never overlap each other, so only the last one that starts before the range's end can.

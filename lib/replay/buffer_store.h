@@ -25,6 +25,8 @@ class BufferStore {
   // Nothing if the key is not live.
   std::optional<Buffer> extract(AllocatorId allocator, int64_t key);
 
+  // The allocator on which the key is live, if there is just one.
+  std::optional<AllocatorId> only_holder_of(int64_t key) const;
   // The key of an inferred buffer that lies in this range of addresses.
   std::optional<int64_t> inferred_overlapping(AllocatorId allocator, uint64_t address, Bytes bytes) const;
 

@@ -99,7 +99,10 @@ void Ledger::give_later_name(Buffer& buffer, KernelId name) {
 
 void Ledger::free_tensor(const Event& event) {
   if (event.id == 0) return books_.ids(event.allocator).count_without_id();
-  if (const std::optional<Buffer> buffer = release(event.allocator, event.id, true)) {
+  AllocatorId allocator = event.allocator;
+  // Other writers leave the allocator's name out of a free.
+  if (allocator.empty()) allocator = live_.only_holder_of(event.id).value_or(allocator);
+  if (const std::optional<Buffer> buffer = release(allocator, event.id, true)) {
     if (event.guessed) guessed_.insert(event.id, *buffer);
   } else if (!guessed_.extract(event.allocator, event.id)) {
     books_.on_unmatched_free(event.allocator, event.id);

@@ -10,7 +10,7 @@
 namespace mlog {
 namespace {
 
-using std::string_view_literals::operator""sv;
+using namespace std::string_view_literals;
 
 std::string count_of_steps(size_t steps) { return count_of(static_cast<int64_t>(steps), "step"); }
 
@@ -26,7 +26,7 @@ std::string describe_unclear_rise(const doubt::UnclearRise& rise) {
 }
 
 constexpr std::string_view kMarkTheSteps =
-    "Print a line at the start of each step of the loop, and name it with --step-marker.";
+    "If its loop is eager or XLA, print a line at the start of each step, and name it with --step-marker.";
 
 std::string_view remedy_for_short_run(bool needs_marker) {
   if (needs_marker) return kMarkTheSteps;
@@ -60,7 +60,8 @@ std::string describe_doubt(const Doubt& why) {
           },
           [](const doubt::PileWithoutFrees& pile) { return describe_pile_without_frees(pile.kernel); },
           [](const doubt::PileAfterLastStep& pile) {
-            return "results of " + pile.kernel + " pile up after the last step (--step-kernel judges those calls)";
+            return fmt::format("results of {} pile up after the last step, to {}", pile.kernel,
+                               format_size(pile.bytes));
           },
           [](const doubt::UnclearRise& rise) { return describe_unclear_rise(rise); },
           [](doubt::NoRateWithoutSteps) {
@@ -100,7 +101,9 @@ std::string_view remedy_for(const Doubt& why) {
           [&](const doubt::NoBuffers&) { return kNone; },
           [&](const doubt::AllWarmUp&) { return kNone; },
           [&](const doubt::PileWithoutFrees&) { return kNone; },
-          [&](const doubt::PileAfterLastStep&) { return kNone; },
+          [](const doubt::PileAfterLastStep&) {
+            return "To judge that part of the job, name its loop with --step-marker or --step-kernel."sv;
+          },
       },
       why);
 }

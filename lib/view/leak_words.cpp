@@ -83,7 +83,7 @@ std::string site_label(const LeakSite& site, const Names& names) {
 
 std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts) {
   std::string text = site_label(site, names);
-  const std::string& later = names[site.newest().later_name];
+  const std::string& later = names[site.typical().later_name];
   if (!later.empty() && !kernel_traits(later).pass_through && site.kernels.size() == 1) {
     text += fmt::format(" (later {})", later);
   }
@@ -155,7 +155,7 @@ std::string describe_evidence(const LeakSite& site) {
 
 std::string where_to_look(const Leaks& leaks, const Names& names) {
   const LeakSite& site = leaks.sites.front();
-  const Buffer& leaked = site.newest();
+  const Buffer& leaked = site.typical();
   if (is_python_scalar(names[leaked.kernel], leaked.requested)) {
     return "These are Python numbers made into tensors. In eager mode TensorFlow caches one for each distinct value, "
            "for good. Pass a number that changes as a NumPy array or a tf.Variable.";

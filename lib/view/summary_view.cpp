@@ -76,11 +76,16 @@ TablePtr summarized_files_table(std::span<const FileSummary> files, const RowOpt
   return make_table(std::move(each), std::move(columns));
 }
 
+bool has_pile_in_doubt(const Leaks& leaks) {
+  return doubt_if<doubt::UnclearRise>(leaks.doubt) != nullptr ||
+         doubt_if<doubt::PileAfterLastStep>(leaks.doubt) != nullptr;
+}
+
 std::string command_after_summary(const FileSummary& file) {
   const ReplayedLog& log = *file.log;
   const Run& run = log.run;
   if (!file.failures.empty()) return log.command("oom");
-  if (file.leaks.leaked_bytes > 0 || doubt_if<doubt::UnclearRise>(file.leaks.doubt) != nullptr) {
+  if (file.leaks.leaked_bytes > 0 || has_pile_in_doubt(file.leaks)) {
     return log.command("leaks");
   }
   const bool is_blind =

@@ -78,6 +78,25 @@ TEST(Leaks, APileAfterTheLastStepIsUndecided) {
   EXPECT_EQ(all_leaks(run).leaked_bytes, std::nullopt);
 }
 
+TEST(Leaks, SoIsOneThatIsFreedAtExitIfItIsMoreThanTheStepsHeld) {
+  for (const Bytes weights : {1'000, 100'000}) {
+    LogBuilder log;
+    log.in_step(-6).allocate("weights", 1, weights);
+    for (int64_t id = 2; id <= 100; ++id) log.step(-1000 - id).allocate("train", id, 1000).free(id);
+    for (int64_t id = 101; id <= 130; ++id) log.in_step(0).allocate("MatMul", id, 100);
+    for (int64_t id = 101; id <= 130; ++id) log.free(id);
+    const auto run = log.replay();
+    EXPECT_EQ(all_leaks(run).leaked_bytes.has_value(), weights > 3000);
+  }
+}
+
+TEST(Leaks, ARowIsDescribedByTheSizeThatHoldsTheMost) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 10; ++step) log.step(step).allocate("k", 2 * step - 1, 900).allocate("k", 2 * step, 8);
+  const auto run = log.replay();
+  EXPECT_EQ(all_leaks(run).sites.at(0).typical().id, 19);
+}
+
 TEST(Leaks, UnnamedBuffersOfManySizesMakeOneRowWithoutTheWeights) {
   LogBuilder log;
   log.bfc("AllocateRaw gpu  512 0x1000");

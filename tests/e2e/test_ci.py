@@ -49,10 +49,12 @@ DECLINED = {
     "eager ops": ((log("tf219-eager-leak-blind"), "--no-leaks"), b"", "[low_coverage]"),
     "all warm-up": ((CLEAN, "--max-peak", "1g", "--warmup", 50), b"", "--warmup 50 leaves none of the log's 50 steps"),
     "one step": (("--no-leaks",), allocation("a", 1, 4) + free(1), "has 1 step, and a verdict takes 8. Run the job"),
-    "one call": (("--no-leaks",), allocation("a", 1, 4, step=-99), "has 1 step, and a verdict takes 8. Print a line"),
-    "no steps": (("--no-leaks",), allocation("a", 1, 4, step=-6), "too few allocations to go by. Print a line"),
+    "one call": (("--no-leaks",), allocation("a", 1, 4, step=-99), "has 1 step, and a verdict takes 8. If its loop is"),
+    "no steps": (("--no-leaks",), allocation("a", 1, 4, step=-6), "too few allocations to go by. If its loop is"),
     "no buffers": (("--no-leaks",), steps_of(lambda step: allocation("a", 0, 4, -6) + b"__LOG_MEMORY__ MemoryLogStep "
                                              b"{ step_id: %d }\n" % step), "the log shows no buffers"),
+    "blind allocator": (("--no-leaks", "--allocator", "feeds"),
+                        text_of("tf219-function-clean") + allocation("a", 0, 4, -6, "feeds"), "feeds gives no allocation"),
     "nested xla": ((log("tf219-nested-xla-clean"), "--max-peak", "1MiB"), b"", "higher [untraced_xla]. Capture"),
     "out of memory": ((log("tf219-oom-exhausted"), "--max-peak", "1g"), b"", "[job_failed]. Give --allow-truncated"),
     "killed behind a shell": (("--no-leaks",), ended_with(137), "a kill by signal 9 [job_failed]"),
@@ -129,12 +131,15 @@ def test_no_output_overwrites_another_of_the_files(tmp_path):
     memlog("check", CLEAN, "--save-baseline", saved)
     config.write_text("no-leaks = true\n")
     (tmp_path / "link").symlink_to(saved)
-    before = saved.read_text(), config.read_text()
-    for options in [("--baseline", saved, "--max-increase", "5%", "--junit", tmp_path / "link"),
+    worker = tmp_path / "worker-0.pb"
+    worker.write_bytes(LEAK.read_bytes())
+    before = saved.read_text(), config.read_text(), worker.read_bytes()
+    for options in [("--no-leaks", "--junit", worker), ("--save-baseline", worker), ("--no-leaks", "--junit", saved),
+                    ("--baseline", saved, "--max-increase", "5%", "--junit", tmp_path / "link"),
                     ("--config", config, "--junit", config), ("--config", config, "--save-baseline", config),
                     ("--save-baseline", tmp_path / "new", "--junit", tmp_path / "." / "new")]:
         assert "would overwrite" in refusal("check", CLEAN, *options)
-    assert (saved.read_text(), config.read_text()) == before
+    assert (saved.read_text(), config.read_text(), worker.read_bytes()) == before
     memlog("check", CLEAN, "--baseline", saved, "--max-increase", "5%", "--save-baseline", saved)
 
 
@@ -154,7 +159,13 @@ def test_bad_rules_are_refused():
 
 def test_ignored_leaks_are_reported():
     assert answer("check", LEAK, "--no-leaks", "--ignore", "^hidden/")["rules"][0]["ignored"] == ["hidden/matmul"]
-    assert statuses(LEAK, "--no-leaks", "--ignore", "^head/", status=1) == ["failed"]
+    assert statuses(LEAK, "--no-leaks", "--ignore", "^head/", "--ignore", "", status=1) == ["failed"]
+
+
+def test_a_doubt_does_not_stop_a_rate_that_the_whole_rise_is_under():
+    stopped = DATA / "made/leak-that-stops.log.gz"
+    assert statuses(stopped, "--max-leak-per-step", "85MiB") == ["passed"]
+    assert statuses(stopped, "--max-leak-per-step", "84MiB", status=2) == ["undecided"]
 
 
 def test_warm_up_is_left_out_of_the_peak():

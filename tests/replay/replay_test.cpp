@@ -54,6 +54,14 @@ TEST(Accounting, TheSecondRecordOfADeferredFreeReleasesNothing) {
   EXPECT_EQ(warned(run, Anomaly::kUnmatchedFrees), 0);
 }
 
+TEST(Accounting, AFreeWithoutAnAllocatorClosesTheOnlyBufferWithItsId) {
+  LogBuilder log;
+  log.on("gpu").allocate("a", 1, 100).allocate("a", 2, 50).on("cpu").allocate("a", 2, 1).on("").free(1).free(2);
+  const auto run = log.replay();
+  EXPECT_EQ(top_account(run).live, 50);
+  EXPECT_EQ(warned(run, Anomaly::kUnmatchedFrees), 1);
+}
+
 TEST(Accounting, AnAllocatorWithoutIdsHasNoPeak) {
   const auto run = LogBuilder().on("gpu_async_0").allocate("a", 0, 100).free(0).replay();
   EXPECT_EQ(top_account(run).known_peak(), std::nullopt);
@@ -184,6 +192,14 @@ TEST(Steps, TwoModelsThatTakeTurnsAreNot) {
   EXPECT_EQ(log.replay().steps.list.size(), 10);
 }
 
+TEST(Steps, NorAreTrainingAndEvaluationUnderXla) {
+  LogBuilder log;
+  int64_t id = 0;
+  for (int batch = 0; batch < 10; ++batch) call(log, id, {"x", "unknown", "unknown_0", "unknown_1", "unknown_2"});
+  for (int batch = 0; batch < 10; ++batch) call(log, id, {"x", "unknown"});
+  EXPECT_EQ(log.replay().steps.list.size(), 10);
+}
+
 TEST(Steps, AJobThatDiesInItsFirstBatchHasOneStep) {
   LogBuilder log;
   int64_t id = 0;
@@ -286,7 +302,7 @@ TEST(Trace, EachBufferKeepsItsIdentityWhenAGuessIsMended) {
     const auto run = log.step(3).output("weight", 2, 512, 0x1200).replay();
     const Leaks leaks = all_leaks(run);
     ASSERT_EQ(leaks.candidate_bytes, 512) << delay;
-    const Buffer& kept = leaks.sites.at(0).newest();
+    const Buffer& kept = leaks.sites.at(0).typical();
     EXPECT_EQ((*run.names)[kept.kernel], "weight");
     EXPECT_EQ(kept.id, 2);
     EXPECT_EQ(run.steps.number_at(kept.owner), 2);

@@ -176,7 +176,7 @@ bool Books::was_at_a_peak(const Buffer& buffer) const {
 }
 
 bool Books::may_be_wanted(const Buffer& buffer) const {
-  return was_at_a_peak(buffer) || sites_.outlasted_a_stretch(buffer);
+  return was_at_a_peak(buffer) || outlasts_last_stretch(buffer, stretch_starts());
 }
 
 void Books::keep_departed(const Buffer& buffer) {

@@ -62,11 +62,6 @@ void SiteTracker::begin_stretch(Time now) {
   allocations_in_stretch_ = 0;
 }
 
-bool SiteTracker::outlasted_a_stretch(const Buffer& buffer) const {
-  const size_t count = stretch_starts_.size();
-  return count > 1 && buffer.born < stretch_starts_[count - 2] && buffer.freed >= stretch_starts_[count - 1];
-}
-
 void SiteTracker::finish(Lifetimes& lifetimes) {
   by_key_ = {};
   lifetimes.sites.clear();

@@ -28,8 +28,6 @@ class SiteTracker {
   Time peak_time(SiteIndex site) const { return sites_[site].peak_time; }
   // When each stretch began. The last is not yet whole.
   const std::vector<Time>& stretch_starts() const { return stretch_starts_; }
-  // Whether a freed buffer was live all through the latest whole stretch.
-  bool outlasted_a_stretch(const Buffer& buffer) const;
   // Fills in the sites and the sizes.
   void finish(Lifetimes& lifetimes);
 

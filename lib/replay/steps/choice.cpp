@@ -53,14 +53,18 @@ std::vector<Step> session_steps(const std::deque<Span>& spans) {
   return steps;
 }
 
-// For each function, the first of the line that it belongs to: a model that is built again is the same loop. Two models
-// that take turns are not.
+// Two models that take turns are two functions. So are training and evaluation under XLA, which shows no gradients,
+// and whose calls differ only in how many numbered arguments they take.
+bool is_built_again(const Function& earlier, const Function& later) {
+  return earlier.last_call < later.first_call && (later.trains || later.kernels == earlier.kernels);
+}
+
+// For each function, its first build: a model that is built again is the same loop.
 std::vector<FunctionIndex> first_builds(std::span<const Function> functions) {
   std::vector<FunctionIndex> first;
   for (const Function& function : functions) {
-    const FunctionIndex earlier = function.renumbers;
-    if (earlier != kNoFunction && functions[earlier].last_call < function.first_call) {
-      first.push_back(first[earlier]);
+    if (function.renumbers != kNoFunction && is_built_again(functions[function.renumbers], function)) {
+      first.push_back(first[function.renumbers]);
     } else {
       first.push_back(static_cast<FunctionIndex>(first.size()));
     }

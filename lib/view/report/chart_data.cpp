@@ -147,7 +147,7 @@ TablePtr leak_charts(std::vector<LeakSite> sites, const Names& names, const Step
   return make_table<Row>(std::move(sites),
                          {{"kernel", "", [&](const Row& site) { return brief_name(names[site.kernel()]); }},
                           {"text", "", text},
-                          {"tensor", "", [&](const Row& site) { return tensor_value(names, &site.newest()); }},
+                          {"tensor", "", [&](const Row& site) { return tensor_value(names, &site.typical()); }},
                           {"levels", "", [&](const Row& site) { return leak_levels(site, steps); }}},
                          {.top = kMostLeaks});
 }
