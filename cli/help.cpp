@@ -38,7 +38,7 @@ CommandInfo program_info() {
       {{"Record a job, then see what happened", "memlog record -o run.pb -- python train.py && memlog summary run.pb"},
        {"Explain a crash from the log you already have", "memlog oom crash.log"},
        {"See what one step left behind", "memlog leaks --step 42 < run.pb"},
-       {"Get a figure for a script", "memlog steps train.log.gz --json | jq '[.steps[].peak_bytes] | max'"}}};
+       {"Get a figure for a script", "memlog summary train.log.gz --json | jq '.allocators[0].peak_bytes'"}}};
 }
 
 std::string program_help(std::span<const DeclaredCommand> commands) {

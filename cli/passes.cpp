@@ -14,7 +14,7 @@ TotalledLog finish_totals(ReplayedLog log, KernelTotals& totals, const Filters& 
 
 Selection FirstPass::select(const Filters& filters) const {
   Selection selection = mlog::select(log.run, filters);
-  selection.foresee(renamed);
+  selection.set_renamed(renamed);
   return selection;
 }
 

@@ -16,7 +16,7 @@ StuckBuffers stuck_among(Buffers buffers, int64_t stuck_before, const RunClock& 
   return {std::move(buffers), stuck_before};
 }
 
-Buffers while_gaining(Buffers buffers, const Levels& levels, const RunClock& clock) {
+Buffers added_while_filling(Buffers buffers, const Levels& levels, const RunClock& clock) {
   const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock.size());
   // A kernel that first runs in the last step has had no chance to show a gain.
   const bool never_held_any = levels.buffers.highest(0, clock.size()) == 0;
@@ -70,7 +70,8 @@ Buffers Candidates::after_last_step(std::span<const SiteIndex> sites) const {
   std::ranges::sort(piling);
   piling.erase(std::unique(piling.begin(), piling.end()), piling.end());
   return gather(piling, [&](const Buffer& buffer) {
-    const bool is_at_top = buffer.live_at(sites_[buffer.site].peak_time) && buffer.freed >= steps_.stretch_starts.back();
+    const bool is_at_top =
+        buffer.live_at(sites_[buffer.site].peak_time) && buffer.freed >= steps_.stretch_starts.back();
     return buffer.born > end && (is_held_to_the_end(buffer) || is_at_top);
   });
 }
@@ -86,6 +87,7 @@ Buffers Candidates::pile_at(std::span<const SiteIndex> sites, int64_t step, Byte
   };
   if (step < clock_.size() - 1) return gather(sites, was_at_top);
   if (!clock_.counts_steps()) return gather(sites, [&](const Buffer& buffer) { return is_held_to_the_end(buffer); });
+  // Unless most of it is gone.
   if (Buffers candidates = of(sites); total_bytes(candidates) * 2 >= level) return candidates;
   return gather(
       sites, [&](const Buffer& buffer) { return was_at_top(buffer) || buffer.live_at(start) || is_candidate(buffer); });

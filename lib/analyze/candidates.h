@@ -17,7 +17,7 @@ struct StuckBuffers {
 // `stuck_before` is the clock's, for the group that the buffers share.
 StuckBuffers stuck_among(Buffers buffers, int64_t stuck_before, const RunClock& clock);
 // Those that arrived while the number in `levels` was still rising. A later one only took another's place.
-Buffers while_gaining(Buffers buffers, const Levels& levels, const RunClock& clock);
+Buffers added_while_filling(Buffers buffers, const Levels& levels, const RunClock& clock);
 
 // Finds the buffers that a site is left with. Each list is in order of birth.
 class Candidates {

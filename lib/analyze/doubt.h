@@ -63,16 +63,20 @@ struct PeakIsLowerBound {
 struct UnplacedPeak {
   Bytes reported;
 };
+struct BaselineLacksOwnPeak {
+  Bytes reported;
+};
 struct JobFailed {
   Warning warning;
 };
 
 }  // namespace doubt
 
-using Doubt = std::variant<doubt::UntrustedLog, doubt::LostInput, doubt::UnusableLog, doubt::NoSuchAllocator,
-                           doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps,
-                           doubt::AllWarmUp, doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise,
-                           doubt::NoRateWithoutSteps, doubt::PeakIsLowerBound, doubt::UnplacedPeak, doubt::JobFailed>;
+using Doubt =
+    std::variant<doubt::UntrustedLog, doubt::LostInput, doubt::UnusableLog, doubt::NoSuchAllocator,
+                 doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps, doubt::AllWarmUp,
+                 doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise, doubt::NoRateWithoutSteps,
+                 doubt::PeakIsLowerBound, doubt::UnplacedPeak, doubt::BaselineLacksOwnPeak, doubt::JobFailed>;
 
 // Null unless there is a doubt, and it is of this kind.
 template <typename Kind>

@@ -33,14 +33,14 @@ std::optional<Growth> growth_of_level(const Levels& levels, Measure measure, con
   if (!climb) return std::nullopt;
   const bool is_one_buffer = levels.buffers.highest(kWarmUpSteps, steps) == 1;
   const bool is_sure = is_sure_level_climb(*climb, is_one_buffer) && !has_just_filled(levels, steps);
-  const int64_t late_gain = series.at(steps - 1) - series.highest(kWarmUpSteps, steps / 2 + 1);
+  const int64_t late_gain = series.at(steps - 1) - series.highest(kWarmUpSteps, middle_of(steps) + 1);
   if (!is_sure && late_gain <= series.deepest_dip(kWarmUpSteps, steps)) return std::nullopt;
   if (levels.thinned) climb->period.reset();
-  const int64_t midway = std::max(kWarmUpSteps, (climb->first_rise + climb->last_rise) / 2 - 1);
+  const int64_t before_midway = std::max(kWarmUpSteps, climb->midway() - 1);
   return Growth{.climb = *climb,
                 .measure = measure,
                 .is_sure = is_sure,
-                .gains_buffers = levels.buffers.at(steps - 1) > levels.buffers.at(midway),
+                .gains_buffers = levels.buffers.at(steps - 1) > levels.buffers.at(before_midway),
                 .steps = steps,
                 .bytes = levels.requested};
 }
@@ -50,19 +50,18 @@ std::optional<Growth> growth_before_release(const Levels& levels, const RunClock
   const std::optional<int64_t> release = find_release(levels.requested, clock.size());
   if (!release) return std::nullopt;
   std::optional<Growth> growth = growth_of_level(levels, Measure::kBytes, clock, *release);
-  if (!growth || !growth->is_sure || growth->climb.first_rise > clock.size() / 2) return std::nullopt;
+  if (!growth || !growth->is_sure || growth->climb.start > middle_of(clock.size())) return std::nullopt;
   return growth;
 }
 
 }  // namespace
 
 std::optional<Growth> growth_of_stuck(const StuckBuffers& stuck, const RunClock& clock) {
-  // A few steps at the end may do something else, such as saving the model.
-  const int64_t allowed_pause = clock.size() / 10;
-  if (stuck.buffers.empty() || stuck.steps <= clock.size() / 2) return std::nullopt;
+  if (stuck.buffers.empty() || stuck.steps <= middle_of(clock.size())) return std::nullopt;
   Series bytes = clock.arrivals_of(stuck.buffers);
-  const std::optional<Climb> climb = climb_on(clock, bytes, stuck.steps, allowed_pause);
-  if (!climb || (!climb->goes_on && climb->last_rise <= clock.size() / 2)) return std::nullopt;
+  const std::optional<Climb> climb = climb_on(clock, bytes, stuck.steps, last_moments_of(clock.size()));
+  // The middle that counts is the run's, and not that of the steps which are old enough to tell.
+  if (!climb || (!climb->goes_on && climb->last_rise <= middle_of(clock.size()))) return std::nullopt;
   // Without steps there is no warm-up to leave out, and a model's layers are made one after another.
   const int64_t rises_needed = clock.counts_steps() ? kFewestRises : kManyRises;
   return Growth{.climb = *climb,
@@ -74,7 +73,7 @@ std::optional<Growth> growth_of_stuck(const StuckBuffers& stuck, const RunClock&
 
 std::optional<Growth> find_growth(const Levels& levels, const StuckBuffers& stuck, const RunClock& clock) {
   // The stuck buffers come first: they are exact where a level is noisy or thinned, and no cache excuses their rise.
-  std::array readings{growth_of_stuck({while_gaining(stuck.buffers, levels, clock), stuck.steps}, clock),
+  std::array readings{growth_of_stuck({added_while_filling(stuck.buffers, levels, clock), stuck.steps}, clock),
                       growth_of_level(levels, Measure::kBytes, clock, clock.size()),
                       growth_of_level(levels, Measure::kBuffers, clock, clock.size()),
                       growth_before_release(levels, clock)};

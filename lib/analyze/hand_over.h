@@ -6,33 +6,34 @@
 
 namespace mlog {
 
-// Whether the allocator's buffers of a pile's sizes rose with it.
-enum class Backing : uint8_t {
-  kNone,  // A hand-over: the pile only replaces other buffers.
+// What the allocator's totals say of a pile that has risen.
+enum class TotalsSay : uint8_t {
+  kHandOver,  // It only replaces other buffers.
   kUnclear,
-  kFull,
+  kGrowth,
 };
 
-// Holds the parts to the whole: a pile is growth only if there is more of its sizes, and no rise backs two piles.
-class SizeTotals {
+// Holds the parts to the whole: a pile is growth only if the allocator has more for it, and no rise counts twice.
+class AllocatorTotals {
  public:
-  SizeTotals(const RunClock& clock, const SizeHistories& sizes, AllocatorId allocator)
-      : clock_(clock), sizes_(sizes), allocator_(allocator) {}
+  AllocatorTotals(const RunClock& clock, const SizeHistories& sizes, AllocatorId allocator);
 
-  Levels of_all_sizes() const;
+  const Levels& whole() const { return whole_; }
   std::vector<StuckBuffers> stuck_by_size(const Buffers& buffers) const;
 
-  Backing backing_for(const Buffers& pile, const Growth& growth) const;
+  TotalsSay compare_with(const Buffers& pile, const Growth& growth) const;
   // The pile is growth, and so explains that much of the rise in its sizes.
-  void spend_on(const Buffers& pile);
+  void count_as_explained(const Buffers& pile);
 
  private:
   const Histories& histories_of(SizeBand size) const { return sizes_.at({allocator_, size}); }
+  bool whole_stands_still(const Growth& growth) const;
 
   const RunClock& clock_;
   const SizeHistories& sizes_;
   AllocatorId allocator_;
-  std::map<SizeBand, std::map<int64_t, Bytes>> spent_;  // By the step in which it arrived.
+  Levels whole_;
+  std::map<SizeBand, std::map<int64_t, Bytes>> explained_;  // By the step in which it arrived.
 };
 
 }  // namespace mlog

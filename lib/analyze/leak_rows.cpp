@@ -35,7 +35,10 @@ double padding_factor(const Buffers& pile) {
   return 1 + static_cast<double>(least_padding) * static_cast<double>(pile.size()) / static_cast<double>(requested);
 }
 
-Bytes to_bytes(double exact) { return std::llround(std::clamp(exact, 1.0, static_cast<double>(kMaxBytes))); }
+// No estimate may pass what the group ever held.
+Bytes to_bytes(double estimate, Bytes most_held) {
+  return std::llround(std::max(1.0, std::min(estimate, static_cast<double>(most_held))));
+}
 
 Reason reason_for(const Suspect& suspect) {
   if (!has_mostly_proven_frees(suspect.pile)) return Reason::kNoFrees;
@@ -72,17 +75,18 @@ LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
   const Climb& climb = growth.climb;
   const double unit = bytes_per_unit(growth, suspect.pile) * padding_factor(suspect.pile);
   LeakSite site = of_buffers(suspect.pile);
+  const Bytes most_held = std::max(site.bytes, suspect.held.highest(0, clock_.size()));
   if (site.kernels.size() > 1) site.grouped_by = suspect.grouped_by;
   site.reason = reason_for(suspect);
   // A rise shows as the next step begins.
-  site.evidence = {.since_step = clock_.number_of(climb.first_rise - 1),
+  site.evidence = {.since_step = clock_.number_of(climb.start - 1),
                    .last_rise_step = clock_.number_of(climb.last_rise - 1),
                    .rises = climb.rises,
-                   .rise = to_bytes(unit * static_cast<double>(climb.gain)),
+                   .rise = to_bytes(unit * static_cast<double>(climb.gain), most_held),
                    .period = climb.period};
   if (!clock_.counts_steps() || !growth.is_sure) return site;
 
-  site.bytes_per_step = to_bytes(climb.per_step * unit);
+  site.bytes_per_step = to_bytes(climb.per_step * unit, most_held);
   site.released_at_step = release_step(site, growth);
   for (const Series::Point& point : suspect.held.points_in(0, clock_.size())) {
     site.levels.push_back({clock_.number_of(point.step).value_or(0), point.value});

@@ -42,7 +42,9 @@ void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leak
       doubtful_per_step += most_it_could_leak_per_step(site);
     } else {
       result.leaked += site.bytes;
-      if (site.bytes_per_step) result.leaked_per_step = result.leaked_per_step.value_or(0) + *site.bytes_per_step;
+      if (site.bytes_per_step) {
+        result.leaked_per_step = std::min(result.leaked_per_step.value_or(0) + *site.bytes_per_step, kMaxBytes);
+      }
       if (result.culprits.empty()) result.step = site.evidence.since_step;
       if (result.culprits.size() == kMostCulprits) continue;
       result.culprits.push_back({names[site.kernel()], site.bytes_per_step.value_or(site.bytes)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "analyze/hand_over.h"
 #include "analyze/leak_rows.h"
@@ -11,8 +12,20 @@
 namespace mlog {
 namespace {
 
-// Seeks growth in ever wider groups: a kernel or a family of names, a size, the whole allocator. The first group that
-// shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is stable.
+// The largest is judged first, so that a leak's rise cannot pass for that of a smaller hand-over of the same size.
+std::vector<Suspect> largest_first(std::vector<Suspect> suspects) {
+  std::multimap<std::pair<Bytes, bool>, size_t, std::greater<>> order;
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    order.emplace(std::pair(total_bytes(suspects[i].pile), suspects[i].grouped_by == GroupedBy::kKernel), i);
+  }
+  std::vector<Suspect> sorted;
+  sorted.reserve(suspects.size());
+  for (const auto& [rank, index] : order) sorted.push_back(std::move(suspects[index]));
+  return sorted;
+}
+
+// Seeks growth in ever wider groups: a kernel or a family of names, a size, the rest of the allocator. The first group
+// that shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is stable.
 class AllocatorJudge {
  public:
   AllocatorJudge(const Steps& steps, const Lifetimes& lifetimes, Candidates& candidates, AllocatorId allocator,
@@ -21,7 +34,7 @@ class AllocatorJudge {
         candidates_(candidates),
         rows_(steps, lifetimes, clock_),
         suspects_(lifetimes.sites, clock_, candidates),
-        sizes_(clock_, lifetimes.sizes, allocator),
+        totals_(clock_, lifetimes.sizes, allocator),
         sites_(std::move(sites)) {}
 
   std::vector<LeakSite> judge(const Names& names) {
@@ -36,94 +49,105 @@ class AllocatorJudge {
 
  private:
   void seek_growth(const Names& names) {
-    whole_ = sizes_.of_all_sizes();
-    for (Suspect& suspect : largest_first(suspects_.by_name(sites_, names))) hear(std::move(suspect));
-    for (const StuckBuffers& stuck : sizes_.stuck_by_size(candidates_.unclaimed(suspects_.added_at(sites_)))) {
-      hear(suspects_.of_one_size(stuck));
-    }
-    // After a narrower finding, the whole would only show the same again.
-    if (found_.empty()) hear(suspects_.of_rare_kernels(sites_));
-    std::optional<Suspect> of_whole;
-    if (found_.empty()) of_whole = suspects_.of_allocator(sites_, whole_);
-    if (of_whole && of_whole->growth.is_sure) add_row(*of_whole);
-    for (Suspect& suspect : largest_first(std::move(doubts_))) hear_doubt(std::move(suspect));
-    if (found_.empty() && of_whole && is_large(of_whole->growth)) add_row(*of_whole);
+    for (Suspect& suspect : largest_first(suspects_.by_name(sites_, names))) judge_or_defer(std::move(suspect));
+    const Buffers added = candidates_.unclaimed(suspects_.lasting_additions(sites_));
+    for (const StuckBuffers& stuck : totals_.stuck_by_size(added)) judge_or_defer(suspects_.of_one_size(stuck));
+    judge_or_defer(suspects_.of_rare_kernels(unexplained_sites()));
+    std::optional<Suspect> rest = suspects_.of_allocator(unexplained_sites());
+    if (rest && rest->growth.is_sure) judge_or_defer(std::move(rest));
+    judge_doubts();
+    // Asked again, as a narrower doubt may have explained it.
+    judge_or_defer(suspects_.of_allocator(unexplained_sites()));
+    judge_doubts();
   }
 
-  // An eager loop that follows `fit` may leak, and has no steps to show it. But a prediction gathers its results too,
-  // and a model may be loaded again, so it takes more than all that the steps held.
-  void seek_late_pile() {
-    Buffers pile = candidates_.unclaimed(candidates_.after_last_step(sites_));
-    if (pile.size() < kStepsForVerdict || total_bytes(pile) <= whole_.held.at(clock_.size() - 1)) return;
-    candidates_.claim(pile);
-    found_.push_back(rows_.of_late_pile(std::move(pile)));
-  }
-
-  // So that a leak's rise cannot back a smaller hand-over of the same size.
-  static std::vector<Suspect> largest_first(std::vector<Suspect> suspects) {
-    std::multimap<std::pair<Bytes, bool>, size_t, std::greater<>> order;
-    for (size_t i = 0; i < suspects.size(); ++i) {
-      order.emplace(std::pair(total_bytes(suspects[i].pile), suspects[i].grouped_by == GroupedBy::kKernel), i);
-    }
-    std::vector<Suspect> sorted;
-    sorted.reserve(suspects.size());
-    for (const auto& [rank, index] : order) sorted.push_back(std::move(suspects[index]));
-    return sorted;
-  }
-
-  void hear(std::optional<Suspect> suspect) {
+  // Sure growth gets its row now. What is in doubt waits, as it may be part of some wider group's sure growth.
+  void judge_or_defer(std::optional<Suspect> suspect) {
     if (!suspect) return;
     if (suspect->growth.is_sure) {
-      const std::optional<Backing> backing = check_backing(*suspect);
-      if (backing == Backing::kFull) add_row(*suspect);
-      if (backing != Backing::kUnclear) return;
+      if (!keep_unclaimed(*suspect)) return;
+      const TotalsSay totals = totals_.compare_with(suspect->pile, suspect->growth);
+      if (totals == TotalsSay::kGrowth) return add_row(*suspect);
+      if (totals == TotalsSay::kHandOver) return note_hand_over(*suspect);
       suspect->growth.is_sure = false;
     }
     const bool rose_often = suspect->grouped_by == GroupedBy::kKernel && suspect->growth.climb.rises >= kFewestRises;
     if (rose_often || is_large(suspect->growth)) doubts_.push_back(std::move(*suspect));
   }
 
-  void hear_doubt(Suspect suspect) {
-    const std::optional<Backing> backing = check_backing(suspect);
-    if (backing == Backing::kFull || (backing == Backing::kUnclear && suspect.growth.climb.goes_on)) add_row(suspect);
+  void judge_doubts() {
+    for (Suspect& suspect : largest_first(std::exchange(doubts_, {}))) {
+      if (!keep_unclaimed(suspect)) continue;
+      const TotalsSay totals = totals_.compare_with(suspect.pile, suspect.growth);
+      if (totals == TotalsSay::kHandOver) {
+        note_hand_over(suspect);
+      } else if (totals == TotalsSay::kGrowth || suspect.growth.climb.goes_on) {
+        add_row(suspect);
+      }
+    }
   }
 
-  // Takes what has a row out of the pile. Nothing if that was most of it.
-  std::optional<Backing> check_backing(Suspect& suspect) {
+  // An eager loop that follows `fit` may leak, and has no steps to show it. But a prediction gathers its results too,
+  // and a model may be loaded again. So it takes more than all that the steps held, or more unnamed buffers of one
+  // size than a model's layers are likely to have.
+  void seek_late_pile() {
+    constexpr size_t kMoreThanLayers = 32;
+    Buffers pile = candidates_.unclaimed(candidates_.after_last_step(sites_));
+    std::map<SiteIndex, size_t> unnamed;
+    size_t most_alike = 0;
+    for (const Buffer* buffer : pile) {
+      if (buffer->origin == Origin::kUnnamed) most_alike = std::max(most_alike, ++unnamed[buffer->site]);
+    }
+    const Bytes held_by_steps = totals_.whole().held.at(clock_.size() - 1);
+    const bool outweighs_steps = pile.size() >= kStepsForVerdict && total_bytes(pile) > held_by_steps;
+    if (!outweighs_steps && most_alike < kMoreThanLayers) return;
+    candidates_.claim(pile);
+    found_.push_back(rows_.of_late_pile(std::move(pile)));
+  }
+
+  // Takes out of the pile what other rows have. Returns whether most of it is left.
+  bool keep_unclaimed(Suspect& suspect) const {
     const Bytes all = total_bytes(suspect.pile);
     suspect.pile = candidates_.unclaimed(std::move(suspect.pile));
-    if (suspect.pile.empty() || total_bytes(suspect.pile) * 2 < all) return std::nullopt;
-    const Backing backing = sizes_.backing_for(suspect.pile, suspect.growth);
-    if (backing == Backing::kNone) {
-      for (const Buffer* buffer : suspect.pile) handed_over_.insert(buffer->site);
-    }
-    return backing;
+    return !suspect.pile.empty() && total_bytes(suspect.pile) * 2 >= all;
   }
 
   // Whether it rose by much in the second half of the run, and the allocator's total with it.
   bool is_large(const Growth& growth) const {
     const int64_t last = clock_.size() - 1;
-    const int64_t middle = clock_.size() / 2;
-    const Series& total = whole_.requested;
-    const Bytes rise = std::min(growth.bytes.at(last) - growth.bytes.at(middle),
-                                total.at(last) - total.highest(kWarmUpSteps, middle + 1));
-    return static_cast<double>(rise) >= kShareWorthADoubt * static_cast<double>(total.at(last));
+    const int64_t middle = middle_of(clock_.size());
+    const Series& total = totals_.whole().requested;
+    const Bytes own_rise = growth.bytes.at(last) - growth.bytes.at(middle);
+    if (static_cast<double>(own_rise) < kShareWorthADoubt * static_cast<double>(total.at(last))) return false;
+    const Bytes total_rise = total.at(last) - total.highest(kWarmUpSteps, middle + 1);
+    return static_cast<double>(total_rise) >= kShareWorthADoubt * static_cast<double>(total.at(last));
   }
 
   void add_row(const Suspect& suspect) {
-    sizes_.spend_on(suspect.pile);
+    totals_.count_as_explained(suspect.pile);
     candidates_.claim(suspect.pile);
+    explained_.insert(suspect.sites.begin(), suspect.sites.end());
     found_.push_back(rows_.of_suspect(suspect));
+  }
+
+  void note_hand_over(const Suspect& suspect) {
+    for (const Buffer* buffer : suspect.pile) handed_over_.insert(buffer->site);
+  }
+
+  std::vector<SiteIndex> unexplained_sites() const {
+    std::vector<SiteIndex> sites = sites_;
+    std::erase_if(sites, [&](SiteIndex site) { return explained_.contains(site); });
+    return sites;
   }
 
   RunClock clock_;
   Candidates& candidates_;
   LeakRows rows_;
   SuspectFinder suspects_;
-  SizeTotals sizes_;
+  AllocatorTotals totals_;
   std::vector<SiteIndex> sites_;
-  Levels whole_;
   std::vector<Suspect> doubts_;
+  std::set<SiteIndex> explained_;  // Their rise has a row.
   std::set<SiteIndex> handed_over_;
   std::vector<LeakSite> found_;
 };

@@ -91,12 +91,7 @@ void PeakRules::judge_increases(const Baseline& baseline, std::vector<RuleResult
     results.push_back(judge_peak(Rule::kMaxIncrease, name, raised_limit(before.bytes, budget_.max_increase), before));
     RuleResult& result = results.back();
     result.baseline_peak = before.bytes;
-    // Like is held to like: the allocator's own figure may be far above what the records add up to.
-    if (!before.reported || result.status() == RuleStatus::kFailed) continue;
-    RuleResult by_own_figure = result;
-    by_own_figure.baseline_peak = before.reported;
-    hold_own_figure_to(raised_limit(*before.reported, budget_.max_increase), by_own_figure);
-    if (by_own_figure.status() > result.status()) result = std::move(by_own_figure);
+    if (result.status() != RuleStatus::kFailed) hold_own_figure_to_baseline(before, result);
   }
 }
 
@@ -136,6 +131,22 @@ void PeakRules::hold_own_figure_to(Bytes limit, RuleResult& result) const {
   result.step.reset();
   if (reported.span) result.step = steps_.number_at(*reported.span);
   if (is_over && result.rule == Rule::kMaxPeak) result.culprits = culprits_of(profile_of(*allocator), {});
+}
+
+// Like is held to like: the allocator's own figure may be far above what the records add up to.
+void PeakRules::hold_own_figure_to_baseline(const PeakProfile& before, RuleResult& result) const {
+  const std::optional<AllocatorId> allocator = with_own_figure(result.allocator);
+  if (!allocator) return;
+  RuleResult own = result;
+  hold_own_figure_to(raised_limit(before.reported.value_or(before.bytes), budget_.max_increase), own);
+  if (own.status() <= result.status()) return;
+  if (before.reported) {
+    own.baseline_peak = before.reported;
+    result = std::move(own);
+  } else if (!accounts_[*allocator].totals.traced) {
+    // With the trace, the records miss nothing, and their comparison stands.
+    result.doubt = doubt::BaselineLacksOwnPeak{accounts_[*allocator].reported_peak_bytes().value_or(0)};
+  }
 }
 
 bool PeakRules::counts_after_warm_up(const ReportedPeak& reported) const {

@@ -28,6 +28,7 @@ class PeakRules {
   RuleResult judge_peak(Rule rule, const std::optional<std::string>& name, Bytes limit,
                         const PeakProfile& before) const;
   void hold_own_figure_to(Bytes limit, RuleResult& result) const;
+  void hold_own_figure_to_baseline(const PeakProfile& before, RuleResult& result) const;
   bool counts_after_warm_up(const ReportedPeak& reported) const;
   std::optional<AllocatorId> with_own_figure(const std::optional<std::string>& name) const;
   std::optional<Doubt> doubt_about_unseen_memory(AllocatorId allocator) const;

@@ -54,7 +54,7 @@ class Selection {
   // By either of its names.
   bool has_kernel_of(const Buffer& buffer) const;
   // For asking that of buffers that are yet to get their names.
-  void foresee(RenamedBuffers::Matches renamed) { renamed_ = std::move(renamed); }
+  void set_renamed(RenamedBuffers::Matches renamed) { renamed_ = std::move(renamed); }
 
  private:
   const Steps* steps_;

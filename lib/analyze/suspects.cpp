@@ -53,8 +53,9 @@ std::optional<Suspect> SuspectFinder::of_sites(GroupedBy grouped_by, const Sites
   return of_growth(grouped_by, find_growth(levels, stuck_at(sites), clock_), sites, levels);
 }
 
-std::optional<Suspect> SuspectFinder::of_allocator(const Sites& sites, const Levels& whole) const {
-  return of_growth(GroupedBy::kAllocator, find_growth(whole, {}, clock_), sites, whole);
+std::optional<Suspect> SuspectFinder::of_allocator(const Sites& sites) const {
+  const Levels levels = levels_of(sites);
+  return of_growth(GroupedBy::kAllocator, find_growth(levels, {}, clock_), sites, levels);
 }
 
 // A kernel that holds something once has no history to be judged by. Together they have, without the others' noise.
@@ -63,7 +64,7 @@ std::optional<Suspect> SuspectFinder::of_rare_kernels(Sites sites) const {
   std::erase_if(sites, [&](SiteIndex site) {
     return clock_.levels_of(sites_[site].histories).requested.points().size() > kAtStartThenUpAndDown;
   });
-  std::optional<Suspect> suspect = of_allocator(sites, levels_of(sites));
+  std::optional<Suspect> suspect = of_allocator(sites);
   if (suspect && !suspect->growth.is_sure) return std::nullopt;
   return suspect;
 }
@@ -76,7 +77,7 @@ std::optional<Suspect> SuspectFinder::of_growth(GroupedBy grouped_by, std::optio
   if (pile.empty() || is_filled_cache(*growth, pile, levels, clock_)) return std::nullopt;
   const bool replaces_one_buffer = levels.buffers.highest(kWarmUpSteps, growth->steps) == 1;
   if (replaces_one_buffer) pile = {pile.back()};
-  return without_set_up({grouped_by, std::move(*growth), std::move(pile), levels.held});
+  return allow_for_set_up({grouped_by, std::move(*growth), std::move(pile), levels.held, sites});
 }
 
 std::optional<Suspect> SuspectFinder::of_one_size(const StuckBuffers& stuck) const {
@@ -85,30 +86,32 @@ std::optional<Suspect> SuspectFinder::of_one_size(const StuckBuffers& stuck) con
   // Unrelated kernels may each keep a constant of one size.
   if (!is_convincing(growth->climb.rises, growth->climb)) growth->is_sure = false;
   Series held = growth->bytes;
-  return without_set_up({GroupedBy::kSize, std::move(*growth), stuck.buffers, std::move(held)});
+  Sites sites;
+  for (const Buffer* buffer : stuck.buffers) sites.push_back(buffer->site);
+  return allow_for_set_up({GroupedBy::kSize, std::move(*growth), stuck.buffers, std::move(held), std::move(sites)});
 }
 
-std::optional<Suspect> SuspectFinder::without_set_up(Suspect suspect) const {
-  const int64_t first_rise = suspect.growth.climb.first_rise;
+std::optional<Suspect> SuspectFinder::allow_for_set_up(Suspect suspect) const {
+  const int64_t start = suspect.growth.climb.start;
   // Where buffers share no name, a weight that is older than the climb stays apart.
   const bool is_by_name = suspect.grouped_by == GroupedBy::kKernel || suspect.grouped_by == GroupedBy::kName;
   std::erase_if(suspect.pile, [&](const Buffer* buffer) {
-    return (!is_by_name || buffer->origin == Origin::kUnnamed) && clock_.arrival_of(*buffer) < first_rise;
+    return (!is_by_name || buffer->origin == Origin::kUnnamed) && clock_.arrival_of(*buffer) < start;
   });
   if (suspect.pile.empty()) return std::nullopt;
   // Without steps, tracing a last function or gathering predictions piles up late too, but in named buffers.
-  const bool is_late_and_named = first_rise > clock_.size() / 2 && suspect.pile.back()->origin != Origin::kUnnamed;
+  const bool is_late_and_named = start > middle_of(clock_.size()) && suspect.pile.back()->origin != Origin::kUnnamed;
   if (is_late_and_named && !clock_.counts_steps()) suspect.growth.is_sure = false;
   return suspect;
 }
 
-Buffers SuspectFinder::added_at(const Sites& sites) const {
+Buffers SuspectFinder::lasting_additions(const Sites& sites) const {
   Buffers all;
   for (const SiteIndex site : sites) {
     const Levels levels = clock_.levels_of(sites_[site].histories);
     const int64_t last_step = clock_.size() - 1;
     const Buffers pile = candidates_.pile_at({&site, 1}, last_step, levels.held.at(last_step));
-    std::ranges::copy(while_gaining(pile, levels, clock_), std::back_inserter(all));
+    std::ranges::copy(added_while_filling(pile, levels, clock_), std::back_inserter(all));
   }
   return all;
 }
@@ -116,7 +119,7 @@ Buffers SuspectFinder::added_at(const Sites& sites) const {
 // What one member of a family frees late, the others may yet. Unnamed buffers have too little in common for that.
 StuckBuffers SuspectFinder::stuck_at(const Sites& sites) const {
   const bool judged_together = sites.size() == 1 || sites_[sites.front()].key.kind != SiteKind::kUnnamed;
-  Buffers added = added_at(sites);
+  Buffers added = lasting_additions(sites);
   int64_t stuck_before = clock_.size();
   if (judged_together) {
     for (const SiteIndex site : sites)

@@ -14,6 +14,7 @@ struct Suspect {
   Growth growth;
   Buffers pile;  // Oldest first; never empty.
   Series held;
+  std::vector<SiteIndex> sites;  // Whose rise this is.
 };
 
 // Groups one allocator's buffers in each of the ways that growth is sought in.
@@ -28,17 +29,17 @@ class SuspectFinder {
   std::vector<Suspect> by_name(const Sites& sites, const Names& names) const;
   std::optional<Suspect> of_one_size(const StuckBuffers& stuck) const;
   std::optional<Suspect> of_rare_kernels(Sites sites) const;
-  std::optional<Suspect> of_allocator(const Sites& sites, const Levels& whole) const;
+  std::optional<Suspect> of_allocator(const Sites& sites) const;
 
   // The part of its pile at the end that each site added while it was gaining buffers.
-  Buffers added_at(const Sites& sites) const;
+  Buffers lasting_additions(const Sites& sites) const;
 
  private:
   void add_family(const Sites& members, std::vector<Suspect>& suspects) const;
   std::optional<Suspect> of_sites(GroupedBy grouped_by, const Sites& sites) const;
   std::optional<Suspect> of_growth(GroupedBy grouped_by, std::optional<Growth> growth, const Sites& sites,
                                    const Levels& levels) const;
-  std::optional<Suspect> without_set_up(Suspect suspect) const;
+  std::optional<Suspect> allow_for_set_up(Suspect suspect) const;
   StuckBuffers stuck_at(const Sites& sites) const;
   Levels levels_of(const Sites& sites) const;
 

@@ -8,6 +8,18 @@ namespace {
 
 using Point = Series::Point;
 
+// With this many rises, a climb's late part can be told from its early part.
+constexpr int64_t kRisesOfLongClimb = 2 * kManyRises;
+// An epoch's end, or a slow thread, may shift a rise now and then.
+constexpr double kShareOfRegularWaits = 0.75;
+// A leak that comes at random seldom waits this many times longer than it ever has.
+constexpr int64_t kWaitsUntilOverdue = 2;
+// The bytes of a full cache, and the length of a queue, wander. In half a run they hardly ever gain this many times
+// their deepest dip.
+constexpr int64_t kGainForEachDip = 4;
+// Below this share of its earlier pace, a climb has changed: chance alone slows a leak by less.
+constexpr double kShareOfSamePace = 0.5;
+
 // Each rise with the level that it never goes below again. The first point is no rise, but the level after warm-up.
 std::vector<Point> lasting_levels(const Series& series, int64_t steps) {
   const std::span<const Point> points = series.points_in(kWarmUpSteps, steps);
@@ -40,12 +52,9 @@ std::vector<int64_t> waits_between(std::span<const Point> rises) {
   return waits;
 }
 
-// An epoch's end, or a slow thread, may shift a rise now and then.
-constexpr double kShareOfRegularWaits = 0.75;
-
 std::optional<int64_t> period_of(std::span<const Point> levels) {
   // Of a long climb only the later half counts, as a cache may have filled beside it.
-  if (std::ssize(levels) > 2 * kManyRises) levels = levels.last(levels.size() / 2 + 1);
+  if (std::ssize(levels) - 1 >= kRisesOfLongClimb) levels = levels.last(levels.size() / 2 + 1);
   const std::span<const Point> rises = levels.subspan(1);
   std::vector<int64_t> waits = waits_between(rises);
   if (waits.empty()) return std::nullopt;
@@ -72,39 +81,40 @@ double pace_of(std::span<const Point> levels, const Climb& climb, int64_t steps,
   if (rises.size() == 1) return slope(levels.front(), last_step);
   double whole = slope(rises.front(), rises.back());
   if (from_the_start && !climb.period) whole = slope(levels.front(), last_step);
-  if (std::ssize(rises) < 2 * kManyRises) return whole;
-  const double lately = slope(rises[rises.size() * 3 / 4 - 1], rises.back());
-  if (lately * 2 < whole) return lately;
+  if (std::ssize(rises) < kRisesOfLongClimb) return whole;
+  const Point& three_quarters_in = rises[rises.size() * 3 / 4 - 1];
+  const double lately = slope(three_quarters_in, rises.back());
+  if (lately < kShareOfSamePace * whole) return lately;
   return whole;
 }
 
-int64_t gain_in_quarter(const Series& series, int64_t quarter, int64_t steps) {
-  return series.at(steps * quarter / 4 - 1) - series.at(std::max(kWarmUpSteps, steps * (quarter - 1) / 4 - 1));
+// `quarter` counts from 1.
+double gain_in_quarter(const Series& series, int64_t quarter, int64_t steps) {
+  const int64_t before = std::max(kWarmUpSteps, steps * (quarter - 1) / 4 - 1);
+  return static_cast<double>(series.at(steps * quarter / 4 - 1) - series.at(before));
 }
 
-// The bytes of a full cache, and the length of a queue, wander. In half a run they hardly ever gain this many times
-// their deepest dip.
-constexpr int64_t kGainForEachDip = 4;
-
 bool stands_out_from_dips(const Series& series, int64_t steps) {
-  const int64_t late_gain = series.at(steps - 1) - series.at(steps / 2);
+  const int64_t late_gain = series.at(steps - 1) - series.at(middle_of(steps));
   return late_gain / kGainForEachDip >= series.deepest_dip(kWarmUpSteps, steps);
 }
 
 // A burst in the last moments of a long run may be results that are being gathered.
 bool has_lasted(const Climb& climb, int64_t steps) {
   constexpr int64_t kLongEnough = 8;
-  return steps - climb.first_rise >= std::min(steps / 10, kLongEnough);
+  return steps - climb.start >= std::min(last_moments_of(steps), kLongEnough);
 }
 
 // A cache of whatever values occur fills ever more slowly, and never quite stops. A leak beside a cache that has
-// filled slows once, and then keeps its pace.
+// filled slows once, and then stays steady.
 bool is_dying_away(const Series& series, const Climb& climb, int64_t steps) {
-  const int64_t first_half = gain_in_quarter(series, 1, steps) + gain_in_quarter(series, 2, steps);
-  const int64_t third = gain_in_quarter(series, 3, steps);
-  const int64_t fourth = gain_in_quarter(series, 4, steps);
-  const bool has_steady_tail = climb.late_rises >= kFewestRises && fourth * 4 >= third * 3;
-  return climb.rises >= 2 * kManyRises && (third + fourth) * 3 < first_half && !has_steady_tail;
+  constexpr double kShareOfFading = 1.0 / 3;
+  constexpr double kShareOfSteady = 0.75;
+  const double first_half = gain_in_quarter(series, 1, steps) + gain_in_quarter(series, 2, steps);
+  const double third = gain_in_quarter(series, 3, steps);
+  const double fourth = gain_in_quarter(series, 4, steps);
+  const bool ends_steadily = climb.late_rises >= kFewestRises && fourth >= kShareOfSteady * third;
+  return climb.rises >= kRisesOfLongClimb && third + fourth < kShareOfFading * first_half && !ends_steadily;
 }
 
 }  // namespace
@@ -114,31 +124,31 @@ bool is_convincing(int64_t rises, const Climb& climb) {
 }
 
 std::optional<Climb> find_climb(const Series& series, int64_t steps, int64_t allowed_pause) {
-  if (series.points_in(0, steps).back().step <= std::max(steps / 2, kWarmUpSteps)) return std::nullopt;
+  const int64_t middle = middle_of(steps);
+  if (series.points_in(0, steps).back().step <= std::max(middle, kWarmUpSteps)) return std::nullopt;
   const std::vector<Point> all_levels = lasting_levels(series, steps);
   const std::span<const Point> levels = without_early_one_off(all_levels);
   const std::span<const Point> rises = levels.subspan(1);
-  if (rises.empty() || rises.back().step <= steps / 2) return std::nullopt;
+  if (rises.empty() || rises.back().step <= middle) return std::nullopt;
 
-  Climb climb{.first_rise = rises.front().step,
+  Climb climb{.start = rises.front().step,
               .last_rise = rises.back().step,
               .rises = std::ssize(rises),
-              .late_rises = std::ranges::count_if(rises, [&](const Point& rise) { return rise.step > steps / 2; }),
+              .late_rises = std::ranges::count_if(rises, [&](const Point& rise) { return rise.step > middle; }),
               .period = period_of(levels)};
   int64_t longest_wait = 0;
   for (const int64_t wait : waits_between(rises)) longest_wait = std::max(longest_wait, wait);
-  const bool from_the_start = levels.size() == all_levels.size() && climb.first_rise <= kWarmUpSteps + longest_wait;
+  const bool from_the_start = levels.size() == all_levels.size() && climb.start <= kWarmUpSteps + longest_wait;
   climb.per_step = pace_of(levels, climb, steps, from_the_start);
   // What it gained during warm-up proves nothing, but is part of the same climb.
   const int64_t first_change = series.points()[1].step;
-  const bool began_in_warm_up =
-      series.at(kWarmUpSteps) > series.at(0) && first_change + longest_wait <= climb.first_rise;
-  if (from_the_start && began_in_warm_up) climb.first_rise = first_change;
-  climb.gain = levels.back().value - std::min(levels.front().value, series.at(climb.first_rise - 1));
-  climb.goes_on = steps - 1 - climb.last_rise <= std::max(2 * longest_wait, allowed_pause);
+  const bool began_in_warm_up = series.at(kWarmUpSteps) > series.at(0) && first_change + longest_wait <= climb.start;
+  if (from_the_start && began_in_warm_up) climb.start = first_change;
+  climb.gain = levels.back().value - std::min(levels.front().value, series.at(climb.start - 1));
+  climb.goes_on = steps - 1 - climb.last_rise <= std::max(kWaitsUntilOverdue * longest_wait, allowed_pause);
   climb.is_clear =
       stands_out_from_dips(series, steps) && has_lasted(climb, steps) && !is_dying_away(series, climb, steps);
-  climb.keeps_its_pace = gain_in_quarter(series, 4, steps) * 2 >= gain_in_quarter(series, 3, steps);
+  climb.keeps_its_pace = gain_in_quarter(series, 4, steps) >= kShareOfSamePace * gain_in_quarter(series, 3, steps);
   return climb;
 }
 
@@ -147,7 +157,7 @@ std::optional<int64_t> find_release(const Series& series, int64_t steps) {
   const int64_t top = series.at(top_step);
   const std::span<const Point> from_top = series.points_in(top_step, steps);
   const auto fall = std::ranges::find_if(from_top, [top](const Point& point) { return point.value <= top / 2; });
-  if (fall == from_top.end() || fall->step <= steps / 2) return std::nullopt;
+  if (fall == from_top.end() || fall->step <= middle_of(steps)) return std::nullopt;
   // One that starts again was cleared for a new epoch.
   const std::span<const Point> after = series.points_in(fall->step, steps);
   if (std::ssize(after) >= kFewestRises && std::ranges::is_sorted(after, {}, &Point::value)) return std::nullopt;

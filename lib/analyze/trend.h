@@ -15,10 +15,15 @@ constexpr int64_t kFewestRises = 3;
 // Noise, and things that are made once, seldom give this many.
 constexpr int64_t kManyRises = 5;
 
-// A rise is a step from which the figure stays, to the end, above the highest that it had reached at the rise before.
-// So noise, or a sawtooth, has one at most.
+// What has settled by this step is warm-up too, as a cache that fills is. Only what follows can be growth.
+constexpr int64_t middle_of(int64_t steps) { return steps / 2; }
+// The steps at the end that may well do something else, such as saving the model.
+constexpr int64_t last_moments_of(int64_t steps) { return steps / 10; }
+
+// A rise is a step at which the figure goes up for good: it never again falls to the highest that it had reached at
+// the rise before. So noise, or a sawtooth, has one at most.
 struct Climb {
-  int64_t first_rise = 0;
+  int64_t start = 0;  // Its first rise; or earlier, if it was already climbing during warm-up.
   int64_t last_rise = 0;
   int64_t rises = 0;       // After warm-up.
   int64_t late_rises = 0;  // In the second half.
@@ -28,12 +33,14 @@ struct Climb {
   bool goes_on = false;             // The next rise is not overdue.
   bool is_clear = false;            // It stands out from the dips, has lasted, and is not dying away.
   bool keeps_its_pace = false;      // In the last quarter.
+
+  int64_t midway() const { return (start + last_rise) / 2; }
 };
 
 // Many rises, or fewer regular ones.
 bool is_convincing(int64_t rises, const Climb& climb);
 
-// Nothing unless the figure rises in the second half of the `steps`: what is over by then is warm-up. A climb goes on
+// Nothing unless the figure rises in the second half of the `steps`. A climb goes on
 // for `allowed_pause` steps after its last rise, or for longer if its own rhythm is slower.
 std::optional<Climb> find_climb(const Series& series, int64_t steps, int64_t allowed_pause = 0);
 

@@ -76,6 +76,10 @@ std::string describe_doubt(const Doubt& why) {
                 "the warm-up",
                 format_size(peak.reported));
           },
+          [](doubt::BaselineLacksOwnPeak peak) {
+            return fmt::format("the allocator's own peak of {} is over the limit, and the baseline has no such figure",
+                               format_size(peak.reported));
+          },
           [](const doubt::JobFailed& job) { return warning_detail(job.warning); },
       },
       why);
@@ -89,6 +93,7 @@ std::string_view remedy_for(const Doubt& why) {
           [&](const doubt::LostInput&) { return kAllowIt; },
           [&](const doubt::JobFailed&) { return kAllowIt; },
           [](const doubt::NotInBaseline&) { return "Save a new one with --save-baseline."sv; },
+          [](const doubt::BaselineLacksOwnPeak&) { return "Save a new one with --save-baseline."sv; },
           [](const doubt::NoAllocationIds&) { return "Pick another with --allocator."sv; },
           [](const doubt::TooFewSteps& few) { return remedy_for_short_run(few.needs_marker); },
           [](const doubt::UnclearRise& rise) { return remedy_for_short_run(rise.needs_marker); },

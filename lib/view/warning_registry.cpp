@@ -41,7 +41,8 @@ WarningEntry look_up_warning(const Warning& warning) {
     case Anomaly::kUnknownRecords:
       return {"unknown_records", "", "A newer memlog may read them."};
     case Anomaly::kAmbiguousRecords:
-      return {"ambiguous_records", "", "The two have the same fields. Wrap the messages in memlog.Record to be sure."};
+      return {"ambiguous_records", "",
+              "Several kinds have the same fields. Wrap the messages in memlog.Record to be sure."};
     case Anomaly::kNoAllocationIds:
       return {"no_allocation_ids", allocator + " gives no allocation ids",
               "Its frees cannot be matched, so its peak and leaks are unknown. Unset TF_GPU_ALLOCATOR; on a CPU, use "

@@ -191,6 +191,39 @@ TEST(Leaks, ALeakDoesNotBackAHandOverOfTheSameSize) {
   EXPECT_EQ(all_leaks(run).leaked_bytes, 29 * 200);
 }
 
+TEST(Leaks, SoIsOneThatReplacesOthersAndLeavesTheTotalWhereItWas) {
+  LogBuilder log;
+  log.step(1);
+  for (int64_t id = 1; id <= 80; ++id) log.allocate("half", id, 500);
+  for (int64_t step = 2; step <= 30; ++step) {
+    log.step(step).allocate("joined", 80 + step, 1000).free(2 * step).free(2 * step + 1);
+  }
+  const auto run = log.replay();
+  EXPECT_EQ(all_leaks(run).leaked_bytes, 0);
+}
+
+TEST(Leaks, ASmallLeakDoesNotHideOneThatNoNameOrSizeExplains) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 30; ++step) {
+    log.step(step).allocate(own_name(step), 2 * step - 1, 1000 + 100 * step).allocate("counter", 2 * step, 4);
+  }
+  const auto run = log.replay();
+  const Leaks leaks = all_leaks(run);
+  EXPECT_EQ(leaks.sites.size(), 2);
+  EXPECT_EQ(leaks.leaked_bytes, leaks.candidate_bytes);
+}
+
+TEST(Leaks, ThirtyTwoUnnamedBuffersOfOneSizeAfterTheLastStepAreADoubt) {
+  for (const int count : {31, 32}) {
+    LogBuilder log;
+    log.bfc("AllocateRaw gpu  9999999 0x10000000");
+    for (int64_t id = 1; id <= 20; ++id) log.step(-1000 - id).allocate("train", id, kMiB).free(id);
+    for (int page = 1; page <= count; ++page) log.bfc("AllocateRaw gpu  512 0x" + std::to_string(page) + "000");
+    const auto run = log.replay();
+    EXPECT_EQ(all_leaks(run).leaked_bytes.has_value(), count == 31);
+  }
+}
+
 TEST(Leaks, StuckBuffersShowALeakUnderAPileThatIsClearedEachEpoch) {
   LogBuilder log;
   int64_t id = 0;

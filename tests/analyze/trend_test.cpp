@@ -36,7 +36,7 @@ TEST(Series, SumsItsChangesAndAnswersForAnyRange) {
 
 TEST(Trend, ASteadyClimbHasItsStartItsPaceAndItsRhythm) {
   const Climb climb = climb_of(8, [](int64_t step) { return 1'000'000'000 + 4 * step; });
-  EXPECT_EQ(climb.first_rise, 1);
+  EXPECT_EQ(climb.start, 1);
   EXPECT_EQ(climb.gain, 28);
   EXPECT_EQ(climb.per_step, 4);
   EXPECT_EQ(climb.period, 1);
@@ -66,7 +66,7 @@ TEST(Trend, TwoRisesAreRegularOnlyIfEqualAndEvenlySpaced) {
 TEST(Trend, ALateClimbLeavesOutAnEarlyOneOffAndASpikeInWarmUp) {
   const Climb late = climb_of(
       100, [](int64_t step) { return std::min<int64_t>(step / 5, 1) * 9000 + std::max<int64_t>(0, step - 79) * 10; });
-  EXPECT_EQ(late.first_rise, 80);
+  EXPECT_EQ(late.start, 80);
   EXPECT_EQ(late.per_step, 10);
   EXPECT_EQ(climb_of(20, [](int64_t step) { return step == 1 ? 1'000'000 : step * 10; }).per_step, 10);
 }

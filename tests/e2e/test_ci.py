@@ -123,7 +123,9 @@ def test_a_baseline_holds_the_allocators_own_peak_to_its_own(tmp_path):
     rule = ("--baseline", tmp_path / "b.json", "--max-increase", "5%")
     assert statuses(*rule, stdin=run(4 << 20)) == ["passed"]
     assert statuses(*rule, stdin=run(5 << 20), status=1) == ["failed"]
-    assert statuses("--baseline", DATA / "formats/baseline-1.json", *rule[2:], stdin=run(5 << 20)) == ["passed"]
+    without_one = ("--baseline", DATA / "formats/baseline-1.json", "--max-increase", "5%")
+    assert statuses(*without_one, stdin=run(2_700_000)) == ["passed"]
+    assert statuses(*without_one, stdin=run(5 << 20), status=2) == ["undecided"]
 
 
 def test_no_output_overwrites_another_of_the_files(tmp_path):

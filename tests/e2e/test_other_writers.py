@@ -36,17 +36,34 @@ def test_the_same_job_from_each_writer(name):
     assert_keep_leaks(stdin=memlog("convert", stdin=data).stdout)
 
 
+def tensor(step, kernel, number, size, allocator):
+    return {1: step, 2: kernel, 3: message({1: 1, 4: message({1: size, **allocator, 4: number})})}
+
+
 @pytest.mark.parametrize("allocator", [{}, {3: b"pool"}], ids=["no names", "names on allocations"])
 @pytest.mark.parametrize("announce", [None, {}, {2: b"x->y"}], ids=["no steps", "numbers", "handles"])
 def test_a_lone_number_that_names_a_live_id_is_a_free_unless_its_step_comes_next(announce, allocator):
-    def tensor(step, kernel, number, size):
-        return {1: step, 2: kernel, 3: message({1: 1, 4: message({1: size, **allocator, 4: number})})}
-
     messages = []
     for step in range(1, 51):
         messages += [] if announce is None else [{1: step, **announce}]
-        messages += [tensor(step, b"tmp", 2 * step - 1, 4096), tensor(step, b"keep", 2 * step, 1000), {1: 2 * step - 1}]
+        messages += [tensor(step, b"tmp", 2 * step - 1, 4096, allocator),
+                     tensor(step, b"keep", 2 * step, 1000, allocator), {1: 2 * step - 1}]
     assert_keep_leaks(stdin=stream(*messages))
+
+
+def test_announcing_a_step_does_not_free_the_weight_with_its_number():
+    messages = [tensor(0, b"weight", number, 100, {}) for number in range(1, 11)]
+    for step in range(1, 11):
+        messages += [{1: step}, tensor(step, b"tmp", 10 + step, 8, {}), {1: 10 + step}]
+    assert answer("leaks", stdin=stream(*messages))["candidate_bytes"] == 1000
+
+
+def test_a_free_that_is_a_guess_is_warned_of():
+    on_two = [tensor(1, b"a", 7, 100, {3: name}) for name in (b"cpu", b"gpu")] + [{1: 7}, {1: 7}]
+    or_an_allocation = [tensor(1, b"a", number, 100, {}) for number in (7, 8)] + [{1: 1, 2: b"op", 3: 7}]
+    for messages, kept in [(on_two, 0), (or_an_allocation, 100)]:
+        leaks = answer("leaks", stdin=stream(*messages))
+        assert (codes(leaks), leaks["candidate_bytes"]) == (["ambiguous_records"], kept)
 
 
 def test_a_nameless_deferred_free_is_not_an_allocation_with_id_1():

@@ -213,25 +213,25 @@ TEST(Steps, AJobThatDiesInItsFirstBatchHasOneStep) {
   EXPECT_EQ(run.steps.list[0].id, -7);
 }
 
-// Ten calls of one allocation each, with eager allocations before and after them.
-bool calls_cover_little(int64_t before, int64_t after, Bytes eager_size = 8) {
+// Calls of one allocation each, with eager allocations before and after them.
+bool calls_cover_little(int64_t before, int calls, int64_t after, Bytes eager_size = 8) {
   LogBuilder log;
   int64_t id = 0;
   const auto eager = [&](int64_t count) {
     for (log.in_step(0); count > 0; --count) log.allocate("MatMul", ++id, eager_size);
   };
   eager(before);
-  for (int batch = 0; batch < 10; ++batch) call(log, id, {"predict"});
+  for (int batch = 0; batch < calls; ++batch) call(log, id, {"predict"});
   eager(after);
   return log.replay().steps.cover_little;
 }
 
-TEST(Steps, CallsCoverLittleIfTheyAreUnderATenthOfTheWorkOrEndBeforeItsMiddle) {
-  EXPECT_FALSE(calls_cover_little(90, 0));
-  EXPECT_TRUE(calls_cover_little(91, 0));
-  EXPECT_FALSE(calls_cover_little(500, 0, 1));
-  EXPECT_FALSE(calls_cover_little(0, 10));
-  EXPECT_TRUE(calls_cover_little(0, 11));
+TEST(Steps, CallsCoverLittleIfTheyAreUnderATenthOfTheWorkOrAreFewAndEndBeforeItsMiddle) {
+  EXPECT_FALSE(calls_cover_little(45, 10, 45));
+  EXPECT_TRUE(calls_cover_little(46, 10, 45));
+  EXPECT_FALSE(calls_cover_little(500, 10, 0, 1));
+  EXPECT_FALSE(calls_cover_little(0, 5, 5));
+  EXPECT_TRUE(calls_cover_little(0, 5, 6));
 }
 
 TEST(Steps, MarkersThatRepeatEachEpochCountFromOne) {

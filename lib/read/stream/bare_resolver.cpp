@@ -14,13 +14,17 @@ constexpr size_t kMostNumbersHeld = 4096;
 }  // namespace
 
 void BareResolver::take(Record record) {
-  if (is_special_step_id(record.step_id)) {
+  ++messages_;
+  // Weights and constants come under 0 and the special ids, which a stream need not announce.
+  if (is_special_step_id(record.step_id) || record.step_id == kEagerStepId) {
     settle_numbers(std::nullopt);
   } else {
     settle_numbers(record.step_id);
     step_ = record.step_id;
   }
   if (is_nameless_raw_free(record)) {
+    // It may as well be an allocation without an id, unless the stream's raw allocations have them.
+    if (!numbers_raw_allocations_) doubtful_frees_.add(messages_);
     record = {.kind = RecordKind::kRawDeallocation,
               .deferred = record.allocation_id == 1,
               .step_id = record.step_id,
@@ -35,8 +39,11 @@ void BareResolver::take(Record record) {
 void BareResolver::note_buffer(const Record& record) {
   auto allocator = allocators_.find(record.allocator);
   if (allocator == allocators_.end()) allocator = allocators_.emplace(record.allocator).first;
+  if (record.allocation_id <= 0) return;
   highest_id_ = std::max(highest_id_, record.allocation_id);
-  if (record.allocation_id > 0) live_[record.allocation_id] = &*allocator;
+  if (record.kind == RecordKind::kRawAllocation) numbers_raw_allocations_ = true;
+  Holders& holders = live_[record.allocation_id];
+  if (holders.newest != &*allocator && holders.older != &*allocator) holders = {&*allocator, holders.newest};
 }
 
 // A free's id is where an allocation has its size, and its `deferred` where that has its id.
@@ -48,6 +55,7 @@ bool BareResolver::is_nameless_raw_free(const Record& record) const {
 }
 
 void BareResolver::take_step_or_free(const Record& record, int64_t offset) {
+  ++messages_;
   const std::string_view text = record.name;
   if (text.empty() && !names_tensor_frees_) {
     numbers_.push_back({record.step_id, offset});
@@ -87,8 +95,16 @@ void BareResolver::settle_numbers(std::optional<int64_t> next_step) {
 
 void BareResolver::deliver_free(Record record) {
   if (const auto live = live_.find(record.allocation_id); live != live_.end()) {
-    if (record.allocator.empty()) record.allocator = *live->second;
-    live_.erase(record.allocation_id);
+    const auto [newest, older] = live->second;
+    if (record.allocator.empty()) {
+      record.allocator = *newest;
+      if (older != nullptr) doubtful_frees_.add(messages_);
+    }
+    if (older == nullptr) {
+      live_.erase(record.allocation_id);
+    } else {
+      live.value() = {record.allocator == *newest ? older : newest};
+    }
   }
   sink_.on_record(record);
 }
@@ -96,6 +112,8 @@ void BareResolver::deliver_free(Record record) {
 void BareResolver::finish() {
   settle_numbers(std::nullopt);
   ambiguous_.report(sink_, DefectKind::kAmbiguousRecords, "bare record", "taken for a step, but maybe a free", "byte");
+  doubtful_frees_.report(sink_, DefectKind::kAmbiguousRecords, "bare record",
+                         "taken for a free by its number alone, which may be wrong", "message");
 }
 
 }  // namespace mlog

@@ -30,6 +30,12 @@ class BareResolver {
     int64_t offset;
   };
 
+  // Each allocator counts for itself, so an id may be live on two.
+  struct Holders {
+    const std::string* newest = nullptr;
+    const std::string* older = nullptr;
+  };
+
   bool is_nameless_raw_free(const Record& record) const;
   void note_buffer(const Record& record);
   void settle_numbers(std::optional<int64_t> next_step);
@@ -37,13 +43,16 @@ class BareResolver {
 
   RecordSink& sink_;
   std::set<std::string, std::less<>> allocators_;
-  IntegerMap<int64_t, const std::string*> live_;  // Each id's allocator.
+  IntegerMap<int64_t, Holders> live_;
+  int64_t messages_ = 0;
   int64_t highest_id_ = 0;
   bool names_tensor_frees_ = false;
+  bool numbers_raw_allocations_ = false;
   std::optional<int64_t> step_;
   bool numbers_its_steps_ = false;  // It announced its first step with nothing but a number.
   std::vector<Number> numbers_;     // Waiting for the next record, which shows whether one of them began a step.
   Tally ambiguous_;
+  Tally doubtful_frees_;
 };
 
 }  // namespace mlog

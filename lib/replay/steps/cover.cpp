@@ -8,7 +8,7 @@ namespace {
 
 // Setting up a model can take several times the allocations of a short loop, but not ten times its bytes too.
 constexpr double kLittleShare = 0.1;
-// What follows the steps is not set-up.
+// What follows a few calls is not set-up, but the loop itself.
 constexpr double kMostShare = 0.5;
 
 // Many small allocations, or one large dataset, are not much work. So both measures must agree.
@@ -35,7 +35,7 @@ bool steps_cover_little(const Steps& steps, const Work& whole) {
     covered.bytes = std::min(covered.bytes, whole.bytes);
   }
   // Enough steps also measure what goes on between them.
-  if (steps.list.size() >= kStepsForVerdict) covered = by_end - before;
+  if (steps.list.size() >= kStepsForVerdict) return is_less_than(by_end - before, kLittleShare, whole);
   return is_less_than(covered, kLittleShare, whole) || is_less_than(by_end, kMostShare, whole);
 }
 
