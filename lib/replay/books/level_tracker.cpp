@@ -11,11 +11,12 @@ LevelTracker::Set LevelTracker::add_set() {
   return static_cast<Set>(sets_.size() - 1);
 }
 
-void LevelTracker::add(Set set, const Buffer& buffer) {
+Bytes LevelTracker::add(Set set, const Buffer& buffer) {
   Level& now = touch(set).now;
   now.requested += buffer.requested;
   now.held += buffer.bytes;
   ++now.buffers;
+  return now.held;
 }
 
 void LevelTracker::remove(Set set, const Buffer& buffer) {
@@ -31,13 +32,12 @@ void LevelTracker::remove(Set set, const Buffer& buffer) {
   tracked.longest_life_in_spans = std::max(tracked.longest_life_in_spans, buffer.freed_span - buffer.owner);
 }
 
-LevelTracker::Tracked& LevelTracker::touch(Set set) {
+[[gnu::noinline]] void LevelTracker::list_as_changed(Set set) {
   Tracked& tracked = sets_[set];
-  if (!tracked.changed_in_step) changed_in_step_.push_back(set);
+  changed_in_step_.push_back(set);
   if (!tracked.changed_in_stretch) changed_in_stretch_.push_back(set);
   tracked.changed_in_step = true;
   tracked.changed_in_stretch = true;
-  return tracked;
 }
 
 void LevelTracker::begin_step(SpanIndex span) {
@@ -59,7 +59,7 @@ void LevelTracker::end_stretch(uint32_t stretch) {
     record_level(history, {stretch, 0, tracked.lowest.requested, tracked.lowest.held, tracked.lowest.buffers});
     history.longest_life = tracked.longest_life_in_events;
     // A set that ends above its lowest level has another in the next stretch, even if nothing happens to it.
-    tracked.changed_in_stretch = tracked.now.requested != tracked.lowest.requested;
+    tracked.changed_in_stretch = tracked.changed_in_step || tracked.now.requested != tracked.lowest.requested;
     tracked.lowest = tracked.now;
   }
   std::erase_if(changed_in_stretch_, [&](Set set) { return !sets_[set].changed_in_stretch; });

@@ -14,9 +14,9 @@ class LevelTracker {
 
   // They are numbered from 0.
   Set add_set();
-  void add(Set set, const Buffer& buffer);
+  // Returns what the set now holds.
+  Bytes add(Set set, const Buffer& buffer);
   void remove(Set set, const Buffer& buffer);
-  Bytes held(Set set) const { return sets_[set].now.held; }
 
   // A span begins that could be a step.
   void begin_step(SpanIndex span);
@@ -40,11 +40,16 @@ class LevelTracker {
     uint32_t longest_life_in_spans = 0;
     uint32_t longest_life_in_events = 0;
     bool changed_in_step = false;
-    bool changed_in_stretch = false;
+    bool changed_in_stretch = false;  // Always, if it changed in the step. That saves a test for each buffer.
     Histories histories;
   };
 
-  Tracked& touch(Set set);
+  Tracked& touch(Set set) {
+    Tracked& tracked = sets_[set];
+    if (!tracked.changed_in_step) list_as_changed(set);
+    return tracked;
+  }
+  void list_as_changed(Set set);
 
   std::deque<Tracked> sets_;
   std::vector<Set> changed_in_step_;

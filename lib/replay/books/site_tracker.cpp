@@ -13,23 +13,26 @@ SiteIndex SiteTracker::site_of(const SiteKey& key) {
   return entry->second;
 }
 
-void SiteTracker::add(const Buffer& buffer, Time now) {
+[[gnu::flatten]] void SiteTracker::add(const Buffer& buffer, Time now) {
   TrackedSite& site = sites_[buffer.site];
-  site_levels_.add(buffer.site, buffer);
   size_levels_.add(size_of(buffer, site), buffer);
-  if (const Bytes held = site_levels_.held(buffer.site); held > site.peak) {
+  if (const Bytes held = site_levels_.add(buffer.site, buffer); held > site.peak) {
     site.peak = held;
     site.peak_time = now;
   }
 }
 
-void SiteTracker::remove(const Buffer& buffer) {
+[[gnu::flatten]] void SiteTracker::remove(const Buffer& buffer) {
   site_levels_.remove(buffer.site, buffer);
   size_levels_.remove(size_of(buffer, sites_[buffer.site]), buffer);
 }
 
 LevelTracker::Set SiteTracker::size_of(const Buffer& buffer, TrackedSite& site) {
-  if (buffer.requested == site.last_requested) return site.last_size;
+  if (buffer.requested != site.last_requested) look_up_size(buffer, site);
+  return site.last_size;
+}
+
+[[gnu::noinline]] void SiteTracker::look_up_size(const Buffer& buffer, TrackedSite& site) {
   const SizeBand size = size_band_of(buffer.requested);
   const auto [entry, added] = size_by_key_.try_emplace(pair_key(buffer.allocator.index, size));
   if (added) {
@@ -38,7 +41,6 @@ LevelTracker::Set SiteTracker::size_of(const Buffer& buffer, TrackedSite& site) 
   }
   site.last_requested = buffer.requested;
   site.last_size = entry->second;
-  return site.last_size;
 }
 
 void SiteTracker::begin_step(SpanIndex span) {

@@ -48,6 +48,7 @@ class SiteTracker {
   };
 
   LevelTracker::Set size_of(const Buffer& buffer, TrackedSite& site);
+  void look_up_size(const Buffer& buffer, TrackedSite& site);
   void begin_stretch(Time now);
 
   std::deque<TrackedSite> sites_;

@@ -120,18 +120,18 @@ void RunSplitter::begin_next_run() {
 
 void RunSplitter::forward(const Event& event) {
   if (draws_id(event)) count_id(event);
-  if (event.kind == RecordKind::kTraceRegion) regions_.add(event.address, event.bytes);
-  if (event.kind == RecordKind::kTraceAllocation) note_address(event.address);
+  if (event.kind == RecordKind::kTraceRegion || event.kind == RecordKind::kTraceAllocation) note_addresses(event);
   if (event.kind == RecordKind::kStep && event.step_id == kFirstSessionStepId) seen_.first_step_announced = true;
   if (event.kind != RecordKind::kStepBoundary) seen_.highest_step = std::max(seen_.highest_step, event.step_id);
-  if (event.is_allocation_record() || event.kind == RecordKind::kTraceAllocation) seen_.allocations = true;
   seen_.events = true;
   sink_.on_event(event);
 }
 
-void RunSplitter::note_address(uint64_t address) {
+[[gnu::noinline]] void RunSplitter::note_addresses(const Event& event) {
+  if (event.kind == RecordKind::kTraceRegion) return regions_.add(event.address, event.bytes);
   is_traced_ = true;
-  if (earlier_regions_.end_at(address) && !regions_.end_at(address)) earlier_run_resumed_ = true;
+  seen_.allocations = true;
+  if (earlier_regions_.end_at(event.address) && !regions_.end_at(event.address)) earlier_run_resumed_ = true;
 }
 
 void RunSplitter::count_id(const Event& event) {
@@ -142,6 +142,7 @@ void RunSplitter::count_id(const Event& event) {
     ++seen_.repeated_ids;
   }
   recent_ids_.add(event);
+  seen_.allocations = true;
   if (is_special_step_id(event.step_id)) seen_.special_step_ids = true;
   if (event.step_id != seen_.last_step_id) ++seen_.steps;
   seen_.last_step_id = event.step_id;

@@ -57,7 +57,7 @@ class RunSplitter {
   void settle();
   void begin_next_run();
   void forward(const Event& event);
-  void note_address(uint64_t address);
+  void note_addresses(const Event& event);
   void count_id(const Event& event);
 
   RunSink& sink_;
