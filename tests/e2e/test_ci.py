@@ -54,7 +54,8 @@ DECLINED = {
     "no buffers": (("--no-leaks",), steps_of(lambda step: allocation("a", 0, 4, -6) + b"__LOG_MEMORY__ MemoryLogStep "
                                              b"{ step_id: %d }\n" % step), "the log shows no buffers"),
     "blind allocator": (("--no-leaks", "--allocator", "feeds"),
-                        text_of("tf219-function-clean") + allocation("a", 0, 4, -6, "feeds"), "feeds gives no allocation"),
+                        text_of("tf219-function-clean") + allocation("a", 0, 4, -6, "feeds"),
+                        "feeds gives no allocation"),
     "nested xla": ((log("tf219-nested-xla-clean"), "--max-peak", "1MiB"), b"", "higher [untraced_xla]. Capture"),
     "out of memory": ((log("tf219-oom-exhausted"), "--max-peak", "1g"), b"", "[job_failed]. Give --allow-truncated"),
     "killed behind a shell": (("--no-leaks",), ended_with(137), "a kill by signal 9 [job_failed]"),
