@@ -28,9 +28,9 @@ std::vector<Suspect> largest_first(std::vector<Suspect> suspects) {
 // that shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is stable.
 class AllocatorJudge {
  public:
-  AllocatorJudge(const Steps& steps, const Lifetimes& lifetimes, Candidates& candidates, AllocatorId allocator,
-                 std::vector<SiteIndex> sites)
-      : clock_(steps),
+  AllocatorJudge(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock, Candidates& candidates,
+                 AllocatorId allocator, std::vector<SiteIndex> sites)
+      : clock_(clock),
         candidates_(candidates),
         rows_(steps, lifetimes, clock_),
         suspects_(lifetimes.sites, clock_, candidates),
@@ -140,7 +140,7 @@ class AllocatorJudge {
     return sites;
   }
 
-  RunClock clock_;
+  const RunClock& clock_;
   Candidates& candidates_;
   LeakRows rows_;
   SuspectFinder suspects_;
@@ -163,7 +163,7 @@ std::vector<LeakSite> find_leak_sites(const Names& names, const Steps& steps, co
   }
   std::vector<LeakSite> found;
   for (auto& [allocator, sites] : by_allocator) {
-    std::ranges::move(AllocatorJudge(steps, lifetimes, candidates, allocator, std::move(sites)).judge(names),
+    std::ranges::move(AllocatorJudge(steps, lifetimes, clock, candidates, allocator, std::move(sites)).judge(names),
                       std::back_inserter(found));
   }
   return found;

@@ -33,6 +33,15 @@ std::optional<int64_t> end_of_large_rises(const std::vector<LeakSite>& sites, By
   return step;
 }
 
+// Null if there is none.
+const LeakSite* largest_undecided(const std::vector<LeakSite>& sites) {
+  const LeakSite* largest = nullptr;
+  for (const LeakSite& site : sites) {
+    if (site.verdict() == Verdict::kUndecided && (largest == nullptr || site.bytes > largest->bytes)) largest = &site;
+  }
+  return largest;
+}
+
 bool any_growing(const std::vector<LeakSite>& sites) {
   return std::ranges::find(sites, Verdict::kGrowing, &LeakSite::verdict) != sites.end();
 }
@@ -52,14 +61,6 @@ std::optional<Doubt> remaining_doubt(const std::vector<LeakSite>& sites, const N
 }
 
 }  // namespace
-
-const LeakSite* largest_undecided(const std::vector<LeakSite>& sites) {
-  const LeakSite* largest = nullptr;
-  for (const LeakSite& site : sites) {
-    if (site.verdict() == Verdict::kUndecided && (largest == nullptr || site.bytes > largest->bytes)) largest = &site;
-  }
-  return largest;
-}
 
 Doubt why_undecided(const LeakSite& site, const Names& names) {
   const std::string& kernel = names[site.kernel()];

@@ -25,8 +25,6 @@ struct Leaks {
 Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Steps& steps, const Accounts& accounts,
                    const Selection& selection, const std::optional<Doubt>& doubt_about_growth);
 
-// Null if there is none.
-const LeakSite* largest_undecided(const std::vector<LeakSite>& sites);
 // For a site that is undecided although the run has enough steps.
 Doubt why_undecided(const LeakSite& site, const Names& names);
 

@@ -95,12 +95,12 @@ void Books::on_open(const Buffer& buffer) {
 void Books::on_release(const Buffer& buffer) {
   remove(buffer);
   for (BufferObserver* observer : options_.observers) observer->on_free(buffer, moment(buffer.allocator));
-  if (buffer.owner < now_.last_possible_step || may_be_wanted(buffer)) keep_departed(buffer);
+  keep_if_wanted(buffer);
 }
 
 void Books::on_wrong_guess(const Buffer& freed, const Buffer& survivor) {
   remove(freed);
-  if (freed.owner < now_.last_possible_step || may_be_wanted(freed)) keep_departed(freed);
+  keep_if_wanted(freed);
   add(survivor);
   for (BufferObserver* observer : options_.observers) {
     observer->on_wrong_guess(freed, survivor, moment(freed.allocator));
@@ -177,6 +177,10 @@ bool Books::was_at_a_peak(const Buffer& buffer) const {
 
 bool Books::may_be_wanted(const Buffer& buffer) const {
   return was_at_a_peak(buffer) || outlasts_last_stretch(buffer, stretch_starts());
+}
+
+void Books::keep_if_wanted(const Buffer& freed) {
+  if (freed.owner < now_.last_possible_step || may_be_wanted(freed)) keep_departed(freed);
 }
 
 void Books::keep_departed(const Buffer& buffer) {

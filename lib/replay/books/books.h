@@ -74,6 +74,7 @@ class Books {
   void remove(const Buffer& buffer);
   bool was_at_a_peak(const Buffer& buffer) const;
   bool may_be_wanted(const Buffer& buffer) const;
+  void keep_if_wanted(const Buffer& freed);
   void keep_departed(const Buffer& buffer);
   void prune_departed();
   Moment moment(AllocatorId allocator) const;
