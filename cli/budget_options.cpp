@@ -35,6 +35,9 @@ void BudgetOptions::declare(Options& options) {
       .repeatable = true;
   options.flag("--no-leaks", budget.no_leaks, "No kernel's memory may be growing");
   options.size("--max-leak-per-step", budget.max_leak_per_step, "All leaks together may grow no faster");
+  options.size("--max-rss", budget.max_rss, "The process's RSS may peak no higher");
+  options.size("--max-rss-growth", budget.max_rss_growth,
+               "The process's memory outside TensorFlow's allocators may grow by no more each step");
   options.text("--baseline", "FILE", baseline_path, "A log, or a file from --save-baseline, to hold the peaks to");
   options.add("--max-increase", "PERCENT|SIZE", "How far a peak may exceed the baseline's: 5% or 64MiB", set_increase);
   options
@@ -46,6 +49,9 @@ void BudgetOptions::declare(Options& options) {
   declare_allocator(options, budget.allocator);
 }
 
-bool BudgetOptions::has_rule() const { return !budget.max_peaks.empty() || budget.has_leak_rule() || baseline_path; }
+bool BudgetOptions::has_rule() const {
+  return !budget.max_peaks.empty() || budget.has_leak_rule() || baseline_path || budget.max_rss ||
+         budget.max_rss_growth;
+}
 
 }  // namespace mlog

@@ -10,7 +10,6 @@
 #include "console.h"
 #include "read/read_log.h"
 #include "replay/defects.h"
-#include "replay/replay.h"
 #include "view/warning_words.h"
 
 namespace mlog {
@@ -33,7 +32,7 @@ std::string pattern_argument(std::string_view option, const std::optional<Patter
 LogFile::LogFile(const std::optional<std::string>& path, const LogOptions& options)
     : path_(checked_path(path)),
       input_(path_),
-      options_{.read = options.read, .steps = options.steps, .run = options.run},
+      options_{.read = options.read, .steps = options.steps, .run = options.run, .process = options.process},
       strict_(options.strict) {
   if (options.read.step_marker && options.steps.step_kernel) {
     throw Error("give --step-marker or --step-kernel, not both.");
@@ -57,10 +56,35 @@ Warnings LogFile::read(RecordSink& sink) {
 }
 
 ReplayedLog LogFile::replay(BookOptions books, Needs needs) {
-  Run run = replay_run(options_.run, std::move(books));
-  if (options_.run && *options_.run > run.run_count) {
-    throw Error("there is no run {}: {} holds {}.", *options_.run, input_.name(), count_of(run.run_count, "run"));
+  ReplayOptions options = options_;
+  options.books = std::move(books);
+  Run run = replay_run(options);
+  if (options_.process > run.process_count) {
+    throw Error("there is no process {}: {} holds {}.", options_.process.value_or(0), input_.name(), run.process_count);
   }
+  const bool picked_a_process = !options_.process && run.process > 1;
+  if (options_.run > run.run_count && !picked_a_process) {
+    throw Error("there is no run {}: {} holds {}.", options_.run.value_or(0), input_.name(),
+                count_of(run.run_count, "run"));
+  }
+  return accept(std::move(run), needs);
+}
+
+std::vector<ReplayedLog> LogFile::replay_processes(const BooksForProcess& books_for, Needs needs) {
+  std::vector<ReplayedLog> logs;
+  if (options_.process || options_.run) {
+    logs.push_back(replay(books_for(1), needs));
+    return logs;
+  }
+  ProgressBar progress(show_progress_);
+  for (Run& run : mlog::replay_processes(input_.open(std::bind_front(&ProgressBar::update, &progress)), input_.name(),
+                                         options_, names_, books_for)) {
+    logs.push_back(accept(std::move(run), needs));
+  }
+  return logs;
+}
+
+ReplayedLog LogFile::accept(Run run, Needs needs) const {
   require(run.input, needs);
   refuse_damage_if_strict(run.warnings);
   if (const std::optional<Pattern>& kernel = options_.steps.step_kernel; kernel && run.steps.list.empty()) {
@@ -69,27 +93,26 @@ ReplayedLog LogFile::replay(BookOptions books, Needs needs) {
   if (options_.read.step_marker && !run.input.has_lines && run.steps.source != StepSource::kMarkers) {
     run.warnings.push_back({Anomaly::kUnmatchedStepMarker, 1, seen::NoLines{}});
   }
-  return {input_.name(), arguments(), std::move(run)};
+  return {input_.name(), arguments(run), std::move(run)};
 }
 
 ReplayedLog LogFile::replay_again(const ReplayedLog& first, BookOptions books) {
   // Named outright, the run is the only one that the observers see.
-  Run run = replay_run(first.run.number, std::move(books));
+  Run run = replay_run({options_.read, options_.steps, std::move(books), first.run.number, first.run.process});
   run.warnings = first.run.warnings;
   run.is_picked = first.run.is_picked;
   return {first.name, first.arguments, std::move(run)};
 }
 
-Run LogFile::replay_run(std::optional<int64_t> number, BookOptions books) {
+Run LogFile::replay_run(const ReplayOptions& options) {
   ProgressBar progress(show_progress_);
-  const ReplayOptions options{options_.read, options_.steps, std::move(books), number};
   return mlog::replay(input_.open(std::bind_front(&ProgressBar::update, &progress)), input_.name(), options, names_);
 }
 
 void LogFile::require(const ReadResult& result, Needs needs) const {
   if (needs == Needs::kAnyLog && result.is_log) return;
   if (result.empty()) throw Error("{}", result.explanation_if_empty);
-  if (needs == Needs::kRecords && result.all_records() == 0) {
+  if (needs == Needs::kRecords && !result.shows_memory()) {
     throw Error("{} has the allocator's out-of-memory messages but no memory records. Run `memlog oom {}`.",
                 input_.name(), shell_word(path_));
   }
@@ -110,12 +133,13 @@ std::string LogFile::output_path(const std::optional<std::string>& path) const {
   return output;
 }
 
-std::string LogFile::arguments() const {
+std::string LogFile::arguments(const Run& run) const {
   std::string text = path_in_command(path_);
   text += pattern_argument("--step-marker", options_.read.step_marker);
   text += pattern_argument("--lines", options_.read.lines);
   text += pattern_argument("--step-kernel", options_.steps.step_kernel);
-  if (options_.run) text += fmt::format(" --run {}", *options_.run);
+  if (run.process_count > 1) text += fmt::format(" --process {}", run.process);
+  if (run.is_picked) text += fmt::format(" --run {}", run.number);
   return text;
 }
 

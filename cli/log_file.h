@@ -3,9 +3,11 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "io/input.h"
 #include "model/record_sink.h"
+#include "replay/replay.h"
 #include "shared_options.h"
 #include "view/replayed_log.h"
 
@@ -31,6 +33,8 @@ class LogFile {
   // Streams the records as they are, and returns what was wrong with them.
   Warnings read(RecordSink& sink);
   ReplayedLog replay(BookOptions books = {}, Needs needs = Needs::kRecords);
+  // Every process of a recording in one pass, unless the options pick one.
+  std::vector<ReplayedLog> replay_processes(const BooksForProcess& books_for, Needs needs);
   // The same run as `first`, with other observers or another peak window.
   ReplayedLog replay_again(const ReplayedLog& first, BookOptions books);
 
@@ -38,10 +42,11 @@ class LogFile {
   std::string output_path(const std::optional<std::string>& path) const;
 
  private:
-  Run replay_run(std::optional<int64_t> number, BookOptions books);
+  Run replay_run(const ReplayOptions& options);
+  ReplayedLog accept(Run run, Needs needs) const;
   void require(const ReadResult& result, Needs needs) const;
   void refuse_damage_if_strict(const Warnings& warnings) const;
-  std::string arguments() const;
+  std::string arguments(const Run& run) const;
 
   std::string path_;
   Input input_;

@@ -1,6 +1,7 @@
 #include "passes.h"
 
 #include <algorithm>
+#include <deque>
 
 namespace mlog {
 namespace {
@@ -8,6 +9,23 @@ namespace {
 TotalledLog finish_totals(ReplayedLog log, KernelTotals& totals, const Filters& filters) {
   std::vector<KernelRow> rows = totals.finish(log.run.accounts, log.run.lifetimes.buffers, select(log.run, filters));
   return {std::move(log), std::move(rows)};
+}
+
+BookOptions unobserved(int64_t /*process*/) { return {}; }
+
+ReplayedLog leave_out_warm_up(LogFile& file, ReplayedLog first, size_t steps) {
+  const Run& run = first.run;
+  const TimeWindow window = window_after_warm_up(run.steps, steps);
+  const auto peaks_later = [&](AllocatorId id) { return window.contains(run.accounts[id].peak.time); };
+  if (steps >= run.steps.list.size() || std::ranges::all_of(run.accounts.reported, peaks_later)) return first;
+  return file.replay_again(first, {.peak_window = window});
+}
+
+TotalledLog total_over_steps(LogFile& file, const ReplayedLog& first, const Filters& filters, Grouping grouping) {
+  const Selection steps = select(first.run, filters);
+  KernelTotals totals(file.names(), grouping, filters.kernel, &steps);
+  return finish_totals(file.replay_again(first, {.peak_window = steps.window(), .observers = {&totals}}), totals,
+                       filters);
 }
 
 }  // namespace
@@ -32,14 +50,11 @@ ReplayedLog replay_for_steps(LogFile& file, const Filters& filters) {
   return file.replay_again(first, {.peak_window = select(first.run, filters).window()});
 }
 
-ReplayedLog replay_after_warm_up(LogFile& file, size_t steps) {
+std::vector<ReplayedLog> replay_processes_after_warm_up(LogFile& file, size_t steps) {
   if (steps > 0) file.allow_rereading();
-  ReplayedLog first = file.replay({}, Needs::kRecordsOrFailures);
-  const Run& run = first.run;
-  const TimeWindow window = window_after_warm_up(run.steps, steps);
-  const auto peaks_later = [&](AllocatorId id) { return window.contains(run.accounts[id].peak.time); };
-  if (steps >= run.steps.list.size() || std::ranges::all_of(run.accounts.reported, peaks_later)) return first;
-  return file.replay_again(first, {.peak_window = window});
+  std::vector<ReplayedLog> logs = file.replay_processes(unobserved, Needs::kRecordsOrFailures);
+  for (ReplayedLog& log : logs) log = leave_out_warm_up(file, std::move(log), steps);
+  return logs;
 }
 
 TotalledLog replay_with_totals(LogFile& file, const Filters& filters, Grouping grouping, Needs needs) {
@@ -48,11 +63,34 @@ TotalledLog replay_with_totals(LogFile& file, const Filters& filters, Grouping g
     return finish_totals(file.replay({.observers = {&totals}}, needs), totals, filters);
   }
   file.allow_rereading();
-  const ReplayedLog first = file.replay();
-  const Selection steps = select(first.run, filters);
-  KernelTotals totals(file.names(), grouping, filters.kernel, &steps);
-  return finish_totals(file.replay_again(first, {.peak_window = steps.window(), .observers = {&totals}}), totals,
-                       filters);
+  return total_over_steps(file, file.replay(), filters, grouping);
+}
+
+std::vector<TotalledLog> replay_processes_with_totals(LogFile& file, const Filters& filters, Needs needs) {
+  std::vector<TotalledLog> totalled;
+  if (filters.step) {
+    file.allow_rereading();
+    for (const ReplayedLog& first : file.replay_processes(unobserved, Needs::kRecords)) {
+      totalled.push_back(total_over_steps(file, first, filters, {}));
+    }
+    return totalled;
+  }
+  std::deque<KernelTotals> totals;
+  const auto observed = [&](int64_t /*process*/) {
+    return BookOptions{.observers = {&totals.emplace_back(file.names(), Grouping{}, filters.kernel, nullptr)}};
+  };
+  for (ReplayedLog& log : file.replay_processes(observed, needs)) {
+    totalled.push_back(finish_totals(std::move(log), totals[totalled.size()], filters));
+  }
+  return totalled;
+}
+
+ReplayedLog replay_failed_process(LogFile& file, Needs needs) {
+  std::vector<ReplayedLog> logs = file.replay_processes(unobserved, needs);
+  const auto failed = std::ranges::find_if(logs, [](const ReplayedLog& log) { return !log.run.failures.empty(); });
+  if (failed == logs.end()) return std::move(logs.front());
+  failed->name = failed->title();
+  return std::move(*failed);
 }
 
 }  // namespace mlog

@@ -25,8 +25,11 @@ FirstPass replay_before_streaming(LogFile& file, const Filters& filters);
 // Replays a log with its peaks limited to the filters' steps.
 ReplayedLog replay_for_steps(LogFile& file, const Filters& filters);
 // The same for all but the first steps. There is no second pass unless a peak lies in them.
-ReplayedLog replay_after_warm_up(LogFile& file, size_t steps);
+std::vector<ReplayedLog> replay_processes_after_warm_up(LogFile& file, size_t steps);
 // With its peaks and its totals limited to the filters' steps.
 TotalledLog replay_with_totals(LogFile& file, const Filters& filters, Grouping grouping, Needs needs);
+std::vector<TotalledLog> replay_processes_with_totals(LogFile& file, const Filters& filters, Needs needs);
+// The first process of a recording in which an allocation failed; else the first.
+ReplayedLog replay_failed_process(LogFile& file, Needs needs);
 
 }  // namespace mlog

@@ -13,6 +13,7 @@ struct LogOptions {
   ReadOptions read;
   StepOptions steps;
   std::optional<size_t> run;
+  std::optional<size_t> process;
   std::optional<size_t> threads;
   bool strict = false;
 

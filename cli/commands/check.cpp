@@ -52,9 +52,11 @@ class CheckCommand final : public Command {
     RuleStatus worst = RuleStatus::kPassed;
     bool unusable = false;
     for (const Checked& one : checked) {
-      files.push_back(one.file);
+      for (const FileCheck& process : one.processes) {
+        files.push_back(process);
+        worst = std::max(worst, process.status());
+      }
       peaks.merge(one.peaks);
-      worst = std::max(worst, one.file.status());
       if (one.error) {
         tell_user(*one.error);
         unusable = true;
@@ -75,7 +77,7 @@ class CheckCommand final : public Command {
 
  private:
   struct Checked {
-    FileCheck file;
+    std::vector<FileCheck> processes;
     Baseline peaks;
     std::optional<std::string> error;
   };
@@ -85,7 +87,9 @@ class CheckCommand final : public Command {
       throw Error("--baseline and --max-increase go together, as in --baseline memory.json --max-increase 5%.");
     }
     if (!rules_.has_rule() && !save_baseline_) {
-      throw Error("no rule given. Use --max-peak SIZE, --no-leaks, --max-leak-per-step SIZE or --baseline FILE.");
+      throw Error(
+          "no rule given. Use --max-peak SIZE, --no-leaks, --max-leak-per-step SIZE, --max-rss SIZE or --baseline "
+          "FILE.");
     }
     Budget budget = rules_.budget;
     budget.warm_up = rules_.warm_up.value_or(0);
@@ -105,20 +109,26 @@ class CheckCommand final : public Command {
     LogFile file(path, log_);
     file.allow_rereading();
     if (std::optional<Baseline> saved = read_baseline(file.input().open(), path)) return *saved;
-    return baseline_of(replay_after_warm_up(file, budget.warm_up).run, path, budget);
+    return highest_peaks(replay_processes_after_warm_up(file, budget.warm_up), budget);
+  }
+
+  static Baseline highest_peaks(std::span<const ReplayedLog> processes, const Budget& budget) {
+    Baseline peaks{{}, budget.warm_up};
+    for (const ReplayedLog& log : processes) peaks.merge(baseline_of(log.run, log.title(), budget));
+    return peaks;
   }
 
   // One unusable log must not hide the results of the others.
   Checked check_file(const std::optional<std::string>& path, size_t file_count, const Budget& budget) const {
     Checked checked;
-    checked.file.name = path.value_or("-");
     std::optional<LogFile> file;
     const auto attempt = [&](auto work) {
       try {
         work();
       } catch (const Error& error) {
         checked.error = error.what();
-        if (checked.file.rules.empty()) checked.file.rules = decline_rules(budget, error.what());
+        if (checked.processes.empty())
+          checked.processes.push_back({.name = path.value_or("-"), .rules = decline_rules(budget, error.what())});
       }
     };
     attempt([&] { file.emplace(path, log_).share_machine_with(file_count); });
@@ -126,9 +136,9 @@ class CheckCommand final : public Command {
     if (junit_) file->output_path(junit_);
     if (save_baseline_) file->output_path(save_baseline_);
     attempt([&] {
-      const ReplayedLog log = replay_after_warm_up(*file, budget.warm_up);
-      checked.file = check_log(log, budget);
-      if (save_baseline_) checked.peaks = baseline_of(log.run, log.name, budget);
+      const std::vector<ReplayedLog> logs = replay_processes_after_warm_up(*file, budget.warm_up);
+      for (const ReplayedLog& log : logs) checked.processes.push_back(check_log(log, budget));
+      if (save_baseline_) checked.peaks = highest_peaks(logs, budget);
     });
     return checked;
   }

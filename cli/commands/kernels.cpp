@@ -11,10 +11,10 @@ class KernelsCommand final : public QueryCommand {
     return {
         "kernels",
         "[FILE]",
-        "totals for each kernel, scope, dtype or shape",
+        "totals for each kernel, line, layer, scope, dtype or shape",
         "Adds up what each kernel allocated, with its share of the peak, its padding and its short-lived temporaries.",
         {{"Who holds the most at the peak", "memlog kernels run.pb --sort bytes_at_peak"},
-         {"Totals by layer", "memlog kernels run.pb --by scope --depth 2"}}};
+         {"Totals by layer", "memlog kernels run.pb --by layer"}}};
   }
 
   int run() override {
@@ -32,7 +32,9 @@ class KernelsCommand final : public QueryCommand {
                             {{"kernel", GroupBy::kKernel},
                              {"scope", GroupBy::kScope},
                              {"dtype", GroupBy::kDtype},
-                             {"shape", GroupBy::kShape}},
+                             {"shape", GroupBy::kShape},
+                             {"layer", GroupBy::kLayer},
+                             {"line", GroupBy::kLine}},
                             "What to add up by (default: kernel)");
     options.number("--depth", depth_, 1, "How many levels of a name make a scope (default: 1)");
   }

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
 #include "failure_options.h"
-#include "log_file.h"
+#include "passes.h"
 #include "view/oom_view.h"
 
 namespace mlog {
@@ -31,7 +31,8 @@ class OomCommand final : public Command {
   }
 
   int run() override {
-    const ReplayedLog log = LogFile(path_, log_).replay({}, Needs::kAnyLog);
+    LogFile file(path_, log_);
+    const ReplayedLog log = replay_failed_process(file, Needs::kAnyLog);
     const std::vector<Diagnosis> failures = failures_.select(log, given_);
     format_.print(oom_answer(log, failures, rows_));
     return kExitOk;

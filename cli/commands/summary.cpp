@@ -13,7 +13,7 @@ class SummaryCommand final : public Command {
             "[FILE...]",
             "what happened, on one screen",
             "Shows each allocator's peak, the kernels behind it, and whether memory is leaking. If an allocation "
-            "failed, that comes first. Several logs are read in parallel and kept apart, and the worst is named last.",
+            "failed, that comes first. Several logs, or processes, are kept apart, and the worst is named last.",
             {{"Start here", "memlog summary run.pb"},
              {"Take the steps from the program's own output", "memlog summary train.log --step-marker '^step (\\d+)'"},
              {"One log for each worker", "memlog summary worker-*.pb"}}};
@@ -29,19 +29,17 @@ class SummaryCommand final : public Command {
 
   int run() override {
     const auto paths = paths_or_stdin(paths_);
-    std::vector<ReplayedLog> logs(paths.size());
-    std::vector<std::optional<FileSummary>> summarized(paths.size());
+    std::vector<std::vector<TotalledLog>> logs(paths.size());
+    std::vector<std::vector<FileSummary>> by_file(paths.size());
     in_parallel(paths.size(), log_.thread_count(), [&](size_t i) {
       LogFile file(paths[i], log_);
       file.share_machine_with(paths.size());
-      TotalledLog replayed = replay_with_totals(file, filters_, {}, Needs::kRecordsOrFailures);
-      logs[i] = std::move(replayed.log);
-      summarized[i] = summarize(logs[i], select(logs[i].run, filters_), std::move(replayed.totals));
+      logs[i] = replay_processes_with_totals(file, filters_, Needs::kRecordsOrFailures);
+      for (auto& [log, totals] : logs[i])
+        by_file[i].push_back(summarize(log, select(log.run, filters_), std::move(totals)));
     });
     std::vector<FileSummary> summaries;
-    for (std::optional<FileSummary>& summary : summarized) {
-      if (summary) summaries.push_back(std::move(*summary));
-    }
+    for (std::vector<FileSummary>& processes : by_file) std::ranges::move(processes, std::back_inserter(summaries));
     format_.print(summary_answer(summaries, rows_));
     return kExitOk;
   }

@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "analyze/causes.h"
 #include "analyze/doubt.h"
+#include "analyze/host_growth.h"
 #include "base/pattern.h"
 #include "model/baseline.h"
 
@@ -27,6 +29,8 @@ struct Budget {
   std::vector<PeakLimit> max_peaks;
   bool no_leaks = false;
   std::optional<Bytes> max_leak_per_step;
+  std::optional<Bytes> max_rss;
+  std::optional<Bytes> max_rss_growth;
   std::optional<Baseline> baseline;
   Allowance max_increase;
   std::vector<Pattern> ignored_kernels;
@@ -37,7 +41,7 @@ struct Budget {
   bool has_leak_rule() const { return no_leaks || max_leak_per_step; }
 };
 
-enum class Rule : uint8_t { kMaxPeak, kMaxIncrease, kNoLeaks, kMaxLeakPerStep };
+enum class Rule : uint8_t { kMaxPeak, kMaxIncrease, kNoLeaks, kMaxLeakPerStep, kMaxRss, kMaxRssGrowth };
 
 // Best first.
 enum class RuleStatus : uint8_t { kPassed, kUndecided, kFailed };
@@ -46,6 +50,8 @@ enum class RuleStatus : uint8_t { kPassed, kUndecided, kFailed };
 struct Culprit {
   std::string kernel;
   Bytes bytes;
+  Place place{};
+  std::optional<std::string> held_by{};
 };
 // More would not be read in a CI log.
 constexpr size_t kMostCulprits = 5;
@@ -63,6 +69,8 @@ struct RuleResult {
   Bytes leaked = 0;
   std::optional<Bytes> leaked_per_step{};  // Absent: nothing leaks, or the run was not judged by steps.
   std::vector<std::string> ignored{};
+  std::optional<HostGrowth> host{};  // The rules on tensors only mention it.
+  std::optional<Cause> cause{};
 
   RuleStatus status() const;
 };

@@ -18,7 +18,8 @@ void add_peaks(Side& side, const Names& names, const Accounts& accounts, const L
       KernelState& state = side.kernels[{names[allocator], names[share.kernel]}];
       if (!state.exists) state.shape = names[share.largest->shape];
       state.exists = true;
-      state.at_peak = share.bytes;
+      if (state.at_peak == 0) state.place = names[share.largest->place];
+      state.at_peak += share.bytes;
     }
   }
 }
@@ -33,7 +34,8 @@ void add_every_kernel(Side& side, const Names& names, const Lifetimes& lifetimes
   }
   for (const Buffer* buffer : largest) {
     if (buffer == nullptr) continue;
-    side.kernels[{names[buffer->allocator], names[buffer->kernel]}] = {.exists = true, .shape = names[buffer->shape]};
+    side.kernels[{names[buffer->allocator], names[buffer->kernel]}] = {
+        .exists = true, .shape = names[buffer->shape], .place = names[buffer->place]};
   }
 }
 
@@ -72,7 +74,10 @@ Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& 
   add_peaks(side, names, accounts, lifetimes, selection);
   side.leaks_known = leaks.leaked_bytes && enough_steps;
   for (const LeakSite& site : leaks.sites) {
-    if (site.verdict() == Verdict::kGrowing) side.kernels[{names[site.allocator], names[site.kernel()]}].leaks = true;
+    if (site.verdict() != Verdict::kGrowing) continue;
+    KernelState& state = side.kernels[{names[site.allocator], names[site.kernel()]}];
+    if (!state.leaks) state.place = names[site.place];
+    state.leaks = true;
   }
   return side;
 }

@@ -14,6 +14,7 @@ struct KernelState {
   bool exists = false;  // It allocates in the run, though perhaps nothing that is live at the peak.
   Bytes at_peak = 0;
   std::optional<std::vector<int64_t>> shape;  // Of its largest buffer.
+  Place place{};  // Of its leak, or else of most of it. Lines move, so they are no part of the key.
   bool leaks = false;
 };
 
@@ -54,6 +55,7 @@ struct KernelChange {
   LeakChange leak = LeakChange::kNone;
 
   Bytes delta() const { return after.at_peak - before.at_peak; }
+  const Place& place() const { return after.exists ? after.place : before.place; }
   bool shape_changed() const { return before.shape && after.shape && before.shape != after.shape; }
   Presence presence() const;
   // Whether there is anything to say of it, beyond that it holds the same as before.

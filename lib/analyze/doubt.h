@@ -66,17 +66,21 @@ struct UnplacedPeak {
 struct BaselineLacksOwnPeak {
   Bytes reported;
 };
+struct NoHostSamples {};
+struct UnclearHostRise {
+  Bytes rise;  // 0: the run is too short to tell.
+};
 struct JobFailed {
   Warning warning;
 };
 
 }  // namespace doubt
 
-using Doubt =
-    std::variant<doubt::UntrustedLog, doubt::LostInput, doubt::UnusableLog, doubt::NoSuchAllocator,
-                 doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps, doubt::AllWarmUp,
-                 doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise, doubt::NoRateWithoutSteps,
-                 doubt::PeakIsLowerBound, doubt::UnplacedPeak, doubt::BaselineLacksOwnPeak, doubt::JobFailed>;
+using Doubt = std::variant<doubt::UntrustedLog, doubt::LostInput, doubt::UnusableLog, doubt::NoSuchAllocator,
+                           doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps,
+                           doubt::AllWarmUp, doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise,
+                           doubt::NoRateWithoutSteps, doubt::PeakIsLowerBound, doubt::UnplacedPeak,
+                           doubt::BaselineLacksOwnPeak, doubt::JobFailed, doubt::NoHostSamples, doubt::UnclearHostRise>;
 
 // Null unless there is a doubt, and it is of this kind.
 template <typename Kind>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "analyze/host_rules.h"
 #include "analyze/leak_rules.h"
 #include "analyze/peak_rules.h"
 
@@ -9,14 +10,14 @@ namespace mlog {
 namespace {
 
 std::vector<RuleResult> judge_growth(const Budget& budget, const Names& names, const Steps& steps,
-                                     const Accounts& accounts, const Lifetimes& lifetimes, const DoubtFinder& doubts) {
+                                     const Accounts& accounts, const Lifetimes& lifetimes, const InsideView& inside,
+                                     const DoubtFinder& doubts) {
   if (!budget.has_leak_rule()) return {};
   if (const std::optional<Doubt> why = doubts.about_growth(budget.allocator)) return decline_leak_rules(budget, *why);
   Selection::Limits limits;
   if (budget.allocator) limits.allocator = accounts.find(*budget.allocator, names);
   const Selection selection(names, steps, accounts, limits);
-  const Leaks leaks =
-      select_leaks(find_leak_sites(names, steps, lifetimes), names, steps, accounts, selection, std::nullopt);
+  const Leaks leaks = find_leaks(names, steps, accounts, lifetimes, inside, selection, std::nullopt);
   if (doubt_if<doubt::NoBuffers>(leaks.doubt) != nullptr) return decline_leak_rules(budget, doubt::NoBuffers{});
   return judge_leak_rules(budget, leaks, names);
 }
@@ -24,9 +25,12 @@ std::vector<RuleResult> judge_growth(const Budget& budget, const Names& names, c
 }  // namespace
 
 std::vector<RuleResult> judge_rules(const Budget& budget, const Names& names, const Steps& steps,
-                                    const Accounts& accounts, const Lifetimes& lifetimes, const DoubtFinder& doubts) {
+                                    const Accounts& accounts, const Lifetimes& lifetimes, const InsideView& inside,
+                                    const DoubtFinder& doubts) {
   std::vector<RuleResult> results = PeakRules(budget, names, steps, accounts, lifetimes.buffers, doubts).judge();
-  std::ranges::move(judge_growth(budget, names, steps, accounts, lifetimes, doubts), std::back_inserter(results));
+  std::ranges::move(judge_growth(budget, names, steps, accounts, lifetimes, inside, doubts),
+                    std::back_inserter(results));
+  std::ranges::move(judge_host_rules(budget, inside, steps), std::back_inserter(results));
   if (budget.allow_truncated) return results;
   // A part of a log can break a rule, but cannot show that it holds.
   for (RuleResult& result : results) {
@@ -53,7 +57,7 @@ std::vector<RuleResult> decline_rules(const Budget& budget, const std::string& e
   const Accounts accounts;
   const Warnings warnings;
   std::vector<RuleResult> results =
-      judge_rules(budget, names, steps, accounts, {}, DoubtFinder(names, steps, accounts, warnings));
+      judge_rules(budget, names, steps, accounts, {}, {}, DoubtFinder(names, steps, accounts, warnings));
   for (RuleResult& result : results) result.doubt = doubt::UnusableLog{error};
   return results;
 }

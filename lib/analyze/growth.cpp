@@ -13,14 +13,6 @@ std::optional<Climb> climb_on(const RunClock& clock, const Series& series, int64
   return climb;
 }
 
-// Here buffers come and go, and a queue can get longer three times by chance. So it takes many rises, or regular ones;
-// and late ones, unless they are those of one buffer, which may double at ever longer intervals.
-bool is_sure_level_climb(const Climb& climb, bool is_one_buffer) {
-  if (!climb.goes_on || !climb.is_clear) return false;
-  if (is_one_buffer) return is_convincing(climb.rises, climb);
-  return is_convincing(climb.late_rises, climb) && climb.keeps_its_pace;
-}
-
 // The bytes of a cache that has just filled may go on rising for a few steps by chance.
 bool has_just_filled(const Levels& levels, int64_t steps) {
   const std::optional<Climb> in_number = find_climb(levels.buffers, steps);

@@ -46,9 +46,9 @@ std::vector<Holder> holders_by_kernel(const LoggedFailure& logged, const PoolLay
   std::vector<Holder> singles = single_holders(logged, layout, names);
   if (std::ranges::all_of(singles, [](const Holder& single) { return single.kernel.empty(); })) return {};
   std::ranges::stable_sort(singles, std::greater(), &Holder::bytes);
-  std::map<std::string, Holder> by_kernel;
+  std::map<std::pair<std::string, PlaceId>, Holder> by_kernel;
   for (const Holder& single : singles) {
-    const auto [entry, added] = by_kernel.try_emplace(single.kernel, single);
+    const auto [entry, added] = by_kernel.try_emplace({single.kernel, single.place()}, single);
     if (added) continue;
     entry->second.bytes += single.bytes;
     ++entry->second.buffers;

@@ -18,12 +18,14 @@ struct Holder {
   int64_t buffers = 0;
   uint64_t address = 0;            // Of the largest.
   const Buffer* buffer = nullptr;  // The largest, where a record describes it.
+
+  PlaceId place() const { return buffer != nullptr ? buffer->place : PlaceId{}; }
 };
 
 // One for each chunk, in their order.
 std::vector<Holder> name_chunks(const LoggedFailure& logged, std::span<const Chunk* const> chunks, const Names& names);
 
-// One for each kernel, largest first. Empty if no chunk has a name.
+// One for each kernel and place, largest first. Empty if no chunk has a name.
 std::vector<Holder> holders_by_kernel(const LoggedFailure& logged, const PoolLayout& layout, const Names& names);
 
 }  // namespace mlog

@@ -1,5 +1,7 @@
 #include "analyze/kernel_totals.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.h"
@@ -58,7 +60,7 @@ void KernelTotals::on_untracked(const Buffer& buffer) {
 
 void KernelTotals::on_next_run() {
   rows_.clear();
-  row_by_member_ = {};
+  row_by_member_.clear();
   row_by_group_ = {};
   window_open_ = false;
 }
@@ -66,14 +68,24 @@ void KernelTotals::on_next_run() {
 KernelRow* KernelTotals::row_of(const Buffer& buffer) {
   if (!kernels_.matches(buffer)) return nullptr;
   const uint64_t key = pair_key(buffer.allocator.index, member_of(buffer));
-  if (const auto known = row_by_member_.find(key); known != row_by_member_.end()) return &rows_[known->second];
+  const auto [known, added] = at_or_add(row_by_member_, buffer.place).try_emplace(key);
+  if (added) known.value() = join_group(buffer);
+  return &rows_[known->second];
+}
 
+size_t KernelTotals::join_group(const Buffer& buffer) {
+  const Place& place = names_[buffer.place];
   std::string name = group_name(buffer);
+  std::string identity = name;
+  // An eager op's kernel is only its type, which many lines share.
+  if (grouping_.by == GroupBy::kKernel && !buffer.place.empty()) identity += fmt::format("\n{}", buffer.place.index);
   const auto [group, added] =
-      row_by_group_.try_emplace(pair_key(buffer.allocator.index, group_names_.intern(name)), rows_.size());
-  if (added) rows_.push_back({std::move(name), buffer.allocator});
-  row_by_member_[key] = group->second;
-  return &rows_[group->second];
+      row_by_group_.try_emplace(pair_key(buffer.allocator.index, group_names_.intern(identity)), rows_.size());
+  if (added) rows_.push_back({std::move(name), buffer.allocator, place.source, place.layer});
+  KernelRow& row = rows_[group->second];
+  if (row.source != place.source) row.source = {};
+  if (row.layer != place.layer) row.layer = {};
+  return group->second;
 }
 
 // What decides a buffer's group, as a number, so that the group's name is worked out only once for each.
@@ -86,6 +98,9 @@ uint32_t KernelTotals::member_of(const Buffer& buffer) const {
       return static_cast<uint32_t>(buffer.dtype.number);
     case GroupBy::kShape:
       return buffer.shape.index;
+    case GroupBy::kLayer:
+    case GroupBy::kLine:
+      return 0;
   }
   unreachable();
 }
@@ -102,6 +117,12 @@ std::string KernelTotals::group_name(const Buffer& buffer) const {
     case GroupBy::kShape:
       if (const auto shape = names_[buffer.shape]) return in_brackets(*shape);
       return kUnknownGroup;
+    case GroupBy::kLayer:
+      if (names_[buffer.place].layer.empty()) return "(no layer)";
+      return names_[buffer.place].layer;
+    case GroupBy::kLine:
+      if (names_[buffer.place].source.empty()) return kUnknownGroup;
+      return names_[buffer.place].source;
   }
   unreachable();
 }
@@ -145,7 +166,8 @@ std::vector<KernelRow> KernelTotals::finish(const Accounts& accounts, std::span<
     return idle || !shown[row.allocator.index];
   });
   std::ranges::sort(rows, {}, [&](const KernelRow& row) {
-    return std::tuple(-row.allocated, -row.peak, std::string_view(row.name), std::string_view(names_[row.allocator]));
+    return std::tuple(-row.allocated, -row.peak, std::string_view(row.name), std::string_view(names_[row.allocator]),
+                      row.source, row.layer);
   });
   return rows;
 }

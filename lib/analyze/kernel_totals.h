@@ -9,7 +9,7 @@
 
 namespace mlog {
 
-enum class GroupBy : uint8_t { kKernel, kScope, kDtype, kShape };
+enum class GroupBy : uint8_t { kKernel, kScope, kDtype, kShape, kLayer, kLine };
 
 struct Grouping {
   GroupBy by = GroupBy::kKernel;
@@ -19,6 +19,9 @@ struct Grouping {
 struct KernelRow {
   std::string name;
   AllocatorId allocator{};
+  // What all its buffers have in common. The views are into the names.
+  std::string_view source{};
+  std::string_view layer{};
   int64_t allocations = 0;
   Bytes allocated = 0;
   Bytes requested = 0;
@@ -29,7 +32,7 @@ struct KernelRow {
   Bytes at_peak = 0;
 };
 
-// Sums buffers by kernel, scope, dtype or shape as they come and go.
+// Sums buffers by kernel, scope, dtype, shape, layer or line as they come and go.
 class KernelTotals final : public BufferObserver {
  public:
   // `steps` must come from an earlier pass over the log; null means the whole run.
@@ -48,6 +51,7 @@ class KernelTotals final : public BufferObserver {
 
  private:
   KernelRow* row_of(const Buffer& buffer);
+  size_t join_group(const Buffer& buffer);
   uint32_t member_of(const Buffer& buffer) const;
   std::string group_name(const Buffer& buffer) const;
   void count(KernelRow& row, const Buffer& buffer, int sign) const;
@@ -62,7 +66,8 @@ class KernelTotals final : public BufferObserver {
   TimeWindow window_;
   bool window_open_ = false;
   std::vector<KernelRow> rows_;
-  IntegerMap<uint64_t, size_t> row_by_member_;  // By allocator and kernel, dtype or shape.
+  // By place, and then by allocator and kernel, dtype or shape.
+  std::vector<IntegerMap<uint64_t, size_t>> row_by_member_;
   StringTable group_names_;
   IntegerMap<uint64_t, size_t> row_by_group_;
 };

@@ -47,9 +47,12 @@ void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leak
       }
       if (result.culprits.empty()) result.step = site.evidence.since_step;
       if (result.culprits.size() == kMostCulprits) continue;
-      result.culprits.push_back({names[site.kernel()], site.bytes_per_step.value_or(site.bytes)});
+      result.culprits.push_back(
+          {names[site.kernel()], site.bytes_per_step.value_or(site.bytes), names[site.place], site.held_by});
     }
   }
+  result.host = leaks.host;
+  result.cause = leaks.cause;
   result.actual = result.leaked;
   if (result.rule == Rule::kMaxLeakPerStep) result.actual = result.leaked_per_step.value_or(0);
   if (result.rule == Rule::kMaxLeakPerStep && result.leaked > 0 && !result.leaked_per_step) {

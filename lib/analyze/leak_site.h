@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "analyze/run_clock.h"
@@ -27,7 +28,7 @@ enum class Reason : uint8_t {
 };
 
 // What the buffers have in common.
-enum class GroupedBy : uint8_t { kKernel, kName, kSize, kAllocator };
+enum class GroupedBy : uint8_t { kKernel, kName, kLine, kSize, kAllocator };
 
 struct Evidence {
   // Step numbers, which a run that is judged over its allocations lacks. For a stable site, `since_step` is the step
@@ -44,6 +45,8 @@ struct LeakSite {
   SiteKind kind = SiteKind::kKernel;
   GroupedBy grouped_by = GroupedBy::kKernel;
   std::vector<KernelId> kernels;
+  PlaceId place;  // Of its typical buffer.
+  std::optional<std::string> held_by;
   Reason reason = Reason::kLevel;
   Evidence evidence;
   Buffers buffers;  // The candidates, oldest first; never empty. They point into the lifetimes.

@@ -24,8 +24,9 @@ std::vector<Suspect> largest_first(std::vector<Suspect> suspects) {
   return sorted;
 }
 
-// Seeks growth in ever wider groups: a kernel or a family of names, a size, the rest of the allocator. The first group
-// that shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is stable.
+// Seeks growth in ever wider groups: a kernel or a family of names, a line, a size, the rest of the allocator. The
+// first group that shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is
+// stable.
 class AllocatorJudge {
  public:
   AllocatorJudge(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock, Candidates& candidates,
@@ -50,6 +51,9 @@ class AllocatorJudge {
  private:
   void seek_growth(const Names& names) {
     for (Suspect& suspect : largest_first(suspects_.by_name(sites_, names))) judge_or_defer(std::move(suspect));
+    for (Suspect& suspect : largest_first(suspects_.by_line(unexplained_sites(), names))) {
+      judge_or_defer(std::move(suspect));
+    }
     const Buffers added = candidates_.unclaimed(suspects_.lasting_additions(sites_));
     for (const StuckBuffers& stuck : totals_.stuck_by_size(added)) judge_or_defer(suspects_.of_one_size(stuck));
     judge_or_defer(suspects_.of_rare_kernels(unexplained_sites()));
@@ -96,7 +100,8 @@ class AllocatorJudge {
     std::map<SiteIndex, size_t> unnamed;
     size_t most_alike = 0;
     for (const Buffer* buffer : pile) {
-      if (buffer->origin == Origin::kUnnamed) most_alike = std::max(most_alike, ++unnamed[buffer->site]);
+      const bool is_from_trace = buffer->origin == Origin::kUnnamed || buffer->origin == Origin::kCalled;
+      if (is_from_trace) most_alike = std::max(most_alike, ++unnamed[buffer->site]);
     }
     const Bytes held_by_steps = totals_.whole().held.at(clock_.size() - 1);
     const bool outweighs_steps = pile.size() >= kStepsForVerdict && total_bytes(pile) > held_by_steps;

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "analyze/candidates.h"
+#include "analyze/held_by.h"
 
 namespace mlog {
 namespace {
@@ -67,6 +68,16 @@ Doubt why_undecided(const LeakSite& site, const Names& names) {
   if (site.reason == Reason::kNoFrees) return doubt::PileWithoutFrees{kernel};
   if (site.reason == Reason::kAfterLastStep) return doubt::PileAfterLastStep{names[site.typical().kernel], site.bytes};
   return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step};
+}
+
+Leaks find_leaks(const Names& names, const Steps& steps, const Accounts& accounts, const Lifetimes& lifetimes,
+                 const InsideView& inside, const Selection& selection, const std::optional<Doubt>& doubt_about_growth) {
+  std::vector<LeakSite> sites = find_leak_sites(names, steps, lifetimes);
+  name_holders(sites, inside.scans);
+  Leaks leaks = select_leaks(std::move(sites), names, steps, accounts, selection, doubt_about_growth);
+  leaks.host = judge_host(inside, steps);
+  if (any_growing(leaks.sites) || leaks.host_grows()) leaks.cause = find_cause(inside, steps);
+  return leaks;
 }
 
 Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Steps& steps, const Accounts& accounts,

@@ -3,7 +3,9 @@
 #include <optional>
 #include <vector>
 
+#include "analyze/causes.h"
 #include "analyze/doubt.h"
+#include "analyze/host_growth.h"
 #include "analyze/leak_sites.h"
 #include "analyze/selection.h"
 
@@ -18,7 +20,16 @@ struct Leaks {
   Basis basis = Basis::kNone;
   std::optional<int64_t> level_since_step;  // Where a large part of what is stable went on rising after warm-up.
   Warnings warnings;
+  // From the agent's facts, and of the whole run. The cause is sought only if something grows.
+  std::optional<HostGrowth> host;
+  std::optional<Cause> cause;
+
+  bool host_grows() const { return host && host->verdict == Verdict::kGrowing; }
 };
+
+// All of the below, and what the agent's facts add.
+Leaks find_leaks(const Names& names, const Steps& steps, const Accounts& accounts, const Lifetimes& lifetimes,
+                 const InsideView& inside, const Selection& selection, const std::optional<Doubt>& doubt_about_growth);
 
 // Limits the sites of a whole run, and their sums, to the selection. The verdicts stay as they are.
 // `doubt_about_growth` is the DoubtFinder's, for the selected allocators.

@@ -1,6 +1,7 @@
 #include "analyze/peak_contents.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace mlog {
 
@@ -37,9 +38,10 @@ Peak analyze_peak(AllocatorId allocator, const Account& account, const Steps& st
 
 std::vector<KernelShare> shares_by_kernel(const std::vector<const Buffer*>& buffers, const Names& names) {
   std::vector<KernelShare> shares;
-  IntegerMap<uint32_t, size_t> positions;  // By kernel.
+  IntegerMap<uint64_t, size_t> positions;  // By kernel and place.
   for (const Buffer* buffer : buffers) {
-    const auto [position, added] = positions.try_emplace(buffer->kernel.index, shares.size());
+    const auto [position, added] =
+        positions.try_emplace(pair_key(buffer->kernel.index, buffer->place.index), shares.size());
     if (added) shares.push_back({buffer->kernel, 0, 0, buffer});
     KernelShare& share = shares[position->second];
     share.bytes += buffer->bytes;
@@ -47,7 +49,7 @@ std::vector<KernelShare> shares_by_kernel(const std::vector<const Buffer*>& buff
     if (buffer->bytes > share.largest->bytes) share.largest = buffer;
   }
   std::ranges::sort(shares, {}, [&](const KernelShare& share) {
-    return std::pair(-share.bytes, std::string_view(names[share.kernel]));
+    return std::tuple(-share.bytes, std::string_view(names[share.kernel]), share.largest->place);
   });
   return shares;
 }

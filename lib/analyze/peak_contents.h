@@ -10,7 +10,7 @@
 
 namespace mlog {
 
-// The buffers of one kernel among some set of buffers.
+// The buffers of one kernel, made at one place, among some set of buffers.
 struct KernelShare {
   KernelId kernel;
   Bytes bytes = 0;

@@ -103,7 +103,7 @@ RuleResult PeakRules::judge_peak(Rule rule, const std::optional<std::string>& na
   const AllocatorId allocator = known_allocator(name);
   result.actual = accounts_[allocator].peak.bytes;
   result.step = steps_.number_of(peak_step(accounts_[allocator], steps_));
-  if (result.status() == RuleStatus::kFailed) result.culprits = culprits_of(profile_of(allocator), before);
+  if (result.status() == RuleStatus::kFailed) result.culprits = culprits_on(allocator, before);
   if (result.status() == RuleStatus::kPassed) result.doubt = doubt_about_unseen_memory(allocator);
   return result;
 }
@@ -130,7 +130,7 @@ void PeakRules::hold_own_figure_to(Bytes limit, RuleResult& result) const {
   result.is_reported_peak = true;
   result.step.reset();
   if (reported.span) result.step = steps_.number_at(*reported.span);
-  if (is_over && result.rule == Rule::kMaxPeak) result.culprits = culprits_of(profile_of(*allocator), {});
+  if (is_over && result.rule == Rule::kMaxPeak) result.culprits = culprits_on(*allocator, {});
 }
 
 // Like is held to like: the allocator's own figure may be far above what the records add up to.
@@ -170,6 +170,19 @@ std::optional<Doubt> PeakRules::doubt_about_unseen_memory(AllocatorId allocator)
 // For a name whose peak is not in doubt.
 AllocatorId PeakRules::known_allocator(const std::optional<std::string>& name) const {
   return accounts_.find(name.value(), names_).value();
+}
+
+// A baseline knows kernels by name alone, since lines move. Each is shown at the place that holds the most of it.
+std::vector<Culprit> PeakRules::culprits_on(AllocatorId allocator, const PeakProfile& before) const {
+  std::vector<Culprit> culprits = culprits_of(profile_of(allocator), before);
+  const std::vector<KernelShare> shares =
+      shares_by_kernel(buffers_at_peak(allocator, accounts_[allocator], buffers_), names_);
+  for (Culprit& culprit : culprits) {
+    const auto largest =
+        std::ranges::find(shares, culprit.kernel, [&](const KernelShare& share) { return names_[share.kernel]; });
+    if (largest != shares.end()) culprit.place = names_[largest->largest->place];
+  }
+  return culprits;
 }
 
 PeakProfile PeakRules::profile_of(AllocatorId allocator) const {

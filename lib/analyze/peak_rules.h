@@ -33,6 +33,7 @@ class PeakRules {
   std::optional<AllocatorId> with_own_figure(const std::optional<std::string>& name) const;
   std::optional<Doubt> doubt_about_unseen_memory(AllocatorId allocator) const;
   AllocatorId known_allocator(const std::optional<std::string>& name) const;
+  std::vector<Culprit> culprits_on(AllocatorId allocator, const PeakProfile& before) const;
   PeakProfile profile_of(AllocatorId allocator) const;
 
   const Budget& budget_;

@@ -11,7 +11,8 @@ namespace mlog {
 
 enum class Metric : uint8_t { kPeak, kAllocated, kLeaked };
 
-// A kernel's name scopes as a call stack, root first. With several allocators, each is a root of its own.
+// A kernel's line, layer and name scopes as a call stack, root first. With several allocators, each is a root of its
+// own.
 struct Stack {
   std::vector<std::string> frames;
   std::string allocator;

@@ -10,15 +10,14 @@ namespace {
 
 struct Family {
   SiteKind kind;
-  SourceId source;
-  LayerId layer;
+  std::string_view source;  // Not the layer, which is numbered anew with each model.
   std::string name{};
 
   auto operator<=>(const Family&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it.
 };
 
 Family family_of_site(const SiteKey& key, const Names& names) {
-  Family family{key.kind, key.source, key.layer};
+  Family family{key.kind, names[key.place].source};
   if (key.kind != SiteKind::kUnnamed) family.name = without_numbering(names[key.kernel]);
   return family;
 }
@@ -30,6 +29,23 @@ std::vector<Suspect> SuspectFinder::by_name(const Sites& sites, const Names& nam
   for (const SiteIndex site : sites) families[family_of_site(sites_[site].key, names)].push_back(site);
   std::vector<Suspect> suspects;
   for (const auto& [family, members] : families) add_family(members, suspects);
+  return suspects;
+}
+
+// Only what is sure: a line that runs a whole model is no narrower than the allocator, for a doubt.
+std::vector<Suspect> SuspectFinder::by_line(const Sites& sites, const Names& names) const {
+  std::map<std::string_view, Sites> lines;
+  for (const SiteIndex site : sites) {
+    const std::string& source = names[sites_[site].key.place].source;
+    if (!source.empty()) lines[source].push_back(site);
+  }
+  std::vector<Suspect> suspects;
+  for (const auto& [line, members] : lines) {
+    if (members.size() < 2) continue;
+    const Levels levels = levels_of(members);
+    std::optional<Suspect> suspect = of_growth(GroupedBy::kLine, find_growth(levels, {}, clock_), members, levels);
+    if (suspect && suspect->growth.is_sure) suspects.push_back(std::move(*suspect));
+  }
   return suspects;
 }
 

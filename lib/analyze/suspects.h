@@ -27,6 +27,7 @@ class SuspectFinder {
 
   // Single sites, and the families of those whose names differ only in their numbering, or that have none.
   std::vector<Suspect> by_name(const Sites& sites, const Names& names) const;
+  std::vector<Suspect> by_line(const Sites& sites, const Names& names) const;
   std::optional<Suspect> of_one_size(const StuckBuffers& stuck) const;
   std::optional<Suspect> of_rare_kernels(Sites sites) const;
   std::optional<Suspect> of_allocator(const Sites& sites) const;

@@ -123,6 +123,14 @@ bool is_convincing(int64_t rises, const Climb& climb) {
   return rises >= kManyRises || (rises >= kFewestRises && climb.period);
 }
 
+// A queue can get longer three times by chance. So it takes many rises, or regular ones; and late ones, unless they
+// are those of one buffer, which may double at ever longer intervals.
+bool is_sure_level_climb(const Climb& climb, bool is_one_buffer) {
+  if (!climb.goes_on || !climb.is_clear) return false;
+  if (is_one_buffer) return is_convincing(climb.rises, climb);
+  return is_convincing(climb.late_rises, climb) && climb.keeps_its_pace;
+}
+
 std::optional<Climb> find_climb(const Series& series, int64_t steps, int64_t allowed_pause) {
   const int64_t middle = middle_of(steps);
   if (series.points_in(0, steps).back().step <= std::max(middle, kWarmUpSteps)) return std::nullopt;

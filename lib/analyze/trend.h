@@ -40,6 +40,9 @@ struct Climb {
 // Many rises, or fewer regular ones.
 bool is_convincing(int64_t rises, const Climb& climb);
 
+// For the level of something that comes and goes.
+bool is_sure_level_climb(const Climb& climb, bool is_one_buffer);
+
 // Nothing unless the figure rises in the second half of the `steps`. A climb goes on
 // for `allowed_pause` steps after its last rise, or for longer if its own rhythm is slower.
 std::optional<Climb> find_climb(const Series& series, int64_t steps, int64_t allowed_pause = 0);

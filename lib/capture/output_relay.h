@@ -4,34 +4,36 @@
 #include <string>
 #include <string_view>
 
+#include "capture/line_filter.h"
+
 namespace mlog {
 
-// Passes one of the child's streams on to the user, less the lines that recording switched on.
+// Cuts one of the job's streams into lines, and passes on to the user what the filter lets through.
 class OutputRelay {
  public:
   using LinesHandler = std::function<void(std::string_view)>;
 
-  // TensorFlow's messages below `quiet_level` are dropped too, since the user had them off.
-  OutputRelay(int descriptor, int quiet_level, LinesHandler on_lines)
-      : descriptor_(descriptor), quiet_level_(quiet_level), on_lines_(std::move(on_lines)) {}
+  OutputRelay(int descriptor, LineFilter filter, LinesHandler on_lines)
+      : descriptor_(descriptor), filter_(std::move(filter)), on_lines_(std::move(on_lines)) {}
 
-  // Whole lines go to the handler, noise and all.
+  // Whole lines go to the handler, noise and all, before the filter sees them.
   void add(std::string_view bytes);
-  // Shows an unfinished line, such as a progress bar, except for a part that may be the start of a record.
+  // Shows an unfinished line, such as a progress bar, as far as it had come at the call before.
   void show_unfinished_line();
-  void finish();
+  void finish(bool job_failed);
 
+  LineFilter& filter() { return filter_; }
   bool reader_is_gone() const { return reader_is_gone_; }
 
  private:
-  void relay(std::string_view line);
-  size_t start_of_noise(std::string_view line) const;
+  void relay(std::string_view lines);
   void write();
 
   int descriptor_;
-  int quiet_level_;
+  LineFilter filter_;
   LinesHandler on_lines_;
   std::string pending_;  // The unfinished line.
+  size_t settled_ = 0;   // How much of it has waited long enough not to be the first bytes of a record.
   size_t shown_ = 0;     // How much of it the user has seen.
   std::string outgoing_;
   bool reader_is_gone_ = false;

@@ -2,10 +2,15 @@
 
 #include <sys/stat.h>
 
-#include "capture/child_process.h"
+#include <filesystem>
+
+#include "base/text.h"
+#include "capture/agent_folder.h"
 #include "capture/output_relay.h"
-#include "read/text/text_sequencer.h"
-#include "write/record_writer.h"
+#include "capture/process_router.h"
+#include "capture/recording_file.h"
+#include "capture/running_job.h"
+#include "capture/thread_map.h"
 
 namespace mlog {
 namespace {
@@ -14,58 +19,8 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 // Often enough for a progress bar to look alive, and for a killed job to lose under a second.
-constexpr auto kRedrawEvery = 40ms;
+constexpr auto kRedrawEvery = 25ms;
 constexpr auto kFlushEvery = 400ms;
-
-// Counts and writes. Whatever goes wrong with the file must not reach the job.
-class RecordingSink final : public RecordSink {
- public:
-  RecordingSink(Output& output, Recording& recording, const WriteErrorHandler& on_write_error)
-      : output_(output),
-        writer_(make_record_writer(StreamFormat::kDelimited, output)),
-        recording_(recording),
-        on_write_error_(on_write_error) {}
-
-  void on_records(std::span<const Record> records) override {
-    for (const Record& record : records) {
-      if (family_of(record.kind) == RecordFamily::kMemory) ++recording_.records;
-      if (record.kind == RecordKind::kTraceAllocation) ++recording_.traced_allocations;
-      if (record.kind == RecordKind::kStepBoundary) ++recording_.steps;
-    }
-    attempt([&] { writer_->on_records(records); });
-  }
-
-  void on_notice(Notice notice) override {
-    if (std::holds_alternative<Failure>(notice)) ++recording_.failures;
-    attempt([&] { writer_->on_notice(std::move(notice)); });
-  }
-
-  void flush() {
-    attempt([&] { output_.flush(); });
-  }
-  void commit() {
-    attempt([&] { output_.commit(); });
-  }
-
- private:
-  template <typename Write>
-  void attempt(Write write) {
-    if (!recording_.whole) return;
-    try {
-      write();
-    } catch (const Error& error) {
-      recording_.whole = false;
-      on_write_error_(error);
-    } catch (const PipeClosed&) {
-      recording_.whole = false;
-    }
-  }
-
-  Output& output_;
-  std::unique_ptr<RecordSink> writer_;
-  Recording& recording_;
-  const WriteErrorHandler& on_write_error_;
-};
 
 bool streams_share_a_destination() {
   struct stat out {};
@@ -82,68 +37,136 @@ StdoutMode choose_stdout_mode(const RecordingOptions& options) {
   return StdoutMode::kApart;
 }
 
-Environment job_environment(const Environment& own, const LoggingOptions& logging) {
-  Environment environment = with_memory_logging(own, logging);
-  // A step marker that waits in Python's buffer would arrive after the records of its step.
-  environment["PYTHONUNBUFFERED"] = "1";
-  return environment;
-}
+class Recorder {
+ public:
+  Recorder(const RecordingOptions& options, RecordingListener& listener)
+      : options_(options),
+        listener_(listener),
+        file_(options, recording_, listener),
+        output_(choose_stdout_mode(options)),
+        router_(
+            reading_, file_, [this](pid_t thread) { return threads_.process_of(thread); },
+            [this](const AgentFact& fact) { on_fact(fact); }),
+        err_(STDERR_FILENO, {{quiet_level(users_), logs_thread_ids(users_)}, options.logging.trace},
+             [this](std::string_view lines) { on_lines(lines); }),
+        out_(STDOUT_FILENO, {{}, false}, [this](std::string_view lines) { on_lines(lines); }) {
+    if (options.agent) agent_.emplace();
+  }
+
+  Recording run() {
+    RunningJob job(options_.command, job_environment(), output_, signals_, listener_,
+                   [this](pid_t process) { return router_.has_logged(process); });
+    while (job.goes_on(recording_.records + recording_.trace_events + recording_.ops)) {
+      pump();
+      if (options_.limit != nullptr && options_.limit->reached()) job.stop();
+      if (Clock::now() >= flush_at_) flush();
+    }
+    job.describe_end(recording_);
+    if (options_.limit != nullptr) {
+      if (const std::optional<int64_t> steps = options_.limit->reached())
+        recording_.end = {.stopped_after_steps = *steps};
+    }
+    finish();
+    if (output_.is_open()) relay_in_background();
+    return recording_;
+  }
+
+ private:
+  Environment job_environment() const {
+    Environment environment = with_memory_logging(users_, options_.logging);
+    // A step marker that waits in Python's buffer would arrive after the records of its step.
+    environment["PYTHONUNBUFFERED"] = "1";
+    environment[ThreadMap::kVariable] = std::to_string(::getpid());
+    if (agent_) agent_->add_to(environment, users_, options_.logging);
+    return environment;
+  }
+
+  void pump() {
+    output_.pump(kRedrawEvery, [this](Channel channel, std::string_view bytes) {
+      OutputRelay& relay = channel == Channel::kStdout ? out_ : err_;
+      relay.add(bytes);
+    });
+    if (out_.reader_is_gone()) output_.stop_reading(Channel::kStdout);
+    if (Clock::now() < redraw_at_) return;
+    out_.show_unfinished_line();
+    err_.show_unfinished_line();
+    redraw_at_ = Clock::now() + kRedrawEvery;
+  }
+
+  void on_lines(std::string_view lines) {
+    if (!size_when_finished_) return router_.add_lines(lines);
+    const bool has_records = contains(lines, kRecordStart) || contains(lines, kBfcSourceFile);
+    std::error_code error;
+    // The size tells that it is still this recording, and has not been marked yet.
+    if (has_records && std::filesystem::file_size(options_.path, error) == size_when_finished_)
+      mark_as_cut_off(options_.path);
+  }
+
+  void on_fact(const AgentFact& fact) {
+    if (std::holds_alternative<fact::AgentStart>(fact)) recording_.saw_agent = true;
+    if (const auto* asked = std::get_if<fact::LogLevel>(&fact)) err_.filter().set_quiet_level(asked->level);
+    if (const auto* failure = std::get_if<fact::HookFailure>(&fact)) listener_.on_hook_failure(*failure);
+  }
+
+  void flush() {
+    router_.deliver_complete_failures();
+    file_.flush();
+    flush_at_ = Clock::now() + kFlushEvery;
+    const bool lacks_trace = options_.logging.trace && recording_.ops > 0 && recording_.trace_events == 0;
+    if (lacks_trace && !std::exchange(recording_.told_of_missing_trace, true)) listener_.on_missing_trace();
+  }
+
+  void finish() {
+    const bool job_failed = recording_.end.shell_status() != 0;
+    out_.finish(job_failed);
+    err_.finish(job_failed);
+    router_.finish();
+    recording_.processes = router_.process_count();
+    recording_.aborted_by_records = options_.logging.records && err_.filter().saw_abort_by_records();
+    file_.commit();
+  }
+
+  // What the job has left running would die of SIGPIPE once we were gone. So a copy of us stays to pass on its output.
+  void relay_in_background() {
+    if (::fork() != 0) return;
+    try {
+      ::pthread_sigmask(SIG_SETMASK, &signals_.mask_before(), nullptr);
+      ::close(STDIN_FILENO);
+      if (choose_stdout_mode(options_) != StdoutMode::kApart) ::close(STDOUT_FILENO);
+      std::error_code error;
+      size_when_finished_ = std::filesystem::file_size(options_.path, error);
+      if (error || recording_.kept_old_file) size_when_finished_ = 0;
+      while (output_.is_open()) pump();
+      out_.finish(false);
+      err_.finish(false);
+    } catch (const Error&) {
+      ::_exit(EXIT_FAILURE);
+    }
+    ::_exit(EXIT_SUCCESS);
+  }
+
+  const RecordingOptions& options_;
+  RecordingListener& listener_;
+  const Environment users_ = current_environment();
+  const ReadOptions reading_{.step_marker = options_.step_marker, .timestamps = true};
+  Recording recording_;
+  JobSignals signals_;  // Before the files, so that no signal can leave them behind.
+  RecordingFile file_;
+  std::optional<AgentFolder> agent_;
+  JobOutput output_;
+  ThreadMap threads_;
+  ProcessRouter router_;
+  OutputRelay err_;
+  OutputRelay out_;
+  Clock::time_point redraw_at_;
+  Clock::time_point flush_at_;
+  std::optional<uintmax_t> size_when_finished_;
+};
 
 }  // namespace
 
-Recording record_job(const RecordingOptions& options, const WriteErrorHandler& on_write_error) {
-  Output output(options.path, Output::Mode::kInPlace);
-  const Environment environment = current_environment();
-  ChildProcess child(options.command, job_environment(environment, options.logging), choose_stdout_mode(options));
-
-  Recording recording;
-  RecordingSink sink(output, recording, on_write_error);
-  sink.on_notice(CaptureStart{options.command});
-  sink.flush();
-  const ReadOptions reading{.step_marker = options.step_marker, .timestamps = true};
-  TextSequencer sequencer(reading, sink);
-  TextBatch batch;
-  bool last_line_open = false;
-  const auto read_lines = [&](std::string_view lines) {
-    batch.clear();
-    sequencer.deliver(batch, LineScanner(reading, batch).scan(lines));
-    last_line_open = !lines.ends_with('\n');
-  };
-  OutputRelay err(STDERR_FILENO, quiet_level(environment), read_lines);
-  OutputRelay out(STDOUT_FILENO, 0, read_lines);
-  const ChildProcess::OutputHandler relay = [&](Channel channel, std::string_view bytes) {
-    if (channel == Channel::kStdout) {
-      out.add(bytes);
-    } else {
-      err.add(bytes);
-    }
-  };
-
-  std::optional<CaptureEnd> end;
-  auto redraw_at = Clock::now();
-  auto flush_at = redraw_at;
-  while (!end) {
-    end = child.pump(kRedrawEvery, relay);
-    if (out.reader_is_gone()) child.stop_reading(Channel::kStdout);
-    const auto now = Clock::now();
-    if (now >= redraw_at) {
-      out.show_unfinished_line();
-      err.show_unfinished_line();
-      redraw_at = now + kRedrawEvery;
-    }
-    if (now >= flush_at) {
-      sequencer.deliver_complete_failures();
-      sink.flush();
-      flush_at = now + kFlushEvery;
-    }
-  }
-  out.finish();
-  err.finish();
-  sequencer.finish(last_line_open);
-  recording.end = *end;
-  sink.on_notice(recording.end);
-  sink.commit();
-  return recording;
+Recording record_job(const RecordingOptions& options, RecordingListener& listener) {
+  return Recorder(options, listener).run();
 }
 
 }  // namespace mlog

@@ -62,10 +62,10 @@ void write_junit(std::span<const FileCheck> files, Output& output) {
       // No figures in the name: CI tracks a case from build to build by it.
       std::string name = rule_name(rule.rule);
       if (rule.allocator) name += " " + *rule.allocator;
-      const int use = ++uses[{file.name, name}];
+      const int use = ++uses[{file.title, name}];
       if (use > 1) name += fmt::format(" #{}", use);
       output << fmt::format("    <testcase classname=\"{}\" name=\"{}\">\n      {}\n    </testcase>\n",
-                            xml_text(file.name), xml_text(name), outcome_element(rule));
+                            xml_text(file.title), xml_text(name), outcome_element(rule));
     }
   }
   output << "  </testsuite>\n</testsuites>\n";

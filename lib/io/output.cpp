@@ -23,6 +23,8 @@ Output::Output(const std::string& path, Mode mode, Compression compression)
   const bool device = exists && !S_ISREG(status.st_mode);
   if (is_standard_output(path)) {
     file_ = FileDescriptor(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  } else if (mode == Mode::kAppend) {
+    file_ = FileDescriptor(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
   } else if (device || mode == Mode::kInPlace) {
     file_ = FileDescriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, kNewFileMode));
     truncate_first_ = !device;
@@ -42,7 +44,9 @@ void Output::open_replacement(const std::string& path) {
   if (!error) final_path_ = target.string();
   const std::string temporary = fmt::format("{}.{}.tmp", final_path_, ::getpid());
   file_ = FileDescriptor(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
-  if (file_.is_open()) unfinished_path_ = temporary;
+  if (!file_.is_open()) return;
+  unfinished_path_ = temporary;
+  removal_.emplace(temporary);
 }
 
 Output::~Output() {
@@ -50,6 +54,7 @@ Output::~Output() {
 }
 
 void Output::drain(Flush flush) {
+  if (is_held_back_) return;
   if (std::exchange(truncate_first_, false)) {
     unfinished_path_.clear();
     if (::ftruncate(file_.get(), 0) != 0) fail(errno);

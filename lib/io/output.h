@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "io/compressor.h"
 #include "io/file_descriptor.h"
+#include "io/removal_on_signal.h"
 
 namespace mlog {
 
@@ -17,6 +19,7 @@ class Output {
   enum class Mode : uint8_t {
     kReplace,  // Written under another name and renamed by commit(), so a failure leaves the old file alone.
     kInPlace,  // Usable while it grows. The old content stays until the first flush.
+    kAppend,
   };
 
   explicit Output(const std::string& path, Mode mode = Mode::kReplace) : Output(path, mode, compression_for(path)) {}
@@ -34,6 +37,8 @@ class Output {
   // Makes everything so far readable, even if the program is killed next.
   void flush() { drain(Flush::kSync); }
   void commit();
+  // While this is set, the file is left as it is, and all that is written waits in memory.
+  void hold_back(bool is_held) { is_held_back_ = is_held; }
 
  private:
   static constexpr size_t kBufferSize = size_t{128} << 10;
@@ -45,7 +50,9 @@ class Output {
   std::string name_;
   std::string final_path_;
   std::string unfinished_path_;  // Removed unless it is committed.
+  std::optional<RemovalOnSignal> removal_;
   bool truncate_first_ = false;
+  bool is_held_back_ = false;
   FileDescriptor file_;
   std::unique_ptr<Compressor> compressor_;
   std::string buffer_;

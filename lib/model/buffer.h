@@ -16,6 +16,7 @@ enum class Origin : uint8_t {
   kRaw,
   kInferred,  // Known only from an output record.
   kUnnamed,   // Known only from the allocator's trace.
+  kCalled,    // The same, but the agent saw the op or function that made it.
   kUnsized,   // Known only from its free.
 };
 
@@ -33,6 +34,7 @@ struct Buffer {
   AllocatorId allocator{};
   KernelId kernel{};
   KernelId later_name{};
+  PlaceId place{};
   ShapeId shape{};
   Dtype dtype{};
   Origin origin = Origin::kTensor;

@@ -1,6 +1,7 @@
 // A job that `memlog record` ran.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,11 +15,16 @@ struct CaptureStart {
 struct CaptureEnd {
   int exit_code = 0;
   int signal = 0;
+  int64_t stopped_after_steps = 0;
 
   int shell_status() const {
     if (signal == 0) return exit_code;
     return 128 + (signal & 127);
   }
+};
+
+struct ProcessSwitch {
+  uint32_t process = 1;
 };
 
 struct Capture {

@@ -19,8 +19,7 @@ struct NameId {
 using KernelId = NameId<struct KernelName>;
 using AllocatorId = NameId<struct AllocatorName>;
 using ShapeId = NameId<struct ShapeName>;
-using SourceId = NameId<struct SourceName>;  // A line of the user's code.
-using LayerId = NameId<struct LayerName>;
+using PlaceId = NameId<struct PlaceName>;  // A line of the user's code, and a layer.
 
 // The element for `id`, which is added if `items` is too short to have it.
 template <typename Item, typename Kind>

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -13,7 +15,15 @@
 
 namespace mlog {
 
-// A log's kernels, allocators and shapes, each stored once.
+// Where in the user's code a buffer was made. Either part may be empty.
+struct Place {
+  std::string source;  // "train.py:41".
+  std::string layer;
+
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it.
+};
+
+// A log's kernels, allocators, places and shapes, each stored once.
 class Names {
  public:
   KernelId kernel(std::string_view name) { return {kernels_.intern(name)}; }
@@ -21,6 +31,7 @@ class Names {
   // It is only a label. A buffer's origin and a site's kind say what they are.
   KernelId label_by_size(Bytes requested);
   AllocatorId allocator(std::string_view name) { return {allocators_.intern(name)}; }
+  PlaceId place(const Place& place);
   ShapeId shape(std::span<const int64_t> dimensions) {
     if (dimensions.empty()) return kScalar;
     return {kScalar.index +
@@ -29,6 +40,7 @@ class Names {
 
   const std::string& operator[](KernelId id) const { return kernels_[id.index]; }
   const std::string& operator[](AllocatorId id) const { return allocators_[id.index]; }
+  const Place& operator[](PlaceId id) const { return places_[id.index]; }
   std::optional<std::vector<int64_t>> operator[](ShapeId id) const;
 
  private:
@@ -38,6 +50,8 @@ class Names {
   StringTable kernels_;
   StringTable allocators_;
   StringTable shapes_;
+  std::deque<Place> places_{Place{}};
+  std::map<Place, PlaceId> place_ids_{{Place{}, PlaceId{}}};
 };
 
 }  // namespace mlog

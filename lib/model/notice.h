@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "model/agent_fact.h"
 #include "model/capture.h"
 #include "model/defect.h"
 #include "model/failure.h"
@@ -20,6 +21,7 @@ struct UnknownRecord {
   std::string bytes;
 };
 
-using Notice = std::variant<Defect, Failure, FailedTensor, HarmlessWarning, CaptureStart, CaptureEnd, UnknownRecord>;
+using Notice = std::variant<Defect, Failure, FailedTensor, HarmlessWarning, CaptureStart, CaptureEnd, ProcessSwitch,
+                            AgentFact, UnknownRecord>;
 
 }  // namespace mlog

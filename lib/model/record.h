@@ -30,7 +30,10 @@ enum class RecordKind : uint8_t {
   kTracePeak,
   kTraceCreation,
   kStepBoundary,  // A marker line or profiler step. Its number, if it has one, is in step_id.
+  kOpBegin,       // The agent saw Python call an op or a function.
+  kOpEnd,
   kFailurePlace,  // Where among the records an allocation failed.
+  kFactPlace,     // Where the agent reported its next fact.
   kCorrection,    // A traced buffer turns out to have another size.
   kWrongGuess,    // A traced free turns out to have been another buffer's.
 };
@@ -39,6 +42,7 @@ enum class RecordFamily : uint8_t {
   kMemory,  // TensorFlow's six memory records.
   kTrace,   // The allocator's trace.
   kMark,
+  kOp,
   kReplay,  // Made inside the replay: never read, never written.
 };
 
@@ -59,7 +63,11 @@ constexpr RecordFamily family_of(RecordKind kind) {
       return RecordFamily::kTrace;
     case RecordKind::kStepBoundary:
       return RecordFamily::kMark;
+    case RecordKind::kOpBegin:
+    case RecordKind::kOpEnd:
+      return RecordFamily::kOp;
     case RecordKind::kFailurePlace:
+    case RecordKind::kFactPlace:
     case RecordKind::kCorrection:
     case RecordKind::kWrongGuess:
       return RecordFamily::kReplay;
@@ -77,6 +85,8 @@ struct Record {
   bool numbered = false;
   Dtype dtype{};
   int32_t output_index = 0;
+  uint32_t thread = 0;
+  uint32_t op_site = 0;
   int64_t step_id = 0;
   int64_t allocation_id = 0;
   Bytes requested_bytes = 0;  // Also num_bytes, and the size in a trace line.

@@ -7,6 +7,7 @@
 #include "model/account.h"
 #include "model/buffer.h"
 #include "model/capture.h"
+#include "model/inside_view.h"
 #include "model/logged_failure.h"
 #include "model/names.h"
 #include "model/read_result.h"
@@ -23,11 +24,14 @@ struct Run {
   int64_t number = 1;
   int64_t run_count = 1;
   bool is_picked = false;  // The user asked for this one of several runs.
+  int64_t process = 1;
+  int64_t process_count = 1;
   std::optional<Capture> capture;
 
   Accounts accounts;
   Lifetimes lifetimes;
   Steps steps;
+  InsideView inside;
 
   std::vector<LoggedFailure> failures;  // Of all runs in the log.
   int64_t harmless_warnings = 0;

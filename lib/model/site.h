@@ -21,9 +21,7 @@ struct SiteKey {
   AllocatorId allocator{};
   SiteKind kind = SiteKind::kKernel;
   KernelId kernel{};
-  // TensorFlow's own records give neither.
-  SourceId source{};
-  LayerId layer{};
+  PlaceId place{};  // Only the agent gives one.
 
   bool operator==(const SiteKey&) const = default;
 };

@@ -23,12 +23,13 @@ using SpanIndex = uint32_t;
 using FunctionIndex = uint32_t;
 constexpr FunctionIndex kNoFunction = UINT32_MAX;
 
-enum class SpanKind : uint8_t { kSetUp, kMarker, kSession, kCall, kDatasetCall };
+enum class SpanKind : uint8_t { kSetUp, kMarker, kSession, kCall, kDatasetCall, kIteration };
 
 // Which calls are steps is known only at the end of the log. Until then, time is cut into spans: one begins
-// at each marker, and at the first record of each step id. Figures are kept by span and summed into steps later.
+// at each marker, at each iteration that the agent reports, and at the first record of each step id. Figures are kept
+// by span and summed into steps later.
 struct Span {
-  int64_t step_id = 0;  // For a marker, its number.
+  int64_t step_id = 0;  // For a marker, its number; for an iteration, its loop.
   Time first = 0;
   Time last = 0;            // Of its own records, which may fall in later spans.
   SpanIndex last_span = 0;  // The span that holds `last`.

@@ -2,13 +2,22 @@
 
 #include <deque>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "model/agent_fact.h"
 #include "model/span.h"
 
 namespace mlog {
 
-enum class StepSource : uint8_t { kNone, kMarkers, kSessionIds, kMainLoop, kStepKernel, kEachCall };
+enum class StepSource : uint8_t { kNone, kMarkers, kSessionIds, kMainLoop, kStepKernel, kEachCall, kAgentLoop };
+
+// The loop whose iterations are the steps, where the agent found it.
+struct AgentLoop {
+  LoopKind kind = LoopKind::kUser;
+  std::string source{};
+  int64_t validation_batches = 0;  // Of `fit`. They are no steps.
+};
 
 struct Step {
   int64_t number = 0;  // What a person types.
@@ -31,7 +40,8 @@ enum class Basis : uint8_t { kNone, kSteps, kAllocations };
 struct Steps {
   StepSource source = StepSource::kNone;
   std::vector<Step> list;        // In the order in which they began.
-  std::optional<Function> loop;  // For kMainLoop.
+  std::optional<Function> loop;  // For kMainLoop; for kAgentLoop, if a function recurs.
+  std::optional<AgentLoop> agent_loop;
   std::deque<Span> spans;
   std::vector<Function> functions;
   std::vector<Time> stretch_starts;  // The last is that of the stretch which the run ends in, and does not count.

@@ -10,6 +10,7 @@ namespace mlog {
 Severity Warning::severity() const {
   switch (anomaly) {
     case Anomaly::kMultipleProcesses:
+    case Anomaly::kOtherProcesses:
     case Anomaly::kMultipleRuns:
     case Anomaly::kLowCoverage:
     case Anomaly::kUnsizedGrowth:
@@ -27,6 +28,7 @@ Severity Warning::severity() const {
     case Anomaly::kBufferedStepMarkers:
     case Anomaly::kSkippedStepMarkers:
     case Anomaly::kJobFailed:
+    case Anomaly::kAgentFailed:
     case Anomaly::kNoSteps:
     case Anomaly::kPartialSteps:
     case Anomaly::kInferredGrowth:

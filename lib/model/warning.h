@@ -23,6 +23,7 @@ enum class Severity : uint8_t {
 // Warnings of one severity are listed in this order.
 enum class Anomaly : uint8_t {
   kMultipleProcesses,
+  kOtherProcesses,
   kMultipleRuns,
   kLowCoverage,
   kUnsizedGrowth,
@@ -38,6 +39,7 @@ enum class Anomaly : uint8_t {
   kBufferedStepMarkers,
   kSkippedStepMarkers,
   kJobFailed,
+  kAgentFailed,
   kNoSteps,
   kPartialSteps,
   kInferredGrowth,
@@ -75,6 +77,10 @@ struct OutOfMemory {};
 struct ExitStatus {
   int status;
 };
+struct HookOff {
+  std::string hook;
+  std::string error;
+};
 struct PileWithoutFrees {
   std::string kernel;
 };
@@ -92,7 +98,7 @@ struct RoundedFigures {
 using Particulars =
     std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla, seen::CutRecording,
                  seen::OverflowingSizes, seen::UnknownKinds, seen::MostWithoutId, seen::NoLines, seen::OutOfMemory,
-                 seen::ExitStatus, seen::PileWithoutFrees, seen::MissingChunks, seen::RoundedFigures>;
+                 seen::ExitStatus, seen::HookOff, seen::PileWithoutFrees, seen::MissingChunks, seen::RoundedFigures>;
 
 struct Warning {
   Anomaly anomaly;

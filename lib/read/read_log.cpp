@@ -18,11 +18,7 @@ class CountingSink final : public RecordSink {
   CountingSink(RecordSink& next, ReadResult& result) : next_(next), result_(result) {}
 
   void on_records(std::span<const Record> records) override {
-    for (const Record& record : records) {
-      const RecordFamily family = family_of(record.kind);
-      if (family == RecordFamily::kMemory) ++result_.memory_records;
-      if (family == RecordFamily::kTrace) ++result_.trace_events;
-    }
+    result_.count(records);
     next_.on_records(records);
   }
 
@@ -36,6 +32,10 @@ class CountingSink final : public RecordSink {
             [&](const Failure&) { result_.has_failures = true; },
             [&](const FailedTensor&) { result_.has_failures = true; },
             [&](const HarmlessWarning&) { result_.has_failures = true; },
+            [&](const AgentFact& fact) {
+              if (std::holds_alternative<fact::HostMemory>(fact)) ++result_.agent_samples;
+            },
+            [](const ProcessSwitch&) {},
             [](const CaptureStart&) {},
             [](const CaptureEnd&) {},
         },

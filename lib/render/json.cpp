@@ -52,6 +52,7 @@ void write_json_value(const Value& value, size_t depth, Output& output) {
     return;
   }
   const Table& table = **nested;
+  if (table.is_object()) return write_json_row(table.columns(), table.cells_for_programs(0), depth, output);
   output << "[";
   for (size_t row = 0; row < table.rows_for_programs(); ++row) {
     begin_line(row > 0, depth + 1, output);

@@ -30,7 +30,8 @@ Table::Table(std::vector<ColumnInfo> columns, size_t size, CellMaker make_cell, 
       size_(size),
       make_cell_(std::move(make_cell)),
       rows_for_programs_(size),
-      rows_for_people_(std::min(size, options.on_screen)) {
+      rows_for_people_(std::min(size, options.on_screen)),
+      is_object_(options.is_object) {
   if (options.sort) sort_by(*options.sort);
   if (!options.top) return;
   if (*options.top > 0) rows_for_programs_ = std::min(size, *options.top);

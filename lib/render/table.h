@@ -43,6 +43,7 @@ struct RowOptions {
   std::optional<std::string> sort{};
   std::optional<size_t> top{};  // 0: all.
   size_t on_screen = 20;        // What people see when `top` is absent. Programs then get all.
+  bool is_object = false;       // JSON has its one row without a list around it.
 
   RowOptions with_on_screen(size_t rows) const { return {sort, top, rows}; }
 };
@@ -57,6 +58,7 @@ class Table {
 
   const std::vector<ColumnInfo>& columns() const { return columns_; }
   size_t size() const { return size_; }
+  bool is_object() const { return is_object_; }
   size_t rows_for_programs() const { return rows_for_programs_; }
   size_t rows_for_people() const { return rows_for_people_; }
 
@@ -75,6 +77,7 @@ class Table {
   std::vector<size_t> order_;  // Empty if it is not sorted.
   size_t rows_for_programs_;
   size_t rows_for_people_;
+  bool is_object_;
 };
 
 // For rows that several tables show.
@@ -101,6 +104,13 @@ TablePtr make_table(SharedRows<Row> rows, Columns<Row> columns, const RowOptions
 template <typename Row>
 TablePtr make_table(std::vector<Row> rows, Columns<Row> columns, const RowOptions& options = {}) {
   return make_table(share_rows(std::move(rows)), std::move(columns), options);
+}
+
+// An object within JSON, or null.
+template <typename Row>
+Value object_value(const std::optional<Row>& row, Columns<Row> columns) {
+  if (!row) return {};
+  return make_table(std::vector{*row}, std::move(columns), {.is_object = true});
 }
 
 // For a table of rows that are too large to copy, and will outlive it.

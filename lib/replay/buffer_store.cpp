@@ -60,6 +60,15 @@ std::vector<Buffer> BufferStore::live_on(AllocatorId allocator) const {
   return live;
 }
 
+std::vector<const Buffer*> BufferStore::by_address() const {
+  std::vector<const Buffer*> live;
+  for (const Buffer& buffer : slots_) {
+    if (buffer.born != 0 && buffer.address != 0) live.push_back(&buffer);
+  }
+  std::ranges::sort(live, {}, &Buffer::address);
+  return live;
+}
+
 std::vector<Buffer> BufferStore::take_all() {
   slots_by_key_.clear();
   std::erase_if(slots_, [](const Buffer& buffer) { return buffer.born == 0; });

@@ -32,6 +32,8 @@ class BufferStore {
 
   size_t size() const { return slots_.size() - vacant_.size(); }
   std::vector<Buffer> live_on(AllocatorId allocator) const;
+  // Those with an address, lowest first. They stay valid until the next change.
+  std::vector<const Buffer*> by_address() const;
   std::vector<Buffer> take_all();
 
  private:

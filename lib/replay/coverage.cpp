@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "tf/allocators.h"
+#include "tf/step_ids.h"
 
 namespace mlog {
 namespace {
@@ -119,8 +120,9 @@ class CoverageCheck {
       if (allocator_traits(names_[id]).xla_compilation && account.ids.without_id > 0) compiled = true;
     }
     if (!compiled) return;
-    const bool calls_logged = std::ranges::any_of(
-        steps_.spans, [](const Span& span) { return span.kind == SpanKind::kCall || span.kind == SpanKind::kSession; });
+    const bool calls_logged = std::ranges::any_of(steps_.spans, [](const Span& span) {
+      return span.kind == SpanKind::kCall || (span.kind == SpanKind::kSession && span.step_id != kEagerStepId);
+    });
     if (calls_logged) {
       warnings_.push_back({Anomaly::kUntracedXla});
     } else if (!has_warning(warnings_, Anomaly::kLowCoverage)) {
@@ -153,6 +155,17 @@ class CoverageCheck {
 };
 
 }  // namespace
+
+void mark_lower_bounds(Accounts& accounts, const Warnings& warnings, const Names& names) {
+  for (const Warning& warning : warnings) {
+    const bool hides_memory = warning.anomaly == Anomaly::kLowCoverage || warning.anomaly == Anomaly::kUntracedXla ||
+                              warning.anomaly == Anomaly::kUnsizedGrowth;
+    if (!hides_memory) continue;
+    for (const AllocatorId id : accounts.reported) {
+      if (warning.concerns(names[id])) accounts.all[id.index].is_lower_bound = true;
+    }
+  }
+}
 
 Coverage assess_coverage(const Names& names, std::span<const Account> accounts, const Steps& steps,
                          std::span<const Buffer> buffers) {

@@ -19,4 +19,7 @@ struct Coverage {
 Coverage assess_coverage(const Names& names, std::span<const Account> accounts, const Steps& steps,
                          std::span<const Buffer> buffers);
 
+// Marks the accounts of which those warnings say that much is missing.
+void mark_lower_bounds(Accounts& accounts, const Warnings& warnings, const Names& names);
+
 }  // namespace mlog

@@ -13,13 +13,17 @@ struct Event {
   bool first_output = false;
   bool traced = false;  // `id` is a key made up by the trace merger; the real one is `traced_id`.
   bool estimated = false;
+  bool only_traced = false;  // No allocation record describes it. An output record may have named it.
+  bool named_by_agent = false;
   bool guessed = false;  // A traced free that may be another buffer's. A second free of the key confirms it.
   AllocatorId allocator{};
   KernelId kernel{};
   ShapeId shape{};
+  PlaceId place{};
   Dtype dtype{};
+  uint32_t thread = 0;
   int64_t step_id = 0;
-  int64_t id = 0;         // Of the buffer; for kFailurePlace, the failure's position in the log's list.
+  int64_t id = 0;         // Of the buffer; for kFailurePlace, the failure's position; for kOpBegin, the site.
   int64_t traced_id = 0;  // For kWrongGuess, the key of the buffer that was not freed after all.
   Bytes bytes = 0;
   Bytes requested = 0;

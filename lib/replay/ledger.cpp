@@ -18,7 +18,7 @@ void Ledger::apply(const Event& event) {
       allocate(event, Origin::kRaw);
       break;
     case RecordKind::kTraceAllocation:
-      allocate(event, Origin::kUnnamed);
+      allocate(event, event.named_by_agent ? Origin::kCalled : Origin::kUnnamed);
       break;
     case RecordKind::kTensorDeallocation:
       free_tensor(event);
@@ -42,7 +42,10 @@ void Ledger::apply(const Event& event) {
     case RecordKind::kStepBoundary:
     case RecordKind::kTraceRegion:
     case RecordKind::kTraceCreation:
+    case RecordKind::kOpBegin:
+    case RecordKind::kOpEnd:
     case RecordKind::kFailurePlace:
+    case RecordKind::kFactPlace:
       break;
   }
 }
@@ -79,6 +82,7 @@ void Ledger::output(const Event& event) {
     buffer->kernel = event.kernel;
     buffer->dtype = event.dtype;
     buffer->shape = event.shape;
+    if (!event.place.empty()) buffer->place = event.place;
     buffer->site = books_.site_of(*buffer);
     books_.on_amend(before, *buffer);
   } else if (event.kernel != buffer->kernel) {
@@ -165,6 +169,7 @@ Buffer Ledger::make_buffer(const Event& event, Origin origin) const {
                 .owner = books_.position().owner,
                 .allocator = event.allocator,
                 .kernel = event.kernel,
+                .place = event.place,
                 .shape = event.shape,
                 .dtype = event.dtype,
                 .origin = origin};

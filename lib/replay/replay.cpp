@@ -2,172 +2,44 @@
 
 #include <algorithm>
 
-#include "read/read_log.h"
-#include "replay/coverage.h"
-#include "replay/defects.h"
-#include "replay/failure_log.h"
-#include "replay/run_replay.h"
-#include "replay/runs/run_splitter.h"
-#include "replay/steps/markers.h"
+#include "replay/runs/process_splitter.h"
 
 namespace mlog {
-namespace {
-
-Event to_event(const Record& record, Names& names) {
-  Event event{.kind = record.kind,
-              .deferred = record.deferred,
-              .numbered = record.numbered,
-              .first_output = record.kind == RecordKind::kTensorOutput && record.output_index == 0,
-              .allocator = names.allocator(record.allocator),
-              .dtype = record.dtype,
-              .step_id = record.step_id,
-              .id = std::max<int64_t>(record.allocation_id, 0),  // BFC answers -1 for a chunk that is not in use.
-              .bytes = record.allocated_bytes,
-              .requested = record.requested_bytes,
-              .address = record.address,
-              .time_micros = record.time_micros};
-  if (event.bytes == 0) event.bytes = record.requested_bytes;
-  if (event.requested == 0) event.requested = record.allocated_bytes;
-  if (!record.name.empty() && record.kind != RecordKind::kStep) event.kernel = names.kernel(record.name);
-  // A shape is needed only where the record may describe a new buffer.
-  const bool may_be_new = record.allocation_id != 0 || record.kind == RecordKind::kTensorAllocation;
-  if (record.has_shape && may_be_new) event.shape = names.shape(record.shape);
-  return event;
-}
-
-// Interns a log's records, has them split into runs, and gives each run a RunReplay.
-class LogReplay final : public RecordSink, RunSink {
- public:
-  LogReplay(const ReplayOptions& options, std::shared_ptr<Names> names)
-      : options_(options), names_(*names), traits_(*names) {
-    run_.names = std::move(names);
-    unobserved_.observers.clear();
-    begin_run();
-  }
-
-  void on_records(std::span<const Record> records) override {
-    for (const Record& record : records) splitter_.push(to_event(record, names_));
-  }
-
-  void on_notice(Notice notice) override {
-    std::visit([this](auto& content) { take(std::move(content)); }, notice);
-  }
-
-  Run finish(const ReadResult& input) {
-    splitter_.finish();
-    end_run(true);
-    run_.input = input;
-    run_.is_picked = options_.run.has_value();
-    if (capture_of_run_) run_.capture = captures_[*capture_of_run_];
-
-    Coverage coverage = assess_coverage(names_, run_.accounts.all, run_.steps, run_.lifetimes.buffers);
-    run_.accounts.reported = std::move(coverage.reported);
-    std::ranges::move(coverage.warnings, std::back_inserter(run_.warnings));
-    std::ranges::move(assess_markers(run_.steps), std::back_inserter(run_.warnings));
-    if (unknown_records_ > 0) {
-      add_to_defects(run_.warnings, {Anomaly::kUnknownRecords, unknown_records_, seen::UnknownKinds{unknown_records_}});
-    }
-    if (run_.capture) warn_if_unfinished(run_.warnings, *run_.capture, input.all_records());
-    assess_writers();
-    sort_worst_first(run_.warnings);
-    return std::move(run_);
-  }
-
- private:
-  void on_event(const Event& event) override {
-    if (event.kind == RecordKind::kFailurePlace) run_.failures[static_cast<size_t>(event.id)].run = run_.run_count;
-    current_->push(event);
-  }
-
-  void on_next_run() override {
-    end_run(false);
-    ++run_.run_count;
-    begin_run();
-  }
-
-  // Every run is replayed, since `oom` names the buffers behind the failures of all.
-  void begin_run() {
-    if (options_.run && *options_.run != run_.run_count) {
-      current_.emplace(names_, traits_, options_.steps, unobserved_, run_.failures);
-      return;
-    }
-    if (run_.run_count > 1) {
-      for (BufferObserver* observer : options_.books.observers) observer->on_next_run();
-    }
-    current_.emplace(names_, traits_, options_.steps, options_.books, run_.failures);
-  }
-
-  void end_run(bool is_last) {
-    current_->flush();
-    const bool is_wanted = options_.run == run_.run_count || (!options_.run && is_last);
-    if (!is_wanted) return;
-    run_.number = run_.run_count;
-    if (!captures_.empty()) capture_of_run_ = captures_.size() - 1;
-    if (const int64_t count = current_->overflowing_sizes()) {
-      add_to_defects(run_.warnings, {Anomaly::kInvalidSizes, count, seen::OverflowingSizes{count}});
-    }
-    current_->close(run_.accounts, run_.lifetimes, run_.steps);
-  }
-
-  void take(const Defect& defect) { add_defect(run_.warnings, defect); }
-
-  void take(Failure failure) {
-    const Event place{.kind = RecordKind::kFailurePlace,
-                      .allocator = names_.allocator(failure.allocator),
-                      .id = std::ssize(run_.failures)};
-    run_.failures.push_back({.failure = std::move(failure), .number = place.id + 1});
-    splitter_.push(place);
-  }
-
-  void take(FailedTensor error) {
-    if (attach_to_failure(error, run_.failures)) return;
-    take(failure_behind(error));
-    run_.failures.back().tensor = std::move(error);
-  }
-
-  void take(const HarmlessWarning& /*warning*/) { ++run_.harmless_warnings; }
-  void take(const UnknownRecord& /*record*/) { ++unknown_records_; }
-
-  void take(CaptureStart start) {
-    // First, so that the run which ends here keeps its own capture.
-    splitter_.begin_capture();
-    captures_.push_back({std::move(start)});
-  }
-
-  void take(CaptureEnd end) {
-    if (!captures_.empty()) captures_.back().end = end;
-  }
-
-  // Whether the log is the work of several processes at once, or of one after another.
-  void assess_writers() {
-    if (has_warning(run_.warnings, Anomaly::kMultipleProcesses)) return;
-    int64_t collisions = 0;
-    for (const Account& account : run_.accounts.all) collisions += account.ids.collisions;
-    if (splitter_.sees_several_processes(collisions)) {
-      run_.warnings.push_back({Anomaly::kMultipleProcesses, 1, seen::SeveralCounters{}});
-    } else if (run_.run_count > 1 && !options_.run) {
-      run_.warnings.push_back({Anomaly::kMultipleRuns, run_.run_count});
-    }
-  }
-
-  const ReplayOptions& options_;
-  BookOptions unobserved_ = options_.books;
-  Names& names_;
-  TraitsByKernel traits_;
-  Run run_;
-  RunSplitter splitter_{*this};
-  std::optional<RunReplay> current_;
-  std::vector<Capture> captures_;
-  std::optional<size_t> capture_of_run_;
-  int64_t unknown_records_ = 0;
-};
-
-}  // namespace
 
 Run replay(std::unique_ptr<ByteSource> source, const std::string& name, const ReplayOptions& options,
            std::shared_ptr<Names> names) {
-  LogReplay log(options, std::move(names));
-  return log.finish(read_log(std::move(source), name, options.read, log));
+  const int64_t wanted = options.process.value_or(1);
+  // Programs that ran one after another are processes in a recording, and --run picks among those too.
+  const bool run_may_be_process = !options.process && options.run > 1;
+  ProcessSplitter splitter(std::move(names), [&](int64_t process) -> std::optional<ReplayOptions> {
+    if (process == wanted) return options;
+    if (!run_may_be_process || process != options.run) return std::nullopt;
+    ReplayOptions own = options;
+    own.run.reset();
+    return own;
+  });
+  std::vector<Run> runs = splitter.read(std::move(source), name, options.read);
+  if (runs.empty()) {
+    Run none;
+    none.process_count = splitter.process_count();
+    return none;
+  }
+  Run run = std::move(runs.back());
+  if (run.process_count > 1 && !options.process && !options.run) {
+    run.warnings.insert(run.warnings.begin(), {Anomaly::kOtherProcesses, run.process_count});
+  }
+  return run;
+}
+
+std::vector<Run> replay_processes(std::unique_ptr<ByteSource> source, const std::string& name,
+                                  const ReplayOptions& options, const std::shared_ptr<Names>& names,
+                                  const BooksForProcess& books_for) {
+  ProcessSplitter splitter(names, [&](int64_t process) {
+    ReplayOptions own = options;
+    own.books = books_for(process);
+    return own;
+  });
+  return splitter.read(std::move(source), name, options.read);
 }
 
 }  // namespace mlog

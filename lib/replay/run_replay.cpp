@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "replay/steps/choice.h"
-#include "replay/steps/cover.h"
 
 namespace mlog {
 namespace {
@@ -18,24 +17,44 @@ void put_in_order_of_birth(std::vector<Buffer>& buffers) {
 }  // namespace
 
 RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books,
-                     std::vector<LoggedFailure>& failures)
+                     std::vector<LoggedFailure>& failures, std::deque<AgentFact>& facts)
     : step_options_(steps),
       failures_(failures),
+      facts_(facts),
       merger_(names, *this),
       spans_(names, traits, steps),
       books_(names, books, spans_),
-      ledger_(traits, books_) {}
+      ledger_(traits, books_),
+      agent_(names, traits, spans_, books_, ledger_) {}
 
 void RunReplay::on_event(const Event& event) {
   if (event.kind == RecordKind::kFailurePlace) {
-    place_failure(failures_[static_cast<size_t>(event.id)], event.allocator);
-    return;
+    return place_failure(failures_[static_cast<size_t>(event.id)], event.allocator);
   }
+  if (event.kind == RecordKind::kFactPlace) return place_fact();
+  if (event.kind == RecordKind::kOpBegin || event.kind == RecordKind::kOpEnd) return agent_.on_op(event);
   ++now_;
   const SpanIndex owner = spans_.place(event, now_);
+  if (!agent_.is_present()) return apply(event, owner);
+  Event annotated = event;
+  agent_.annotate(annotated);
+  apply(annotated, owner);
+}
+
+inline void RunReplay::apply(const Event& event, SpanIndex owner) {
   books_.begin_event({now_, spans_.current(), owner, spans_.last_possible_step(), event.time_micros});
   ledger_.apply(event);
   books_.end_event();
+}
+
+void RunReplay::place_fact() {
+  if (const auto* iteration = std::get_if<fact::Iteration>(&facts_.front())) {
+    ++now_;
+    spans_.place(*iteration, now_);
+    apply({.kind = RecordKind::kFactPlace, .time_micros = books_.position().time_micros}, spans_.current());
+  }
+  agent_.on_fact(facts_.front());
+  facts_.pop_front();
 }
 
 void RunReplay::place_failure(LoggedFailure& logged, AllocatorId allocator) {
@@ -51,13 +70,14 @@ void RunReplay::place_failure(LoggedFailure& logged, AllocatorId allocator) {
   }
 }
 
-void RunReplay::close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps) {
+void RunReplay::close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps, InsideView& inside) {
   spans_.finish();
   lifetimes.buffers = ledger_.take_live();
   books_.close(accounts, lifetimes);
   put_in_order_of_birth(lifetimes.buffers);
-  steps = choose_steps(spans_.take_spans(), spans_.functions(), step_options_.step_kernel.has_value());
-  steps.cover_little = steps_cover_little(steps, spans_.work());
+  steps = choose_steps(spans_.take_spans(), spans_.functions(), spans_.loops().records(), spans_.work(),
+                       step_options_.step_kernel.has_value());
+  inside = agent_.finish();
   steps.stretch_starts = books_.stretch_starts();
   steps.end_time = now_;
 }

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "model/logged_failure.h"
 #include "model/steps.h"
+#include "replay/agent/agent_replay.h"
 #include "replay/books/books.h"
 #include "replay/ledger.h"
 #include "replay/steps/span_tracker.h"
@@ -16,25 +18,29 @@ namespace mlog {
 class RunReplay final : private EventSink {
  public:
   RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books,
-            std::vector<LoggedFailure>& failures);
+            std::vector<LoggedFailure>& failures, std::deque<AgentFact>& facts);
 
   void push(const Event& event) { merger_.push(event); }
   // Lets through the events that are still held back.
   void flush() { merger_.finish(); }
 
   int64_t overflowing_sizes() const { return ledger_.overflowing_sizes(); }
-  void close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps);
+  void close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps, InsideView& inside);
 
  private:
   void on_event(const Event& event) override;
+  void apply(const Event& event, SpanIndex owner);
+  void place_fact();
   void place_failure(LoggedFailure& logged, AllocatorId allocator);
 
   const StepOptions& step_options_;
   std::vector<LoggedFailure>& failures_;
+  std::deque<AgentFact>& facts_;  // One for each kFactPlace that is still on its way.
   TraceMerger merger_;
   SpanTracker spans_;
   Books books_;
   Ledger ledger_;
+  AgentReplay agent_;
   Time now_ = 0;
 };
 

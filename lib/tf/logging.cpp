@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/pattern.h"
 #include "base/text.h"
 
 namespace mlog {
@@ -31,12 +32,18 @@ std::string with_module(std::string_view modules, std::string_view module, int l
 
 Environment with_memory_logging(Environment environment, const LoggingOptions& options) {
   std::string& modules = environment["TF_CPP_VMODULE"];
-  modules = with_module(modules, "log_memory", 2);
+  if (options.records) modules = with_module(modules, "log_memory", 2);
   if (options.trace) modules = with_module(modules, "bfc_allocator", 3);
   if (options.cpu_bfc) environment["TF_CPU_ALLOCATOR_USE_BFC"] = "true";
   environment["TF_CPP_MIN_LOG_LEVEL"] = "0";
+  environment["TF_CPP_LOG_THREAD_ID"] = "1";
   environment.erase("TF_CPP_VLOG_FILENAME");  // It would take the records away from stderr.
   return environment;
+}
+
+bool logs_thread_ids(const Environment& environment) {
+  const auto setting = environment.find("TF_CPP_LOG_THREAD_ID");
+  return setting != environment.end() && parse_integer<int>(setting->second).value_or(0) != 0;
 }
 
 int quiet_level(const Environment& environment) {
@@ -48,5 +55,14 @@ int quiet_level(const Environment& environment) {
 bool is_hidden_at(int quiet_level, char severity) {
   return static_cast<int>(kSeverityLetters.find(severity)) < quiet_level;
 }
+
+bool continues_a_message(std::string_view line) {
+  static const Pattern continuation(
+      R"(^(\t \[\[|To enable (the following instructions|them in other operations)|Skipping registering GPU devices)"
+      R"(|Your kernel may have been built without NUMA|pciBusID: |coreClock: |totalMemory: |name: .* major: ))");
+  return continuation.found_in(line);
+}
+
+bool is_abort_by_records(std::string_view line) { return contains(line, "Check failed: h != kInvalidChunkHandle"); }
 
 }  // namespace mlog

@@ -19,6 +19,7 @@ constexpr std::string_view kSeverityLetters = "IWEF";
 using Environment = std::map<std::string, std::string>;
 
 struct LoggingOptions {
+  bool records = true;
   bool trace = true;
   bool cpu_bfc = false;
 };
@@ -26,9 +27,16 @@ struct LoggingOptions {
 // The user's environment, with the logging switched on.
 Environment with_memory_logging(Environment environment, const LoggingOptions& options);
 
+// Whether the user has the thread ids on, which recording adds to every message.
+bool logs_thread_ids(const Environment& environment);
 // The TF_CPP_MIN_LOG_LEVEL that the user asked for, and that recording has to override.
 int quiet_level(const Environment& environment);
 // Whether that level hides a message of this severity: I, W, E or F.
 bool is_hidden_at(int quiet_level, char severity);
+// Whether a line is one that some message of TensorFlow's goes on with, without a prefix of its own.
+bool continues_a_message(std::string_view line);
+// Whether a line tells of the abort that the memory records can cause on a GPU. Their second record of a scratch
+// buffer's free asks the allocator about a chunk that is gone.
+bool is_abort_by_records(std::string_view line);
 
 }  // namespace mlog

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "tf/dtype.h"
 #include "tf/step_ids.h"
+#include "view/place_columns.h"
 
 namespace mlog {
 namespace {
@@ -41,7 +42,7 @@ std::string allocator_heading(const Accounts& accounts) { return shown_if(accoun
 
 Columns<const Buffer*> buffer_columns(const Names& names, const Steps& steps, const Accounts& accounts) {
   using Row = const Buffer*;
-  return {
+  Columns<Row> columns{
       {"kernel", "KERNEL", [&](Row buffer) { return names[buffer->kernel]; }},
       {"bytes", "SIZE", [](Row buffer) { return Size{buffer->bytes}; }, kAddsUp},
       {"step", "STEP", [&](Row buffer) { return maybe<int64_t>(steps.number_at(buffer->owner)); }},
@@ -56,6 +57,7 @@ Columns<const Buffer*> buffer_columns(const Names& names, const Steps& steps, co
       {"inferred", "", [](Row buffer) { return buffer->origin == Origin::kInferred; }},
       {"context", "", context_value},
   };
+  return with_place(std::move(columns), [&](Row buffer) { return names[buffer->place]; });
 }
 
 }  // namespace mlog

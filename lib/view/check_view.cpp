@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/unreachable.h"
 #include "view/doubt_words.h"
+#include "view/place_columns.h"
 #include "view/rule_words.h"
 
 namespace mlog {
@@ -27,9 +28,11 @@ std::vector<RuleRow> rule_rows(std::span<const FileCheck> files) {
 }
 
 TablePtr culprits_table(const RuleRow& row) {
-  return make_table<Culprit>(row.rule->culprits,
-                             {{"kernel", "", [](const Culprit& culprit) { return culprit.kernel; }},
-                              {"bytes", "", [](const Culprit& culprit) { return Size{culprit.bytes}; }}});
+  Columns<Culprit> columns{{"kernel", "", [](const Culprit& culprit) { return culprit.kernel; }},
+                           {"bytes", "", [](const Culprit& culprit) { return Size{culprit.bytes}; }},
+                           {"held_by", "", [](const Culprit& culprit) { return maybe<std::string>(culprit.held_by); }}};
+  return make_table(row.rule->culprits,
+                    with_place(std::move(columns), [](const Culprit& culprit) { return culprit.place; }));
 }
 
 Columns<RuleRow> rule_columns() {
@@ -44,6 +47,7 @@ Columns<RuleRow> rule_columns() {
       {"step", "STEP", [](const Row& row) { return maybe<int64_t>(row.rule->step); }},
       {"message", "", [](const Row& row) { return rule_message(*row.rule); }},
       {"ignored", "", [](const Row& row) { return row.rule->ignored; }},
+      {"process", "", [](const Row& row) { return maybe<int64_t>(row.file->process); }},
   };
 }
 
@@ -61,6 +65,7 @@ TablePtr checked_files_table(std::span<const FileCheck> files) {
   using Row = const FileCheck*;
   return make_table<Row>(pointers_to(files),
                          {{"file", "", [](Row file) { return file->name; }},
+                          {"process", "", [](Row file) { return maybe<int64_t>(file->process); }},
                           {"passed", "", [](Row file) { return file->status() == RuleStatus::kPassed; }},
                           {"rules", "",
                            [](Row file) {
@@ -86,11 +91,11 @@ std::string describe_outcome(const FileCheck& file) {
   const std::string rules = count_of(std::ssize(file.rules), "rule");
   switch (file.status()) {
     case RuleStatus::kPassed:
-      return fmt::format("{} passed {}.", file.name, rules);
+      return fmt::format("{} passed {}.", file.title, rules);
     case RuleStatus::kUndecided:
-      return fmt::format("{} cannot be judged on {} of {}.", file.name, count, rules);
+      return fmt::format("{} cannot be judged on {} of {}.", file.title, count, rules);
     case RuleStatus::kFailed:
-      return fmt::format("{} failed {} of {}.", file.name, count, rules);
+      return fmt::format("{} failed {} of {}.", file.title, count, rules);
   }
   unreachable();
 }
@@ -113,7 +118,7 @@ Page check_page(std::span<const FileCheck> files, int64_t passing) {
     page.add_paragraph(describe_outcome(*file), tone_of(file->status()));
     page.add_table(flat_rules_table({file, 1}));
     for (const RuleResult& rule : file->rules) {
-      if (rule.status() == RuleStatus::kPassed && rule.ignored.empty()) continue;
+      if (rule.status() == RuleStatus::kPassed && rule.ignored.empty() && !mentions_host_growth(rule)) continue;
       page.add_paragraph(rule_name(rule.rule) + ": " + rule_message(rule));
     }
   }
@@ -121,7 +126,7 @@ Page check_page(std::span<const FileCheck> files, int64_t passing) {
   const FileCheck& worst = *best_first.back();
   std::string_view which = "worst";
   if (worst.status() == RuleStatus::kPassed) which = "nearest to a limit";
-  page.add_paragraph(fmt::format("{} of {} logs passed. The {} is {}.", passing, files.size(), which, worst.name),
+  page.add_paragraph(fmt::format("{} of {} logs passed. The {} is {}.", passing, files.size(), which, worst.title),
                      tone_of(worst.status()));
   return page;
 }
@@ -138,9 +143,9 @@ Warnings warnings_for_gate(const Run& run) {
 
 FileCheck check_log(const ReplayedLog& log, const Budget& budget) {
   const Run& run = log.run;
-  FileCheck check{.name = log.name, .warnings = warnings_for_gate(run)};
+  FileCheck check{.name = log.name, .title = log.title(), .process = log.process(), .warnings = warnings_for_gate(run)};
   const DoubtFinder doubts(*run.names, run.steps, run.accounts, check.warnings);
-  check.rules = judge_rules(budget, *run.names, run.steps, run.accounts, run.lifetimes, doubts);
+  check.rules = judge_rules(budget, *run.names, run.steps, run.accounts, run.lifetimes, run.inside, doubts);
   return check;
 }
 
@@ -163,7 +168,7 @@ Answer check_answer(std::span<const FileCheck> files) {
   answer.csv = flat_rules_table(files);
   answer.page = check_page(files, passing);
   for (const FileCheck& file : files) {
-    add_warnings(answer.warnings, file.warnings, shown_if(files.size() > 1, file.name));
+    add_warnings(answer.warnings, file.warnings, shown_if(files.size() > 1, file.title));
   }
   return answer;
 }

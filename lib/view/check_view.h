@@ -12,6 +12,8 @@ namespace mlog {
 
 struct FileCheck {
   std::string name;
+  std::string title = name;  // With its process, if the recording has several.
+  std::optional<int64_t> process{};
   std::vector<RuleResult> rules{};
   Warnings warnings{};
 

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unreachable.h"
+#include "view/place_columns.h"
 #include "view/questions.h"
 
 namespace mlog {
@@ -83,7 +84,7 @@ Columns<KernelChange> kernel_change_columns(bool several_allocators) {
   using Row = KernelChange;
   // The peaks of different allocators are never added.
   const bool adds_up = !several_allocators;
-  return {
+  Columns<Row> columns{
       {"kernel", "KERNEL", [](const Row& row) { return row.kernel; }},
       {"allocator", shown_if(several_allocators, "ALLOCATOR"), [](const Row& row) { return row.allocator; }},
       {"before_bytes", "BEFORE", [](const Row& row) { return Size{row.before.at_peak}; }, adds_up},
@@ -97,6 +98,7 @@ Columns<KernelChange> kernel_change_columns(bool several_allocators) {
       {"shape_changed", "", [](const Row& row) { return row.shape_changed(); }},
       {"leak", "", [](const Row& row) { return unless_empty(words_for(row.leak).for_programs); }},
   };
+  return with_place(std::move(columns), [](const Row& row) { return row.place(); });
 }
 
 Paragraph diff_headline(const Comparison& comparison, const std::string& before, const std::string& after) {
@@ -116,7 +118,7 @@ void name_leaks(Page& page, const Comparison& comparison, LeakChange kind, std::
   constexpr size_t kMostLeaksNamed = 3;
   std::vector<std::string> kernels;
   for (const KernelChange& change : comparison.kernels) {
-    if (change.leak == kind) kernels.push_back(change.kernel);
+    if (change.leak == kind) kernels.push_back(at_place(change.kernel, change.place()));
   }
   if (!kernels.empty()) page.add_line(fmt::format("A leak {}: {}.", fate, list_some(kernels, kMostLeaksNamed)), tone);
 }
@@ -141,6 +143,11 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
 
   Page& page = answer.page;
   page.add(diff_headline(comparison, name_of_side(before, same_run), name_of_side(after, same_run)));
+  const auto is_partial = [](const DiffSide& side) {
+    return std::ranges::any_of(side.log.run.accounts.all, &Account::is_lower_bound);
+  };
+  if (is_partial(before) || is_partial(after))
+    page.add_line("That is only the part of the memory that the logs show.", Tone::kDoubt);
   name_leaks(page, comparison, LeakChange::kAppeared, "appeared", Tone::kBad);
   name_leaks(page, comparison, LeakChange::kFixed, "was fixed", Tone::kGood);
   page.add_table(allocators);

@@ -25,8 +25,15 @@ std::string describe_unclear_rise(const doubt::UnclearRise& rise) {
   return fmt::format("the memory held by {} rose by {}, and may not have levelled off", holder, format_size(rise.rise));
 }
 
+std::string describe_unclear_host_rise(doubt::UnclearHostRise host) {
+  if (host.rise == 0) return "the run is too short to tell whether the process's RSS grows";
+  return fmt::format("the process's RSS rose by {} in the second half of the run, and may not have levelled off",
+                     format_size(host.rise));
+}
+
 constexpr std::string_view kMarkTheSteps =
-    "If its loop is eager or XLA, print a line at the start of each step, and name it with --step-marker.";
+    "`memlog record` finds a Python job's loop. Failing that, print a line in each step, and name it with "
+    "--step-marker.";
 
 std::string_view remedy_for_short_run(bool needs_marker) {
   if (needs_marker) return kMarkTheSteps;
@@ -81,6 +88,8 @@ std::string describe_doubt(const Doubt& why) {
                                format_size(peak.reported));
           },
           [](const doubt::JobFailed& job) { return warning_detail(job.warning); },
+          [](doubt::NoHostSamples) { return std::string("the log has no samples of the process's RSS"); },
+          [](doubt::UnclearHostRise host) { return describe_unclear_host_rise(host); },
       },
       why);
 }
@@ -100,6 +109,8 @@ std::string_view remedy_for(const Doubt& why) {
           [](const doubt::NoRateWithoutSteps&) { return kMarkTheSteps; },
           [](const doubt::PeakIsLowerBound&) { return "Capture the run with `memlog record`."sv; },
           [](const doubt::UnplacedPeak&) { return "Capture the run with `memlog record`, or leave out --warmup."sv; },
+          [](const doubt::NoHostSamples&) { return "`memlog record` takes them, in a Python job."sv; },
+          [](const doubt::UnclearHostRise&) { return remedy_for_short_run(false); },
           [&](const doubt::UntrustedLog&) { return kNone; },
           [&](const doubt::UnusableLog&) { return kNone; },
           [&](const doubt::NoSuchAllocator&) { return kNone; },

@@ -41,7 +41,7 @@ Value sparkline(const AllocatorRow& row) {
   for (StepIndex step = 0; step < figures.size(); ++step) {
     if (row.file->selection.has_step(step)) peaks.push_back(figures[step].peak);
   }
-  if (peaks.size() < 2 || !row.account().has_buffers) return {};
+  if (peaks.size() < 2 || !row.account().has_buffers || row.account().is_lower_bound) return {};
   std::vector<Bytes> bars(std::min(kWidth, peaks.size()));
   for (size_t i = 0; i < peaks.size(); ++i) {
     Bytes& bar = bars[i * bars.size() / peaks.size()];
@@ -58,8 +58,12 @@ Value sparkline(const AllocatorRow& row) {
 
 // A word, since a column in which nothing is known would be left out.
 Value peak_for_people(const AllocatorRow& row) {
-  if (!row.account().has_buffers) return std::string("unknown");
+  if (!row.account().has_buffers || row.account().is_lower_bound) return std::string("unknown");
   return Size{row.account().peak.bytes};
+}
+
+Value peak_step_value(const AllocatorRow& row) {
+  return maybe<int64_t>(row.steps().number_of(peak_step(row.account(), row.steps())));
 }
 
 }  // namespace
@@ -86,8 +90,8 @@ TablePtr summary_allocators_table(std::span<const FileSummary> files, bool name_
       {"name", "ALLOCATOR", [](const Row& row) { return row.file->log->names()[row.id]; }},
       {"peak_bytes", "", [](const Row& row) { return maybe<Size>(row.account().known_peak()); }},
       {"", "PEAK", peak_for_people},
-      {"peak_step", "AT STEP",
-       [](const Row& row) { return maybe<int64_t>(row.steps().number_of(peak_step(row.account(), row.steps()))); }},
+      {"peak_step", "", peak_step_value},
+      {"", "AT STEP", [](const Row& row) { return known_if(!row.account().is_lower_bound, peak_step_value(row)); }},
       {"", "PEAK BY STEP", sparkline},
       {"reported_peak_bytes", shown_if(whole_run, "REPORTED PEAK"),
        [](const Row& row) { return maybe<Size>(row.account().reported_peak_bytes()); }},
@@ -95,7 +99,10 @@ TablePtr summary_allocators_table(std::span<const FileSummary> files, bool name_
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }},
       {"estimated", "", [](const Row& row) { return row.account().totals.estimated_sizes > 0; }},
   };
-  if (name_files) columns.push_back({"file", "", [](const Row& row) { return row.file->log->name; }});
+  if (name_files) {
+    columns.push_back({"file", "", [](const Row& row) { return row.file->log->name; }});
+    columns.push_back({"process", "", [](const Row& row) { return maybe<int64_t>(row.file->log->process()); }});
+  }
   return make_table(std::move(rows), std::move(columns), {.on_screen = kAllocatorsOnScreen});
 }
 

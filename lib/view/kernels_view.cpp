@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/unreachable.h"
 #include "view/buffer_columns.h"
+#include "view/place_columns.h"
 
 namespace mlog {
 namespace {
@@ -19,6 +20,10 @@ std::string group_heading(GroupBy by) {
       return "DTYPE";
     case GroupBy::kShape:
       return "SHAPE";
+    case GroupBy::kLayer:
+      return "LAYER";
+    case GroupBy::kLine:
+      return "LINE";
   }
   unreachable();
 }
@@ -30,6 +35,7 @@ Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, 
   const bool full = detail == KernelDetail::kFull;
   // The peaks of different allocators are never added.
   const bool peaks_add_up = accounts.reported.size() == 1;
+  const bool is_partial = std::ranges::any_of(accounts.all, &Account::is_lower_bound);
   const auto name = [](const Row& row) { return row.name; };
   // Without ids nothing is known about lifetimes.
   const auto if_tracked = [&accounts](Bytes Row::*figure) {
@@ -43,14 +49,19 @@ Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, 
       {"allocations", shown_if(full, "COUNT"), [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }, kAddsUp},
       {"requested_bytes", "", [](const Row& row) { return Size{row.requested}; }},
-      {"bytes_at_peak", "AT PEAK", if_tracked(&Row::at_peak), peaks_add_up},
+      {"bytes_at_peak", is_partial ? "AT LOGGED PEAK" : "AT PEAK", if_tracked(&Row::at_peak), peaks_add_up},
       {"peak_bytes", shown_if(full, "OWN PEAK"), if_tracked(&Row::peak)},
       {"temporary_bytes", shown_if(full, "TEMPORARY"), if_tracked(&Row::temporary), kAddsUp},
       {"padding_bytes", shown_if(full, "PADDING"), [](const Row& row) { return Size{row.allocated - row.requested}; },
        kAddsUp},
       {"inferred_bytes", "", if_tracked(&Row::inferred)},
   };
-  if (by != GroupBy::kKernel) columns.push_back({lowercase(group_heading(by)), "", name});
+  const bool has_own_field = by != GroupBy::kKernel && by != GroupBy::kLayer;
+  if (has_own_field) columns.push_back({lowercase(group_heading(by)), "", name});
+  columns = with_place(std::move(columns), [](const Row& row) -> const Row& { return row; });
+  // The first column has it already.
+  if (by == GroupBy::kLine) columns.erase(columns.begin() + 1);
+  if (by == GroupBy::kLayer) columns.erase(columns.begin() + 2);
   return columns;
 }
 
@@ -66,10 +77,16 @@ Answer kernels_answer(const ReplayedLog& log, const Selection& selection, std::v
     return answer;
   }
   const KernelRow& most = kernels->front();
-  page.add_paragraph(fmt::format("{} allocates the most: {} in {} on {}.", most.name, format_size(most.allocated),
+  std::string label = most.name;
+  if (by == GroupBy::kKernel) label = at_place(most.name, {std::string(most.source), ""});
+  page.add_paragraph(fmt::format("{} allocates the most: {} in {} on {}.", label, format_size(most.allocated),
                                  count_of(most.allocations, "buffer"), log.names()[most.allocator]),
                      Tone::kTitle);
   page.add_table(table);
+  if ((by == GroupBy::kLayer || by == GroupBy::kLine) && !log.run.inside.pid) {
+    page.add_paragraph("Lines and layers are known only in a recording of a Python job by `memlog record`.",
+                       Tone::kDoubt);
+  }
   page.add_paragraph(
       "AT PEAK is the share of the allocator's peak. TEMPORARY was freed before the next step or call began.");
   page.add_line(suggest_command(log.command("peak")), Tone::kCommand);

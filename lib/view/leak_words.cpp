@@ -8,6 +8,7 @@
 #include "base/unreachable.h"
 #include "tf/kernels.h"
 #include "view/doubt_words.h"
+#include "view/host_words.h"
 
 namespace mlog {
 namespace {
@@ -39,6 +40,88 @@ std::string describe_rises(const Evidence& evidence) {
   return fmt::format("{} from step {} on, {}", amount, *evidence.since_step, rhythm);
 }
 
+std::string on_allocator(const LeakSite& site, const Names& names, const Accounts& accounts) {
+  if (accounts.reported.size() == 1) return "";
+  return " on " + names[site.allocator];
+}
+
+std::string describe_total(const LeakSite& site) {
+  std::string total = format_size(site.bytes) + " in all";
+  if (site.released_at_step) {
+    total = fmt::format("{} until it is released in step {}", format_size(site.bytes), *site.released_at_step);
+  }
+  if (has_much_padding(site)) total += ", padding included";
+  return total;
+}
+
+// "512 KiB more each step, made at train.py:41 (MatMul) and held by `history`".
+std::string describe_by_line(const LeakSite& site, const Names& names, const Accounts& accounts) {
+  std::string text = "memory piles up as the run goes on";
+  if (site.bytes_per_step) text = format_size(*site.bytes_per_step) + " more each step";
+  if (site.bytes_per_step && site.evidence.period != 1) text += " on average";
+  const Place& place = names[site.place];
+  std::string maker = place.layer;
+  if (maker.empty()) maker = names[site.typical().kernel];
+  if (maker.starts_with('(')) maker = maker.substr(1, maker.size() - 2);  // The label of an unnamed buffer.
+  const bool has_other_lines = std::ranges::any_of(
+      site.buffers, [&](const Buffer* buffer) { return names[buffer->place].source != place.source; });
+  text += fmt::format("{}, made at {} ({})", on_allocator(site, names, accounts), place.source, maker);
+  if (has_other_lines) text += " among other lines";
+  if (site.held_by) text += fmt::format(" and held by `{}`", *site.held_by);
+  return text;
+}
+
+std::vector<Paragraph> describe_tensor_leak(const Leaks& leaks, const Names& names, const Accounts& accounts) {
+  const LeakSite& site = leaks.sites.front();
+  std::string others;
+  if (const auto growing = std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict); growing > 1) {
+    others = fmt::format(" With {}, {} has leaked.", count_of(growing - 1, "smaller site"),
+                         format_size(leaks.leaked_bytes.value_or(0)));
+  }
+  if (!names[site.place].source.empty()) {
+    return {{fmt::format("Leak: {}.", describe_by_line(site, names, accounts)), Tone::kBad},
+            {fmt::format("That is {}.{}", describe_total(site), others)}};
+  }
+  std::string text = "Leak: " + describe_growth(site, names, accounts);
+  if (site.held_by) text += fmt::format(", held by `{}`", *site.held_by);
+  return {{text + "." + others, Tone::kBad}};
+}
+
+Paragraph describe_tensors_beside_host(const Leaks& leaks, const Accounts& accounts, const Selection& selection) {
+  if (leaks.doubt) return {fmt::format("It may be tensors: {}.", describe_doubt(*leaks.doubt)), Tone::kDoubt};
+  if (leaks.grows_in_other_steps) return {"Tensors leak too, in other steps.", Tone::kDoubt};
+  if (selection.limits_kernels()) return {"The kernels that match --kernel do not leak."};
+  if (std::ranges::any_of(accounts.all, &Account::is_lower_bound)) return {"The tensors that the log shows are level."};
+  return {"TensorFlow's tensors are level."};
+}
+
+Paragraph describe_absence_of_leak(const Leaks& leaks, const Selection& selection) {
+  if (leaks.doubt) return {fmt::format("A leak cannot be ruled out: {}.", describe_doubt(*leaks.doubt)), Tone::kDoubt};
+  if (leaks.grows_in_other_steps) {
+    return {
+        "The run leaks, but no leaked buffer is from these steps. (What the last step keeps cannot be told from its "
+        "result.)",
+        Tone::kDoubt};
+  }
+  if (selection.limits_kernels()) {
+    if (leaks.sites.empty()) return {"No kernel that matches --kernel keeps any memory."};
+    return {"No leak among the kernels that match --kernel."};
+  }
+  std::string_view opening = "No leak";
+  if (leaks.host && leaks.host->verdict == Verdict::kUndecided) {
+    opening = "The run is too short to judge the process's RSS, but its tensors do not leak";
+  }
+  if (leaks.basis == Basis::kAllocations) {
+    return {fmt::format("{}: nothing piles up in the second half of the run's allocations.", opening), Tone::kGood};
+  }
+  if (leaks.sites.empty()) return {fmt::format("{}: every buffer here is freed.", opening), Tone::kGood};
+  std::string since = "after warm-up";
+  if (leaks.level_since_step) since = fmt::format("from step {} on", *leaks.level_since_step);
+  return {
+      fmt::format("{}: the {} that stays allocated is level {}.", opening, format_size(leaks.candidate_bytes), since),
+      Tone::kGood};
+}
+
 }  // namespace
 
 std::string leak_verdict_name(Verdict verdict) {
@@ -59,6 +142,8 @@ std::string grouping_name(GroupedBy grouped_by) {
       return "kernel";
     case GroupedBy::kName:
       return "name";
+    case GroupedBy::kLine:
+      return "line";
     case GroupedBy::kSize:
       return "size";
     case GroupedBy::kAllocator:
@@ -87,45 +172,32 @@ std::string describe_growth(const LeakSite& site, const Names& names, const Acco
   if (!later.empty() && !kernel_traits(later).pass_through && site.kernels.size() == 1) {
     text += fmt::format(" (later {})", later);
   }
-  text += describe_pace(site);
-  if (accounts.reported.size() > 1) text += " on " + names[site.allocator];
-  std::string total = format_size(site.bytes) + " in all";
-  if (site.released_at_step) {
-    total = fmt::format("{} until it is released in step {}", format_size(site.bytes), *site.released_at_step);
-  }
-  if (has_much_padding(site)) total += ", padding included";
-  return fmt::format("{} ({})", text, total);
+  if (!names[site.place].source.empty()) text += " at " + names[site.place].source;
+  return fmt::format("{}{}{} ({})", text, describe_pace(site), on_allocator(site, names, accounts),
+                     describe_total(site));
 }
 
-Paragraph leak_finding(const Leaks& leaks, const Names& names, const Accounts& accounts, const Selection& selection) {
-  const auto growing = std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict);
-  if (growing > 0) {
-    std::string text = fmt::format("Leak: {}.", describe_growth(leaks.sites.front(), names, accounts));
-    if (growing > 1) {
-      text += fmt::format(" With {}, {} has leaked.", count_of(growing - 1, "smaller site"),
-                          format_size(leaks.leaked_bytes.value_or(0)));
-    }
-    return {text, Tone::kBad};
+std::vector<Paragraph> leak_findings(const Leaks& leaks, const Names& names, const Accounts& accounts,
+                                     const Selection& selection) {
+  std::vector<Paragraph> findings;
+  const bool host_rises = leaks.host && (leaks.host_grows() || leaks.host->is_in_doubt());
+  const Tone host_tone = leaks.host_grows() ? Tone::kBad : Tone::kDoubt;
+  if (leaks.leaked_bytes > 0) {
+    findings = describe_tensor_leak(leaks, names, accounts);
+    if (host_rises) findings.push_back({fmt::format("Also, {}.", describe_host_growth(*leaks.host)), host_tone});
+  } else if (host_rises) {
+    const std::string_view opening = leaks.host_grows() ? "Leak" : "A leak cannot be ruled out";
+    findings.push_back({fmt::format("{}: {}.", opening, describe_host_growth(*leaks.host)), host_tone});
+    findings.push_back(describe_tensors_beside_host(leaks, accounts, selection));
+  } else {
+    findings.push_back(describe_absence_of_leak(leaks, selection));
   }
-  if (leaks.doubt) return {fmt::format("A leak cannot be ruled out: {}.", describe_doubt(*leaks.doubt)), Tone::kDoubt};
-  if (leaks.grows_in_other_steps) {
-    return {
-        "The run leaks, but no leaked buffer is from these steps. (What the last step keeps cannot be told from its "
-        "result.)",
-        Tone::kDoubt};
-  }
-  if (selection.limits_kernels()) {
-    if (leaks.sites.empty()) return {"No kernel that matches --kernel keeps any memory."};
-    return {"No leak among the kernels that match --kernel."};
-  }
-  if (leaks.basis == Basis::kAllocations) {
-    return {"No leak: nothing piles up in the second half of the run's allocations.", Tone::kGood};
-  }
-  if (leaks.sites.empty()) return {"No leak: every buffer here is freed.", Tone::kGood};
-  std::string since = "after warm-up";
-  if (leaks.level_since_step) since = fmt::format("from step {} on", *leaks.level_since_step);
-  return {fmt::format("No leak: the {} that stays allocated is level {}.", format_size(leaks.candidate_bytes), since),
-          Tone::kGood};
+  if (leaks.cause) findings.push_back({describe_cause(*leaks.cause), Tone::kBad});
+  return findings;
+}
+
+void add_findings(Page& page, const std::vector<Paragraph>& findings) {
+  for (size_t i = 0; i < findings.size(); ++i) page.add({findings[i].text, findings[i].tone, i > 0});
 }
 
 std::string describe_evidence(const LeakSite& site) {
@@ -154,7 +226,15 @@ std::string describe_evidence(const LeakSite& site) {
 }
 
 std::string where_to_look(const Leaks& leaks, const Names& names) {
+  if (leaks.cause) return advice_on(*leaks.cause);
+  if (leaks.leaked_bytes.value_or(0) == 0) return where_to_look_on_host(leaks.host.value());
   const LeakSite& site = leaks.sites.front();
+  if (site.held_by && site.buffers.size() == 1) {
+    return fmt::format("`{}` gets larger at each step. Bound it, or gather its parts on the host.", *site.held_by);
+  }
+  if (site.held_by) {
+    return fmt::format("Bound `{}`, or keep in it only what you need, as a Python number or on disk.", *site.held_by);
+  }
   const Buffer& leaked = site.typical();
   if (is_python_scalar(names[leaked.kernel], leaked.requested)) {
     return "These are Python numbers made into tensors. In eager mode TensorFlow caches one for each distinct value, "

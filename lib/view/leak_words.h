@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "analyze/leaks.h"
 #include "render/document.h"
@@ -19,9 +20,11 @@ std::string site_label(const LeakSite& site, const Names& names);
 std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts);
 // Why it has its verdict: "rose by 12.3 MiB from step 1 on, in every step".
 std::string describe_evidence(const LeakSite& site);
-// Whether there is a leak.
-Paragraph leak_finding(const Leaks& leaks, const Names& names, const Accounts& accounts, const Selection& selection);
-// For the first of the sites, which must be growing.
+// Whether there is a leak, of tensors or of the process's other memory, and its cause. The answer comes first.
+std::vector<Paragraph> leak_findings(const Leaks& leaks, const Names& names, const Accounts& accounts,
+                                     const Selection& selection);
+void add_findings(Page& page, const std::vector<Paragraph>& findings);
+// Something must be growing: the first of the sites, or the process's other memory.
 std::string where_to_look(const Leaks& leaks, const Names& names);
 
 }  // namespace mlog

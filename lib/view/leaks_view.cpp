@@ -8,7 +8,9 @@
 #include "base/unreachable.h"
 #include "view/buffer_columns.h"
 #include "view/doubt_words.h"
+#include "view/host_words.h"
 #include "view/leak_words.h"
+#include "view/place_columns.h"
 #include "view/questions.h"
 
 namespace mlog {
@@ -23,7 +25,7 @@ std::vector<std::string> kernel_names(const LeakSite& site, const Names& names) 
 
 Columns<LeakSite> site_columns(const Names& names, const Accounts& accounts) {
   using Row = LeakSite;
-  return {
+  Columns<Row> columns{
       {"kernel", "", [&](const Row& site) { return names[site.kernel()]; }},
       {"", "KERNEL", [&](const Row& site) { return site_label(site, names); }},
       {"allocator", allocator_heading(accounts), [&](const Row& site) { return names[site.allocator]; }},
@@ -43,7 +45,9 @@ Columns<LeakSite> site_columns(const Names& names, const Accounts& accounts) {
       {"period_steps", "", [](const Row& site) { return maybe<int64_t>(site.evidence.period); }},
       {"rise_bytes", "", [](const Row& site) { return known_if(site.evidence.rises > 0, Size{site.evidence.rise}); }},
       {"evidence", "", describe_evidence},
+      {"held_by", "HELD BY", [](const Row& site) { return maybe<std::string>(site.held_by); }},
   };
+  return with_place(std::move(columns), [&](const Row& site) { return names[site.place]; });
 }
 
 TablePtr candidate_buffers_table(const Run& run, const Leaks& leaks, const RowOptions& rows) {
@@ -59,7 +63,7 @@ TablePtr candidate_buffers_table(const Run& run, const Leaks& leaks, const RowOp
     return leak_verdict_name(verdicts[position(buffer)]);
   };
   Columns<const Buffer*> columns = buffer_columns(*run.names, run.steps, run.accounts);
-  columns.insert(columns.begin() + 1, {"verdict", "VERDICT", verdict});
+  columns.insert(std::ranges::find(columns, "bytes", &Column<const Buffer*>::key), {"verdict", "VERDICT", verdict});
   return make_table(std::move(buffers), std::move(columns), rows);
 }
 
@@ -81,7 +85,8 @@ void add_evidence(Page& page, const Leaks& leaks, const Names& names) {
   std::vector<std::string> lines;
   for (const LeakSite& site : leaks.sites) {
     if (site.evidence.rises == 0 || lines.size() == kMostLines) continue;
-    lines.push_back(fmt::format("{} {}.", site_label(site, names), describe_evidence(site)));
+    lines.push_back(fmt::format("{} {}.", at_place(site_label(site, names), {names[site.place].source, ""}),
+                                describe_evidence(site)));
   }
   if (const auto hand_overs = std::ranges::count(leaks.sites, Reason::kHandOver, &LeakSite::reason)) {
     lines.push_back(fmt::format("At {}, new buffers only took the place of others of their size.",
@@ -98,7 +103,9 @@ Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const Ro
   Answer answer;
   answer.fields = {{"leaked_bytes", maybe<Size>(leaks.leaked_bytes)},
                    {"candidate_bytes", Size{leaks.candidate_bytes}},
-                   {"judged_over", basis_value(leaks.basis)}};
+                   {"judged_over", basis_value(leaks.basis)},
+                   {"host", host_value(leaks.host)},
+                   {"cause", cause_value(leaks.cause)}};
   // --sort and --top arrange the main list.
   TablePtr main_list;
   if (single_buffers) {
@@ -112,17 +119,15 @@ Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const Ro
   answer.csv = main_list;
 
   Page& page = answer.page;
-  page.add(leak_finding(leaks, log.names(), run.accounts, selection));
+  add_findings(page, leak_findings(leaks, log.names(), run.accounts, selection));
   if (selection.limits_steps()) page.add_line("Only buffers allocated in the chosen steps are counted.");
   if (leaks.basis == Basis::kAllocations) page.add_line(std::string(kJudgedOverAllocations));
   page.add_table(main_list);
   add_evidence(page, leaks, log.names());
   if (leaks.doubt && !remedy_for(*leaks.doubt).empty()) page.add_paragraph(std::string(remedy_for(*leaks.doubt)));
-  if (leaks.leaked_bytes > 0) {
-    page.add_paragraph(where_to_look(leaks, log.names()));
-    if (!single_buffers && !selection.limits_steps()) {
-      page.add_line(suggest_command(log.command("leaks", "--buffers")), Tone::kCommand);
-    }
+  if (leaks.leaked_bytes > 0 || leaks.host_grows()) page.add_paragraph(where_to_look(leaks, log.names()));
+  if (leaks.leaked_bytes > 0 && !single_buffers && !selection.limits_steps()) {
+    page.add_line(suggest_command(log.command("leaks", "--buffers")), Tone::kCommand);
   }
 
   answer.warnings = warnings_about(run.warnings, selection);

@@ -9,6 +9,7 @@
 #include "tf/dtype.h"
 #include "view/buffer_columns.h"
 #include "view/failure_words.h"
+#include "view/place_columns.h"
 
 namespace mlog {
 namespace {
@@ -22,27 +23,29 @@ std::string holder_name(const Holder& holder) {
 
 TablePtr holders_table(const Names& names, std::vector<Holder> holders, const RowOptions& rows) {
   using Row = Holder;
-  return make_table<Row>(std::move(holders),
-                         {{"kernel", "HELD BY", holder_name},
-                          {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
-                          {"buffers", "BUFFERS", [](const Row& row) { return Count{row.buffers}; }, kAddsUp},
-                          {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.buffer); }},
-                          {"dtype", "", [](const Row& row) { return dtype_value(row.buffer); }},
-                          {"shape", "", [&](const Row& row) { return shape_value(names, row.buffer); }}},
-                         rows.with_on_screen(kRowsOfEvidence));
+  Columns<Row> columns{{"kernel", "HELD BY", holder_name},
+                       {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
+                       {"buffers", "BUFFERS", [](const Row& row) { return Count{row.buffers}; }, kAddsUp},
+                       {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.buffer); }},
+                       {"dtype", "", [](const Row& row) { return dtype_value(row.buffer); }},
+                       {"shape", "", [&](const Row& row) { return shape_value(names, row.buffer); }}};
+  return make_table(std::move(holders),
+                    with_place(std::move(columns), [&](const Row& row) { return names[row.place()]; }),
+                    rows.with_on_screen(kRowsOfEvidence));
 }
 
 TablePtr in_the_way_table(const Names& names, std::vector<Holder> buffers) {
   using Row = Holder;
-  return make_table<Row>(std::move(buffers),
-                         {{"address", "", [](const Row& row) { return id_value(row.address); }},
-                          {"", "IN THE WAY AT", [](const Row& row) { return format_address(row.address); }},
-                          {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
-                          {"kernel", "KERNEL", [](const Row& row) { return unless_empty(row.kernel); }},
-                          {"", "TENSOR", [&](const Row& row) { return tensor_value(names, row.buffer); }},
-                          {"dtype", "", [](const Row& row) { return dtype_value(row.buffer); }},
-                          {"shape", "", [&](const Row& row) { return shape_value(names, row.buffer); }}},
-                         {.on_screen = kRowsOfEvidence});
+  Columns<Row> columns{{"address", "", [](const Row& row) { return id_value(row.address); }},
+                       {"", "IN THE WAY AT", [](const Row& row) { return format_address(row.address); }},
+                       {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
+                       {"kernel", "KERNEL", [](const Row& row) { return unless_empty(row.kernel); }},
+                       {"", "TENSOR", [&](const Row& row) { return tensor_value(names, row.buffer); }},
+                       {"dtype", "", [](const Row& row) { return dtype_value(row.buffer); }},
+                       {"shape", "", [&](const Row& row) { return shape_value(names, row.buffer); }}};
+  return make_table(std::move(buffers),
+                    with_place(std::move(columns), [&](const Row& row) { return names[row.place()]; }),
+                    {.on_screen = kRowsOfEvidence});
 }
 
 TablePtr size_classes_table(std::vector<SizeClass> classes) {

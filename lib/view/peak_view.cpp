@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "view/buffer_columns.h"
+#include "view/place_columns.h"
 #include "view/questions.h"
 #include "view/run_words.h"
 
@@ -15,16 +16,16 @@ struct PeakRow {
   Bytes unlisted;  // What --kernel and --top leave out.
 };
 
-void describe_peak(Page& page, const Peak& peak, const Names& names, const Steps& steps) {
+void describe_peak(Page& page, const Peak& peak, const Run& run) {
+  const Names& names = *run.names;
   if (!peak.bytes) {
     page.add_paragraph(fmt::format("The peak of {} is unknown.", names[peak.allocator]), Tone::kDoubt);
     return;
   }
-  page.add_paragraph(fmt::format("{} peaked at {}{}.", names[peak.allocator], format_exact_size(*peak.bytes),
-                                 in_which_step(steps, peak.step)),
-                     Tone::kTitle);
+  page.add_paragraph(describe_peak_level(run, peak, format_exact_size(*peak.bytes)), Tone::kTitle);
   if (const Buffer* buffer = peak.set_by) {
-    std::string text = fmt::format("{} set the peak with {}", names[buffer->kernel], format_size(buffer->bytes));
+    std::string text = fmt::format("{} set the peak with {}", at_place(names[buffer->kernel], names[buffer->place]),
+                                   format_size(buffer->bytes));
     const std::string tensor = tensor_text(buffer->dtype, names[buffer->shape]);
     if (!tensor.empty()) text += " for " + tensor;
     page.add_line(text + ".");
@@ -44,15 +45,14 @@ TablePtr peak_shares_table(const std::vector<const Buffer*>& buffers, Bytes peak
                            const RowOptions& rows) {
   using Row = KernelShare;
   const auto whole = static_cast<double>(std::max<Bytes>(peak, 1));
-  return make_table<Row>(
-      shares_by_kernel(buffers, names),
-      {{"kernel", "KERNEL", [&](const Row& row) { return names[row.kernel]; }},
-       {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
-       {"", "SHARE", [whole](const Row& row) { return Share{static_cast<double>(row.bytes) / whole}; }},
-       {"buffers", "BUFFERS", [](const Row& row) { return Count{row.buffers}; }, kAddsUp},
-       {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.largest); }},
-       {"", "LATER NAME", [&](const Row& row) { return name_value(names, row.largest->later_name); }}},
-      rows);
+  Columns<Row> columns{{"kernel", "KERNEL", [&](const Row& row) { return names[row.kernel]; }},
+                       {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
+                       {"", "SHARE", [whole](const Row& row) { return Share{static_cast<double>(row.bytes) / whole}; }},
+                       {"buffers", "BUFFERS", [](const Row& row) { return Count{row.buffers}; }, kAddsUp},
+                       {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.largest); }},
+                       {"", "LATER NAME", [&](const Row& row) { return name_value(names, row.largest->later_name); }}};
+  return make_table(shares_by_kernel(buffers, names),
+                    with_place(std::move(columns), [&](const Row& row) { return names[row.largest->place]; }), rows);
 }
 
 Value part_of_peak(const PeakRow& row, Bytes bytes) { return known_if(row.peak.bytes.has_value(), Size{bytes}); }
@@ -92,7 +92,7 @@ Answer peak_answer(const ReplayedLog& log, const Selection& selection, const Row
     Bytes unlisted = peak.bytes.value_or(0);
     for (size_t row = 0; row < listed->rows_for_programs(); ++row) unlisted -= buffers[listed->source_of(row)]->bytes;
 
-    describe_peak(answer.page, peak, log.names(), run.steps);
+    describe_peak(answer.page, peak, run);
     if (single_buffers || rows.sort) {
       answer.page.add_table(listed);
     } else {

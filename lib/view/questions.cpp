@@ -5,8 +5,8 @@ namespace mlog {
 DoubtFinder doubts_of(const Run& run) { return {*run.names, run.steps, run.accounts, run.warnings}; }
 
 Leaks leaks_of(const Run& run, const Selection& selection) {
-  return select_leaks(find_leak_sites(*run.names, run.steps, run.lifetimes), *run.names, run.steps, run.accounts,
-                      selection, doubts_of(run).about_growth(selection.only_allocator()));
+  return find_leaks(*run.names, run.steps, run.accounts, run.lifetimes, run.inside, selection,
+                    doubts_of(run).about_growth(selection.only_allocator()));
 }
 
 Peak peak_of(const Run& run, AllocatorId allocator) {

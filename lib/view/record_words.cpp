@@ -6,36 +6,99 @@
 #include "view/replayed_log.h"
 
 namespace mlog {
+namespace {
+
+std::string list_processes(std::span<const pid_t> processes) {
+  constexpr size_t kMostListed = 4;
+  std::vector<std::string> pids;
+  for (const pid_t process : processes) pids.push_back(std::to_string(process));
+  return "pid " + list_some(pids, kMostListed);
+}
+
+std::string describe_empty_recording(const Recording& recording, const RecordingOptions& options) {
+  std::string text = "recorded nothing";
+  if (recording.kept_old_file) text += fmt::format(", and left {} as it was", options.path);
+  if (recording.end.shell_status() != 0)
+    return text + ". The command failed, perhaps before TensorFlow allocated anything.";
+  if (recording.saw_agent) return text + ". The job imported TensorFlow, but ran no op.";
+  return text +
+         ". Either no TensorFlow op ran, or the program redirects stderr, or it sets TF_CPP_MIN_LOG_LEVEL or "
+         "TF_CPP_VMODULE itself and the agent was not there to undo that.";
+}
+
+std::string describe_counts(const Recording& recording, const RecordingOptions& options) {
+  std::vector<std::string> counts{count_of(recording.records, "record")};
+  if (recording.traced_allocations > 0) counts.push_back(count_of(recording.traced_allocations, "traced allocation"));
+  if (recording.steps > 0) counts.push_back(count_of(recording.steps, "step"));
+  if (recording.failures > 0) counts.push_back(count_of(recording.failures, "out-of-memory failure"));
+  std::string text = fmt::format("recorded {}", fmt::join(counts, ", "));
+  if (recording.processes > 1) text += fmt::format(" from {} processes", recording.processes);
+  if (const int64_t steps = recording.end.stopped_after_steps)
+    text += ", and ended the job after " + count_of(steps, "step");
+  return fmt::format("{}. Next: memlog summary {}", text, path_in_command(options.path));
+}
+
+std::vector<std::string> describe_gaps(const Recording& recording, const RecordingOptions& options) {
+  std::vector<std::string> gaps;
+  if (options.step_marker && recording.steps == 0) {
+    gaps.push_back(fmt::format("no line matched the step marker '{}'.", options.step_marker->expression()));
+  }
+  if (recording.steps > 0 && recording.processes > 1) {
+    gaps.emplace_back(
+        "a printed line does not say which process wrote it, so the step markers may be misplaced. Leave out "
+        "--step-marker, or put `record` inside the launcher.");
+  }
+  if (options.logging.trace && recording.traced_allocations == 0 && !recording.told_of_missing_trace) {
+    gaps.push_back(describe_missing_trace(options, recording.saw_agent));
+  }
+  return gaps;
+}
+
+}  // namespace
 
 std::string describe_write_error(const Error& error) {
   return fmt::format("{} The job goes on, unrecorded.", error.what());
 }
 
-std::optional<std::string> advice_on_recording(const Recording& recording, const RecordingOptions& options) {
-  if (!recording.saw_memory()) return std::nullopt;
-  if (options.step_marker && recording.steps == 0) {
-    return fmt::format("no line matched the step marker '{}'.", options.step_marker->expression());
-  }
-  if (!options.logging.trace || recording.traced_allocations > 0) return std::nullopt;
-  const std::string fact = "there was no allocator trace, so eager ops and XLA are missing. ";
-  if (options.logging.cpu_bfc) return fact + "It needs a recent TensorFlow, and TF_GPU_ALLOCATOR unset.";
-  return fact + "On a CPU add --cpu-bfc; on a GPU unset TF_GPU_ALLOCATOR.";
+std::string describe_missing_trace(const RecordingOptions& options, bool has_agent) {
+  std::string_view missing = "eager ops and XLA";
+  if (has_agent) missing = "XLA and scratch memory";
+  if (!options.logging.records) missing = "all tensors";
+  std::string_view remedy = "On a CPU add --cpu-bfc; on a GPU unset TF_GPU_ALLOCATOR.";
+  if (options.logging.cpu_bfc) remedy = "It needs a recent TensorFlow, and TF_GPU_ALLOCATOR unset.";
+  return fmt::format("there is no allocator trace, so the recording misses {}. {}", missing, remedy);
 }
 
-std::string describe_recording(const Recording& recording, const RecordingOptions& options) {
-  if (!recording.whole) return fmt::format("the recording in {} is incomplete, since writing it failed.", options.path);
-  if (!recording.saw_memory() && recording.end.shell_status() != 0) {
-    return "recorded nothing. The command failed, perhaps before TensorFlow allocated anything.";
+std::string describe_wait(std::span<const pid_t> workers) {
+  return fmt::format("the command has ended, and the recording goes on until its workers have too ({}).",
+                     list_processes(workers));
+}
+
+std::vector<std::string> describe_recording(const Recording& recording, const RecordingOptions& options) {
+  std::vector<std::string> lines;
+  if (recording.saw_memory()) lines = describe_gaps(recording, options);
+  if (!recording.whole) {
+    lines.push_back(fmt::format("the recording in {} is incomplete, since writing it failed.", options.path));
+  } else if (recording.saw_memory()) {
+    lines.push_back(describe_counts(recording, options));
+  } else {
+    lines.push_back(describe_empty_recording(recording, options));
   }
-  if (!recording.saw_memory()) {
-    return "recorded nothing. Either no TensorFlow op ran, or the program sets TF_CPP_MIN_LOG_LEVEL or TF_CPP_VMODULE "
-           "itself, or it redirects stderr.";
+  if (options.agent && recording.saw_memory() && !recording.saw_agent) {
+    lines.emplace_back(
+        "the agent did not start, so lines, layers, holders, host memory and the steps of eager loops are missing. It "
+        "needs TensorFlow on Python 3.8 or later, without -I, -E or -S, and with the PYTHONPATH that `record` sets.");
   }
-  std::vector<std::string> counts{count_of(recording.records, "record")};
-  if (recording.traced_allocations > 0) counts.push_back(count_of(recording.traced_allocations, "traced allocation"));
-  if (recording.steps > 0) counts.push_back(count_of(recording.steps, "step"));
-  if (recording.failures > 0) counts.push_back(count_of(recording.failures, "out-of-memory failure"));
-  return fmt::format("recorded {}. Next: memlog summary {}", fmt::join(counts, ", "), path_in_command(options.path));
+  if (!recording.left_running.empty()) {
+    lines.push_back(fmt::format("what the command left running is not recorded from here on ({}).",
+                                list_processes(recording.left_running)));
+  }
+  if (recording.aborted_by_records) {
+    lines.emplace_back(
+        "TensorFlow aborted in its allocator, which its memory records can cause on a GPU. Record again with "
+        "--no-records: the trace and the agent still give bytes, steps and lines.");
+  }
+  return lines;
 }
 
 }  // namespace mlog

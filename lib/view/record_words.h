@@ -1,16 +1,18 @@
 // What `memlog record` tells the user.
 #pragma once
 
-#include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
-#include "capture/recorder.h"
+#include "capture/recording.h"
 
 namespace mlog {
 
 std::string describe_write_error(const Error& error);
-// What the recording lacks, and how to get it next time.
-std::optional<std::string> advice_on_recording(const Recording& recording, const RecordingOptions& options);
-std::string describe_recording(const Recording& recording, const RecordingOptions& options);
+std::string describe_missing_trace(const RecordingOptions& options, bool has_agent);
+std::string describe_wait(std::span<const pid_t> workers);
+// What was recorded, what it lacks, and how to get that next time. A line each.
+std::vector<std::string> describe_recording(const Recording& recording, const RecordingOptions& options);
 
 }  // namespace mlog

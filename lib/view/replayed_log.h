@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,10 @@ struct ReplayedLog {
   Run run;
 
   const Names& names() const { return *run.names; }
+  // Its name, and which process it is of a recording with several.
+  std::string title() const;
+  // Known only for a recording that tells processes apart.
+  std::optional<int64_t> process() const;
   // A command line to suggest for this log.
   std::string command(std::string_view verb, std::string_view options = "") const;
 };

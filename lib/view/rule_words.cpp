@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "base/unreachable.h"
 #include "view/doubt_words.h"
+#include "view/host_words.h"
+#include "view/place_columns.h"
 
 namespace mlog {
 namespace {
@@ -24,7 +26,8 @@ std::string describe_culprits(const RuleResult& result) {
   for (const Culprit& culprit : result.culprits) {
     std::string amount = format_size_change(culprit.bytes);
     if (result.rule == Rule::kMaxPeak) amount = format_size(culprit.bytes);
-    parts.push_back(fmt::format("{} ({})", culprit.kernel, amount));
+    if (culprit.held_by) amount += fmt::format(", held by `{}`", *culprit.held_by);
+    parts.push_back(fmt::format("{} ({})", at_place(culprit.kernel, culprit.place), amount));
   }
   if (result.is_reported_peak)
     return fmt::format("At the highest point that the records show: {}.", fmt::join(parts, ", "));
@@ -43,12 +46,13 @@ std::string describe_peak_rule(const RuleResult& result) {
   return text;
 }
 
-std::string describe_leak_rule(const RuleResult& result) {
+std::string describe_tensors(const RuleResult& result) {
   std::string text;
   if (!result.ignored.empty()) {
     text = fmt::format("Known leaks ignored: {}. ", list_some(result.ignored, kMostCulprits));
     if (result.culprits.empty()) return text + "Nothing else is growing.";
   }
+  if (result.culprits.empty() && mentions_host_growth(result)) return "No tensors are growing.";
   if (result.culprits.empty()) return "Nothing is growing.";
   text += format_size(result.leaked) + " leaked";
   if (result.step) text += fmt::format(" from step {} on", *result.step);
@@ -57,7 +61,32 @@ std::string describe_leak_rule(const RuleResult& result) {
   return text + ". " + describe_culprits(result);
 }
 
+std::string with_cause(const std::string& text, const RuleResult& result) {
+  if (!result.cause) return text;
+  return text + " " + describe_cause(*result.cause);
+}
+
+std::string describe_leak_rule(const RuleResult& result) {
+  std::string text = describe_tensors(result);
+  if (result.host && mentions_host_growth(result)) {
+    text += fmt::format(" Outside this rule, {}; --max-rss-growth limits that.", describe_host_growth(*result.host));
+  }
+  return with_cause(text, result);
+}
+
+std::string describe_rss_growth_rule(const RuleResult& result) {
+  if (!result.host || result.host->verdict != Verdict::kGrowing) return "The process's other memory (RSS) is level.";
+  return with_cause(fmt::format("Outside TensorFlow's allocators, {}. That is {}.", describe_host_growth(*result.host),
+                                against_limit(result)),
+                    result);
+}
+
 }  // namespace
+
+bool mentions_host_growth(const RuleResult& result) {
+  const bool is_on_tensors = result.rule == Rule::kNoLeaks || result.rule == Rule::kMaxLeakPerStep;
+  return is_on_tensors && result.host && (result.host->verdict == Verdict::kGrowing || result.host->is_in_doubt());
+}
 
 std::string rule_name(Rule rule) {
   switch (rule) {
@@ -69,6 +98,10 @@ std::string rule_name(Rule rule) {
       return "no-leaks";
     case Rule::kMaxLeakPerStep:
       return "max-leak-per-step";
+    case Rule::kMaxRss:
+      return "max-rss";
+    case Rule::kMaxRssGrowth:
+      return "max-rss-growth";
   }
   unreachable();
 }
@@ -94,6 +127,11 @@ std::string rule_message(const RuleResult& result) {
     case Rule::kNoLeaks:
     case Rule::kMaxLeakPerStep:
       return describe_leak_rule(result);
+    case Rule::kMaxRss:
+      return fmt::format("The process's RSS peaked at {}, {}.", format_size(result.actual.value_or(0)),
+                         against_limit(result));
+    case Rule::kMaxRssGrowth:
+      return describe_rss_growth_rule(result);
   }
   unreachable();
 }

@@ -6,6 +6,33 @@
 #include "base/unreachable.h"
 
 namespace mlog {
+namespace {
+
+// Keras's method, where the steps are its batches.
+std::string_view loop_kind_name(LoopKind kind) {
+  switch (kind) {
+    case LoopKind::kUser:
+      return "loop";
+    case LoopKind::kTrain:
+      return "fit";
+    case LoopKind::kTest:
+      return "evaluate";
+    case LoopKind::kPredict:
+      return "predict";
+  }
+  unreachable();
+}
+
+std::string describe_agent_loop(const AgentLoop& loop) {
+  if (loop.kind == LoopKind::kUser) return fmt::format("Steps are the iterations of the loop at {}.", loop.source);
+  std::string text = fmt::format("Steps are the batches of `{}`", loop_kind_name(loop.kind));
+  if (!loop.source.empty()) text += " at " + loop.source;
+  if (loop.validation_batches > 0)
+    text += fmt::format(", without the {} for validation", with_commas(loop.validation_batches));
+  return text + ".";
+}
+
+}  // namespace
 
 std::string describe_log(const Run& run) {
   std::string text = count_of(run.input.memory_records, "record");
@@ -14,7 +41,9 @@ std::string describe_log(const Run& run) {
   if (run.run_count > 1) text += fmt::format(", run {} of {}", run.number, run.run_count);
   if (run.capture && run.capture->end) {
     const CaptureEnd& end = *run.capture->end;
-    if (end.signal != 0) {
+    if (end.stopped_after_steps > 0) {
+      text += ", ended by --stop-after";
+    } else if (end.signal != 0) {
       text += fmt::format(", killed by signal {}", end.signal);
     } else {
       text += fmt::format(", exit status {}", end.exit_code);
@@ -40,12 +69,14 @@ std::string describe_step_source(const Steps& steps, const Names& names, const R
       return "Steps are the calls that run the --step-kernel.";
     case StepSource::kEachCall:
       return "No function recurs, so each call is a step.";
+    case StepSource::kAgentLoop:
+      return describe_agent_loop(steps.agent_loop.value());
   }
   unreachable();
 }
 
-std::string step_source_name(StepSource source) {
-  switch (source) {
+std::string step_source_name(const Steps& steps) {
+  switch (steps.source) {
     case StepSource::kNone:
       return "none";
     case StepSource::kMarkers:
@@ -58,8 +89,17 @@ std::string step_source_name(StepSource source) {
       return "step_kernel";
     case StepSource::kEachCall:
       return "each_call";
+    case StepSource::kAgentLoop:
+      return std::string(loop_kind_name(steps.agent_loop.value().kind));
   }
   unreachable();
+}
+
+std::string describe_peak_level(const Run& run, const Peak& peak, const std::string& size) {
+  const std::string& allocator = (*run.names)[peak.allocator];
+  const std::string when = in_which_step(run.steps, peak.step);
+  if (!run.accounts[peak.allocator].is_lower_bound) return fmt::format("{} peaked at {}{}.", allocator, size, when);
+  return fmt::format("The peak of {} is unknown. The part that the log shows reached {}{}.", allocator, size, when);
 }
 
 std::string in_which_step(const Steps& steps, std::optional<StepIndex> step) {

@@ -37,14 +37,14 @@ Value step_id_value(const StepRow& row) {
   return id_value(*row.step_id);
 }
 
-Columns<StepRow> step_columns(const Names& names, const Steps& steps, bool calls) {
+Columns<StepRow> step_columns(const Names& names, const Steps& steps, bool calls, bool is_partial) {
   using Row = StepRow;
   const bool ids_differ = std::ranges::any_of(steps.list, [](const Step& step) { return step.id != step.number; });
   Columns<Row> columns{
       {"step", "STEP", [](const Row& row) { return maybe<int64_t>(row.step); }},
       {"allocator", "ALLOCATOR", [&](const Row& row) { return names[row.allocator]; }},
       {"start_bytes", "AT START", [](const Row& row) { return maybe<Size>(row.start); }},
-      {"peak_bytes", "PEAK", [](const Row& row) { return maybe<Size>(row.peak); }},
+      {"peak_bytes", is_partial ? "HIGHEST LOGGED" : "PEAK", [](const Row& row) { return maybe<Size>(row.peak); }},
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }, kAddsUp},
       {"retained_bytes", "RETAINED", [](const Row& row) { return maybe<Size>(row.retained); }, kAddsUp},
       {"step_id", shown_if(calls || ids_differ, "STEP ID"), step_id_value},
@@ -66,7 +66,9 @@ std::vector<StepRow> rows_to_list(const Run& run, const Selection& selection, bo
 Answer steps_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool calls) {
   const Run& run = log.run;
   const auto found = share_rows(rows_to_list(run, selection, calls));
-  const Columns<StepRow> columns = step_columns(log.names(), run.steps, calls);
+  const bool is_partial =
+      std::ranges::any_of(selection.allocators(), [&](AllocatorId id) { return run.accounts[id].is_lower_bound; });
+  const Columns<StepRow> columns = step_columns(log.names(), run.steps, calls, is_partial);
   const RowOptions highest_first{rows.sort.value_or("peak_bytes"), rows.top};
   // The top steps are the highest.
   const TablePtr table = make_table(found, columns, rows.top > 0 ? highest_first : rows.with_on_screen(kStepsOnScreen));
@@ -75,7 +77,9 @@ Answer steps_answer(const ReplayedLog& log, const Selection& selection, const Ro
   Page& page = answer.page;
   const auto highest = std::ranges::max_element(*found, {}, &StepRow::peak);
   const bool has_highest = highest != found->end() && highest->peak && highest->step;
-  if (has_highest) {
+  if (is_partial) {
+    page.add_paragraph("The peaks are unknown, since the log shows only a part of the memory.", Tone::kDoubt);
+  } else if (has_highest) {
     page.add_paragraph(fmt::format("The highest peak is {} on {}, in step {}.", format_exact_size(*highest->peak),
                                    log.names()[highest->allocator], *highest->step),
                        Tone::kTitle);

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "tf/allocators.h"
 #include "view/failure_words.h"
+#include "view/host_words.h"
 #include "view/leak_words.h"
 #include "view/oom_view.h"
 #include "view/run_words.h"
@@ -28,10 +30,12 @@ FileWarnings warnings_of(const FileSummary& file) {
   return warnings;
 }
 
-// One object of the JSON. At the top level, the leak may be another file's.
+// One object of the JSON. At the top level, each leak may be another file's.
 struct SummaryRow {
   const FileSummary* file;
   std::optional<Bytes> leaked;
+  std::optional<HostGrowth> host;
+  std::optional<Cause> cause;
 
   const Run& run() const { return file->log->run; }
 };
@@ -55,7 +59,7 @@ Columns<SummaryRow> summary_columns(const RowOptions& rows) {
       {"records", "", [](const Row& row) { return Count{row.run().input.memory_records}; }},
       {"trace_events", "", [](const Row& row) { return Count{row.run().input.trace_events}; }},
       {"step_count", "", [](const Row& row) { return Count{std::ssize(row.run().steps.list)}; }},
-      {"step_source", "", [](const Row& row) { return step_source_name(row.run().steps.source); }},
+      {"step_source", "", [](const Row& row) { return step_source_name(row.run().steps); }},
       {"loop_kernel", "", loop_kernel_value},
       {"run_count", "", [](const Row& row) { return Count{row.run().run_count}; }},
       {"truncated", "", [](const Row& row) { return row.run().truncated(); }},
@@ -64,13 +68,20 @@ Columns<SummaryRow> summary_columns(const RowOptions& rows) {
       {"allocators", "", [](const Row& row) { return summary_allocators_table(std::span(row.file, 1), false); }},
       {"top_kernels", "", [rows](const Row& row) { return top_kernels_table(*row.file, rows, kTopKernels); }},
       {"failures", "", [](const Row& row) { return failures_table(row.file->log->names(), row.file->failures, {}); }},
+      {"process", "", [](const Row& row) { return maybe<int64_t>(row.file->log->process()); }},
+      {"pid", "", [](const Row& row) { return maybe<int64_t>(row.run().inside.pid); }},
+      {"loop_source", "",
+       [](const Row& row) { return unless_empty(row.run().steps.agent_loop.value_or(AgentLoop{}).source); }},
+      {"host", "", [](const Row& row) { return host_value(row.host); }},
+      {"cause", "", [](const Row& row) { return cause_value(row.cause); }},
   };
 }
 
 TablePtr summarized_files_table(std::span<const FileSummary> files, const RowOptions& rows) {
   std::vector<SummaryRow> each;
   each.reserve(files.size());
-  for (const FileSummary& file : files) each.push_back({&file, file.leaks.leaked_bytes});
+  for (const FileSummary& file : files)
+    each.push_back({&file, file.leaks.leaked_bytes, file.leaks.host, file.leaks.cause});
   Columns<SummaryRow> columns = summary_columns(rows);
   columns.push_back({"warnings", "", [](const SummaryRow& row) { return warnings_table(warnings_of(*row.file)); }});
   return make_table(std::move(each), std::move(columns));
@@ -85,7 +96,7 @@ std::string command_after_summary(const FileSummary& file) {
   const ReplayedLog& log = *file.log;
   const Run& run = log.run;
   if (!file.failures.empty()) return log.command("oom");
-  if (file.leaks.leaked_bytes > 0 || has_pile_in_doubt(file.leaks)) {
+  if (file.leaks.leaked_bytes > 0 || file.leaks.host_grows() || has_pile_in_doubt(file.leaks)) {
     return log.command("leaks");
   }
   const bool is_blind =
@@ -96,7 +107,8 @@ std::string command_after_summary(const FileSummary& file) {
   std::string command = "memlog record -o run.pb";
   const std::vector<AllocatorId>& allocators = run.accounts.reported;
   if (allocators.size() == 1 && allocator_traits(log.names()[allocators.front()]).on_cpu) command += " --cpu-bfc";
-  if (needs_marker) command += R"( --step-marker '^step (\d+)')";
+  // The agent finds most loops by itself.
+  if (needs_marker && run.inside.pid) command += R"( --step-marker '^step (\d+)')";
   return command + " -- python train.py";
 }
 
@@ -105,11 +117,12 @@ void summarize_on_page(Page& page, const FileSummary& file, const RowOptions& ro
   const Run& run = log.run;
   if (has_only_failures(run)) return explain_failures(page, log, file.failures, rows, 1);
   if (!file.failures.empty()) page.add_paragraph(failure_finding(file.failures), Tone::kBad);
-  page.add_paragraph(log.name + ": " + describe_log(run), Tone::kTitle);
+  page.add_paragraph(log.title() + ": " + describe_log(run), Tone::kTitle);
   if (!run.steps.list.empty()) page.add_line(describe_step_source(run.steps, log.names(), run.input));
   page.add_table(summary_allocators_table({&file, 1}, false));
+  if (file.leaks.host) page.add_paragraph(describe_host_peak(*file.leaks.host));
   page.add_table(top_kernels_table(file, rows, kTopKernelsOnScreen));
-  page.add(leak_finding(file.leaks, log.names(), run.accounts, file.selection));
+  add_findings(page, leak_findings(file.leaks, log.names(), run.accounts, file.selection));
   if (file.leaks.basis == Basis::kAllocations && file.leaks.leaked_bytes != 0) {
     page.add_line(std::string(kJudgedOverAllocations));
   }
@@ -121,38 +134,63 @@ std::pair<bool, Bytes> leak_rank(const FileSummary& file) {
   return {file.leaks.leaked_bytes != 0, file.leaks.leaked_bytes.value_or(0)};
 }
 
-void name_the_worst(Page& page, size_t file_count, const FileSummary& highest, const FileSummary& leakiest) {
-  page.add_paragraph(fmt::format("Of {} logs:", file_count), Tone::kTitle);
-  if (const std::optional<Bytes> peak = highest.peak()) {
-    page.add_line(fmt::format("The highest peak is {}, in {}.", format_size(*peak), highest.log->name));
+// The same for the process's other memory. Of two that are level, the larger.
+std::tuple<bool, bool, Bytes, Bytes> host_rank(const FileSummary& file) {
+  const HostGrowth host = file.leaks.host.value_or(HostGrowth{.verdict = Verdict::kStable});
+  return {file.leaks.host_grows(), host.verdict == Verdict::kUndecided, host.bytes_per_step().value_or(0),
+          host.peak_rss};
+}
+
+struct Worst {
+  const FileSummary& highest;
+  const FileSummary& leakiest;
+  const FileSummary& on_host;
+};
+
+void name_the_worst(Page& page, std::span<const FileSummary> files, const Worst& worst) {
+  const bool has_processes =
+      std::ranges::any_of(files, [](const FileSummary& file) { return file.log->run.process_count > 1; });
+  page.add_paragraph(fmt::format("Of {} {}:", files.size(), has_processes ? "processes" : "logs"), Tone::kTitle);
+  const bool is_known = std::ranges::none_of(worst.highest.log->run.accounts.all, &Account::is_lower_bound);
+  if (const std::optional<Bytes> peak = worst.highest.peak(); peak && is_known) {
+    page.add_line(fmt::format("The highest peak is {}, in {}.", format_size(*peak), worst.highest.log->title()));
   }
-  const std::optional<Bytes> leaked = leakiest.leaks.leaked_bytes;
+  const std::optional<Bytes> leaked = worst.leakiest.leaks.leaked_bytes;
+  const std::optional<HostGrowth>& host = worst.on_host.leaks.host;
+  const bool host_rises = host && (worst.on_host.leaks.host_grows() || host->is_in_doubt());
   if (!leaked) {
-    page.add_line(fmt::format("A leak cannot be ruled out in {}.", leakiest.log->name), Tone::kDoubt);
+    page.add_line(fmt::format("A leak cannot be ruled out in {}.", worst.leakiest.log->title()), Tone::kDoubt);
   } else if (*leaked > 0) {
-    page.add_line(fmt::format("The worst leak is {}, in {}.", format_size(*leaked), leakiest.log->name), Tone::kBad);
-  } else {
+    page.add_line(fmt::format("The worst leak is {}, in {}.", format_size(*leaked), worst.leakiest.log->title()),
+                  Tone::kBad);
+  } else if (!host_rises) {
     page.add_line("None leaks.", Tone::kGood);
   }
+  if (host_rises)
+    page.add_line(fmt::format("In {}, {}.", worst.on_host.log->title(), describe_host_growth(*host)), Tone::kBad);
 }
 
 }  // namespace
 
 Answer summary_answer(std::span<const FileSummary> files, const RowOptions& rows) {
-  const FileSummary& highest = *std::ranges::max_element(files, {}, &FileSummary::peak);
-  const FileSummary& leakiest = *std::ranges::max_element(files, {}, leak_rank);
+  const Worst worst{*std::ranges::max_element(files, {}, &FileSummary::peak),
+                    *std::ranges::max_element(files, {}, leak_rank), *std::ranges::max_element(files, {}, host_rank)};
+  std::optional<Cause> cause = worst.leakiest.leaks.cause;
+  if (!cause) cause = worst.on_host.leaks.cause;
   const bool several = files.size() > 1;
   Answer answer;
-  answer.fields = fields_of(SummaryRow{&highest, leakiest.leaks.leaked_bytes}, summary_columns(rows));
+  answer.fields =
+      fields_of(SummaryRow{&worst.highest, worst.leakiest.leaks.leaked_bytes, worst.on_host.leaks.host, cause},
+                summary_columns(rows));
   answer.fields.emplace_back("files", summarized_files_table(files, rows));
   answer.csv = summary_allocators_table(files, true);
   for (const FileSummary& file : files) {
     summarize_on_page(answer.page, file, rows);
     for (const FileWarning& own : warnings_of(file)) {
-      answer.warnings.push_back({own.warning, shown_if(several, file.log->name)});
+      answer.warnings.push_back({own.warning, shown_if(several, file.log->title())});
     }
   }
-  if (several) name_the_worst(answer.page, files.size(), highest, leakiest);
+  if (several) name_the_worst(answer.page, files, worst);
   return answer;
 }
 

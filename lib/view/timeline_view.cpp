@@ -29,7 +29,9 @@ std::vector<RowStream::StreamColumn> timeline_columns(const Names& names, const 
           {{"kernel", ""}},
           {{"allocation_id", ""}},
           {{"inferred", ""}},
-          {{"correction", ""}}};
+          {{"correction", ""}},
+          {{"source", ""}},
+          {{"layer", ""}}};
 }
 
 }  // namespace
@@ -66,11 +68,13 @@ void TimelineWriter::add(const Change& change, const Buffer& buffer, const Momen
   }
   ++written_;
   std::string label = names_[buffer.kernel];
+  const Place& place = names_[buffer.place];
+  if (!place.source.empty()) label += " at " + place.source;
   if (change.is_correction) label += " (size corrected)";
-  rows_.add(std::array<Value, 10>{std::string(change.event), maybe<int64_t>(steps_.number_at(change.span)),
-                                  names_[buffer.allocator], Size{change.bytes}, Size{moment.live_bytes},
-                                  std::move(label), names_[buffer.kernel], id_value(buffer.id),
-                                  buffer.origin == Origin::kInferred, change.is_correction});
+  rows_.add(std::array<Value, 12>{
+      std::string(change.event), maybe<int64_t>(steps_.number_at(change.span)), names_[buffer.allocator],
+      Size{change.bytes}, Size{moment.live_bytes}, std::move(label), names_[buffer.kernel], id_value(buffer.id),
+      buffer.origin == Origin::kInferred, change.is_correction, unless_empty(place.source), unless_empty(place.layer)});
 }
 
 }  // namespace mlog

@@ -15,6 +15,9 @@ WarningEntry look_up_warning(const Warning& warning) {
       return {"multiple_processes", "",
               "Their ids collide, so the figures are a blend. Pick one with --lines REGEX, or give each process its "
               "own log."};
+    case Anomaly::kOtherProcesses:
+      return {"multiple_processes", fmt::format("the recording holds {} processes, and this is only the first", count),
+              "Pick one with --process N; `summary` and `check` report on all."};
     case Anomaly::kMultipleRuns:
       return {"multiple_runs", fmt::format("the log holds {} runs, one after another", count),
               "The last is analysed; pick one with --run N."};
@@ -61,14 +64,17 @@ WarningEntry look_up_warning(const Warning& warning) {
               "marker, or drop the ^ from its pattern."};
     case Anomaly::kJobFailed:
       return {"job_failed", "", "The rules see only the part that ran."};
+    case Anomaly::kAgentFailed:
+      return {"agent_failed", "",
+              "From there on, the steps, lines or holders that it reports are missing. The bytes are not affected."};
     case Anomaly::kNoSteps:
       return {"no_steps", "the log shows no steps",
-              "An eager or XLA loop leaves none. For figures by step, print a line at the start of each step, and name "
-              "it with --step-marker."};
+              "An eager or XLA loop leaves none, but `memlog record` finds it in a Python job. Failing that, print a "
+              "line at the start of each step, and name it with --step-marker."};
     case Anomaly::kPartialSteps:
       return {"partial_steps", fmt::format("most of the run's work is outside the {} found", count_of(count, "step")),
-              "The real loop is probably eager or XLA, so no leak verdict rests on these. Print a line at the start of "
-              "each step, and name it with --step-marker."};
+              "The real loop is probably eager or XLA, so no leak verdict rests on these. `memlog record` finds it in "
+              "a Python job. Failing that, print a line at the start of each step, and name it with --step-marker."};
     case Anomaly::kInferredGrowth:
       return {"inferred_growth", "",
               "XLA does not log its frees, so this may or may not be a leak. Capture the run with `memlog record` to "

@@ -95,6 +95,7 @@ std::string describe_particulars(const Warning& warning) {
           [](seen::NoLines) { return string("this log has no lines for --step-marker to match"); },
           [](seen::OutOfMemory) { return string("the job ran out of memory; `memlog oom` says why"); },
           [](seen::ExitStatus end) { return describe_exit_status(end.status); },
+          [](const seen::HookOff& off) { return describe_hook_failure(off.hook, off.error); },
           [](const seen::PileWithoutFrees& pile) { return describe_pile_without_frees(pile.kernel); },
           [](const seen::MissingChunks& chunks) { return describe_missing_chunks(chunks); },
           [](const seen::RoundedFigures& rounded) { return describe_rounding(rounded); },
@@ -119,6 +120,10 @@ std::string warning_detail(const Warning& warning) {
   std::string detail = warning.defect_details;
   append_detail(detail, describe_particulars(warning));
   return detail;
+}
+
+std::string describe_hook_failure(std::string_view hook, std::string_view error) {
+  return fmt::format("the agent's hooks for {} failed, and turned themselves off ({})", hook, error);
 }
 
 std::string describe_pile_without_frees(std::string_view kernel) {

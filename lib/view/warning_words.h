@@ -14,6 +14,7 @@ namespace mlog {
 std::string_view warning_code(const Warning& warning);
 // What was seen, as a phrase.
 std::string warning_detail(const Warning& warning);
+std::string describe_hook_failure(std::string_view hook, std::string_view error);
 std::string describe_pile_without_frees(std::string_view kernel);
 
 struct FileWarning {

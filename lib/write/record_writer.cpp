@@ -74,7 +74,9 @@ class RecordWriter final : public RecordSink {
                              fmt::gmtime(static_cast<std::time_t>(time / kMicrosPerSecond)), time % kMicrosPerSecond);
       message.clear_time_micros();
     }
-    output_ << "I tensorflow/core/framework/log_memory.cc:34] ";
+    output_ << "I ";
+    if (is_tensorflows && message.thread() != 0) output_ << fmt::format("{:7} ", message.thread());
+    output_ << "tensorflow/core/framework/log_memory.cc:34] ";
     if (!is_tensorflows) {
       static_cast<void>(printer_.PrintToString(message, &text_));
       output_ << kOwnRecordMarker << trim(text_) << "\n";

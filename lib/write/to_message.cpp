@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "base/unicode.h"
+#include "write/agent_messages.h"
 
 namespace mlog {
 namespace {
@@ -167,7 +168,12 @@ void fill(const CaptureStart& start, pb::Record& record) {
 void fill(const CaptureEnd& end, pb::Record& record) {
   record.mutable_capture_end()->set_exit_code(end.exit_code);
   record.mutable_capture_end()->set_signal(end.signal);
+  record.mutable_capture_end()->set_stopped_after_steps(end.stopped_after_steps);
 }
+
+void fill(const ProcessSwitch& next, pb::Record& record) { record.mutable_process_switch()->set_process(next.process); }
+
+void fill(const AgentFact& fact, pb::Record& record) { fill_agent_message(fact, record); }
 
 void fill(const UnknownRecord& unknown, pb::Record& record) {
   static_cast<void>(record.ParseFromString(unknown.bytes));
@@ -177,6 +183,7 @@ void fill(const UnknownRecord& unknown, pb::Record& record) {
 
 void fill_message(const Record& record, pb::Record& message) {
   if (record.time_micros != 0) message.set_time_micros(record.time_micros);
+  message.set_thread(record.thread);
   switch (record.kind) {
     case RecordKind::kStep:
       message.mutable_step()->set_step_id(record.step_id);
@@ -220,7 +227,14 @@ void fill_message(const Record& record, pb::Record& message) {
       message.mutable_step_boundary();
       if (record.numbered) message.mutable_step_boundary()->set_number(record.step_id);
       break;
+    case RecordKind::kOpBegin:
+      message.mutable_op_begin()->set_site(record.op_site);
+      break;
+    case RecordKind::kOpEnd:
+      message.mutable_op_end();
+      break;
     case RecordKind::kFailurePlace:
+    case RecordKind::kFactPlace:
     case RecordKind::kCorrection:
     case RecordKind::kWrongGuess:
       throw std::logic_error("a record that only the replay makes was to be written");

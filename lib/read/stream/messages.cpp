@@ -10,6 +10,7 @@
 #include "memlog.pb.h"
 #include "read/failure/dump_reader.h"
 #include "read/failure/sound_sizes.h"
+#include "read/stream/agent_messages.h"
 
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
 #include <absl/log/globals.h>
@@ -121,7 +122,12 @@ bool deliver_notice(std::string_view record, RecordSink& sink) {
     const auto& command = message.capture_start().command();
     sink.on_notice(CaptureStart{{command.begin(), command.end()}});
   } else if (message.has_capture_end()) {
-    sink.on_notice(CaptureEnd{message.capture_end().exit_code(), message.capture_end().signal()});
+    const pb::CaptureEnd& end = message.capture_end();
+    sink.on_notice(CaptureEnd{end.exit_code(), end.signal(), end.stopped_after_steps()});
+  } else if (message.has_process_switch()) {
+    sink.on_notice(ProcessSwitch{message.process_switch().process()});
+  } else if (std::optional<AgentFact> fact = to_agent_fact(message)) {
+    sink.on_notice(std::move(*fact));
   } else {
     return false;
   }

@@ -116,6 +116,16 @@ void decode_boundary(WireFields fields, Record& record) {
   });
 }
 
+void decode_op_begin(WireFields fields, Record& record) {
+  record.kind = RecordKind::kOpBegin;
+  fields.read([&] { fields.integer(1, record.op_site); });
+}
+
+void decode_op_end(WireFields fields, Record& record) {
+  record.kind = RecordKind::kOpEnd;
+  fields.read([] {});
+}
+
 std::optional<RecordKind> kind_of_trace_action(uint32_t action) {
   if (action == TraceMessage::ALLOCATE) return RecordKind::kTraceAllocation;
   if (action == TraceMessage::FREE) return RecordKind::kTraceFree;
@@ -149,6 +159,10 @@ Decoded decode_kind(uint32_t field, WireFields message, Record& record, Arena& a
     decode_tensor_deallocation(message, record);
   } else if (field == Envelope::kTraceFieldNumber) {
     return decode_trace(message, record);
+  } else if (field == Envelope::kOpBeginFieldNumber) {
+    decode_op_begin(message, record);
+  } else if (field == Envelope::kOpEndFieldNumber) {
+    decode_op_end(message, record);
   } else if (field == Envelope::kRawAllocationFieldNumber) {
     decode_raw_allocation(message, record);
   } else if (field == Envelope::kRawDeallocationFieldNumber) {
@@ -212,6 +226,8 @@ std::optional<uint32_t> envelope_field_of(protozero::pbf_reader message) {
       if (envelope.tag() < kFirstKindField) return Decoded::kMalformed;
       if (envelope.tag_and_type() == varint_tag(Envelope::kTimeMicrosFieldNumber)) {
         record.time_micros = envelope.get_int64();
+      } else if (envelope.tag_and_type() == varint_tag(Envelope::kThreadFieldNumber)) {
+        record.thread = envelope.get_uint32();
       } else if (envelope.wire_type() == protozero::pbf_wire_type::length_delimited) {
         const uint32_t field = envelope.tag();
         const Decoded kind = decode_kind(field, WireFields(envelope.get_view()), record, arena);

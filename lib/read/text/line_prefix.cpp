@@ -79,6 +79,16 @@ int64_t logged_time(std::string_view prefix) {
   return seconds * kMicrosPerSecond + number(20, 6);
 }
 
+std::string_view logged_thread(std::string_view before_message) {
+  if (before_message.ends_with("] ")) before_message.remove_suffix(2);
+  const size_t end = before_message.rfind(' ');
+  if (end == kNotFound) return {};
+  size_t start = end;
+  while (start > 0 && is_digit(before_message[start - 1])) --start;
+  if (start == 0 || before_message[start - 1] != ' ') return {};
+  return before_message.substr(start, end - start);
+}
+
 std::string_view process_label(std::string_view line) {
   // Nearly every line begins with the logger's date or severity, and must not cost a search.
   const bool begins_with_date = line.size() > 10 && line[4] == '-' && line[10] == ' ' && is_digit(line[0]);

@@ -19,6 +19,10 @@ std::optional<LoggerPrefix> find_logger_prefix(std::string_view line);
 // The time in the logger's prefix, in microseconds; 0 when there is none.
 int64_t logged_time(std::string_view prefix);
 
+// The thread id that TF_CPP_LOG_THREAD_ID adds to a prefix, as a part of it. absl always writes one.
+// `before_message` ends in the logger's "file.cc:34] ", or anywhere in that file's path. Empty if there is none.
+std::string_view logged_thread(std::string_view before_message);
+
 // The mark by which mpirun, srun, torchrun, Ray or Compose tells processes apart; empty when there is none.
 std::string_view process_label(std::string_view line);
 

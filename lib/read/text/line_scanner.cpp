@@ -45,6 +45,8 @@ bool is_record_stump(std::string_view piece) {
   return contains(piece, kRecordSourceFile) && stump.found_in(piece);
 }
 
+uint32_t thread_in(std::string_view prefix) { return parse_integer<uint32_t>(logged_thread(prefix)).value_or(0); }
+
 }  // namespace
 
 int64_t LineScanner::scan(std::string_view text) {
@@ -80,6 +82,7 @@ bool LineScanner::scan_usual_record(std::string_view line) {
     return false;
   }
   if (options_.timestamps) record.time_micros = logged_time(prefix);
+  if (has_thread_ids_) record.thread = thread_in(prefix);
   return true;
 }
 
@@ -169,6 +172,8 @@ void LineScanner::scan_prefix(std::string_view prefix, Record& record) {
     add_aside(TextAside::Kind::kProcess, label);
   }
   if (options_.timestamps) record.time_micros = logged_time(prefix);
+  record.thread = thread_in(prefix);
+  if (record.thread != 0) has_thread_ids_ = true;
   if (!options_.step_marker || begins_with_logger_prefix(prefix)) return;
   // Python writes a line and its end separately, and another thread's message can come between them.
   const std::optional<LoggerPrefix> logger = find_logger_prefix(prefix);
@@ -176,6 +181,8 @@ void LineScanner::scan_prefix(std::string_view prefix, Record& record) {
 }
 
 void LineScanner::scan_own_record(const std::optional<std::string>& serialized, std::string_view prefix) {
+  // The agent's line may follow the job's own unfinished one.
+  if (options_.step_marker && !contains(prefix, kRecordSourceFile)) match_marker(prefix);
   if (!serialized) return add_aside(TextAside::Kind::kUnfinished);
   const std::string_view bytes = batch_.arena.keep(*serialized);
   Record record;

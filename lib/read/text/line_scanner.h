@@ -54,6 +54,7 @@ class LineScanner {
   TextBatch& batch_;
   int64_t line_ = 0;
   size_t marker_column_ = 0;
+  bool has_thread_ids_ = false;
   std::string_view process_;
 };
 

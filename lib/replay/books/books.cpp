@@ -21,7 +21,7 @@ void Books::end_event() {
 }
 
 SiteIndex Books::site_of(const Buffer& buffer) {
-  SiteKey key{.allocator = buffer.allocator, .kernel = buffer.kernel};
+  SiteKey key{.allocator = buffer.allocator, .kernel = buffer.kernel, .place = buffer.place};
   if (buffer.origin == Origin::kUnnamed) key.kind = SiteKind::kUnnamed;
   return sites_.site_of(key);
 }

@@ -27,6 +27,7 @@ class Books {
   const Position& position() const { return now_; }
 
   IdCounter& ids(AllocatorId allocator) { return of(allocator).ids; }
+  Bytes live(AllocatorId allocator) { return of(allocator).level.live(); }
   SiteIndex site_of(const Buffer& buffer);
 
   // Every allocation, with an id or without.

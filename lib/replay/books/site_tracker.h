@@ -42,8 +42,7 @@ class SiteTracker {
 
   struct KeyHash {
     size_t operator()(const SiteKey& key) const {
-      const uint64_t in_code = pair_key(key.source.index, key.layer.index);
-      return IntegerHash()(pair_key(key.allocator.index, key.kernel.index) ^ IntegerHash()(in_code));
+      return IntegerHash()(pair_key(key.allocator.index, key.kernel.index) ^ (key.place.index * kOddMultiplier));
     }
   };
 

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <span>
 
+#include "replay/steps/cover.h"
+#include "replay/steps/loop_choice.h"
+
 namespace mlog {
 namespace {
 
@@ -115,9 +118,57 @@ bool adopt_steps(Steps& steps, StepSource source, std::vector<Step> list) {
   return true;
 }
 
+void adopt_calls(Steps& steps) {
+  const std::vector<FunctionIndex> first_build = first_builds(steps.functions);
+  if (const std::optional<FunctionIndex> loop = find_main_loop(steps, first_build)) {
+    const auto is_iteration = [&](const Span& span) {
+      return could_be_step(span, steps.functions) && first_build[span.function] == *loop;
+    };
+    adopt_steps(steps, StepSource::kMainLoop, spans_where(steps.spans, is_iteration));
+    steps.loop = steps.functions[*loop];
+  } else {
+    adopt_steps(steps, StepSource::kEachCall, outermost_calls(steps));
+  }
+}
+
+// The agent does not see a loop that a library drives, but its calls show it. The user's own loop is then one over
+// epochs, or a sideline.
+bool calls_show_more(const Steps& by_calls, const ChosenLoop& chosen) {
+  if (!by_calls.loop || by_calls.list.size() < kStepsForVerdict) return false;
+  const bool is_short = chosen.iterations() < static_cast<int64_t>(kStepsForVerdict);
+  if (is_short && chosen.loop().kind == LoopKind::kUser) return true;
+  return chosen.work().bytes < by_calls.loop->work_inside.bytes / 2;
+}
+
+// Each keeps the id of its first call among `calls`.
+std::vector<Step> iteration_steps(const ChosenLoop& chosen, std::span<const Step> calls) {
+  std::vector<Step> steps;
+  for (const LoopRecord* part : chosen.parts) {
+    for (const LoopRecord::Iteration& iteration : part->spans) steps.push_back({.id = {}, .span = iteration.span});
+  }
+  std::ranges::sort(steps, {}, &Step::span);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    steps[i].number = static_cast<int64_t>(i) + 1;
+    const auto call = std::ranges::upper_bound(calls, steps[i].span, {}, &Step::span);
+    if (call != calls.end() && (i + 1 == steps.size() || call->span < steps[i + 1].span)) steps[i].id = call->id;
+  }
+  return steps;
+}
+
+AgentLoop describe_loop(const ChosenLoop& chosen) {
+  AgentLoop loop{chosen.loop().kind, chosen.loop().source};
+  for (const LoopRecord* part : chosen.parts) {
+    for (const LoopRecord* inner : part->children) {
+      if (inner->loop.kind == LoopKind::kTest) loop.validation_batches += inner->iterations;
+    }
+  }
+  return loop;
+}
+
 }  // namespace
 
-Steps choose_steps(std::deque<Span> spans, std::vector<Function> functions, bool by_step_kernel) {
+Steps choose_steps(std::deque<Span> spans, std::vector<Function> functions, const LoopRecords& loops, const Work& whole,
+                   bool by_step_kernel) {
   Steps steps;
   steps.spans = std::move(spans);
   steps.functions = std::move(functions);
@@ -129,15 +180,14 @@ Steps choose_steps(std::deque<Span> spans, std::vector<Function> functions, bool
   if (adopt_steps(steps, StepSource::kMarkers, marker_steps(steps.spans))) return steps;
   if (adopt_steps(steps, StepSource::kSessionIds, session_steps(steps.spans))) return steps;
 
-  const std::vector<FunctionIndex> first_build = first_builds(steps.functions);
-  if (const std::optional<FunctionIndex> loop = find_main_loop(steps, first_build)) {
-    const auto is_iteration = [&](const Span& span) {
-      return could_be_step(span, steps.functions) && first_build[span.function] == *loop;
-    };
-    adopt_steps(steps, StepSource::kMainLoop, spans_where(steps.spans, is_iteration));
-    steps.loop = steps.functions[*loop];
+  adopt_calls(steps);
+  const std::optional<ChosenLoop> chosen = choose_loop(loops);
+  if (chosen && !calls_show_more(steps, *chosen) &&
+      adopt_steps(steps, StepSource::kAgentLoop, iteration_steps(*chosen, steps.list))) {
+    steps.agent_loop = describe_loop(*chosen);
+    steps.cover_little = loop_covers_little(*chosen, whole);
   } else {
-    adopt_steps(steps, StepSource::kEachCall, outermost_calls(steps));
+    steps.cover_little = calls_cover_little(steps, whole);
   }
   return steps;
 }

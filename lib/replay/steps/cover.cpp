@@ -19,9 +19,14 @@ bool is_less_than(const Work& part, double share, const Work& whole) {
 
 }  // namespace
 
-bool steps_cover_little(const Steps& steps, const Work& whole) {
-  // The other kinds of step are the user's word, or the program's.
-  if (steps.source != StepSource::kMainLoop && steps.source != StepSource::kEachCall) return false;
+bool loop_covers_little(const ChosenLoop& chosen, const Work& whole) {
+  // A job that dies in its first steps has done little but set up.
+  const bool is_training = chosen.loop().kind == LoopKind::kTrain;
+  return !is_training && is_less_than(chosen.work(), kLittleShare, whole);
+}
+
+bool calls_cover_little(const Steps& steps, const Work& whole) {
+  if (steps.list.empty()) return false;
   std::set<FunctionIndex> functions;
   for (const Step& step : steps.list) functions.insert(steps.spans[step.span].function);
   Work before = whole;

@@ -1,6 +1,7 @@
 #include "replay/steps/span_tracker.h"
 
 #include <algorithm>
+#include <span>
 
 #include "tf/step_ids.h"
 
@@ -46,7 +47,10 @@ SpanTracker::SpanTracker(const Names& names, TraitsByKernel& traits, const StepO
     case RecordKind::kTraceRegion:
     case RecordKind::kTracePeak:
     case RecordKind::kTraceCreation:
+    case RecordKind::kOpBegin:
+    case RecordKind::kOpEnd:
     case RecordKind::kFailurePlace:
+    case RecordKind::kFactPlace:
     case RecordKind::kCorrection:
     case RecordKind::kWrongGuess:
       break;
@@ -54,12 +58,22 @@ SpanTracker::SpanTracker(const Names& names, TraitsByKernel& traits, const StepO
   return current_;
 }
 
+void SpanTracker::place(const fact::Iteration& iteration, Time now) {
+  LoopRecord* loop = loops_.begin_iteration(iteration, progress());
+  // The user's word on the steps goes before the agent's.
+  if (loop == nullptr || last_marker_ != 0 || step_kernel_.active()) return;
+  loop->spans.push_back({open(SpanKind::kIteration, iteration.loop, now), now});
+}
+
 // For the events that bear a step id.
 SpanIndex SpanTracker::place_activity(const Event& event, Time now) {
   work_before_event_ = work_;
   if (is_work(event)) work_ = {work_.allocations + 1, std::min(work_.bytes + event.bytes, kMaxBytes)};
-  // A marker's step has no id to end by, and the frees at exit are not part of it.
-  if (last_marker_ != 0 && event.kind != RecordKind::kRawDeallocation) spans_[last_marker_].last = now;
+  // A marker's step, or an iteration, has no id to end by, and the frees at exit are not part of it.
+  if (event.kind != RecordKind::kRawDeallocation) {
+    last_activity_ = now;
+    if (last_marker_ != 0) spans_[last_marker_].last = now;
+  }
   if (last_marker_ != 0 && !keep_all_calls_) return current_;
 
   const std::optional<SpanIndex> own = span_of_call(event, now);
@@ -208,6 +222,10 @@ void SpanTracker::classify(OpenCall& call) {
 void SpanTracker::finish() {
   std::ranges::sort(open_calls_, {}, &OpenCall::span);
   for (OpenCall& call : open_calls_) classify(call);
+  loops_.settle(progress());
+  for (const auto& [id, loop] : loops_.records()) {
+    for (const LoopRecord::Iteration& iteration : loop.spans) spans_[iteration.span].last = iteration.last;
+  }
 }
 
 std::vector<SpanIndex> SpanTracker::possible_last_steps() const {
@@ -215,6 +233,12 @@ std::vector<SpanIndex> SpanTracker::possible_last_steps() const {
   std::vector<SpanIndex> spans{last_session_, last_with_step_kernel_, last_possible_step_};
   for (const Function& function : catalog_.functions()) spans.push_back(function.last_call);
   for (const OpenCall& call : open_calls_) spans.push_back(call.span);
+  for (const auto& [id, loop] : loops_.records()) {
+    // The last may yet turn out to have had no data.
+    for (const LoopRecord::Iteration& iteration : std::span(loop.spans).last(std::min<size_t>(loop.spans.size(), 2))) {
+      spans.push_back(iteration.span);
+    }
+  }
   std::ranges::sort(spans);
   return spans;
 }

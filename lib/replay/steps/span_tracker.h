@@ -10,6 +10,7 @@
 #include "replay/event.h"
 #include "replay/replay_options.h"
 #include "replay/steps/function_catalog.h"
+#include "replay/steps/loop_tracker.h"
 #include "tf/kernels.h"
 
 namespace mlog {
@@ -21,6 +22,8 @@ class SpanTracker {
 
   // Returns the span that the event belongs to: its call's, or else the current one.
   SpanIndex place(const Event& event, Time now);
+  // Opens a span, if the iteration could be a step.
+  void place(const fact::Iteration& iteration, Time now);
   void finish();
 
   SpanIndex current() const { return current_; }
@@ -32,6 +35,8 @@ class SpanTracker {
   std::deque<Span> take_spans() { return std::move(spans_); }
   const std::vector<Function>& functions() const { return catalog_.functions(); }
   const Work& work() const { return work_; }
+  Progress progress() const { return {work_, last_activity_}; }
+  LoopTracker& loops() { return loops_; }
 
  private:
   // A call's end is not logged. Its kernels are gathered until newer calls push it out.
@@ -80,6 +85,8 @@ class SpanTracker {
   uint32_t visits_ = 0;
   std::vector<uint32_t> last_visit_;  // By kernel.
   FunctionCatalog catalog_;
+  LoopTracker loops_;
+  Time last_activity_ = 0;
   Work work_;
   Work work_before_event_;
 };

@@ -82,7 +82,10 @@ bool TraceMerger::merge(Pool& pool, const Event& event) {
     case RecordKind::kStepBoundary:
     case RecordKind::kTracePeak:
     case RecordKind::kTraceCreation:
+    case RecordKind::kOpBegin:
+    case RecordKind::kOpEnd:
     case RecordKind::kFailurePlace:
+    case RecordKind::kFactPlace:
     case RecordKind::kCorrection:
     case RecordKind::kWrongGuess:
       return false;
@@ -131,8 +134,10 @@ void TraceMerger::allocate(Pool& pool, const Event& event) {
   enqueue({.kind = RecordKind::kTraceAllocation,
            .traced = true,
            .estimated = true,
+           .only_traced = true,
            .allocator = event.allocator,
            .kernel = label_for(event.requested),
+           .thread = event.thread,
            .step_id = kUnknownStepId,
            .id = key_of(buffer),
            .traced_id = buffer.id,
@@ -273,7 +278,10 @@ Event* TraceMerger::learn_from(Pool& pool, const Event& record, TracedBuffer& bu
     allocation->kernel = record.kernel;
     allocation->dtype = record.dtype;
     allocation->shape = record.shape;
-    if (record.is_allocation_record()) allocation->step_id = record.step_id;
+    if (record.is_allocation_record()) {
+      allocation->step_id = record.step_id;
+      allocation->only_traced = false;
+    }
   }
   return allocation;
 }

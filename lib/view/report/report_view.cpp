@@ -12,6 +12,7 @@
 #include "view/failure_words.h"
 #include "view/kernels_view.h"
 #include "view/leak_words.h"
+#include "view/place_columns.h"
 #include "view/questions.h"
 #include "view/report/chart_data.h"
 #include "view/run_words.h"
@@ -37,22 +38,26 @@ std::string css_class_of(Tone tone) {
   unreachable();
 }
 
-std::string peak_finding(const Peak& peak, const Names& names, const Steps& steps) {
-  std::string text = fmt::format("{} peaked at {}{}.", names[peak.allocator], format_size(peak.bytes.value_or(0)),
-                                 in_which_step(steps, peak.step));
+std::string peak_finding(const Peak& peak, const Run& run) {
+  const Names& names = *run.names;
+  std::string text = describe_peak_level(run, peak, format_size(peak.bytes.value_or(0)));
   const std::vector<KernelShare> shares = shares_by_kernel(peak.buffers, names);
   if (shares.empty()) return text;
   const KernelShare& most = shares.front();
-  return text + fmt::format(" {} held the most: {}.", brief_name(names[most.kernel]), format_size(most.bytes));
+  return text + fmt::format(" {} held the most: {}.",
+                            brief_name(at_place(names[most.kernel], names[most.largest->place])),
+                            format_size(most.bytes));
 }
 
 TablePtr findings_table(const Run& run, const Selection& selection, const Leaks& leaks,
                         std::span<const Diagnosis> failures) {
   std::vector<Paragraph> findings;
   if (!failures.empty()) findings.push_back({failure_finding(failures), Tone::kBad});
-  if (!run.accounts.reported.empty()) findings.push_back(leak_finding(leaks, *run.names, run.accounts, selection));
+  if (!run.accounts.reported.empty() || leaks.host) {
+    std::ranges::move(leak_findings(leaks, *run.names, run.accounts, selection), std::back_inserter(findings));
+  }
   for (const AllocatorId allocator : charted_allocators(run.accounts, selection)) {
-    findings.push_back({peak_finding(peak_of(run, allocator), *run.names, run.steps)});
+    findings.push_back({peak_finding(peak_of(run, allocator), run)});
   }
   return make_table<Paragraph>(
       std::move(findings),

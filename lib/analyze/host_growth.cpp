@@ -1,0 +1,117 @@
+#include "analyze/host_growth.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "analyze/trend.h"
+
+namespace mlog {
+namespace {
+
+// A move of under this part of the late rise is jitter. So one large jump among many tiny ones is one rise, and no
+// climb.
+constexpr Bytes kJitterParts = 32;
+// A pool's resident pages are estimated. While it grows, the rest must grow by this part of that to count.
+constexpr Bytes kPoolErrorParts = 4;
+// Tracing a function, or saving a model, takes tens of megabytes for good. It takes more, in two rises, to raise a
+// doubt.
+constexpr Bytes kLeastDoubtfulRise = 64 * kMiB;
+
+Bytes outside_pools(const HostSample& sample) { return sample.anonymous - sample.in_pools; }
+
+// The first sample of each step that has any.
+std::map<int64_t, HostSample> samples_by_step(const InsideView& inside, const RunClock& clock) {
+  std::map<int64_t, HostSample> samples;
+  for (int64_t step = 0; step < clock.size(); ++step) {
+    const auto sample = std::ranges::lower_bound(inside.host_samples, clock.start_of(step), {}, &HostSample::time);
+    if (sample == inside.host_samples.end()) break;
+    if (step + 1 == clock.size() || sample->time < clock.start_of(step + 1)) samples.emplace(step, *sample);
+  }
+  return samples;
+}
+
+Series without_jitter(const std::map<int64_t, HostSample>& samples, Bytes jitter) {
+  std::vector<Series::Point> changes;
+  Bytes level = outside_pools(samples.begin()->second);
+  for (const auto& [step, sample] : samples) {
+    const Bytes change = outside_pools(sample) - level;
+    if (std::abs(change) <= jitter) continue;
+    changes.push_back({step, change});
+    level += change;
+  }
+  return Series::of_changes(std::move(changes));
+}
+
+Bytes outside_pools_at(const InsideView& inside, Time time) {
+  const auto after = std::ranges::upper_bound(inside.host_samples, time, {}, &HostSample::time);
+  if (after == inside.host_samples.begin()) return outside_pools(*after);
+  return outside_pools(*std::prev(after));
+}
+
+// The variable whose NumPy arrays grew by at least half as much as the process did, between two scans.
+std::optional<std::string> find_array_holder(const InsideView& inside) {
+  struct ArraysSeen {
+    Time time;
+    Bytes bytes;
+  };
+  std::map<std::string_view, ArraysSeen> earlier;
+  std::optional<std::string> holder;
+  for (const HolderScan& scan : inside.scans) {
+    Bytes most = 0;
+    for (const Holding& holding : scan.holdings) {
+      const ArraysSeen now{scan.time, holding.array_bytes};
+      const ArraysSeen before = std::exchange(earlier.try_emplace(holding.path, now).first->second, now);
+      const Bytes gain = now.bytes - before.bytes;
+      const Bytes gain_of_process = outside_pools_at(inside, now.time) - outside_pools_at(inside, before.time);
+      if (gain <= most || gain_of_process <= 0 || gain < gain_of_process / 2) continue;
+      most = gain;
+      holder = holding.path;
+    }
+  }
+  return holder;
+}
+
+}  // namespace
+
+std::optional<Bytes> HostGrowth::bytes_per_step() const {
+  if (verdict == Verdict::kStable) return 0;
+  return climb_per_step;
+}
+
+std::optional<HostGrowth> judge_host(const InsideView& inside, const Steps& steps) {
+  if (inside.peak_rss == 0) return std::nullopt;
+  HostGrowth host{inside.peak_rss};
+  const RunClock clock(steps);
+  if (!clock.can_judge()) return host;
+  const std::map<int64_t, HostSample> samples = samples_by_step(inside, clock);
+  const auto middle = samples.lower_bound(middle_of(clock.size()));
+  if (samples.size() < kStepsForVerdict || std::distance(middle, samples.end()) <= kFewestRises) return host;
+
+  const auto& [last_step, last] = *samples.rbegin();
+  host.verdict = Verdict::kStable;
+  host.late_rise = std::max<Bytes>(0, outside_pools(last) - outside_pools(middle->second));
+  if (clock.counts_steps()) host.climb_per_step = 0;
+  if (host.late_rise <= std::max<Bytes>(0, last.in_pools - middle->second.in_pools) / kPoolErrorParts) return host;
+  const std::optional<Climb> climb = find_climb(without_jitter(samples, host.late_rise / kJitterParts), clock.size());
+  if (!climb) return host;
+
+  if (is_sure_level_climb(*climb, false)) {
+    // The second half has no warm-up in it. But a leak with a rhythm has to be measured over whole periods.
+    const bool has_long_rhythm = climb->period > 1 && climb->late_rises < kJitterParts / 2;
+    Bytes per_step = host.late_rise / (last_step - middle->first);
+    if (has_long_rhythm) per_step = std::llround(climb->per_step);
+    if (clock.counts_steps()) host.climb_per_step = per_step;
+    if (host.late_rise < kLeastHostLeak) return host;
+    host.verdict = Verdict::kGrowing;
+    host.held_by = find_array_holder(inside);
+  } else if (climb->late_rises > 1 && host.late_rise >= kLeastDoubtfulRise) {
+    host.verdict = Verdict::kUndecided;
+    host.climb_per_step.reset();
+    host.held_by = find_array_holder(inside);
+  }
+  return host;
+}
+
+}  // namespace mlog

@@ -1,0 +1,32 @@
+// Whether the process's own memory grows, outside TensorFlow's allocators. docs/verdicts.md gives the rules in words.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analyze/leak_site.h"
+#include "model/inside_view.h"
+#include "model/steps.h"
+
+namespace mlog {
+
+// Python's caches and malloc's arenas creep up by a few megabytes in a healthy job. Less than this in the second half
+// of a run is not called a leak.
+constexpr Bytes kLeastHostLeak = 4 * kMiB;
+
+struct HostGrowth {
+  Bytes peak_rss = 0;
+  Verdict verdict = Verdict::kUndecided;
+  Bytes late_rise = 0;  // In the second half of the run. 0 if that is too short to tell.
+  // Of a steady climb, also of one that is too small to be called a leak. 0 without one; absent if it is not known.
+  std::optional<Bytes> climb_per_step{};
+  std::optional<std::string> held_by{};
+
+  bool is_in_doubt() const { return verdict == Verdict::kUndecided && late_rise > 0; }
+  std::optional<Bytes> bytes_per_step() const;
+};
+
+// Nothing unless the agent has sampled it.
+std::optional<HostGrowth> judge_host(const InsideView& inside, const Steps& steps);
+
+}  // namespace mlog

@@ -1,0 +1,196 @@
+"""Walks from the user's variables to the tensors and NumPy arrays that they hold. It runs none of the job's code."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import enum
+import gc
+import itertools
+import mmap
+import types
+from typing import Any, Iterable, Iterator, NamedTuple
+
+from .user_code import UserCode
+
+# A scan of this many objects takes some tens of milliseconds.
+MOST_OBJECTS = 20_000
+# Of a longer collection, an even sample is walked, so that a dataset cannot use up the scan.
+MOST_MEMBERS = 500
+# What a library keeps for the user lies near its surface. Its graphs go on and on.
+DEEPEST_IN_LIBRARY = 4
+# Up to this length, a list or dict may be a fixed arrangement, whose members are worth naming.
+SHORT_LIST = 4
+SHORT_DICT = 32
+
+ATOMS = frozenset([int, float, complex, bool, str, bytes, type(None), range, types.CodeType, types.FrameType,
+                   types.BuiltinFunctionType])
+COLLECTIONS = (list, tuple, collections.deque, set, frozenset)
+
+
+class Naming(enum.Enum):
+    OPEN = enum.auto()  # The path grows with each attribute or key.
+    IN_COLLECTION = enum.auto()  # The collection is the holder, whatever its members are made of.
+    IN_LIBRARY = enum.auto()  # The path stops at what the user can see, unless it leads to an object of theirs.
+
+
+class Path(NamedTuple):
+    text: str
+    naming: Naming = Naming.OPEN
+    weight: int = 1  # How many objects each one stands for, in a sample.
+    library_depth: int = 0
+
+    def add(self, suffix: str) -> Path:
+        return self._replace(text=self.text + suffix) if self.naming is Naming.OPEN else self
+
+    def close(self, naming: Naming) -> Path:
+        return self._replace(naming=naming) if self.naming is Naming.OPEN else self
+
+    def into_library(self) -> Path:
+        return self.close(Naming.IN_LIBRARY)._replace(library_depth=self.library_depth + 1)
+
+
+class Holding:
+    def __init__(self) -> None:
+        self.tensors: list[Any] = []  # Those that were walked.
+        self.tensor_count = 0
+        self.array_bytes = 0
+
+
+class HolderWalk:
+    """Breadth first, so that each object is found by its shortest path."""
+
+    def __init__(self, user_code: UserCode, tensor_type: type, array_type: type) -> None:
+        self._user_code = user_code
+        self._tensor_type = tensor_type
+        self._array_type = array_type
+        self._users_classes: dict[int, bool] = {}
+        self._holdings: dict[str, Holding] = collections.defaultdict(Holding)
+
+    def run(self, roots: Iterable[tuple[Path, object]]) -> dict[str, Holding]:
+        # The objects are kept until the end, so that no id is used twice.
+        seen: dict[int, object] = {}
+        waiting: collections.deque[Iterable[tuple[Path, object]]] = collections.deque([roots])
+        while waiting and len(seen) < MOST_OBJECTS:
+            for path, value in waiting.popleft():
+                if type(value) not in ATOMS and id(value) not in seen:
+                    seen[id(value)] = value
+                    waiting.append(self._visit(path, value))
+        return self._holdings
+
+    def _visit(self, path: Path, value: Any) -> Iterable[tuple[Path, object]]:
+        kind = type(value)
+        if kind is self._tensor_type:
+            self._holdings[path.text].tensors.append(value)
+            self._holdings[path.text].tensor_count += path.weight
+        elif issubclass(kind, self._array_type):
+            return self._visit_array(path, value)
+        elif path.library_depth <= DEEPEST_IN_LIBRARY and not issubclass(kind, types.ModuleType):
+            return self._members(path, value)
+        return ()
+
+    def _visit_array(self, path: Path, array: Any) -> Iterable[tuple[Path, object]]:
+        """A view holds what it is a view of, which may be a tensor."""
+        plain: Any = self._array_type
+        base = plain.base.__get__(array)
+        if type(base) is memoryview:
+            base = base.obj
+        if type(base) is self._tensor_type or issubclass(type(base), plain):
+            return [(path, base)]
+        if type(base) is not mmap.mmap:
+            self._holdings[path.text].array_bytes += plain.nbytes.__get__(array) * path.weight
+        return ()
+
+    def _members(self, path: Path, value: Any) -> Iterator[tuple[Path, object]]:
+        kind = type(value)
+        collection = next((base for base in COLLECTIONS if issubclass(kind, base)), None)
+        if issubclass(kind, dict):
+            yield from _dict_members(path, value)
+        elif collection is not None:
+            yield from self._collection_members(path, value, collection)
+        elif kind is types.FunctionType:
+            yield from _function_members(path, value)
+        elif issubclass(kind, type):
+            if self._is_users(value):
+                yield from ((path.add(f".{name}"), member) for name, member in list(vars(value).items()))
+        else:
+            yield from self._attributes(path, value)
+
+    def _collection_members(self, path: Path, members: Any, base: Any) -> Iterator[tuple[Path, object]]:
+        length = base.__len__(members)
+        sample, inside = _sample(path, base.__iter__(members), length)
+        for index, member in enumerate(sample):
+            if length <= SHORT_LIST and self._is_users(type(member)):
+                yield path.add(f"[{index}]"), member
+            else:
+                yield inside, member
+
+    def _attributes(self, path: Path, value: object) -> Iterator[tuple[Path, object]]:
+        kind = type(value)
+        is_users = self._is_users(kind)
+        if is_users and path.naming is Naming.IN_LIBRARY:
+            path = Path(kind.__name__, weight=path.weight)
+        hidden = path.into_library()
+        for name, member in _named_attributes(value):
+            if type(member) in ATOMS:
+                continue
+            if is_users:
+                yield path.add(f".{name}"), member
+            elif name.startswith("_"):
+                yield hidden, member
+            else:
+                yield path.add(f".{name}")._replace(library_depth=hidden.library_depth), member
+        # What is written in C, as lru_cache is, has no attributes to show.
+        yield from ((hidden, member) for member in gc.get_referents(value)[:MOST_MEMBERS])
+
+    def _is_users(self, kind: type) -> bool:
+        if id(kind) not in self._users_classes:
+            self._users_classes[id(kind)] = self._user_code.wrote_class(kind)
+        return self._users_classes[id(kind)]
+
+
+def _sample(path: Path, members: Iterator[object], length: int) -> tuple[list[object], Path]:
+    stride = length // MOST_MEMBERS + 1
+    inside = path.close(Naming.IN_COLLECTION)._replace(weight=path.weight * stride)
+    try:
+        return list(itertools.islice(members, 0, None, stride)), inside
+    except RuntimeError:
+        return [], inside  # Another thread has changed the collection.
+
+
+def _dict_members(path: Path, members: dict[object, object]) -> Iterator[tuple[Path, object]]:
+    length = dict.__len__(members)
+    items: list[Any]
+    items, inside = _sample(path, iter(dict.items(members)), length)
+    for key, member in items:
+        # A key with a number in it is one of many.
+        if length <= SHORT_DICT and type(key) is str and not any(map(str.isdigit, key)):
+            yield path.add(f"[{key!r}]"), member
+        else:
+            yield inside, key
+            yield inside, member
+
+
+def _function_members(path: Path, function: types.FunctionType) -> Iterator[tuple[Path, object]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+        yield from ((path.add(f".{name}"), content) for content in gc.get_referents(cell))
+    yield from ((path.add(f".{name}"), member) for name, member in list(vars(function).items()))
+    yield path.close(Naming.IN_COLLECTION), function.__defaults__
+
+
+def _named_attributes(value: object) -> list[tuple[str, object]]:
+    """Through the descriptors that Python itself made, since any other may be the job's code."""
+    found: list[tuple[str, object]] = []
+    for kind in type(value).__mro__:
+        names = vars(kind)
+        # A proxy refuses its own descriptor, and a slot may not have been set.
+        if type(names.get("__dict__")) is types.GetSetDescriptorType:
+            with contextlib.suppress(AttributeError, TypeError):
+                own = list(dict.items(names["__dict__"].__get__(value)))
+                found += [(name, member) for name, member in own if type(name) is str]
+        if "__slots__" in names:
+            for name, slot in list(names.items()):
+                if type(slot) is types.MemberDescriptorType:
+                    with contextlib.suppress(AttributeError):
+                        found.append((name, slot.__get__(value)))
+    return found

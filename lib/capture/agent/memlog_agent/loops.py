@@ -1,0 +1,109 @@
+"""Notices each iteration of the user's loops, from where their frames stand when ops run."""
+
+from __future__ import annotations
+
+import itertools
+from types import CodeType
+from typing import Callable, Hashable
+
+from .bytecode import LoopRange, find_loops
+from .channel import Channel, message
+
+# The values of Loop.Kind in memlog.proto.
+USER_LOOP, TRAIN, TEST, PREDICT = range(4)
+# Recursion would nest loops without end.
+DEEPEST_LOOP = 8
+
+
+class Loop:
+    """One loop of the program, as reached through one chain of outer loops."""
+
+    def __init__(self, number: int, parent: Loop | None, kind: int) -> None:
+        self.number = number
+        self.parent = parent
+        self.kind = kind
+        self.depth: int = 1 if parent is None else parent.depth + 1
+        self.iterations = 0
+
+
+class Loops:
+    def __init__(self, channel: Channel, on_iteration: Callable[[Loop], None]) -> None:
+        self._channel = channel
+        self._on_iteration = on_iteration
+        self._numbers = itertools.count(1)
+        self._known: dict[tuple[Loop | None, Hashable], Loop] = {}
+        self._first_numbers: dict[Hashable, int] = {}
+        self._ranges: dict[CodeType, list[LoopRange]] = {}
+
+    def ranges_in(self, code: CodeType) -> list[LoopRange]:
+        ranges = self._ranges.get(code)
+        if ranges is None:
+            ranges = self._ranges[code] = find_loops(code)
+        return ranges
+
+    def find(self, parent: Loop | None, identity: Hashable, kind: int, source: str) -> Loop:
+        loop = self._known.get((parent, identity))
+        if loop is None:
+            loop = Loop(next(self._numbers), parent, kind)
+            same_as = self._first_numbers.setdefault(identity, loop.number)
+            self._channel.send(message("loop", id=loop.number, parent=parent.number if parent else 0, same_as=same_as,
+                                       kind=kind, source=source))
+            self._known[parent, identity] = loop
+        return loop
+
+    def begin_iteration(self, loop: Loop, fetched: bool = False) -> None:
+        loop.iterations += 1
+        self._channel.send(message("iteration", loop=loop.number, fetched=fetched))
+        self._on_iteration(loop)
+
+
+class FrameProgress:
+    """Follows one running frame through its loops. It is seen only when one of its calls runs an op."""
+
+    def __init__(self, code: CodeType, loops: Loops, source_of: Callable[[str, int], str]) -> None:
+        self._code = code
+        self._loops = loops
+        self._source_of = source_of
+        self._ranges = loops.ranges_in(code)
+        self._inside: list[tuple[LoopRange, Loop]] = []  # Outermost first.
+        self._offset = -1
+        self._first_offset = -1  # Of the innermost loop's iteration.
+        self._fetching: LoopRange | None = None
+
+    def advance(self, offset: int, outer: Loop | None, is_new_call: bool) -> Loop | None:
+        """Reports the iterations that have begun, and returns the innermost loop that the frame is in."""
+        if not self._ranges or (outer is not None and (outer.kind != USER_LOOP or outer.depth >= DEEPEST_LOOP)):
+            return outer
+        around = [each for each in self._ranges if each.start <= offset <= each.end]
+        while self._inside and self._inside[-1][0] not in around:
+            self._inside.pop()
+        if around and offset < around[-1].body:
+            self._fetch(around, offset, outer)
+        else:
+            self._run_body(around, offset, outer, is_new_call)
+        self._offset = offset
+        return self._inside[-1][1] if self._inside else outer
+
+    def _fetch(self, around: list[LoopRange], offset: int, outer: Loop | None) -> None:
+        """The data may be at its end, so an iteration begins only once its body runs."""
+        is_running = len(self._inside) == len(around)
+        if not is_running and self._fetching != around[-1]:
+            self._run_body(around[:-1], offset, outer, is_new_call=False)
+        self._fetching = around[-1]
+
+    def _run_body(self, around: list[LoopRange], offset: int, outer: Loop | None, is_new_call: bool) -> None:
+        # `sum` and its like make many calls from one instruction. So only the first of an iteration counts as a repeat.
+        repeats = is_new_call and offset == self._offset == self._first_offset
+        has_fetched = bool(self._inside) and self._fetching == self._inside[-1][0]
+        if self._inside and (offset < self._offset or repeats or has_fetched):
+            self._begin(*self._inside[-1], offset)
+        for each in around[len(self._inside):]:
+            parent = self._inside[-1][1] if self._inside else outer
+            source = self._source_of(self._code.co_filename, each.line)
+            self._inside.append((each, self._loops.find(parent, (source, each.start), USER_LOOP, source)))
+            self._begin(*self._inside[-1], offset)
+        self._fetching = None
+
+    def _begin(self, extent: LoopRange, loop: Loop, offset: int) -> None:
+        self._first_offset = offset
+        self._loops.begin_iteration(loop, fetched=self._fetching == extent)

@@ -1,0 +1,84 @@
+"""Runs the agent's code around a library's function, without the job being able to tell."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from typing import Any, Callable, Tuple
+
+from .channel import Channel, message
+
+Arguments = Tuple[Any, ...]
+
+
+class Switch:
+    """A group of hooks. The first error in any of them is reported, and turns them all off."""
+
+    def __init__(self, name: str, channel: Channel) -> None:
+        self.on = True
+        self._name = name
+        self._channel = channel
+
+    def run(self, hook: Callable[..., object], *arguments: object) -> None:
+        if not self.on:
+            return
+        try:
+            hook(*arguments)
+        except Exception as error:
+            if _comes_from_signal_handler(error):
+                raise
+            self.on = False
+            with contextlib.suppress(OSError):
+                self._channel.send(message("hook_failure", hook=self._name, error=f"{type(error).__name__}: {error}"))
+
+
+def _comes_from_signal_handler(error: BaseException) -> bool:
+    """The job's handlers run wherever the main thread happens to be, and what they raise is the job's to catch."""
+    import signal
+    import traceback
+    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+def wrap(owner: object, name: str, switch: Switch, before: Callable[[Arguments], object] | None = None,
+         after: Callable[[Arguments, Any], object] | None = None) -> None:
+    """Replaces a function of a module or class. `after` gets its result, or the exception that it raised."""
+    real = getattr(owner, name)
+
+    @functools.wraps(real)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            if before is not None:
+                switch.run(before, arguments)
+            try:
+                result = real(*arguments, **keywords)
+            except Exception as error:
+                if after is not None:
+                    switch.run(after, arguments, error)
+                raise
+            if after is not None:
+                switch.run(after, arguments, result)
+            return result
+        except BaseException as error:
+            _leave_agent_out_of_traceback(error)
+            raise
+
+    setattr(owner, name, staticmethod(wrapper) if name == "__new__" else wrapper)
+
+
+def _leave_agent_out_of_traceback(error: BaseException) -> None:
+    """For the exception that is being handled, which a bare `raise` then sends on."""
+    entry = error.__traceback__
+    while entry is not None and entry.tb_frame.f_globals.get("__package__") == __package__:
+        entry = entry.tb_next
+    error.__traceback__ = entry
+    if sys.version_info >= (3, 11):
+        return
+    # Until then, `raise` takes the traceback from the thread's state, which only the C API can set.
+    with contextlib.suppress(ImportError):
+        import ctypes
+        state = [ctypes.py_object(part) for part in (type(error), error, entry)]
+        for part in state:
+            ctypes.pythonapi.Py_IncRef(part)  # The call below takes these references over.
+        ctypes.pythonapi.PyErr_SetExcInfo(*state)

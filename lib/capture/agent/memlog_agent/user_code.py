@@ -1,0 +1,80 @@
+"""Tells the user's files from those of libraries, and names their lines."""
+
+from __future__ import annotations
+
+import enum
+import os
+import sys
+
+# Known by their own folders too, since they may be installed anywhere.
+LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy", __package__)
+
+
+class Author(enum.Enum):
+    USER = enum.auto()
+    LIBRARY = enum.auto()
+    AUTOGRAPH = enum.auto()  # A rewritten copy of some function, whose lines mean nothing to the user.
+
+
+def _folder_of(module: object) -> str | None:
+    file = vars(module).get("__file__") if module is not None else None
+    return os.path.dirname(os.path.abspath(file)) + os.sep if file else None
+
+
+class UserCode:
+    def __init__(self) -> None:
+        self._authors: dict[str, Author] = {}
+        self._names: dict[str, str] = {}
+        main = sys.modules.get("__main__")
+        self._standard_library = os.path.dirname(os.path.abspath(os.__file__)) + os.sep
+        # What `python -m` runs is the user's, even if it is installed.
+        package = (getattr(main, "__package__", None) or "").partition(".")[0]
+        self._main_package = _folder_of(sys.modules.get(package))
+        self._roots = [os.getcwd() + os.sep]
+        if self._main_package is not None:
+            self._roots.insert(0, os.path.dirname(self._main_package[:-1]) + os.sep)
+        elif (script_folder := _folder_of(main)) is not None:
+            self._roots.insert(0, script_folder)
+
+    def author_of(self, file: str) -> Author:
+        author = self._authors.get(file)
+        if author is None:
+            author = self._authors[file] = self._find_author(file)
+        return author
+
+    def wrote_class(self, kind: type) -> bool:
+        module = sys.modules.get(kind.__module__) if isinstance(kind.__module__, str) else None
+        return module is not None and self.wrote_module(module)
+
+    def wrote_module(self, module: object) -> bool:
+        names = getattr(module, "__dict__", {})
+        if names.get("__name__") in ("__main__", "__mp_main__"):
+            return True
+        file = names.get("__file__")
+        return isinstance(file, str) and self.author_of(file) is Author.USER
+
+    def source(self, file: str, line: int) -> str:
+        """As in "train.py:41": from the script's folder, so that it is the same on every machine."""
+        name = self._names.get(file)
+        if name is None:
+            name = file if file.startswith("<") else os.path.abspath(file)
+            root = next((root for root in self._roots if name.startswith(root)), "")
+            name = self._names[file] = name[len(root):]
+        return f"{name}:{line}"
+
+    def _find_author(self, file: str) -> Author:
+        if "__autograph_generated_file" in file:
+            return Author.AUTOGRAPH
+        if file.startswith("<"):
+            # Libraries compile strings too, as dataclasses does.
+            typed_in = file.startswith(("<stdin", "<ipython", "<python-input"))
+            is_command = file == "<string>" and sys.argv[:1] == ["-c"]
+            return Author.USER if typed_in or is_command else Author.LIBRARY
+        path = os.path.abspath(file)
+        folders = [_folder_of(sys.modules.get(name)) for name in LIBRARIES]
+        if any(folder is not None and path.startswith(folder) for folder in folders):
+            return Author.LIBRARY
+        if "/site-packages/" in path or "/dist-packages/" in path:
+            is_main = self._main_package is not None and path.startswith(self._main_package)
+            return Author.USER if is_main else Author.LIBRARY
+        return Author.LIBRARY if path.startswith(self._standard_library) else Author.USER

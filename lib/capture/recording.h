@@ -1,0 +1,72 @@
+// What goes into a recording, and what comes of it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/pattern.h"
+#include "model/notice.h"
+#include "model/record.h"
+#include "tf/logging.h"
+
+namespace mlog {
+
+// Says where a recording is to end before its job does.
+class RecordingLimit {
+ public:
+  virtual ~RecordingLimit() = default;
+  // How many of the records, from the first on, are within it.
+  virtual size_t admit(std::span<const Record> records) = 0;
+  virtual bool admit(const Notice& notice) = 0;
+  // The steps that every process has done, once there is no more to record.
+  virtual std::optional<int64_t> reached() const = 0;
+};
+
+struct RecordingOptions {
+  std::vector<std::string> command;
+  std::string path;
+  LoggingOptions logging{};
+  bool agent = true;
+  std::optional<Pattern> step_marker{};
+  RecordingLimit* limit = nullptr;
+};
+
+// What the user should hear while the job still runs.
+class RecordingListener {
+ public:
+  virtual ~RecordingListener() = default;
+  // The job goes on, unrecorded.
+  virtual void on_write_error(const Error& error) = 0;
+  virtual void on_hook_failure(const fact::HookFailure& failure) = 0;
+  // Ops are running, and no allocator traces them.
+  virtual void on_missing_trace() = 0;
+  virtual void on_waiting_for(std::span<const pid_t> workers) = 0;
+};
+
+struct Recording {
+  CaptureEnd end;
+  int64_t records = 0;
+  int64_t trace_events = 0;
+  int64_t traced_allocations = 0;
+  int64_t ops = 0;
+  int64_t host_samples = 0;
+  int64_t steps = 0;  // At markers.
+  int64_t failures = 0;
+  int64_t processes = 0;
+  bool saw_agent = false;
+  bool told_of_missing_trace = false;
+  bool aborted_by_records = false;
+  bool interrupted = false;  // Ctrl-C reached us, and ended the job.
+  bool kept_old_file = false;
+  bool whole = true;  // False if writing failed on the way.
+  std::vector<pid_t> left_running{};
+
+  bool saw_memory() const { return records + traced_allocations + failures + host_samples > 0; }
+};
+
+}  // namespace mlog

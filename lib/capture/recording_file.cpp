@@ -1,0 +1,120 @@
+#include "capture/recording_file.h"
+
+#include <filesystem>
+
+#include "base/overloaded.h"
+#include "base/text.h"
+#include "write/record_writer.h"
+
+namespace mlog {
+namespace {
+
+// An argument may hold a path among other things: `--config=run.yaml`, or the script of `sh -c`.
+std::vector<std::string> possible_paths_in(const std::vector<std::string>& command) {
+  std::vector<std::string> paths = command;
+  for (size_t i = 0; i < command.size(); ++i) {
+    for (std::string_view rest = command[i]; !rest.empty();) {
+      const std::string_view word = rest.substr(0, rest.find_first_of(" \t\n=,;&|()<>'\""));
+      if (!word.empty()) paths.emplace_back(word);
+      rest.remove_prefix(std::min(rest.size(), word.size() + 1));
+    }
+    if (i == 0 || command[i - 1] != "-m") continue;
+    std::string module = command[i];
+    std::ranges::replace(module, '.', '/');
+    paths.push_back(module + ".py");
+  }
+  return paths;
+}
+
+// Returns whether there is a file to lose.
+bool check_old_file(const RecordingOptions& options) {
+  std::error_code error;
+  if (is_standard_output(options.path) || !std::filesystem::is_regular_file(options.path, error)) return false;
+  for (const std::string& path : possible_paths_in(options.command)) {
+    if (!std::filesystem::equivalent(options.path, path, error)) continue;
+    throw Error("{} is named in the command, and would be overwritten. Record to another file, as in -o run.pb.",
+                options.path);
+  }
+  return true;
+}
+
+}  // namespace
+
+RecordingFile::RecordingFile(const RecordingOptions& options, Recording& recording, RecordingListener& listener)
+    : limit_(options.limit),
+      recording_(recording),
+      listener_(listener),
+      had_old_file_(check_old_file(options)),
+      output_(options.path, Output::Mode::kInPlace),
+      writer_(make_record_writer(StreamFormat::kDelimited, output_)) {
+  output_.hold_back(true);
+  writer_->on_notice(CaptureStart{options.command});
+}
+
+template <typename Write>
+void RecordingFile::attempt(Write write) {
+  if (!recording_.whole) return;
+  try {
+    output_.hold_back(must_keep_old_file());
+    write();
+  } catch (const Error& error) {
+    recording_.whole = false;
+    listener_.on_write_error(error);
+  } catch (const PipeClosed&) {
+    recording_.whole = false;
+  }
+}
+
+void RecordingFile::on_records(std::span<const Record> records) {
+  if (limit_ != nullptr) records = records.first(limit_->admit(records));
+  for (const Record& record : records) {
+    if (family_of(record.kind) == RecordFamily::kMemory) ++recording_.records;
+    if (family_of(record.kind) == RecordFamily::kTrace) ++recording_.trace_events;
+    if (record.kind == RecordKind::kTraceAllocation) ++recording_.traced_allocations;
+    if (record.kind == RecordKind::kOpEnd) ++recording_.ops;
+    if (record.kind == RecordKind::kStepBoundary) ++recording_.steps;
+  }
+  refusals_.on_records(records);
+  attempt([&] { writer_->on_records(records); });
+}
+
+void RecordingFile::on_notice(Notice notice) {
+  if (limit_ != nullptr && !limit_->admit(notice)) return;
+  std::visit(Overloaded{
+                 [&](const Failure&) { refusals_.on_dump(); },
+                 [&](const FailedTensor&) { refusals_.on_error(); },
+                 [&](const HarmlessWarning&) { refusals_.on_reassurance(); },
+                 [&](const AgentFact& fact) {
+                   if (std::holds_alternative<fact::HostMemory>(fact)) ++recording_.host_samples;
+                 },
+                 [](const auto&) {},
+             },
+             notice);
+  attempt([&] { writer_->on_notice(std::move(notice)); });
+}
+
+void RecordingFile::flush() {
+  attempt([&] { output_.flush(); });
+}
+
+void RecordingFile::commit() {
+  if (recording_.trace_events > 0) refusals_.note_trace();
+  for (size_t dump = 0; dump < refusals_.dump_count(); ++dump) {
+    if (!refusals_.is_refusal(dump, recording_.end.shell_status() != 0)) ++recording_.failures;
+  }
+  recording_.kept_old_file = must_keep_old_file();
+  if (recording_.kept_old_file) return;
+  attempt([&] {
+    writer_->on_notice(recording_.end);
+    output_.commit();
+  });
+}
+
+void mark_as_cut_off(const std::string& path) {
+  Output output(path, Output::Mode::kAppend);
+  make_record_writer(StreamFormat::kDelimited, output)
+      ->on_notice(Defect{DefectKind::kTruncated, 1, "a process of the job went on after the recording had ended"});
+  output.commit();
+}
+
+}  // namespace mlog

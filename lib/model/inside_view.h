@@ -1,0 +1,54 @@
+// What a replay keeps of the agent's facts, beyond the steps and each buffer's place.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/site.h"
+
+namespace mlog {
+
+struct HostSample {
+  Time time = 0;
+  Bytes anonymous = 0;  // The RSS, less mapped files.
+  Bytes in_pools = 0;   // The part of that which TensorFlow's allocators are taken to hold.
+};
+
+struct HeldBuffer {
+  Time born = 0;
+  SiteIndex site = 0;
+  Bytes bytes = 0;
+};
+
+// What one variable held in one scan.
+struct Holding {
+  std::string path;
+  std::vector<HeldBuffer> buffers{};
+  double tensors_for_each = 1;  // `buffers` are a sample.
+  Bytes array_bytes = 0;
+};
+
+struct HolderScan {
+  uint32_t number = 0;
+  Time time = 0;
+  std::vector<Holding> holdings{};
+};
+
+// Something that a program should make once, with the times at which it made one.
+struct Remade {
+  std::string name;  // Of a function; a model has none.
+  std::string source;
+  std::vector<SpanIndex> spans{};
+};
+
+struct InsideView {
+  std::optional<uint32_t> pid;  // Absent: the agent did not run.
+  Bytes peak_rss = 0;
+  std::vector<HostSample> host_samples;
+  std::vector<HolderScan> scans;
+  std::vector<Remade> traced_functions;
+  std::vector<Remade> models;
+};
+
+}  // namespace mlog

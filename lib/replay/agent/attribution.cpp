@@ -1,0 +1,100 @@
+#include "replay/agent/attribution.h"
+
+#include <algorithm>
+
+#include "tf/step_ids.h"
+
+namespace mlog {
+namespace {
+
+// More than a server has threads. Beyond it, the oldest must have lost their ends.
+constexpr size_t kMostRunningOps = 256;
+
+}  // namespace
+
+void Attribution::begin_op(uint32_t thread, const JobCode::Site& site) {
+  if (running_.size() == kMostRunningOps) running_.erase(running_.begin());
+  running_.push_back({thread, site});
+  if (site.traits.uses_iterator) input_place_ = site.place;
+}
+
+void Attribution::end_op(uint32_t thread) {
+  const auto op = std::find_if(running_.rbegin(), running_.rend(),
+                               [thread](const RunningOp& each) { return each.thread == thread; });
+  if (op != running_.rend()) running_.erase(std::next(op).base());
+}
+
+void Attribution::apply(Event& event) {
+  const bool is_output = event.kind == RecordKind::kTensorOutput;
+  if (!is_output && !event.is_allocation_record() && event.kind != RecordKind::kTraceAllocation) return;
+  const JobCode::Site* own_op = op_on(event.thread);
+  event.place = place_of_node(event, own_op);
+  // An output may be an argument, which was made anywhere.
+  if (!event.place.empty() || is_output) return;
+  if (own_op == nullptr) {
+    event.place = place_by_thread(event);
+    return;
+  }
+  event.place = own_op->place;
+  if (!event.only_traced || own_op->kernel.empty()) return;
+  event.kind = RecordKind::kTraceAllocation;
+  event.named_by_agent = true;
+  event.kernel = own_op->kernel;
+}
+
+const JobCode::Site* Attribution::op_on(uint32_t thread) const {
+  for (size_t i = running_.size(); i-- > 0;) {
+    if (running_[i].thread == thread) return &running_[i].site;
+  }
+  return nullptr;
+}
+
+const JobCode::Site* Attribution::latest_function() const {
+  for (size_t i = running_.size(); i-- > 0;) {
+    if (running_[i].site.graph != nullptr) return &running_[i].site;
+  }
+  return nullptr;
+}
+
+bool Attribution::is_dataset_call(const Event& event) {
+  if (!is_function_call_id(event.step_id)) return false;
+  int64_t& slot = dataset_calls_.at(IntegerHash()(event.step_id) % dataset_calls_.size());
+  if (traits_[event.kernel].dataset_argument) slot = event.step_id;
+  return slot == event.step_id;
+}
+
+PlaceId Attribution::place_of_node(const Event& event, const JobCode::Site* own_op) {
+  const bool named_by_output = event.only_traced && event.kind == RecordKind::kTensorAllocation;
+  if (!is_function_call_id(event.step_id) && !named_by_output) return {};
+  // A tf.function that takes *args names them as tf.data does, so its graph gets a second look below.
+  if (is_dataset_call(event)) {
+    if (const PlaceId place = code_.place_in_datasets(event.kernel); !place.empty()) return place;
+  }
+  if (own_op != nullptr) {
+    if (own_op->graph == nullptr) return {};
+    return code_.place_in(*own_op->graph, event.kernel);
+  }
+  for (size_t i = running_.size(); i-- > 0;) {
+    if (running_[i].site.graph == nullptr) continue;
+    const PlaceId place = code_.place_in(*running_[i].site.graph, event.kernel);
+    if (place.empty()) continue;
+    roles_[event.thread] = Role::kKernels;
+    return place;
+  }
+  return {};
+}
+
+// A thread of TensorFlow's works either for the call that Python is waiting on, or for the input pipeline.
+PlaceId Attribution::place_by_thread(const Event& event) {
+  if (is_dataset_call(event)) return input_place_;
+  Role& role = roles_[event.thread];
+  // tf.data makes its tensors outside any kernel, and they are logged as unknown.
+  const bool is_plain_tensor = !event.only_traced && event.step_id == kUnknownStepId;
+  if (role == Role::kUnknown && is_plain_tensor && !input_place_.empty()) role = Role::kInput;
+  if (role == Role::kInput) return input_place_;
+  if (const JobCode::Site* function = latest_function()) return function->place;
+  if (running_.empty()) return {};
+  return running_.back().site.place;
+}
+
+}  // namespace mlog

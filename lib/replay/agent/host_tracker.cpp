@@ -1,0 +1,78 @@
+#include "replay/agent/host_tracker.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "tf/allocators.h"
+
+namespace mlog {
+namespace {
+
+// An inner loop gives a sample for every few ops, and a verdict needs nothing like that many.
+constexpr Time kEventsBetweenSamples = 64;
+
+Bytes capped_sum(Bytes a, Bytes b) { return std::min(a + b, kMaxBytes); }
+
+}  // namespace
+
+void HostTracker::on_event(const Event& event) {
+  const bool is_allocation = event.is_allocation_record() || event.kind == RecordKind::kTraceAllocation;
+  if (!is_allocation && event.kind != RecordKind::kTraceRegion) return;
+  Pool& pool = pool_of(event.allocator);
+  if (event.kind != RecordKind::kTraceRegion) {
+    if (pool.residency == Residency::kOnceUsed) note_use(pool, event.address, event.requested);
+  } else if (pool.residency == Residency::kOnceUsed) {
+    pool.regions[event.address] = {event.bytes};
+  } else if (pool.residency == Residency::kFromTheStart) {
+    pool.resident = capped_sum(pool.resident, event.bytes);
+  }
+}
+
+void HostTracker::on_sample(const fact::HostMemory& memory, Books& books, InsideView& view) {
+  view.peak_rss = std::max({view.peak_rss, memory.peak, memory.resident});
+  if (memory.anonymous == 0) return;
+  const Position& now = books.position();
+  const bool is_too_soon = !view.host_samples.empty() && now.span == last_sampled_span_ &&
+                           now.time - view.host_samples.back().time < kEventsBetweenSamples;
+  if (is_too_soon) return;
+  last_sampled_span_ = now.span;
+
+  Bytes in_pools = 0;
+  for (AllocatorId id; id.index < pools_.size(); ++id.index) {
+    Pool& pool = pools_[id.index];
+    if (pool.residency == Residency::kNotAsked || pool.residency == Residency::kElsewhere) continue;
+    // Without the trace, the most that was seen live has to stand for a pool.
+    pool.resident = std::max(pool.resident, books.live(id));
+    if (pool.residency == Residency::kWhileLive) pool.resident = books.live(id);
+    in_pools = capped_sum(in_pools, pool.resident);
+  }
+  view.host_samples.push_back({now.time, memory.anonymous, in_pools});
+}
+
+HostTracker::Pool& HostTracker::pool_of(AllocatorId allocator) {
+  Pool& pool = at_or_add(pools_, allocator);
+  if (pool.residency != Residency::kNotAsked) return pool;
+  const AllocatorTraits traits = allocator_traits(names_[allocator]);
+  pool.residency = Residency::kElsewhere;
+  if (traits.pinned_host_memory) {
+    pool.residency = Residency::kFromTheStart;
+  } else if (traits.on_cpu && contains(names_[allocator], "bfc")) {
+    pool.residency = Residency::kOnceUsed;
+  } else if (traits.on_cpu) {
+    pool.residency = Residency::kWhileLive;
+  }
+  return pool;
+}
+
+void HostTracker::note_use(Pool& pool, uint64_t address, Bytes bytes) {
+  const auto after = pool.regions.upper_bound(address);
+  if (after == pool.regions.begin()) return;
+  auto& [start, region] = *std::prev(after);
+  if (address - start >= static_cast<uint64_t>(region.size)) return;
+  const Bytes used = std::min(static_cast<Bytes>(address - start) + bytes, region.size);
+  if (used <= region.used) return;
+  pool.resident = capped_sum(pool.resident, used - region.used);
+  region.used = used;
+}
+
+}  // namespace mlog

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "model/agent_fact.h"
+#include "model/inside_view.h"
+#include "replay/books/books.h"
+#include "replay/event.h"
+
+namespace mlog {
+
+// Keeps the samples of the process's memory, each with the part that TensorFlow's allocators account for.
+class HostTracker {
+ public:
+  explicit HostTracker(const Names& names) : names_(names) {}
+
+  void on_event(const Event& event);
+  void on_sample(const fact::HostMemory& memory, Books& books, InsideView& view);
+
+ private:
+  enum class Residency : uint8_t {
+    kNotAsked,
+    kElsewhere,     // On a device.
+    kWhileLive,     // From malloc.
+    kOnceUsed,      // A pool never gives pages back, and the kernel supplies each at its first use.
+    kFromTheStart,  // Pinned.
+  };
+  struct Region {
+    Bytes size = 0;
+    Bytes used = 0;  // The allocator fills a region from its low end.
+  };
+  struct Pool {
+    Residency residency = Residency::kNotAsked;
+    std::map<uint64_t, Region> regions;
+    Bytes resident = 0;
+  };
+
+  Pool& pool_of(AllocatorId allocator);
+  static void note_use(Pool& pool, uint64_t address, Bytes bytes);
+
+  const Names& names_;
+  std::vector<Pool> pools_;  // By allocator.
+  SpanIndex last_sampled_span_ = 0;
+};
+
+}  // namespace mlog

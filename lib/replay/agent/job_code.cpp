@@ -1,0 +1,89 @@
+#include "replay/agent/job_code.h"
+
+#include "base/pattern.h"
+#include "base/text.h"
+#include "tf/kernels.h"
+
+namespace mlog {
+namespace {
+
+// No graph has longer names, and the search below recurses once for each part of one.
+constexpr size_t kLongestNodeName = 1024;
+
+// An inlined branch or loop body is named as in "while/body/_17/inner", with any number.
+std::string_view without_branch(std::string_view inner_name) {
+  static const Pattern branch(R"(^(?:body|cond|then|else)/_\d+/(.*))");
+  const auto rest = branch.groups<1>(inner_name);
+  if (!rest) return inner_name;
+  return (*rest)[0];
+}
+
+}  // namespace
+
+void JobCode::define(const fact::OpSite& site) {
+  Site known{.place = names_.place({site.source, site.layer}), .loop = site.loop};
+  if (const std::optional<std::string_view> function = python_name_of(site.op)) {
+    known.kernel = names_.kernel(*function);
+    known.graph = &graphs_[site.op];
+    known.traits = known.graph->traits;
+  } else {
+    known.kernel = names_.kernel(site.op);
+    known.traits = op_traits(site.op);
+  }
+  if (site.gradient) known.traits.gradient = true;
+  sites_[site.id] = known;
+}
+
+void JobCode::define(const fact::Graph& part) {
+  Graph& graph = graphs_[part.function];
+  for (const fact::GraphNode& node : part.nodes) {
+    const Site own = site(node.site);
+    Graph::Node added{own.place, {}};
+    graph.traits.add(own.traits);
+    graph.traits.add({.gradient = kernel_traits(node.name).gradient});
+    for (const std::string& name : node.callees) {
+      const Graph& callee = graphs_[name];
+      added.callees.push_back(&callee);
+      graph.traits.add(callee.traits);
+    }
+    if (is_dataset_function(part.function)) datasets_.nodes[node.name] = added;
+    graph.nodes[node.name] = std::move(added);
+  }
+  datasets_.place_by_kernel.clear();
+}
+
+JobCode::Site JobCode::site(OpSiteId id) const {
+  const auto found = sites_.find(id);
+  if (found == sites_.end()) return {};
+  return found->second;
+}
+
+PlaceId JobCode::place_in(Graph& graph, KernelId kernel) const {
+  const auto [entry, added] = graph.place_by_kernel.try_emplace(kernel.index);
+  if (added && names_[kernel].size() <= kLongestNodeName) entry.value() = find_node(graph, names_[kernel]);
+  return entry->second;
+}
+
+// An inlined node's name is that of the call, and then its own.
+PlaceId JobCode::find_node(const Graph& graph, std::string_view name) const {
+  if (const auto node = graph.nodes.find(name); node != graph.nodes.end()) return node->second.place;
+  for (size_t end = name.rfind('/'); end != kNotFound && end > 0; end = name.rfind('/', end - 1)) {
+    const auto call = graph.nodes.find(name.substr(0, end));
+    if (call != graph.nodes.end()) return find_in_callees(call->second, without_branch(name.substr(end + 1)));
+  }
+  return {};
+}
+
+PlaceId JobCode::find_in_callees(const Graph::Node& call, std::string_view inner_name) const {
+  for (const Graph* callee : call.callees) {
+    const PlaceId inner = find_node(*callee, inner_name);
+    if (inner.empty()) continue;
+    // The body of a loop's gradient is traced outside the layer that the loop belongs to.
+    const bool lost_its_layer = names_[inner].layer.empty() && !names_[call.place].layer.empty();
+    if (lost_its_layer) return call.place;
+    return inner;
+  }
+  return call.place;
+}
+
+}  // namespace mlog

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/hash_map.h"
+#include "model/agent_fact.h"
+#include "model/names.h"
+#include "tf/ops.h"
+
+namespace mlog {
+
+// What the agent has said about the job's program: the places at which ops run, and the graphs of its functions.
+class JobCode {
+ public:
+  struct Graph {
+    struct Node {
+      PlaceId place;
+      std::vector<const Graph*> callees;
+    };
+    std::map<std::string, Node, std::less<>> nodes;
+    OpTraits traits;
+    IntegerMap<uint32_t, PlaceId> place_by_kernel;  // What has been looked up so far.
+  };
+
+  struct Site {
+    KernelId kernel{};  // The op's type, or the function's name in Python.
+    PlaceId place{};
+    LoopId loop = kNoLoop;
+    OpTraits traits{};
+    Graph* graph = nullptr;  // Null unless it calls a function.
+  };
+
+  explicit JobCode(Names& names) : names_(names) {}
+
+  void define(const fact::OpSite& site);
+  void define(const fact::Graph& graph);
+
+  // A blank one if the agent has not defined it.
+  Site site(OpSiteId id) const;
+  // Where the node was written that runs under this name. Both are empty if there is no such node.
+  PlaceId place_in(Graph& graph, KernelId kernel) const;
+  PlaceId place_in_datasets(KernelId kernel) { return place_in(datasets_, kernel); }
+
+ private:
+  PlaceId find_node(const Graph& graph, std::string_view name) const;
+  PlaceId find_in_callees(const Graph::Node& call, std::string_view inner_name) const;
+
+  Names& names_;
+  IntegerMap<OpSiteId, Site> sites_;
+  std::unordered_map<std::string, Graph> graphs_;
+  Graph datasets_;  // The nodes of all tf.data's functions, since the log does not say which one is running.
+};
+
+}  // namespace mlog

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "model/record_sink.h"
+#include "model/run.h"
+#include "replay/run_replay.h"
+#include "replay/runs/run_splitter.h"
+#include "tf/refusals.h"
+
+namespace mlog {
+
+// Interns the records of one process, has them split into runs, and gives each run a RunReplay.
+class LogReplay final : public RecordSink, RunSink {
+ public:
+  LogReplay(ReplayOptions options, std::shared_ptr<Names> names);
+
+  void on_records(std::span<const Record> records) override;
+  void on_notice(Notice notice) override;
+  Run finish(const ReadResult& input);
+
+ private:
+  void on_event(const Event& event) override;
+  void on_next_run() override;
+  void begin_run();
+  void end_run(bool is_last);
+
+  void take(const Defect& defect);
+  void take(Failure failure);
+  void take(FailedTensor error);
+  void take(const HarmlessWarning& warning);
+  void take(const UnknownRecord& /*record*/) { ++unknown_records_; }
+  void take(CaptureStart start);
+  void take(CaptureEnd end);
+  void take(ProcessSwitch /*next*/) {}
+  void take(AgentFact fact);
+
+  void set_refusals_aside();
+  void assess_writers();
+
+  ReplayOptions options_;
+  BookOptions unobserved_ = options_.books;
+  Names& names_;
+  TraitsByKernel traits_;
+  Run run_;
+  RunSplitter splitter_{*this};
+  std::optional<RunReplay> current_;
+  std::deque<AgentFact> facts_;
+  bool agent_has_started_ = false;
+  RefusalJudge refusals_;
+  std::vector<Capture> captures_;
+  std::optional<size_t> capture_of_run_;
+  int64_t unknown_records_ = 0;
+};
+
+}  // namespace mlog

@@ -1,0 +1,108 @@
+#include "replay/steps/loop_choice.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "model/steps.h"
+
+namespace mlog {
+namespace {
+
+// A prediction may go over more data than a short training did, and the training is still what the job is about.
+constexpr double kWeightOfTraining = 4;
+
+bool is_keras(const LoopRecord& record) { return record.loop.kind != LoopKind::kUser; }
+bool is_long(const LoopRecord& record) { return record.iterations >= static_cast<int64_t>(kStepsForVerdict); }
+bool is_training(const LoopRecord& record) { return record.loop.kind == LoopKind::kTrain || record.traits.trains(); }
+
+// As a loop over layers does, when it builds them.
+bool is_set_up(const LoopRecord& record) {
+  return !is_keras(record) && !is_training(record) && record.iterations_with_new_variables * 2 > record.iterations;
+}
+
+// Whether `inner` goes over batches, and `outer` over epochs. The opposite is a step that loops over layers, over
+// variables or over micro-batches, and updates the weights outside that loop.
+bool goes_over_batches(const LoopRecord& inner, const LoopRecord& outer) {
+  if (is_keras(outer)) return false;
+  if (is_training(outer)) return is_training(inner);
+  return is_keras(inner) || inner.fetches;
+}
+
+// Too few iterations of the outer loop to tell, and no sign that it is a step.
+bool may_go_over_batches(const LoopRecord& inner, const LoopRecord& outer) {
+  return !is_keras(outer) && !is_training(outer) && !is_long(outer) && !is_set_up(inner);
+}
+
+double weight_of(const LoopRecord& record) {
+  const auto bytes = static_cast<double>(record.work.bytes);
+  if (is_training(record)) return kWeightOfTraining * bytes;
+  return bytes;
+}
+
+struct Candidate {
+  const LoopRecord* record;
+  bool is_clear = true;
+
+  auto rank() const {
+    const bool is_main = !is_set_up(*record);
+    return std::tuple(is_main && is_long(*record), is_main, weight_of(*record), record->iterations);
+  }
+};
+
+Candidate descend(const LoopRecord& outer) {
+  std::optional<Candidate> best;
+  for (const LoopRecord* inner : outer.children) {
+    // Keras spends much of a short call on setting up, so its batches need not be most of the work.
+    const bool does_most = is_keras(*inner) || inner->work.bytes >= outer.work.bytes - inner->work.bytes;
+    const bool is_sure = goes_over_batches(*inner, outer);
+    if (inner->is_part_of_a_step || inner->iterations < outer.iterations || !does_most) continue;
+    if (!is_sure && !may_go_over_batches(*inner, outer)) continue;
+    Candidate candidate = descend(*inner);
+    if (!is_sure) candidate.is_clear = false;
+    if (!best || candidate.rank() > best->rank()) best = candidate;
+  }
+  return best.value_or(Candidate{&outer});
+}
+
+}  // namespace
+
+int64_t ChosenLoop::iterations() const {
+  int64_t sum = 0;
+  for (const LoopRecord* part : parts) sum += part->iterations;
+  return sum;
+}
+
+Work ChosenLoop::work() const {
+  Work sum;
+  for (const LoopRecord* part : parts) {
+    sum = sum + part->work;
+    sum.bytes = std::min(sum.bytes, kMaxBytes);
+  }
+  return sum;
+}
+
+std::optional<ChosenLoop> choose_loop(const LoopRecords& loops) {
+  std::optional<Candidate> best;
+  for (const auto& [id, record] : loops) {
+    if (record.parent != nullptr || record.iterations == 0) continue;
+    const Candidate candidate = descend(record);
+    if (!best || candidate.rank() > best->rank()) best = candidate;
+  }
+  if (!best || (is_set_up(*best->record) && !is_long(*best->record))) return std::nullopt;
+  ChosenLoop chosen{{best->record}, best->is_clear && !is_set_up(*best->record)};
+  for (const auto& [id, record] : loops) {
+    const bool is_the_same = record.loop.same_as == best->record->loop.same_as && &record != best->record;
+    if (is_the_same && !record.is_part_of_a_step) chosen.parts.push_back(&record);
+  }
+  return chosen;
+}
+
+bool is_surely_part_of_a_step(const LoopRecord& loop) {
+  const LoopRecord* outer = loop.parent;
+  if (outer == nullptr) return false;
+  if (outer->is_part_of_a_step || is_keras(*outer)) return true;
+  // A loop that starts late gets an iteration or two in which to show what it does.
+  return is_long(*outer) && is_long(loop) && !goes_over_batches(loop, *outer);
+}
+
+}  // namespace mlog

@@ -1,0 +1,25 @@
+// Which of a program's loops is the one whose iterations a user calls steps. docs/capturing.md has the rules in words.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "replay/steps/loop_tracker.h"
+
+namespace mlog {
+
+struct ChosenLoop {
+  std::vector<const LoopRecord*> parts;  // The same loop, as reached from each of its callers.
+  bool is_clear = true;                  // Otherwise a longer run may well show it to be set-up, or part of a step.
+
+  const fact::Loop& loop() const { return parts.front()->loop; }
+  int64_t iterations() const;
+  Work work() const;
+};
+
+std::optional<ChosenLoop> choose_loop(const LoopRecords& loops);
+
+// For a loop that is still running: whether nothing that follows can make it the choice.
+bool is_surely_part_of_a_step(const LoopRecord& loop);
+
+}  // namespace mlog

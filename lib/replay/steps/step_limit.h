@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "capture/recording.h"
+#include "model/names.h"
+
+namespace mlog {
+
+// Ends a recording where each process's step after the last wanted one begins. The steps are those that a replay of
+// the recording so far would choose, among markers, the calls of Session.run and the agent's loops.
+class StepLimit final : public RecordingLimit {
+ public:
+  StepLimit(int64_t steps, bool by_markers);
+  StepLimit(const StepLimit&) = delete;
+  StepLimit& operator=(const StepLimit&) = delete;
+  ~StepLimit() override;
+
+  size_t admit(std::span<const Record> records) override;
+  bool admit(const Notice& notice) override;
+  std::optional<int64_t> reached() const override;
+
+ private:
+  class Counter;
+
+  void switch_to(uint32_t process);
+  void see_if_over();
+
+  int64_t steps_;
+  bool by_markers_;
+  Names names_;
+  std::map<uint32_t, std::unique_ptr<Counter>> processes_;
+  Counter* current_ = nullptr;
+  bool is_over_ = false;
+};
+
+}  // namespace mlog

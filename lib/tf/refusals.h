@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "model/record.h"
+
+namespace mlog {
+
+// The allocator says "this is not a failure" only this many times in a process.
+constexpr int64_t kMostReassurances = 10;
+
+// With its trace on, the allocator prints its whole dump also when it refuses scratch memory that a kernel can do
+// without. This tells those dumps from the failures, by what follows each.
+class RefusalJudge {
+ public:
+  void on_records(std::span<const Record> records);
+  // Dumps count from 0.
+  void on_dump();
+  void on_reassurance();
+  // A kernel, or XLA, has raised an error.
+  void on_error();
+  void note_trace() { is_traced_ = true; }
+
+  bool is_refusal(size_t dump, bool job_failed) const;
+  bool was_reassured(size_t dump) const { return dumps_[dump].reassured; }
+  size_t dump_count() const { return dumps_.size(); }
+
+ private:
+  struct Dump {
+    int64_t allocations_before = 0;
+    bool reassured = false;
+    bool past_reassurances = false;
+    bool has_error = false;
+  };
+
+  void give_reassurance_to_last_dump();
+
+  std::vector<Dump> dumps_;
+  int64_t reassurances_ = 0;
+  bool reassurance_waits_ = false;  // For its dump, which a reader delivers only once it has seen what follows.
+  int64_t allocations_ = 0;         // Counted only after the first dump.
+  bool is_traced_ = false;
+};
+
+}  // namespace mlog
