@@ -76,7 +76,7 @@ Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& 
   for (const LeakSite& site : leaks.sites) {
     if (site.verdict() != Verdict::kGrowing) continue;
     KernelState& state = side.kernels[{names[site.allocator], names[site.kernel()]}];
-    if (!state.leaks) state.place = names[site.place];
+    if (!state.leaks) state.place = site.place(names);
     state.leaks = true;
   }
   return side;

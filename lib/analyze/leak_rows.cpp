@@ -62,7 +62,6 @@ LeakSite LeakRows::of_buffers(Buffers buffers) const {
   }
   site.bytes = total_bytes(buffers);
   site.buffers = std::move(buffers);
-  if (!first.place.empty() || site.kernels.size() > 1) site.place = site.typical().place;
   // Unnamed sizes have no first name, so the one that holds the most stands for them.
   if (site.kind == SiteKind::kUnnamed && site.kernels.size() > 1) {
     const auto typical = std::ranges::find(site.kernels, sites_[site.typical().site].key.kernel);

@@ -48,7 +48,7 @@ void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leak
       if (result.culprits.empty()) result.step = site.evidence.since_step;
       if (result.culprits.size() == kMostCulprits) continue;
       result.culprits.push_back(
-          {names[site.kernel()], site.bytes_per_step.value_or(site.bytes), names[site.place], site.held_by});
+          {names[site.kernel()], site.bytes_per_step.value_or(site.bytes), site.place(names), site.held_by});
     }
   }
   result.host = leaks.host;

@@ -1,5 +1,7 @@
 #include "analyze/leak_site.h"
 
+#include <algorithm>
+
 #include "base/hash_map.h"
 #include "base/unreachable.h"
 
@@ -20,6 +22,16 @@ Verdict LeakSite::verdict() const {
       return Verdict::kStable;
   }
   unreachable();
+}
+
+Place LeakSite::place(const Names& names) const {
+  const PlaceId first = buffers.front()->place;
+  if (std::ranges::all_of(buffers, [first](const Buffer* each) { return each->place == first; })) return names[first];
+  Place place = names[typical().place];
+  if (std::ranges::any_of(buffers, [&](const Buffer* each) { return names[each->place].layer != place.layer; })) {
+    place.layer.clear();
+  }
+  return place;
 }
 
 const Buffer& LeakSite::typical() const {

@@ -7,6 +7,7 @@
 
 #include "analyze/run_clock.h"
 #include "model/buffer.h"
+#include "model/names.h"
 
 namespace mlog {
 
@@ -45,7 +46,6 @@ struct LeakSite {
   SiteKind kind = SiteKind::kKernel;
   GroupedBy grouped_by = GroupedBy::kKernel;
   std::vector<KernelId> kernels;
-  PlaceId place;  // Of its typical buffer.
   std::optional<std::string> held_by;
   Reason reason = Reason::kLevel;
   Evidence evidence;
@@ -59,6 +59,8 @@ struct LeakSite {
   KernelId kernel() const { return kernels.front(); }
   // The one to describe it by: the newest of the size that holds the most.
   const Buffer& typical() const;
+  // The line of its typical buffer, and the layer if all have the same.
+  Place place(const Names& names) const;
 };
 
 }  // namespace mlog

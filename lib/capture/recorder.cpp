@@ -112,7 +112,7 @@ class Recorder {
     router_.deliver_complete_failures();
     file_.flush();
     flush_at_ = Clock::now() + kFlushEvery;
-    const bool lacks_trace = options_.logging.trace && recording_.ops > 0 && recording_.trace_events == 0;
+    const bool lacks_trace = options_.logging.trace && recording_.ops > 0 && !recording_.saw_full_trace;
     if (lacks_trace && !std::exchange(recording_.told_of_missing_trace, true)) listener_.on_missing_trace();
   }
 

@@ -58,6 +58,7 @@ struct Recording {
   int64_t steps = 0;  // At markers.
   int64_t failures = 0;
   int64_t processes = 0;
+  bool saw_full_trace = false;
   bool saw_agent = false;
   bool told_of_missing_trace = false;
   bool aborted_by_records = false;

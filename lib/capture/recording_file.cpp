@@ -4,6 +4,7 @@
 
 #include "base/overloaded.h"
 #include "base/text.h"
+#include "tf/allocators.h"
 #include "write/record_writer.h"
 
 namespace mlog {
@@ -70,6 +71,9 @@ void RecordingFile::on_records(std::span<const Record> records) {
   for (const Record& record : records) {
     if (family_of(record.kind) == RecordFamily::kMemory) ++recording_.records;
     if (family_of(record.kind) == RecordFamily::kTrace) ++recording_.trace_events;
+    if (!recording_.saw_full_trace && family_of(record.kind) == RecordFamily::kTrace) {
+      recording_.saw_full_trace = !allocator_traits(record.allocator).traces_only_large;
+    }
     if (record.kind == RecordKind::kTraceAllocation) ++recording_.traced_allocations;
     if (record.kind == RecordKind::kOpEnd) ++recording_.ops;
     if (record.kind == RecordKind::kStepBoundary) ++recording_.steps;

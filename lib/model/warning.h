@@ -61,6 +61,7 @@ struct FewLogged {
   int64_t logged;  // The warning's count is of the allocations that are not.
 };
 struct OnlyXla {};
+struct OnlyLargeBuffers {};
 struct CutRecording {
   int signal;                      // 0: it just stops.
   std::optional<int64_t> records;  // Known only to a replay.
@@ -95,10 +96,10 @@ struct RoundedFigures {
 
 }  // namespace seen
 
-using Particulars =
-    std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla, seen::CutRecording,
-                 seen::OverflowingSizes, seen::UnknownKinds, seen::MostWithoutId, seen::NoLines, seen::OutOfMemory,
-                 seen::ExitStatus, seen::HookOff, seen::PileWithoutFrees, seen::MissingChunks, seen::RoundedFigures>;
+using Particulars = std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla,
+                                 seen::OnlyLargeBuffers, seen::CutRecording, seen::OverflowingSizes, seen::UnknownKinds,
+                                 seen::MostWithoutId, seen::NoLines, seen::OutOfMemory, seen::ExitStatus, seen::HookOff,
+                                 seen::PileWithoutFrees, seen::MissingChunks, seen::RoundedFigures>;
 
 struct Warning {
   Anomaly anomaly;

@@ -114,12 +114,15 @@ class CoverageCheck {
   // XLA called straight from Python logs nothing at all; inside a tf.function, its results at least show.
   void assess_xla() {
     bool compiled = false;
+    bool sees_large_buffers = false;
     for (AllocatorId id; id.index < accounts_.size(); ++id.index) {
       const Account& account = accounts_[id.index];
-      if (account.totals.traced) return;
+      if (account.totals.traced && !allocator_traits(names_[id]).traces_only_large) return;
+      if (account.totals.traced) sees_large_buffers = true;
       if (allocator_traits(names_[id]).xla_compilation && account.ids.without_id > 0) compiled = true;
     }
     if (!compiled) return;
+    if (sees_large_buffers) return warnings_.push_back({Anomaly::kUntracedXla, 1, seen::OnlyLargeBuffers{}});
     const bool calls_logged = std::ranges::any_of(steps_.spans, [](const Span& span) {
       return span.kind == SpanKind::kCall || (span.kind == SpanKind::kSession && span.step_id != kEagerStepId);
     });
@@ -160,7 +163,7 @@ void mark_lower_bounds(Accounts& accounts, const Warnings& warnings, const Names
   for (const Warning& warning : warnings) {
     const bool hides_memory = warning.anomaly == Anomaly::kLowCoverage || warning.anomaly == Anomaly::kUntracedXla ||
                               warning.anomaly == Anomaly::kUnsizedGrowth;
-    if (!hides_memory) continue;
+    if (!hides_memory || std::holds_alternative<seen::OnlyLargeBuffers>(warning.particulars)) continue;
     for (const AllocatorId id : accounts.reported) {
       if (warning.concerns(names[id])) accounts.all[id.index].is_lower_bound = true;
     }

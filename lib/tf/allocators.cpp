@@ -11,6 +11,7 @@ AllocatorTraits allocator_traits(std::string_view name) {
   return {.on_cpu = contains(name, "cpu"),
           .pinned_host_memory = contains(name, "host_bfc"),
           .xla_compilation = xla_compilation,
+          .traces_only_large = name == "mklcpu",
           .holds_memory = !xla_compilation && !scoped_allocator_field};
 }
 

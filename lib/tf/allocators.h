@@ -9,6 +9,7 @@ struct AllocatorTraits {
   bool on_cpu = false;
   bool pinned_host_memory = false;  // The staging buffers for a GPU's copies.
   bool xla_compilation = false;     // It hands out placeholders while XLA compiles.
+  bool traces_only_large = false;   // oneDNN's has a BFC pool for 256 KiB and more, and takes the rest from malloc.
   bool holds_memory = true;         // Not placeholders, nor slices of a buffer that another allocator counts.
 };
 

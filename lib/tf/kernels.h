@@ -44,6 +44,8 @@ class TraitsByKernel {
 std::string_view scope_of(std::string_view kernel, size_t depth);
 // Whether the outermost scope is only the call of a function, as "StatefulPartitionedCall" is.
 bool is_inside_function_call(std::string_view kernel);
+// The name without such scopes.
+std::string_view without_function_calls(std::string_view kernel);
 // TensorFlow numbers a name that is used again. "scope_12/mul_3_grad" and "scope/mul_grad" give the same here.
 std::string without_numbering(std::string_view kernel);
 // Whether a buffer is a Python number that was made into a tensor.

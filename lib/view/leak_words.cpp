@@ -54,15 +54,21 @@ std::string describe_total(const LeakSite& site) {
   return total;
 }
 
+// For use in brackets, beside a line.
+std::string plain_kernel_name(const std::string& kernel) {
+  if (kernel == "Unknown (from Proto)") return "a function's constants";
+  const bool is_label = kernel.starts_with('(') && kernel.ends_with(')');
+  if (is_label) return kernel.substr(1, kernel.size() - 2);
+  return std::string(without_function_calls(kernel));
+}
+
 // "512 KiB more each step, made at train.py:41 (MatMul) and held by `history`".
 std::string describe_by_line(const LeakSite& site, const Names& names, const Accounts& accounts) {
   std::string text = "memory piles up as the run goes on";
   if (site.bytes_per_step) text = format_size(*site.bytes_per_step) + " more each step";
   if (site.bytes_per_step && site.evidence.period != 1) text += " on average";
-  const Place& place = names[site.place];
-  std::string maker = place.layer;
-  if (maker.empty()) maker = names[site.typical().kernel];
-  if (maker.starts_with('(')) maker = maker.substr(1, maker.size() - 2);  // The label of an unnamed buffer.
+  const Place place = site.place(names);
+  const std::string maker = place.layer.empty() ? plain_kernel_name(names[site.typical().kernel]) : place.layer;
   const bool has_other_lines = std::ranges::any_of(
       site.buffers, [&](const Buffer* buffer) { return names[buffer->place].source != place.source; });
   text += fmt::format("{}, made at {} ({})", on_allocator(site, names, accounts), place.source, maker);
@@ -78,7 +84,7 @@ std::vector<Paragraph> describe_tensor_leak(const Leaks& leaks, const Names& nam
     others = fmt::format(" With {}, {} has leaked.", count_of(growing - 1, "smaller site"),
                          format_size(leaks.leaked_bytes.value_or(0)));
   }
-  if (!names[site.place].source.empty()) {
+  if (!site.place(names).source.empty()) {
     return {{fmt::format("Leak: {}.", describe_by_line(site, names, accounts)), Tone::kBad},
             {fmt::format("That is {}.{}", describe_total(site), others)}};
   }
@@ -172,7 +178,7 @@ std::string describe_growth(const LeakSite& site, const Names& names, const Acco
   if (!later.empty() && !kernel_traits(later).pass_through && site.kernels.size() == 1) {
     text += fmt::format(" (later {})", later);
   }
-  if (!names[site.place].source.empty()) text += " at " + names[site.place].source;
+  if (!site.place(names).source.empty()) text += " at " + site.place(names).source;
   return fmt::format("{}{}{} ({})", text, describe_pace(site), on_allocator(site, names, accounts),
                      describe_total(site));
 }

@@ -47,7 +47,7 @@ Columns<LeakSite> site_columns(const Names& names, const Accounts& accounts) {
       {"evidence", "", describe_evidence},
       {"held_by", "HELD BY", [](const Row& site) { return maybe<std::string>(site.held_by); }},
   };
-  return with_place(std::move(columns), [&](const Row& site) { return names[site.place]; });
+  return with_place(std::move(columns), [&](const Row& site) { return site.place(names); });
 }
 
 TablePtr candidate_buffers_table(const Run& run, const Leaks& leaks, const RowOptions& rows) {
@@ -85,7 +85,7 @@ void add_evidence(Page& page, const Leaks& leaks, const Names& names) {
   std::vector<std::string> lines;
   for (const LeakSite& site : leaks.sites) {
     if (site.evidence.rises == 0 || lines.size() == kMostLines) continue;
-    lines.push_back(fmt::format("{} {}.", at_place(site_label(site, names), {names[site.place].source, ""}),
+    lines.push_back(fmt::format("{} {}.", at_place(site_label(site, names), {site.place(names).source, ""}),
                                 describe_evidence(site)));
   }
   if (const auto hand_overs = std::ranges::count(leaks.sites, Reason::kHandOver, &LeakSite::reason)) {

@@ -48,7 +48,8 @@ std::vector<std::string> describe_gaps(const Recording& recording, const Recordi
         "a printed line does not say which process wrote it, so the step markers may be misplaced. Leave out "
         "--step-marker, or put `record` inside the launcher.");
   }
-  if (options.logging.trace && recording.traced_allocations == 0 && !recording.told_of_missing_trace) {
+  const bool lacks_trace = recording.traced_allocations == 0 || !recording.saw_full_trace;
+  if (options.logging.trace && lacks_trace && !recording.told_of_missing_trace) {
     gaps.push_back(describe_missing_trace(options, recording.saw_agent));
   }
   return gaps;
@@ -62,11 +63,11 @@ std::string describe_write_error(const Error& error) {
 
 std::string describe_missing_trace(const RecordingOptions& options, bool has_agent) {
   std::string_view missing = "eager ops and XLA";
-  if (has_agent) missing = "XLA and scratch memory";
-  if (!options.logging.records) missing = "all tensors";
+  if (has_agent) missing = "XLA's buffers and scratch memory";
+  if (!options.logging.records) missing = "any tensor";
   std::string_view remedy = "On a CPU add --cpu-bfc; on a GPU unset TF_GPU_ALLOCATOR.";
   if (options.logging.cpu_bfc) remedy = "It needs a recent TensorFlow, and TF_GPU_ALLOCATOR unset.";
-  return fmt::format("there is no allocator trace, so the recording misses {}. {}", missing, remedy);
+  return fmt::format("this allocator has no full trace, so the recording can miss {}. {}", missing, remedy);
 }
 
 std::string describe_wait(std::span<const pid_t> workers) {

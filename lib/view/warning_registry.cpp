@@ -81,7 +81,8 @@ WarningEntry look_up_warning(const Warning& warning) {
               "settle it."};
     case Anomaly::kUntracedXla:
       return {"untraced_xla", "the job uses XLA",
-              "Its memory is mostly missing from these figures. Capture the run with `memlog record`."};
+              "What the log does not show is missing from these figures. Capture the run with `memlog record` (on a "
+              "CPU, add --cpu-bfc)."};
     case Anomaly::kIncompleteDump:
       return {"incomplete_dump", "", "Figures that need the chunks are unknown. Use the whole log if you have it."};
     case Anomaly::kRoundedSizes:

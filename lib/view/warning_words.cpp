@@ -86,6 +86,9 @@ std::string describe_particulars(const Warning& warning) {
                                with_commas(warning.count), with_commas(few.logged));
           },
           [](seen::OnlyXla) { return string("the job runs in XLA, and none of those allocations is in the log"); },
+          [](seen::OnlyLargeBuffers) {
+            return string("the job uses XLA, and oneDNN's allocator shows only its buffers of 256 KiB or more");
+          },
           [](const seen::CutRecording& cut) { return describe_cut(cut); },
           [](seen::OverflowingSizes sizes) {
             return count_of(sizes.records, "record") + " skipped because the sizes overflow";

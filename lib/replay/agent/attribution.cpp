@@ -29,6 +29,9 @@ void Attribution::apply(Event& event) {
   if (!is_output && !event.is_allocation_record() && event.kind != RecordKind::kTraceAllocation) return;
   const JobCode::Site* own_op = op_on(event.thread);
   event.place = place_of_node(event, own_op);
+  // oneDNN runs a kernel of its own in an eager op's place, and that is the name in the record.
+  const bool is_eager_kernel = event.step_id == kEagerStepId && own_op != nullptr && own_op->graph == nullptr;
+  if (is_eager_kernel && !own_op->kernel.empty()) event.kernel = own_op->kernel;
   // An output may be an argument, which was made anywhere.
   if (!event.place.empty() || is_output) return;
   if (own_op == nullptr) {

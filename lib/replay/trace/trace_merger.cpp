@@ -13,7 +13,6 @@ constexpr size_t kQueueLength = 1024;
 constexpr size_t kMaxAnnouncedFrees = 64;
 // Threads swap neighbouring ids. A larger difference means that the count itself is off.
 constexpr int64_t kSwapDistance = 32;
-constexpr int64_t kLostCount = 256;
 
 // Higher ids are left alone, so that counting on from one cannot overflow.
 bool has_usable_id(const Event& event) { return event.id > 0 && event.id < INT64_MAX / 2; }
@@ -32,6 +31,16 @@ void set_id(BufferIndex& buffers, uint64_t address, int64_t id) {
   TracedBuffer buffer = buffers.extract(address);
   buffer.id = id;
   buffers.insert(buffer);
+}
+
+// The line for id `first` came so late that it was counted as `vacant`. All that were counted in between are one short.
+void shift_counted_ids(BufferIndex& buffers, int64_t first, int64_t vacant) {
+  for (int64_t id = vacant - 1; id >= first; --id) {
+    const TracedBuffer* buffer = buffers.with_id(id);
+    if (buffer != nullptr && buffer->recorded) continue;
+    if (buffer != nullptr) set_id(buffers, buffer->address, vacant);
+    vacant = id;
+  }
 }
 
 }  // namespace
@@ -112,19 +121,11 @@ std::optional<Bytes> TraceMerger::free_space_at(const Pool& pool, uint64_t addre
   return static_cast<Bytes>(std::min<uint64_t>(*end - address, kMaxBytes));
 }
 
-int64_t TraceMerger::Pool::count_out_id() {
-  ++last_id;
-  if (traded_ids.empty()) return last_id;
-  const auto traded = traded_ids.extract(last_id);
-  if (traded.empty()) return last_id;
-  return traded.mapped();
-}
-
 void TraceMerger::allocate(Pool& pool, const Event& event) {
   pool.regions.note_buffer(event.address, event.requested);
   make_room(pool, event);
   const TracedBuffer buffer{.serial = ++pool.allocations,
-                            .id = pool.count_out_id(),
+                            .id = pool.ids.next(event.thread),
                             .address = event.address,
                             .requested = event.requested,
                             .bytes = chunk_size_for(event.requested, free_space_at(pool, event.address)),
@@ -175,17 +176,23 @@ void TraceMerger::make_room(Pool& pool, const Event& event) {
 }
 
 void TraceMerger::release(Pool& pool, const Event& event) {
-  if (const TracedBuffer* announced = take_announced(pool, event.requested)) {
-    return emit_free(pool.live.extract(announced->address), event, Certainty::kKnown);
-  }
-  const TracedBuffer* newest = pool.live.newest_of_size(event.requested);
-  if (newest == nullptr) return enqueue(event);
-  TracedBuffer buffer = pool.live.extract(newest->address);
-  const bool is_the_only_one = pool.live.newest_of_size(event.requested) == nullptr;
-  if (is_the_only_one) return emit_free(buffer, event, Certainty::kKnown);
+  const TracedBuffer* announced = take_announced(pool, event.requested);
+  const TracedBuffer* chosen = announced != nullptr ? announced : pool.live.newest_of_size(event.requested);
+  if (chosen == nullptr) return enqueue(event);
+  TracedBuffer buffer = pool.live.extract(chosen->address);
+  const bool is_in_doubt =
+      announced != nullptr ? has_twin_beside(pool, buffer) : pool.live.newest_of_size(event.requested) != nullptr;
+  if (!is_in_doubt) return emit_free(buffer, event, Certainty::kKnown);
   buffer.free_position = queued_;
   pool.guessed.insert(buffer);
   emit_free(buffer, event, Certainty::kGuessed);
+}
+
+// While another thread's line is still to come, an id that was only counted is one short, and may be the neighbour's.
+bool TraceMerger::has_twin_beside(const Pool& pool, const TracedBuffer& buffer) {
+  if (buffer.recorded) return false;
+  const TracedBuffer* neighbour = pool.live.with_id(buffer.id - 1);
+  return neighbour != nullptr && !neighbour->recorded && neighbour->requested == buffer.requested;
 }
 
 // The buffer of this size whose free a record has announced, if there is one.
@@ -226,7 +233,7 @@ void TraceMerger::apply_record(Pool& pool, const Event& record) {
   const TracedBuffer* known = pool.live.at(record.address);
   if (known == nullptr) {
     // Before the trace began, or its line was lost.
-    const bool from_before_trace = record.id <= pool.last_id - pool.allocations;
+    const bool from_before_trace = record.id <= pool.ids.last() - pool.allocations;
     if (from_before_trace || !is_output) return enqueue(record);
     // An output that was merely freed early must not come back, but still shows that its kernel ran.
     return enqueue(
@@ -288,14 +295,15 @@ Event* TraceMerger::learn_from(Pool& pool, const Event& record, TracedBuffer& bu
 
 // Threads log their allocations out of order, so the id that was counted out for this buffer is another one's.
 void TraceMerger::adopt_id(Pool& pool, const Event& record, TracedBuffer& buffer) {
-  const bool count_is_lost = std::abs(record.id - buffer.id) > kLostCount;
+  const bool count_is_lost = std::abs(record.id - buffer.id) > IdCount::kLost;
   if (count_is_lost && record.is_allocation_record()) {
-    pool.last_id = record.id + pool.allocations - buffer.serial;
-    pool.traded_ids.clear();
+    pool.ids.restart_at(record.id + pool.allocations - buffer.serial);
+  } else if (!count_is_lost && record.id < buffer.id && record.is_allocation_record()) {
+    shift_counted_ids(pool.live, record.id, buffer.id);
   } else if (const TracedBuffer* rival = pool.live.with_id(record.id)) {
     set_id(pool.live, rival->address, buffer.id);
-  } else if (record.id > pool.last_id && !count_is_lost) {
-    pool.traded_ids[record.id] = buffer.id;
+  } else if (record.id > pool.ids.last() && !count_is_lost) {
+    pool.ids.run_ahead(buffer.id, record.id, record.thread);
   }
   buffer.id = record.id;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -8,6 +7,7 @@
 #include "model/names.h"
 #include "replay/event.h"
 #include "replay/trace/buffer_index.h"
+#include "replay/trace/id_count.h"
 #include "replay/trace/regions.h"
 
 namespace mlog {
@@ -28,17 +28,13 @@ class TraceMerger {
  private:
   struct Pool {
     bool traced = false;
-    int64_t last_id = 0;
+    IdCount ids;
     int64_t allocations = 0;
     BufferIndex live;
     // Freed by guess, among several of one size. A later allocation confirms the guess or shows it wrong.
     BufferIndex guessed;
     Regions regions;
     std::vector<int64_t> announced_frees;  // Ids from records, whose trace line is still to come.
-    // Ids that a record claimed before the count reached them, each with the one that is given out in its place.
-    std::map<int64_t, int64_t> traded_ids;
-
-    int64_t count_out_id();
   };
 
   enum class Certainty : uint8_t { kKnown, kGuessed };
@@ -51,6 +47,7 @@ class TraceMerger {
   void make_room(Pool& pool, const Event& event);
   void release(Pool& pool, const Event& event);
   static const TracedBuffer* take_announced(Pool& pool, Bytes requested);
+  static bool has_twin_beside(const Pool& pool, const TracedBuffer& buffer);
   static const TracedBuffer* take_swapped(Pool& pool, Bytes requested);
   void apply_record(Pool& pool, const Event& record);
   void revive_if_guessed(Pool& pool, const Event& record);

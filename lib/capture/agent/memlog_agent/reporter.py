@@ -115,7 +115,8 @@ class Reporter:
             self._scan_switch.run(self._scans.scan)
 
     def _on_error(self, error: Exception) -> None:
-        code = getattr(error, "code", None)
+        # A single op raises a bare status, and a function one of tf.errors.
+        code = getattr(error, "code", None) or getattr(error, "error_code", None)
         loop = self._stack.recall(calling_frame()).loop
         if code == OUT_OF_RANGE and loop is not None and loop.kind != USER_LOOP:
             self._channel.send(message("end_of_data", loop=loop.number))

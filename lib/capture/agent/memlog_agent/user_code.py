@@ -25,7 +25,8 @@ class UserCode:
     def __init__(self) -> None:
         self._authors: dict[str, Author] = {}
         self._names: dict[str, str] = {}
-        main = sys.modules.get("__main__")
+        # multiprocessing runs the script again in a spawned worker, under the first name.
+        main = sys.modules.get("__mp_main__") or sys.modules.get("__main__")
         self._standard_library = os.path.dirname(os.path.abspath(os.__file__)) + os.sep
         # What `python -m` runs is the user's, even if it is installed.
         package = (getattr(main, "__package__", None) or "").partition(".")[0]
