@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _thread
 import fcntl
+import functools
 import os
 from typing import Iterable
 
@@ -48,12 +49,24 @@ def in_parts(opening: str, members: Iterable[str]) -> list[str]:
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+        self.write = functools.partial(os.write, descriptor)
+        self._greeting: str | None = None
 
     @classmethod
     def to_standard_error(cls) -> Channel:
         """A private copy, since the job may close its standard error and open a file in its place."""
         return cls(fcntl.fcntl(2, fcntl.F_DUPFD_CLOEXEC, FIRST_PRIVATE_DESCRIPTOR))
 
+    def line(self, fact: str) -> bytes:
+        """For this thread to write, as often as it likes."""
+        if self._greeting is not None:
+            greeting, self._greeting = self._greeting, None
+            self.send(greeting)
+        return f"{MARKER} thread: {_thread.get_native_id()} {fact}\n".encode()
+
     def send(self, fact: str) -> None:
-        os.write(self._descriptor, f"{MARKER} thread: {_thread.get_native_id()} {fact}\n".encode())
+        self.write(self.line(fact))
+
+    def greet_later(self, greeting: str) -> None:
+        """In a forked child. It may only be about to run another program, so it greets with its first fact."""
+        self._greeting = greeting

@@ -10,11 +10,8 @@ from typing import Any, Callable
 
 from .channel import Channel
 from .loops import PREDICT, TEST, TRAIN
-from .patching import Arguments, Switch, wrap
+from .patching import Switch, wrap
 from .reporter import Reporter
-
-# Set by `record`: the allocators that it gets no trace of. "cpu", "all" or nothing.
-UNTRACED = "MEMLOG_UNTRACED"
 
 CALLBACK_MODULES = ["keras.src.callbacks.callback_list", "keras.src.callbacks", "keras.callbacks",
                     "tf_keras.src.callbacks", "tensorflow.python.keras.callbacks"]
@@ -24,13 +21,10 @@ LAYER_MODULES = ["keras.src.layers.layer", "keras.src.engine.base_layer", "keras
 
 class Hooks:
     def __init__(self, channel: Channel) -> None:
-        self._channel = channel
         self._reporter = Reporter(channel)
-        self._pid = os.getpid()
         self._ops = Switch("ops", channel)
         self._graphs = Switch("graphs", channel)
         self._keras = Switch("Keras", channel)
-        self._eager_records = Switch("eager records", channel)
         self._attached: set[int] = set()
         # By module and the name in it that shows that it has loaded far enough.
         self._awaited: dict[tuple[str, str], Callable[[Any], None]] = {
@@ -41,15 +35,8 @@ class Hooks:
             **{(module, "CallbackList"): self._attach_to_callbacks for module in CALLBACK_MODULES},
             **{(module, "Layer"): self._attach_to_layers for module in LAYER_MODULES},
         }
-        atexit.register(Switch("exit", channel).run, lambda: self.reporter.finish())
-
-    @property
-    def reporter(self) -> Reporter:
-        if self._pid != os.getpid():
-            # A forked child's facts cannot lean on what its parent has reported.
-            self._pid = os.getpid()
-            self._reporter = Reporter(self._channel)
-        return self._reporter
+        atexit.register(self._reporter.finish)
+        os.register_at_fork(after_in_child=self._reporter.restart_after_fork)
 
     def attach_to_loaded_modules(self) -> None:
         for module_name, name in list(self._awaited):
@@ -63,52 +50,25 @@ class Hooks:
                 attach(module)
 
     def _attach_to_ops(self, module: Any) -> None:
-        wrap(module, "TFE_Py_FastPathExecute", self._ops,
-             before=lambda given: self._begin_op(given[1], given[3:]),
-             after=lambda given, result: self.reporter.end_op(given[1], result))
-        # Functions, and the ops whose arguments need converting.
-        wrap(module, "TFE_Py_Execute", self._ops,
-             before=lambda given: self._begin_op(given[2], given[3]),
-             after=lambda given, result: self.reporter.end_op(given[2], result))
+        ops = self._reporter.ops
+        wrap(module, "TFE_Py_FastPathExecute", self._ops, ops.begin, ops.end)
+        wrap(module, "TFE_Py_Execute", self._ops, ops.begin_slow, ops.end)
 
     def _attach_to_constants(self, module: Any) -> None:
-        wrap(module, "convert_to_eager_tensor", self._ops,
-             before=lambda given: self._begin_op("Const", ()),
-             after=lambda given, result: self.reporter.end_op("Const", result))
+        wrap(module, "convert_to_eager_tensor", self._ops, self._reporter.ops.begin_constant, self._reporter.ops.end)
 
     def _attach_to_graphs(self, module: Any) -> None:
-        wrap(module.Graph, "_create_op_helper", self._graphs, before=lambda given: self.reporter.add_node(*given[:2]))
+        wrap(module.Graph, "_create_op_helper", self._graphs, self._reporter.add_node)
 
     def _attach_to_c_api(self, module: Any) -> None:
-        wrap(module, "TF_GraphToFunction_wrapper", self._graphs,
-             before=lambda given: self.reporter.define_function(given[1]))
-        wrap(module, "TF_SessionRun_wrapper", self._ops, before=lambda given: self.reporter.sample_host_memory())
+        wrap(module, "TF_GraphToFunction_wrapper", self._graphs, self._reporter.define_function)
+        wrap(module, "TF_SessionRun_wrapper", self._ops, self._reporter.begin_session_run)
 
     def _attach_to_callbacks(self, module: Any) -> None:
         for name, phase in (("train", TRAIN), ("test", TEST), ("predict", PREDICT)):
-            wrap(module.CallbackList, f"on_{name}_batch_begin", self._keras,
-                 before=functools.partial(self._begin_batch, phase))
+            begin_batch = functools.partial(self._reporter.begin_batch, phase)
+            wrap(module.CallbackList, f"on_{name}_batch_begin", self._keras, begin_batch)
 
     def _attach_to_layers(self, module: Any) -> None:
         # Not __init__, whose signature Keras inspects; nor __call__, which would show in every op's traceback.
-        wrap(module.Layer, "__new__", self._keras, after=lambda given, layer: self.reporter.add_layer(layer))
-
-    def _begin_batch(self, phase: int, arguments: Arguments) -> None:
-        self.reporter.begin_batch(phase)
-
-    def _begin_op(self, op: str | bytes, operands: Arguments) -> None:
-        self._eager_records.run(self._log_eager_ops_if_untraced)
-        self.reporter.begin_op(op, operands)
-
-    def _log_eager_ops_if_untraced(self) -> None:
-        """TensorFlow runs an eager op as a small function, which writes no records. Run directly, it does."""
-        context = sys.modules["tensorflow.python.eager.context"].context_safe()
-        # Asking for the devices any earlier would fix the settings that the script may yet change.
-        if context is None or not context._initialized:
-            return
-        self._eager_records.on = False
-        untraced = os.environ.get(UNTRACED)
-        run_as_function = getattr(sys.modules["tensorflow.python.pywrap_tfe"], "TFE_ContextSetRunEagerOpAsFunction", None)
-        only_cpu = all(":CPU:" in device for device in context.devices())
-        if run_as_function is not None and (untraced == "all" or (untraced == "cpu" and only_cpu)):
-            run_as_function(context._handle, False)
+        wrap(module.Layer, "__new__", self._keras, self._reporter.locate, self._reporter.add_layer)

@@ -6,6 +6,7 @@ import os
 import time
 
 from .channel import Channel, message
+from .patching import Switch
 
 # Between steps, and for the peak, which costs ten times as much to read.
 SECONDS_BETWEEN_SAMPLES = 0.05
@@ -15,23 +16,23 @@ class HostMemory:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._page = os.sysconf("SC_PAGE_SIZE")
-        self._due = 0.0
+        self._switch = Switch("host memory", channel)
+        self.due = 0.0
 
     def sample(self) -> None:
-        _, resident, shared = (int(pages) * self._page for pages in _read("/proc/self/statm").split()[:3])
-        peak = 0
-        if time.monotonic() >= self._due:
-            peak = _peak()
-            self._due = time.monotonic() + SECONDS_BETWEEN_SAMPLES
-        self._channel.send(message("host_memory", resident_bytes=resident, anonymous_bytes=resident - shared,
-                                   peak_bytes=peak))
-
-    def sample_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self.sample()
+        self._switch.run(self._sample)
 
     def report_peak(self) -> None:
-        self._channel.send(message("host_memory", peak_bytes=_peak()))
+        self._switch.run(lambda: self._channel.send(message("host_memory", peak_bytes=_peak())))
+
+    def _sample(self) -> None:
+        _, resident, shared = (int(pages) * self._page for pages in _read("/proc/self/statm").split()[:3])
+        peak = 0
+        if time.monotonic() >= self.due:
+            peak = _peak()
+            self.due = time.monotonic() + SECONDS_BETWEEN_SAMPLES
+        self._channel.send(message("host_memory", resident_bytes=resident, anonymous_bytes=resident - shared,
+                                   peak_bytes=peak))
 
 
 def _read(path: str) -> bytes:

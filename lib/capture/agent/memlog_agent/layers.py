@@ -28,6 +28,7 @@ class Layers:
         self._made_at: dict[int, tuple[str, weakref.ref[Any]]] = {}
         self._by_tensor: dict[tuple[str, int], Layer] = {}
         self._going_backward = False
+        self._kinds: weakref.WeakKeyDictionary[type, tuple[bool, bool]] = weakref.WeakKeyDictionary()
 
     def note_made(self, layer: object, source: str) -> None:
         key = id(layer)
@@ -38,10 +39,13 @@ class Layers:
         # Not through a property, which may be the user's code.
         names = vars(layer)
         name = names.get("name") or names.get("_name")
-        is_built_in = not self._user_code.wrote_class(type(layer))
+        kind = self._kinds.get(type(layer))
+        if kind is None:
+            kind = self._kinds[type(layer)] = (not self._user_code.wrote_class(type(layer)), is_model(layer))
+        is_built_in, is_a_model = kind
         made = self._made_at.get(id(layer))
         source = made[0] if made is not None and is_built_in else ""
-        return Layer(name if isinstance(name, str) else "", source, is_built_in and not is_model(layer))
+        return Layer(name if isinstance(name, str) else "", source, is_built_in and not is_a_model)
 
     def note_forward_op(self, op: str, tensor_ids: Iterable[int], layer: Layer) -> None:
         if self._going_backward or len(self._by_tensor) > MOST_REMEMBERED_TENSORS:

@@ -13,6 +13,10 @@ MODULES = "TF_CPP_VMODULE"
 USER_SET_LEVEL = "MEMLOG_USER_SET_LOG_LEVEL"
 
 
+def _arguments(caller: object, arguments: Arguments) -> Arguments:
+    return arguments
+
+
 class LogLevel:
     """The script reads back what it set, from os.environ. TensorFlow reads the C library's copy, which is ours.
 
@@ -27,8 +31,8 @@ class LogLevel:
         if os.environ.get(LEVEL, "0") != "0":
             self._asked = os.environ[LEVEL]  # By a launcher, for this process.
         switch = Switch("log level", channel)
-        wrap(type(os.environ), "__setitem__", switch, after=self._on_set)
-        wrap(type(os.environ), "setdefault", switch, after=self._on_default)
+        wrap(type(os.environ), "__setitem__", switch, _arguments, self._on_set)
+        wrap(type(os.environ), "setdefault", switch, _arguments, self._on_default)
 
     def keep_records_visible(self) -> None:
         self._active = True
@@ -41,7 +45,7 @@ class LogLevel:
         os.putenv(MODULES, ",".join(entry for entry in others + own if entry))
 
     def _on_set(self, arguments: Arguments, result: object) -> None:
-        if len(arguments) < 3 or arguments[1] not in (LEVEL, MODULES) or isinstance(result, Exception):
+        if len(arguments) < 3 or arguments[1] not in (LEVEL, MODULES) or isinstance(result, BaseException):
             return
         if arguments[1] == LEVEL:
             self._asked = arguments[2]

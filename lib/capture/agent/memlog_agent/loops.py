@@ -35,6 +35,9 @@ class Loops:
         self._first_numbers: dict[Hashable, int] = {}
         self._ranges: dict[CodeType, list[LoopRange]] = {}
 
+    def restart_after_fork(self) -> None:
+        self._known.clear()
+
     def ranges_in(self, code: CodeType) -> list[LoopRange]:
         ranges = self._ranges.get(code)
         if ranges is None:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import operator
 import sys
 import traceback
 from types import FrameType
-from typing import Any, Generic, TypeVar
-
-Content = TypeVar("Content")
+from typing import Callable
 
 # Far more frames than are ever running at once.
 MOST_REMEMBERED_FRAMES = 4096
@@ -18,48 +17,51 @@ def can_mark() -> bool:
     return sys.gettrace() is None
 
 
-class _Tag:
-    __slots__ = ("owner", "content")
-
-    def __init__(self, owner: object, content: Any) -> None:
-        self.owner = owner
-        self.content = content
+class Mark:
+    __slots__ = ()
 
     def __call__(self, frame: FrameType, event: str, argument: object) -> None:
         """In case something starts tracing after all."""
 
 
-class MarksOnFrames(Generic[Content]):
-    """In f_trace, which Python ignores while nothing is tracing, and which goes away with the frame."""
+class MarksOnFrames:
+    """In f_trace, which Python ignores while nothing is tracing, and which goes away with the frame.
 
-    def get(self, frame: FrameType) -> Content | None:
-        tag = frame.f_trace
-        # After a fork, the frames still have the parent's tags.
-        return tag.content if type(tag) is _Tag and tag.owner is self else None
+    Each kind has `flag_of`, which gives `blank` for a frame without a mark and is quicker than `get`.
+    """
+    blank: object = None
+    flag_of: Callable[[FrameType], object] = operator.attrgetter("f_trace")
 
-    def set(self, frame: FrameType, content: Content) -> None:
-        frame.f_trace = _Tag(self, content)
+    @staticmethod
+    def get(frame: FrameType) -> object:
+        return frame.f_trace
+
+    @staticmethod
+    def set(frame: FrameType, mark: Mark) -> None:
+        frame.f_trace = mark
 
 
-class MarksByAddress(Generic[Content]):
+class MarksByAddress:
     """Before Python 3.10, a frame with an f_trace stops updating its line, which would spoil tracebacks.
 
     A cleared f_trace_lines tells a frame that is in the table from a new one at the same address.
     """
+    blank: object = True
+    flag_of: Callable[[FrameType], object] = operator.attrgetter("f_trace_lines")
 
     def __init__(self) -> None:
-        self._contents: dict[int, Content] = {}
+        self._marks: dict[int, Mark] = {}
 
-    def get(self, frame: FrameType) -> Content | None:
-        return None if frame.f_trace_lines else self._contents.get(id(frame))
+    def get(self, frame: FrameType) -> object:
+        return None if frame.f_trace_lines else self._marks.get(id(frame))
 
-    def set(self, frame: FrameType, content: Content) -> None:
-        if len(self._contents) >= MOST_REMEMBERED_FRAMES:
+    def set(self, frame: FrameType, mark: Mark) -> None:
+        if len(self._marks) >= MOST_REMEMBERED_FRAMES:
             running = [id(each) for top in sys._current_frames().values() for each, _ in traceback.walk_stack(top)]
-            self._contents = {key: self._contents[key] for key in running if key in self._contents}
+            self._marks = {key: self._marks[key] for key in running if key in self._marks}
         frame.f_trace_lines = False
-        self._contents[id(frame)] = content
+        self._marks[id(frame)] = mark
 
 
-def new_marks() -> MarksOnFrames[Any] | MarksByAddress[Any]:
+def new_marks() -> MarksOnFrames | MarksByAddress:
     return MarksOnFrames() if sys.version_info >= (3, 10) else MarksByAddress()

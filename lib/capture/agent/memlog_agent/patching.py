@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
+from types import FrameType
 from typing import Any, Callable, Tuple
 
 from .channel import Channel, message
@@ -20,17 +21,19 @@ class Switch:
         self._name = name
         self._channel = channel
 
-    def run(self, hook: Callable[..., object], *arguments: object) -> None:
-        if not self.on:
-            return
-        try:
-            hook(*arguments)
-        except Exception as error:
-            if _comes_from_signal_handler(error):
-                raise
-            self.on = False
-            with contextlib.suppress(OSError):
-                self._channel.send(message("hook_failure", hook=self._name, error=f"{type(error).__name__}: {error}"))
+    def run(self, hook: Callable[[], object]) -> None:
+        if self.on:
+            try:
+                hook()
+            except Exception as error:
+                self.fail(error)
+
+    def fail(self, error: Exception) -> None:
+        if _comes_from_signal_handler(error):
+            raise error
+        self.on = False
+        with contextlib.suppress(OSError):
+            self._channel.send(message("hook_failure", hook=self._name, error=f"{type(error).__name__}: {error}"))
 
 
 def _comes_from_signal_handler(error: BaseException) -> bool:
@@ -41,25 +44,38 @@ def _comes_from_signal_handler(error: BaseException) -> bool:
     return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
-def wrap(owner: object, name: str, switch: Switch, before: Callable[[Arguments], object] | None = None,
-         after: Callable[[Arguments, Any], object] | None = None) -> None:
-    """Replaces a function of a module or class. `after` gets its result, or the exception that it raised."""
+def wrap(owner: object, name: str, switch: Switch, before: Callable[[FrameType, Arguments], Any],
+         after: Callable[[Any, Any], object] | None = None) -> None:
+    """Replaces a function of a module or class.
+
+    `before` gets the calling frame and the arguments. `after` gets what `before` returned, and then the function's
+    result or the exception that it raised. This runs for every op, so it is written out rather than built of calls.
+    """
     real = getattr(owner, name)
 
     @functools.wraps(real)
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         try:
-            if before is not None:
-                switch.run(before, arguments)
+            if not switch.on:
+                return real(*arguments, **keywords)
             try:
-                result = real(*arguments, **keywords)
+                noted = before(sys._getframe(1), arguments)
             except Exception as error:
-                if after is not None:
-                    switch.run(after, arguments, error)
+                switch.fail(error)
+            outcome = None
+            try:
+                outcome = real(*arguments, **keywords)
+                return outcome
+            except BaseException as error:
+                outcome = error
                 raise
-            if after is not None:
-                switch.run(after, arguments, result)
-            return result
+            finally:
+                if after is not None and switch.on:
+                    try:
+                        after(noted, outcome)
+                    except Exception as error:
+                        switch.fail(error)
+                del outcome  # An exception would make a cycle with this frame, and keep the job's tensors alive.
         except BaseException as error:
             _leave_agent_out_of_traceback(error)
             raise

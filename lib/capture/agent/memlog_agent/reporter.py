@@ -1,12 +1,10 @@
-"""Turns the calls that the hooks see into facts. Each process has its own."""
+"""Turns the calls that the hooks see into facts. Each hook is given the calling frame, and the call's arguments."""
 
 from __future__ import annotations
 
 import os
-import platform
 import sys
 from types import FrameType
-from typing import Any
 
 from .channel import Channel, message
 from .frames import variables_of
@@ -14,10 +12,11 @@ from .graphs import Graphs
 from .host import HostMemory
 from .layers import Layers, is_model
 from .loops import USER_LOOP, Loop, Loops
+from .ops import Ops
 from .patching import Arguments, Switch
 from .scans import Scans, is_scan_due
 from .sites import Sites
-from .stack import Stack
+from .stack import Stack, Where
 from .user_code import Author, UserCode
 
 # TensorFlow's status codes.
@@ -27,106 +26,82 @@ OUT_OF_RANGE = 11
 MOST_SCANS_AT_FAILURES = 4
 
 
-def calling_frame() -> FrameType:
-    """The frame that called the hooked function."""
-    frame = sys._getframe(1)
-    while frame.f_back is not None and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return frame
+def _greeting() -> str:
+    return message("agent_start", pid=os.getpid(), python=".".join(map(str, sys.version_info[:3])))
 
 
 class Reporter:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._user_code = UserCode()
+        self._scan_switch = Switch("holders", channel)
         self._layers = Layers(self._user_code)
         self._loops = Loops(channel, self._on_iteration)
         self._stack = Stack(self._user_code, self._layers, self._loops)
         self._sites = Sites(channel)
         self._graphs = Graphs(channel, self._user_code, self._sites)
         self._host = HostMemory(channel)
-        self._host_switch = Switch("host memory", channel)
         self._scans = Scans(channel, self._user_code)
-        self._scan_switch = Switch("holders", channel)
         self._failures = 0
-        self._ran_ops = False
-        channel.send(message("agent_start", pid=os.getpid(), python=platform.python_version()))
+        self.ops = Ops(channel, self._stack, self._sites, self._layers, self._host, self._on_error)
+        channel.send(_greeting())
 
-    def begin_op(self, op: str | bytes, operands: Arguments = ()) -> None:
-        if isinstance(op, bytes):
-            op = op.decode()
-        self._ran_ops = True
-        where = self._stack.locate(calling_frame())
-        self.sample_host_memory()
-        if where.layer is not None and not where.gradient and operands:
-            self._layers.note_forward_op(op, _taped_ids(operands), where.layer)
-        self._channel.send(f"op_begin {{ site: {self._sites.number_of(op, where)} }}")
+    def restart_after_fork(self) -> None:
+        """A child's facts cannot lean on what its parent has reported."""
+        self._channel.greet_later(_greeting())
+        for part in (self._loops, self._stack, self._sites, self.ops):
+            part.restart_after_fork()
 
-    def end_op(self, op: str | bytes, result: Any) -> None:
-        self._channel.send("op_end { }")
-        if isinstance(result, Exception):
-            self._on_error(result)
-        elif isinstance(op, str) and (ids := _taped_ids(result if type(result) is list else [result])):
-            where = self._stack.recall(calling_frame())
-            if where.layer is not None and not where.gradient:
-                self._layers.note_forward_op(op, ids, where.layer)
+    def add_node(self, caller: FrameType, given: Arguments) -> None:
+        graph, op = given[:2]
+        self._graphs.add_node(graph, op, self._stack.locate(caller))
 
-    def add_node(self, graph: object, op: object) -> None:
-        self._graphs.add_node(graph, op, self._stack.locate(calling_frame()))
-
-    def define_function(self, name: str) -> None:
+    def define_function(self, caller: FrameType, given: Arguments) -> None:
         # TensorFlow's C API is given only the graph's handle. Its caller has changed its name from version to version,
         # but always has the graph itself.
-        graph = variables_of(calling_frame()).get("graph")
+        graph = variables_of(caller).get("graph")
         if graph is not None:
-            self._graphs.report(name, graph)
+            self._graphs.report(given[1], graph)
 
-    def add_layer(self, layer: object) -> None:
-        if isinstance(layer, Exception):
+    def begin_session_run(self, caller: FrameType, given: Arguments) -> None:
+        self._host.sample()
+
+    def locate(self, caller: FrameType, given: Arguments) -> Where:
+        return self._stack.locate(caller)
+
+    def add_layer(self, where: Where, layer: object) -> None:
+        if isinstance(layer, BaseException):
             return
-        where = self._stack.locate(calling_frame())
         self._layers.note_made(layer, where.source)
         if is_model(layer):
             self._channel.send(message("model_made", source=where.user_line))
 
-    def begin_batch(self, phase: int) -> None:
-        frame = calling_frame()
+    def begin_batch(self, phase: int, caller: FrameType, given: Arguments) -> None:
         # A loop of the user's that drives the callbacks itself is found like any other.
-        if self._user_code.author_of(frame.f_code.co_filename) is Author.USER:
+        if self._user_code.author_of(caller.f_code.co_filename) is Author.USER:
             return
-        where = self._stack.locate(frame)
+        where = self._stack.locate(caller)
         loop = where.loop
         if loop is None or loop.kind != phase:
             loop = self._loops.find(where.loop, phase, phase, where.user_line)
-            self._stack.enter_loop(frame, where, loop)
+            self._stack.enter_loop(caller, where, loop)
         self._loops.begin_iteration(loop)
 
-    def sample_host_memory(self) -> None:
-        self._host_switch.run(self._host.sample_if_due)
-
     def finish(self) -> None:
-        self._host_switch.run(self._host.report_peak)
-        if self._ran_ops:
+        if self.ops.has_run_any:
             self._scan_switch.run(self._scans.scan)
+        self._host.report_peak()
 
     def _on_iteration(self, loop: Loop) -> None:
-        self._host_switch.run(self._host.sample)
+        self._host.sample()
         if is_scan_due(loop):
             self._scan_switch.run(self._scans.scan)
 
-    def _on_error(self, error: Exception) -> None:
+    def _on_error(self, error: BaseException, where: Where) -> None:
         # A single op raises a bare status, and a function one of tf.errors.
         code = getattr(error, "code", None) or getattr(error, "error_code", None)
-        loop = self._stack.recall(calling_frame()).loop
-        if code == OUT_OF_RANGE and loop is not None and loop.kind != USER_LOOP:
-            self._channel.send(message("end_of_data", loop=loop.number))
+        if code == OUT_OF_RANGE and where.loop is not None and where.loop.kind != USER_LOOP:
+            self._channel.send(message("end_of_data", loop=where.loop.number))
         if code == RESOURCE_EXHAUSTED and self._failures < MOST_SCANS_AT_FAILURES:
             self._failures += 1
             self._scan_switch.run(self._scans.scan)
-
-
-def _taped_ids(values: Any) -> list[int]:
-    """Of the eager tensors among the values, if a gradient tape is recording."""
-    if sys.modules["tensorflow.python.pywrap_tfe"].TFE_Py_TapeSetIsEmpty():
-        return []
-    return [value._id for value in values if type(value).__name__ == "EagerTensor"]

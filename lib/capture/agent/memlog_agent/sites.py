@@ -7,21 +7,27 @@ import itertools
 from .channel import Channel, message
 from .stack import Where
 
+SPARSE_OPS = ("ResourceGather", "ResourceScatter", "ResourceSparse")
+
 
 class Sites:
     def __init__(self, channel: Channel) -> None:
+        self.has_sparse_access = False
         self._channel = channel
         self._numbers = itertools.count(1)
-        self._known: dict[tuple[str, str, str, int, bool], int] = {}
+        self._known: dict[tuple[str, Where], int] = {}
+
+    def restart_after_fork(self) -> None:
+        self._known.clear()
 
     def number_of(self, op: str, where: Where) -> int:
-        layer = where.layer.name if where.layer else ""
-        loop = where.loop.number if where.loop else 0
-        key = (op, where.source, layer, loop, where.gradient)
-        number = self._known.get(key)
+        number = self._known.get((op, where))
         if number is None:
+            if op.startswith(SPARSE_OPS):
+                self.has_sparse_access = True
             number = next(self._numbers)
-            self._channel.send(message("op_site", id=number, op=op, source=where.source, layer=layer, loop=loop,
-                                       gradient=where.gradient))
-            self._known[key] = number
+            self._channel.send(message("op_site", id=number, op=op, source=where.source,
+                                       layer=where.layer.name if where.layer else "",
+                                       loop=where.loop.number if where.loop else 0, gradient=where.gradient))
+            self._known[op, where] = number
         return number

@@ -1,23 +1,24 @@
 """Works out from the call stack which line, layer and loop the running op belongs to.
 
-Each frame that has been seen is marked with the answer, so a walk stops at the first frame that it knows.
+Frames that have been seen are marked with the answer, so a walk stops at the first frame that it knows.
 """
 
 from __future__ import annotations
 
 import inspect
 from types import FrameType
-from typing import NamedTuple
+from typing import NamedTuple, Optional, Tuple
 
 from .frames import variables_of
 from .layers import Layer, Layers
 from .loops import FrameProgress, Loop, Loops
-from .marks import can_mark, new_marks
+from .marks import Mark, can_mark, new_marks
 from .user_code import Author, UserCode
 
 # Such a frame may be resumed from another place, so its callers are not known from before.
 RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 LAYER_FILES = ("/layers/layer.py", "/engine/base_layer.py")
+GRADIENT_FILE = "/eager/backprop.py"
 
 
 class Where(NamedTuple):
@@ -32,13 +33,18 @@ class Where(NamedTuple):
         return Where(layer.source or self.source, self.user_line, layer, self.loop, self.gradient)
 
 
-class Mark:
+class Seen(Mark):
     """For a frame of the user's, which has `progress`, `where` is that of its caller."""
-    __slots__ = ("where", "progress")
+    __slots__ = ("epoch", "where", "progress")
 
-    def __init__(self, where: Where, progress: FrameProgress | None = None) -> None:
+    def __init__(self, epoch: object, where: Where, progress: FrameProgress | None = None) -> None:
+        self.epoch = epoch  # After a fork, the frames still have the parent's marks.
         self.where = where
         self.progress = progress
+
+
+# A frame, its mark, and the frame that it has called.
+FrameOnPath = Tuple[FrameType, Optional[Seen], Optional[FrameType]]
 
 
 class Stack:
@@ -47,66 +53,93 @@ class Stack:
         self._layers = layers
         self._loops = loops
         self._marks = new_marks()
+        self._epoch = object()
+        self._plain_files: set[str] = set()  # Their frames add nothing to what their callers say.
 
-    def locate(self, frame: FrameType | None) -> Where:
+    def restart_after_fork(self) -> None:
+        self._epoch = object()
+
+    def locate(self, frame: FrameType) -> Where:
         """Also reports the loop iterations that have begun since the last call."""
-        path: list[tuple[FrameType, Mark | None]] = []
-        while frame is not None:
-            known = self._marks.get(frame)
-            path.append((frame, known))
-            if known is not None and not frame.f_code.co_flags & RESUMABLE:
-                break
-            frame = frame.f_back
+        # Most ops follow another within one call of a library, and have only that library's frames above a known one.
+        marks, plain_files = self._marks, self._plain_files
+        flag_of, blank = marks.flag_of, marks.blank
+        callee = None
+        while flag_of(frame) is blank and frame.f_code.co_filename in plain_files and (caller := frame.f_back):
+            callee, frame = frame, caller
+        seen = marks.get(frame)
+        if type(seen) is not Seen or seen.progress is not None or seen.epoch is not self._epoch:
+            return self._follow(self._walk(frame, callee))
+        if callee is not None and not callee.f_code.co_flags & RESUMABLE:
+            marks.set(callee, seen)
+        return seen.where
 
+    def _follow(self, path: list[FrameOnPath]) -> Where:
         marking = can_mark()
-        caller = Mark(Where())
+        caller = None
         while path:
-            frame, mark = path.pop()
-            is_resumable = frame.f_code.co_flags & RESUMABLE
-            if mark is None:
-                mark = self._enter(frame, caller, marking)
-                if marking and (mark.progress is not None or not is_resumable):
-                    self._marks.set(frame, mark)
-            elif is_resumable:
-                mark.where = caller.where
-            caller = mark
-            if mark.progress is not None:
-                is_new_call = not path or not path[-1][0].f_code.co_flags & RESUMABLE
-                loop = mark.progress.advance(frame.f_lasti, mark.where.loop, is_new_call)
-                caller = self._at_line(frame, mark.where, loop)
-        return caller.where
+            frame, seen, callee = path.pop()
+            if seen is None:
+                seen = self._enter(frame, caller or Seen(self._epoch, Where()), marking)
+                if marking and (seen.progress is not None or not frame.f_code.co_flags & RESUMABLE):
+                    self._marks.set(frame, seen)
+            elif caller is not None:
+                seen.where = caller.where
+            is_new_call = callee is None or not callee.f_code.co_flags & RESUMABLE
+            caller = seen
+            if seen.progress is not None:
+                loop = seen.progress.advance(frame.f_lasti, seen.where.loop, is_new_call)
+                caller = self._at_line(frame, seen.where, loop)
+            # The next walk can stop there. If it does not, this frame has made another call.
+            if marking and is_new_call and callee is not None and not (path and path[-1][0] is callee):
+                self._marks.set(callee, caller)
+        return caller.where if caller is not None else Where()
 
-    def recall(self, frame: FrameType) -> Where:
-        """For a frame of a library that has been located."""
-        mark = self._marks.get(frame)
-        return Where() if mark is None else mark.where
+    def _walk(self, top: FrameType, callee: FrameType | None) -> list[FrameOnPath]:
+        """The frames that matter, innermost first and up to a known one."""
+        path: list[FrameOnPath] = []
+        mark_of, plain_files = self._marks.get, self._plain_files
+        frame: FrameType | None = top
+        while frame is not None:
+            seen = mark_of(frame)
+            if type(seen) is Seen and seen.epoch is self._epoch:
+                path.append((frame, seen, callee))
+                if not frame.f_code.co_flags & RESUMABLE:
+                    break
+            elif frame.f_code.co_filename not in plain_files:
+                path.append((frame, None, callee))
+            callee = frame
+            frame = frame.f_back
+        return path
 
     def enter_loop(self, frame: FrameType, where: Where, loop: Loop) -> None:
         """From now on, all that this frame of a library calls is in the loop."""
         if can_mark():
-            self._marks.set(frame, Mark(where._replace(loop=loop)))
+            self._marks.set(frame, Seen(self._epoch, where._replace(loop=loop)))
 
-    def _enter(self, frame: FrameType, caller: Mark, marking: bool) -> Mark:
+    def _enter(self, frame: FrameType, caller: Seen, marking: bool) -> Seen:
         code = frame.f_code
         where = caller.where
         author = self._user_code.author_of(code.co_filename)
         if author is Author.USER:
             if not marking:
                 return self._at_line(frame, where, where.loop)
-            return Mark(where, FrameProgress(code, self._loops, self._user_code.source))
+            return Seen(self._epoch, where, FrameProgress(code, self._loops, self._user_code.source))
         if author is Author.AUTOGRAPH:
-            return Mark(where._replace(converted=True))
-        if code.co_name == "__call__" and code.co_filename.endswith(LAYER_FILES):
-            layer = variables_of(frame).get("self")
+            return Seen(self._epoch, where._replace(converted=True))
+        if code.co_filename.endswith(LAYER_FILES):
+            layer = variables_of(frame).get("self") if code.co_name == "__call__" else None
             if layer is not None and (where.layer is None or not where.layer.hides_its_parts):
-                return Mark(where.in_layer(self._layers.describe(layer)))
+                return Seen(self._epoch, where.in_layer(self._layers.describe(layer)))
+        elif not code.co_filename.endswith(GRADIENT_FILE):
+            self._plain_files.add(code.co_filename)
         elif code.co_name == "_gradient_function":
-            return Mark(self._in_gradient(frame, where))
+            return Seen(self._epoch, self._in_gradient(frame, where))
         return caller
 
-    def _at_line(self, frame: FrameType, outer: Where, loop: Loop | None) -> Mark:
+    def _at_line(self, frame: FrameType, outer: Where, loop: Loop | None) -> Seen:
         line = self._user_code.source(frame.f_code.co_filename, frame.f_lineno)
-        return Mark(Where(line, line, outer.layer, loop, outer.gradient))
+        return Seen(self._epoch, Where(line, line, outer.layer, loop, outer.gradient))
 
     def _in_gradient(self, frame: FrameType, where: Where) -> Where:
         given = variables_of(frame)
