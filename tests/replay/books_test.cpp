@@ -89,7 +89,7 @@ TEST(SizeBand, HoldsSizesWithinOnePercent) {
 
 TEST(SiteTracker, EachPartOfTheKeyMakesASiteOfItsOwn) {
   const std::vector<SiteKey> keys{
-      {}, {.allocator = {1}}, {.kind = SiteKind::kUnnamed}, {.kernel = {1}}, {.source = {1}}, {.layer = {1}}};
+      {}, {.allocator = {1}}, {.kind = SiteKind::kUnnamed}, {.kernel = {1}}, {.place = {1}}};
   SiteTracker sites;
   std::set<SiteIndex> indices;
   for (int round = 0; round < 2; ++round) {

@@ -19,6 +19,8 @@ from .user_code import Author, UserCode
 RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 LAYER_FILES = ("/layers/layer.py", "/engine/base_layer.py")
 GRADIENT_FILE = "/eager/backprop.py"
+# TensorFlow's own dispatch is this deep, and ends with the op. Only a frame below it is worth marking.
+FRAMES_OF_ONE_OP = 8
 
 
 class Where(NamedTuple):
@@ -65,12 +67,14 @@ class Stack:
         marks, plain_files = self._marks, self._plain_files
         flag_of, blank = marks.flag_of, marks.blank
         callee = None
+        depth = 0
         while flag_of(frame) is blank and frame.f_code.co_filename in plain_files and (caller := frame.f_back):
             callee, frame = frame, caller
+            depth += 1
         seen = marks.get(frame)
         if type(seen) is not Seen or seen.progress is not None or seen.epoch is not self._epoch:
             return self._follow(self._walk(frame, callee))
-        if callee is not None and not callee.f_code.co_flags & RESUMABLE:
+        if depth > FRAMES_OF_ONE_OP and callee is not None and not callee.f_code.co_flags & RESUMABLE:
             marks.set(callee, seen)
         return seen.where
 
