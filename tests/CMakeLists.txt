@@ -2,7 +2,8 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # Runs every analysis and view on some bytes. The cut tests and the fuzz targets share it.
-add_library(memlog_test_support STATIC support/exercise.cpp support/log_builder.cpp support/made_up_jobs.cpp)
+add_library(memlog_test_support STATIC
+  support/agent_job.cpp support/exercise.cpp support/log_builder.cpp support/made_up_jobs.cpp)
 target_include_directories(memlog_test_support PUBLIC .)
 target_link_libraries(memlog_test_support PUBLIC memlog_lib)
 target_compile_definitions(memlog_test_support PRIVATE MEMLOG_TESTDATA="${PROJECT_SOURCE_DIR}/testdata")
@@ -18,7 +19,7 @@ gtest_discover_tests(memlog-tests DISCOVERY_MODE PRE_TEST)
 find_program(PYTEST NAMES pytest-3 pytest)
 if(PYTEST)
   file(GLOB end_to_end_tests CONFIGURE_DEPENDS
-    e2e/test_*.py golden/test_*.py released/test_*.py shape/test_*.py threads/test_*.py)
+    agent/test_*.py e2e/test_*.py golden/test_*.py released/test_*.py shape/test_*.py threads/test_*.py)
   foreach(path IN LISTS end_to_end_tests)
     cmake_path(GET path STEM name)
     add_test(NAME e2e.${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${path})

@@ -1,7 +1,5 @@
 #include "analyze/kernel_totals.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -78,7 +76,7 @@ size_t KernelTotals::join_group(const Buffer& buffer) {
   std::string name = group_name(buffer);
   std::string identity = name;
   // An eager op's kernel is only its type, which many lines share.
-  if (grouping_.by == GroupBy::kKernel && !buffer.place.empty()) identity += fmt::format("\n{}", buffer.place.index);
+  if (grouping_.by == GroupBy::kKernel && !buffer.place.empty()) identity += '\n' + std::to_string(buffer.place.index);
   const auto [group, added] =
       row_by_group_.try_emplace(pair_key(buffer.allocator.index, group_names_.intern(identity)), rows_.size());
   if (added) rows_.push_back({std::move(name), buffer.allocator, place.source, place.layer});

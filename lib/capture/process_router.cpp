@@ -57,6 +57,8 @@ class ProcessRouter::Process final : public RecordSink {
     router_.sink_.on_notice(std::move(notice));
   }
 
+  bool has_number() const { return number_ != 0; }
+
   TextSequencer sequencer;
 
  private:
@@ -129,6 +131,13 @@ void ProcessRouter::read(Process& process, std::string_view lines) {
   if (lines.empty()) return;
   batch_.clear();
   process.sequencer.deliver(batch_, LineScanner(options_, batch_).scan(lines));
+}
+
+ProcessStage ProcessRouter::stage_of(pid_t process) const {
+  const auto known = by_pid_.find(process);
+  if (known == by_pid_.end()) return ProcessStage::kUnknown;
+  if (known->second->has_number()) return ProcessStage::kShowsMemory;
+  return ProcessStage::kImportsTensorFlow;
 }
 
 void ProcessRouter::deliver_complete_failures() {

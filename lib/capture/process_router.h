@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "capture/stragglers.h"
 #include "model/record_sink.h"
 #include "read/text/text_sequencer.h"
 
@@ -31,8 +32,7 @@ class ProcessRouter {
   void deliver_complete_failures();
   void finish();
 
-  // Whether TensorFlow, or the agent, has written a line in this process.
-  bool has_logged(pid_t process) const { return by_pid_.contains(process); }
+  ProcessStage stage_of(pid_t process) const;
   uint32_t process_count() const { return numbered_; }
 
  private:

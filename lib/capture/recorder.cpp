@@ -55,17 +55,14 @@ class Recorder {
 
   Recording run() {
     RunningJob job(options_.command, job_environment(), output_, signals_, listener_,
-                   [this](pid_t process) { return router_.has_logged(process); });
+                   [this](pid_t process) { return router_.stage_of(process); });
     while (job.goes_on(recording_.records + recording_.trace_events + recording_.ops)) {
       pump();
-      if (options_.limit != nullptr && options_.limit->reached()) job.stop();
+      if (options_.limit != nullptr) stop_if_at_limit(*options_.limit, job);
       if (Clock::now() >= flush_at_) flush();
     }
     job.describe_end(recording_);
-    if (options_.limit != nullptr) {
-      if (const std::optional<int64_t> steps = options_.limit->reached())
-        recording_.end = {.stopped_after_steps = *steps};
-    }
+    if (options_.limit != nullptr) recording_.end.stopped_after_steps = options_.limit->reached().value_or(0);
     finish();
     if (output_.is_open()) relay_in_background();
     return recording_;
@@ -79,6 +76,14 @@ class Recorder {
     environment[ThreadMap::kVariable] = std::to_string(::getpid());
     if (agent_) agent_->add_to(environment, users_, options_.logging);
     return environment;
+  }
+
+  static void stop_if_at_limit(RecordingLimit& limit, RunningJob& job) {
+    // A process with fewer steps may have ended, or be waiting for one that has done its share.
+    constexpr auto kTimeForOthersToGoOn = 3s;
+    if (!limit.reached() || (!limit.is_over() && job.time_since_recorded() < kTimeForOthersToGoOn)) return;
+    limit.close();
+    job.stop();
   }
 
   void pump() {

@@ -23,8 +23,12 @@ class RecordingLimit {
   // How many of the records, from the first on, are within it.
   virtual size_t admit(std::span<const Record> records) = 0;
   virtual bool admit(const Notice& notice) = 0;
-  // The steps that every process has done, once there is no more to record.
+  // Its number of steps, once any process has done them.
   virtual std::optional<int64_t> reached() const = 0;
+  // Whether no other process is still on its way there.
+  virtual bool is_over() const = 0;
+  // Admits nothing more.
+  virtual void close() = 0;
 };
 
 struct RecordingOptions {

@@ -14,21 +14,29 @@ using namespace std::chrono_literals;
 constexpr auto kTimeToEnd = 10s;
 // For workers to follow their launcher, once the user has asked for the end.
 constexpr auto kTimeToFollow = 2s;
+// A command that is still running this long after a signal has handled it, and goes on.
+constexpr auto kTimeToSurvive = 60s;
 // Looking through all processes is not free, and most stragglers end at once.
 constexpr auto kLookEvery = 200ms;
 constexpr auto kSilentWait = 2s;
 
+// As SIGHUP is under nohup. It still reaches us, since we have it blocked.
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 }  // namespace
 
 RunningJob::RunningJob(const std::vector<std::string>& command, const Environment& environment, JobOutput& output,
-                       JobSignals& signals, RecordingListener& listener, RunsTensorFlow runs_tensorflow)
+                       JobSignals& signals, RecordingListener& listener, StageOf stage_of)
     : output_(output),
       signals_(signals),
       listener_(listener),
-      runs_tensorflow_(std::move(runs_tensorflow)),
+      stage_of_(std::move(stage_of)),
       child_(command, environment, output, signals),
-      active_at_(Clock::now()),
-      child_seen_at_(active_at_) {
+      recorded_at_(Clock::now()),
+      child_seen_at_(recorded_at_) {
   output.wake_for(signals.descriptor());
 }
 
@@ -39,9 +47,9 @@ bool RunningJob::goes_on(int64_t recorded) {
     send_to_all(SIGKILL);
     kill_at_ = Clock::time_point::max();
   }
-  if (std::exchange(recorded_, recorded) != recorded) active_at_ = now;
+  if (std::exchange(recorded_, recorded) != recorded) recorded_at_ = now;
   if (child_.end()) return output_.is_open() && waits_for_stragglers(now);
-  active_at_ = now;
+  if (now - signalled_at_ > kTimeToSurvive) ending_signal_ = 0;
   child_seen_at_ = now;
   return true;
 }
@@ -51,19 +59,26 @@ bool RunningJob::waits_for_stragglers(Clock::time_point now) {
   look_at_ = now + kLookEvery;
   stragglers_.clear();
   std::vector<pid_t> workers;
+  ProcessStage furthest = ProcessStage::kUnknown;
   for (const pid_t process : processes_writing_to(output_.stderr_file())) {
-    stragglers_.push_back({process, runs_tensorflow_(process), is_python(process)});
-    if (stragglers_.back().runs_tensorflow) workers.push_back(process);
+    ProcessStage& stage = stragglers_[process] = stage_of_(process);
+    if (stage == ProcessStage::kUnknown && is_python(process)) stage = ProcessStage::kRunsPython;
+    if (stage == ProcessStage::kShowsMemory) workers.push_back(process);
+    furthest = std::max(furthest, stage);
   }
   if (ending_signal_ != 0) return now < std::max(signalled_at_, child_seen_at_) + kTimeToFollow;
   const bool is_long_wait = !workers.empty() && !kill_at_ && now - child_seen_at_ > kSilentWait;
   if (is_long_wait && !std::exchange(has_told_of_waiting_, true)) listener_.on_waiting_for(workers);
-  return is_worth_waiting_for(stragglers_, now - active_at_);
+  return is_worth_waiting_for(furthest, now - std::max(recorded_at_, child_seen_at_));
+}
+
+bool RunningJob::has_workers() const {
+  return std::ranges::any_of(stragglers_, [](const auto& each) { return each.second == ProcessStage::kShowsMemory; });
 }
 
 void RunningJob::pass_on(const ReceivedSignal& signal) {
   if (signal.number == SIGWINCH) return output_.follow_window_size();
-  if (signal.number != SIGUSR1 && signal.number != SIGUSR2) {
+  if (signal.number != SIGUSR1 && signal.number != SIGUSR2 && !is_ignored(signal.number)) {
     ending_signal_ = signal.number;
     signalled_at_ = Clock::now();
   }
@@ -71,9 +86,9 @@ void RunningJob::pass_on(const ReceivedSignal& signal) {
   // Without their launcher, the workers are the job.
   if (child_.end()) {
     targets = processes_writing_to(output_.stderr_file());
-    std::erase_if(targets, [&](pid_t process) { return !runs_tensorflow_(process); });
+    std::erase_if(targets, [&](pid_t process) { return stage_of_(process) != ProcessStage::kShowsMemory; });
     // They may have had the signal before we did, and be gone.
-    const bool had_workers = !targets.empty() || std::ranges::any_of(stragglers_, &Straggler::runs_tensorflow);
+    const bool had_workers = !targets.empty() || has_workers();
     if (had_workers && ending_signal_ != 0) has_cut_workers_short_ = true;
   }
   for (const pid_t process : targets) {
@@ -98,12 +113,13 @@ void RunningJob::send_to_all(int signal) {
 void RunningJob::describe_end(Recording& recording) {
   recording.end = child_.end().value();
   // Only the workers were left to get the signal, so the command's own status would hide that it cut them short.
-  const bool leaves_workers = output_.is_open() && std::ranges::any_of(stragglers_, &Straggler::runs_tensorflow);
+  const bool leaves_workers = output_.is_open() && has_workers();
   if ((has_cut_workers_short_ || leaves_workers) && recording.end.signal == 0)
     recording.end = {.signal = ending_signal_};
+  if (kill_at_) recording.end = {};  // We ended it, so how it took that says nothing of the job.
   recording.interrupted = ending_signal_ == SIGINT && recording.end.signal == SIGINT;
   if (!output_.is_open()) return;
-  for (const Straggler& straggler : stragglers_) recording.left_running.push_back(straggler.pid);
+  for (const auto& [process, stage] : stragglers_) recording.left_running.push_back(process);
 }
 
 }  // namespace mlog

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -14,15 +15,17 @@ namespace mlog {
 // The command and whatever it starts: passes signals on to them, and decides when they are over.
 class RunningJob {
  public:
-  using RunsTensorFlow = std::function<bool(pid_t)>;
+  // As far as the job's lines show it.
+  using StageOf = std::function<ProcessStage(pid_t)>;
 
   RunningJob(const std::vector<std::string>& command, const Environment& environment, JobOutput& output,
-             JobSignals& signals, RecordingListener& listener, RunsTensorFlow runs_tensorflow);
+             JobSignals& signals, RecordingListener& listener, StageOf stage_of);
 
   // `recorded` is any count that goes up as the job is recorded.
   bool goes_on(int64_t recorded);
   // Ends all its processes. It takes effect once.
   void stop();
+  std::chrono::steady_clock::duration time_since_recorded() const { return Clock::now() - recorded_at_; }
   // Once it is over.
   void describe_end(Recording& recording);
 
@@ -31,17 +34,18 @@ class RunningJob {
 
   void pass_on(const ReceivedSignal& signal);
   void send_to_all(int signal);
+  bool has_workers() const;
   bool waits_for_stragglers(Clock::time_point now);
 
   JobOutput& output_;
   JobSignals& signals_;
   RecordingListener& listener_;
-  RunsTensorFlow runs_tensorflow_;
+  StageOf stage_of_;
   ChildProcess child_;
-  std::vector<Straggler> stragglers_;
+  std::map<pid_t, ProcessStage> stragglers_;
   int ending_signal_ = 0;  // One that asked us to end.
   int64_t recorded_ = 0;
-  Clock::time_point active_at_;  // When the command last ran, or anything was recorded.
+  Clock::time_point recorded_at_;
   Clock::time_point child_seen_at_;
   Clock::time_point signalled_at_;
   Clock::time_point look_at_;

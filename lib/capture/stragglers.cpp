@@ -1,16 +1,25 @@
 #include "capture/stragglers.h"
 
-#include <algorithm>
+#include "base/unreachable.h"
 
 namespace mlog {
 
-bool is_worth_waiting_for(std::span<const Straggler> stragglers, std::chrono::steady_clock::duration quiet) {
-  // A worker that has just been started has yet to import TensorFlow. A daemon, such as ssh's, never will.
+// A worker that has just been started takes a while to reach each next stage. ssh's daemon, or TensorBoard, never will.
+bool is_worth_waiting_for(ProcessStage straggler, std::chrono::steady_clock::duration quiet) {
   constexpr std::chrono::seconds kTimeToStartPython{3};
   constexpr std::chrono::seconds kTimeToReachImport{10};
-  if (std::ranges::any_of(stragglers, &Straggler::runs_tensorflow)) return true;
-  if (std::ranges::any_of(stragglers, &Straggler::is_python)) return quiet < kTimeToReachImport;
-  return quiet < kTimeToStartPython;
+  constexpr std::chrono::seconds kTimeToRunAnOp{30};
+  switch (straggler) {
+    case ProcessStage::kUnknown:
+      return quiet < kTimeToStartPython;
+    case ProcessStage::kRunsPython:
+      return quiet < kTimeToReachImport;
+    case ProcessStage::kImportsTensorFlow:
+      return quiet < kTimeToRunAnOp;
+    case ProcessStage::kShowsMemory:
+      return true;
+  }
+  unreachable();
 }
 
 }  // namespace mlog

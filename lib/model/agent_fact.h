@@ -58,6 +58,7 @@ struct Loop {
   LoopId same_as = kNoLoop;
   LoopKind kind = LoopKind::kUser;
   std::string source{};
+  bool in_generator = false;
 };
 
 struct Iteration {

@@ -1,23 +1,22 @@
 #include "replay/replay.h"
 
-#include <algorithm>
-
 #include "replay/runs/process_splitter.h"
 
 namespace mlog {
 
 Run replay(std::unique_ptr<ByteSource> source, const std::string& name, const ReplayOptions& options,
            std::shared_ptr<Names> names) {
-  const int64_t wanted = options.process.value_or(1);
-  // Programs that ran one after another are processes in a recording, and --run picks among those too.
-  const bool run_may_be_process = !options.process && options.run > 1;
-  ProcessSplitter splitter(std::move(names), [&](int64_t process) -> std::optional<ReplayOptions> {
-    if (process == wanted) return options;
-    if (!run_may_be_process || process != options.run) return std::nullopt;
-    ReplayOptions own = options;
-    own.run.reset();
-    return own;
-  });
+  ProcessSplitter splitter(std::move(names), ProcessSplitter::Keep::kOnlyLast,
+                           [&](int64_t process) -> std::optional<ReplayOptions> {
+                             if (options.process && process != options.process) return std::nullopt;
+                             if (options.process || !options.run || process == 1) return options;
+                             // Programs that ran one after another are processes in a recording, and --run picks among
+                             // those too.
+                             if (process != options.run) return std::nullopt;
+                             ReplayOptions own = options;
+                             own.run.reset();
+                             return own;
+                           });
   std::vector<Run> runs = splitter.read(std::move(source), name, options.read);
   if (runs.empty()) {
     Run none;
@@ -34,7 +33,7 @@ Run replay(std::unique_ptr<ByteSource> source, const std::string& name, const Re
 std::vector<Run> replay_processes(std::unique_ptr<ByteSource> source, const std::string& name,
                                   const ReplayOptions& options, const std::shared_ptr<Names>& names,
                                   const BooksForProcess& books_for) {
-  ProcessSplitter splitter(names, [&](int64_t process) {
+  ProcessSplitter splitter(names, ProcessSplitter::Keep::kAll, [&](int64_t process) {
     ReplayOptions own = options;
     own.books = books_for(process);
     return own;

@@ -27,7 +27,7 @@ struct ReplayOptions {
   StepOptions steps{};
   BookOptions books{};
   std::optional<int64_t> run{};      // Which of several runs, from 1. Absent: the last.
-  std::optional<int64_t> process{};  // Which of a recording's processes, from 1. Absent: the first.
+  std::optional<int64_t> process{};  // Which of a recording's processes, from 1. Absent: the last.
 };
 
 }  // namespace mlog

@@ -32,7 +32,7 @@ std::string describe_unclear_host_rise(doubt::UnclearHostRise host) {
 }
 
 constexpr std::string_view kMarkTheSteps =
-    "`memlog record` finds a Python job's loop. Failing that, print a line in each step, and name it with "
+    "If its loop is eager or XLA, capture it with `memlog record`, or print a line in each step and name it with "
     "--step-marker.";
 
 std::string_view remedy_for_short_run(bool needs_marker) {

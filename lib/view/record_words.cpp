@@ -35,6 +35,11 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
   if (recording.processes > 1) text += fmt::format(" from {} processes", recording.processes);
   if (const int64_t steps = recording.end.stopped_after_steps)
     text += ", and ended the job after " + count_of(steps, "step");
+  if (options.agent && !recording.saw_agent) {
+    text +=
+        ". The agent did not start, so there are no lines, holders or RSS: it needs TensorFlow on Python 3.8 or later, "
+        "with our PYTHONPATH and without -I, -E or -S";
+  }
   return fmt::format("{}. Next: memlog summary {}", text, path_in_command(options.path));
 }
 
@@ -84,11 +89,6 @@ std::vector<std::string> describe_recording(const Recording& recording, const Re
     lines.push_back(describe_counts(recording, options));
   } else {
     lines.push_back(describe_empty_recording(recording, options));
-  }
-  if (options.agent && recording.saw_memory() && !recording.saw_agent) {
-    lines.emplace_back(
-        "the agent did not start, so lines, layers, holders, host memory and the steps of eager loops are missing. It "
-        "needs TensorFlow on Python 3.8 or later, without -I, -E or -S, and with the PYTHONPATH that `record` sets.");
   }
   if (!recording.left_running.empty()) {
     lines.push_back(fmt::format("what the command left running is not recorded from here on ({}).",

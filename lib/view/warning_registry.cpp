@@ -16,7 +16,8 @@ WarningEntry look_up_warning(const Warning& warning) {
               "Their ids collide, so the figures are a blend. Pick one with --lines REGEX, or give each process its "
               "own log."};
     case Anomaly::kOtherProcesses:
-      return {"multiple_processes", fmt::format("the recording holds {} processes, and this is only the first", count),
+      return {"multiple_processes",
+              fmt::format("the recording holds {} processes, and this is only the last to start", count),
               "Pick one with --process N; `summary` and `check` report on all."};
     case Anomaly::kMultipleRuns:
       return {"multiple_runs", fmt::format("the log holds {} runs, one after another", count),

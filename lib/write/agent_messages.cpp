@@ -61,6 +61,7 @@ void fill_fact(const fact::Loop& loop, pb::Record& record) {
   message.set_same_as(loop.same_as);
   message.set_kind(to_message_kind(loop.kind));
   message.set_source(valid_utf8(loop.source));
+  message.set_in_generator(loop.in_generator);
 }
 
 void fill_fact(const fact::Iteration& iteration, pb::Record& record) {

@@ -52,6 +52,8 @@ CASES = {
                                  "summary", *MARKER),
     "job_failed": case("caution", "the job ran out of memory; `memlog oom` says why", text_of("tf219-oom-exhausted"),
                        "check", "--max-peak", "1g", "--allow-truncated"),
+    "agent_failed": case("caution", "the agent's hooks for ops failed, and turned themselves off (KeyError: 1)",
+                         ONE + b'__MEMLOG_RECORD__ hook_failure { hook: "ops" error: "KeyError: 1" }\n'),
     "no_steps": case("caution", "the log shows no steps", allocation("a", 1, 4, step=-6)),
     "partial_steps": case("caution", "most of the run's work is outside the 1 step found",
                           allocation("helper", 1, 4, step=-99) + b"".join(
@@ -83,5 +85,5 @@ def test_a_sound_log_raises_none():
 
 def test_every_code_has_a_case_and_a_row_in_the_manual():
     registered = re.findall(r'return \{"(\w+)"', (ROOT / "lib/view/warning_registry.cpp").read_text())
-    assert sorted(registered) == sorted(CASES)
+    assert sorted(set(registered)) == sorted(CASES)
     assert [code for code in CASES if f"`{code}`" not in (ROOT / "docs/figures.md").read_text()] == []

@@ -67,6 +67,8 @@ void write_views(const ReplayedLog& log, const Selection& all, const std::vector
   Budget budget;
   budget.max_peaks = {{std::nullopt, kKiB}};
   budget.no_leaks = true;
+  budget.max_rss = 1000 * kMiB;
+  budget.max_rss_growth = kKiB;
   const FileCheck check = check_log(log, budget);
   write(check_answer({&check, 1}));
   write_junit({&check, 1}, nowhere);

@@ -51,7 +51,7 @@ LogBuilder& LogBuilder::raw_free(std::string_view operation, int64_t id, bool de
 }
 
 LogBuilder& LogBuilder::bfc(std::string_view message) {
-  return line(fmt::format("I tensorflow/core/common_runtime/bfc_allocator.cc:1] {}", message));
+  return line(fmt::format("{} tensorflow/core/common_runtime/bfc_allocator.cc:1] {}", logger(), message));
 }
 
 LogBuilder& LogBuilder::line(std::string_view text) {
@@ -59,10 +59,24 @@ LogBuilder& LogBuilder::line(std::string_view text) {
   return *this;
 }
 
+LogBuilder& LogBuilder::fact(std::string_view text) {
+  return line(fmt::format("__MEMLOG_RECORD__ thread: {} {}", thread_, text));
+}
+
+LogBuilder& LogBuilder::in_thread(int id) {
+  thread_ = id;
+  return *this;
+}
+
+std::string LogBuilder::logger() const {
+  if (thread_ == 0) return "I";
+  return fmt::format("I {:7}", thread_);
+}
+
 Run LogBuilder::replay(const ReplayOptions& options) const { return replay_bytes(text_, options); }
 
 LogBuilder& LogBuilder::record(std::string_view type, const std::string& fields) {
-  return line(fmt::format("I log_memory.cc:34] __LOG_MEMORY__ MemoryLog{} {{ {} }}", type, fields));
+  return line(fmt::format("{} log_memory.cc:34] __LOG_MEMORY__ MemoryLog{} {{ {} }}", logger(), type, fields));
 }
 
 LogBuilder& LogBuilder::tensor(std::string_view type, std::string_view kernel, int64_t id, Bytes bytes,

@@ -24,16 +24,22 @@ class LogBuilder {
   // A message from the BFC allocator.
   LogBuilder& bfc(std::string_view message);
   LogBuilder& line(std::string_view text);
+  // A line of the agent's, in protobuf's text format.
+  LogBuilder& fact(std::string_view text);
+  // The lines that follow have this thread id.
+  LogBuilder& in_thread(int id);
 
   const std::string& text() const { return text_; }
   Run replay(const ReplayOptions& options = {}) const;
 
  private:
+  std::string logger() const;
   LogBuilder& record(std::string_view type, const std::string& fields);
   LogBuilder& tensor(std::string_view type, std::string_view kernel, int64_t id, Bytes bytes, uint64_t address);
 
   std::string allocator_ = "cpu";
   int64_t step_ = 1;
+  int thread_ = 0;
   std::string text_;
 };
 

@@ -5,6 +5,8 @@ import json
 import os
 import re
 import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -85,3 +87,13 @@ def allocation(kernel, number, size, step=1, allocator="cpu"):
 def free(number, allocator="cpu"):
     return (f'__LOG_MEMORY__ MemoryLogTensorDeallocation {{ allocation_id: {number} '
             f'allocator_name: "{allocator}" }}\n').encode()
+
+
+STAND_IN = {"PYTHONPATH": str(ROOT / "tests/support/stand_in"), "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def record_script(folder, text, *options, status=0, env=None):
+    """Records `text` as train.py, on the stand-in for TensorFlow, into run.pb."""
+    (folder / "train.py").write_text(textwrap.dedent(text))
+    return memlog("record", "-o", "run.pb", *options, "--", sys.executable, "train.py", cwd=folder, status=status,
+                  env={**STAND_IN, **(env or {})})

@@ -30,7 +30,7 @@ fact::Graph to_fact(const pb::Graph& message) {
 }
 
 fact::Loop to_fact(const pb::Loop& loop) {
-  return {loop.id(), loop.parent(), loop.same_as(), to_loop_kind(loop.kind()), loop.source()};
+  return {loop.id(), loop.parent(), loop.same_as(), to_loop_kind(loop.kind()), loop.source(), loop.in_generator()};
 }
 
 fact::HostMemory to_fact(const pb::HostMemory& memory) {

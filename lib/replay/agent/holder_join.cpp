@@ -6,6 +6,9 @@ namespace mlog {
 
 void HolderJoin::add(const fact::Holder& holder, const BufferStore& live, Time now, std::vector<HolderScan>& scans) {
   if (scans.empty() || scans.back().number != holder.scan) {
+    // Each scan sorts all live buffers. The agent makes some tens, even in a long run.
+    constexpr size_t kMostScans = 256;
+    if (scans.size() == kMostScans) return;
     scans.push_back({holder.scan, now});
     extents_.clear();
     for (const Buffer* buffer : live.by_address()) {

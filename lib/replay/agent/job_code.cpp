@@ -7,8 +7,10 @@
 namespace mlog {
 namespace {
 
-// No graph has longer names, and the search below recurses once for each part of one.
+// Real names are shorter, and lead through fewer graphs. Without both limits, a damaged stream could make the search
+// take exponential time.
 constexpr size_t kLongestNodeName = 1024;
+constexpr int kMostGraphsTried = 64;
 
 // An inlined branch or loop body is named as in "while/body/_17/inner", with any number.
 std::string_view without_branch(std::string_view inner_name) {
@@ -60,23 +62,29 @@ JobCode::Site JobCode::site(OpSiteId id) const {
 
 PlaceId JobCode::place_in(Graph& graph, KernelId kernel) const {
   const auto [entry, added] = graph.place_by_kernel.try_emplace(kernel.index);
-  if (added && names_[kernel].size() <= kLongestNodeName) entry.value() = find_node(graph, names_[kernel]);
+  int tries_left = kMostGraphsTried;
+  if (added && names_[kernel].size() <= kLongestNodeName) entry.value() = find_node(graph, names_[kernel], tries_left);
   return entry->second;
 }
 
 // An inlined node's name is that of the call, and then its own.
-PlaceId JobCode::find_node(const Graph& graph, std::string_view name) const {
+// NOLINTNEXTLINE(misc-no-recursion): `tries_left` bounds it.
+PlaceId JobCode::find_node(const Graph& graph, std::string_view name, int& tries_left) const {
   if (const auto node = graph.nodes.find(name); node != graph.nodes.end()) return node->second.place;
   for (size_t end = name.rfind('/'); end != kNotFound && end > 0; end = name.rfind('/', end - 1)) {
     const auto call = graph.nodes.find(name.substr(0, end));
-    if (call != graph.nodes.end()) return find_in_callees(call->second, without_branch(name.substr(end + 1)));
+    if (call != graph.nodes.end())
+      return find_in_callees(call->second, without_branch(name.substr(end + 1)), tries_left);
   }
   return {};
 }
 
-PlaceId JobCode::find_in_callees(const Graph::Node& call, std::string_view inner_name) const {
+// NOLINTNEXTLINE(misc-no-recursion)
+PlaceId JobCode::find_in_callees(const Graph::Node& call, std::string_view inner_name, int& tries_left) const {
   for (const Graph* callee : call.callees) {
-    const PlaceId inner = find_node(*callee, inner_name);
+    if (tries_left == 0) break;
+    --tries_left;
+    const PlaceId inner = find_node(*callee, inner_name, tries_left);
     if (inner.empty()) continue;
     // The body of a loop's gradient is traced outside the layer that the loop belongs to.
     const bool lost_its_layer = names_[inner].layer.empty() && !names_[call.place].layer.empty();

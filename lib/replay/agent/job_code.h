@@ -45,8 +45,8 @@ class JobCode {
   PlaceId place_in_datasets(KernelId kernel) { return place_in(datasets_, kernel); }
 
  private:
-  PlaceId find_node(const Graph& graph, std::string_view name) const;
-  PlaceId find_in_callees(const Graph::Node& call, std::string_view inner_name) const;
+  PlaceId find_node(const Graph& graph, std::string_view name, int& tries_left) const;
+  PlaceId find_in_callees(const Graph::Node& call, std::string_view inner_name, int& tries_left) const;
 
   Names& names_;
   IntegerMap<OpSiteId, Site> sites_;

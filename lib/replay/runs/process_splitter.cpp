@@ -19,8 +19,8 @@ bool concerns_every_process(const Notice& notice) {
 
 }  // namespace
 
-ProcessSplitter::ProcessSplitter(std::shared_ptr<Names> names, OptionsForProcess options_for)
-    : names_(std::move(names)), options_for_(std::move(options_for)) {
+ProcessSplitter::ProcessSplitter(std::shared_ptr<Names> names, Keep keep, OptionsForProcess options_for)
+    : names_(std::move(names)), keep_(keep), options_for_(std::move(options_for)) {
   switch_to(1);
 }
 
@@ -77,6 +77,10 @@ void ProcessSplitter::switch_to(int64_t number) {
   if (!added) return;
   std::optional<ReplayOptions> options = options_for_(number);
   if (!options) return;
+  if (keep_ == Keep::kOnlyLast && number > 1) {
+    for (auto& [earlier, process] : processes_) process.replay.reset();
+    for (BufferObserver* observer : options->books.observers) observer->on_next_run();
+  }
   current_->replay = std::make_unique<LogReplay>(std::move(*options), names_);
   for (const Notice& notice : about_the_recording_) current_->replay->on_notice(notice);
 }

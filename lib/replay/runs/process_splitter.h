@@ -17,7 +17,9 @@ class ProcessSplitter final : public RecordSink {
   // Nothing for a process that is of no interest.
   using OptionsForProcess = std::function<std::optional<ReplayOptions>(int64_t process)>;
 
-  ProcessSplitter(std::shared_ptr<Names> names, OptionsForProcess options_for);
+  enum class Keep : uint8_t { kAll, kOnlyLast };
+
+  ProcessSplitter(std::shared_ptr<Names> names, Keep keep, OptionsForProcess options_for);
 
   // Returns the processes of interest, in their order.
   std::vector<Run> read(std::unique_ptr<ByteSource> source, const std::string& name, const ReadOptions& options);
@@ -35,6 +37,7 @@ class ProcessSplitter final : public RecordSink {
   void switch_to(int64_t number);
 
   std::shared_ptr<Names> names_;
+  Keep keep_;
   OptionsForProcess options_for_;
   std::map<int64_t, Process> processes_;
   Process* current_ = nullptr;

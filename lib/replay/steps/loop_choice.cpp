@@ -20,17 +20,21 @@ bool is_set_up(const LoopRecord& record) {
   return !is_keras(record) && !is_training(record) && record.iterations_with_new_variables * 2 > record.iterations;
 }
 
+// As a generator of batches does, however many bytes it makes.
+bool only_feeds(const LoopRecord& record) { return record.loop.in_generator && !is_training(record); }
+
 // Whether `inner` goes over batches, and `outer` over epochs. The opposite is a step that loops over layers, over
 // variables or over micro-batches, and updates the weights outside that loop.
 bool goes_over_batches(const LoopRecord& inner, const LoopRecord& outer) {
-  if (is_keras(outer)) return false;
+  if (is_keras(outer) || only_feeds(inner)) return false;
   if (is_training(outer)) return is_training(inner);
   return is_keras(inner) || inner.fetches;
 }
 
 // Too few iterations of the outer loop to tell, and no sign that it is a step.
 bool may_go_over_batches(const LoopRecord& inner, const LoopRecord& outer) {
-  return !is_keras(outer) && !is_training(outer) && !is_long(outer) && !is_set_up(inner);
+  return !is_keras(outer) && !is_training(outer) && !is_long(outer) && !is_set_up(inner) &&
+         (!only_feeds(inner) || !outer.fetches);
 }
 
 double weight_of(const LoopRecord& record) {
@@ -42,13 +46,15 @@ double weight_of(const LoopRecord& record) {
 struct Candidate {
   const LoopRecord* record;
   bool is_clear = true;
+  bool feeds = false;
 
   auto rank() const {
     const bool is_main = !is_set_up(*record);
-    return std::tuple(is_main && is_long(*record), is_main, weight_of(*record), record->iterations);
+    return std::tuple(is_main && is_long(*record), is_main, !feeds, weight_of(*record), record->iterations);
   }
 };
 
+// NOLINTNEXTLINE(misc-no-recursion): the tracker bounds how deep loops nest.
 Candidate descend(const LoopRecord& outer) {
   std::optional<Candidate> best;
   for (const LoopRecord* inner : outer.children) {
@@ -61,7 +67,9 @@ Candidate descend(const LoopRecord& outer) {
     if (!is_sure) candidate.is_clear = false;
     if (!best || candidate.rank() > best->rank()) best = candidate;
   }
-  return best.value_or(Candidate{&outer});
+  Candidate chosen = best.value_or(Candidate{&outer});
+  if (only_feeds(outer)) chosen.feeds = true;
+  return chosen;
 }
 
 }  // namespace
@@ -89,7 +97,7 @@ std::optional<ChosenLoop> choose_loop(const LoopRecords& loops) {
     if (!best || candidate.rank() > best->rank()) best = candidate;
   }
   if (!best || (is_set_up(*best->record) && !is_long(*best->record))) return std::nullopt;
-  ChosenLoop chosen{{best->record}, best->is_clear && !is_set_up(*best->record)};
+  ChosenLoop chosen{{best->record}, best->is_clear && !best->feeds && !is_set_up(*best->record)};
   for (const auto& [id, record] : loops) {
     const bool is_the_same = record.loop.same_as == best->record->loop.same_as && &record != best->record;
     if (is_the_same && !record.is_part_of_a_step) chosen.parts.push_back(&record);

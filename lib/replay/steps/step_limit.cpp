@@ -98,12 +98,13 @@ bool StepLimit::admit(const Notice& notice) {
 
 // A process without steps, as a parameter server is, would never get there.
 void StepLimit::see_if_over() {
+  is_reached_ = true;
   is_over_ = std::ranges::all_of(
       processes_, [](const auto& process) { return process.second->is_full() || !process.second->has_steps(); });
 }
 
 std::optional<int64_t> StepLimit::reached() const {
-  if (!is_over_) return std::nullopt;
+  if (!is_reached_) return std::nullopt;
   return steps_;
 }
 

@@ -20,6 +20,8 @@ class StepLimit final : public RecordingLimit {
   size_t admit(std::span<const Record> records) override;
   bool admit(const Notice& notice) override;
   std::optional<int64_t> reached() const override;
+  bool is_over() const override { return is_over_; }
+  void close() override { is_over_ = true; }
 
  private:
   class Counter;
@@ -32,6 +34,7 @@ class StepLimit final : public RecordingLimit {
   Names names_;
   std::map<uint32_t, std::unique_ptr<Counter>> processes_;
   Counter* current_ = nullptr;
+  bool is_reached_ = false;
   bool is_over_ = false;
 };
 

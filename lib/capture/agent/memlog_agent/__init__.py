@@ -45,10 +45,5 @@ class ImportWatch:
 
 
 def install() -> None:
-    if any(isinstance(finder, ImportWatch) for finder in sys.meta_path):
-        return
-    try:
-        channel = Channel.to_standard_error()
-    except OSError:
-        return  # The process has no standard error, so TensorFlow's records go nowhere either.
-    sys.meta_path.insert(0, ImportWatch(channel))
+    if not any(isinstance(finder, ImportWatch) for finder in sys.meta_path):
+        sys.meta_path.insert(0, ImportWatch(Channel()))

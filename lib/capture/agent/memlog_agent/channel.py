@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import _thread
+import contextlib
 import fcntl
 import functools
 import os
-from typing import Iterable
+from typing import Callable, Iterable
 
 MARKER = "__MEMLOG_RECORD__"
 # A pipe mixes longer writes with those of other threads.
@@ -15,6 +16,7 @@ ATOMIC_WRITE = 4096
 LONGEST_STRING = 300
 # Far from the numbers that the job's own files get, even if it closes ours and opens others.
 FIRST_PRIVATE_DESCRIPTOR = 200
+MOST_WAITING_LINES = 1000
 
 _ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127 or chr(byte) in '"\\'}
 
@@ -47,15 +49,27 @@ def in_parts(opening: str, members: Iterable[str]) -> list[str]:
     return [opening[:-1] + body + "}" for body in bodies]
 
 
-class Channel:
-    def __init__(self, descriptor: int) -> None:
-        self.write = functools.partial(os.write, descriptor)
-        self._greeting: str | None = None
+def _identity_of_standard_error() -> tuple[int, int] | None:
+    try:
+        status = os.fstat(2)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
 
-    @classmethod
-    def to_standard_error(cls) -> Channel:
-        """A private copy, since the job may close its standard error and open a file in its place."""
-        return cls(fcntl.fcntl(2, fcntl.F_DUPFD_CLOEXEC, FIRST_PRIVATE_DESCRIPTOR))
+
+class Channel:
+    """Writes to the standard error that the process started with, whatever the job puts in its place later.
+
+    That takes a private copy of it, which is made only for the first fact. A daemon would otherwise keep open a pipe
+    that its parent waits on.
+    """
+
+    def __init__(self) -> None:
+        self._original = _identity_of_standard_error()
+        self._descriptor: int | None = None
+        self._waiting: list[bytes] = []
+        self._greeting: str | None = None
+        self.write: Callable[[bytes], object] = self._open_and_write
 
     def line(self, fact: str) -> bytes:
         """For this thread to write, as often as it likes."""
@@ -65,8 +79,29 @@ class Channel:
         return f"{MARKER} thread: {_thread.get_native_id()} {fact}\n".encode()
 
     def send(self, fact: str) -> None:
-        self.write(self.line(fact))
+        line = self.line(fact)
+        self.write(line)
 
-    def greet_later(self, greeting: str) -> None:
-        """In a forked child. It may only be about to run another program, so it greets with its first fact."""
+    def restart_after_fork(self, greeting: str) -> None:
+        """The child may only be about to run another program, so it greets with its first fact."""
+        if self._descriptor is not None:
+            with contextlib.suppress(OSError):
+                os.close(self._descriptor)
+        self._descriptor = None
+        self._waiting = []
         self._greeting = greeting
+        self.write = self._open_and_write
+
+    def _open_and_write(self, line: bytes) -> None:
+        self._waiting.append(line)
+        if self._descriptor is None:
+            # Scripts silence standard error while they import TensorFlow, and then put it back.
+            if self._original is None or _identity_of_standard_error() != self._original:
+                if len(self._waiting) > MOST_WAITING_LINES:
+                    raise OSError("standard error has been replaced")
+                return
+            self._descriptor = fcntl.fcntl(2, fcntl.F_DUPFD_CLOEXEC, FIRST_PRIVATE_DESCRIPTOR)
+            self.write = functools.partial(os.write, self._descriptor)
+        waiting, self._waiting = self._waiting, []
+        for each in waiting:
+            self.write(each)

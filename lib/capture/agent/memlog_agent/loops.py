@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 from types import CodeType
 from typing import Callable, Hashable
@@ -44,13 +45,14 @@ class Loops:
             ranges = self._ranges[code] = find_loops(code)
         return ranges
 
-    def find(self, parent: Loop | None, identity: Hashable, kind: int, source: str) -> Loop:
+    def find(self, parent: Loop | None, identity: Hashable, kind: int, source: str,
+             in_generator: bool = False) -> Loop:
         loop = self._known.get((parent, identity))
         if loop is None:
             loop = Loop(next(self._numbers), parent, kind)
             same_as = self._first_numbers.setdefault(identity, loop.number)
             self._channel.send(message("loop", id=loop.number, parent=parent.number if parent else 0, same_as=same_as,
-                                       kind=kind, source=source))
+                                       kind=kind, source=source, in_generator=in_generator))
             self._known[parent, identity] = loop
         return loop
 
@@ -103,7 +105,8 @@ class FrameProgress:
         for each in around[len(self._inside):]:
             parent = self._inside[-1][1] if self._inside else outer
             source = self._source_of(self._code.co_filename, each.line)
-            self._inside.append((each, self._loops.find(parent, (source, each.start), USER_LOOP, source)))
+            in_generator = bool(self._code.co_flags & inspect.CO_GENERATOR)
+            self._inside.append((each, self._loops.find(parent, (source, each.start), USER_LOOP, source, in_generator)))
             self._begin(*self._inside[-1], offset)
         self._fetching = None
 

@@ -79,7 +79,7 @@ class Ops:
         return self.begin(caller, (None, "Const"))
 
     def end(self, begun: BegunOp, outcome: object) -> None:
-        if begun is None:
+        if begun is None or not self._lines.end:  # The latter after a fork inside the op.
             return
         self._write(self._lines.end)
         if isinstance(outcome, BaseException):
@@ -92,6 +92,7 @@ class Ops:
         self._eager_records.run(self._set_up_eager_records)
         line = self._channel.line(f"op_begin {{ site: {self._sites.number_of(op, where)} }}")
         self._lines.end = self._channel.line("op_end { }")
+        self._write = self._channel.write
         if not self._eager_records.on:
             self._lines.begins[op, where] = line
         return line

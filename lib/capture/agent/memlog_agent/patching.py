@@ -37,11 +37,17 @@ class Switch:
 
 
 def _comes_from_signal_handler(error: BaseException) -> bool:
-    """The job's handlers run wherever the main thread happens to be, and what they raise is the job's to catch."""
-    import signal
-    import traceback
-    handlers = {getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()}
-    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
+    """The job's handlers run wherever the main thread happens to be, and what they raise is the job's to catch.
+
+    A handler is known by its argument: the frame that it interrupted, and so seems to be called from.
+    """
+    entry = error.__traceback__
+    while entry is not None and entry.tb_next is not None:
+        interrupted, entry = entry.tb_frame, entry.tb_next
+        for value in entry.tb_frame.f_locals.values():
+            if value is interrupted or (type(value) is tuple and any(part is interrupted for part in value)):
+                return True
+    return False
 
 
 def wrap(owner: object, name: str, switch: Switch, before: Callable[[FrameType, Arguments], Any],

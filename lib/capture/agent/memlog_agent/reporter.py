@@ -48,7 +48,7 @@ class Reporter:
 
     def restart_after_fork(self) -> None:
         """A child's facts cannot lean on what its parent has reported."""
-        self._channel.greet_later(_greeting())
+        self._channel.restart_after_fork(_greeting())
         for part in (self._loops, self._stack, self._sites, self.ops):
             part.restart_after_fork()
 

@@ -1,0 +1,156 @@
+// What the agent's facts add to a verdict: holders, causes and the process's own memory.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <functional>
+
+#include "analyze/host_rules.h"
+#include "support/agent_job.h"
+
+namespace mlog {
+namespace {
+
+constexpr int kAgentSteps = 32;
+
+mlog::Run job_of(const std::function<void(AgentJob&, int)>& step, const std::string& allocator = "GPU_0_bfc") {
+  AgentJob job(allocator);
+  const LoopId loop = job.loop();
+  for (int number = 0; number < kAgentSteps; ++number) {
+    step(job.iterate(loop), number);
+    job.run("Step");
+  }
+  return job.replay();
+}
+
+TEST(HeldBy, IsTheVariableWithMostOfThePileAndNotTheLoopsOwn) {
+  std::vector<AgentJob::Tensor> kept;
+  const mlog::Run run = job_of([&](AgentJob& job, int step) {
+    if (step == 16)
+      job.holder(1, "history", kept).holder(1, "result", {kept.back()}).holder(1, "last", {kept[14], kept[15]});
+    kept.push_back(job.keep("MatMul", "job.py:4"));
+  });
+  EXPECT_EQ(all_leaks(run).sites.at(0).held_by, "history");
+}
+
+TEST(HeldBy, IsUnknownIfNoVariableHasMostOfThePile) {
+  const mlog::Run run =
+      job_of([&](AgentJob& job, int step) { job.holder(step + 1, "result", {job.keep("MatMul", "job.py:4")}); });
+  EXPECT_EQ(all_leaks(run).sites.at(0).verdict(), Verdict::kGrowing);
+  EXPECT_EQ(all_leaks(run).sites.at(0).held_by, std::nullopt);
+}
+
+TEST(HeldBy, FollowsOneBufferThatIsReplacedByLargerOnes) {
+  std::optional<AgentJob::Tensor> whole;
+  const mlog::Run run = job_of([&](AgentJob& job, int step) {
+    const AgentJob::Tensor larger = job.keep("ConcatV2", "job.py:4", (step + 1) * kMiB);
+    if (whole) job.release(*whole);
+    whole = larger;
+    if (step == 16) job.holder(1, "everything", {larger});
+  });
+  EXPECT_EQ(all_leaks(run).sites.at(0).held_by, "everything");
+}
+
+TEST(Grouping, ALineThatLeaksThroughEverOtherKernelsIsOneRow) {
+  const mlog::Run run = job_of([](AgentJob& job, int step) {
+    const std::string op{static_cast<char>('A' + step % 26), static_cast<char>('a' + step / 26)};
+    job.keep(op, "job.py:4", (step % 5 + 1) * kKiB);
+  });
+  EXPECT_EQ(all_leaks(run).sites.at(0).grouped_by, GroupedBy::kLine);
+}
+
+std::optional<Cause> cause_of(const std::function<void(AgentJob&, int)>& step) {
+  const mlog::Run run = job_of(step);
+  return find_cause(run.inside, run.steps);
+}
+
+void trace_anew(AgentJob& job, int step) { job.run(fmt::format("__inference_train_step_{}", step)); }
+
+TEST(Causes, AFunctionThatIsTracedAgainAndAgainIsNamed) {
+  const Cause cause = cause_of(trace_anew).value_or(Cause{});
+  EXPECT_EQ(std::tuple(cause.kind, cause.function, cause.times),
+            std::tuple(CauseKind::kRetracing, "train_step", kAgentSteps));
+}
+
+TEST(Causes, AFewTracesOrEarlyOnesAreNone) {
+  EXPECT_FALSE(cause_of([](AgentJob& job, int step) { trace_anew(job, step / 8); }));
+  EXPECT_FALSE(cause_of([](AgentJob& job, int step) { trace_anew(job, std::min(step, 10)); }));
+}
+
+TEST(Causes, ThreeModelsGoBeforeTheirTraces) {
+  const auto cause_with_model_every = [](int period) {
+    return cause_of([period](AgentJob& job, int step) {
+             if (step % period == 0) job.log().fact(R"(model_made { source: "job.py:7" })");
+             trace_anew(job, step);
+           })
+        .value_or(Cause{})
+        .kind;
+  };
+  EXPECT_EQ(cause_with_model_every(12), CauseKind::kModelsInLoop);
+  EXPECT_EQ(cause_with_model_every(16), CauseKind::kRetracing);
+}
+
+mlog::Run job_with_rss(const std::function<Bytes(int)>& above_start) {
+  return job_of([&](AgentJob& job, int step) { job.rss(200 * kMiB + above_start(step)); });
+}
+
+HostGrowth host_of(const mlog::Run& run) { return judge_host(run.inside, run.steps).value_or(HostGrowth{}); }
+Verdict verdict_on_rss(const std::function<Bytes(int)>& above_start) {
+  return host_of(job_with_rss(above_start)).verdict;
+}
+
+TEST(Host, ASteadyOrRegularClimbIsALeakWithItsTrueRate) {
+  const HostGrowth steady = host_of(job_with_rss([](int step) { return step * kMiB + std::min(step, 3) * 40 * kMiB; }));
+  EXPECT_EQ(std::pair(steady.verdict, steady.bytes_per_step()), std::pair(Verdict::kGrowing, std::optional(kMiB)));
+  const HostGrowth by_epoch = host_of(job_with_rss([](int step) { return step / 4 * 8 * kMiB + step * 100; }));
+  EXPECT_NEAR(static_cast<double>(by_epoch.bytes_per_step().value_or(0)), 2.0 * kMiB, 1000);
+}
+
+TEST(Host, WarmUpCreepAndOneJumpAreNoLeak) {
+  EXPECT_EQ(verdict_on_rss([](int step) { return std::min(step, 14) * 20 * kMiB; }), Verdict::kStable);
+  EXPECT_EQ(verdict_on_rss([](int step) { return step * 200 * kKiB; }), Verdict::kStable);
+  EXPECT_EQ(verdict_on_rss([](int step) { return step * 20 * kKiB + step / 28 * 300 * kMiB; }), Verdict::kStable);
+}
+
+TEST(Host, TwoLateJumpsRaiseADoubtIfTheyAreLarge) {
+  const auto two_jumps_of = [](Bytes size) {
+    return verdict_on_rss([size](int step) { return (step / 19 + step / 29) * size; });
+  };
+  EXPECT_EQ(two_jumps_of(40 * kMiB), Verdict::kUndecided);
+  EXPECT_EQ(two_jumps_of(20 * kMiB), Verdict::kStable);
+}
+
+TEST(Host, TensorsThatLeakOnTheCpuAreNotCountedTwice) {
+  const auto leak = [](AgentJob& job, int step) {
+    job.rss(200 * kMiB + step * 9 * kMiB).keep("MatMul", "job.py:4", 8 * kMiB);
+  };
+  EXPECT_EQ(host_of(job_of(leak, "bfc_cpu_allocator_for_gpu")).verdict, Verdict::kStable);
+  EXPECT_EQ(host_of(job_of(leak, "GPU_0_bfc")).verdict, Verdict::kGrowing);
+}
+
+TEST(Host, ArraysAreNamedOnlyIfTheyExplainHalfOfTheGrowth) {
+  const auto holder_with = [](Bytes arrays_each_step) {
+    return host_of(job_of([=](AgentJob& job, int step) {
+             job.rss(200 * kMiB + step * kMiB);
+             if (step == 8 || step == 16)
+               job.holder(step, "dataset", {}, 1000 * kMiB).holder(step, "frames", {}, step * arrays_each_step);
+           }))
+        .held_by;
+  };
+  EXPECT_EQ(holder_with(kMiB), "frames");
+  EXPECT_EQ(holder_with(kMiB / 4), std::nullopt);
+}
+
+TEST(HostRules, GrowthPassesOnlyOnEvidence) {
+  const auto status = [](const mlog::Run& run) {
+    Budget budget;
+    budget.max_rss_growth = 100 * kKiB;
+    return judge_host_rules(budget, run.inside, run.steps).at(0).status();
+  };
+  EXPECT_EQ(status(job_with_rss([](int step) { return step * 50 * kKiB; })), RuleStatus::kPassed);
+  EXPECT_EQ(status(job_with_rss([](int step) { return step * 200 * kKiB; })), RuleStatus::kUndecided);
+  EXPECT_EQ(status(job_with_rss([](int step) { return step * kMiB; })), RuleStatus::kFailed);
+  EXPECT_EQ(status(job_of([](AgentJob&, int) {})), RuleStatus::kUndecided);
+}
+
+}  // namespace
+}  // namespace mlog

@@ -1,0 +1,203 @@
+// Which line a buffer gets, and which loop gives the steps.
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "replay/steps/step_limit.h"
+#include "replay/trace/id_count.h"
+#include "support/agent_job.h"
+
+namespace mlog {
+namespace {
+
+using Labels = std::vector<std::string>;
+constexpr int kPoolThread = 101;
+constexpr int kInputThread = 102;
+constexpr int64_t kCall = -1000;
+constexpr std::string_view kGradient = "gradient: true";
+
+// "kernel source layer" of each buffer that is kept.
+Labels labels_of(const AgentJob& job) {
+  const mlog::Run run = job.replay();
+  Labels labels;
+  for (const Buffer& buffer : run.lifetimes.buffers) {
+    const Place& place = (*run.names)[buffer.place];
+    labels.push_back(fmt::format("{}|{}|{}", (*run.names)[buffer.kernel], place.source, place.layer));
+  }
+  return labels;
+}
+
+void add_node(AgentJob& job, std::string_view function, std::string_view name, int site, std::string_view more = "") {
+  job.log().fact(
+      fmt::format(R"(graph {{ function: "{}" node {{ name: "{}" site: {} {} }} }})", function, name, site, more));
+}
+
+TEST(Attribution, AnEagerOpNamesWhatItsThreadAllocatesUntilItEnds) {
+  AgentJob job;
+  job.begin("MatMul", "job.py:3", R"(layer: "dense")").allocate(kKiB);
+  job.end().allocate(kKiB);
+  EXPECT_EQ(labels_of(job), (Labels{"MatMul|job.py:3|dense", "(unnamed 1.00 KiB)||"}));
+}
+
+TEST(Attribution, AResultKeepsItsOpWhenItIsPassedToAFunction) {
+  AgentJob job;
+  const AgentJob::Tensor result = job.keep("__inference_compiled_7", "job.py:3");
+  job.begin("__inference_step_9", "job.py:4").log().in_step(kCall).output("x", result.id, kKiB, result.address);
+  EXPECT_EQ(labels_of(job), Labels{"compiled|job.py:3|"});
+}
+
+TEST(Attribution, AKernelIsFoundThroughTheCallsAndLoopsThatWereInlined) {
+  AgentJob job;
+  add_node(job, "while_body_1", "while/MatMul", job.site("MatMul", "job.py:5"));
+  add_node(job, "__inference_inner_2", "while", job.site("While", "job.py:4"), R"(callee: "while_body_1")");
+  add_node(job, "__inference_other_3", "MatMul", job.site("MatMul", "job.py:20"));
+  add_node(job, "__inference_step_4", "MatMul", job.site("MatMul", "job.py:8"));
+  add_node(job, "__inference_step_4", "PartitionedCall", job.site("PartitionedCall", "job.py:9"),
+           R"(callee: "__inference_inner_2")");
+  job.begin("__inference_step_4", "job.py:12").log().in_thread(kPoolThread);
+  job.allocate_in("MatMul", kCall);
+  job.allocate_in("PartitionedCall/while/body/_17/while/MatMul", kCall);
+  job.allocate_in("ArithmeticOptimizer/new", kCall);
+  EXPECT_EQ(labels_of(job), (Labels{"MatMul|job.py:8|", "PartitionedCall/while/body/_17/while/MatMul|job.py:5|",
+                                    "ArithmeticOptimizer/new|job.py:12|"}));
+}
+
+TEST(Attribution, TheInputPipelineIsNotTakenForTheRunningFunction) {
+  AgentJob job;
+  add_node(job, "__inference_Dataset_map_f_1", "mul", job.site("Mul", "job.py:2"));
+  add_node(job, "__inference_step_2", "mul", job.site("Mul", "job.py:8"));
+  job.begin("MakeIterator", "job.py:11").end().begin("__inference_step_2", "job.py:12");
+  job.log().in_thread(kInputThread).in_step(kCall - 1).output("args_0", 0, 4);
+  job.allocate_in("mul", kCall - 1);
+  job.allocate_in("Unknown", -6);
+  EXPECT_EQ(labels_of(job), (Labels{"mul|job.py:2|", "Unknown|job.py:11|"}));
+}
+
+TEST(Attribution, AFunctionThatCallsItselfEndsTheSearch) {
+  AgentJob job;
+  add_node(job, "__inference_f_1", "a", job.site("If", ""), R"(callee: "__inference_f_1" callee: "__inference_f_1")");
+  std::string kernel;
+  for (int i = 0; i < 200; ++i) kernel += "a/";
+  job.begin("__inference_f_1", "job.py:2").allocate_in(kernel + "b", kCall);
+  EXPECT_EQ(labels_of(job), Labels{kernel + "b|job.py:2|"});
+}
+
+// "job.py:2 x30".
+std::string chosen_loop(const AgentJob& job) {
+  const Steps steps = job.replay().steps;
+  return fmt::format("{} x{}", steps.agent_loop.value_or(AgentLoop{}).source, steps.list.size());
+}
+
+void repeat(AgentJob& job, LoopId loop, int times, const std::function<void()>& body, bool fetches = false) {
+  for (int i = 0; i < times; ++i) {
+    job.iterate(loop, fetches);
+    body();
+  }
+}
+
+// Loop 2 inside loop 1, and then what loop 1 does by itself.
+std::string choice_in_nest(int outer, int inner, bool fetches, const Labels& inside, const Labels& after) {
+  AgentJob job;
+  const LoopId inner_loop = job.loop(job.loop());
+  const auto run_ops = [&](const Labels& ops) {
+    for (const std::string& op : ops) job.run(op, kKiB, op == "Grad" ? kGradient : "");
+  };
+  repeat(job, 1, outer, [&] {
+    repeat(
+        job, inner_loop, inner, [&] { run_ops(inside); }, fetches);
+    job.go_on_in(1);
+    run_ops(after);
+  });
+  return chosen_loop(job);
+}
+
+TEST(LoopChoice, BatchesWinOverEpochsHoweverManyThereAre) {
+  EXPECT_EQ(choice_in_nest(20, 5, false, {"Grad", "ResourceApplyAdam"}, {"Mean"}), "job.py:2 x100");
+  EXPECT_EQ(choice_in_nest(20, 5, true, {"MatMul"}, {"Mean"}), "job.py:2 x100");
+  EXPECT_EQ(choice_in_nest(3, 10, false, {"MatMul"}, {"Mean"}), "job.py:2 x30");
+}
+
+TEST(LoopChoice, AStepWinsOverItsLayersAndMicroBatches) {
+  EXPECT_EQ(choice_in_nest(20, 5, false, {"MatMul"}, {"Mean"}), "job.py:1 x20");
+  EXPECT_EQ(choice_in_nest(20, 4, true, {"Grad"}, {"AssignSubVariableOp"}), "job.py:1 x20");
+  EXPECT_EQ(choice_in_nest(3, 10, false, {"AssignSubVariableOp"}, {"Grad"}), "job.py:1 x3");
+}
+
+std::string choice_after_fit(Bytes each_prediction) {
+  AgentJob job;
+  repeat(job, job.loop(kNoLoop, "TRAIN"), 10, [&] { job.run("Step", kMiB); });
+  repeat(job, job.loop(kNoLoop, "PREDICT"), 20, [&] { job.run("Step", each_prediction); });
+  return chosen_loop(job);
+}
+
+TEST(LoopChoice, TrainingWinsUnlessAnotherLoopDoesFarMore) {
+  EXPECT_EQ(choice_after_fit(kMiB), "job.py:1 x10");
+  EXPECT_EQ(choice_after_fit(3 * kMiB), "job.py:2 x20");
+}
+
+TEST(LoopChoice, AJobThatDiesInItsFirstBatchDiesInStepOne) {
+  AgentJob job;
+  repeat(job, job.loop(), 30, [&] { job.run("VarHandleOp", kMiB); });
+  job.iterate(job.loop(kNoLoop, "TRAIN"));
+  EXPECT_EQ(chosen_loop(job), "job.py:2 x1");
+}
+
+TEST(LoopChoice, ABatchWithoutDataIsNoStep) {
+  AgentJob job;
+  repeat(job, job.loop(kNoLoop, "TRAIN"), 13, [&] { job.run("Step"); });
+  job.log().fact("end_of_data { loop: 1 }");
+  EXPECT_EQ(chosen_loop(job), "job.py:1 x12");
+}
+
+TEST(LoopChoice, TheCallsOfALibrarysLoopWinOverTheUsersEpochs) {
+  AgentJob job;
+  int64_t call = kCall;
+  repeat(job, job.loop(), 2, [&] {
+    for (int i = 0; i < 10; ++i)
+      job.release(job.begin("__inference_f_1", "job.py:2").allocate_in("MatMul", --call)).end();
+  });
+  EXPECT_EQ(chosen_loop(job), " x20");
+}
+
+TEST(StepLimit, EachProcessWithStepsGetsItsOwnShare) {
+  StepLimit limit(2, true);
+  const std::vector<Record> markers(3, Record{.kind = RecordKind::kStepBoundary});
+  EXPECT_EQ(limit.admit(std::span(markers).first(1)), 1);
+  limit.admit(ProcessSwitch{2});
+  EXPECT_EQ(limit.admit(markers), 2);
+  EXPECT_FALSE(limit.admit(HarmlessWarning{}));
+  EXPECT_FALSE(limit.is_over());
+  limit.admit(ProcessSwitch{3});
+  limit.admit(ProcessSwitch{1});
+  EXPECT_EQ(limit.admit(markers), 1);
+  EXPECT_TRUE(limit.is_over());
+}
+
+TEST(StepLimit, ALoopThatMayBeOverLayersDoesNotEndTheJobAtOnce) {
+  StepLimit limit(20, false);
+  limit.admit(fact::Loop{.id = 1, .same_as = 1});
+  limit.admit(fact::Loop{.id = 2, .parent = 1, .same_as = 2});
+  limit.admit(fact::Iteration{1});
+  int admitted = 0;
+  while (admitted < 1000 && limit.admit(fact::Iteration{2})) ++admitted;
+  EXPECT_EQ(admitted, 200);
+}
+
+TEST(IdCount, AnIdThatAThreadPassedOverIsAnotherThreads) {
+  IdCount ids;
+  ids.run_ahead(ids.next(1), 2, 1);
+  EXPECT_EQ(ids.next(1), 3);
+  EXPECT_EQ(ids.next(2), 1);
+  EXPECT_EQ(ids.next(2), 4);
+}
+
+// Another thread drew id 1, and writes its line last. Until then the two eager results pass for 1 and 2.
+TEST(IdCount, AFreeByAnIdThatIsOneShortIsMendedWhenTheAddressIsUsedAgain) {
+  LogBuilder log;
+  log.on("gpu").in_thread(1).bfc("AllocateRaw gpu  512 0x1000").bfc("AllocateRaw gpu  512 0x2000");
+  log.free(2).bfc("DeallocateRaw gpu 512").bfc("AllocateRaw gpu  256 0x1000");
+  const mlog::Run run = log.replay();
+  EXPECT_EQ(top_account(run).live, 512 + 256);
+}
+
+}  // namespace
+}  // namespace mlog
