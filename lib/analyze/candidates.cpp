@@ -63,6 +63,11 @@ bool Candidates::is_held_to_the_end(const Buffer& buffer) const {
 
 Buffers Candidates::after_last_step(std::span<const SiteIndex> sites) const {
   const Time end = steps_.spans[steps_.list.back().span].last;
+  if (const std::optional<LaterLoop>& loop = steps_.later_loop) {
+    return gather(sites, [&](const Buffer& buffer) {
+      return buffer.born > end && (buffer.live_at(loop->starts.back()) || is_held_to_the_end(buffer));
+    });
+  }
   Buffers pile = gather(sites, [&](const Buffer& buffer) { return buffer.born > end && is_held_to_the_end(buffer); });
   // The last stretch misses the newest of them, which the highest points of their sites have.
   std::vector<SiteIndex> piling;

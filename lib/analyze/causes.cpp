@@ -33,4 +33,10 @@ std::optional<Cause> find_cause(const InsideView& inside, const Steps& steps) {
   return most_remade(inside.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
 }
 
+std::optional<Cause> input_pipeline_behind(const LeakSite& site, const InsideView& inside, const Names& names) {
+  const Buffer& typical = site.typical();
+  if (site.held_by || !inside.made_by_datasets.contains({typical.kernel, typical.place})) return std::nullopt;
+  return Cause{CauseKind::kInputPipeline, "", names[typical.place].source, std::ssize(site.buffers)};
+}
+
 }  // namespace mlog

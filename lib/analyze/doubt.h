@@ -48,6 +48,8 @@ struct PileWithoutFrees {
 struct PileAfterLastStep {
   std::string kernel;
   Bytes bytes;
+  Place place{};
+  std::optional<std::string> held_by{};
 };
 struct UnclearRise {
   std::string kernel;

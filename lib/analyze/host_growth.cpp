@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "analyze/trend.h"
@@ -22,12 +23,12 @@ constexpr Bytes kLeastDoubtfulRise = 64 * kMiB;
 Bytes outside_pools(const HostSample& sample) { return sample.anonymous - sample.in_pools; }
 
 // The first sample of each step that has any.
-std::map<int64_t, HostSample> samples_by_step(const InsideView& inside, const RunClock& clock) {
+std::map<int64_t, HostSample> samples_by_step(const InsideView& inside, std::span<const Time> starts) {
   std::map<int64_t, HostSample> samples;
-  for (int64_t step = 0; step < clock.size(); ++step) {
-    const auto sample = std::ranges::lower_bound(inside.host_samples, clock.start_of(step), {}, &HostSample::time);
+  for (size_t step = 0; step < starts.size(); ++step) {
+    const auto sample = std::ranges::lower_bound(inside.host_samples, starts[step], {}, &HostSample::time);
     if (sample == inside.host_samples.end()) break;
-    if (step + 1 == clock.size() || sample->time < clock.start_of(step + 1)) samples.emplace(step, *sample);
+    if (step + 1 == starts.size() || sample->time < starts[step + 1]) samples.emplace(step, *sample);
   }
   return samples;
 }
@@ -73,28 +74,20 @@ std::optional<std::string> find_array_holder(const InsideView& inside) {
   return holder;
 }
 
-}  // namespace
-
-std::optional<Bytes> HostGrowth::bytes_per_step() const {
-  if (verdict == Verdict::kStable) return 0;
-  return climb_per_step;
-}
-
-std::optional<HostGrowth> judge_host(const InsideView& inside, const Steps& steps) {
-  if (inside.peak_rss == 0) return std::nullopt;
+// `starts` are the times at which the steps begin.
+HostGrowth judge_over(const InsideView& inside, std::span<const Time> starts) {
   HostGrowth host{inside.peak_rss};
-  const RunClock clock(steps);
-  if (!clock.can_judge()) return host;
-  const std::map<int64_t, HostSample> samples = samples_by_step(inside, clock);
-  const auto middle = samples.lower_bound(middle_of(clock.size()));
+  const std::map<int64_t, HostSample> samples = samples_by_step(inside, starts);
+  const auto middle = samples.lower_bound(middle_of(std::ssize(starts)));
   if (samples.size() < kStepsForVerdict || std::distance(middle, samples.end()) <= kFewestRises) return host;
 
   const auto& [last_step, last] = *samples.rbegin();
   host.verdict = Verdict::kStable;
   host.late_rise = std::max<Bytes>(0, outside_pools(last) - outside_pools(middle->second));
-  if (clock.counts_steps()) host.climb_per_step = 0;
+  host.climb_per_step = 0;
   if (host.late_rise <= std::max<Bytes>(0, last.in_pools - middle->second.in_pools) / kPoolErrorParts) return host;
-  const std::optional<Climb> climb = find_climb(without_jitter(samples, host.late_rise / kJitterParts), clock.size());
+  const std::optional<Climb> climb =
+      find_climb(without_jitter(samples, host.late_rise / kJitterParts), std::ssize(starts));
   if (!climb) return host;
 
   if (is_sure_level_climb(*climb, false)) {
@@ -102,7 +95,7 @@ std::optional<HostGrowth> judge_host(const InsideView& inside, const Steps& step
     const bool has_long_rhythm = climb->period > 1 && climb->late_rises < kJitterParts / 2;
     Bytes per_step = host.late_rise / (last_step - middle->first);
     if (has_long_rhythm) per_step = std::llround(climb->per_step);
-    if (clock.counts_steps()) host.climb_per_step = per_step;
+    host.climb_per_step = per_step;
     if (host.late_rise < kLeastHostLeak) return host;
     host.verdict = Verdict::kGrowing;
     host.held_by = find_array_holder(inside);
@@ -112,6 +105,32 @@ std::optional<HostGrowth> judge_host(const InsideView& inside, const Steps& step
     host.held_by = find_array_holder(inside);
   }
   return host;
+}
+
+}  // namespace
+
+std::optional<Bytes> HostGrowth::bytes_per_step() const {
+  if (verdict == Verdict::kStable) return 0;
+  return climb_per_step;
+}
+
+std::optional<HostGrowth> judge_host(const InsideView& inside, const Steps& steps) {
+  if (inside.peak_rss == 0) return std::nullopt;
+  const RunClock clock(steps);
+  if (!clock.can_judge()) return HostGrowth{inside.peak_rss};
+  std::vector<Time> starts;
+  for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
+  HostGrowth host = judge_over(inside, starts);
+  if (!clock.counts_steps()) host.climb_per_step.reset();
+  if (host.verdict != Verdict::kStable || !steps.later_loop) return host;
+
+  // It may be a leak, or an evaluation that gathers its results.
+  HostGrowth later = judge_over(inside, steps.later_loop->starts);
+  if (later.verdict != Verdict::kGrowing) return host;
+  later.verdict = Verdict::kUndecided;
+  later.climb_per_step.reset();
+  later.later_loop = steps.later_loop->source;
+  return later;
 }
 
 }  // namespace mlog

@@ -21,6 +21,7 @@ struct HostGrowth {
   // Of a steady climb, also of one that is too small to be called a leak. 0 without one; absent if it is not known.
   std::optional<Bytes> climb_per_step{};
   std::optional<std::string> held_by{};
+  std::optional<std::string> later_loop{};  // The steps are level, and the rise is in this loop after them.
 
   bool is_in_doubt() const { return verdict == Verdict::kUndecided && late_rise > 0; }
   std::optional<Bytes> bytes_per_step() const;

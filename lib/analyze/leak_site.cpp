@@ -19,6 +19,7 @@ Verdict LeakSite::verdict() const {
       return Verdict::kUndecided;
     case Reason::kLevel:
     case Reason::kHandOver:
+    case Reason::kGatheredByPredict:
       return Verdict::kStable;
   }
   unreachable();

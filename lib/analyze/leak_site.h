@@ -26,6 +26,7 @@ enum class Reason : uint8_t {
   // Stable.
   kLevel,
   kHandOver,
+  kGatheredByPredict,
 };
 
 // What the buffers have in common.

@@ -47,6 +47,19 @@ bool any_growing(const std::vector<LeakSite>& sites) {
   return std::ranges::find(sites, Verdict::kGrowing, &LeakSite::verdict) != sites.end();
 }
 
+// Keras keeps each batch's output until `predict` returns. If the job never gets there, that pile is its problem.
+void excuse_output_of_predict(std::vector<LeakSite>& sites, const Steps& steps) {
+  const std::optional<AgentLoop>& loop = steps.agent_loop;
+  if (!loop || loop->kind != LoopKind::kPredict || loop->is_in_outer_loop) return;
+  for (LeakSite& site : sites) {
+    const bool is_let_go = std::ranges::none_of(site.buffers, [](const Buffer* each) { return each->freed == kNever; });
+    if (site.verdict() == Verdict::kStable || site.held_by || !is_let_go) continue;
+    site.reason = Reason::kGatheredByPredict;
+    site.bytes_per_step = 0;
+    site.levels.clear();
+  }
+}
+
 // Why a leak cannot be ruled out, although nothing is growing.
 std::optional<Doubt> remaining_doubt(const std::vector<LeakSite>& sites, const Names& names, const Accounts& accounts,
                                      const std::optional<Doubt>& about_growth) {
@@ -66,7 +79,8 @@ std::optional<Doubt> remaining_doubt(const std::vector<LeakSite>& sites, const N
 Doubt why_undecided(const LeakSite& site, const Names& names) {
   const std::string& kernel = names[site.kernel()];
   if (site.reason == Reason::kNoFrees) return doubt::PileWithoutFrees{kernel};
-  if (site.reason == Reason::kAfterLastStep) return doubt::PileAfterLastStep{names[site.typical().kernel], site.bytes};
+  if (site.reason == Reason::kAfterLastStep)
+    return doubt::PileAfterLastStep{names[site.typical().kernel], site.bytes, site.place(names), site.held_by};
   return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step};
 }
 
@@ -74,9 +88,11 @@ Leaks find_leaks(const Names& names, const Steps& steps, const Accounts& account
                  const InsideView& inside, const Selection& selection, const std::optional<Doubt>& doubt_about_growth) {
   std::vector<LeakSite> sites = find_leak_sites(names, steps, lifetimes);
   name_holders(sites, inside.scans);
+  excuse_output_of_predict(sites, steps);
   Leaks leaks = select_leaks(std::move(sites), names, steps, accounts, selection, doubt_about_growth);
   leaks.host = judge_host(inside, steps);
   if (any_growing(leaks.sites) || leaks.host_grows()) leaks.cause = find_cause(inside, steps);
+  if (!leaks.cause && any_growing(leaks.sites)) leaks.cause = input_pipeline_behind(leaks.sites.front(), inside, names);
   return leaks;
 }
 

@@ -62,7 +62,8 @@ class Recorder {
       if (Clock::now() >= flush_at_) flush();
     }
     job.describe_end(recording_);
-    if (options_.limit != nullptr) recording_.end.stopped_after_steps = options_.limit->reached().value_or(0);
+    if (options_.limit != nullptr)
+      recording_.end.stopped_after_steps = options_.limit->reached().value_or(StepsDone{}).count;
     finish();
     if (output_.is_open()) relay_in_background();
     return recording_;

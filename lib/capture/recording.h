@@ -16,6 +16,11 @@
 
 namespace mlog {
 
+struct StepsDone {
+  int64_t count = 0;
+  std::string loop_source{};  // Empty unless the agent found the steps.
+};
+
 // Says where a recording is to end before its job does.
 class RecordingLimit {
  public:
@@ -23,8 +28,8 @@ class RecordingLimit {
   // How many of the records, from the first on, are within it.
   virtual size_t admit(std::span<const Record> records) = 0;
   virtual bool admit(const Notice& notice) = 0;
-  // Its number of steps, once any process has done them.
-  virtual std::optional<int64_t> reached() const = 0;
+  // Of the first process that has done its share.
+  virtual std::optional<StepsDone> reached() const = 0;
   // Whether no other process is still on its way there.
   virtual bool is_over() const = 0;
   // Admits nothing more.

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/site.h"
@@ -49,6 +51,7 @@ struct InsideView {
   std::vector<HolderScan> scans;
   std::vector<Remade> traced_functions;
   std::vector<Remade> models;
+  std::set<std::pair<KernelId, PlaceId>> made_by_datasets;
 };
 
 }  // namespace mlog

@@ -17,6 +17,13 @@ struct AgentLoop {
   LoopKind kind = LoopKind::kUser;
   std::string source{};
   int64_t validation_batches = 0;  // Of `fit`. They are no steps.
+  bool is_in_outer_loop = false;
+};
+
+// A long loop of the user's that follows the last step, as inference follows training.
+struct LaterLoop {
+  std::string source;
+  std::vector<Time> starts;  // Of its iterations.
 };
 
 struct Step {
@@ -42,6 +49,7 @@ struct Steps {
   std::vector<Step> list;        // In the order in which they began.
   std::optional<Function> loop;  // For kMainLoop; for kAgentLoop, if a function recurs.
   std::optional<AgentLoop> agent_loop;
+  std::optional<LaterLoop> later_loop;
   std::deque<Span> spans;
   std::vector<Function> functions;
   std::vector<Time> stretch_starts;  // The last is that of the stretch which the run ends in, and does not count.

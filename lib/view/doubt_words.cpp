@@ -5,6 +5,7 @@
 #include "base/overloaded.h"
 #include "base/text.h"
 #include "view/filters.h"
+#include "view/place_columns.h"
 #include "view/warning_words.h"
 
 namespace mlog {
@@ -25,9 +26,16 @@ std::string describe_unclear_rise(const doubt::UnclearRise& rise) {
   return fmt::format("the memory held by {} rose by {}, and may not have levelled off", holder, format_size(rise.rise));
 }
 
+std::string describe_late_pile(const doubt::PileAfterLastStep& pile) {
+  std::string text = fmt::format("results of {} pile up after the last step, to {}", at_place(pile.kernel, pile.place),
+                                 format_size(pile.bytes));
+  if (pile.held_by) text += fmt::format(" held by `{}`", *pile.held_by);
+  return text;
+}
+
 std::string describe_unclear_host_rise(doubt::UnclearHostRise host) {
   if (host.rise == 0) return "the run is too short to tell whether the process's RSS grows";
-  return fmt::format("the process's RSS rose by {} in the second half of the run, and may not have levelled off",
+  return fmt::format("the process's RSS rose by {} late in the run, and may not have levelled off",
                      format_size(host.rise));
 }
 
@@ -66,10 +74,7 @@ std::string describe_doubt(const Doubt& why) {
             return fmt::format("--warmup {} leaves none of the log's {}", all.warm_up, count_of_steps(all.steps));
           },
           [](const doubt::PileWithoutFrees& pile) { return describe_pile_without_frees(pile.kernel); },
-          [](const doubt::PileAfterLastStep& pile) {
-            return fmt::format("results of {} pile up after the last step, to {}", pile.kernel,
-                               format_size(pile.bytes));
-          },
+          [](const doubt::PileAfterLastStep& pile) { return describe_late_pile(pile); },
           [](const doubt::UnclearRise& rise) { return describe_unclear_rise(rise); },
           [](doubt::NoRateWithoutSteps) {
             return std::string("memory leaks, but there are no steps to give it a rate");

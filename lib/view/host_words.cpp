@@ -16,6 +16,8 @@ std::string cause_name(CauseKind kind) {
       return "models_in_loop";
     case CauseKind::kRetracing:
       return "retracing";
+    case CauseKind::kInputPipeline:
+      return "input_pipeline";
   }
   unreachable();
 }
@@ -33,8 +35,14 @@ std::string describe_host_growth(const HostGrowth& host) {
   if (host.climb_per_step) {
     text = fmt::format("the process's other memory (RSS) grows by {} each step", format_size(*host.climb_per_step));
   }
+  if (host.later_loop) {
+    text = fmt::format(
+        "after the last step, the process's other memory (RSS) climbs all through the loop at {}, by {} in its second "
+        "half",
+        *host.later_loop, format_size(host.late_rise));
+  }
   if (host.held_by) text += fmt::format(", in NumPy arrays held by `{}`", *host.held_by);
-  if (host.is_in_doubt()) text += ", and may not have levelled off";
+  if (host.is_in_doubt() && !host.later_loop) text += ", and may not have levelled off";
   return text;
 }
 
@@ -42,7 +50,8 @@ std::string where_to_look_on_host(const HostGrowth& host) {
   if (host.held_by) {
     return fmt::format("Bound `{}`, write its arrays to disk, or keep only what you need of each.", *host.held_by);
   }
-  return "No variable's NumPy arrays explain it. Look for a growing list of Python objects, a dataset's cache or "
+  return "No variable gains enough NumPy arrays to explain it. Look for a growing list of Python objects, a large "
+         "array that is being filled in, a dataset's cache or "
          "shuffle "
          "buffer that is still filling, or a library that keeps memory.";
 }
@@ -58,6 +67,8 @@ std::string describe_cause(const Cause& cause) {
     case CauseKind::kRetracing:
       return fmt::format("The function `{}` is retraced in {}, as it is called{}.", cause.function,
                          count_of(cause.times, "step"), at_source(cause.source));
+    case CauseKind::kInputPipeline:
+      return "tf.data made these buffers, so it may be a cache or a shuffle buffer that is still filling.";
   }
   unreachable();
 }
@@ -70,6 +81,9 @@ std::string advice_on(const Cause& cause) {
     case CauseKind::kRetracing:
       return "Each trace keeps a graph and its constants. Pass numbers that change as tensors, give the function an "
              "input_signature if shapes vary, and apply tf.function once, outside the loop.";
+    case CauseKind::kInputPipeline:
+      return "A cache grows until the first epoch ends, and a shuffle buffer until it is full. Record for longer to "
+             "see it level off. If it does not fit, cache to a file or shuffle less.";
   }
   unreachable();
 }

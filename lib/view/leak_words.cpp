@@ -120,6 +120,9 @@ Paragraph describe_absence_of_leak(const Leaks& leaks, const Selection& selectio
   if (leaks.basis == Basis::kAllocations) {
     return {fmt::format("{}: nothing piles up in the second half of the run's allocations.", opening), Tone::kGood};
   }
+  if (std::ranges::count(leaks.sites, Reason::kGatheredByPredict, &LeakSite::reason) > 0) {
+    return {fmt::format("{}: all that piles up is the output of `predict`, until it returns.", opening), Tone::kGood};
+  }
   if (leaks.sites.empty()) return {fmt::format("{}: every buffer here is freed.", opening), Tone::kGood};
   std::string since = "after warm-up";
   if (leaks.level_since_step) since = fmt::format("from step {} on", *leaks.level_since_step);
@@ -225,6 +228,8 @@ std::string describe_evidence(const LeakSite& site) {
     case Reason::kLevel:
       if (!evidence.since_step) return "does not pile up";
       return fmt::format("no higher since step {}", *evidence.since_step);
+    case Reason::kGatheredByPredict:
+      return "is the output that `predict` gathers until it returns";
     case Reason::kHandOver:
       return "only takes the place of other buffers of its size";
   }

@@ -23,7 +23,7 @@ std::string holder_name(const Holder& holder) {
 
 TablePtr holders_table(const Names& names, std::vector<Holder> holders, const RowOptions& rows) {
   using Row = Holder;
-  Columns<Row> columns{{"kernel", "HELD BY", holder_name},
+  Columns<Row> columns{{"kernel", "KERNEL", holder_name},
                        {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
                        {"buffers", "BUFFERS", [](const Row& row) { return Count{row.buffers}; }, kAddsUp},
                        {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.buffer); }},

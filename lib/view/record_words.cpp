@@ -35,6 +35,10 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
   if (recording.processes > 1) text += fmt::format(" from {} processes", recording.processes);
   if (const int64_t steps = recording.end.stopped_after_steps)
     text += ", and ended the job after " + count_of(steps, "step");
+  if (options.limit != nullptr) {
+    const std::string loop = options.limit->reached().value_or(StepsDone{}).loop_source;
+    if (!loop.empty()) text += " of the loop at " + loop;
+  }
   if (options.agent && !recording.saw_agent) {
     text +=
         ". The agent did not start, so there are no lines, holders or RSS: it needs TensorFlow on Python 3.8 or later, "

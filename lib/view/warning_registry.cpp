@@ -70,12 +70,12 @@ WarningEntry look_up_warning(const Warning& warning) {
               "From there on, the steps, lines or holders that it reports are missing. The bytes are not affected."};
     case Anomaly::kNoSteps:
       return {"no_steps", "the log shows no steps",
-              "An eager or XLA loop leaves none, but `memlog record` finds it in a Python job. Failing that, print a "
-              "line at the start of each step, and name it with --step-marker."};
+              "An eager or XLA loop leaves none. If `memlog record` does not find it either, print a line at the start "
+              "of each step, and name it with --step-marker."};
     case Anomaly::kPartialSteps:
       return {"partial_steps", fmt::format("most of the run's work is outside the {} found", count_of(count, "step")),
-              "The real loop is probably eager or XLA, so no leak verdict rests on these. `memlog record` finds it in "
-              "a Python job. Failing that, print a line at the start of each step, and name it with --step-marker."};
+              "The real loop is probably eager or XLA, so no leak verdict rests on these. If `memlog record` does not "
+              "find it either, print a line at the start of each step, and name it with --step-marker."};
     case Anomaly::kInferredGrowth:
       return {"inferred_growth", "",
               "XLA does not log its frees, so this may or may not be a leak. Capture the run with `memlog record` to "

@@ -140,6 +140,58 @@ TEST(Host, ArraysAreNamedOnlyIfTheyExplainHalfOfTheGrowth) {
   EXPECT_EQ(holder_with(kMiB / 4), std::nullopt);
 }
 
+// Healthy training, and then a loop of inference.
+mlog::Run training_then(const std::function<void(AgentJob&, int)>& iteration) {
+  AgentJob job;
+  const LoopId training = job.loop(kNoLoop, "TRAIN");
+  for (int step = 0; step < 2000; ++step) job.iterate(training).rss(200 * kMiB).run("Step", kMiB);
+  const LoopId later = job.loop();
+  for (int number = 0; number < 20; ++number) iteration(job.iterate(later), number);
+  return job.replay();
+}
+
+TEST(LaterLoop, ThatKeepsTensorsRaisesADoubtThoughItIsASmallPartOfTheRun) {
+  std::vector<AgentJob::Tensor> kept;
+  const Leaks leaks = all_leaks(training_then([&](AgentJob& job, int number) {
+    kept.push_back(job.keep("Relu", "job.py:9", kMiB));
+    if (number < 19) return;
+    job.holder(1, "outputs", kept);
+    for (const AgentJob::Tensor& tensor : kept) job.release(tensor);
+  }));
+  const auto* pile = doubt_if<doubt::PileAfterLastStep>(leaks.doubt);
+  ASSERT_NE(pile, nullptr);
+  EXPECT_EQ(std::pair(pile->place.source, pile->held_by.value_or("")),
+            (std::pair<std::string, std::string>("job.py:9", "outputs")));
+}
+
+TEST(LaterLoop, ThatKeepsHostMemoryRaisesADoubt) {
+  const HostGrowth host =
+      host_of(training_then([](AgentJob& job, int number) { job.rss((200 + number) * kMiB).run("Relu"); }));
+  EXPECT_TRUE(host.is_in_doubt());
+  EXPECT_EQ(host.later_loop, "job.py:2");
+}
+
+TEST(Predict, GathersItsOutputWithoutLeakingUnlessItNeverReturns) {
+  for (const bool returns : {true, false}) {
+    AgentJob job;
+    const LoopId batches = job.loop(kNoLoop, "PREDICT");
+    std::vector<AgentJob::Tensor> outputs;
+    for (int batch = 0; batch < kAgentSteps; ++batch) outputs.push_back(job.iterate(batches).keep("Relu", "job.py:3"));
+    for (const AgentJob::Tensor& output : outputs) {
+      if (returns) job.release(output);
+    }
+    EXPECT_EQ(all_leaks(job.replay()).leaked_bytes == 0, returns);
+  }
+}
+
+TEST(Causes, WhatTfDataPilesUpIsSaidToBeThat) {
+  const mlog::Run run = job_of([](AgentJob& job, int /*step*/) {
+    job.begin("IteratorGetNext", "job.py:5").end().log().in_thread(AgentJob::kMainThread + 1);
+    job.allocate_in("Unknown", -6, kMiB);
+  });
+  EXPECT_EQ(all_leaks(run).cause.value_or(Cause{}).kind, CauseKind::kInputPipeline);
+}
+
 TEST(HostRules, GrowthPassesOnlyOnEvidence) {
   const auto status = [](const mlog::Run& run) {
     Budget budget;

@@ -177,6 +177,7 @@ TEST(StepLimit, ALoopThatMayBeOverLayersDoesNotEndTheJobAtOnce) {
   limit.admit(fact::Loop{.id = 1, .same_as = 1});
   limit.admit(fact::Loop{.id = 2, .parent = 1, .same_as = 2});
   limit.admit(fact::Iteration{1});
+  limit.admit(std::vector{Record{.kind = RecordKind::kTraceAllocation}});
   int admitted = 0;
   while (admitted < 1000 && limit.admit(fact::Iteration{2})) ++admitted;
   EXPECT_EQ(admitted, 200);

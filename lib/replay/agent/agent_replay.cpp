@@ -50,6 +50,9 @@ void AgentReplay::annotate(Event& event) {
   host_.on_event(event);
 }
 
-InsideView AgentReplay::finish() { return std::move(view_); }
+InsideView AgentReplay::finish() {
+  view_.made_by_datasets = attribution_.made_by_datasets();
+  return std::move(view_);
+}
 
 }  // namespace mlog

@@ -71,7 +71,7 @@ PlaceId Attribution::place_of_node(const Event& event, const JobCode::Site* own_
   if (!is_function_call_id(event.step_id) && !named_by_output) return {};
   // A tf.function that takes *args names them as tf.data does, so its graph gets a second look below.
   if (is_dataset_call(event)) {
-    if (const PlaceId place = code_.place_in_datasets(event.kernel); !place.empty()) return place;
+    if (const PlaceId place = code_.place_in_datasets(event.kernel); !place.empty()) return for_dataset(event, place);
   }
   if (own_op != nullptr) {
     if (own_op->graph == nullptr) return {};
@@ -84,17 +84,24 @@ PlaceId Attribution::place_of_node(const Event& event, const JobCode::Site* own_
     roles_[event.thread] = Role::kKernels;
     return place;
   }
-  return {};
+  // A dataset's function that ignores its argument does not log it.
+  if (!is_function_call_id(event.step_id)) return {};
+  return for_dataset(event, code_.place_in_datasets(event.kernel));
+}
+
+PlaceId Attribution::for_dataset(const Event& event, PlaceId place) {
+  if (!place.empty()) made_by_datasets_.emplace(event.kernel, place);
+  return place;
 }
 
 // A thread of TensorFlow's works either for the call that Python is waiting on, or for the input pipeline.
 PlaceId Attribution::place_by_thread(const Event& event) {
-  if (is_dataset_call(event)) return input_place_;
+  if (is_dataset_call(event)) return for_dataset(event, input_place_);
   Role& role = roles_[event.thread];
   // tf.data makes its tensors outside any kernel, and they are logged as unknown.
   const bool is_plain_tensor = !event.only_traced && event.step_id == kUnknownStepId;
   if (role == Role::kUnknown && is_plain_tensor && !input_place_.empty()) role = Role::kInput;
-  if (role == Role::kInput) return input_place_;
+  if (role == Role::kInput) return for_dataset(event, input_place_);
   if (const JobCode::Site* function = latest_function()) return function->place;
   if (running_.empty()) return {};
   return running_.back().site.place;

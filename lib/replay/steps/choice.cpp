@@ -155,9 +155,19 @@ std::vector<Step> iteration_steps(const ChosenLoop& chosen, std::span<const Step
   return steps;
 }
 
+std::optional<LaterLoop> find_later_loop(const Steps& steps, const LoopRecords& loops) {
+  const LoopRecord* record = busiest_loop_after(loops, steps.list.back().span);
+  if (record == nullptr) return std::nullopt;
+  LaterLoop later{record->loop.source, {}};
+  for (const LoopRecord::Iteration& iteration : record->spans)
+    later.starts.push_back(steps.spans[iteration.span].first);
+  return later;
+}
+
 AgentLoop describe_loop(const ChosenLoop& chosen) {
   AgentLoop loop{chosen.loop().kind, chosen.loop().source};
   for (const LoopRecord* part : chosen.parts) {
+    if (part->parent != nullptr) loop.is_in_outer_loop = true;
     for (const LoopRecord* inner : part->children) {
       if (inner->loop.kind == LoopKind::kTest) loop.validation_batches += inner->iterations;
     }
@@ -185,6 +195,7 @@ Steps choose_steps(std::deque<Span> spans, std::vector<Function> functions, cons
   if (chosen && !calls_show_more(steps, *chosen) &&
       adopt_steps(steps, StepSource::kAgentLoop, iteration_steps(*chosen, steps.list))) {
     steps.agent_loop = describe_loop(*chosen);
+    steps.later_loop = find_later_loop(steps, loops);
     steps.cover_little = loop_covers_little(*chosen, whole);
   } else {
     steps.cover_little = calls_cover_little(steps, whole);

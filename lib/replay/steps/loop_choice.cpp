@@ -64,7 +64,8 @@ Candidate descend(const LoopRecord& outer) {
     if (inner->is_part_of_a_step || inner->iterations < outer.iterations || !does_most) continue;
     if (!is_sure && !may_go_over_batches(*inner, outer)) continue;
     Candidate candidate = descend(*inner);
-    if (!is_sure) candidate.is_clear = false;
+    // A loop over layers has at least its input made outside it.
+    if (!is_sure && inner->work.allocations < outer.work.allocations) candidate.is_clear = false;
     if (!best || candidate.rank() > best->rank()) best = candidate;
   }
   Candidate chosen = best.value_or(Candidate{&outer});
@@ -103,6 +104,16 @@ std::optional<ChosenLoop> choose_loop(const LoopRecords& loops) {
     if (is_the_same && !record.is_part_of_a_step) chosen.parts.push_back(&record);
   }
   return chosen;
+}
+
+const LoopRecord* busiest_loop_after(const LoopRecords& loops, SpanIndex span) {
+  const LoopRecord* busiest = nullptr;
+  for (const auto& [id, record] : loops) {
+    if (is_keras(record) || record.is_part_of_a_step || record.spans.size() < kStepsForVerdict) continue;
+    if (record.spans.front().span > span && (busiest == nullptr || record.work.bytes > busiest->work.bytes))
+      busiest = &record;
+  }
+  return busiest;
 }
 
 bool is_surely_part_of_a_step(const LoopRecord& loop) {

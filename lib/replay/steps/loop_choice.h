@@ -19,6 +19,9 @@ struct ChosenLoop {
 
 std::optional<ChosenLoop> choose_loop(const LoopRecords& loops);
 
+// Of the user's long loops that begin after this span, the one that allocates the most. Null if there is none.
+const LoopRecord* busiest_loop_after(const LoopRecords& loops, SpanIndex span);
+
 // For a loop that is still running: whether nothing that follows can make it the choice.
 bool is_surely_part_of_a_step(const LoopRecord& loop);
 

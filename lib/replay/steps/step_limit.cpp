@@ -20,7 +20,7 @@ class StepLimit::Counter {
   void add(const Record& record) {
     if (record.kind == (by_markers_ ? RecordKind::kStepBoundary : RecordKind::kStep)) {
       ++announced_;
-      if (announced_ > limit_) is_full_ = true;
+      if (announced_ > limit_) done_ = {limit_};
     } else if (record.kind == RecordKind::kOpBegin) {
       const JobCode::Site site = code_.site(record.op_site);
       loops_.on_op(site.loop, site.traits, progress_);
@@ -39,7 +39,8 @@ class StepLimit::Counter {
     if (const auto* iteration = std::get_if<fact::Iteration>(&fact)) begin(*iteration);
   }
 
-  bool is_full() const { return is_full_; }
+  const std::optional<StepsDone>& done() const { return done_; }
+  bool is_full() const { return done_.has_value(); }
   bool has_steps() const { return announced_ > 0 || is_in_clear_loop_; }
 
  private:
@@ -50,7 +51,7 @@ class StepLimit::Counter {
     if (!chosen || std::ranges::count(chosen->parts, loop) == 0) return;
     is_in_clear_loop_ = chosen->is_clear;
     const int64_t wanted = chosen->is_clear ? limit_ : std::max(limit_, kIterationsOfUnclearLoop);
-    if (chosen->iterations() > wanted) is_full_ = true;
+    if (chosen->iterations() > wanted) done_ = {chosen->iterations() - 1, chosen->loop().source};
   }
 
   JobCode code_;
@@ -60,7 +61,7 @@ class StepLimit::Counter {
   bool by_markers_;
   int64_t announced_ = 0;
   bool is_in_clear_loop_ = false;
-  bool is_full_ = false;
+  std::optional<StepsDone> done_;
 };
 
 StepLimit::StepLimit(int64_t steps, bool by_markers) : steps_(steps), by_markers_(by_markers) { switch_to(1); }
@@ -98,14 +99,9 @@ bool StepLimit::admit(const Notice& notice) {
 
 // A process without steps, as a parameter server is, would never get there.
 void StepLimit::see_if_over() {
-  is_reached_ = true;
+  if (!reached_) reached_ = current_->done();
   is_over_ = std::ranges::all_of(
       processes_, [](const auto& process) { return process.second->is_full() || !process.second->has_steps(); });
-}
-
-std::optional<int64_t> StepLimit::reached() const {
-  if (!is_reached_) return std::nullopt;
-  return steps_;
 }
 
 }  // namespace mlog

@@ -19,7 +19,7 @@ class StepLimit final : public RecordingLimit {
 
   size_t admit(std::span<const Record> records) override;
   bool admit(const Notice& notice) override;
-  std::optional<int64_t> reached() const override;
+  std::optional<StepsDone> reached() const override { return reached_; }
   bool is_over() const override { return is_over_; }
   void close() override { is_over_ = true; }
 
@@ -34,7 +34,7 @@ class StepLimit final : public RecordingLimit {
   Names names_;
   std::map<uint32_t, std::unique_ptr<Counter>> processes_;
   Counter* current_ = nullptr;
-  bool is_reached_ = false;
+  std::optional<StepsDone> reached_;
   bool is_over_ = false;
 };
 

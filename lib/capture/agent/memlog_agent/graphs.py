@@ -26,13 +26,11 @@ class TracedGraph:
         self.layer_by_scope: dict[str, Layer | None] = {}
 
     def forward_layer_of(self, gradient: str) -> Layer | None:
-        """A gradient is named after the scope of its forward op, and may add scopes of its own."""
+        """A gradient is named after its forward op, or the scope of that, and may add scopes of its own."""
         scope = gradient.rpartition(GRADIENT_SCOPE)[2]
-        while scope:
+        while scope and scope not in self.layer_by_scope:
             scope = scope.rpartition("/")[0]
-            if scope in self.layer_by_scope:
-                return self.layer_by_scope[scope]
-        return None
+        return self.layer_by_scope.get(scope)
 
 
 class Graphs:
@@ -53,7 +51,9 @@ class Graphs:
         if where.converted:
             where = self._before_conversion(op, where)
         if GRADIENT_SCOPE not in name:
-            traced.layer_by_scope.setdefault(name.rpartition("/")[0], where.layer)
+            forward = where.layer.for_gradient_of(where.source) if where.layer else None
+            traced.layer_by_scope[name] = forward
+            traced.layer_by_scope.setdefault(name.rpartition("/")[0], forward)
         elif (layer := traced.forward_layer_of(name)) is not None:
             where = where.in_layer(layer)
         callees = [op.get_attr(attribute).name for attribute in FUNCTION_ATTRIBUTES.get(kind, ())]

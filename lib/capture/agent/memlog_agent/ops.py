@@ -105,4 +105,4 @@ class Ops:
         if where.layer is None or where.gradient or sys.modules["tensorflow.python.pywrap_tfe"].TFE_Py_TapeSetIsEmpty():
             return
         ids = [value._id for value in values if type(value).__name__ == "EagerTensor"]
-        self._layers.note_forward_op(op, ids, where.layer)
+        self._layers.note_forward_op(op, ids, where.layer.for_gradient_of(where.source))
