@@ -39,8 +39,7 @@ void LogOptions::declare_reading(Options& options) {
 void LogOptions::declare(Options& options) {
   options.pattern("--step-kernel", steps.step_kernel, "The steps are the calls that run a matching kernel");
   options.number("--run", run, 1, "Which run of a log that holds several (default: the last)");
-  options.number("--process", process, 1,
-                 "Which process of a recording that holds several (default: the last, or all)");
+  options.number("--process", process, 1, "Which process of a recording that holds several");
   declare_reading(options);
 }
 

@@ -8,6 +8,12 @@
 namespace mlog {
 namespace {
 
+KernelState& state_of(Side& side, const std::string& allocator, const std::string& kernel, const Place& place) {
+  KernelState& state = side.kernels[{allocator, kernel}][place];
+  state.place = place;
+  return state;
+}
+
 void add_peaks(Side& side, const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
                const Selection& selection) {
   for (const AllocatorId allocator : accounts.reported) {
@@ -15,11 +21,10 @@ void add_peaks(Side& side, const Names& names, const Accounts& accounts, const L
     std::vector<const Buffer*> live = buffers_at_peak(allocator, accounts[allocator], lifetimes.buffers);
     std::erase_if(live, [&](const Buffer* buffer) { return !selection.has_kernel_of(*buffer); });
     for (const KernelShare& share : shares_by_kernel(live, names)) {
-      KernelState& state = side.kernels[{names[allocator], names[share.kernel]}];
+      KernelState& state = state_of(side, names[allocator], names[share.kernel], names[share.largest->place]);
       if (!state.exists) state.shape = names[share.largest->shape];
       state.exists = true;
-      if (state.at_peak == 0) state.place = names[share.largest->place];
-      state.at_peak += share.bytes;
+      state.at_peak = share.bytes;
     }
   }
 }
@@ -34,8 +39,9 @@ void add_every_kernel(Side& side, const Names& names, const Lifetimes& lifetimes
   }
   for (const Buffer* buffer : largest) {
     if (buffer == nullptr) continue;
-    side.kernels[{names[buffer->allocator], names[buffer->kernel]}] = {
-        .exists = true, .shape = names[buffer->shape], .place = names[buffer->place]};
+    KernelState& state = state_of(side, names[buffer->allocator], names[buffer->kernel], names[buffer->place]);
+    state.exists = true;
+    state.shape = names[buffer->shape];
   }
 }
 
@@ -45,6 +51,37 @@ LeakChange leak_change(const KernelChange& change, const Side& before, const Sid
   if (change.after.leaks && before.leaks_known) return LeakChange::kAppeared;
   if (change.before.leaks && after.leaks_known) return LeakChange::kFixed;
   return LeakChange::kUnknown;
+}
+
+// The sum has a place if there is only one, or one that leaks.
+KernelState sum_of(const StatesByPlace& states) {
+  KernelState sum;
+  Bytes largest = -1;
+  for (const auto& [place, state] : states) {
+    if (state.exists) sum.exists = true;
+    if (state.at_peak > largest) sum.shape = state.shape;
+    largest = std::max(largest, state.at_peak);
+    sum.at_peak += state.at_peak;
+    if (state.leaks || states.size() == 1) sum.place = place;
+    if (state.leaks) sum.leaks = true;
+  }
+  return sum;
+}
+
+// An edit moves lines. So what a kernel makes at places that only one side has is compared as a whole.
+std::vector<std::pair<KernelState, KernelState>> match_places(StatesByPlace before, StatesByPlace after) {
+  std::vector<std::pair<KernelState, KernelState>> pairs;
+  for (auto earlier = before.begin(); earlier != before.end();) {
+    auto later = after.extract(earlier->first);
+    if (later.empty()) {
+      ++earlier;
+      continue;
+    }
+    pairs.emplace_back(std::move(earlier->second), std::move(later.mapped()));
+    earlier = before.erase(earlier);
+  }
+  if (!before.empty() || !after.empty()) pairs.emplace_back(sum_of(before), sum_of(after));
+  return pairs;
 }
 
 Presence presence_of(bool before, bool after) {
@@ -75,9 +112,7 @@ Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& 
   side.leaks_known = leaks.leaked_bytes && enough_steps;
   for (const LeakSite& site : leaks.sites) {
     if (site.verdict() != Verdict::kGrowing) continue;
-    KernelState& state = side.kernels[{names[site.allocator], names[site.kernel()]}];
-    if (!state.leaks) state.place = site.place(names);
-    state.leaks = true;
+    state_of(side, names[site.allocator], names[site.kernel()], names[site.buffers.front()->place]).leaks = true;
   }
   return side;
 }
@@ -106,11 +141,13 @@ Comparison compare(Side before, Side after, const std::optional<std::string>& al
   }
 
   for (const auto& [key, state] : before.kernels) after.kernels.try_emplace(key);
-  for (const auto& [key, state] : after.kernels) {
-    KernelChange change{key.second, key.first, before.kernels[key], state};
-    change.leak = leak_change(change, before, after);
-    const bool matters = change.after.at_peak > 0 || change.is_remarkable();
-    if (matters && is_wanted(change.allocator)) comparison.kernels.push_back(std::move(change));
+  for (auto& [key, states] : after.kernels) {
+    for (auto& [earlier, later] : match_places(std::move(before.kernels[key]), std::move(states))) {
+      KernelChange change{key.second, key.first, std::move(earlier), std::move(later)};
+      change.leak = leak_change(change, before, after);
+      const bool matters = change.after.at_peak > 0 || change.is_remarkable();
+      if (matters && is_wanted(change.allocator)) comparison.kernels.push_back(std::move(change));
+    }
   }
   std::ranges::stable_sort(comparison.allocators, std::greater(),
                            [](const AllocatorChange& change) { return std::abs(change.delta().value_or(0)); });

@@ -14,16 +14,18 @@ struct KernelState {
   bool exists = false;  // It allocates in the run, though perhaps nothing that is live at the peak.
   Bytes at_peak = 0;
   std::optional<std::vector<int64_t>> shape;  // Of its largest buffer.
-  Place place{};  // Of its leak, or else of most of it. Lines move, so they are no part of the key.
+  Place place{};
   bool leaks = false;
 };
+
+using StatesByPlace = std::map<Place, KernelState>;
 
 // One of the two things compared, by name, since each run numbers its names in its own way.
 struct Side {
   using AllocatorAndKernel = std::pair<std::string, std::string>;
 
   std::map<std::string, std::optional<Bytes>> peaks;
-  std::map<AllocatorAndKernel, KernelState> kernels;
+  std::map<AllocatorAndKernel, StatesByPlace> kernels;
   bool leaks_known = false;
 };
 

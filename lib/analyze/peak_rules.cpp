@@ -172,15 +172,22 @@ AllocatorId PeakRules::known_allocator(const std::optional<std::string>& name) c
   return accounts_.find(name.value(), names_).value();
 }
 
-// A baseline knows kernels by name alone, since lines move. Each is shown at the place that holds the most of it.
+// A baseline knows kernels by name alone, since lines move. So an increase has a line only if its kernel has just one.
 std::vector<Culprit> PeakRules::culprits_on(AllocatorId allocator, const PeakProfile& before) const {
+  std::vector<Culprit> holders;
+  for (const KernelShare& share :
+       shares_by_kernel(buffers_at_peak(allocator, accounts_[allocator], buffers_), names_)) {
+    if (share.bytes > 0)
+      holders.push_back({valid_utf8(names_[share.kernel]), share.bytes, names_[share.largest->place]});
+  }
+  if (before.by_kernel.empty()) {
+    holders.resize(std::min(holders.size(), kMostCulprits));
+    return holders;
+  }
   std::vector<Culprit> culprits = culprits_of(profile_of(allocator), before);
-  const std::vector<KernelShare> shares =
-      shares_by_kernel(buffers_at_peak(allocator, accounts_[allocator], buffers_), names_);
   for (Culprit& culprit : culprits) {
-    const auto largest =
-        std::ranges::find(shares, culprit.kernel, [&](const KernelShare& share) { return names_[share.kernel]; });
-    if (largest != shares.end()) culprit.place = names_[largest->largest->place];
+    if (std::ranges::count(holders, culprit.kernel, &Culprit::kernel) != 1) continue;
+    culprit.place = std::ranges::find(holders, culprit.kernel, &Culprit::kernel)->place;
   }
   return culprits;
 }

@@ -30,14 +30,14 @@ std::string at_source(const std::string& source) {
 }  // namespace
 
 std::string describe_host_growth(const HostGrowth& host) {
-  std::string text = fmt::format("the process's other memory (RSS) rose by {} in the second half of the run",
+  std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of the run",
                                  format_size(host.late_rise));
   if (host.climb_per_step) {
-    text = fmt::format("the process's other memory (RSS) grows by {} each step", format_size(*host.climb_per_step));
+    text = fmt::format("the process's own memory (RSS) grows by {} each step", format_size(*host.climb_per_step));
   }
   if (host.later_loop) {
     text = fmt::format(
-        "after the last step, the process's other memory (RSS) climbs all through the loop at {}, by {} in its second "
+        "after the last step, the process's own memory (RSS) climbs all through the loop at {}, by {} in its second "
         "half",
         *host.later_loop, format_size(host.late_rise));
   }

@@ -75,10 +75,10 @@ std::string describe_leak_rule(const RuleResult& result) {
 }
 
 std::string describe_rss_growth_rule(const RuleResult& result) {
-  if (!result.host || result.host->verdict != Verdict::kGrowing) return "The process's other memory (RSS) is level.";
-  return with_cause(fmt::format("Outside TensorFlow's allocators, {}. That is {}.", describe_host_growth(*result.host),
-                                against_limit(result)),
-                    result);
+  if (!result.host || result.host->verdict != Verdict::kGrowing) return "The process's own memory (RSS) is level.";
+  return with_cause(
+      fmt::format("Over the steps, {}. That is {}.", describe_host_growth(*result.host), against_limit(result)),
+      result);
 }
 
 }  // namespace

@@ -4,8 +4,10 @@
 
 #include <functional>
 
+#include "analyze/comparison.h"
 #include "analyze/host_rules.h"
 #include "support/agent_job.h"
+#include "view/filters.h"
 
 namespace mlog {
 namespace {
@@ -56,6 +58,21 @@ TEST(Grouping, ALineThatLeaksThroughEverOtherKernelsIsOneRow) {
     job.keep(op, "job.py:4", (step % 5 + 1) * kKiB);
   });
   EXPECT_EQ(all_leaks(run).sites.at(0).grouped_by, GroupedBy::kLine);
+}
+
+TEST(Comparison, KeepsLinesApartAndStillMatchesOneThatHasMoved) {
+  const auto side = [](const std::string& moving_line, Bytes bytes) {
+    AgentJob job;
+    job.keep("MatMul", "job.py:1", kMiB);
+    job.keep("MatMul", moving_line, bytes);
+    const mlog::Run run = job.replay();
+    return side_of_peaks(*run.names, run.accounts, run.lifetimes, select(run, {}));
+  };
+  const Comparison comparison = compare(side("job.py:5", kMiB), side("job.py:7", 3 * kMiB), std::nullopt);
+  ASSERT_EQ(comparison.kernels.size(), 2);
+  EXPECT_EQ(comparison.kernels[0].place().source, "job.py:7");
+  EXPECT_EQ(comparison.kernels[0].delta(), 2 * kMiB);
+  EXPECT_FALSE(comparison.kernels[1].is_remarkable());
 }
 
 std::optional<Cause> cause_of(const std::function<void(AgentJob&, int)>& step) {

@@ -6,7 +6,8 @@ import re
 import statistics
 
 import pytest
-from program import DATA, MARKER, TRUTH, allocation, answer, codes, free, growing, log, memlog, refusal, text_of
+from program import (DATA, MARKER, TRUTH, allocation, answer, codes, figures, free, growing, log, memlog, refusal,
+                     text_of)
 
 STEPS_AND_PEAK = {
     "tf114-graph-clean": (51, 633_384),
@@ -181,3 +182,11 @@ def test_the_summary_fits_one_screen(width):
     assert len(text.splitlines()) <= 24
     assert max(map(len, text.splitlines())) <= width
     assert "Leak: " in text and "\x1b" not in text
+
+
+@pytest.mark.parametrize("name", ["keras-fit", "two-workers"])
+@pytest.mark.parametrize("form", ["text", "jsonl"])
+def test_the_agents_facts_survive_conversion(name, form):
+    path = DATA / f"agent/{name}.pb.zst"
+    converted = memlog("convert", path, "--to", form).stdout
+    assert figures("--process", 1, stdin=converted) == figures(path, "--process", 1)

@@ -14,9 +14,9 @@ JOBS = ["batch-norm", "embeddings", "rnn", "mixed-precision", "validation", "aut
 LENGTHS = [12, 20, 36, 60, 100]
 
 
-def record(folder, job, steps, *leak):
+def record(folder, job, steps, *leak, options=()):
     path = folder / f"{job}-{steps}{''.join(leak)}.pb.zst"
-    memlog("record", "-o", path, "--cpu-bfc", "--", PYTHON, SCRIPT, job, steps, *leak)
+    memlog("record", "-o", path, "--cpu-bfc", *options, "--", PYTHON, SCRIPT, job, steps, *leak)
     return path
 
 
@@ -29,6 +29,7 @@ def test_healthy_jobs_are_not_accused(tmp_path):
     print(f"\n{len(runs)} healthy recordings: {len(accused)} accused, {len(undecided)} undecided")
     assert [summary["step_count"] for summary in summaries] == [steps for _, steps in runs]
     assert accused == []
+    assert [run for run, summary in zip(runs, summaries) if summary["host"]["verdict"] != "stable"] == []
     assert len(undecided) <= len(runs) // 10, undecided
 
 
@@ -37,12 +38,13 @@ def test_a_planted_leak_is_named_first_and_alone(tmp_path, job):
     leaks = answer("leaks", record(tmp_path, job, 36, "leak"))
     assert growing(leaks) == leaks["candidates"][:1]
     assert "planted" in (leaks["candidates"][0]["kernel"], leaks["candidates"][0]["later_name"])
+    assert leaks["candidates"][0]["held_by"] == "KEPT"
 
 
 @pytest.mark.parametrize("job, code", [("own-loop", "no_steps"), ("xla-loop", "no_steps"),
                                        ("own-loop-then-predict", "partial_steps")])
-def test_a_loop_that_leaves_no_steps_is_judged_all_the_same(tmp_path, job, code):
-    leaks = answer("leaks", record(tmp_path, job, 30, "leak"))
+def test_without_the_agent_a_loop_that_leaves_no_steps_is_judged_all_the_same(tmp_path, job, code):
+    leaks = answer("leaks", record(tmp_path, job, 30, "leak", options=["--no-agent"]))
     assert [site["kernel"] for site in growing(leaks)] == ["(unnamed 62.5 KiB)"]
     assert codes(leaks) == [code]
-    assert growing(answer("leaks", record(tmp_path, job, 30))) == []
+    assert growing(answer("leaks", record(tmp_path, job, 30, options=["--no-agent"]))) == []

@@ -12,7 +12,7 @@
 namespace mlog {
 
 // Gives each allocation its line and layer, from the op that its thread was running or from its kernel's node.
-// docs/capturing.md has the rules in words.
+// docs/agent.md has the rules in words.
 class Attribution {
  public:
   Attribution(JobCode& code, TraitsByKernel& traits) : code_(code), traits_(traits) {}

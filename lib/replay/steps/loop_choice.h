@@ -1,4 +1,4 @@
-// Which of a program's loops is the one whose iterations a user calls steps. docs/capturing.md has the rules in words.
+// Which of a program's loops is the one whose iterations a user calls steps. docs/agent.md has the rules in words.
 #pragma once
 
 #include <optional>
