@@ -134,9 +134,9 @@ def scratch_refusals(count):
     last = next(n for n, line in enumerate(lines) if b"OP_REQUIRES" in line)
     dump = b"".join(line for line in lines[first:last] if b"__LOG_MEMORY__" not in line)
     logger = b"2025-01-01 00:00:00.000001: %s bfc_allocator.cc:1] "
-    reassurance = logger % b"W" + (b"Allocator (bfc_cpu_allocator_for_gpu) ran out of memory trying to allocate 3.81MiB "
-                                   b"with freed_by_count=0. The caller indicates that this is not a failure.\n")
-    work = logger % b"I" + b"AllocateRaw bfc_cpu_allocator_for_gpu  256 0x1000\n" + logger % b"I" + b"Found free region\n"
+    reassurance = logger % b"W" + (b"Allocator (bfc_cpu_allocator_for_gpu) ran out of memory trying to allocate "
+                                   b"3.81MiB with freed_by_count=0. The caller indicates that this is not a failure.\n")
+    work = b"".join(logger % b"I" + text for text in [b"AllocateRaw gpu  256 0x1000\n", b"Found free region\n"])
     return b"".join(dump + reassurance * (n < 10) + work for n in range(count)), reassurance * 10, dump + lines[last]
 
 

@@ -1,4 +1,7 @@
-"""Walks from the user's variables to the tensors and NumPy arrays that they hold. It runs none of the job's code."""
+"""Walks from the user's variables to the tensors and NumPy arrays that they hold.
+
+It runs none of the job's code, and so does without isinstance, which asks an object for its __class__.
+"""
 
 from __future__ import annotations
 
@@ -108,7 +111,7 @@ class HolderWalk:
             yield from _dict_members(path, value)
         elif collection is not None:
             yield from self._collection_members(path, value, collection)
-        elif kind is types.FunctionType:
+        elif issubclass(kind, types.FunctionType):
             yield from _function_members(path, value)
         elif issubclass(kind, type):
             if self._is_users(value):
@@ -149,7 +152,7 @@ class HolderWalk:
         return self._users_classes[id(kind)]
 
 
-def _sample(path: Path, members: Iterator[object], length: int) -> tuple[list[object], Path]:
+def _sample(path: Path, members: Iterator[object], length: int) -> tuple[list[Any], Path]:
     stride = length // MOST_MEMBERS + 1
     inside = path.close(Naming.IN_COLLECTION)._replace(weight=path.weight * stride)
     try:
@@ -160,7 +163,6 @@ def _sample(path: Path, members: Iterator[object], length: int) -> tuple[list[ob
 
 def _dict_members(path: Path, members: dict[object, object]) -> Iterator[tuple[Path, object]]:
     length = dict.__len__(members)
-    items: list[Any]
     items, inside = _sample(path, iter(dict.items(members)), length)
     for key, member in items:
         # A key with a number in it is one of many.
@@ -184,13 +186,13 @@ def _named_attributes(value: object) -> list[tuple[str, object]]:
     for kind in type(value).__mro__:
         names = vars(kind)
         # A proxy refuses its own descriptor, and a slot may not have been set.
-        if type(names.get("__dict__")) is types.GetSetDescriptorType:
+        if issubclass(type(names.get("__dict__")), types.GetSetDescriptorType):
             with contextlib.suppress(AttributeError, TypeError):
                 own = list(dict.items(names["__dict__"].__get__(value)))
                 found += [(name, member) for name, member in own if type(name) is str]
         if "__slots__" in names:
             for name, slot in list(names.items()):
-                if type(slot) is types.MemberDescriptorType:
+                if issubclass(type(slot), types.MemberDescriptorType):
                     with contextlib.suppress(AttributeError):
                         found.append((name, slot.__get__(value)))
     return found

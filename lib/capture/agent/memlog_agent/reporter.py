@@ -49,8 +49,10 @@ class Reporter:
     def restart_after_fork(self) -> None:
         """A child's facts cannot lean on what its parent has reported."""
         self._channel.restart_after_fork(_greeting())
-        for part in (self._loops, self._stack, self._sites, self.ops):
-            part.restart_after_fork()
+        self._loops.restart_after_fork()
+        self._stack.restart_after_fork()
+        self._sites.restart_after_fork()
+        self.ops.restart_after_fork()
 
     def add_node(self, caller: FrameType, given: Arguments) -> None:
         graph, op = given[:2]

@@ -7,7 +7,6 @@ import gc
 import itertools
 import sys
 import traceback
-import types
 from typing import Any, Iterator
 
 from .channel import Channel, message
@@ -64,7 +63,8 @@ class Scans:
             if self._user_code.author_of(frame.f_code.co_filename) is Author.USER:
                 yield from _named(variables_of(frame))
         for name, module in list(sys.modules.items()):
-            if type(module) is types.ModuleType and self._user_code.wrote_module(module):
+            # A module of any other class may load itself when it is touched.
+            if type(module).__name__ == "module" and self._user_code.wrote_module(module):
                 yield from _named(vars(module), f"{name}.")
         # A callback that is made in the call of `fit` has no name of the user's.
         for frame in frames:
