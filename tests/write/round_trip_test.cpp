@@ -1,4 +1,5 @@
 // The compiler checks that writers know every kind. These hold the readers to the schema, which it cannot.
+#include <google/protobuf/util/json_util.h>
 #include <google/protobuf/util/message_differencer.h>
 #include <gtest/gtest.h>
 
@@ -50,6 +51,19 @@ TEST(RoundTrip, EveryKindInTheSchemaWithItsPlainFields) {
     fields_that_were_set.set_scope(google::protobuf::util::MessageDifferencer::PARTIAL);
     EXPECT_TRUE(fields_that_were_set.Compare(message, read_and_write(message))) << message.DebugString();
   }
+}
+
+TEST(RoundTrip, JsonIsRecognisedWhicheverFieldComesFirst) {
+  const auto& kinds = *::memlog::Record::descriptor()->FindOneofByName("kind");
+  for (int i = 0; i < kinds.field_count(); ++i) {
+    ::memlog::Record message;
+    set_plain_fields(message);
+    ::memlog::Record::GetReflection()->MutableMessage(&message, kinds.field(i));
+    std::string json;
+    ASSERT_TRUE(google::protobuf::util::MessageToJsonString(message, &json).ok());
+    EXPECT_TRUE(is_json_record(json)) << json;
+  }
+  EXPECT_FALSE(is_json_record(R"({"thread": 7, "message": "a logger's line"})"));
 }
 
 TEST(RoundTrip, EveryActionOfTheTrace) {

@@ -88,8 +88,10 @@ Pattern json_record_opening() {
     kinds.emplace_back(kind.name());
     kinds.emplace_back(kind.json_name());
   }
-  return Pattern(
-      fmt::format(R"re(^\{{[\s\xA0]*"(({})"\s*:[\s\xA0]*\{{|time_micros"|timeMicros"))re", fmt::join(kinds, "|")));
+  // Many loggers' JSON opens with a thread too, so that alone proves nothing.
+  constexpr std::string_view kThread = R"re(("thread"\s*:[\s\xA0]*"?\d+"?\s*,[\s\xA0]*)?)re";
+  return Pattern(fmt::format(R"re(^\{{[\s\xA0]*{}"(({})"\s*:[\s\xA0]*\{{|time_micros"|timeMicros"))re", kThread,
+                             fmt::join(kinds, "|")));
 }
 
 class IgnoreErrors final : public google::protobuf::io::ErrorCollector {
