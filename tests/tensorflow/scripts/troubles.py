@@ -25,11 +25,11 @@ def retracing():
 
 
 def model_search():
-    data = np.ones((16 * 8, 64), "f")
+    data, histories = np.ones((16 * 8, 64), "f"), []  # Each holds its model, which Keras 2 would otherwise collect.
     for _ in range(6):
         model = keras.Sequential([keras.Input((64,)), keras.layers.Dense(512), keras.layers.Dense(64)])  # BUILT
         model.compile("adam", "mse")
-        model.fit(data, data, batch_size=8, verbose=0)
+        histories.append(model.fit(data, data, batch_size=8, verbose=0))
 
 
 def out_of_memory():
