@@ -29,10 +29,10 @@ def next_step():
 if sys.argv[1] == "keras":
     model.compile("adam", "mse")
     clock = tf.keras.callbacks.LambdaCallback(on_train_batch_end=lambda batch, logs: next_step())
-    model.fit(tf.data.Dataset.from_tensors((inputs, inputs)).repeat(400), verbose=0, callbacks=[clock])
+    model.fit(tf.data.Dataset.from_tensors((inputs, inputs)).repeat(2000), verbose=0, callbacks=[clock])
 else:
     optimizer = tf.keras.optimizers.Adam()
-    for _ in range(120):
+    for _ in range(600):
         next_step()
         with tf.GradientTape() as tape:
             loss = tf.reduce_mean(tf.square(model(inputs)))
