@@ -53,9 +53,9 @@ void LineFilter::add(std::string_view line, size_t shown, std::string& outgoing)
   }
   if (is_abort_by_records(line)) saw_abort_ = true;
   if (trace_is_on_ && dumps_.is_part_of_dump(line, outgoing)) {
-    const size_t start = std::max(shown, start_of_log_line(line, line.size()));
-    outgoing.append(between(line, shown, start));
-    if (!is_hidden_at(settings_.quiet_level, dumps_.severity())) dumps_.hold(as_unrecorded(line.substr(start)));
+    const size_t dump = std::max(shown, start_of_log_line(line, line.size()));
+    outgoing.append(between(line, shown, dump));
+    if (!is_hidden_at(settings_.quiet_level, dumps_.severity())) dumps_.hold(as_unrecorded(line.substr(dump)));
     return;
   }
   dumps_.on_other_line(line, outgoing);

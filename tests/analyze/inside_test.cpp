@@ -106,31 +106,32 @@ TEST(Causes, ThreeModelsGoBeforeTheirTraces) {
   EXPECT_EQ(cause_with_model_every(16), CauseKind::kRetracing);
 }
 
-mlog::Run job_with_rss(const std::function<Bytes(int)>& above_start) {
+mlog::Run job_with_rss(const std::function<Bytes(int64_t)>& above_start) {
   return job_of([&](AgentJob& job, int step) { job.rss(200 * kMiB + above_start(step)); });
 }
 
 HostGrowth host_of(const mlog::Run& run) { return judge_host(run.inside, run.steps).value_or(HostGrowth{}); }
-Verdict verdict_on_rss(const std::function<Bytes(int)>& above_start) {
+Verdict verdict_on_rss(const std::function<Bytes(int64_t)>& above_start) {
   return host_of(job_with_rss(above_start)).verdict;
 }
 
 TEST(Host, ASteadyOrRegularClimbIsALeakWithItsTrueRate) {
-  const HostGrowth steady = host_of(job_with_rss([](int step) { return step * kMiB + std::min(step, 3) * 40 * kMiB; }));
+  const HostGrowth steady =
+      host_of(job_with_rss([](int64_t step) { return step * kMiB + std::min<int64_t>(step, 3) * 40 * kMiB; }));
   EXPECT_EQ(std::pair(steady.verdict, steady.bytes_per_step()), std::pair(Verdict::kGrowing, std::optional(kMiB)));
-  const HostGrowth by_epoch = host_of(job_with_rss([](int step) { return step / 4 * 8 * kMiB + step * 100; }));
+  const HostGrowth by_epoch = host_of(job_with_rss([](int64_t step) { return step / 4 * 8 * kMiB + step * 100; }));
   EXPECT_NEAR(static_cast<double>(by_epoch.bytes_per_step().value_or(0)), 2.0 * kMiB, 1000);
 }
 
 TEST(Host, WarmUpCreepAndOneJumpAreNoLeak) {
-  EXPECT_EQ(verdict_on_rss([](int step) { return std::min(step, 14) * 20 * kMiB; }), Verdict::kStable);
-  EXPECT_EQ(verdict_on_rss([](int step) { return step * 200 * kKiB; }), Verdict::kStable);
-  EXPECT_EQ(verdict_on_rss([](int step) { return step * 20 * kKiB + step / 28 * 300 * kMiB; }), Verdict::kStable);
+  EXPECT_EQ(verdict_on_rss([](int64_t step) { return std::min<int64_t>(step, 14) * 20 * kMiB; }), Verdict::kStable);
+  EXPECT_EQ(verdict_on_rss([](int64_t step) { return step * 200 * kKiB; }), Verdict::kStable);
+  EXPECT_EQ(verdict_on_rss([](int64_t step) { return step * 20 * kKiB + step / 28 * 300 * kMiB; }), Verdict::kStable);
 }
 
 TEST(Host, TwoLateJumpsRaiseADoubtIfTheyAreLarge) {
   const auto two_jumps_of = [](Bytes size) {
-    return verdict_on_rss([size](int step) { return (step / 19 + step / 29) * size; });
+    return verdict_on_rss([size](int64_t step) { return (step / 19 + step / 29) * size; });
   };
   EXPECT_EQ(two_jumps_of(40 * kMiB), Verdict::kUndecided);
   EXPECT_EQ(two_jumps_of(20 * kMiB), Verdict::kStable);
@@ -138,7 +139,7 @@ TEST(Host, TwoLateJumpsRaiseADoubtIfTheyAreLarge) {
 
 TEST(Host, TensorsThatLeakOnTheCpuAreNotCountedTwice) {
   const auto leak = [](AgentJob& job, int step) {
-    job.rss(200 * kMiB + step * 9 * kMiB).keep("MatMul", "job.py:4", 8 * kMiB);
+    job.rss(200 * kMiB + 9 * kMiB * step).keep("MatMul", "job.py:4", 8 * kMiB);
   };
   EXPECT_EQ(host_of(job_of(leak, "bfc_cpu_allocator_for_gpu")).verdict, Verdict::kStable);
   EXPECT_EQ(host_of(job_of(leak, "GPU_0_bfc")).verdict, Verdict::kGrowing);
@@ -193,6 +194,7 @@ TEST(Predict, GathersItsOutputWithoutLeakingUnlessItNeverReturns) {
     AgentJob job;
     const LoopId batches = job.loop(kNoLoop, "PREDICT");
     std::vector<AgentJob::Tensor> outputs;
+    outputs.reserve(kAgentSteps);
     for (int batch = 0; batch < kAgentSteps; ++batch) outputs.push_back(job.iterate(batches).keep("Relu", "job.py:3"));
     for (const AgentJob::Tensor& output : outputs) {
       if (returns) job.release(output);
@@ -215,9 +217,9 @@ TEST(HostRules, GrowthPassesOnlyOnEvidence) {
     budget.max_rss_growth = 100 * kKiB;
     return judge_host_rules(budget, run.inside, run.steps).at(0).status();
   };
-  EXPECT_EQ(status(job_with_rss([](int step) { return step * 50 * kKiB; })), RuleStatus::kPassed);
-  EXPECT_EQ(status(job_with_rss([](int step) { return step * 200 * kKiB; })), RuleStatus::kUndecided);
-  EXPECT_EQ(status(job_with_rss([](int step) { return step * kMiB; })), RuleStatus::kFailed);
+  EXPECT_EQ(status(job_with_rss([](int64_t step) { return step * 50 * kKiB; })), RuleStatus::kPassed);
+  EXPECT_EQ(status(job_with_rss([](int64_t step) { return step * 200 * kKiB; })), RuleStatus::kUndecided);
+  EXPECT_EQ(status(job_with_rss([](int64_t step) { return step * kMiB; })), RuleStatus::kFailed);
   EXPECT_EQ(status(job_of([](AgentJob&, int) {})), RuleStatus::kUndecided);
 }
 

@@ -36,7 +36,7 @@ class JobCode {
   explicit JobCode(Names& names) : names_(names) {}
 
   void define(const fact::OpSite& site);
-  void define(const fact::Graph& graph);
+  void define(const fact::Graph& part);
 
   // A blank one if the agent has not defined it.
   Site site(OpSiteId id) const;
