@@ -190,3 +190,10 @@ def test_the_agents_facts_survive_conversion(name, form):
     path = DATA / f"agent/{name}.pb.zst"
     converted = memlog("convert", path, "--to", form).stdout
     assert figures("--process", 1, stdin=converted) == figures(path, "--process", 1)
+
+
+def test_lines_and_the_hosts_verdict_do_not_hang_on_the_agents_first_record():
+    lines = memlog("convert", DATA / "agent/train.pb.zst", "--to", "jsonl").stdout.splitlines(True)
+    lines.remove(next(line for line in lines if b"agent_start" in line))
+    leaks = answer("leaks", stdin=b"".join(lines))
+    assert (growing(leaks)[0]["source"], leaks["host"]["verdict"]) == ("train.py:11", "stable")
