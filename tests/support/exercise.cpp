@@ -82,14 +82,15 @@ Run replay_bytes(std::string_view bytes, const ReplayOptions& options) {
 
 std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) {
   const auto names = std::make_shared<Names>();
-  const auto pass = [&](std::vector<BufferObserver*> observers, std::optional<int64_t> run) {
-    return replay(std::make_unique<MemorySource>(bytes), "log",
-                  {.read = options, .books = {.observers = std::move(observers)}, .run = run}, names);
+  ReplayOptions replay_options{.read = options};
+  const auto pass = [&](std::vector<BufferObserver*> observers) {
+    replay_options.books.observers = std::move(observers);
+    return replay(std::make_unique<MemorySource>(bytes), "log", replay_options, names);
   };
   KernelTotals kernels(*names, {}, std::nullopt, nullptr);
   ReplayedLog log;
   try {
-    log.run = pass({&kernels}, std::nullopt);
+    log.run = pass({&kernels});
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -109,7 +110,9 @@ std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) 
   TimelineWriter timeline(log, all, {}, format, {}, nowhere);
   PerfettoWriter perfetto(*names, run.steps, run.accounts, all, 0, nowhere);
   CurveTracer curves(*names, run.steps.end_time, totals, charted_allocators(run.accounts, all), 8);
-  pass({&timeline, &perfetto, &curves}, run.number);
+  replay_options.run = run.number;
+  replay_options.process = run.process;
+  pass({&timeline, &perfetto, &curves});
   timeline.finish();
   perfetto.finish(run.lifetimes.buffers);
   write_report(log, all, totals, curves.finish(), nowhere);
