@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <span>
 #include <utility>
 
+#include "analyze/causes.h"
 #include "analyze/trend.h"
 
 namespace mlog {
@@ -19,6 +21,11 @@ constexpr Bytes kPoolErrorParts = 4;
 // Tracing a function, or saving a model, takes tens of megabytes for good. It takes more, in two rises, to raise a
 // doubt.
 constexpr Bytes kLeastDoubtfulRise = 64 * kMiB;
+// oneDNN and cuDNN cache a kernel for each shape that an op meets. Six convolutions and their gradients take 1.7 MiB a
+// shape, and a deep model has ten times as many.
+constexpr Bytes kMostCachedForShape = 16 * kMiB;
+// Shapes vary if one step in so many has a new size. A last, smaller batch or a checkpoint comes more rarely.
+constexpr int64_t kStepsForEachNewShape = 4;
 
 Bytes outside_pools(const HostSample& sample) { return sample.anonymous - sample.in_pools; }
 
@@ -74,6 +81,17 @@ std::optional<std::string> find_array_holder(const InsideView& inside) {
   return holder;
 }
 
+// `starts` are those of the steps in which the process gained `rise`.
+bool new_shapes_could_explain(Bytes rise, const InsideView& inside, std::span<const Time> starts) {
+  std::set<std::ptrdiff_t> steps;
+  for (const HostSample& sample : inside.host_samples) {
+    if (!sample.follows_new_size || sample.time < starts.front()) continue;
+    steps.insert(std::ranges::upper_bound(starts, sample.time) - starts.begin());
+  }
+  const int64_t count = std::ssize(steps);
+  return count * kStepsForEachNewShape >= std::ssize(starts) && rise <= count * kMostCachedForShape;
+}
+
 // `starts` are the times at which the steps begin.
 HostGrowth judge_over(const InsideView& inside, std::span<const Time> starts) {
   HostGrowth host{inside.peak_rss};
@@ -122,6 +140,12 @@ std::optional<HostGrowth> judge_host(const InsideView& inside, const Steps& step
   for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
   HostGrowth host = judge_over(inside, starts);
   if (!clock.counts_steps()) host.climb_per_step.reset();
+  const bool is_unexplained = host.verdict == Verdict::kGrowing && !host.held_by && !find_cause(inside, steps);
+  const std::span<const Time> late_starts = std::span(starts).subspan(static_cast<size_t>(middle_of(clock.size())));
+  if (is_unexplained && new_shapes_could_explain(host.late_rise, inside, late_starts)) {
+    host.verdict = Verdict::kUndecided;
+    host.may_be_kernel_cache = true;
+  }
   if (host.verdict != Verdict::kStable || !steps.later_loop) return host;
 
   // It may be a leak, or an evaluation that gathers its results.

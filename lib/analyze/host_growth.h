@@ -22,6 +22,7 @@ struct HostGrowth {
   std::optional<Bytes> climb_per_step{};
   std::optional<std::string> held_by{};
   std::optional<std::string> later_loop{};  // The steps are level, and the rise is in this loop after them.
+  bool may_be_kernel_cache = false;         // It climbs while tensors keep coming in new shapes.
 
   bool is_in_doubt() const { return verdict == Verdict::kUndecided && late_rise > 0; }
   std::optional<Bytes> bytes_per_step() const;

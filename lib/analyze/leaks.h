@@ -25,6 +25,7 @@ struct Leaks {
   std::optional<Cause> cause;
 
   bool host_grows() const { return host && host->verdict == Verdict::kGrowing; }
+  bool host_climbs() const { return host_grows() || (host && host->may_be_kernel_cache); }
 };
 
 // All of the below, and what the agent's facts add.

@@ -13,8 +13,9 @@ namespace mlog {
 
 struct HostSample {
   Time time = 0;
-  Bytes anonymous = 0;  // The RSS, less mapped files.
-  Bytes in_pools = 0;   // The part of that which TensorFlow's allocators are taken to hold.
+  Bytes anonymous = 0;            // The RSS, less mapped files.
+  Bytes in_pools = 0;             // The part of that which TensorFlow's allocators are taken to hold.
+  bool follows_new_size = false;  // Since the sample before, a buffer had a size that none had had.
 };
 
 struct HeldBuffer {

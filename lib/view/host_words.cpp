@@ -42,6 +42,7 @@ std::string describe_host_growth(const HostGrowth& host) {
         *host.later_loop, format_size(host.late_rise));
   }
   if (host.held_by) text += fmt::format(", in NumPy arrays held by `{}`", *host.held_by);
+  if (host.may_be_kernel_cache) return text + ", which may be TensorFlow caching kernels for ever new tensor shapes";
   if (host.is_in_doubt() && !host.later_loop) text += ", and may not have levelled off";
   return text;
 }
@@ -50,10 +51,13 @@ std::string where_to_look_on_host(const HostGrowth& host) {
   if (host.held_by) {
     return fmt::format("Bound `{}`, write its arrays to disk, or keep only what you need of each.", *host.held_by);
   }
+  if (host.may_be_kernel_cache) {
+    return "Such a cache levels off when it is full. To be sure, pad the inputs to a few shapes or, on a CPU, set "
+           "TF_ENABLE_ONEDNN_OPTS=0, and see if the growth stops.";
+  }
   return "No variable gains enough NumPy arrays to explain it. Look for a growing list of Python objects, a large "
-         "array that is being filled in, a dataset's cache or "
-         "shuffle "
-         "buffer that is still filling, or a library that keeps memory.";
+         "array that is being filled in, a dataset's cache or shuffle buffer that is still filling, or a library that "
+         "keeps memory.";
 }
 
 std::string describe_host_peak(const HostGrowth& host) {

@@ -125,7 +125,7 @@ Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const Ro
   page.add_table(main_list);
   add_evidence(page, leaks, log.names());
   if (leaks.doubt && !remedy_for(*leaks.doubt).empty()) page.add_paragraph(std::string(remedy_for(*leaks.doubt)));
-  if (leaks.leaked_bytes > 0 || leaks.host_grows()) page.add_paragraph(where_to_look(leaks, log.names()));
+  if (leaks.leaked_bytes > 0 || leaks.host_climbs()) page.add_paragraph(where_to_look(leaks, log.names()));
   if (leaks.leaked_bytes > 0 && !single_buffers && !selection.limits_steps()) {
     page.add_line(suggest_command(log.command("leaks", "--buffers")), Tone::kCommand);
   }

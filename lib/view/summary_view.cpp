@@ -96,7 +96,7 @@ std::string command_after_summary(const FileSummary& file) {
   const ReplayedLog& log = *file.log;
   const Run& run = log.run;
   if (!file.failures.empty()) return log.command("oom");
-  if (file.leaks.leaked_bytes > 0 || file.leaks.host_grows() || has_pile_in_doubt(file.leaks)) {
+  if (file.leaks.leaked_bytes > 0 || file.leaks.host_climbs() || has_pile_in_doubt(file.leaks)) {
     return log.command("leaks");
   }
   const bool is_blind =

@@ -137,6 +137,32 @@ TEST(Host, TwoLateJumpsRaiseADoubtIfTheyAreLarge) {
   EXPECT_EQ(two_jumps_of(20 * kMiB), Verdict::kStable);
 }
 
+mlog::Run job_with_new_shape_every(int period, Bytes rise_each_step) {
+  return job_of([=](AgentJob& job, int step) {
+    job.rss(200 * kMiB + step * rise_each_step).run("Conv2D", 2 * kKiB + step / period * kKiB);
+  });
+}
+
+TEST(Host, AClimbBesideEverNewShapesMayBeACacheOfKernels) {
+  const HostGrowth host = host_of(job_with_new_shape_every(1, kMiB));
+  EXPECT_EQ(std::pair(host.verdict, host.bytes_per_step()), std::pair(Verdict::kUndecided, std::optional(kMiB)));
+  EXPECT_EQ(host_of(job_with_new_shape_every(3, kMiB)).verdict, Verdict::kUndecided);
+  EXPECT_EQ(host_of(job_with_new_shape_every(8, kMiB)).verdict, Verdict::kGrowing);
+  EXPECT_EQ(host_of(job_with_new_shape_every(1, 20 * kMiB)).verdict, Verdict::kGrowing);
+}
+
+TEST(Host, NewShapesDoNotExcuseArraysOrRetracing) {
+  const auto verdict_with = [](const std::function<void(AgentJob&, int)>& more) {
+    const mlog::Run run = job_of([&](AgentJob& job, int step) {
+      more(job.rss(200 * kMiB + step * kMiB).run("Conv2D", 2 * kKiB + step * kKiB), step);
+    });
+    return host_of(run).verdict;
+  };
+  EXPECT_EQ(verdict_with(trace_anew), Verdict::kGrowing);
+  EXPECT_EQ(verdict_with([](AgentJob& job, int step) { job.holder(step + 1, "frames", {}, step * kMiB); }),
+            Verdict::kGrowing);
+}
+
 TEST(Host, TensorsThatLeakOnTheCpuAreNotCountedTwice) {
   const auto leak = [](AgentJob& job, int step) {
     job.rss(200 * kMiB + 9 * kMiB * step).keep("MatMul", "job.py:4", 8 * kMiB);
@@ -220,6 +246,7 @@ TEST(HostRules, GrowthPassesOnlyOnEvidence) {
   EXPECT_EQ(status(job_with_rss([](int64_t step) { return step * 50 * kKiB; })), RuleStatus::kPassed);
   EXPECT_EQ(status(job_with_rss([](int64_t step) { return step * 200 * kKiB; })), RuleStatus::kUndecided);
   EXPECT_EQ(status(job_with_rss([](int64_t step) { return step * kMiB; })), RuleStatus::kFailed);
+  EXPECT_EQ(status(job_with_new_shape_every(1, kMiB)), RuleStatus::kUndecided);
   EXPECT_EQ(status(job_of([](AgentJob&, int) {})), RuleStatus::kUndecided);
 }
 

@@ -1,6 +1,7 @@
 #include "replay/agent/host_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 #include "tf/allocators.h"
@@ -10,6 +11,8 @@ namespace {
 
 // An inner loop gives a sample for every few ops, and a verdict needs nothing like that many.
 constexpr Time kEventsBetweenSamples = 64;
+// Keeps memory bounded. A job that has had so many is making new ones all the time.
+constexpr size_t kMostSizes = 100'000;
 
 Bytes capped_sum(Bytes a, Bytes b) { return std::min(a + b, kMaxBytes); }
 
@@ -20,6 +23,7 @@ void HostTracker::on_event(const Event& event) {
   if (!is_allocation && event.kind != RecordKind::kTraceRegion) return;
   Pool& pool = pool_of(event.allocator);
   if (event.kind != RecordKind::kTraceRegion) {
+    note_size(event.requested);
     if (pool.residency == Residency::kOnceUsed) note_use(pool, event.address, event.requested);
   } else if (pool.residency == Residency::kOnceUsed) {
     pool.regions[event.address] = {event.bytes};
@@ -46,7 +50,7 @@ void HostTracker::on_sample(const fact::HostMemory& memory, Books& books, Inside
     if (pool.residency == Residency::kWhileLive) pool.resident = books.live(id);
     in_pools = capped_sum(in_pools, pool.resident);
   }
-  view.host_samples.push_back({now.time, memory.anonymous, in_pools});
+  view.host_samples.push_back({now.time, memory.anonymous, in_pools, std::exchange(has_new_size_, false)});
 }
 
 HostTracker::Pool& HostTracker::pool_of(AllocatorId allocator) {
@@ -62,6 +66,12 @@ HostTracker::Pool& HostTracker::pool_of(AllocatorId allocator) {
     pool.residency = Residency::kWhileLive;
   }
   return pool;
+}
+
+void HostTracker::note_size(Bytes bytes) {
+  if (sizes_.contains(bytes)) return;
+  has_new_size_ = true;
+  if (sizes_.size() < kMostSizes) sizes_.insert(bytes);
 }
 
 void HostTracker::note_use(Pool& pool, uint64_t address, Bytes bytes) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_set>
 #include <vector>
 
 #include "model/agent_fact.h"
@@ -37,11 +38,14 @@ class HostTracker {
   };
 
   Pool& pool_of(AllocatorId allocator);
+  void note_size(Bytes bytes);
   static void note_use(Pool& pool, uint64_t address, Bytes bytes);
 
   const Names& names_;
   std::vector<Pool> pools_;  // By allocator.
   SpanIndex last_sampled_span_ = 0;
+  std::unordered_set<Bytes> sizes_;
+  bool has_new_size_ = false;
 };
 
 }  // namespace mlog
