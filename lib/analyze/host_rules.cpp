@@ -8,11 +8,11 @@ void judge_rss_growth(RuleResult& result, const HostGrowth& host) {
     result.doubt = doubt::NoRateWithoutSteps{};
     return;
   }
-  if (!host.climb_per_step) {
+  if (host.verdict == Verdict::kUndecided && !host.climb_per_step) {
     result.doubt = doubt::UnclearHostRise{host.late_rise};
     return;
   }
-  result.actual = host.climb_per_step;
+  result.actual = host.climb_per_step.value_or(0);
   // A climb that is not called a leak cannot fail the rule, but neither does it show that it holds.
   if (host.verdict != Verdict::kGrowing && result.actual > result.limit) {
     result.doubt = doubt::UnclearHostRise{host.late_rise};

@@ -237,6 +237,19 @@ TEST(Causes, WhatTfDataPilesUpIsSaidToBeThat) {
   EXPECT_EQ(all_leaks(run).cause.value_or(Cause{}).kind, CauseKind::kInputPipeline);
 }
 
+TEST(HostRules, ALevelRunPassesWithoutSteps) {
+  AgentJob job;
+  for (int round = 0; round < 200; ++round) {
+    job.rss(200 * kMiB);
+    for (int op = 0; op < 40; ++op) job.run("Step");
+  }
+  const mlog::Run run = job.replay();
+  ASSERT_TRUE(run.steps.list.empty());
+  Budget budget;
+  budget.max_rss_growth = kKiB;
+  EXPECT_EQ(judge_host_rules(budget, run.inside, run.steps).at(0).status(), RuleStatus::kPassed);
+}
+
 TEST(HostRules, GrowthPassesOnlyOnEvidence) {
   const auto status = [](const mlog::Run& run) {
     Budget budget;
