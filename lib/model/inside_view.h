@@ -46,7 +46,8 @@ struct Remade {
 };
 
 struct InsideView {
-  std::optional<uint32_t> pid;  // Absent: the agent did not run.
+  bool has_agent = false;  // Any fact shows it, since the first may be in a damaged part of the log.
+  std::optional<uint32_t> pid;
   Bytes peak_rss = 0;
   std::vector<HostSample> host_samples;
   std::vector<HolderScan> scans;

@@ -83,7 +83,7 @@ Answer kernels_answer(const ReplayedLog& log, const Selection& selection, std::v
                                  count_of(most.allocations, "buffer"), log.names()[most.allocator]),
                      Tone::kTitle);
   page.add_table(table);
-  if ((by == GroupBy::kLayer || by == GroupBy::kLine) && !log.run.inside.pid) {
+  if ((by == GroupBy::kLayer || by == GroupBy::kLine) && !log.run.inside.has_agent) {
     page.add_paragraph("Lines and layers are known only in a recording of a Python job by `memlog record`.",
                        Tone::kDoubt);
   }

@@ -12,7 +12,7 @@ std::string ReplayedLog::title() const {
 }
 
 std::optional<int64_t> ReplayedLog::process() const {
-  if (run.process_count == 1 && !run.inside.pid) return std::nullopt;
+  if (run.process_count == 1 && !run.inside.has_agent) return std::nullopt;
   return run.process;
 }
 

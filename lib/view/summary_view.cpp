@@ -108,7 +108,7 @@ std::string command_after_summary(const FileSummary& file) {
   const std::vector<AllocatorId>& allocators = run.accounts.reported;
   if (allocators.size() == 1 && allocator_traits(log.names()[allocators.front()]).on_cpu) command += " --cpu-bfc";
   // The agent finds most loops by itself.
-  if (needs_marker && run.inside.pid) command += R"( --step-marker '^step (\d+)')";
+  if (needs_marker && run.inside.has_agent) command += R"( --step-marker '^step (\d+)')";
   return command + " -- python train.py";
 }
 

@@ -197,3 +197,5 @@ def test_lines_and_the_hosts_verdict_do_not_hang_on_the_agents_first_record():
     lines.remove(next(line for line in lines if b"agent_start" in line))
     leaks = answer("leaks", stdin=b"".join(lines))
     assert (growing(leaks)[0]["source"], leaks["host"]["verdict"]) == ("train.py:11", "stable")
+    by_line = memlog("kernels", "--by", "line", stdin=b"".join(lines))
+    assert b"train.py:11" in by_line.stdout and b"Lines and layers are known only" not in by_line.stdout

@@ -5,7 +5,7 @@
 namespace mlog {
 
 void AgentReplay::on_fact(const AgentFact& fact) {
-  is_present_ = true;  // Any fact shows that, since the first may be in a damaged part of the log.
+  view_.has_agent = true;
   std::visit(Overloaded{
                  [&](const fact::AgentStart& start) { view_.pid = start.pid; },
                  [&](const fact::OpSite& site) { define(site); },

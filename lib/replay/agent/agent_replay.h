@@ -18,7 +18,7 @@ class AgentReplay {
   AgentReplay(Names& names, TraitsByKernel& traits, SpanTracker& spans, Books& books, const Ledger& ledger)
       : spans_(spans), books_(books), ledger_(ledger), code_(names), attribution_(code_, traits), host_(names) {}
 
-  bool is_present() const { return is_present_; }
+  bool is_present() const { return view_.has_agent; }
 
   // The books must stand at the fact.
   void on_fact(const AgentFact& fact);
@@ -44,7 +44,6 @@ class AgentReplay {
   RemadeIndex function_index_;
   RemadeIndex model_index_;
   InsideView view_;
-  bool is_present_ = false;
 };
 
 }  // namespace mlog
