@@ -21,8 +21,8 @@ constexpr Bytes kPoolErrorParts = 4;
 // Tracing a function, or saving a model, takes tens of megabytes for good. It takes more, in two rises, to raise a
 // doubt.
 constexpr Bytes kLeastDoubtfulRise = 64 * kMiB;
-// oneDNN and cuDNN cache a kernel for each shape that an op meets. Six convolutions and their gradients take 1.7 MiB a
-// shape, and a deep model has ten times as many.
+// oneDNN caches a kernel for each shape that an op meets. Six convolutions and their gradients take 1.7 MiB a shape,
+// and this leaves room for a model ten times as deep.
 constexpr Bytes kMostCachedForShape = 16 * kMiB;
 // Shapes vary if one step in so many has a new size. A last, smaller batch or a checkpoint comes more rarely.
 constexpr int64_t kStepsForEachNewShape = 4;
