@@ -1,4 +1,4 @@
-set(schemas memlog log_memory bfc_memory_map xplane pprof)
+set(schemas memlog log_memory bfc_memory_map xplane hlo pprof)
 
 list(TRANSFORM schemas APPEND .proto OUTPUT_VARIABLE files)
 list(TRANSFORM schemas APPEND .pb.cc OUTPUT_VARIABLE sources)

@@ -16,6 +16,9 @@ class RemarksOnTerminal final : public RecordingListener {
   explicit RemarksOnTerminal(const RecordingOptions& job) : job_(job) {}
 
   void on_write_error(const Error& error) override { tell_user(describe_write_error(error)); }
+  void on_no_xla_dumps(const Error& error) override {
+    tell_user(std::string(error.what()) + " XLA's temporaries will not be broken down.");
+  }
   void on_hook_failure(const fact::HookFailure& failure) override {
     tell_user(describe_hook_failure(failure.hook, failure.error) + ". The job goes on as usual.");
   }
@@ -60,6 +63,7 @@ class RecordCommand final : public Command {
     options.flag("--no-records", no_records_,
                  "Leave out the memory records, which can abort a GPU job; kernels lose their names");
     options.flag("--no-agent", no_agent_, "Load nothing into the job's Python: no lines, holders or host memory");
+    options.flag("--no-xla-dump", no_xla_dump_, "Leave XLA_FLAGS alone: XLA's block of temporaries is not broken down");
   }
 
   int run() override {
@@ -70,6 +74,7 @@ class RecordCommand final : public Command {
     job_.logging.trace = !no_trace_;
     job_.logging.records = !no_records_;
     job_.agent = !no_agent_;
+    job_.xla_dump = !no_xla_dump_;
     if (no_trace_ && no_records_ && no_agent_) {
       throw Error("--no-trace, --no-records and --no-agent together leave nothing to record. Drop one of them.");
     }
@@ -96,6 +101,7 @@ class RecordCommand final : public Command {
   bool no_trace_ = false;
   bool no_records_ = false;
   bool no_agent_ = false;
+  bool no_xla_dump_ = false;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <filesystem>
-
+#include "capture/temporary_folder.h"
 #include "tf/logging.h"
 
 namespace mlog {
@@ -11,15 +10,12 @@ class AgentFolder {
  public:
   // Throws Error if they cannot be written.
   AgentFolder();
-  AgentFolder(const AgentFolder&) = delete;
-  AgentFolder& operator=(const AgentFolder&) = delete;
-  ~AgentFolder();
 
   // Makes the job's Python load the agent, and tells the agent what it cannot see for itself.
   void add_to(Environment& job, const Environment& users, const LoggingOptions& logging) const;
 
  private:
-  std::filesystem::path path_;
+  TemporaryFolder folder_;
 };
 
 }  // namespace mlog

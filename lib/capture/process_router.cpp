@@ -27,7 +27,8 @@ bool shows_memory(const Notice& notice) {
     const auto* sample = std::get_if<fact::HostMemory>(fact);
     return sample != nullptr && sample->resident > 0;
   }
-  return !std::holds_alternative<Defect>(notice);
+  return !std::holds_alternative<Defect>(notice) && !std::holds_alternative<XlaPlan>(notice) &&
+         !std::holds_alternative<AllocatorLimit>(notice);
 }
 
 }  // namespace
@@ -122,7 +123,10 @@ ProcessRouter::Process& ProcessRouter::with_pid(pid_t pid) {
   Process*& process = by_pid_[pid];
   if (process != nullptr) return *process;
   // The first takes over whatever came before it.
-  if (by_pid_.size() > 1) processes_.push_back(std::make_unique<Process>(*this));
+  if (by_pid_.size() > 1) {
+    processes_.push_back(std::make_unique<Process>(*this));
+    for (const Notice& notice : for_every_process_) processes_.back()->on_notice(notice);
+  }
   process = processes_.back().get();
   return *process;
 }
@@ -138,6 +142,12 @@ ProcessStage ProcessRouter::stage_of(pid_t process) const {
   if (known == by_pid_.end()) return ProcessStage::kUnknown;
   if (known->second->has_number()) return ProcessStage::kShowsMemory;
   return ProcessStage::kImportsTensorFlow;
+}
+
+void ProcessRouter::tell_every_process(Notice notice) {
+  for (const auto& process : processes_) process->on_notice(notice);
+  // A process compiles its programs itself, once it has started.
+  if (!std::holds_alternative<XlaPlan>(notice)) for_every_process_.push_back(std::move(notice));
 }
 
 void ProcessRouter::deliver_complete_failures() {

@@ -29,6 +29,8 @@ class ProcessRouter {
   ~ProcessRouter();
 
   void add_lines(std::string_view lines);
+  // For what is not known to be one process's.
+  void tell_every_process(Notice notice);
   void deliver_complete_failures();
   void finish();
 
@@ -49,6 +51,7 @@ class ProcessRouter {
   TextBatch batch_;
   std::vector<std::unique_ptr<Process>> processes_;
   std::map<pid_t, Process*> by_pid_;
+  std::vector<Notice> for_every_process_;
   Process* last_writer_;
   Process* last_to_fail_ = nullptr;
   pid_t last_thread_ = 0;

@@ -11,6 +11,8 @@
 #include "capture/recording_file.h"
 #include "capture/running_job.h"
 #include "capture/thread_map.h"
+#include "capture/xla_dumps.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {
@@ -51,6 +53,11 @@ class Recorder {
              [this](std::string_view lines) { on_lines(lines); }),
         out_(STDOUT_FILENO, {{}, false}, [this](std::string_view lines) { on_lines(lines); }) {
     if (options.agent) agent_.emplace();
+    // Only the trace shows XLA's block.
+    if (options.xla_dump && options.logging.trace) prepare_xla_dumps();
+    if (const std::optional<Bytes> limit = cpu_bfc_limit(users_)) {
+      router_.tell_every_process(AllocatorLimit{std::string(kCpuBfcAllocator), *limit});
+    }
   }
 
   Recording run() {
@@ -70,12 +77,21 @@ class Recorder {
   }
 
  private:
+  void prepare_xla_dumps() {
+    try {
+      xla_dumps_.emplace(users_);
+    } catch (const Error& error) {
+      listener_.on_no_xla_dumps(error);
+    }
+  }
+
   Environment job_environment() const {
     Environment environment = with_memory_logging(users_, options_.logging);
     // A step marker that waits in Python's buffer would arrive after the records of its step.
     environment["PYTHONUNBUFFERED"] = "1";
     environment[ThreadMap::kVariable] = std::to_string(::getpid());
     if (agent_) agent_->add_to(environment, users_, options_.logging);
+    if (xla_dumps_) xla_dumps_->add_to(environment);
     return environment;
   }
 
@@ -100,12 +116,20 @@ class Recorder {
   }
 
   void on_lines(std::string_view lines) {
-    if (!size_when_finished_) return router_.add_lines(lines);
+    if (!size_when_finished_) {
+      read_xla_dumps();
+      return router_.add_lines(lines);
+    }
     const bool has_records = contains(lines, kRecordStart) || contains(lines, kBfcSourceFile);
     std::error_code error;
     // The size tells that it is still this recording, and has not been marked yet.
     if (has_records && std::filesystem::file_size(options_.path, error) == size_when_finished_)
       mark_as_cut_off(options_.path);
+  }
+
+  void read_xla_dumps() {
+    if (!xla_dumps_) return;
+    for (XlaPlan& plan : xla_dumps_->take_new_plans()) router_.tell_every_process(std::move(plan));
   }
 
   void on_fact(const AgentFact& fact) {
@@ -159,6 +183,7 @@ class Recorder {
   JobSignals signals_;  // Before the files, so that no signal can leave them behind.
   RecordingFile file_;
   std::optional<AgentFolder> agent_;
+  std::optional<XlaDumps> xla_dumps_;
   JobOutput output_;
   ThreadMap threads_;
   ProcessRouter router_;

@@ -41,6 +41,7 @@ struct RecordingOptions {
   std::string path;
   LoggingOptions logging{};
   bool agent = true;
+  bool xla_dump = true;
   std::optional<Pattern> step_marker{};
   RecordingLimit* limit = nullptr;
 };
@@ -51,6 +52,7 @@ class RecordingListener {
   virtual ~RecordingListener() = default;
   // The job goes on, unrecorded.
   virtual void on_write_error(const Error& error) = 0;
+  virtual void on_no_xla_dumps(const Error& error) = 0;
   virtual void on_hook_failure(const fact::HookFailure& failure) = 0;
   // Ops are running, and no allocator traces them.
   virtual void on_missing_trace() = 0;

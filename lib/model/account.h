@@ -70,6 +70,12 @@ struct ReportedPeak {
   std::optional<SpanIndex> span{};  // Absent: it was reached at some unknown time before the log gave it.
 };
 
+// What the trace shows of an allocator's pool.
+struct PoolRegions {
+  int64_t count = 0;
+  Bytes first = 0;
+};
+
 struct Account {
   Bytes live = 0;
   bool has_buffers = false;  // With ids. Otherwise its peak is unknown.
@@ -78,6 +84,8 @@ struct Account {
   AllocationTotals totals;
   IdCensus ids;
   SpanHistory history;
+  PoolRegions regions{};
+  std::optional<Bytes> limit{};
   bool is_lower_bound = false;  // Much of its memory is not in the log, so the peak may be far too low.
 
   // Whether most of what its kernels allocate cannot be followed, so that neither peak nor leaks can be vouched for.

@@ -39,6 +39,7 @@ struct OpSite {
   std::string layer{};
   LoopId loop = kNoLoop;
   bool gradient = false;
+  bool optimizer = false;
 };
 
 struct GraphNode {
@@ -88,10 +89,27 @@ struct Holder {
   Bytes array_bytes = 0;
 };
 
+struct Variable {
+  uint32_t id = 0;
+  std::string name{};
+  Bytes bytes = 0;
+  bool of_optimizer = false;
+  std::string source{};
+  std::string layer{};
+};
+
+struct VariableGone {
+  uint32_t id = 0;
+};
+
+struct Batch {
+  int64_t size = 0;
+};
+
 }  // namespace fact
 
-using AgentFact =
-    std::variant<fact::AgentStart, fact::HookFailure, fact::LogLevel, fact::OpSite, fact::Graph, fact::Loop,
-                 fact::Iteration, fact::EndOfData, fact::HostMemory, fact::ModelMade, fact::Holder>;
+using AgentFact = std::variant<fact::AgentStart, fact::HookFailure, fact::LogLevel, fact::OpSite, fact::Graph,
+                               fact::Loop, fact::Iteration, fact::EndOfData, fact::HostMemory, fact::ModelMade,
+                               fact::Holder, fact::Variable, fact::VariableGone, fact::Batch>;
 
 }  // namespace mlog

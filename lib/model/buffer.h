@@ -6,6 +6,7 @@
 #include "base/sizes.h"
 #include "model/dtype.h"
 #include "model/ids.h"
+#include "model/phase.h"
 #include "model/site.h"
 #include "model/span.h"
 
@@ -18,6 +19,14 @@ enum class Origin : uint8_t {
   kUnnamed,   // Known only from the allocator's trace.
   kCalled,    // The same, but the agent saw the op or function that made it.
   kUnsized,   // Known only from its free.
+};
+
+// Whether a buffer ever left the kernel that made it.
+enum class Reach : uint8_t {
+  kUnknown,
+  kNotYetOutput,  // A graph's kernel made it, and those log each output.
+  kPassedOn,
+  kOneKernel,
 };
 
 struct Buffer {
@@ -36,8 +45,11 @@ struct Buffer {
   KernelId later_name{};
   PlaceId place{};
   ShapeId shape{};
+  BlockId block{};  // It has the size of this one, and came when that might.
   Dtype dtype{};
   Origin origin = Origin::kTensor;
+  Phase phase = Phase::kUnknown;
+  Reach reach = Reach::kUnknown;
   int8_t special_step_id = 0;  // -1 to -6, or 0.
   bool free_logged = false;
   bool superseded = false;  // Not freed: it goes on in a corrected entry.

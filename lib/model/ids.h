@@ -20,6 +20,7 @@ using KernelId = NameId<struct KernelName>;
 using AllocatorId = NameId<struct AllocatorName>;
 using ShapeId = NameId<struct ShapeName>;
 using PlaceId = NameId<struct PlaceName>;  // A line of the user's code, and a layer.
+using BlockId = NameId<struct BlockName>;  // A block of XLA's temporaries.
 
 // The element for `id`, which is added if `items` is too short to have it.
 template <typename Item, typename Kind>

@@ -45,6 +45,20 @@ struct Remade {
   std::vector<SpanIndex> spans{};
 };
 
+struct JobVariable {
+  std::string name;
+  Bytes bytes = 0;
+  bool of_optimizer = false;
+  PlaceId place{};
+  TimeWindow life{};
+};
+
+// The first batch that was seen since a span began.
+struct SeenBatch {
+  SpanIndex span = 0;
+  int64_t size = 0;
+};
+
 struct InsideView {
   bool has_agent = false;  // Any fact shows it, since the first may be in a damaged part of the log.
   std::optional<uint32_t> pid;
@@ -53,6 +67,8 @@ struct InsideView {
   std::vector<HolderScan> scans;
   std::vector<Remade> traced_functions;
   std::vector<Remade> models;
+  std::vector<JobVariable> variables;  // Oldest first.
+  std::vector<SeenBatch> batches;
   std::set<std::pair<KernelId, PlaceId>> made_by_datasets;
 };
 

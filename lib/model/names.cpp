@@ -12,6 +12,11 @@ PlaceId Names::place(const Place& place) {
   return entry->second;
 }
 
+BlockId Names::add_block(XlaBlock block) {
+  blocks_.push_back(std::move(block));
+  return {static_cast<uint32_t>(blocks_.size() - 1)};
+}
+
 std::optional<std::vector<int64_t>> Names::operator[](ShapeId id) const {
   if (id.empty()) return std::nullopt;
   const std::string& bytes = shapes_[id.index - kScalar.index];

@@ -12,6 +12,7 @@
 #include "base/sizes.h"
 #include "base/string_table.h"
 #include "model/ids.h"
+#include "model/xla_block.h"
 
 namespace mlog {
 
@@ -23,7 +24,7 @@ struct Place {
   auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it.
 };
 
-// A log's kernels, allocators, places and shapes, each stored once.
+// A log's kernels, allocators, places, shapes and blocks, each stored once.
 class Names {
  public:
   KernelId kernel(std::string_view name) { return {kernels_.intern(name)}; }
@@ -32,6 +33,7 @@ class Names {
   KernelId label_by_size(Bytes requested);
   AllocatorId allocator(std::string_view name) { return {allocators_.intern(name)}; }
   PlaceId place(const Place& place);
+  BlockId add_block(XlaBlock block);
   ShapeId shape(std::span<const int64_t> dimensions) {
     if (dimensions.empty()) return kScalar;
     return {kScalar.index +
@@ -41,6 +43,7 @@ class Names {
   const std::string& operator[](KernelId id) const { return kernels_[id.index]; }
   const std::string& operator[](AllocatorId id) const { return allocators_[id.index]; }
   const Place& operator[](PlaceId id) const { return places_[id.index]; }
+  const XlaBlock& operator[](BlockId id) const { return blocks_[id.index]; }
   std::optional<std::vector<int64_t>> operator[](ShapeId id) const;
 
  private:
@@ -52,6 +55,7 @@ class Names {
   StringTable shapes_;
   std::deque<Place> places_{Place{}};
   std::map<Place, PlaceId> place_ids_{{Place{}, PlaceId{}}};
+  std::deque<XlaBlock> blocks_{XlaBlock{}};
 };
 
 }  // namespace mlog

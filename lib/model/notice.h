@@ -9,11 +9,17 @@
 #include "model/capture.h"
 #include "model/defect.h"
 #include "model/failure.h"
+#include "model/xla_plan.h"
 
 namespace mlog {
 
 struct HarmlessWarning {
   std::string allocator;
+};
+
+struct AllocatorLimit {
+  std::string allocator;
+  Bytes bytes = 0;
 };
 
 // A record of a kind newer than this program, kept whole so that `convert` loses nothing.
@@ -22,6 +28,6 @@ struct UnknownRecord {
 };
 
 using Notice = std::variant<Defect, Failure, FailedTensor, HarmlessWarning, CaptureStart, CaptureEnd, ProcessSwitch,
-                            AgentFact, UnknownRecord>;
+                            AgentFact, XlaPlan, AllocatorLimit, UnknownRecord>;
 
 }  // namespace mlog

@@ -35,6 +35,8 @@ class CountingSink final : public RecordSink {
             [&](const AgentFact& fact) {
               if (std::holds_alternative<fact::HostMemory>(fact)) ++result_.agent_samples;
             },
+            [](const XlaPlan&) {},
+            [](const AllocatorLimit&) {},
             [](const ProcessSwitch&) {},
             [](const CaptureStart&) {},
             [](const CaptureEnd&) {},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/ids.h"
+#include "model/phase.h"
 #include "model/record.h"
 
 namespace mlog {
@@ -16,10 +17,12 @@ struct Event {
   bool only_traced = false;  // No allocation record describes it. An output record may have named it.
   bool named_by_agent = false;
   bool guessed = false;  // A traced free that may be another buffer's. A second free of the key confirms it.
+  Phase phase = Phase::kUnknown;
   AllocatorId allocator{};
   KernelId kernel{};
   ShapeId shape{};
   PlaceId place{};
+  BlockId block{};
   Dtype dtype{};
   uint32_t thread = 0;
   int64_t step_id = 0;

@@ -1,6 +1,7 @@
 #include "replay/ledger.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tf/step_ids.h"
 
@@ -38,9 +39,11 @@ void Ledger::apply(const Event& event) {
     case RecordKind::kWrongGuess:
       mend_guess(event);
       break;
+    case RecordKind::kTraceRegion:
+      books_.on_region(event.allocator, event.requested);
+      break;
     case RecordKind::kStep:
     case RecordKind::kStepBoundary:
-    case RecordKind::kTraceRegion:
     case RecordKind::kTraceCreation:
     case RecordKind::kOpBegin:
     case RecordKind::kOpEnd:
@@ -54,7 +57,13 @@ void Ledger::allocate(const Event& event, Origin origin) {
   // A tensor without elements is logged without a buffer.
   if (event.id == 0 && event.bytes == 0) return;
   if (!admit(std::max(event.bytes, event.requested))) return;
-  const Buffer buffer = make_buffer(event, origin);
+  Buffer buffer = make_buffer(event, origin);
+  if (origin == Origin::kTensor && event.only_traced) {
+    buffer.reach = Reach::kPassedOn;  // An output record has named it.
+  } else if (origin == Origin::kTensor && event.step_id != kEagerStepId && !is_special_step_id(event.step_id)) {
+    buffer.reach = Reach::kNotYetOutput;
+    ++made_in_graphs_;
+  }
   books_.on_allocation(buffer);
   if (event.id == 0) return books_.on_untracked(buffer);
   if (event.traced) books_.on_traced(event.allocator, event.estimated);
@@ -72,6 +81,7 @@ void Ledger::output(const Event& event) {
     return;
   }
   Buffer* buffer = live_.find(event.allocator, event.id);
+  if (buffer != nullptr && std::exchange(buffer->reach, Reach::kPassedOn) == Reach::kNotYetOutput) ++output_in_graphs_;
   if (buffer == nullptr) {
     if (event.traced || !admit(std::max(event.bytes, event.requested))) return;
     books_.on_inferred(event.allocator, event.id);
@@ -83,6 +93,7 @@ void Ledger::output(const Event& event) {
     buffer->dtype = event.dtype;
     buffer->shape = event.shape;
     if (!event.place.empty()) buffer->place = event.place;
+    if (event.phase != Phase::kUnknown) buffer->phase = event.phase;
     buffer->site = books_.site_of(*buffer);
     books_.on_amend(before, *buffer);
   } else if (event.kernel != buffer->kernel) {
@@ -146,8 +157,18 @@ void Ledger::mend_guess(const Event& event) {
   survivor->counted_from = books_.position().time;
   survivor->freed = kNever;
   survivor->free_logged = false;
+  if (survivor->reach == Reach::kOneKernel) survivor->reach = Reach::kUnknown;
   live_.insert(event.traced_id, *survivor);
   books_.on_wrong_guess(*freed, *survivor);
+}
+
+bool Ledger::stayed_in_one_kernel(const Buffer& freed) const {
+  // TensorFlow's kernels output most of what they allocate. A log that shows far less has left its outputs out.
+  constexpr int64_t kMostMadeForEachOutput = 4;
+  if (freed.reach == Reach::kNotYetOutput) return output_in_graphs_ * kMostMadeForEachOutput > made_in_graphs_;
+  if (freed.reach == Reach::kPassedOn || freed.born <= running_call_.began) return false;
+  // Without records, a function's kernels cannot be told apart.
+  return !running_call_.is_function || output_in_graphs_ > 0 || !freed.block.empty();
 }
 
 // Bounding the sum of all sizes means that no total anywhere can overflow.
@@ -171,8 +192,10 @@ Buffer Ledger::make_buffer(const Event& event, Origin origin) const {
                 .kernel = event.kernel,
                 .place = event.place,
                 .shape = event.shape,
+                .block = event.block,
                 .dtype = event.dtype,
-                .origin = origin};
+                .origin = origin,
+                .phase = event.phase};
   if (event.traced) buffer.id = event.traced_id;
   if (is_special_step_id(event.step_id)) buffer.special_step_id = static_cast<int8_t>(event.step_id);
   return buffer;
@@ -200,6 +223,7 @@ std::optional<Buffer> Ledger::end(AllocatorId allocator, int64_t key, bool logge
     buffer->freed = books_.position().time;
     buffer->freed_span = books_.position().span;
     buffer->free_logged = logged;
+    if (stayed_in_one_kernel(*buffer)) buffer->reach = Reach::kOneKernel;
   }
   return buffer;
 }

@@ -6,6 +6,7 @@
 #include "replay/books/books.h"
 #include "replay/buffer_store.h"
 #include "replay/event.h"
+#include "replay/running_call.h"
 #include "tf/kernels.h"
 
 namespace mlog {
@@ -18,6 +19,8 @@ class Ledger {
 
   // The books must stand at this event.
   void apply(const Event& event);
+
+  void set_running_call(RunningCall call) { running_call_ = call; }
 
   const BufferStore& live() const { return live_; }
   std::vector<Buffer> take_live() { return live_.take_all(); }
@@ -32,6 +35,7 @@ class Ledger {
   void resize(Buffer& buffer, const Event& event);
   void mend_guess(const Event& event);
 
+  bool stayed_in_one_kernel(const Buffer& freed) const;
   bool admit(Bytes bytes);
   Buffer make_buffer(const Event& event, Origin origin) const;
   void open(int64_t key, Buffer buffer);
@@ -44,6 +48,10 @@ class Ledger {
   BufferStore live_;
   BufferStore guessed_;  // Freed by a guess that is not yet confirmed.
   std::map<std::tuple<AllocatorId, int64_t, KernelId>, int64_t> pending_deferred_frees_;
+  RunningCall running_call_;
+  // Of the buffers that graphs' kernels made: how many there were, and how many of them were output.
+  int64_t made_in_graphs_ = 0;
+  int64_t output_in_graphs_ = 0;
   Bytes admitted_bytes_ = 0;
   int64_t overflowing_sizes_ = 0;
 };

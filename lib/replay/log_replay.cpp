@@ -6,6 +6,7 @@
 #include "replay/defects.h"
 #include "replay/failure_log.h"
 #include "replay/steps/markers.h"
+#include "tf/bfc.h"
 
 namespace mlog {
 namespace {
@@ -63,6 +64,7 @@ Run LogReplay::finish(const ReadResult& input) {
   Coverage coverage = assess_coverage(names_, run_.accounts.all, run_.steps, run_.lifetimes.buffers);
   run_.accounts.reported = std::move(coverage.reported);
   std::ranges::move(coverage.warnings, std::back_inserter(run_.warnings));
+  note_limits();
   mark_lower_bounds(run_.accounts, run_.warnings, names_);
   std::ranges::move(assess_markers(run_.steps), std::back_inserter(run_.warnings));
   if (unknown_records_ > 0) {
@@ -88,13 +90,13 @@ void LogReplay::on_next_run() {
 // Every run is replayed, since `oom` names the buffers behind the failures of all.
 void LogReplay::begin_run() {
   if (options_.run && *options_.run != run_.run_count) {
-    current_.emplace(names_, traits_, options_.steps, unobserved_, run_.failures, facts_);
+    current_.emplace(names_, traits_, options_.steps, unobserved_, run_.failures, facts_, programs_);
     return;
   }
   if (run_.run_count > 1) {
     for (BufferObserver* observer : options_.books.observers) observer->on_next_run();
   }
-  current_.emplace(names_, traits_, options_.steps, options_.books, run_.failures, facts_);
+  current_.emplace(names_, traits_, options_.steps, options_.books, run_.failures, facts_, programs_);
 }
 
 void LogReplay::end_run(bool is_last) {
@@ -159,6 +161,23 @@ void LogReplay::take(AgentFact fact) {
   }
   facts_.push_back(std::move(fact));
   splitter_.push({.kind = RecordKind::kFactPlace});
+}
+
+void LogReplay::take(const AllocatorLimit& limit) {
+  if (limit.bytes > 0 && is_valid_size(limit.bytes)) limits_[limit.allocator] = limit.bytes;
+}
+
+// The later sources are the more exact.
+void LogReplay::note_limits() {
+  for (const AllocatorId allocator : run_.accounts.reported) {
+    Account& account = run_.accounts.all[allocator.index];
+    if (const auto told = limits_.find(names_[allocator]); told != limits_.end()) account.limit = told->second;
+    if (is_whole_pool(account.regions)) account.limit = account.regions.first;
+    for (const LoggedFailure& logged : run_.failures) {
+      const bool is_its_own = logged.run == run_.number && logged.failure.allocator == names_[allocator];
+      if (is_its_own && logged.failure.limit) account.limit = logged.failure.limit->bytes;
+    }
+  }
 }
 
 void LogReplay::set_refusals_aside() {

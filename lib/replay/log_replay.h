@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -36,8 +37,11 @@ class LogReplay final : public RecordSink, RunSink {
   void take(CaptureEnd end);
   void take(ProcessSwitch /*next*/) {}
   void take(AgentFact fact);
+  void take(XlaPlan plan) { programs_.add(std::move(plan)); }
+  void take(const AllocatorLimit& limit);
 
   void set_refusals_aside();
+  void note_limits();
   void assess_writers();
 
   ReplayOptions options_;
@@ -46,6 +50,8 @@ class LogReplay final : public RecordSink, RunSink {
   TraitsByKernel traits_;
   Run run_;
   RunSplitter splitter_{*this};
+  XlaJoin programs_{names_};
+  std::map<std::string, Bytes> limits_;  // By allocator.
   std::optional<RunReplay> current_;
   std::deque<AgentFact> facts_;
   bool agent_has_started_ = false;

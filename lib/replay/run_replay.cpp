@@ -17,10 +17,11 @@ void put_in_order_of_birth(std::vector<Buffer>& buffers) {
 }  // namespace
 
 RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books,
-                     std::vector<LoggedFailure>& failures, std::deque<AgentFact>& facts)
+                     std::vector<LoggedFailure>& failures, std::deque<AgentFact>& facts, XlaJoin& programs)
     : step_options_(steps),
       failures_(failures),
       facts_(facts),
+      programs_(programs),
       merger_(names, *this),
       spans_(names, traits, steps),
       books_(names, books, spans_),
@@ -35,9 +36,13 @@ void RunReplay::on_event(const Event& event) {
   if (event.kind == RecordKind::kOpBegin || event.kind == RecordKind::kOpEnd) return agent_.on_op(event);
   ++now_;
   const SpanIndex owner = spans_.place(event, now_);
-  if (!agent_.is_present()) return apply(event, owner);
+  const bool may_be_block = event.kind == RecordKind::kTraceAllocation && programs_.has_size(event.requested);
+  const bool is_input = event.is_allocation_record() && spans_.is_in_dataset_call(event, owner);
+  if (!agent_.is_present() && !may_be_block && !is_input) return apply(event, owner);
   Event annotated = event;
-  agent_.annotate(annotated);
+  if (agent_.is_present()) agent_.annotate(annotated);
+  if (may_be_block) annotated.block = agent_.find_block(programs_, event.requested);
+  if (is_input && annotated.phase == Phase::kUnknown) annotated.phase = Phase::kInput;
   apply(annotated, owner);
 }
 

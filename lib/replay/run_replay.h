@@ -18,7 +18,7 @@ namespace mlog {
 class RunReplay final : private EventSink {
  public:
   RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books,
-            std::vector<LoggedFailure>& failures, std::deque<AgentFact>& facts);
+            std::vector<LoggedFailure>& failures, std::deque<AgentFact>& facts, XlaJoin& programs);
 
   void push(const Event& event) { merger_.push(event); }
   // Lets through the events that are still held back.
@@ -36,6 +36,7 @@ class RunReplay final : private EventSink {
   const StepOptions& step_options_;
   std::vector<LoggedFailure>& failures_;
   std::deque<AgentFact>& facts_;  // One for each kFactPlace that is still on its way.
+  XlaJoin& programs_;
   TraceMerger merger_;
   SpanTracker spans_;
   Books books_;

@@ -12,6 +12,7 @@ AllocatorTraits allocator_traits(std::string_view name) {
           .pinned_host_memory = contains(name, "host_bfc"),
           .xla_compilation = xla_compilation,
           .traces_only_large = name == "mklcpu",
+          .is_bfc = contains(name, "bfc"),
           .holds_memory = !xla_compilation && !scoped_allocator_field};
 }
 

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/sizes.h"
+#include "model/account.h"
 #include "model/failure.h"
 
 namespace mlog {
@@ -36,6 +37,14 @@ constexpr Bytes chunk_size_for(Bytes requested, std::optional<Bytes> available) 
   const bool is_split = *available >= 2 * rounded || *available - rounded >= kMostPadding;
   if (is_split) return rounded;
   return *available;
+}
+
+// A pool that grows takes regions of this size, and then of twice as much each time.
+constexpr Bytes kFirstRegion = 2 * kMiB;
+
+// Whether the allocator took its whole limit at once, as it does on a GPU by default.
+inline bool is_whole_pool(const PoolRegions& regions) {
+  return regions.count == 1 && !std::has_single_bit(static_cast<uint64_t>(regions.first));
 }
 
 // Whether a dump has all the bins, and they count the chunks in use too. Up to TensorFlow 1.3 they do not.

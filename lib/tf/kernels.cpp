@@ -14,6 +14,7 @@ KernelTraits kernel_traits(std::string_view name) {
       .pass_through = leaf.starts_with("Identity") || leaf.starts_with('_') || leaf == "read",
       .variable_to_assign = name.starts_with("assignvariableop_") && name.ends_with("_resource"),
       .carries_input = name == "remotecall_target" || name == "MultiDeviceIteratorGetNextFromShard",
+      .fetches_batch = leaf.starts_with("IteratorGetNext"),
   };
 }
 

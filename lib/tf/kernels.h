@@ -17,6 +17,7 @@ struct KernelTraits {
   bool pass_through = false;        // Identity and its like, whose name tells the user nothing.
   bool variable_to_assign = false;  // The arguments of the call that gives new variables their first values.
   bool carries_input = false;       // The call fetches a batch for another device.
+  bool fetches_batch = false;
 };
 
 KernelTraits kernel_traits(std::string_view name);

@@ -41,6 +41,14 @@ Environment with_memory_logging(Environment environment, const LoggingOptions& o
   return environment;
 }
 
+std::optional<Bytes> cpu_bfc_limit(const Environment& environment) {
+  const auto setting = environment.find("TF_CPU_BFC_MEM_LIMIT_IN_MB");
+  if (setting == environment.end()) return std::nullopt;
+  const std::optional<uint32_t> mebibytes = parse_integer<uint32_t>(setting->second);
+  if (!mebibytes) return std::nullopt;
+  return *mebibytes * kMiB;
+}
+
 bool logs_thread_ids(const Environment& environment) {
   const auto setting = environment.find("TF_CPP_LOG_THREAD_ID");
   return setting != environment.end() && parse_integer<int>(setting->second).value_or(0) != 0;

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "base/sizes.h"
 
 namespace mlog {
 
@@ -27,6 +30,8 @@ struct LoggingOptions {
 // The user's environment, with the logging switched on.
 Environment with_memory_logging(Environment environment, const LoggingOptions& options);
 
+// The limit that the environment sets for the CPU's BFC allocator.
+std::optional<Bytes> cpu_bfc_limit(const Environment& environment);
 // Whether the user has the thread ids on, which recording adds to every message.
 bool logs_thread_ids(const Environment& environment);
 // The TF_CPP_MIN_LOG_LEVEL that the user asked for, and that recording has to override.

@@ -42,6 +42,7 @@ void fill_fact(const fact::OpSite& site, pb::Record& record) {
   message.set_layer(valid_utf8(site.layer));
   message.set_loop(site.loop);
   message.set_gradient(site.gradient);
+  message.set_optimizer(site.optimizer);
 }
 
 void fill_fact(const fact::Graph& graph, pb::Record& record) {
@@ -90,6 +91,20 @@ void fill_fact(const fact::Holder& holder, pb::Record& record) {
   for (const uint64_t address : holder.addresses) message.add_address(address);
   message.set_array_bytes(holder.array_bytes);
 }
+
+void fill_fact(const fact::Variable& variable, pb::Record& record) {
+  pb::Variable& message = *record.mutable_variable();
+  message.set_id(variable.id);
+  message.set_name(valid_utf8(variable.name));
+  message.set_bytes(variable.bytes);
+  message.set_of_optimizer(variable.of_optimizer);
+  message.set_source(valid_utf8(variable.source));
+  message.set_layer(valid_utf8(variable.layer));
+}
+
+void fill_fact(const fact::VariableGone& gone, pb::Record& record) { record.mutable_variable_gone()->set_id(gone.id); }
+
+void fill_fact(const fact::Batch& batch, pb::Record& record) { record.mutable_batch()->set_size(batch.size); }
 
 }  // namespace
 

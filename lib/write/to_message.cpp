@@ -175,6 +175,29 @@ void fill(const ProcessSwitch& next, pb::Record& record) { record.mutable_proces
 
 void fill(const AgentFact& fact, pb::Record& record) { fill_agent_message(fact, record); }
 
+void fill(const XlaPlan& plan, pb::Record& record) {
+  pb::XlaBlock& block = *record.mutable_xla_block();
+  block.set_module(valid_utf8(plan.module));
+  block.set_bytes(plan.bytes);
+  block.set_shares_size(plan.shares_size);
+  for (const XlaValue& value : plan.values) {
+    pb::XlaBlock::Value& message = *block.add_value();
+    message.set_op_name(valid_utf8(value.op_name));
+    message.set_used_by(valid_utf8(value.used_by));
+    message.set_opcode(valid_utf8(value.opcode));
+    message.set_dtype(to_data_type(value.dtype));
+    if (value.shape) fill_shape(*value.shape, *message.mutable_shape());
+    message.set_bytes(value.bytes);
+    message.set_made_at(value.made_at);
+    message.set_freed_at(value.freed_at);
+  }
+}
+
+void fill(const AllocatorLimit& limit, pb::Record& record) {
+  record.mutable_allocator_limit()->set_allocator_name(valid_utf8(limit.allocator));
+  record.mutable_allocator_limit()->set_bytes(limit.bytes);
+}
+
 void fill(const UnknownRecord& unknown, pb::Record& record) {
   static_cast<void>(record.ParseFromString(unknown.bytes));
 }

@@ -12,7 +12,8 @@ namespace mlog {
 namespace {
 
 // A line goes to the first that takes it.
-constexpr std::array kTextForms{&kHarmlessWarningForm, &kBfcDumpForm, &kKernelErrorForm, &kXlaErrorForm};
+constexpr std::array kTextForms{&kHarmlessWarningForm, &kBfcDumpForm, &kKernelErrorForm, &kXlaErrorForm,
+                                &kDeviceSizeForm};
 
 // A log with a new label on each line must not fill memory.
 constexpr size_t kMostFailingProcesses = 1024;

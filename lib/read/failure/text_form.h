@@ -55,5 +55,6 @@ extern const TextForm kHarmlessWarningForm;
 extern const TextForm kBfcDumpForm;
 extern const TextForm kKernelErrorForm;
 extern const TextForm kXlaErrorForm;
+extern const TextForm kDeviceSizeForm;
 
 }  // namespace mlog

@@ -18,7 +18,7 @@ LoopKind to_loop_kind(pb::Loop::Kind kind) {
 }
 
 fact::OpSite to_fact(const pb::OpSite& site) {
-  return {site.id(), site.op(), site.source(), site.layer(), site.loop(), site.gradient()};
+  return {site.id(), site.op(), site.source(), site.layer(), site.loop(), site.gradient(), site.optimizer()};
 }
 
 fact::Graph to_fact(const pb::Graph& message) {
@@ -46,6 +46,11 @@ fact::Holder to_fact(const pb::Holder& holder) {
           within_bounds(holder.array_bytes())};
 }
 
+fact::Variable to_fact(const pb::Variable& variable) {
+  return {variable.id(),           variable.name(),   within_bounds(variable.bytes()),
+          variable.of_optimizer(), variable.source(), variable.layer()};
+}
+
 }  // namespace
 
 std::optional<AgentFact> to_agent_fact(const pb::Record& record) {
@@ -55,6 +60,9 @@ std::optional<AgentFact> to_agent_fact(const pb::Record& record) {
   if (record.has_graph()) return to_fact(record.graph());
   if (record.has_loop()) return to_fact(record.loop());
   if (record.has_holder()) return to_fact(record.holder());
+  if (record.has_variable()) return to_fact(record.variable());
+  if (record.has_variable_gone()) return fact::VariableGone{record.variable_gone().id()};
+  if (record.has_batch()) return fact::Batch{within_bounds(record.batch().size())};
   if (record.has_end_of_data()) return fact::EndOfData{record.end_of_data().loop()};
   if (record.has_model_made()) return fact::ModelMade{record.model_made().source()};
   if (record.has_agent_start()) return fact::AgentStart{record.agent_start().pid(), record.agent_start().python()};

@@ -45,6 +45,12 @@ Failure to_failure(const pb::AllocationFailure& message) {
   return failure;
 }
 
+std::vector<int64_t> dimensions_of(const pb::tensorflow::TensorShapeProto& shape) {
+  std::vector<int64_t> dimensions;
+  for (const auto& dimension : shape.dim()) dimensions.push_back(dimension.size());
+  return dimensions;
+}
+
 FailedTensor to_failed_tensor(const pb::FailedTensor& message) {
   FailedTensor tensor;
   tensor.allocator = message.allocator_name();
@@ -52,11 +58,24 @@ FailedTensor to_failed_tensor(const pb::FailedTensor& message) {
   tensor.dtype = {message.dtype()};
   tensor.line = message.line();
   if (message.has_bytes() && is_valid_size(message.bytes())) tensor.bytes = message.bytes();
-  if (message.has_shape()) {
-    tensor.shape.emplace();
-    for (const auto& dimension : message.shape().dim()) tensor.shape->push_back(dimension.size());
-  }
+  if (message.has_shape()) tensor.shape = dimensions_of(message.shape());
   return tensor;
+}
+
+XlaPlan to_xla_plan(const pb::XlaBlock& block) {
+  XlaPlan plan{block.module(), block.bytes(), block.shares_size()};
+  for (const pb::XlaBlock::Value& value : block.value()) {
+    plan.values.push_back({value.op_name(),
+                           value.used_by(),
+                           value.opcode(),
+                           {value.dtype()},
+                           std::nullopt,
+                           value.bytes(),
+                           value.made_at(),
+                           value.freed_at()});
+    if (value.has_shape()) plan.values.back().shape = dimensions_of(value.shape());
+  }
+  return plan;
 }
 
 DefectKind to_defect_kind(pb::Defect::Kind kind) {
@@ -128,6 +147,10 @@ bool deliver_notice(std::string_view record, RecordSink& sink) {
     sink.on_notice(CaptureEnd{end.exit_code(), end.signal(), end.stopped_after_steps()});
   } else if (message.has_process_switch()) {
     sink.on_notice(ProcessSwitch{message.process_switch().process()});
+  } else if (message.has_xla_block()) {
+    sink.on_notice(to_xla_plan(message.xla_block()));
+  } else if (message.has_allocator_limit()) {
+    sink.on_notice(AllocatorLimit{message.allocator_limit().allocator_name(), message.allocator_limit().bytes()});
   } else if (std::optional<AgentFact> fact = to_agent_fact(message)) {
     sink.on_notice(std::move(*fact));
   } else {

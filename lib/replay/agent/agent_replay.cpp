@@ -17,6 +17,9 @@ void AgentReplay::on_fact(const AgentFact& fact) {
                  [&](const fact::Holder& holder) {
                    holders_.add(holder, ledger_.live(), books_.position().time, view_.scans);
                  },
+                 [&](const fact::Variable& variable) { add(variable); },
+                 [&](const fact::VariableGone& gone) { remove(gone); },
+                 [&](const fact::Batch& batch) { note_batch(batch.size); },
                  [](const fact::Iteration&) {},  // It is an event of its own, for the spans.
                  [](const fact::HookFailure&) {},
                  [](const fact::LogLevel&) {},
@@ -32,6 +35,28 @@ void AgentReplay::define(const fact::OpSite& site) {
   }
 }
 
+void AgentReplay::add(const fact::Variable& variable) {
+  variable_by_id_[variable.id] = view_.variables.size();
+  view_.variables.push_back({variable.name,
+                             variable.bytes,
+                             variable.of_optimizer,
+                             names_.place({variable.source, variable.layer}),
+                             {books_.position().time}});
+}
+
+void AgentReplay::remove(const fact::VariableGone& gone) {
+  const auto known = variable_by_id_.find(gone.id);
+  if (known != variable_by_id_.end()) view_.variables[known->second].life.last = books_.position().time;
+}
+
+void AgentReplay::note_batch(int64_t size) {
+  // Only the first steps' batches are asked for, and the loops before those may be long.
+  constexpr size_t kMostBatches = 100'000;
+  std::vector<SeenBatch>& batches = view_.batches;
+  const bool is_first_in_span = batches.empty() || batches.back().span != spans_.current();
+  if (size > 0 && is_first_in_span && batches.size() < kMostBatches) batches.push_back({spans_.current(), size});
+}
+
 void AgentReplay::count(std::vector<Remade>& list, RemadeIndex& index, std::string_view name,
                         const std::string& source) const {
   const auto [entry, added] = index.try_emplace({std::string(name), source}, list.size());
@@ -40,15 +65,31 @@ void AgentReplay::count(std::vector<Remade>& list, RemadeIndex& index, std::stri
 }
 
 void AgentReplay::on_op(const Event& event) {
-  if (event.kind == RecordKind::kOpEnd) return attribution_.end_op(event.thread);
-  const JobCode::Site site = code_.site(static_cast<OpSiteId>(event.id));
-  attribution_.begin_op(event.thread, site);
-  spans_.loops().on_op(site.loop, site.traits, spans_.progress());
+  if (event.kind == RecordKind::kOpEnd) {
+    attribution_.end_op(event.thread);
+  } else {
+    const JobCode::Site site = code_.site(static_cast<OpSiteId>(event.id));
+    attribution_.begin_op(event.thread, site, books_.position().time);
+    spans_.loops().on_op(site.loop, site.traits, spans_.progress());
+  }
+  ledger_.set_running_call(attribution_.latest_call());
 }
 
 void AgentReplay::annotate(Event& event) {
   attribution_.apply(event);
   host_.on_event(event);
+  if (event.first_output && traits_[event.kernel].fetches_batch) {
+    const std::vector<int64_t> shape = names_[event.shape].value_or(std::vector<int64_t>());
+    if (!shape.empty()) note_batch(shape.front());
+  }
+}
+
+BlockId AgentReplay::find_block(XlaJoin& programs, Bytes requested) {
+  const JobCode::Site* function = attribution_.latest_function();
+  if (function != nullptr) return programs.find(requested, code_, function->graph);
+  // An eager op's result may happen to have the size.
+  if (attribution_.latest_call().began != kNever) return {};
+  return programs.find(requested, code_, nullptr);
 }
 
 InsideView AgentReplay::finish() {

@@ -10,12 +10,17 @@ namespace {
 // More than a server has threads. Beyond it, the oldest must have lost their ends.
 constexpr size_t kMostRunningOps = 256;
 
+void set_maker(Event& event, const Maker& maker) {
+  event.place = maker.place;
+  event.phase = maker.phase;
+}
+
 }  // namespace
 
-void Attribution::begin_op(uint32_t thread, const JobCode::Site& site) {
+void Attribution::begin_op(uint32_t thread, const JobCode::Site& site, Time now) {
   if (running_.size() == kMostRunningOps) running_.erase(running_.begin());
-  running_.push_back({thread, site});
-  if (site.traits.uses_iterator) input_place_ = site.place;
+  running_.push_back({thread, site, now});
+  if (site.traits.uses_iterator) input_place_ = site.maker.place;
 }
 
 void Attribution::end_op(uint32_t thread) {
@@ -28,17 +33,14 @@ void Attribution::apply(Event& event) {
   const bool is_output = event.kind == RecordKind::kTensorOutput;
   if (!is_output && !event.is_allocation_record() && event.kind != RecordKind::kTraceAllocation) return;
   const JobCode::Site* own_op = op_on(event.thread);
-  event.place = place_of_node(event, own_op);
+  set_maker(event, maker_of_node(event, own_op));
   // oneDNN runs a kernel of its own in an eager op's place, and that is the name in the record.
   const bool is_eager_kernel = event.step_id == kEagerStepId && own_op != nullptr && own_op->graph == nullptr;
   if (is_eager_kernel && !own_op->kernel.empty()) event.kernel = own_op->kernel;
   // An output may be an argument, which was made anywhere.
   if (!event.place.empty() || is_output) return;
-  if (own_op == nullptr) {
-    event.place = place_by_thread(event);
-    return;
-  }
-  event.place = own_op->place;
+  if (own_op == nullptr) return set_maker(event, maker_by_thread(event));
+  set_maker(event, own_op->maker);
   if (!event.only_traced || own_op->kernel.empty()) return;
   event.kind = RecordKind::kTraceAllocation;
   event.named_by_agent = true;
@@ -50,6 +52,11 @@ const JobCode::Site* Attribution::op_on(uint32_t thread) const {
     if (running_[i].thread == thread) return &running_[i].site;
   }
   return nullptr;
+}
+
+RunningCall Attribution::latest_call() const {
+  if (running_.empty()) return {};
+  return {running_.back().began, running_.back().site.graph != nullptr};
 }
 
 const JobCode::Site* Attribution::latest_function() const {
@@ -66,7 +73,7 @@ bool Attribution::is_dataset_call(const Event& event) {
   return slot == event.step_id;
 }
 
-PlaceId Attribution::place_of_node(const Event& event, const JobCode::Site* own_op) {
+Maker Attribution::maker_of_node(const Event& event, const JobCode::Site* own_op) {
   const bool named_by_output = event.only_traced && event.kind == RecordKind::kTensorAllocation;
   if (!is_function_call_id(event.step_id) && !named_by_output) return {};
   // A tf.function that takes *args names them as tf.data does, so its graph gets a second look below.
@@ -75,36 +82,37 @@ PlaceId Attribution::place_of_node(const Event& event, const JobCode::Site* own_
   }
   if (own_op != nullptr) {
     if (own_op->graph == nullptr) return {};
-    return code_.place_in(*own_op->graph, event.kernel);
+    return code_.maker_in(*own_op->graph, event.kernel);
   }
   for (size_t i = running_.size(); i-- > 0;) {
     if (running_[i].site.graph == nullptr) continue;
-    const PlaceId place = code_.place_in(*running_[i].site.graph, event.kernel);
-    if (place.empty()) continue;
-    roles_[event.thread] = Role::kKernels;
-    return place;
+    const Maker maker = code_.maker_in(*running_[i].site.graph, event.kernel);
+    if (maker.place.empty()) continue;
+    work_by_thread_[event.thread] = ThreadWork::kKernels;
+    return maker;
   }
   // A dataset's function that ignores its argument does not log it.
   if (!is_function_call_id(event.step_id)) return {};
   return for_dataset(event, code_.place_in_datasets(event.kernel));
 }
 
-PlaceId Attribution::for_dataset(const Event& event, PlaceId place) {
-  if (!place.empty()) made_by_datasets_.emplace(event.kernel, place);
-  return place;
+Maker Attribution::for_dataset(const Event& event, PlaceId place) {
+  if (place.empty()) return {};
+  made_by_datasets_.emplace(event.kernel, place);
+  return {place, Phase::kInput};
 }
 
 // A thread of TensorFlow's works either for the call that Python is waiting on, or for the input pipeline.
-PlaceId Attribution::place_by_thread(const Event& event) {
+Maker Attribution::maker_by_thread(const Event& event) {
   if (is_dataset_call(event)) return for_dataset(event, input_place_);
-  Role& role = roles_[event.thread];
+  ThreadWork& work = work_by_thread_[event.thread];
   // tf.data makes its tensors outside any kernel, and they are logged as unknown.
   const bool is_plain_tensor = !event.only_traced && event.step_id == kUnknownStepId;
-  if (role == Role::kUnknown && is_plain_tensor && !input_place_.empty()) role = Role::kInput;
-  if (role == Role::kInput) return for_dataset(event, input_place_);
-  if (const JobCode::Site* function = latest_function()) return function->place;
+  if (work == ThreadWork::kUnknown && is_plain_tensor && !input_place_.empty()) work = ThreadWork::kInput;
+  if (work == ThreadWork::kInput) return for_dataset(event, input_place_);
+  if (const JobCode::Site* function = latest_function()) return function->maker;
   if (running_.empty()) return {};
-  return running_.back().site.place;
+  return running_.back().site.maker;
 }
 
 }  // namespace mlog

@@ -7,6 +7,7 @@
 
 #include "replay/agent/job_code.h"
 #include "replay/event.h"
+#include "replay/running_call.h"
 #include "tf/kernels.h"
 
 namespace mlog {
@@ -17,10 +18,15 @@ class Attribution {
  public:
   Attribution(JobCode& code, TraitsByKernel& traits) : code_(code), traits_(traits) {}
 
-  void begin_op(uint32_t thread, const JobCode::Site& site);
+  void begin_op(uint32_t thread, const JobCode::Site& site, Time now);
   void end_op(uint32_t thread);
-  // Fills in the place, and names a buffer that only the trace shows.
+  // Fills in the place and the phase, and names a buffer that only the trace shows.
   void apply(Event& event);
+
+  // Of the op or function that began last and has not ended.
+  RunningCall latest_call() const;
+  // Null if no function is running.
+  const JobCode::Site* latest_function() const;
 
   const std::set<std::pair<KernelId, PlaceId>>& made_by_datasets() const { return made_by_datasets_; }
 
@@ -28,21 +34,21 @@ class Attribution {
   struct RunningOp {
     uint32_t thread;
     JobCode::Site site;
+    Time began;
   };
   // What a thread of TensorFlow's own has been seen to do.
-  enum class Role : uint8_t { kUnknown, kInput, kKernels };
+  enum class ThreadWork : uint8_t { kUnknown, kInput, kKernels };
 
   const JobCode::Site* op_on(uint32_t thread) const;
-  const JobCode::Site* latest_function() const;
   bool is_dataset_call(const Event& event);
-  PlaceId place_of_node(const Event& event, const JobCode::Site* own_op);
-  PlaceId for_dataset(const Event& event, PlaceId place);
-  PlaceId place_by_thread(const Event& event);
+  Maker maker_of_node(const Event& event, const JobCode::Site* own_op);
+  Maker for_dataset(const Event& event, PlaceId place);
+  Maker maker_by_thread(const Event& event);
 
   JobCode& code_;
   TraitsByKernel& traits_;
   std::vector<RunningOp> running_;  // Oldest first.
-  IntegerMap<uint32_t, Role> roles_;
+  IntegerMap<uint32_t, ThreadWork> work_by_thread_;
   std::set<std::pair<KernelId, PlaceId>> made_by_datasets_;
   PlaceId input_place_;  // Where a dataset was last iterated.
   // The ids of tf.data's recent calls. A newer one takes an older one's slot.

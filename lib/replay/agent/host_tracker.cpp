@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/text.h"
 #include "tf/allocators.h"
 
 namespace mlog {
@@ -60,7 +59,7 @@ HostTracker::Pool& HostTracker::pool_of(AllocatorId allocator) {
   pool.residency = Residency::kElsewhere;
   if (traits.pinned_host_memory) {
     pool.residency = Residency::kFromTheStart;
-  } else if (traits.traces_only_large || (traits.on_cpu && contains(names_[allocator], "bfc"))) {
+  } else if (traits.traces_only_large || (traits.on_cpu && traits.is_bfc)) {
     pool.residency = Residency::kOnceUsed;
   } else if (traits.on_cpu) {
     pool.residency = Residency::kWhileLive;

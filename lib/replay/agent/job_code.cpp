@@ -20,10 +20,19 @@ std::string_view without_branch(std::string_view inner_name) {
   return (*rest)[0];
 }
 
+Phase phase_of(const fact::OpSite& site, const OpTraits& traits) {
+  if (site.gradient) return Phase::kBackward;
+  if (site.optimizer) return Phase::kUpdate;
+  if (python_name_of(site.op)) return Phase::kInFunction;
+  if (traits.uses_iterator) return Phase::kInput;
+  if (traits.updates_weights) return Phase::kUpdate;
+  return Phase::kForward;
+}
+
 }  // namespace
 
 void JobCode::define(const fact::OpSite& site) {
-  Site known{.place = names_.place({site.source, site.layer}), .loop = site.loop};
+  Site known{.loop = site.loop};
   if (const std::optional<std::string_view> function = python_name_of(site.op)) {
     known.kernel = names_.kernel(*function);
     known.graph = &graphs_[site.op];
@@ -33,6 +42,7 @@ void JobCode::define(const fact::OpSite& site) {
     known.traits = op_traits(site.op);
   }
   if (site.gradient) known.traits.gradient = true;
+  known.maker = {names_.place({site.source, site.layer}), phase_of(site, known.traits)};
   sites_[site.id] = known;
 }
 
@@ -40,18 +50,19 @@ void JobCode::define(const fact::Graph& part) {
   Graph& graph = graphs_[part.function];
   for (const fact::GraphNode& node : part.nodes) {
     const Site own = site(node.site);
-    Graph::Node added{own.place, {}};
+    Graph::Node added{own.maker, {}};
     graph.traits.add(own.traits);
     graph.traits.add({.gradient = kernel_traits(node.name).gradient});
     for (const std::string& name : node.callees) {
       const Graph& callee = graphs_[name];
       added.callees.push_back(&callee);
       graph.traits.add(callee.traits);
+      if (graph.callees.insert(&callee).second) graph.callees.insert(callee.callees.begin(), callee.callees.end());
     }
     if (is_dataset_function(part.function)) datasets_.nodes[node.name] = added;
     graph.nodes[node.name] = std::move(added);
   }
-  datasets_.place_by_kernel.clear();
+  datasets_.maker_by_kernel.clear();
 }
 
 JobCode::Site JobCode::site(OpSiteId id) const {
@@ -60,8 +71,14 @@ JobCode::Site JobCode::site(OpSiteId id) const {
   return found->second;
 }
 
-PlaceId JobCode::place_in(Graph& graph, KernelId kernel) const {
-  const auto [entry, added] = graph.place_by_kernel.try_emplace(kernel.index);
+JobCode::Graph* JobCode::graph_of(const std::string& function) {
+  const auto found = graphs_.find(function);
+  if (found == graphs_.end()) return nullptr;
+  return &found->second;
+}
+
+Maker JobCode::maker_in(Graph& graph, KernelId kernel) const {
+  const auto [entry, added] = graph.maker_by_kernel.try_emplace(kernel.index);
   int tries_left = kMostGraphsTried;
   if (added && names_[kernel].size() <= kLongestNodeName) entry.value() = find_node(graph, names_[kernel], tries_left);
   return entry->second;
@@ -69,8 +86,8 @@ PlaceId JobCode::place_in(Graph& graph, KernelId kernel) const {
 
 // An inlined node's name is that of the call, and then its own.
 // NOLINTNEXTLINE(misc-no-recursion): `tries_left` bounds it.
-PlaceId JobCode::find_node(const Graph& graph, std::string_view name, int& tries_left) const {
-  if (const auto node = graph.nodes.find(name); node != graph.nodes.end()) return node->second.place;
+Maker JobCode::find_node(const Graph& graph, std::string_view name, int& tries_left) const {
+  if (const auto node = graph.nodes.find(name); node != graph.nodes.end()) return node->second.maker;
   for (size_t end = name.rfind('/'); end != kNotFound && end > 0; end = name.rfind('/', end - 1)) {
     const auto call = graph.nodes.find(name.substr(0, end));
     if (call != graph.nodes.end())
@@ -80,18 +97,20 @@ PlaceId JobCode::find_node(const Graph& graph, std::string_view name, int& tries
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-PlaceId JobCode::find_in_callees(const Graph::Node& call, std::string_view inner_name, int& tries_left) const {
+Maker JobCode::find_in_callees(const Graph::Node& call, std::string_view inner_name, int& tries_left) const {
   for (const Graph* callee : call.callees) {
     if (tries_left == 0) break;
     --tries_left;
-    const PlaceId inner = find_node(*callee, inner_name, tries_left);
-    if (inner.empty()) continue;
+    Maker inner = find_node(*callee, inner_name, tries_left);
+    if (inner.place.empty()) continue;
     // The body of a loop's gradient is traced outside the layer that the loop belongs to.
-    const bool lost_its_layer = names_[inner].layer.empty() && !names_[call.place].layer.empty();
-    if (lost_its_layer) return call.place;
+    const bool lost_its_layer = names_[inner.place].layer.empty() && !names_[call.maker.place].layer.empty();
+    if (lost_its_layer) inner.place = call.maker.place;
+    // A function does not know that the backward pass, or an optimizer, calls it.
+    if (inner.phase == Phase::kForward) inner.phase = call.maker.phase;
     return inner;
   }
-  return call.place;
+  return call.maker;
 }
 
 }  // namespace mlog

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -8,26 +9,34 @@
 #include "base/hash_map.h"
 #include "model/agent_fact.h"
 #include "model/names.h"
+#include "model/phase.h"
 #include "tf/ops.h"
 
 namespace mlog {
+
+// Where an op was written, and what it is for.
+struct Maker {
+  PlaceId place{};
+  Phase phase = Phase::kUnknown;
+};
 
 // What the agent has said about the job's program: the places at which ops run, and the graphs of its functions.
 class JobCode {
  public:
   struct Graph {
     struct Node {
-      PlaceId place;
+      Maker maker;
       std::vector<const Graph*> callees;
     };
     std::map<std::string, Node, std::less<>> nodes;
     OpTraits traits;
-    IntegerMap<uint32_t, PlaceId> place_by_kernel;  // What has been looked up so far.
+    std::set<const Graph*> callees;               // At any depth.
+    IntegerMap<uint32_t, Maker> maker_by_kernel;  // What has been looked up so far.
   };
 
   struct Site {
     KernelId kernel{};  // The op's type, or the function's name in Python.
-    PlaceId place{};
+    Maker maker{};
     LoopId loop = kNoLoop;
     OpTraits traits{};
     Graph* graph = nullptr;  // Null unless it calls a function.
@@ -40,13 +49,15 @@ class JobCode {
 
   // A blank one if the agent has not defined it.
   Site site(OpSiteId id) const;
-  // Where the node was written that runs under this name. Both are empty if there is no such node.
-  PlaceId place_in(Graph& graph, KernelId kernel) const;
-  PlaceId place_in_datasets(KernelId kernel) { return place_in(datasets_, kernel); }
+  // Null if the agent has not reported it.
+  Graph* graph_of(const std::string& function);
+  // Of the node that runs under this name. Its place is empty if there is no such node.
+  Maker maker_in(Graph& graph, KernelId kernel) const;
+  PlaceId place_in_datasets(KernelId kernel) { return maker_in(datasets_, kernel).place; }
 
  private:
-  PlaceId find_node(const Graph& graph, std::string_view name, int& tries_left) const;
-  PlaceId find_in_callees(const Graph::Node& call, std::string_view inner_name, int& tries_left) const;
+  Maker find_node(const Graph& graph, std::string_view name, int& tries_left) const;
+  Maker find_in_callees(const Graph::Node& call, std::string_view inner_name, int& tries_left) const;
 
   Names& names_;
   IntegerMap<OpSiteId, Site> sites_;

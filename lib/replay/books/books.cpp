@@ -78,6 +78,12 @@ void Books::on_unmatched_trace_free(AllocatorId allocator) {
   if (books.totals.traced) books.ids.count_unmatched_free();
 }
 
+void Books::on_region(AllocatorId allocator, Bytes bytes) {
+  PoolRegions& regions = of(allocator).regions;
+  if (regions.count == 0) regions.first = bytes;
+  ++regions.count;
+}
+
 void Books::on_reported_peak(AllocatorId allocator, Bytes bytes, PeakTime time) {
   std::optional<ReportedPeak>& reported = of(allocator).reported_peak;
   if (reported && reported->bytes >= bytes) return;
@@ -139,7 +145,7 @@ void Books::close(Accounts& accounts, Lifetimes& lifetimes) {
   accounts.all.clear();
   for (AllocatorBooks& books : allocators_) {
     accounts.all.push_back({books.level.live(), books.has_buffers, books.level.peak(), books.reported_peak,
-                            books.totals, books.ids.census(), books.spans.take()});
+                            books.totals, books.ids.census(), books.spans.take(), books.regions});
   }
 }
 

@@ -37,6 +37,7 @@ class Books {
   void on_inferred(AllocatorId allocator, int64_t id);
   void on_unmatched_free(AllocatorId allocator, int64_t id);
   void on_unmatched_trace_free(AllocatorId allocator);
+  void on_region(AllocatorId allocator, Bytes bytes);
   void on_reported_peak(AllocatorId allocator, Bytes bytes, PeakTime time);
 
   // A buffer with an id begins, ends or changes.
@@ -57,6 +58,7 @@ class Books {
     IdCounter ids{};
     AllocationTotals totals{};
     std::optional<ReportedPeak> reported_peak{};
+    PoolRegions regions{};
     bool has_buffers = false;
   };
 

@@ -12,6 +12,7 @@
 #include "replay/steps/function_catalog.h"
 #include "replay/steps/loop_tracker.h"
 #include "tf/kernels.h"
+#include "tf/step_ids.h"
 
 namespace mlog {
 
@@ -25,6 +26,13 @@ class SpanTracker {
   // Opens a span, if the iteration could be a step.
   void place(const fact::Iteration& iteration, Time now);
   void finish();
+
+  // Whether tf.data runs the kernel of an event that has just been placed in `owner`.
+  bool is_in_dataset_call(const Event& event, SpanIndex owner) const {
+    if (!is_function_call_id(event.step_id)) return false;
+    if (spans_[owner].step_id == event.step_id) return spans_[owner].kind == SpanKind::kDatasetCall;
+    return dataset_calls_[0].contains(event.step_id);
+  }
 
   SpanIndex current() const { return current_; }
   // The latest span that could turn out to be a step.

@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
+from . import xla_flags
 from .channel import Channel
 from .log_level import LogLevel
 from .patching import Switch
@@ -31,6 +32,8 @@ class ImportWatch:
         self._hooks: Hooks | None = None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name in ("tensorflow", "jaxlib"):
+            xla_flags.join_with_scripts()
         if self._hooks is not None:
             self._switch.run(self._hooks.attach_to_loaded_modules)
         elif not self._began and name.startswith("tensorflow."):
@@ -46,4 +49,5 @@ class ImportWatch:
 
 def install() -> None:
     if not any(isinstance(finder, ImportWatch) for finder in sys.meta_path):
+        xla_flags.hide_from_script()
         sys.meta_path.insert(0, ImportWatch(Channel()))

@@ -50,11 +50,11 @@ class Graphs:
             traced = self._graphs[graph] = TracedGraph()
         if where.converted:
             where = self._before_conversion(op, where)
-        if GRADIENT_SCOPE not in name:
+        if GRADIENT_SCOPE not in name and not where.optimizer:
             forward = where.layer.for_gradient_of(where.source) if where.layer else None
             traced.layer_by_scope[name] = forward
             traced.layer_by_scope.setdefault(name.rpartition("/")[0], forward)
-        elif (layer := traced.forward_layer_of(name)) is not None:
+        elif not where.optimizer and (layer := traced.forward_layer_of(name)) is not None:
             where = where.in_layer(layer)
         callees = [op.get_attr(attribute).name for attribute in FUNCTION_ATTRIBUTES.get(kind, ())]
         traced.nodes.append((name, kind, where._replace(loop=None), callees))

@@ -25,6 +25,7 @@ class Hooks:
         self._ops = Switch("ops", channel)
         self._graphs = Switch("graphs", channel)
         self._keras = Switch("Keras", channel)
+        self._variables = Switch("variables", channel)
         self._attached: set[int] = set()
         # By module and the name in it that shows that it has loaded far enough.
         self._awaited: dict[tuple[str, str], Callable[[Any], None]] = {
@@ -32,6 +33,7 @@ class Hooks:
             ("tensorflow.python.framework.constant_op", "convert_to_eager_tensor"): self._attach_to_constants,
             ("tensorflow.python.framework.ops", "Graph"): self._attach_to_graphs,
             ("tensorflow.python.client.pywrap_tf_session", "TF_GraphToFunction_wrapper"): self._attach_to_c_api,
+            ("tensorflow.python.ops.resource_variable_ops", "UninitializedVariable"): self._attach_to_variables,
             **{(module, "CallbackList"): self._attach_to_callbacks for module in CALLBACK_MODULES},
             **{(module, "Layer"): self._attach_to_layers for module in LAYER_MODULES},
         }
@@ -63,6 +65,11 @@ class Hooks:
     def _attach_to_c_api(self, module: Any) -> None:
         wrap(module, "TF_GraphToFunction_wrapper", self._graphs, self._reporter.define_function)
         wrap(module, "TF_SessionRun_wrapper", self._ops, self._reporter.begin_session_run)
+
+    def _attach_to_variables(self, module: Any) -> None:
+        # The second is for variables that are loaded, or made while a function is traced.
+        for kind, method in (module.ResourceVariable, "_init_from_args"), (module.UninitializedVariable, "__init__"):
+            wrap(kind, method, self._variables, self._reporter.begin_variable, self._reporter.add_variable)
 
     def _attach_to_callbacks(self, module: Any) -> None:
         for name, phase in (("train", TRAIN), ("test", TEST), ("predict", PREDICT)):

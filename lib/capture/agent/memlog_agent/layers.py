@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import weakref
-from typing import Any, Iterable, NamedTuple
+from typing import Any, Iterable, NamedTuple, TypeVar
 
 from .user_code import UserCode
 
 # More tensors than one forward pass makes. It bounds a tape whose gradient is never taken.
 MOST_REMEMBERED_TENSORS = 100_000
+
+Note = TypeVar("Note")
 
 
 class Layer(NamedTuple):
@@ -25,19 +27,34 @@ def is_model(layer: object) -> bool:
     return any(kind.__name__ == "Model" for kind in type(layer).__mro__)
 
 
+def _note_while_alive(notes: dict[int, tuple[Note, weakref.ref[Any]]], owner: object, note: Note) -> None:
+    key = id(owner)
+    notes[key] = (note, weakref.ref(owner, lambda _: notes.pop(key, None)))
+
+
 class Layers:
     def __init__(self, user_code: UserCode) -> None:
         self._user_code = user_code
         # By identity, since a layer of the user's may define equality.
         self._made_at: dict[int, tuple[str, weakref.ref[Any]]] = {}
+        self._by_weight: dict[int, tuple[Layer, weakref.ref[Any]]] = {}
         self._by_tensor: dict[tuple[str, int], Layer] = {}
         self._going_backward = False
         self._kinds: weakref.WeakKeyDictionary[type, tuple[bool, bool]] = weakref.WeakKeyDictionary()
 
     def note_made(self, layer: object, source: str) -> None:
-        key = id(layer)
-        made_at = self._made_at
-        made_at[key] = (source, weakref.ref(layer, lambda _: made_at.pop(key, None)))
+        _note_while_alive(self._made_at, layer, source)
+
+    def note_weight(self, variable: object, layer: Layer) -> None:
+        _note_while_alive(self._by_weight, variable, layer)
+
+    def of_weight(self, variable: object) -> Layer | None:
+        """Keras 3 wraps TensorFlow's variable, and so does Keras 2 for mixed precision."""
+        known = self._by_weight.get(id(variable))
+        if known is None:
+            names = getattr(variable, "__dict__", {})
+            known = self._by_weight.get(id(names.get("_value", names.get("_variable"))))
+        return known[0] if known is not None else None
 
     def describe(self, layer: object) -> Layer:
         # Not through a property, which may be the user's code.

@@ -9,6 +9,8 @@ from time import monotonic
 from types import FrameType
 from typing import Any, Callable, Iterable, Optional, Tuple
 
+from . import xla_flags
+from .batches import report_batch
 from .channel import Channel
 from .eager_records import log_eager_ops_if_untraced
 from .host import HostMemory
@@ -22,6 +24,12 @@ BegunOp = Optional[Tuple[str, Where]]
 # TensorFlow keeps a tensor for each Python number that it has met, so only the first use of one allocates.
 CACHED_NUMBERS = (int, float, bool)
 MOST_REMEMBERED_NUMBERS = 1024
+
+
+def _takes_a_batch(op: str, where: Where) -> bool:
+    if where.gradient or where.optimizer or where.makes_weight:
+        return False
+    return where.layer is not None or op.startswith("__inference_")
 
 
 class ThreadLines(threading.local):
@@ -43,6 +51,7 @@ class Ops:
         self._on_error = on_error
         self._lines = ThreadLines()
         self._numbers: set[object] = set()
+        self._seen_fetches: set[BegunOp] = set()
         self._eager_records = Switch("eager records", channel)
 
     def restart_after_fork(self) -> None:
@@ -57,11 +66,11 @@ class Ops:
             return None
         where = self._stack.locate(caller)
         begun = (op, where)
-        line = self._lines.begins.get(begun) or self._first_line_for(op, where)
+        line = self._lines.begins.get(begun) or self._first_line_for(op, where, given)
         # Outside any loop that can be seen, the calls of a function may be the steps.
         if monotonic() >= self._host.due or (where.loop is None and op.startswith("__inference_")):
             self._host.sample()
-        if where.layer is not None:
+        if where.layer is not None and not where.optimizer:
             self._note_forward_op(op, where, given)
         self._write(line)
         return begun
@@ -84,11 +93,18 @@ class Ops:
         self._write(self._lines.end)
         if isinstance(outcome, BaseException):
             self._on_error(outcome, begun[1])
-        elif begun[1].layer is not None:
+        elif begun[1].layer is not None and not begun[1].optimizer:
             self._note_forward_op(*begun, outcome if isinstance(outcome, list) else [outcome])
+        elif begun[0] == "IteratorGetNext" and begun not in self._seen_fetches and isinstance(outcome, list):
+            self._seen_fetches.add(begun)
+            report_batch(self._channel, outcome)
 
-    def _first_line_for(self, op: str, where: Where) -> bytes:
+    def _first_line_for(self, op: str, where: Where, given: Arguments) -> bytes:
+        if not self.has_run_any:
+            xla_flags.join_with_scripts()
         self.has_run_any = True
+        if where.loop is not None and _takes_a_batch(op, where):
+            report_batch(self._channel, given)
         self._eager_records.run(self._set_up_eager_records)
         line = self._channel.line(f"op_begin {{ site: {self._sites.number_of(op, where)} }}")
         self._lines.end = self._channel.line("op_end { }")

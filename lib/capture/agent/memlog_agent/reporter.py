@@ -18,6 +18,7 @@ from .scans import Scans, is_scan_due
 from .sites import Sites
 from .stack import Stack, Where
 from .user_code import Author, UserCode
+from .variables import Variables
 
 # TensorFlow's status codes.
 RESOURCE_EXHAUSTED = 8
@@ -42,6 +43,7 @@ class Reporter:
         self._graphs = Graphs(channel, self._user_code, self._sites)
         self._host = HostMemory(channel)
         self._scans = Scans(channel, self._user_code)
+        self._variables = Variables(channel, self._layers)
         self._failures = 0
         self.ops = Ops(channel, self._stack, self._sites, self._layers, self._host, self._on_error)
         channel.send(_greeting())
@@ -77,6 +79,13 @@ class Reporter:
         self._layers.note_made(layer, where.source)
         if is_model(layer):
             self._channel.send(message("model_made", source=where.user_line))
+
+    def begin_variable(self, caller: FrameType, given: Arguments) -> tuple[object, Where]:
+        return given[0], self._stack.locate(caller)
+
+    def add_variable(self, begun: tuple[object, Where], outcome: object) -> None:
+        if not isinstance(outcome, BaseException):
+            self._variables.report(*begun)
 
     def begin_batch(self, phase: int, caller: FrameType, given: Arguments) -> None:
         # A loop of the user's that drives the callbacks itself is found like any other.

@@ -28,6 +28,7 @@ class Sites:
             number = next(self._numbers)
             self._channel.send(message("op_site", id=number, op=op, source=where.source,
                                        layer=where.layer.name if where.layer else "",
-                                       loop=where.loop.number if where.loop else 0, gradient=where.gradient))
+                                       loop=where.loop.number if where.loop else 0, gradient=where.gradient,
+                                       optimizer=where.optimizer))
             self._known[op, where] = number
         return number

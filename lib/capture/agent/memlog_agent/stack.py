@@ -5,6 +5,7 @@ Frames that have been seen are marked with the answer, so a walk stops at the fi
 
 from __future__ import annotations
 
+import functools
 import inspect
 from types import FrameType
 from typing import NamedTuple, Optional, Tuple
@@ -19,6 +20,12 @@ from .user_code import Author, UserCode
 RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 LAYER_FILES = ("/layers/layer.py", "/engine/base_layer.py")
 GRADIENT_FILE = "/eager/backprop.py"
+OPTIMIZER_PATHS = ("/optimizers/", "/optimizer_v2/", "/training/optimizer.py", "/training/slot_creator.py")
+# These of an optimizer's methods may run the forward pass.
+NOT_THE_UPDATE = ("minimize", "compute_gradients", "_compute_gradients")
+# The methods that work on one weight, and what the versions of Keras call it.
+WEIGHT_ARGUMENTS = {"update_step": ("variable",), "add_variable_from_reference": ("reference_variable", "model_variable"),
+                    "add_slot": ("var",), "apply_grad_to_update_var": ("var",)}
 # TensorFlow's own dispatch is this deep, and ends with the op. Only a frame below it is worth marking.
 FRAMES_OF_ONE_OP = 8
 
@@ -29,10 +36,13 @@ class Where(NamedTuple):
     layer: Layer | None = None
     loop: Loop | None = None
     gradient: bool = False
+    optimizer: bool = False
+    makes_weight: bool = False
     converted: bool = False  # AutoGraph has rewritten the innermost code that may be the user's.
 
     def in_layer(self, layer: Layer) -> Where:
-        return Where(layer.source or self.source, self.user_line, layer, self.loop, self.gradient)
+        return Where(layer.source or self.source, self.user_line, layer, self.loop, self.gradient, self.optimizer,
+                     self.makes_weight)
 
 
 class Seen(Mark):
@@ -47,6 +57,11 @@ class Seen(Mark):
 
 # A frame, its mark, and the frame that it has called.
 FrameOnPath = Tuple[FrameType, Optional[Seen], Optional[FrameType]]
+
+
+@functools.lru_cache(maxsize=None)
+def _is_optimizer_file(path: str) -> bool:
+    return any(part in path for part in OPTIMIZER_PATHS)
 
 
 class Stack:
@@ -132,20 +147,48 @@ class Stack:
         if author is Author.AUTOGRAPH:
             return Seen(self._epoch, where._replace(converted=True))
         if code.co_filename.endswith(LAYER_FILES):
-            layer = variables_of(frame).get("self") if code.co_name == "__call__" else None
-            if layer is not None and (where.layer is None or not where.layer.hides_its_parts):
-                return Seen(self._epoch, where.in_layer(self._layers.describe(layer)))
-        elif not code.co_filename.endswith(GRADIENT_FILE):
+            where = self._in_layer(frame, where)
+        elif code.co_filename.endswith(GRADIENT_FILE):
+            where = self._in_gradient(frame, where)
+        elif _is_optimizer_file(code.co_filename):
+            where = self._in_optimizer(frame, where)
+        else:
             self._plain_files.add(code.co_filename)
-        elif code.co_name == "_gradient_function":
-            return Seen(self._epoch, self._in_gradient(frame, where))
-        return caller
+        return caller if where is caller.where else Seen(self._epoch, where)
 
     def _at_line(self, frame: FrameType, outer: Where, loop: Loop | None) -> Seen:
         line = self._user_code.source(frame.f_code.co_filename, frame.f_lineno)
-        return Seen(self._epoch, Where(line, line, outer.layer, loop, outer.gradient))
+        return Seen(self._epoch, Where(line, line, outer.layer, loop, outer.gradient, outer.optimizer))
+
+    def _in_layer(self, frame: FrameType, where: Where) -> Where:
+        method = frame.f_code.co_name
+        if method == "add_weight":
+            where = where._replace(makes_weight=True)
+        elif method != "__call__":
+            return where
+        if where.layer is not None and where.layer.hides_its_parts:
+            return where
+        layer = variables_of(frame).get("self")
+        return where if layer is None else where.in_layer(self._layers.describe(layer))
+
+    def _in_optimizer(self, frame: FrameType, where: Where) -> Where:
+        method = frame.f_code.co_name
+        if method in NOT_THE_UPDATE:
+            return where
+        if not where.optimizer:
+            where = where._replace(optimizer=True)
+        if method not in WEIGHT_ARGUMENTS:
+            return where
+        given = variables_of(frame)
+        layer = next((self._layers.of_weight(given[name]) for name in WEIGHT_ARGUMENTS[method] if name in given), None)
+        return where if layer is None else where.in_layer(layer)
 
     def _in_gradient(self, frame: FrameType, where: Where) -> Where:
+        # The tape itself adds up the gradients of a tensor that was used twice.
+        if frame.f_code.co_name == "gradient":
+            return where._replace(gradient=True)
+        if frame.f_code.co_name != "_gradient_function":
+            return where
         given = variables_of(frame)
         tensors = [*(given.get("outputs") or ()), *(given.get("inputs") or ())]
         eager = (tensor._id for tensor in tensors if type(tensor).__name__ == "EagerTensor")

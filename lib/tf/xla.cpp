@@ -1,0 +1,59 @@
+#include "tf/xla.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/pattern.h"
+#include "base/text.h"
+#include "tf/dtype.h"
+
+namespace mlog {
+
+std::optional<XlaDumpSetting> xla_dump_setting(std::string_view users_flags, const std::string& own_folder) {
+  static const Pattern last_folder(R"re(^(?s:.*)--xla_dump_to=(?:"([^"]*)"|'([^']*)'|(\S*)))re");
+  static const Pattern format(R"(--xla_dump_hlo_(as_(text|proto|dot|html|url)|snapshots))");
+  constexpr std::string_view kAsProto = "--xla_dump_hlo_as_proto";
+  users_flags = trim(users_flags);
+  if (!users_flags.empty() && !users_flags.starts_with('-')) return std::nullopt;
+  if (!contains(users_flags, "--xla_dump_")) {
+    return XlaDumpSetting{fmt::format("--xla_dump_to='{}' {}", own_folder, kAsProto), own_folder};
+  }
+  const auto spellings = last_folder.groups<3>(users_flags);
+  if (!spellings) return std::nullopt;
+  const std::string folder = fmt::format("{}{}{}", (*spellings)[0], (*spellings)[1], (*spellings)[2]);
+  if (folder.empty() || folder == "-") return std::nullopt;
+  XlaDumpSetting setting{"", folder, true};
+  if (!contains(users_flags, kAsProto)) setting.added_flags = kAsProto;
+  // Text is the default only as long as no format is named.
+  if (!format.found_in(users_flags)) setting.added_flags += " --xla_dump_hlo_as_text";
+  return setting;
+}
+
+bool announces_xla_dump(std::string_view line) { return contains(line, "HloModule dump enabled"); }
+
+bool is_compiled_program_dump(std::string_view file_name) { return file_name.ends_with("after_optimizations.hlo.pb"); }
+
+std::string function_of_module(std::string_view module) {
+  static const Pattern compiled_function(R"(^a(_(?:inference|forward)_.*?_\d+)__(?:Xla|\.|$))");
+  const auto found = compiled_function.groups<1>(module);
+  if (!found) return "";
+  return "_" + std::string((*found)[0]);
+}
+
+bool is_graph_node_name(std::string_view op_name) {
+  return !op_name.empty() && op_name != "XLA_Args" && op_name != "XLA_Retvals";
+}
+
+Dtype dtype_from_xla(int32_t element_type) {
+  static const std::map<int32_t, std::string_view> names{
+      {1, "BOOL"},         {2, "INT8"},          {3, "INT16"},      {4, "INT32"},     {5, "INT64"},
+      {6, "UINT8"},        {7, "UINT16"},        {8, "UINT32"},     {9, "UINT64"},    {10, "HALF"},
+      {11, "FLOAT"},       {12, "DOUBLE"},       {15, "COMPLEX64"}, {16, "BFLOAT16"}, {18, "COMPLEX128"},
+      {19, "FLOAT8_E5M2"}, {20, "FLOAT8_E4M3FN"}};
+  const auto name = names.find(element_type);
+  if (name == names.end()) return {};
+  return dtype_from_log_name(name->second);
+}
+
+}  // namespace mlog

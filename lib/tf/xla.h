@@ -1,0 +1,35 @@
+// What memlog knows about XLA: its flags, its dumps and its names.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/dtype.h"
+
+namespace mlog {
+
+constexpr std::string_view kXlaFlagsVariable = "XLA_FLAGS";
+
+// How to make XLA write each program's HloProto, beside whatever the user's flags ask of it.
+struct XlaDumpSetting {
+  std::string added_flags;
+  std::string folder;
+  bool is_users_folder = false;
+};
+
+// Nothing if the user's flags leave no room: they are in a file, or send the dump elsewhere than to a folder.
+std::optional<XlaDumpSetting> xla_dump_setting(std::string_view users_flags, const std::string& own_folder);
+// Whether a log line is the one with which XLA says that it dumps.
+bool announces_xla_dump(std::string_view line);
+// Whether a dumped file is the HloProto of a program as it runs.
+bool is_compiled_program_dump(std::string_view file_name);
+
+// "__inference_step_42" for the module that was compiled from that function; else empty.
+std::string function_of_module(std::string_view module);
+// Whether an instruction's op_name is a node of the graph, and not XLA's word for the arguments or results.
+bool is_graph_node_name(std::string_view op_name);
+Dtype dtype_from_xla(int32_t element_type);
+
+}  // namespace mlog
