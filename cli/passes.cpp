@@ -3,11 +3,18 @@
 #include <algorithm>
 #include <deque>
 
+#include "view/questions.h"
+
 namespace mlog {
 namespace {
 
 TotalledLog finish_totals(ReplayedLog log, KernelTotals& totals, const Filters& filters) {
-  std::vector<KernelRow> rows = totals.finish(log.run.accounts, log.run.lifetimes.buffers, select(log.run, filters));
+  const Run& run = log.run;
+  const Selection selection = select(run, filters);
+  std::vector<KernelRow> rows =
+      totals.grouping().needs_compositions()
+          ? totals.finish(run.accounts, compositions_of_peaks(run, role_judge_of(run)), selection)
+          : totals.finish(run.accounts, run.lifetimes.buffers, selection);
   return {std::move(log), std::move(rows)};
 }
 
@@ -26,6 +33,18 @@ TotalledLog total_over_steps(LogFile& file, const ReplayedLog& first, const Filt
   KernelTotals totals(file.names(), grouping, filters.kernel, &steps);
   return finish_totals(file.replay_again(first, {.peak_window = steps.window(), .observers = {&totals}}), totals,
                        filters);
+}
+
+// The first pass finds the steps and the leaks, and the second how each buffer ends.
+TotalledLog total_by_role(LogFile& file, const Filters& filters) {
+  file.allow_rereading();
+  const ReplayedLog first = file.replay();
+  const RoleJudge judge = role_judge_of(first.run);
+  RoleLog roles(judge);
+  const ReplayedLog second =
+      file.replay_again(first, {.peak_window = select(first.run, filters).window(), .observers = {&roles}});
+  for (const Composition& peak : compositions_of_peaks(second.run, role_judge_of(second.run))) roles.adopt(peak);
+  return total_over_steps(file, first, filters, {.by = GroupBy::kRole, .roles = &roles});
 }
 
 }  // namespace
@@ -58,6 +77,7 @@ std::vector<ReplayedLog> replay_processes_after_warm_up(LogFile& file, size_t st
 }
 
 TotalledLog replay_with_totals(LogFile& file, const Filters& filters, Grouping grouping, Needs needs) {
+  if (grouping.by == GroupBy::kRole) return total_by_role(file, filters);
   if (!filters.step) {
     KernelTotals totals(file.names(), grouping, filters.kernel, nullptr);
     return finish_totals(file.replay({.observers = {&totals}}, needs), totals, filters);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "console.h"
 #include "read/readers.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {
@@ -97,7 +98,8 @@ void declare_step_marker(Options& options, std::optional<Pattern>& marker) {
 }
 
 void declare_allocator(Options& options, std::optional<std::string>& allocator) {
-  options.text("--allocator", "NAME", allocator, "Only this allocator");
+  options.add("--allocator", "NAME", "Only this allocator",
+              [&allocator](const std::string& typed) { allocator = logged_allocator_name(typed); });
 }
 
 void declare_kernel(Options& options, std::optional<Pattern>& kernel) {

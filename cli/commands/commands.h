@@ -13,6 +13,7 @@ std::unique_ptr<Command> make_steps_command();
 std::unique_ptr<Command> make_kernels_command();
 std::unique_ptr<Command> make_leaks_command();
 std::unique_ptr<Command> make_peak_command();
+std::unique_ptr<Command> make_forecast_command();
 std::unique_ptr<Command> make_oom_command();
 std::unique_ptr<Command> make_chunks_command();
 std::unique_ptr<Command> make_check_command();

@@ -11,7 +11,7 @@ class KernelsCommand final : public QueryCommand {
     return {
         "kernels",
         "[FILE]",
-        "totals for each kernel, line, layer, scope, dtype or shape",
+        "totals for each kernel, line, layer, role, scope, dtype or shape",
         "Adds up what each kernel allocated, with its share of the peak, its padding and its short-lived temporaries.",
         {{"Who holds the most at the peak", "memlog kernels run.pb --sort bytes_at_peak"},
          {"Totals by layer", "memlog kernels run.pb --by layer"}}};
@@ -34,7 +34,8 @@ class KernelsCommand final : public QueryCommand {
                              {"dtype", GroupBy::kDtype},
                              {"shape", GroupBy::kShape},
                              {"layer", GroupBy::kLayer},
-                             {"line", GroupBy::kLine}},
+                             {"line", GroupBy::kLine},
+                             {"role", GroupBy::kRole}},
                             "What to add up by (default: kernel)");
     options.number("--depth", depth_, 1, "How many levels of a name make a scope (default: 1)");
   }

@@ -14,12 +14,19 @@ KernelState& state_of(Side& side, const std::string& allocator, const std::strin
   return state;
 }
 
-void add_peaks(Side& side, const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
+void add_peaks(Side& side, const Names& names, const Accounts& accounts, std::span<const Composition> peaks,
                const Selection& selection) {
-  for (const AllocatorId allocator : accounts.reported) {
+  for (const Composition& peak : peaks) {
+    const AllocatorId allocator = peak.allocator;
     side.peaks[names[allocator]] = accounts[allocator].known_peak();
-    std::vector<const Buffer*> live = buffers_at_peak(allocator, accounts[allocator], lifetimes.buffers);
-    std::erase_if(live, [&](const Buffer* buffer) { return !selection.has_kernel_of(*buffer); });
+    for (const Role role : peak.roles()) side.roles[{names[allocator], role_name(role)}] = peak.bytes[role];
+    for (const LayerShare& share : peak.layers) {
+      if (!share.place.layer.empty()) side.layers[{names[allocator], share.place.layer}] = share;
+    }
+    std::vector<const Buffer*> live;
+    for (const Piece& piece : peak.pieces) {
+      if (selection.has_kernel_of(*piece.buffer)) live.push_back(piece.buffer);
+    }
     for (const KernelShare& share : shares_by_kernel(live, names)) {
       KernelState& state = state_of(side, names[allocator], names[share.kernel], names[share.largest->place]);
       if (!state.exists) state.shape = names[share.largest->shape];
@@ -95,20 +102,58 @@ std::optional<Bytes> peak_on(const Side& side, const std::string& allocator) {
   return side.peaks.at(allocator);
 }
 
+using GroupChanges = std::map<Side::AllocatorAndName, GroupChange>;
+
+GroupChange& change_of(GroupChanges& changes, const Side::AllocatorAndName& key) {
+  return changes.try_emplace(key, GroupChange{key.second, key.first}).first->second;
+}
+
+std::vector<GroupChange> largest_first(const GroupChanges& changes, const std::optional<std::string>& allocator) {
+  std::vector<GroupChange> wanted;
+  for (const auto& [key, change] : changes) {
+    if (!allocator || *allocator == change.allocator) wanted.push_back(change);
+  }
+  std::ranges::stable_sort(wanted, std::greater(), [](const GroupChange& change) { return std::abs(change.delta()); });
+  return wanted;
+}
+
+GroupChanges role_changes(const Side& before, const Side& after) {
+  GroupChanges changes;
+  for (const auto& [key, bytes] : before.roles) change_of(changes, key).before = bytes;
+  for (const auto& [key, bytes] : after.roles) change_of(changes, key).after = bytes;
+  return changes;
+}
+
+// A side that knows no layers would seem to have lost them all.
+GroupChanges layer_changes(const Side& before, const Side& after) {
+  GroupChanges changes;
+  if (before.layers.empty() || after.layers.empty()) return changes;
+  for (const auto& [key, share] : before.layers) {
+    change_of(changes, key).before = share.bytes.total();
+    change_of(changes, key).source = share.place.source;
+  }
+  for (const auto& [key, share] : after.layers) {
+    change_of(changes, key).after = share.bytes.total();
+    change_of(changes, key).source = share.place.source;
+  }
+  return changes;
+}
+
 }  // namespace
 
-Side side_of_peaks(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
+Side side_of_peaks(const Names& names, const Accounts& accounts, std::span<const Composition> peaks,
                    const Selection& selection) {
   Side side;
-  add_peaks(side, names, accounts, lifetimes, selection);
+  add_peaks(side, names, accounts, peaks, selection);
   return side;
 }
 
-Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes, const Selection& selection,
-                 const Leaks& leaks, bool enough_steps) {
+Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
+                 std::span<const Composition> peaks, const Selection& selection, const Leaks& leaks,
+                 bool enough_steps) {
   Side side;
   add_every_kernel(side, names, lifetimes, selection);
-  add_peaks(side, names, accounts, lifetimes, selection);
+  add_peaks(side, names, accounts, peaks, selection);
   side.leaks_known = leaks.leaked_bytes && enough_steps;
   for (const LeakSite& site : leaks.sites) {
     if (site.verdict() != Verdict::kGrowing) continue;
@@ -139,6 +184,9 @@ Comparison compare(Side before, Side after, const std::optional<std::string>& al
     comparison.allocators.push_back({name, peak_on(before, name), peak_on(after, name),
                                      presence_of(before.peaks.contains(name), after.peaks.contains(name))});
   }
+
+  comparison.roles = largest_first(role_changes(before, after), allocator);
+  comparison.layers = largest_first(layer_changes(before, after), allocator);
 
   for (const auto& [key, state] : before.kernels) after.kernels.try_emplace(key);
   for (auto& [key, states] : after.kernels) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analyze/leaks.h"
+#include "analyze/roles/composition.h"
 
 namespace mlog {
 
@@ -22,19 +23,21 @@ using StatesByPlace = std::map<Place, KernelState>;
 
 // One of the two things compared, by name, since each run numbers its names in its own way.
 struct Side {
-  using AllocatorAndKernel = std::pair<std::string, std::string>;
+  using AllocatorAndName = std::pair<std::string, std::string>;
 
   std::map<std::string, std::optional<Bytes>> peaks;
-  std::map<AllocatorAndKernel, StatesByPlace> kernels;
+  std::map<AllocatorAndName, StatesByPlace> kernels;
+  std::map<AllocatorAndName, Bytes> roles;        // By allocator and the role's name.
+  std::map<AllocatorAndName, LayerShare> layers;  // By allocator and layer.
   bool leaks_known = false;
 };
 
 // What was live at the peaks. That is all that two steps of one run can differ in.
-Side side_of_peaks(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
+Side side_of_peaks(const Names& names, const Accounts& accounts, std::span<const Composition> peaks,
                    const Selection& selection);
 // That, and the kernels that are idle at the peaks, and those that leak.
-Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes, const Selection& selection,
-                 const Leaks& leaks, bool enough_steps);
+Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
+                 std::span<const Composition> peaks, const Selection& selection, const Leaks& leaks, bool enough_steps);
 
 enum class Presence : uint8_t { kBoth, kNew, kGone };
 enum class LeakChange : uint8_t { kNone, kAppeared, kFixed, kRemains, kUnknown };
@@ -64,9 +67,22 @@ struct KernelChange {
   bool is_remarkable() const;
 };
 
+// Of a role or a layer, in requested bytes at the peak.
+struct GroupChange {
+  std::string name;
+  std::string allocator;
+  Bytes before = 0;
+  Bytes after = 0;
+  std::string source{};  // Of a layer.
+
+  Bytes delta() const { return after - before; }
+};
+
 // Largest change first.
 struct Comparison {
   std::vector<AllocatorChange> allocators;
+  std::vector<GroupChange> roles;
+  std::vector<GroupChange> layers;
   std::vector<KernelChange> kernels;
 };
 

@@ -2,12 +2,18 @@
 
 #include <algorithm>
 
+#include "analyze/block_parts.h"
 #include "base/text.h"
 #include "base/unreachable.h"
 #include "tf/dtype.h"
 #include "tf/kernels.h"
 
 namespace mlog {
+namespace {
+
+constexpr std::string_view kNoLayerGroup = "(no layer)";
+
+}  // namespace
 
 KernelTotals::KernelTotals(const Names& names, Grouping grouping, std::optional<Pattern> kernels,
                            const Selection* steps)
@@ -22,7 +28,21 @@ void KernelTotals::on_allocate(const Buffer& buffer, const Moment& moment) {
   change_level(*row, buffer.bytes, moment.time);
 }
 
+// Only its end shows for sure that a buffer was XLA's block. Its parts then take its place.
 void KernelTotals::on_free(const Buffer& buffer, const Moment& moment) {
+  const XlaBlock* block = nullptr;
+  if (!buffer.block.empty()) block = block_of(buffer, names_);
+  if (block == nullptr) return release(buffer, moment);
+  if (KernelRow* row = row_of(buffer)) {
+    count(*row, buffer, -1);
+    change_level(*row, -buffer.bytes, moment.time);
+  }
+  const std::vector<Buffer> parts = split_block(buffer, *block);
+  for (const Buffer& part : parts) on_allocate(part, moment);
+  for (const Buffer& part : parts) release(part, moment);
+}
+
+void KernelTotals::release(const Buffer& buffer, const Moment& moment) {
   KernelRow* row = row_of(buffer);
   if (row == nullptr) return;
   if (buffer.owner >= moment.last_possible_step && buffer.origin != Origin::kInferred && in_steps(buffer)) {
@@ -77,12 +97,18 @@ size_t KernelTotals::join_group(const Buffer& buffer) {
   std::string identity = name;
   // An eager op's kernel is only its type, which many lines share.
   if (grouping_.by == GroupBy::kKernel && !buffer.place.empty()) identity += '\n' + std::to_string(buffer.place.index);
-  const auto [group, added] =
-      row_by_group_.try_emplace(pair_key(buffer.allocator.index, group_names_.intern(identity)), rows_.size());
-  if (added) rows_.push_back({std::move(name), buffer.allocator, place.source, place.layer});
-  KernelRow& row = rows_[group->second];
+  const size_t group = find_group(buffer.allocator, std::move(name), identity, place);
+  KernelRow& row = rows_[group];
   if (row.source != place.source) row.source = {};
   if (row.layer != place.layer) row.layer = {};
+  return group;
+}
+
+size_t KernelTotals::find_group(AllocatorId allocator, std::string name, const std::string& identity,
+                                const Place& place) {
+  const auto [group, added] =
+      row_by_group_.try_emplace(pair_key(allocator.index, group_names_.intern(identity)), rows_.size());
+  if (added) rows_.push_back({std::move(name), allocator, place.source, place.layer});
   return group->second;
 }
 
@@ -99,6 +125,8 @@ uint32_t KernelTotals::member_of(const Buffer& buffer) const {
     case GroupBy::kLayer:
     case GroupBy::kLine:
       return 0;
+    case GroupBy::kRole:
+      return static_cast<uint32_t>(grouping_.roles->role_of(buffer));
   }
   unreachable();
 }
@@ -116,11 +144,13 @@ std::string KernelTotals::group_name(const Buffer& buffer) const {
       if (const auto shape = names_[buffer.shape]) return in_brackets(*shape);
       return kUnknownGroup;
     case GroupBy::kLayer:
-      if (names_[buffer.place].layer.empty()) return "(no layer)";
+      if (names_[buffer.place].layer.empty()) return std::string(kNoLayerGroup);
       return names_[buffer.place].layer;
     case GroupBy::kLine:
       if (names_[buffer.place].source.empty()) return kUnknownGroup;
       return names_[buffer.place].source;
+    case GroupBy::kRole:
+      return role_name(grouping_.roles->role_of(buffer));
   }
   unreachable();
 }
@@ -132,6 +162,11 @@ void KernelTotals::count(KernelRow& row, const Buffer& buffer, int sign) const {
     return;
   }
   row.allocations += sign;
+  if (buffer.origin == Origin::kRestOfBlock) {
+    row.has_rest_of_block = true;
+  } else if (buffer.is_in_block()) {
+    row.block_parts += sign;
+  }
   row.allocated += sign * buffer.bytes;
   row.requested += sign * buffer.requested;
 }
@@ -150,11 +185,45 @@ void KernelTotals::open_window() {
 
 std::vector<KernelRow> KernelTotals::finish(const Accounts& accounts, std::span<const Buffer> buffers,
                                             const Selection& selection) {
-  open_window();
+  const auto add = [this](const Buffer& buffer) {
+    if (KernelRow* row = row_of(buffer)) row->at_peak += buffer.bytes;
+  };
   for (const Buffer& buffer : buffers) {
     if (!buffer.live_at(accounts[buffer.allocator].peak.time)) continue;
-    if (KernelRow* row = row_of(buffer)) row->at_peak += buffer.bytes;
+    if (const XlaBlock* block = block_of(buffer, names_)) {
+      std::ranges::for_each(split_block(buffer, *block), add);
+    } else {
+      add(buffer);
+    }
   }
+  return take_rows(accounts, selection);
+}
+
+std::vector<KernelRow> KernelTotals::finish(const Accounts& accounts, std::span<const Composition> peaks,
+                                            const Selection& selection) {
+  for (const Composition& peak : peaks) count_at_peak(peak);
+  return take_rows(accounts, selection);
+}
+
+void KernelTotals::count_at_peak(const Composition& composition) {
+  Bytes padding = 0;
+  for (const Piece& piece : composition.pieces) {
+    Buffer buffer = *piece.buffer;
+    buffer.place = piece.place();
+    KernelRow* row = row_of(buffer);
+    if (row == nullptr) continue;
+    const Bytes counted = grouping_.by == GroupBy::kRole ? std::min(buffer.requested, buffer.bytes) : buffer.bytes;
+    row->at_peak += counted;
+    padding += buffer.bytes - counted;
+  }
+  if (padding == 0) return;
+  const std::string name = role_name(Role::kPadding);
+  KernelRow& row = rows_[find_group(composition.allocator, name, name, names_[PlaceId{}])];
+  row.at_peak = padding;
+}
+
+std::vector<KernelRow> KernelTotals::take_rows(const Accounts& accounts, const Selection& selection) {
+  open_window();
   std::vector<bool> shown(accounts.all.size());
   for (const AllocatorId allocator : selection.allocators()) shown[allocator.index] = true;
   std::vector<KernelRow> rows = std::move(rows_);
@@ -163,9 +232,12 @@ std::vector<KernelRow> KernelTotals::finish(const Accounts& accounts, std::span<
     const bool idle = row.allocations == 0 && row.at_peak == 0 && row.inferred == 0 && !holds_memory_in_steps;
     return idle || !shown[row.allocator.index];
   });
+  // A row may hold more at the peak than it was seen to, as a layer does with its variables.
+  for (KernelRow& row : rows) row.peak = std::max(row.peak, row.at_peak);
   std::ranges::sort(rows, {}, [&](const KernelRow& row) {
-    return std::tuple(-row.allocated, -row.peak, std::string_view(row.name), std::string_view(names_[row.allocator]),
-                      row.source, row.layer);
+    const bool is_remainder = grouping_.by == GroupBy::kLayer && row.name == kNoLayerGroup;
+    return std::tuple(is_remainder, -row.allocated, -row.peak, std::string_view(row.name),
+                      std::string_view(names_[row.allocator]), row.source, row.layer);
   });
   return rows;
 }

@@ -4,16 +4,21 @@
 #include <string>
 #include <vector>
 
+#include "analyze/roles/role_log.h"
 #include "analyze/selection.h"
 #include "model/buffer_observer.h"
 
 namespace mlog {
 
-enum class GroupBy : uint8_t { kKernel, kScope, kDtype, kShape, kLayer, kLine };
+enum class GroupBy : uint8_t { kKernel, kScope, kDtype, kShape, kLayer, kLine, kRole };
 
 struct Grouping {
   GroupBy by = GroupBy::kKernel;
-  size_t depth = 1;  // Of scopes.
+  size_t depth = 1;                // Of scopes.
+  const RoleLog* roles = nullptr;  // For kRole.
+
+  // Whether a buffer's group at the peak depends on the variable that it holds.
+  bool needs_compositions() const { return by == GroupBy::kLayer || by == GroupBy::kLine || by == GroupBy::kRole; }
 };
 
 struct KernelRow {
@@ -23,6 +28,8 @@ struct KernelRow {
   std::string_view source{};
   std::string_view layer{};
   int64_t allocations = 0;
+  int64_t block_parts = 0;  // Those of the allocations that are in XLA's block, and not the allocator's.
+  bool has_rest_of_block = false;
   Bytes allocated = 0;
   Bytes requested = 0;
   Bytes temporary = 0;  // Freed before another step or call began.
@@ -32,7 +39,7 @@ struct KernelRow {
   Bytes at_peak = 0;
 };
 
-// Sums buffers by kernel, scope, dtype, shape, layer or line as they come and go.
+// Sums buffers by kernel, scope, dtype, shape, layer, line or role as they come and go.
 class KernelTotals final : public BufferObserver {
  public:
   // `steps` must come from an earlier pass over the log; null means the whole run.
@@ -46,17 +53,26 @@ class KernelTotals final : public BufferObserver {
   void on_untracked(const Buffer& buffer) override;
   void on_next_run() override;
 
-  // Most allocated first.
+  const Grouping& grouping() const { return grouping_; }
+
+  // Most allocated first. What is in no layer comes last, as a remainder does.
   std::vector<KernelRow> finish(const Accounts& accounts, std::span<const Buffer> buffers, const Selection& selection);
+  // The same, for a grouping that needs the compositions of the peaks.
+  std::vector<KernelRow> finish(const Accounts& accounts, std::span<const Composition> peaks,
+                                const Selection& selection);
 
  private:
+  void release(const Buffer& buffer, const Moment& moment);
   KernelRow* row_of(const Buffer& buffer);
   size_t join_group(const Buffer& buffer);
+  size_t find_group(AllocatorId allocator, std::string name, const std::string& identity, const Place& place);
   uint32_t member_of(const Buffer& buffer) const;
   std::string group_name(const Buffer& buffer) const;
   void count(KernelRow& row, const Buffer& buffer, int sign) const;
   void change_level(KernelRow& row, Bytes change, Time now);
   void open_window();
+  void count_at_peak(const Composition& composition);
+  std::vector<KernelRow> take_rows(const Accounts& accounts, const Selection& selection);
   bool in_steps(const Buffer& buffer) const { return steps_ == nullptr || steps_->has_span(buffer.owner); }
 
   const Names& names_;

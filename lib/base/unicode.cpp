@@ -91,16 +91,18 @@ size_t display_width(std::string_view text) {
   return width;
 }
 
-std::string shorten(std::string_view text, size_t width) {
+// The end of a name says the most, so the start gets a third of the room.
+std::string shorten(std::string_view text, size_t width) { return shorten(text, width, width / 3); }
+
+std::string shorten(std::string_view text, size_t width, size_t room_for_start) {
   size_t tail_width = display_width(text);
   if (tail_width <= width) return std::string(text);
 
-  // The end of a name says the most, so the start gets a third of the room.
   size_t head_width = 0;
   std::string_view tail = text;
   for (std::string_view rest = text; !rest.empty(); tail = rest) {
     const size_t next = take_grapheme(rest);
-    if (head_width + next > width / 3) break;
+    if (head_width + next > room_for_start) break;
     head_width += next;
   }
   const std::string_view head = text.substr(0, text.size() - tail.size());

@@ -15,5 +15,6 @@ std::string printable(std::string_view text);
 size_t display_width(std::string_view text);
 // Cuts from the middle, where long names say least, and never parts a letter from its accents.
 std::string shorten(std::string_view text, size_t width);
+std::string shorten(std::string_view text, size_t width, size_t room_for_start);
 
 }  // namespace mlog

@@ -19,6 +19,10 @@ enum class Origin : uint8_t {
   kUnnamed,   // Known only from the allocator's trace.
   kCalled,    // The same, but the agent saw the op or function that made it.
   kUnsized,   // Known only from its free.
+  // An analysis splits XLA's block into these. No replay has them.
+  kOpInBlock,
+  kOpcodeInBlock,  // XLA added it, and it belongs to no op.
+  kRestOfBlock,
 };
 
 // Whether a buffer ever left the kernel that made it.
@@ -54,6 +58,9 @@ struct Buffer {
   bool free_logged = false;
   bool superseded = false;  // Not freed: it goes on in a corrected entry.
 
+  bool is_in_block() const {
+    return origin == Origin::kOpInBlock || origin == Origin::kOpcodeInBlock || origin == Origin::kRestOfBlock;
+  }
   bool live_at(Time time) const { return counted_from <= time && time < freed; }
 };
 

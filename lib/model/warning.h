@@ -107,6 +107,7 @@ struct Warning {
   Particulars particulars{};
   std::optional<std::string> allocator{};  // Absent: it concerns the whole log.
   std::string defect_details{};            // Of the reader's defects that it stands for.
+  bool changes_nothing = false;            // A note that leaves the figures as they are, and so is only for programs.
 
   Severity severity() const;
   // Whether it bears on a question about this allocator, or about all of them.

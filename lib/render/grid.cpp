@@ -1,6 +1,8 @@
 #include "render/grid.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
@@ -25,6 +27,20 @@ std::string sum_of_folded_rows(const Table& table, size_t column) {
   return "";
 }
 
+std::vector<std::string> cells_of(const std::vector<Value>& values) {
+  std::map<std::string_view, std::set<std::string_view>> exact_by_brief;
+  for (const Value& value : values) {
+    if (const auto* name = std::get_if<Name>(&value)) exact_by_brief[name->brief].insert(name->exact);
+  }
+  std::vector<std::string> cells;
+  for (const Value& value : values) {
+    const auto* name = std::get_if<Name>(&value);
+    const bool is_ambiguous = name != nullptr && exact_by_brief[name->brief].size() > 1;
+    cells.push_back(is_ambiguous ? for_programs(value) : for_people(value));
+  }
+  return cells;
+}
+
 }  // namespace
 
 std::vector<std::string> Grid::headings() const {
@@ -44,15 +60,15 @@ Grid make_grid(const Table& table) {
     const ColumnInfo& info = table.columns()[column];
     if (info.heading.empty()) continue;
     Grid::Column layout{info.heading, false, display_width(info.heading)};
-    std::vector<std::string> cells;
+    std::vector<Value> values;
     bool any_known = false;
     for (size_t row = 0; row < shown; ++row) {
-      const Value value = table.cell(row, column);
+      const Value& value = values.emplace_back(table.cell(row, column));
       if (!std::holds_alternative<std::monostate>(value)) any_known = true;
       if (is_numeric(value)) layout.numeric = true;
-      cells.push_back(for_people(value));
     }
     if (!any_known) continue;
+    std::vector<std::string> cells = cells_of(values);
     if (folded > 0 && info.adds_up) {
       cells.push_back(sum_of_folded_rows(table, column));
     } else if (folded > 0) {

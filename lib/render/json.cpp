@@ -82,6 +82,7 @@ std::string json_string(std::string_view text) {
 std::string json_scalar(const Value& value) {
   if (std::holds_alternative<std::monostate>(value)) return "null";
   if (const auto* text = std::get_if<std::string>(&value)) return json_string(*text);
+  if (const auto* name = std::get_if<Name>(&value)) return json_string(name->exact);
   if (const auto* id = std::get_if<Id>(&value)) return json_string(id->digits);
   if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
     std::vector<std::string> items;

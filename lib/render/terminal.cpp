@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 #include "base/unreachable.h"
+#include "render/short_names.h"
 
 namespace mlog {
 namespace {
@@ -61,10 +62,22 @@ void fit_to_screen(Grid& grid, size_t screen_width) {
   }
 }
 
+void shorten_cells(Grid& grid) {
+  for (size_t column = 0; column < grid.columns.size(); ++column) {
+    if (grid.columns[column].numeric) continue;
+    std::vector<std::string> cells;
+    cells.reserve(grid.rows.size());
+    for (std::vector<std::string>& row : grid.rows) cells.push_back(std::move(row[column]));
+    shorten_apart(cells, grid.columns[column].width);
+    for (size_t row = 0; row < cells.size(); ++row) grid.rows[row][column] = std::move(cells[row]);
+  }
+}
+
 void write_table(const Table& table, const Screen& screen, Output& output) {
   Grid grid = make_grid(table);
   if (grid.columns.empty()) return;
   fit_to_screen(grid, screen.width);
+  shorten_cells(grid);
   output << styled(terminal_row(grid.columns, grid.headings()), kBold, screen) << "\n";
   for (const std::vector<std::string>& row : grid.rows) output << terminal_row(grid.columns, row) << "\n";
 }

@@ -24,6 +24,7 @@ std::string for_programs(const Value& value) {
   if (const auto* share = std::get_if<Share>(&value)) return fmt::format("{:.6f}", share->value);
   if (const auto* id = std::get_if<Id>(&value)) return id->digits;
   if (const auto* text = std::get_if<std::string>(&value)) return printable(*text);
+  if (const auto* name = std::get_if<Name>(&value)) return printable(name->exact);
   if (const auto* numbers = std::get_if<Integers>(&value)) return in_brackets(numbers->values);
   if (const auto* list = std::get_if<std::vector<std::string>>(&value))
     return printable(fmt::format("{}", fmt::join(*list, "; ")));
@@ -37,6 +38,7 @@ std::string for_people(const Value& value) {
   if (const auto* size = std::get_if<Size>(&value)) return format_size(size->value);
   if (const auto* change = std::get_if<SizeChange>(&value)) return format_size_change(change->value);
   if (const auto* share = std::get_if<Share>(&value)) return fmt::format("{:.1f}%", share->value * 100);
+  if (const auto* name = std::get_if<Name>(&value)) return printable(name->brief);
   return for_programs(value);
 }
 
@@ -47,6 +49,7 @@ bool sorts_before(const Value& a, const Value& b) {
   if (as_integer(a)) return as_integer(a) > as_integer(b);
   if (const auto* share = std::get_if<Share>(&a)) return share->value > std::get<Share>(b).value;
   if (const auto* text = std::get_if<std::string>(&a)) return *text < std::get<std::string>(b);
+  if (const auto* name = std::get_if<Name>(&a)) return name->exact < std::get<Name>(b).exact;
   if (const auto* id = std::get_if<Id>(&a)) {
     const std::string& other = std::get<Id>(b).digits;
     if (id->digits.size() != other.size()) return id->digits.size() < other.size();

@@ -31,13 +31,18 @@ struct Share {
 struct Id {
   std::string digits;
 };
+// Programs get the one and people the other, unless that would make two names in a table look the same.
+struct Name {
+  std::string exact;
+  std::string brief;
+};
 struct Integers {
   std::vector<int64_t> values;
 };
 
 // std::monostate is "unknown".
-using Value = std::variant<std::monostate, bool, int64_t, Count, Size, SizeChange, Share, Id, std::string, Integers,
-                           std::vector<std::string>, TablePtr>;
+using Value = std::variant<std::monostate, bool, int64_t, Count, Size, SizeChange, Share, Id, std::string, Name,
+                           Integers, std::vector<std::string>, TablePtr>;
 
 template <typename Kind, typename Content>
 Value maybe(const std::optional<Content>& content) {
@@ -51,6 +56,8 @@ inline Value known_if(bool known, Value value) {
 }
 
 inline Value unless_empty(const std::string& text) { return known_if(!text.empty(), text); }
+
+inline Value unless_empty(const Name& name) { return known_if(!name.exact.empty(), name); }
 
 template <typename Integer>
 Value id_value(Integer id) {

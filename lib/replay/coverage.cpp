@@ -52,6 +52,13 @@ int64_t count_steps_with_unsized_pile(AllocatorId allocator, const Steps& steps,
   return first + second + third + fourth;
 }
 
+// A table shows three digits, so a smaller difference could hardly be seen.
+bool agrees_with_allocator(const Account& account) {
+  constexpr Bytes kPeakForEachByteOff = 100;
+  if (!account.totals.traced || !account.reported_peak) return false;
+  return std::abs(account.peak.bytes - account.reported_peak->bytes) <= account.peak.bytes / kPeakForEachByteOff;
+}
+
 class CoverageCheck {
  public:
   CoverageCheck(const Names& names, std::span<const Account> accounts, const Steps& steps,
@@ -108,6 +115,8 @@ class CoverageCheck {
     }
     if (account.totals.estimated_sizes > 0) {
       warnings_.push_back({Anomaly::kEstimatedSizes, account.totals.estimated_sizes, {}, name});
+      // oneDNN's figure is for its large buffers alone.
+      warnings_.back().changes_nothing = agrees_with_allocator(account) || allocator_traits(name).traces_only_large;
     }
   }
 
@@ -144,7 +153,13 @@ class CoverageCheck {
       if (!account.totals.traced) gaps += std::min(count_id_gaps(account.ids, all_ids_seen_), kMaxBytes - gaps);
     }
     if (total.unmatched_frees > 0) warnings_.push_back({Anomaly::kUnmatchedFrees, total.unmatched_frees});
-    if (total.without_id > 0) warnings_.push_back({Anomaly::kRecordsWithoutId, total.without_id});
+    if (total.without_id > 0) {
+      warnings_.push_back({Anomaly::kRecordsWithoutId, total.without_id});
+      // The rest are feeds and placeholders, which no allocator holds.
+      warnings_.back().changes_nothing = std::ranges::all_of(accounts_, [](const Account& account) {
+        return account.ids.kernel_bytes_without_id == 0 || !account.has_buffers;
+      });
+    }
     if (gaps > 0) warnings_.push_back({Anomaly::kIdGaps, gaps});
     if (total.collisions > 0) warnings_.push_back({Anomaly::kIdCollisions, total.collisions});
   }

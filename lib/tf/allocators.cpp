@@ -4,6 +4,11 @@
 #include "base/text.h"
 
 namespace mlog {
+namespace {
+
+constexpr std::string_view kCpuBfcForPeople = "CPU_bfc";
+
+}  // namespace
 
 AllocatorTraits allocator_traits(std::string_view name) {
   const bool xla_compilation = name == "xla_compilation";
@@ -14,6 +19,16 @@ AllocatorTraits allocator_traits(std::string_view name) {
           .traces_only_large = name == "mklcpu",
           .is_bfc = contains(name, "bfc"),
           .holds_memory = !xla_compilation && !scoped_allocator_field};
+}
+
+std::string short_allocator_name(std::string_view name) {
+  if (name == kCpuBfcAllocator) name = kCpuBfcForPeople;
+  return std::string(name);
+}
+
+std::string logged_allocator_name(std::string_view name) {
+  if (name == kCpuBfcForPeople) name = kCpuBfcAllocator;
+  return std::string(name);
 }
 
 bool is_known_allocator_name(std::string_view text) {

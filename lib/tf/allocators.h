@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 namespace mlog {
@@ -18,6 +19,10 @@ struct AllocatorTraits {
 };
 
 AllocatorTraits allocator_traits(std::string_view name);
+
+// The name for people, which --allocator takes too; and the way back.
+std::string short_allocator_name(std::string_view name);
+std::string logged_allocator_name(std::string_view name);
 
 // Whether TensorFlow has an allocator of this name.
 bool is_known_allocator_name(std::string_view text);

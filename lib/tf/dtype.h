@@ -9,6 +9,8 @@
 namespace mlog {
 
 constexpr Dtype kFloat32{1};
+constexpr Dtype kFloat16{19};
+constexpr Dtype kBfloat16{14};
 // complex128.
 constexpr int kWidestElement = 16;
 

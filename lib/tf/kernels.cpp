@@ -51,6 +51,24 @@ std::string_view without_function_calls(std::string_view kernel) {
   return kernel;
 }
 
+std::string short_kernel_name(std::string_view kernel) {
+  if (kernel == "Unknown (from Proto)") return "(constants)";
+  if (kernel == "Unknown (with attributes)") return "(copies between devices)";
+  if (kernel == "Unknown") return "(outside any kernel)";
+  if (kernel == "TF_NewTensor" || kernel == "TF_AllocateTensor") return "(data from Python)";
+  std::string name;
+  while (contains(kernel, "/")) {
+    const std::string_view scope = take_until(kernel, '/');
+    const std::string plain = without_numbering(scope);
+    // An inlined branch or loop body has a scope such as "_17".
+    const bool is_plumbing = plain.ends_with("PartitionedCall") || (plain.empty() && scope.starts_with('_'));
+    if (!is_plumbing) name.append(scope).append("/");
+  }
+  return name.append(kernel);
+}
+
+bool is_label_by_size(std::string_view kernel) { return kernel.starts_with("(unnamed "); }
+
 std::string without_numbering(std::string_view kernel) {
   std::string name;
   for (const char c : kernel) {

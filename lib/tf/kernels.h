@@ -47,6 +47,10 @@ std::string_view scope_of(std::string_view kernel, size_t depth);
 bool is_inside_function_call(std::string_view kernel);
 // The name without such scopes.
 std::string_view without_function_calls(std::string_view kernel);
+// The name for people: without the scopes of function calls at any depth, and with TensorFlow's "Unknown" spelled out.
+std::string short_kernel_name(std::string_view kernel);
+// Whether it is the label of Names::label_by_size.
+bool is_label_by_size(std::string_view kernel);
 // TensorFlow numbers a name that is used again. "scope_12/mul_3_grad" and "scope/mul_grad" give the same here.
 std::string without_numbering(std::string_view kernel);
 // Whether a buffer is a Python number that was made into a tensor.

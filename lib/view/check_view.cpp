@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/unreachable.h"
 #include "view/doubt_words.h"
+#include "view/name_words.h"
 #include "view/place_columns.h"
 #include "view/rule_words.h"
 
@@ -40,7 +41,10 @@ Columns<RuleRow> rule_columns() {
   return {
       {"file", "", [](const Row& row) { return row.file->name; }},
       {"rule", "RULE", [](const Row& row) { return rule_name(row.rule->rule); }},
-      {"allocator", "ALLOCATOR", [](const Row& row) { return maybe<std::string>(row.rule->allocator); }},
+      {"allocator", "ALLOCATOR",
+       [](const Row& row) {
+         return known_if(row.rule->allocator.has_value(), allocator_name(row.rule->allocator.value_or("")));
+       }},
       {"status", "STATUS", [](const Row& row) { return rule_status_name(row.rule->status()); }},
       {"limit_bytes", "LIMIT", [](const Row& row) { return maybe<Size>(row.rule->limit); }},
       {"actual_bytes", "ACTUAL", [](const Row& row) { return maybe<Size>(row.rule->actual); }},

@@ -8,6 +8,7 @@
 #include "tf/bfc.h"
 #include "view/buffer_columns.h"
 #include "view/failure_words.h"
+#include "view/name_words.h"
 
 namespace mlog {
 namespace {
@@ -31,7 +32,7 @@ Columns<ChunkRow> chunk_columns(const Names& names) {
       {"size", "SIZE", [](const Row& row) { return Size{row.chunk->size}; }, kAddsUp},
       {"requested_size", "REQUESTED", [](const Row& row) { return maybe<Size>(row.requested); }},
       {"bin", "", [](const Row& row) { return int64_t{row.chunk->bin}; }},
-      {"kernel", "KERNEL", [](const Row& row) { return unless_empty(row.holder.kernel); }},
+      {"kernel", "KERNEL", [](const Row& row) { return unless_empty(kernel_name(row.holder.kernel)); }},
       {"", "TENSOR", [&](const Row& row) { return tensor_value(names, row.holder.buffer); }},
       {"op_name", "", [](const Row& row) { return known_if(row.chunk->in_use, unless_empty(row.chunk->op_name)); }},
       {"age", "AGE", [](const Row& row) { return maybe<Count>(row.age); }},
@@ -66,7 +67,7 @@ void introduce_chunks(Page& page, const ReplayedLog& log, const Diagnosis& failu
   const Failure& dump = failure.failure();
   Bytes listed = 0;
   for (const ChunkRow& row : rows) listed += row.chunk->size;
-  std::string_view whose = dump.allocator;
+  std::string whose = short_allocator_name(dump.allocator);
   if (whose.empty()) whose = log.name;
   page.add_paragraph(
       fmt::format("{}: {} listed, {} in all.", whose, count_of(std::ssize(rows), "chunk"), format_size(listed)),

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unreachable.h"
+#include "view/name_words.h"
 #include "view/place_columns.h"
 #include "view/questions.h"
 
@@ -14,8 +15,9 @@ namespace {
 
 Side side_of(const Run& run, bool same_run, const Filters& filters) {
   const Selection selection = select(run, {.kernel = filters.kernel});
-  if (same_run) return side_of_peaks(*run.names, run.accounts, run.lifetimes, selection);
-  return side_of_run(*run.names, run.accounts, run.lifetimes, selection, leaks_of(run, selection),
+  const std::vector<Composition> peaks = compositions_of_peaks(run, role_judge_of(run));
+  if (same_run) return side_of_peaks(*run.names, run.accounts, peaks, selection);
+  return side_of_run(*run.names, run.accounts, run.lifetimes, peaks, selection, leaks_of(run, selection),
                      run.steps.basis() != Basis::kNone);
 }
 
@@ -73,11 +75,37 @@ TablePtr allocator_changes_table(std::vector<AllocatorChange> changes) {
   using Row = AllocatorChange;
   return make_table<Row>(
       std::move(changes),
-      {{"name", "ALLOCATOR", [](const Row& row) { return row.name; }},
+      {{"name", "ALLOCATOR", [](const Row& row) { return allocator_name(row.name); }},
        {"before_bytes", "BEFORE", [](const Row& row) { return maybe<Size>(row.before); }},
        {"after_bytes", "AFTER", [](const Row& row) { return maybe<Size>(row.after); }},
        {"delta_bytes", "CHANGE", [](const Row& row) { return maybe<SizeChange>(row.delta()); }},
        {"status", "", [](const Row& row) { return change_status(row.presence, row.delta() != 0); }}});
+}
+
+Columns<GroupChange> role_change_columns(bool several_allocators) {
+  using Row = GroupChange;
+  const bool adds_up = !several_allocators;
+  return {{"role", "ROLE", [](const Row& row) { return row.name; }},
+          {"allocator", shown_if(several_allocators, "ALLOCATOR"),
+           [](const Row& row) { return allocator_name(row.allocator); }},
+          {"before_bytes", "BEFORE", [](const Row& row) { return Size{row.before}; }, adds_up},
+          {"after_bytes", "AFTER", [](const Row& row) { return Size{row.after}; }, adds_up},
+          {"delta_bytes", "CHANGE", [](const Row& row) { return SizeChange{row.delta()}; }, adds_up}};
+}
+
+Columns<GroupChange> layer_change_columns(bool several_allocators) {
+  Columns<GroupChange> columns = role_change_columns(several_allocators);
+  columns.front().key = "layer";
+  columns.front().heading = "LAYER";
+  columns.insert(columns.begin() + 1,
+                 {"source", "SOURCE", [](const GroupChange& row) { return unless_empty(row.source); }});
+  return columns;
+}
+
+void add_group_changes(Page& page, std::vector<GroupChange> changes, Columns<GroupChange> columns) {
+  constexpr size_t kGroupsOnScreen = 9;
+  std::erase_if(changes, [](const GroupChange& change) { return change.delta() == 0; });
+  page.add_table(make_table(std::move(changes), std::move(columns), {.on_screen = kGroupsOnScreen}));
 }
 
 Columns<KernelChange> kernel_change_columns(bool several_allocators) {
@@ -85,8 +113,9 @@ Columns<KernelChange> kernel_change_columns(bool several_allocators) {
   // The peaks of different allocators are never added.
   const bool adds_up = !several_allocators;
   Columns<Row> columns{
-      {"kernel", "KERNEL", [](const Row& row) { return row.kernel; }},
-      {"allocator", shown_if(several_allocators, "ALLOCATOR"), [](const Row& row) { return row.allocator; }},
+      {"kernel", "KERNEL", [](const Row& row) { return kernel_name(row.kernel); }},
+      {"allocator", shown_if(several_allocators, "ALLOCATOR"),
+       [](const Row& row) { return allocator_name(row.allocator); }},
       {"before_bytes", "BEFORE", [](const Row& row) { return Size{row.before.at_peak}; }, adds_up},
       {"after_bytes", "AFTER", [](const Row& row) { return Size{row.after.at_peak}; }, adds_up},
       {"delta_bytes", "CHANGE", [](const Row& row) { return SizeChange{row.delta()}; }, adds_up},
@@ -107,8 +136,9 @@ Paragraph diff_headline(const Comparison& comparison, const std::string& before,
   if (!delta) return {fmt::format("The peaks of {} and {} cannot be compared.", before, after), Tone::kDoubt};
   if (*delta == 0) return {fmt::format("The peaks are the same in {} and {}.", before, after), Tone::kTitle};
   const auto sentence = [&](std::string_view direction) {
-    return fmt::format("The peak of {} is {} {} in {} than in {}.", comparison.allocators.front().name,
-                       format_size(std::abs(*delta)), direction, after, before);
+    return fmt::format("The peak of {} is {} {} in {} than in {}.",
+                       short_allocator_name(comparison.allocators.front().name), format_size(std::abs(*delta)),
+                       direction, after, before);
   };
   if (*delta > 0) return {sentence("higher"), Tone::kBad};
   return {sentence("lower"), Tone::kGood};
@@ -133,12 +163,16 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
     throw Error("neither side has an allocator '{}': it has {}.", *filters.allocator,
                 list_allocators(after.log.run.accounts.list_names(after.log.names())));
   }
-  const Columns<KernelChange> columns = kernel_change_columns(comparison.allocators.size() > 1);
+  const bool several_allocators = comparison.allocators.size() > 1;
+  const Columns<KernelChange> columns = kernel_change_columns(several_allocators);
   const TablePtr allocators = allocator_changes_table(comparison.allocators);
   const TablePtr kernels = make_table(comparison.kernels, columns, rows);
 
   Answer answer;
-  answer.fields = {{"allocators", allocators}, {"kernels", kernels}};
+  answer.fields = {{"allocators", allocators},
+                   {"kernels", kernels},
+                   {"roles", make_table(comparison.roles, role_change_columns(several_allocators))},
+                   {"layers", make_table(comparison.layers, layer_change_columns(several_allocators))}};
   answer.csv = kernels;
 
   Page& page = answer.page;
@@ -151,6 +185,10 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
   name_leaks(page, comparison, LeakChange::kAppeared, "appeared", Tone::kBad);
   name_leaks(page, comparison, LeakChange::kFixed, "was fixed", Tone::kGood);
   page.add_table(allocators);
+  if (!filters.kernel) {
+    add_group_changes(page, comparison.roles, role_change_columns(several_allocators));
+    add_group_changes(page, comparison.layers, layer_change_columns(several_allocators));
+  }
   std::erase_if(comparison.kernels, [](const KernelChange& change) { return !change.is_remarkable(); });
   if (!comparison.kernels.empty()) page.add_paragraph("Each kernel's bytes at the peak:");
   page.add_table(make_table(std::move(comparison.kernels), columns, rows));

@@ -5,6 +5,7 @@
 #include "base/overloaded.h"
 #include "base/text.h"
 #include "view/filters.h"
+#include "view/name_words.h"
 #include "view/place_columns.h"
 #include "view/warning_words.h"
 
@@ -21,7 +22,7 @@ std::string describe_too_few_steps(const doubt::TooFewSteps& few) {
 }
 
 std::string describe_unclear_rise(const doubt::UnclearRise& rise) {
-  std::string holder = rise.kernel;
+  std::string holder = short_kernel_name(rise.kernel);
   if (rise.kernels > 1) holder += " and " + count_of(static_cast<int64_t>(rise.kernels) - 1, "other kernel");
   return fmt::format("the memory held by {} rose by {}, and may not have levelled off", holder, format_size(rise.rise));
 }

@@ -6,6 +6,7 @@
 #include "base/unreachable.h"
 #include "tf/allocators.h"
 #include "view/buffer_columns.h"
+#include "view/name_words.h"
 
 namespace mlog {
 namespace {
@@ -14,7 +15,7 @@ std::string format_figure(const std::optional<Figure>& figure) { return format_s
 
 std::string op_name_or(const Failure& failure, std::string_view otherwise) {
   if (failure.op_name.empty()) return std::string(otherwise);
-  return failure.op_name;
+  return short_kernel_name(failure.op_name);
 }
 
 std::string describe_missing_fact(MissingFact fact) {
@@ -92,7 +93,7 @@ std::string describe_request(const Diagnosis& failure) {
   const Failure& logged = failure.failure();
   const std::optional<FailedTensor>& tensor = failure.logged->tensor;
   std::string text = "Out of memory";
-  if (!logged.allocator.empty()) text += " on " + logged.allocator;
+  if (!logged.allocator.empty()) text += " on " + short_allocator_name(logged.allocator);
   if (allocator_traits(logged.allocator).pinned_host_memory) text += " (pinned host memory, not the GPU)";
   if (!logged.process.empty()) text += fmt::format(" in process '{}'", logged.process);
   if (failure.step) text += fmt::format(" in step {}", *failure.step);

@@ -5,7 +5,9 @@
 
 #include "analyze/step_peaks.h"
 #include "view/kernels_view.h"
+#include "view/name_words.h"
 #include "view/questions.h"
+#include "view/role_words.h"
 
 namespace mlog {
 namespace {
@@ -24,7 +26,7 @@ struct AllocatorRow {
 void add_allocator_rows(std::vector<AllocatorRow>& rows, const FileSummary& file) {
   std::vector<KernelRow> sums(file.log->run.accounts.all.size());
   for (const KernelRow& kernel : *file.kernels) {
-    sums[kernel.allocator.index].allocations += kernel.allocations;
+    sums[kernel.allocator.index].allocations += kernel.allocations - kernel.block_parts;
     sums[kernel.allocator.index].allocated += kernel.allocated;
   }
   for (const AllocatorId id : file.selection.allocators()) {
@@ -66,6 +68,19 @@ Value peak_step_value(const AllocatorRow& row) {
   return maybe<int64_t>(row.steps().number_of(peak_step(row.account(), row.steps())));
 }
 
+std::optional<PeakMakeUp> make_up_of(const FileSummary& file) {
+  const Run& run = file.log->run;
+  const Selection& selection = file.selection;
+  if (selection.allocators().empty()) return std::nullopt;
+  const Account& account = run.accounts[selection.allocators().front()];
+  if (account.peak.bytes == 0 || account.is_lower_bound) return std::nullopt;
+  const bool has_all_leaks = !selection.limits_steps() && !selection.limits_kernels();
+  const RoleJudge judge = has_all_leaks ? role_judge_of(run, file.leaks) : role_judge_of(run);
+  Composition composition = composition_of_peak(run, selection.allocators().front(), judge);
+  std::vector<std::string> advice = advice_on_size(composition, run, judge);
+  return PeakMakeUp{std::move(composition), std::move(advice)};
+}
+
 }  // namespace
 
 std::optional<Bytes> FileSummary::peak() const {
@@ -76,7 +91,14 @@ std::optional<Bytes> FileSummary::peak() const {
 
 FileSummary summarize(const ReplayedLog& log, const Selection& selection, std::vector<KernelRow> totals) {
   std::ranges::stable_sort(totals, std::greater(), &KernelRow::at_peak);
-  return {&log, selection, share_rows(std::move(totals)), leaks_of(log.run, selection), failures_of(log.run)};
+  const Run& run = log.run;
+  FileSummary summary{&log, selection, share_rows(std::move(totals)), leaks_of(run, selection), failures_of(run)};
+  summary.make_up = make_up_of(summary);
+  // A filter leaves out a part of the growth, and a job that has failed needs no forecast.
+  if (!selection.limits_kernels() && summary.failures.empty()) {
+    summary.forecast = forecast_leak(summary.leaks, run.steps, run.accounts, std::nullopt);
+  }
+  return summary;
 }
 
 TablePtr summary_allocators_table(std::span<const FileSummary> files, bool name_files) {
@@ -87,7 +109,7 @@ TablePtr summary_allocators_table(std::span<const FileSummary> files, bool name_
   // The allocator's own figure is for the whole run.
   const bool whole_run = !files.front().selection.limits_steps();
   Columns<Row> columns{
-      {"name", "ALLOCATOR", [](const Row& row) { return row.file->log->names()[row.id]; }},
+      {"name", "ALLOCATOR", [](const Row& row) { return allocator_name(row.file->log->names()[row.id]); }},
       {"peak_bytes", "", [](const Row& row) { return maybe<Size>(row.account().known_peak()); }},
       {"", "PEAK", peak_for_people},
       {"peak_step", "", peak_step_value},

@@ -4,12 +4,19 @@
 #include <vector>
 
 #include "analyze/diagnosis.h"
+#include "analyze/forecast/leak_forecast.h"
 #include "analyze/kernel_totals.h"
 #include "analyze/leaks.h"
+#include "analyze/roles/composition.h"
 #include "render/table.h"
 #include "view/replayed_log.h"
 
 namespace mlog {
+
+struct PeakMakeUp {
+  Composition composition;
+  std::vector<std::string> advice;
+};
 
 // What `summary` finds out about one log, which must outlive this.
 struct FileSummary {
@@ -18,6 +25,8 @@ struct FileSummary {
   SharedRows<KernelRow> kernels;  // Most bytes at the peak first.
   Leaks leaks;
   std::vector<Diagnosis> failures;
+  std::optional<PeakMakeUp> make_up{};  // Of the first allocator, if the log shows its peak.
+  std::optional<LeakForecast> forecast{};
 
   // Of its highest allocator.
   std::optional<Bytes> peak() const;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/unreachable.h"
 #include "view/buffer_columns.h"
+#include "view/name_words.h"
 #include "view/place_columns.h"
 
 namespace mlog {
@@ -24,8 +25,16 @@ std::string group_heading(GroupBy by) {
       return "LAYER";
     case GroupBy::kLine:
       return "LINE";
+    case GroupBy::kRole:
+      return "ROLE";
   }
   unreachable();
+}
+
+Name group_name_of(const KernelRow& row, GroupBy by) {
+  if (by != GroupBy::kKernel) return {row.name, row.name};
+  if (row.has_rest_of_block && is_label_by_size(row.name)) return {row.name, std::string(kRestOfBlockLabel)};
+  return kernel_name(row.name);
 }
 
 }  // namespace
@@ -36,7 +45,7 @@ Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, 
   // The peaks of different allocators are never added.
   const bool peaks_add_up = accounts.reported.size() == 1;
   const bool is_partial = std::ranges::any_of(accounts.all, &Account::is_lower_bound);
-  const auto name = [](const Row& row) { return row.name; };
+  const auto name = [by](const Row& row) { return group_name_of(row, by); };
   // Without ids nothing is known about lifetimes.
   const auto if_tracked = [&accounts](Bytes Row::*figure) {
     return [&accounts, figure](const Row& row) {
@@ -45,7 +54,7 @@ Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, 
   };
   Columns<Row> columns{
       {"kernel", group_heading(by), name},
-      {"allocator", allocator_heading(accounts), [&](const Row& row) { return names[row.allocator]; }},
+      {"allocator", allocator_heading(accounts), [&](const Row& row) { return allocator_name(names[row.allocator]); }},
       {"allocations", shown_if(full, "COUNT"), [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }, kAddsUp},
       {"requested_bytes", "", [](const Row& row) { return Size{row.requested}; }},
@@ -62,6 +71,7 @@ Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, 
   // The first column has it already.
   if (by == GroupBy::kLine) columns.erase(columns.begin() + 1);
   if (by == GroupBy::kLayer) columns.erase(columns.begin() + 2);
+  if (by == GroupBy::kRole) columns.erase(columns.begin() + 1, columns.begin() + 3);
   return columns;
 }
 
@@ -78,11 +88,13 @@ Answer kernels_answer(const ReplayedLog& log, const Selection& selection, std::v
   }
   const KernelRow& most = kernels->front();
   std::string label = most.name;
-  if (by == GroupBy::kKernel) label = at_place(most.name, {std::string(most.source), ""});
-  page.add_paragraph(fmt::format("{} allocates the most: {} in {} on {}.", label, format_size(most.allocated),
-                                 count_of(most.allocations, "buffer"), log.names()[most.allocator]),
-                     Tone::kTitle);
+  if (by == GroupBy::kKernel) label = at_place(group_name_of(most, by).brief, {std::string(most.source), ""});
+  page.add_paragraph(
+      fmt::format("{} allocates the most: {} in {} on {}.", label, format_size(most.allocated),
+                  count_of(most.allocations, "buffer"), short_allocator_name(log.names()[most.allocator])),
+      Tone::kTitle);
   page.add_table(table);
+  if (const auto note = explain_unnamed(*table, log.run)) page.add_paragraph(*note);
   if ((by == GroupBy::kLayer || by == GroupBy::kLine) && !log.run.inside.has_agent) {
     page.add_paragraph("Lines and layers are known only in a recording of a Python job by `memlog record`.",
                        Tone::kDoubt);

@@ -9,6 +9,7 @@
 #include "tf/kernels.h"
 #include "view/doubt_words.h"
 #include "view/host_words.h"
+#include "view/name_words.h"
 
 namespace mlog {
 namespace {
@@ -42,7 +43,7 @@ std::string describe_rises(const Evidence& evidence) {
 
 std::string on_allocator(const LeakSite& site, const Names& names, const Accounts& accounts) {
   if (accounts.reported.size() == 1) return "";
-  return " on " + names[site.allocator];
+  return " on " + short_allocator_name(names[site.allocator]);
 }
 
 std::string describe_total(const LeakSite& site) {
@@ -56,10 +57,10 @@ std::string describe_total(const LeakSite& site) {
 
 // For use in brackets, beside a line.
 std::string plain_kernel_name(const std::string& kernel) {
-  if (kernel == "Unknown (from Proto)") return "a function's constants";
-  const bool is_label = kernel.starts_with('(') && kernel.ends_with(')');
-  if (is_label) return kernel.substr(1, kernel.size() - 2);
-  return std::string(without_function_calls(kernel));
+  std::string name = short_kernel_name(kernel);
+  const bool is_label = name.starts_with('(') && name.ends_with(')');
+  if (is_label) return name.substr(1, name.size() - 2);
+  return name;
 }
 
 // "512 KiB more each step, made at train.py:41 (MatMul) and held by `history`".
@@ -162,7 +163,7 @@ std::string grouping_name(GroupedBy grouped_by) {
 }
 
 std::string site_label(const LeakSite& site, const Names& names) {
-  const std::string& first = names[site.kernel()];
+  std::string first = short_kernel_name(names[site.kernel()]);
   const int64_t others = std::ssize(site.kernels) - 1;
   if (others == 0) return first;
   if (site.kind == SiteKind::kUnnamed) {
@@ -179,7 +180,7 @@ std::string describe_growth(const LeakSite& site, const Names& names, const Acco
   std::string text = site_label(site, names);
   const std::string& later = names[site.typical().later_name];
   if (!later.empty() && !kernel_traits(later).pass_through && site.kernels.size() == 1) {
-    text += fmt::format(" (later {})", later);
+    text += fmt::format(" (later {})", short_kernel_name(later));
   }
   if (!site.place(names).source.empty()) text += " at " + site.place(names).source;
   return fmt::format("{}{}{} ({})", text, describe_pace(site), on_allocator(site, names, accounts),

@@ -10,6 +10,7 @@
 #include "view/doubt_words.h"
 #include "view/host_words.h"
 #include "view/leak_words.h"
+#include "view/name_words.h"
 #include "view/place_columns.h"
 #include "view/questions.h"
 
@@ -23,12 +24,15 @@ std::vector<std::string> kernel_names(const LeakSite& site, const Names& names) 
   return list;
 }
 
+Name site_name(const LeakSite& site, const Names& names) { return {names[site.kernel()], site_label(site, names)}; }
+
 Columns<LeakSite> site_columns(const Names& names, const Accounts& accounts) {
   using Row = LeakSite;
   Columns<Row> columns{
       {"kernel", "", [&](const Row& site) { return names[site.kernel()]; }},
-      {"", "KERNEL", [&](const Row& site) { return site_label(site, names); }},
-      {"allocator", allocator_heading(accounts), [&](const Row& site) { return names[site.allocator]; }},
+      {"", "KERNEL", [&](const Row& site) { return site_name(site, names); }},
+      {"allocator", allocator_heading(accounts),
+       [&](const Row& site) { return allocator_name(names[site.allocator]); }},
       {"verdict", "VERDICT", [](const Row& site) { return leak_verdict_name(site.verdict()); }},
       {"buffers", "BUFFERS", [](const Row& site) { return Count{std::ssize(site.buffers)}; }, kAddsUp},
       {"bytes", "SIZE", [](const Row& site) { return Size{site.bytes}; }, kAddsUp},
@@ -123,6 +127,7 @@ Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const Ro
   if (selection.limits_steps()) page.add_line("Only buffers allocated in the chosen steps are counted.");
   if (leaks.basis == Basis::kAllocations) page.add_line(std::string(kJudgedOverAllocations));
   page.add_table(main_list);
+  if (const auto note = explain_unnamed(*main_list, run)) page.add_paragraph(*note);
   add_evidence(page, leaks, log.names());
   if (leaks.doubt && !remedy_for(*leaks.doubt).empty()) page.add_paragraph(std::string(remedy_for(*leaks.doubt)));
   if (leaks.leaked_bytes > 0 || leaks.host_climbs()) page.add_paragraph(where_to_look(leaks, log.names()));

@@ -9,6 +9,7 @@
 #include "tf/dtype.h"
 #include "view/buffer_columns.h"
 #include "view/failure_words.h"
+#include "view/name_words.h"
 #include "view/place_columns.h"
 
 namespace mlog {
@@ -16,9 +17,9 @@ namespace {
 
 constexpr size_t kRowsOfEvidence = 5;
 
-std::string holder_name(const Holder& holder) {
-  if (holder.kernel.empty()) return "(not in the records)";
-  return holder.kernel;
+Name holder_name(const Holder& holder) {
+  if (holder.kernel.empty()) return kernel_name("(not in the records)");
+  return kernel_name(holder.kernel);
 }
 
 TablePtr holders_table(const Names& names, std::vector<Holder> holders, const RowOptions& rows) {
@@ -39,7 +40,7 @@ TablePtr in_the_way_table(const Names& names, std::vector<Holder> buffers) {
   Columns<Row> columns{{"address", "", [](const Row& row) { return id_value(row.address); }},
                        {"", "IN THE WAY AT", [](const Row& row) { return format_address(row.address); }},
                        {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
-                       {"kernel", "KERNEL", [](const Row& row) { return unless_empty(row.kernel); }},
+                       {"kernel", "KERNEL", [](const Row& row) { return unless_empty(kernel_name(row.kernel)); }},
                        {"", "TENSOR", [&](const Row& row) { return tensor_value(names, row.buffer); }},
                        {"dtype", "", [](const Row& row) { return dtype_value(row.buffer); }},
                        {"shape", "", [&](const Row& row) { return shape_value(names, row.buffer); }}};
@@ -65,7 +66,8 @@ Columns<const Diagnosis*> figure_columns(bool several) {
   using Row = const Diagnosis*;
   return {
       {"number", shown_if(several, "#"), [](Row row) { return row->logged->number; }},
-      {"allocator", shown_if(several, "ALLOCATOR"), [](Row row) { return unless_empty(row->failure().allocator); }},
+      {"allocator", shown_if(several, "ALLOCATOR"),
+       [](Row row) { return unless_empty(allocator_name(row->failure().allocator)); }},
       {"verdict", "VERDICT", [](Row row) { return failure_verdict_name(row->verdict); }},
       {"kernel", "", [](Row row) { return unless_empty(row->failure().op_name); }},
       {"requested_bytes", "REQUEST", [](Row row) { return figure_value(row->request); }},

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include "view/buffer_columns.h"
+#include "view/name_words.h"
+#include "view/peak_pieces.h"
 #include "view/place_columns.h"
 #include "view/questions.h"
+#include "view/role_words.h"
 #include "view/run_words.h"
 
 namespace mlog {
@@ -12,20 +15,30 @@ namespace {
 
 struct PeakRow {
   Peak peak;
+  TablePtr roles;
+  TablePtr layers;
   TablePtr buffers;
   Bytes unlisted;  // What --kernel and --top leave out.
 };
 
+// A few bytes that happened to come last explain nothing.
+bool is_worth_naming(const Buffer& set_the_peak, Bytes peak) {
+  constexpr Bytes kMostPeakForEachByte = 1000;
+  return set_the_peak.bytes >= peak / kMostPeakForEachByte;
+}
+
 void describe_peak(Page& page, const Peak& peak, const Run& run) {
   const Names& names = *run.names;
   if (!peak.bytes) {
-    page.add_paragraph(fmt::format("The peak of {} is unknown.", names[peak.allocator]), Tone::kDoubt);
+    page.add_paragraph(fmt::format("The peak of {} is unknown.", short_allocator_name(names[peak.allocator])),
+                       Tone::kDoubt);
     return;
   }
   page.add_paragraph(describe_peak_level(run, peak, format_exact_size(*peak.bytes)), Tone::kTitle);
-  if (const Buffer* buffer = peak.set_by) {
-    std::string text = fmt::format("{} set the peak with {}", at_place(names[buffer->kernel], names[buffer->place]),
-                                   format_size(buffer->bytes));
+  if (const Buffer* buffer = peak.set_by; buffer != nullptr && is_worth_naming(*buffer, *peak.bytes)) {
+    std::string text =
+        fmt::format("{} set the peak with {}", at_place(buffer_label(*buffer, names), names[buffer->place]),
+                    format_size(buffer->bytes));
     const std::string tensor = tensor_text(buffer->dtype, names[buffer->shape]);
     if (!tensor.empty()) text += " for " + tensor;
     page.add_line(text + ".");
@@ -40,19 +53,14 @@ void describe_peak(Page& page, const Peak& peak, const Run& run) {
   }
 }
 
-// A leak is thousands of like buffers, so people get a row a kernel.
-TablePtr peak_shares_table(const std::vector<const Buffer*>& buffers, Bytes peak, const Names& names,
-                           const RowOptions& rows) {
-  using Row = KernelShare;
-  const auto whole = static_cast<double>(std::max<Bytes>(peak, 1));
-  Columns<Row> columns{{"kernel", "KERNEL", [&](const Row& row) { return names[row.kernel]; }},
-                       {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
-                       {"", "SHARE", [whole](const Row& row) { return Share{static_cast<double>(row.bytes) / whole}; }},
-                       {"buffers", "BUFFERS", [](const Row& row) { return Count{row.buffers}; }, kAddsUp},
-                       {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.largest); }},
-                       {"", "LATER NAME", [&](const Row& row) { return name_value(names, row.largest->later_name); }}};
-  return make_table(shares_by_kernel(buffers, names),
-                    with_place(std::move(columns), [&](const Row& row) { return names[row.largest->place]; }), rows);
+// The answer first: what the peak is for, and whose it is. Then what would make it smaller.
+void describe_composition(Page& page, const Composition& composition, const Run& run, const RoleJudge& judge) {
+  constexpr size_t kLayersOnScreen = 8;
+  page.add_table(roles_table(composition));
+  if (const auto reason = explain_other(composition, run)) page.add_paragraph(*reason);
+  page.add_table(layers_table(composition, kLayersOnScreen));
+  const std::vector<std::string> advice = advice_on_size(composition, run, judge);
+  for (size_t i = 0; i < advice.size(); ++i) page.add({advice[i], Tone::kPlain, i > 0});
 }
 
 Value part_of_peak(const PeakRow& row, Bytes bytes) { return known_if(row.peak.bytes.has_value(), Size{bytes}); }
@@ -72,6 +80,8 @@ Columns<PeakRow> peak_columns(const Names& names, const Steps& steps) {
       {"own_bytes", "", [](const Row& row) { return part_of_peak(row, row.peak.own_bytes()); }},
       {"inferred_bytes", "", [](const Row& row) { return part_of_peak(row, row.peak.inferred); }},
       {"unlisted_bytes", "", [](const Row& row) { return part_of_peak(row, row.unlisted); }},
+      {"roles", "", [](const Row& row) { return known_if(row.peak.bytes.has_value(), row.roles); }},
+      {"layers", "", [](const Row& row) { return known_if(row.peak.bytes.has_value(), row.layers); }},
       {"buffers", "", [](const Row& row) { return row.buffers; }},
   };
 }
@@ -80,26 +90,32 @@ Columns<PeakRow> peak_columns(const Names& names, const Steps& steps) {
 
 Answer peak_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool single_buffers) {
   const Run& run = log.run;
-  const Columns<const Buffer*> columns = buffer_columns(log.names(), run.steps, run.accounts);
+  const RoleJudge judge = role_judge_of(run);
+  const auto pieces = std::make_shared<PeakPieces>();
+  Columns<const Buffer*> columns = buffer_columns(log.names(), run.steps, run.accounts);
+  add_role_columns(columns, pieces);
+  Columns<const Buffer*> with_parts = columns;
+  add_parts_column(with_parts, pieces, log.names());
   Answer answer;
   std::vector<PeakRow> peaks;
   std::vector<const Buffer*> all_buffers;
   for (const AllocatorId allocator : selection.allocators()) {
     Peak peak = peak_of(run, allocator);
+    const Composition& composition = pieces->add(composition_of_peak(run, allocator, judge));
     std::vector<const Buffer*> buffers = std::move(peak.buffers);
-    std::erase_if(buffers, [&](const Buffer* buffer) { return !selection.has_kernel_of(*buffer); });
-    const TablePtr listed = make_table(buffers, columns, rows);
+    std::erase_if(buffers, [&](const Buffer* buffer) { return !pieces->matches(*buffer, selection); });
+    const TablePtr listed = make_table(buffers, with_parts, rows);
     Bytes unlisted = peak.bytes.value_or(0);
     for (size_t row = 0; row < listed->rows_for_programs(); ++row) unlisted -= buffers[listed->source_of(row)]->bytes;
 
     describe_peak(answer.page, peak, run);
-    if (single_buffers || rows.sort) {
-      answer.page.add_table(listed);
-    } else {
-      answer.page.add_table(peak_shares_table(buffers, peak.bytes.value_or(0), log.names(), rows));
-    }
+    if (!selection.limits_kernels()) describe_composition(answer.page, composition, run, judge);
+    const TablePtr shown =
+        single_buffers || rows.sort ? listed : piece_shares_table(pieces, composition, selection, run, rows);
+    answer.page.add_table(shown);
+    if (const auto note = explain_unnamed(*shown, run)) answer.page.add_paragraph(*note);
     all_buffers.insert(all_buffers.end(), buffers.begin(), buffers.end());
-    peaks.push_back({std::move(peak), listed, unlisted});
+    peaks.push_back({std::move(peak), roles_table(composition), layers_table(composition, 0), listed, unlisted});
   }
   answer.fields = {{"peaks", make_table(std::move(peaks), peak_columns(log.names(), run.steps))}};
   answer.csv = make_table(std::move(all_buffers), columns, rows);

@@ -6,6 +6,7 @@
 
 #include "model/names.h"
 #include "render/table.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 
@@ -23,8 +24,8 @@ Columns<Row> with_place(Columns<Row> columns, PlaceOf place_of) {
 
 // "MatMul at train.py:41", or "dense at train.py:12" for an op of that layer. Without a line, only the kernel.
 inline std::string at_place(std::string_view kernel, const Place& place) {
-  if (place.source.empty()) return std::string(kernel);
-  return std::string(place.layer.empty() ? kernel : place.layer) + " at " + place.source;
+  if (place.source.empty()) return short_kernel_name(kernel);
+  return (place.layer.empty() ? short_kernel_name(kernel) : place.layer) + " at " + place.source;
 }
 
 }  // namespace mlog

@@ -9,6 +9,28 @@ Leaks leaks_of(const Run& run, const Selection& selection) {
                     doubts_of(run).about_growth(selection.only_allocator()));
 }
 
+RoleJudge role_judge_of(const Run& run, const Leaks& leaks) {
+  return {*run.names, run.steps, run.lifetimes, run.inside, leaks.sites};
+}
+
+RoleJudge role_judge_of(const Run& run) {
+  return role_judge_of(run, leaks_of(run, {*run.names, run.steps, run.accounts, {}}));
+}
+
+Composition composition_of_peak(const Run& run, AllocatorId allocator, const RoleJudge& judge) {
+  const Account& account = run.accounts[allocator];
+  return compose(allocator, buffers_at_peak(allocator, account, run.lifetimes.buffers), account.peak.time, judge,
+                 run.inside.variables, *run.names);
+}
+
+std::vector<Composition> compositions_of_peaks(const Run& run, const RoleJudge& judge) {
+  std::vector<Composition> compositions;
+  compositions.reserve(run.accounts.reported.size());
+  for (const AllocatorId allocator : run.accounts.reported)
+    compositions.push_back(composition_of_peak(run, allocator, judge));
+  return compositions;
+}
+
 Peak peak_of(const Run& run, AllocatorId allocator) {
   return analyze_peak(allocator, run.accounts[allocator], run.steps, run.lifetimes.buffers);
 }

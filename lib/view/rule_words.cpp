@@ -7,6 +7,7 @@
 #include "base/unreachable.h"
 #include "view/doubt_words.h"
 #include "view/host_words.h"
+#include "view/name_words.h"
 #include "view/place_columns.h"
 
 namespace mlog {
@@ -35,8 +36,8 @@ std::string describe_culprits(const RuleResult& result) {
 }
 
 std::string describe_peak_rule(const RuleResult& result) {
-  std::string text =
-      fmt::format("{} peaked at {}", result.allocator.value_or(""), format_size(result.actual.value_or(0)));
+  std::string text = fmt::format("{} peaked at {}", short_allocator_name(result.allocator.value_or("")),
+                                 format_size(result.actual.value_or(0)));
   if (result.step) text += fmt::format(" in step {}", *result.step);
   if (result.is_reported_peak) text += " by its own count";
   text += ", " + against_limit(result);

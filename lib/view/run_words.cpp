@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/unreachable.h"
+#include "view/name_words.h"
 
 namespace mlog {
 namespace {
@@ -63,7 +64,8 @@ std::string describe_step_source(const Steps& steps, const Names& names, const R
     case StepSource::kSessionIds:
       return "Steps are the calls of Session.run.";
     case StepSource::kMainLoop:
-      return fmt::format("Steps are the calls of the function that runs {} ({}).", names[steps.loop.value().sample],
+      return fmt::format("Steps are the calls of the function that runs {} ({}).",
+                         short_kernel_name(names[steps.loop.value().sample]),
                          count_of(steps.loop.value().kernels, "kernel"));
     case StepSource::kStepKernel:
       return "Steps are the calls that run the --step-kernel.";
@@ -96,7 +98,7 @@ std::string step_source_name(const Steps& steps) {
 }
 
 std::string describe_peak_level(const Run& run, const Peak& peak, const std::string& size) {
-  const std::string& allocator = (*run.names)[peak.allocator];
+  const std::string allocator = short_allocator_name((*run.names)[peak.allocator]);
   const std::string when = in_which_step(run.steps, peak.step);
   if (!run.accounts[peak.allocator].is_lower_bound) return fmt::format("{} peaked at {}{}.", allocator, size, when);
   return fmt::format("The peak of {} is unknown. The part that the log shows reached {}{}.", allocator, size, when);

@@ -8,6 +8,7 @@
 #include "base/unreachable.h"
 #include "tf/step_ids.h"
 #include "view/buffer_columns.h"
+#include "view/name_words.h"
 #include "view/questions.h"
 #include "view/run_words.h"
 
@@ -42,7 +43,7 @@ Columns<StepRow> step_columns(const Names& names, const Steps& steps, bool calls
   const bool ids_differ = std::ranges::any_of(steps.list, [](const Step& step) { return step.id != step.number; });
   Columns<Row> columns{
       {"step", "STEP", [](const Row& row) { return maybe<int64_t>(row.step); }},
-      {"allocator", "ALLOCATOR", [&](const Row& row) { return names[row.allocator]; }},
+      {"allocator", "ALLOCATOR", [&](const Row& row) { return allocator_name(names[row.allocator]); }},
       {"start_bytes", "AT START", [](const Row& row) { return maybe<Size>(row.start); }},
       {"peak_bytes", is_partial ? "HIGHEST LOGGED" : "PEAK", [](const Row& row) { return maybe<Size>(row.peak); }},
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }, kAddsUp},
@@ -81,7 +82,7 @@ Answer steps_answer(const ReplayedLog& log, const Selection& selection, const Ro
     page.add_paragraph("The peaks are unknown, since the log shows only a part of the memory.", Tone::kDoubt);
   } else if (has_highest) {
     page.add_paragraph(fmt::format("The highest peak is {} on {}, in step {}.", format_exact_size(*highest->peak),
-                                   log.names()[highest->allocator], *highest->step),
+                                   short_allocator_name(log.names()[highest->allocator]), *highest->step),
                        Tone::kTitle);
   }
   page.add_line(describe_step_source(run.steps, log.names(), run.input));

@@ -5,11 +5,15 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analyze/forecast/measured_run.h"
 #include "tf/allocators.h"
 #include "view/failure_words.h"
+#include "view/forecast_words.h"
 #include "view/host_words.h"
 #include "view/leak_words.h"
+#include "view/name_words.h"
 #include "view/oom_view.h"
+#include "view/role_words.h"
 #include "view/run_words.h"
 
 namespace mlog {
@@ -36,6 +40,7 @@ struct SummaryRow {
   std::optional<Bytes> leaked;
   std::optional<HostGrowth> host;
   std::optional<Cause> cause;
+  std::optional<int64_t> fails_at_step;
 
   const Run& run() const { return file->log->run; }
 };
@@ -50,6 +55,20 @@ Value exit_status_value(const SummaryRow& row) {
   const std::optional<Capture>& capture = row.run().capture;
   if (!capture || !capture->end) return {};
   return int64_t{capture->end->shell_status()};
+}
+
+Value roles_value(const SummaryRow& row) {
+  if (!row.file->make_up) return {};
+  return roles_table(row.file->make_up->composition);
+}
+
+Value layers_value(const SummaryRow& row) {
+  if (!row.file->make_up) return {};
+  return layers_table(row.file->make_up->composition, 0);
+}
+
+std::optional<int64_t> step_of_failure(const FileSummary& file) {
+  return file.forecast.value_or(LeakForecast{}).fails_at_step;
 }
 
 Columns<SummaryRow> summary_columns(const RowOptions& rows) {
@@ -74,6 +93,11 @@ Columns<SummaryRow> summary_columns(const RowOptions& rows) {
        [](const Row& row) { return unless_empty(row.run().steps.agent_loop.value_or(AgentLoop{}).source); }},
       {"host", "", [](const Row& row) { return host_value(row.host); }},
       {"cause", "", [](const Row& row) { return cause_value(row.cause); }},
+      {"roles", "", roles_value},
+      {"layers", "", layers_value},
+      {"batch_size", "",
+       [](const Row& row) { return maybe<int64_t>(batch_size_of(row.run().inside, row.run().steps)); }},
+      {"fails_at_step", "", [](const Row& row) { return maybe<int64_t>(row.fails_at_step); }},
   };
 }
 
@@ -81,7 +105,7 @@ TablePtr summarized_files_table(std::span<const FileSummary> files, const RowOpt
   std::vector<SummaryRow> each;
   each.reserve(files.size());
   for (const FileSummary& file : files)
-    each.push_back({&file, file.leaks.leaked_bytes, file.leaks.host, file.leaks.cause});
+    each.push_back({&file, file.leaks.leaked_bytes, file.leaks.host, file.leaks.cause, step_of_failure(file)});
   Columns<SummaryRow> columns = summary_columns(rows);
   columns.push_back({"warnings", "", [](const SummaryRow& row) { return warnings_table(warnings_of(*row.file)); }});
   return make_table(std::move(each), std::move(columns));
@@ -112,6 +136,27 @@ std::string command_after_summary(const FileSummary& file) {
   return command + " -- python train.py";
 }
 
+void describe_make_up(Page& page, const FileSummary& file) {
+  if (!file.make_up) return;
+  const Composition& composition = file.make_up->composition;
+  std::string whose;
+  if (file.selection.allocators().size() > 1)
+    whose = " of " + short_allocator_name(file.log->names()[composition.allocator]);
+  page.add_paragraph(fmt::format("At the peak{}: {}.", whose, describe_roles(composition)));
+  if (const auto reason = explain_other(composition, file.log->run)) page.add_line(*reason);
+}
+
+// The layers, where the job has any. The options that pick or order rows are about kernels.
+void add_top_holders(Page& page, const FileSummary& file, const RowOptions& rows) {
+  const bool asks_for_kernels = rows.sort || rows.top || file.selection.limits_kernels();
+  if (file.make_up && file.make_up->composition.has_layers() && !asks_for_kernels) {
+    return page.add_table(layers_table(file.make_up->composition, kTopKernelsOnScreen));
+  }
+  const TablePtr kernels = top_kernels_table(file, rows, kTopKernelsOnScreen);
+  page.add_table(kernels);
+  if (const auto note = explain_unnamed(*kernels, file.log->run)) page.add_paragraph(*note);
+}
+
 void summarize_on_page(Page& page, const FileSummary& file, const RowOptions& rows) {
   const ReplayedLog& log = *file.log;
   const Run& run = log.run;
@@ -120,11 +165,18 @@ void summarize_on_page(Page& page, const FileSummary& file, const RowOptions& ro
   page.add_paragraph(log.title() + ": " + describe_log(run), Tone::kTitle);
   if (!run.steps.list.empty()) page.add_line(describe_step_source(run.steps, log.names(), run.input));
   page.add_table(summary_allocators_table({&file, 1}, false));
-  if (file.leaks.host) page.add_paragraph(describe_host_peak(*file.leaks.host));
-  page.add_table(top_kernels_table(file, rows, kTopKernelsOnScreen));
+  describe_make_up(page, file);
+  if (file.leaks.host) page.add({describe_host_peak(*file.leaks.host), Tone::kPlain, file.make_up.has_value()});
+  add_top_holders(page, file, rows);
   add_findings(page, leak_findings(file.leaks, log.names(), run.accounts, file.selection));
+  if (step_of_failure(file)) page.add_line(describe_leak_forecast(file.forecast.value(), log.names()), Tone::kBad);
   if (file.leaks.basis == Basis::kAllocations && file.leaks.leaked_bytes != 0) {
     page.add_line(std::string(kJudgedOverAllocations));
+  }
+  // A leak is the thing to mend first.
+  if (file.make_up && !file.make_up->advice.empty() && file.leaks.leaked_bytes.value_or(0) == 0 &&
+      !file.leaks.host_grows()) {
+    page.add_line(file.make_up->advice.front());
   }
   page.add_line(suggest_command(command_after_summary(file)), Tone::kCommand);
 }
@@ -179,9 +231,9 @@ Answer summary_answer(std::span<const FileSummary> files, const RowOptions& rows
   if (!cause) cause = worst.on_host.leaks.cause;
   const bool several = files.size() > 1;
   Answer answer;
-  answer.fields =
-      fields_of(SummaryRow{&worst.highest, worst.leakiest.leaks.leaked_bytes, worst.on_host.leaks.host, cause},
-                summary_columns(rows));
+  answer.fields = fields_of(SummaryRow{&worst.highest, worst.leakiest.leaks.leaked_bytes, worst.on_host.leaks.host,
+                                       cause, step_of_failure(worst.leakiest)},
+                            summary_columns(rows));
   answer.fields.emplace_back("files", summarized_files_table(files, rows));
   answer.csv = summary_allocators_table(files, true);
   for (const FileSummary& file : files) {

@@ -6,6 +6,7 @@
 #include "base/unicode.h"
 #include "view/answer.h"
 #include "view/buffer_columns.h"
+#include "view/name_words.h"
 
 namespace mlog {
 namespace {
@@ -17,7 +18,8 @@ std::vector<RowStream::StreamColumn> timeline_columns(const Names& names, const 
                                                       const Accounts& accounts) {
   constexpr size_t kSizeWidth = 8;
   size_t allocator_width = 1;
-  for (const AllocatorId id : accounts.reported) allocator_width = std::max(allocator_width, display_width(names[id]));
+  for (const AllocatorId id : accounts.reported)
+    allocator_width = std::max(allocator_width, display_width(short_allocator_name(names[id])));
   size_t step_width = 1;
   if (!steps.list.empty()) step_width = std::to_string(steps.list.back().number).size();
   return {{{"event", "EVENT"}, false, kAllocateEvent.size()},
@@ -67,14 +69,15 @@ void TimelineWriter::add(const Change& change, const Buffer& buffer, const Momen
     return;
   }
   ++written_;
-  std::string label = names_[buffer.kernel];
+  std::string label = buffer_label(buffer, names_);
   const Place& place = names_[buffer.place];
   if (!place.source.empty()) label += " at " + place.source;
   if (change.is_correction) label += " (size corrected)";
-  rows_.add(std::array<Value, 12>{
-      std::string(change.event), maybe<int64_t>(steps_.number_at(change.span)), names_[buffer.allocator],
-      Size{change.bytes}, Size{moment.live_bytes}, std::move(label), names_[buffer.kernel], id_value(buffer.id),
-      buffer.origin == Origin::kInferred, change.is_correction, unless_empty(place.source), unless_empty(place.layer)});
+  rows_.add(std::array<Value, 12>{std::string(change.event), maybe<int64_t>(steps_.number_at(change.span)),
+                                  allocator_name(names_[buffer.allocator]), Size{change.bytes}, Size{moment.live_bytes},
+                                  std::move(label), names_[buffer.kernel], id_value(buffer.id),
+                                  buffer.origin == Origin::kInferred, change.is_correction, unless_empty(place.source),
+                                  unless_empty(place.layer)});
 }
 
 }  // namespace mlog

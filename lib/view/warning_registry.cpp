@@ -4,12 +4,13 @@
 
 #include "base/text.h"
 #include "base/unreachable.h"
+#include "view/name_words.h"
 
 namespace mlog {
 
 WarningEntry look_up_warning(const Warning& warning) {
   const int64_t count = warning.count;
-  const std::string allocator = warning.allocator.value_or("");
+  const std::string allocator = short_allocator_name(warning.allocator.value_or(""));
   switch (warning.anomaly) {
     case Anomaly::kMultipleProcesses:
       return {"multiple_processes", "",

@@ -12,6 +12,7 @@
 #include "base/unicode.h"
 #include "base/unreachable.h"
 #include "render/table.h"
+#include "view/name_words.h"
 #include "view/warning_registry.h"
 
 namespace mlog {
@@ -73,7 +74,7 @@ std::string describe_rounding(const seen::RoundedFigures& rounded) {
 
 std::string describe_particulars(const Warning& warning) {
   using std::string;
-  const string allocator = warning.allocator.value_or("");
+  const string allocator = short_allocator_name(warning.allocator.value_or(""));
   return std::visit(
       Overloaded{
           [&](std::monostate) { return look_up_warning(warning).usual_detail; },
@@ -130,7 +131,7 @@ std::string describe_hook_failure(std::string_view hook, std::string_view error)
 }
 
 std::string describe_pile_without_frees(std::string_view kernel) {
-  return fmt::format("results of {} pile up with no free in the log", kernel);
+  return fmt::format("results of {} pile up with no free in the log", short_kernel_name(kernel));
 }
 
 void add_warnings(FileWarnings& all, const Warnings& more, const std::string& file) {
@@ -174,7 +175,7 @@ std::optional<std::string> notes_line(const FileWarnings& warnings) {
   std::set<Anomaly> noted;
   std::vector<std::string> notes;
   for (const auto& [warning, file] : warnings) {
-    if (warning.severity() != Severity::kNote) continue;
+    if (warning.severity() != Severity::kNote || warning.changes_nothing) continue;
     if (!noted_file) noted_file = file;
     if (file == noted_file && noted.insert(warning.anomaly).second) notes.push_back(warning_detail(warning));
   }

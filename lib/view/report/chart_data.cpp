@@ -8,6 +8,7 @@
 #include "view/buffer_columns.h"
 #include "view/failure_words.h"
 #include "view/leak_words.h"
+#include "view/name_words.h"
 #include "view/questions.h"
 
 namespace mlog {
@@ -44,12 +45,13 @@ TablePtr step_bars(const Steps& steps, const Account& account) {
 
 TablePtr kernels_at_peak(const Peak& peak, const Names& names) {
   using Row = KernelShare;
-  return make_table<Row>(shares_by_kernel(peak.buffers, names),
-                         {{"kernel", "", [&](const Row& row) { return brief_name(names[row.kernel]); }},
-                          {"bytes", "", [](const Row& row) { return row.bytes; }},
-                          {"buffers", "", [](const Row& row) { return row.buffers; }},
-                          {"tensor", "", [&](const Row& row) { return tensor_value(names, row.largest); }}},
-                         {.top = kMostKernelsAtPeak});
+  return make_table<Row>(
+      shares_by_kernel(peak.buffers, names),
+      {{"kernel", "", [&](const Row& row) { return brief_name(short_kernel_name(names[row.kernel])); }},
+       {"bytes", "", [](const Row& row) { return row.bytes; }},
+       {"buffers", "", [](const Row& row) { return row.buffers; }},
+       {"tensor", "", [&](const Row& row) { return tensor_value(names, row.largest); }}},
+      {.top = kMostKernelsAtPeak});
 }
 
 TablePtr curve_points(const MemoryCurve& curve, const Steps& steps) {
@@ -129,7 +131,7 @@ TablePtr allocator_charts(std::vector<MemoryCurve> curves, const Run& run) {
   for (MemoryCurve& curve : curves) std::ranges::transform(curve.scopes, curve.scopes.begin(), brief_name);
   return make_table<Row>(
       std::move(curves),
-      {{"name", "", [&](const Row& row) { return brief_name((*run.names)[row.allocator]); }},
+      {{"name", "", [&](const Row& row) { return brief_name(short_allocator_name((*run.names)[row.allocator])); }},
        {"peak_bytes", "", [&](const Row& row) { return run.accounts[row.allocator].peak.bytes; }},
        {"peak_time", "", [&](const Row& row) { return run.accounts[row.allocator].peak.time; }},
        {"scopes", "", [](const Row& row) { return row.scopes; }},
@@ -144,19 +146,20 @@ TablePtr leak_charts(std::vector<LeakSite> sites, const Names& names, const Step
   const auto text = [&](const Row& site) {
     return shorten(printable(describe_growth(site, names, accounts)), 3 * kLongestName);
   };
-  return make_table<Row>(std::move(sites),
-                         {{"kernel", "", [&](const Row& site) { return brief_name(names[site.kernel()]); }},
-                          {"text", "", text},
-                          {"tensor", "", [&](const Row& site) { return tensor_value(names, &site.typical()); }},
-                          {"levels", "", [&](const Row& site) { return leak_levels(site, steps); }}},
-                         {.top = kMostLeaks});
+  return make_table<Row>(
+      std::move(sites),
+      {{"kernel", "", [&](const Row& site) { return brief_name(short_kernel_name(names[site.kernel()])); }},
+       {"text", "", text},
+       {"tensor", "", [&](const Row& site) { return tensor_value(names, &site.typical()); }},
+       {"levels", "", [&](const Row& site) { return leak_levels(site, steps); }}},
+      {.top = kMostLeaks});
 }
 
 TablePtr failure_charts(std::span<const Diagnosis> failures, const Names& names, int64_t run_number) {
   using Row = const Diagnosis*;
   return make_table<Row>(
       pointers_to(failures),
-      {{"allocator", "", [](Row row) { return brief_name(row->failure().allocator); }},
+      {{"allocator", "", [](Row row) { return brief_name(short_allocator_name(row->failure().allocator)); }},
        {"time", "", [run_number](Row row) { return known_if(row->logged->run == run_number, row->logged->time); }},
        {"request", "", [](Row row) { return describe_request(*row); }},
        {"verdict", "", [](Row row) { return describe_verdict(*row); }},

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "model/buffer_observer.h"
+
+namespace mlog {
+
+// Keeps the first buffers of a run, each as it was in the end.
+class AllocationLog final : public BufferObserver {
+ public:
+  // The set-up and some tens of steps of a large model, in about 50 MB.
+  static constexpr size_t kMostBuffers = 500'000;
+
+  void on_allocate(const Buffer& buffer, const Moment& moment) override;
+  void on_free(const Buffer& buffer, const Moment& /*moment*/) override { update(buffer); }
+  void on_amend(const Buffer& /*before*/, const Buffer& after, const Moment& /*moment*/) override { update(after); }
+  void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override;
+  void on_later_name(const Buffer& buffer, KernelId name, const Moment& moment) override;
+  void on_next_run() override { buffers_.clear(); }
+
+  // In order of birth.
+  std::vector<Buffer> buffers_on(AllocatorId allocator) const;
+
+ private:
+  void update(const Buffer& buffer);
+
+  std::vector<Buffer> buffers_;
+};
+
+}  // namespace mlog

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analyze/forecast/measured_run.h"
+#include "tf/bfc_pool.h"
+
+namespace mlog {
+
+// The start of a run as a series of requests and frees, whose sizes are known for any batch size.
+class BatchModel {
+ public:
+  // The order is the larger run's. `matches` are those of its buffers.
+  BatchModel(const MeasuredRun& small, const MeasuredRun& large, std::span<const SizeMatch> matches);
+
+  Bytes requested_peak(double batch) const;
+  // With the allocator's padding. Nothing if a request fails.
+  std::optional<Bytes> peak_in_pool(double batch, const PoolRules& rules) const;
+
+ private:
+  struct Change {
+    uint32_t buffer;
+    bool is_free;
+  };
+  // The peak inside a block moves with the batch size, as that of a step does.
+  struct ScaledBlock {
+    const XlaBlock* block;
+    std::vector<SizeMatch> parts;
+    std::vector<uint32_t> buffers{};
+
+    Bytes at(double batch) const;
+  };
+
+  void order_changes(const MeasuredRun& run);
+  void scale_blocks(const MeasuredRun& small, const MeasuredRun& large, std::span<const SizeMatch> matches);
+  std::vector<Bytes> sizes_at(double batch) const;
+
+  std::vector<Change> changes_;
+  std::vector<Scaling> scalings_;  // By buffer.
+  std::vector<ScaledBlock> blocks_;
+};
+
+}  // namespace mlog

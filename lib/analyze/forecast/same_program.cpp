@@ -1,0 +1,115 @@
+#include "analyze/forecast/same_program.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+namespace mlog {
+namespace {
+
+bool is_in_steps(const Sized& sized, const MeasuredRun& run) { return sized.step > 0 || run.steps.list.empty(); }
+
+// Sums the steps' bytes, and those among them that the other run does not explain.
+class Unexplained {
+ public:
+  void add(const Sized& sized, bool is_explained) {
+    all_ += sized.bytes;
+    if (is_explained) return;
+    unexplained_ += sized.bytes;
+    by_kernel_[sized.kernel] += sized.bytes;
+  }
+
+  double share() const { return static_cast<double>(unexplained_) / static_cast<double>(std::max<Bytes>(all_, 1)); }
+  bool is_too_much() const { return share() > kMostUnexplainedShare; }
+  std::string worst_kernel() const {
+    return std::string(std::ranges::max_element(by_kernel_, {}, [](const auto& entry) { return entry.second; })->first);
+  }
+
+ private:
+  Bytes all_ = 0;
+  Bytes unexplained_ = 0;
+  std::map<std::string_view, Bytes> by_kernel_;
+};
+
+Unexplained kernels_only_in(const MeasuredRun& run, const MeasuredRun& other) {
+  std::set<std::string_view> known;
+  for (const Sized& sized : other.sizes()) known.insert(sized.kernel);
+  Unexplained found;
+  for (const Sized& sized : run.sizes()) {
+    if (is_in_steps(sized, run)) found.add(sized, known.contains(sized.kernel));
+  }
+  return found;
+}
+
+// The optimizer's come into being in the first step, and may be replaced until the third.
+Time settled_time(const MeasuredRun& run) {
+  constexpr size_t kSettledStep = 2;
+  if (run.steps.list.empty()) return 0;
+  return run.steps.window_of(std::min(kSettledStep, run.steps.list.size() - 1)).first;
+}
+
+Bytes bytes_of_variables(const MeasuredRun& run) {
+  Bytes bytes = 0;
+  const Time time = settled_time(run);
+  for (const JobVariable& variable : run.inside.variables) {
+    if (variable.life.contains(time)) bytes = std::min(bytes + variable.bytes, kMaxBytes);
+  }
+  return bytes;
+}
+
+bool is_kept_at(Time time, const Buffer& buffer, const MeasuredRun& run) {
+  return buffer.born < time && time < buffer.freed && !run.judge.is_input(buffer);
+}
+
+bool differ(Bytes a, Bytes b) {
+  return static_cast<double>(std::abs(a - b)) > kMostChangeBetweenSteps * static_cast<double>(std::max(a, b));
+}
+
+// A buffer that plainly follows the batch counts as it would be in the smaller run.
+std::optional<Mismatch> compare_kept_memory(const MeasuredRun& small, const MeasuredRun& large,
+                                            std::span<const SizeMatch> matches) {
+  mismatch::OtherKeptMemory kept{0, 0};
+  Bytes large_scaled_down = 0;
+  for (const Buffer& buffer : small.buffers) {
+    if (is_kept_at(settled_time(small), buffer, small)) kept.small += buffer.requested;
+  }
+  for (size_t i = 0; i < large.buffers.size(); ++i) {
+    const Buffer& buffer = large.buffers[i];
+    if (!is_kept_at(settled_time(large), buffer, large)) continue;
+    kept.large += buffer.requested;
+    const bool follows_batch = matches[i].relation == SizeRelation::kProportional;
+    large_scaled_down += follows_batch ? matches[i].scaling.at(static_cast<double>(small.batch)) : buffer.requested;
+  }
+  if (differ(kept.small, large_scaled_down) && differ(kept.small, kept.large)) return kept;
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Mismatch> find_mismatch(const MeasuredRun& small, const MeasuredRun& large,
+                                      std::span<const SizeMatch> matches) {
+  const mismatch::OtherVariables variables{bytes_of_variables(small), bytes_of_variables(large)};
+  const bool knows_variables = variables.small > 0 && variables.large > 0;
+  if (knows_variables && differ(variables.small, variables.large)) return variables;
+  if (const Unexplained own = kernels_only_in(large, small); own.is_too_much()) {
+    return mismatch::OtherKernels{own.share(), own.worst_kernel(), true};
+  }
+  if (const Unexplained own = kernels_only_in(small, large); own.is_too_much()) {
+    return mismatch::OtherKernels{own.share(), own.worst_kernel(), false};
+  }
+  Unexplained sizes;
+  bool follows_batch = false;
+  const std::vector<Sized> all = large.sizes();
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (!is_in_steps(all[i], large)) continue;
+    sizes.add(all[i], matches[i].relation != SizeRelation::kUnrelated);
+    if (matches[i].relation == SizeRelation::kProportional) follows_batch = true;
+  }
+  if (sizes.is_too_much()) return mismatch::OtherSizes{sizes.share(), sizes.worst_kernel()};
+  if (!follows_batch) return mismatch::NothingFollowsBatch{};
+  if (knows_variables) return std::nullopt;
+  return compare_kept_memory(small, large, matches);
+}
+
+}  // namespace mlog

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "analyze/forecast/leak_forecast.h"
+#include "analyze/forecast/same_program.h"
+
+namespace mlog {
+
+// "At this rate it reaches the limit of 16.0 GiB at about step 4,100, which is 4,070 steps on." It must have a limit.
+std::string describe_leak_forecast(const LeakForecast& forecast, const Names& names);
+
+// Why the runs with these names give no forecast. `small` is the one with the smaller batch.
+std::string describe_mismatch(const Mismatch& mismatch, const std::string& small, const std::string& large,
+                              const BatchPair& batches);
+
+}  // namespace mlog
