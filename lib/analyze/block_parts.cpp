@@ -1,14 +1,27 @@
 #include "analyze/block_parts.h"
 
 namespace mlog {
+namespace {
 
-const XlaBlock* block_of(const Buffer& buffer, const Names& names) {
-  if (buffer.block.empty() || buffer.reach == Reach::kPassedOn) return nullptr;
+const XlaBlock* block_of_same_size(const Buffer& buffer, const Names& names) {
+  if (buffer.block.empty()) return nullptr;
   const XlaBlock& block = names[buffer.block];
-  // A result outlives the call, and the block does not.
-  if (block.shares_size && buffer.reach != Reach::kOneKernel) return nullptr;
   if (block.bytes != buffer.requested || block.bytes > buffer.bytes) return nullptr;
   return &block;
+}
+
+}  // namespace
+
+const XlaBlock* block_of(const Buffer& buffer, const Names& names) {
+  // A result outlives the call, and the block does not.
+  if (buffer.reach == Reach::kOneKernel) return block_of_same_size(buffer, names);
+  return block_by_size_of(buffer, names);
+}
+
+const XlaBlock* block_by_size_of(const Buffer& buffer, const Names& names) {
+  const XlaBlock* block = block_of_same_size(buffer, names);
+  if (block == nullptr || block->shares_size) return nullptr;
+  return block;
 }
 
 std::vector<Buffer> split_block(const Buffer& whole, const XlaBlock& block) {

@@ -21,47 +21,54 @@ KernelTotals::KernelTotals(const Names& names, Grouping grouping, std::optional<
   if (steps != nullptr) window_ = steps->window();
 }
 
+// XLA's block counts as its parts.
+template <typename Change>
+void KernelTotals::change_rows(const Buffer& buffer, const XlaBlock* block, Change change) {
+  if (block == nullptr) [[likely]] {
+    if (KernelRow* row = row_of(buffer)) change(*row, buffer);
+    return;
+  }
+  for (const Buffer& part : split_block(buffer, *block)) {
+    if (KernelRow* row = row_of(part)) change(*row, part);
+  }
+}
+
+void KernelTotals::enter(const Buffer& buffer, const XlaBlock* block, int sign, Time now) {
+  change_rows(buffer, block, [&](KernelRow& row, const Buffer& own) {
+    count(row, own, sign);
+    change_level(row, sign * own.bytes, now);
+  });
+}
+
 void KernelTotals::on_allocate(const Buffer& buffer, const Moment& moment) {
-  KernelRow* row = row_of(buffer);
-  if (row == nullptr) return;
-  count(*row, buffer, 1);
-  change_level(*row, buffer.bytes, moment.time);
+  enter(buffer, block_by_size_of(buffer, names_), 1, moment.time);
 }
 
-// Only its end shows for sure that a buffer was XLA's block. Its parts then take its place.
 void KernelTotals::on_free(const Buffer& buffer, const Moment& moment) {
-  const XlaBlock* block = nullptr;
-  if (!buffer.block.empty()) block = block_of(buffer, names_);
-  if (block == nullptr) return release(buffer, moment);
-  if (KernelRow* row = row_of(buffer)) {
-    count(*row, buffer, -1);
-    change_level(*row, -buffer.bytes, moment.time);
+  const XlaBlock* block = block_of(buffer, names_);
+  // Only its end has shown that it was a block.
+  if (block != nullptr && block->shares_size) {
+    enter(buffer, nullptr, -1, moment.time);
+    enter(buffer, block, 1, moment.time);
   }
-  const std::vector<Buffer> parts = split_block(buffer, *block);
-  for (const Buffer& part : parts) on_allocate(part, moment);
-  for (const Buffer& part : parts) release(part, moment);
-}
-
-void KernelTotals::release(const Buffer& buffer, const Moment& moment) {
-  KernelRow* row = row_of(buffer);
-  if (row == nullptr) return;
-  if (buffer.owner >= moment.last_possible_step && buffer.origin != Origin::kInferred && in_steps(buffer)) {
-    row->temporary += buffer.bytes;
-  }
-  change_level(*row, -buffer.bytes, moment.time);
+  const bool is_temporary =
+      buffer.owner >= moment.last_possible_step && buffer.origin != Origin::kInferred && in_steps(buffer);
+  change_rows(buffer, block, [&](KernelRow& row, const Buffer& own) {
+    if (is_temporary) row.temporary += own.bytes;
+    change_level(row, -own.bytes, moment.time);
+  });
 }
 
 void KernelTotals::on_amend(const Buffer& before, const Buffer& after, const Moment& moment) {
-  if (KernelRow* row = row_of(before)) {
-    count(*row, before, -1);
-    change_level(*row, -before.bytes, moment.time);
-  }
+  enter(before, block_by_size_of(before, names_), -1, moment.time);
   on_allocate(after, moment);
 }
 
 void KernelTotals::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) {
-  if (KernelRow* row = row_of(freed)) change_level(*row, -freed.bytes, moment.time);
-  if (KernelRow* row = row_of(survivor)) change_level(*row, survivor.bytes, moment.time);
+  change_rows(freed, block_by_size_of(freed, names_),
+              [&](KernelRow& row, const Buffer& own) { change_level(row, -own.bytes, moment.time); });
+  change_rows(survivor, block_by_size_of(survivor, names_),
+              [&](KernelRow& row, const Buffer& own) { change_level(row, own.bytes, moment.time); });
 }
 
 // The new name may bring the buffer into the filter, or take it out.
@@ -185,16 +192,9 @@ void KernelTotals::open_window() {
 
 std::vector<KernelRow> KernelTotals::finish(const Accounts& accounts, std::span<const Buffer> buffers,
                                             const Selection& selection) {
-  const auto add = [this](const Buffer& buffer) {
-    if (KernelRow* row = row_of(buffer)) row->at_peak += buffer.bytes;
-  };
   for (const Buffer& buffer : buffers) {
     if (!buffer.live_at(accounts[buffer.allocator].peak.time)) continue;
-    if (const XlaBlock* block = block_of(buffer, names_)) {
-      std::ranges::for_each(split_block(buffer, *block), add);
-    } else {
-      add(buffer);
-    }
+    change_rows(buffer, block_of(buffer, names_), [](KernelRow& row, const Buffer& own) { row.at_peak += own.bytes; });
   }
   return take_rows(accounts, selection);
 }

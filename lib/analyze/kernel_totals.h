@@ -62,7 +62,10 @@ class KernelTotals final : public BufferObserver {
                                 const Selection& selection);
 
  private:
-  void release(const Buffer& buffer, const Moment& moment);
+  template <typename Change>
+  void change_rows(const Buffer& buffer, const XlaBlock* block, Change change);
+  // With a sign of -1, it takes the buffer out again.
+  void enter(const Buffer& buffer, const XlaBlock* block, int sign, Time now);
   KernelRow* row_of(const Buffer& buffer);
   size_t join_group(const Buffer& buffer);
   size_t find_group(AllocatorId allocator, std::string name, const std::string& identity, const Place& place);

@@ -9,6 +9,7 @@ namespace mlog {
 std::vector<BlockPart> parts_at_peak(std::span<const BlockPart> parts) {
   std::vector<std::pair<uint32_t, Bytes>> changes;
   for (const BlockPart& part : parts) {
+    if (!part.is_in_block()) continue;
     changes.emplace_back(part.made_at, part.bytes);
     changes.emplace_back(part.freed_at, -part.bytes);
   }
@@ -23,8 +24,9 @@ std::vector<BlockPart> parts_at_peak(std::span<const BlockPart> parts) {
     peak = position;
   }
   std::vector<BlockPart> found;
-  std::ranges::copy_if(parts, std::back_inserter(found),
-                       [peak](const BlockPart& part) { return part.made_at <= peak && peak < part.freed_at; });
+  std::ranges::copy_if(parts, std::back_inserter(found), [peak](const BlockPart& part) {
+    return part.is_in_block() && part.made_at <= peak && peak < part.freed_at;
+  });
   std::ranges::stable_sort(found, std::greater(), &BlockPart::bytes);
   return found;
 }

@@ -22,6 +22,9 @@ struct BlockPart {
   Bytes bytes = 0;
   uint32_t made_at = 0;
   uint32_t freed_at = 0;
+  Bytes borrowed_bytes = 0;  // Up to this size it lies in a variable's buffer, and not in the block.
+
+  bool is_in_block() const { return bytes > borrowed_bytes; }
 };
 
 struct XlaBlock {
@@ -31,7 +34,7 @@ struct XlaBlock {
   std::vector<BlockPart> at_peak{};  // Largest first. They add up to no more than `bytes`.
 };
 
-// Those that are live when they add up to the most, largest first.
+// Those in the block that are live when they add up to the most, largest first.
 std::vector<BlockPart> parts_at_peak(std::span<const BlockPart> parts);
 Bytes total_bytes(std::span<const BlockPart> parts);
 

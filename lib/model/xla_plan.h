@@ -20,6 +20,7 @@ struct XlaValue {
   Bytes bytes = 0;
   uint32_t made_at = 0;
   uint32_t freed_at = 0;
+  Bytes borrowed_bytes = 0;
 };
 
 struct XlaPlan {

@@ -89,6 +89,7 @@ void Ledger::output(const Event& event) {
   } else if (buffer->origin == Origin::kUnnamed) {
     const Buffer before = *buffer;
     buffer->origin = Origin::kTensor;
+    buffer->block = {};
     buffer->kernel = event.kernel;
     buffer->dtype = event.dtype;
     buffer->shape = event.shape;

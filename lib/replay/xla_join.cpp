@@ -56,7 +56,8 @@ XlaBlock XlaJoin::resolve(const XlaPlan& plan, const JobCode& code, JobCode::Gra
                    .dtype = value.dtype,
                    .bytes = value.bytes,
                    .made_at = value.made_at,
-                   .freed_at = value.freed_at};
+                   .freed_at = value.freed_at,
+                   .borrowed_bytes = value.borrowed_bytes};
     if (value.shape) part.shape = names_.shape(*value.shape);
     if (part.bytes > 0) block.parts.push_back(part);
   }

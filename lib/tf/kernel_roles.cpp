@@ -39,6 +39,7 @@ KernelRole kernel_role(std::string_view name) {
           .update = update,
           .has_scope = contains(name, "/"),
           .input = traits.dataset_argument || traits.fetches_batch || traits.carries_input || is_from_python,
+          .is_none = name.starts_with("Unknown"),
           .scratch = name.ends_with("/EigenAllocator"),
           .variable = variable_behind(name, update)};
 }

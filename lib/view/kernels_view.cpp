@@ -89,9 +89,11 @@ Answer kernels_answer(const ReplayedLog& log, const Selection& selection, std::v
   const KernelRow& most = kernels->front();
   std::string label = most.name;
   if (by == GroupBy::kKernel) label = at_place(group_name_of(most, by).brief, {std::string(most.source), ""});
+  const std::string opening =
+      by == GroupBy::kRole ? "The most is allocated for " + label : label + " allocates the most";
   page.add_paragraph(
-      fmt::format("{} allocates the most: {} in {} on {}.", label, format_size(most.allocated),
-                  count_of(most.allocations, "buffer"), short_allocator_name(log.names()[most.allocator])),
+      fmt::format("{}: {} in {} on {}.", opening, format_size(most.allocated), count_of(most.allocations, "buffer"),
+                  short_allocator_name(log.names()[most.allocator])),
       Tone::kTitle);
   page.add_table(table);
   if (const auto note = explain_unnamed(*table, log.run)) page.add_paragraph(*note);

@@ -24,6 +24,12 @@ TablePtr parts_table(std::span<const Piece> parts, const Names& names) {
                     with_place(std::move(columns), [&names](Row part) { return names[part->place()]; }));
 }
 
+Role main_role_of(const Piece& piece) {
+  const Buffer& buffer = *piece.buffer;
+  if (buffer.origin == Origin::kRestOfBlock && buffer.bytes > 2 * buffer.requested) return Role::kPadding;
+  return piece.role;
+}
+
 Value piece_label(const Piece& piece, const Run& run) {
   if (piece.variable != nullptr && !piece.variable->name.empty()) return piece.variable->name;
   const Buffer& buffer = *piece.buffer;
@@ -84,7 +90,7 @@ TablePtr piece_shares_table(const SharedPieces& owner, const Composition& compos
   const auto whole = static_cast<double>(std::max<Bytes>(composition.bytes.total(), 1));
   // Its capture of `owner` keeps the rows' pieces alive.
   Columns<Row> columns{{"kernel", "KERNEL", [owner, &run](const Row& row) { return piece_label(*row.largest, run); }},
-                       {"", "ROLE", [](const Row& row) { return role_name(row.largest->role); }},
+                       {"", "ROLE", [](const Row& row) { return role_name(main_role_of(*row.largest)); }},
                        {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
                        {"", "SHARE", [whole](const Row& row) { return Share{static_cast<double>(row.bytes) / whole}; }},
                        {"buffers", "BUFFERS", [](const Row& row) { return Count{row.pieces}; }, kAddsUp},

@@ -55,10 +55,10 @@ void describe_peak(Page& page, const Peak& peak, const Run& run) {
 
 // The answer first: what the peak is for, and whose it is. Then what would make it smaller.
 void describe_composition(Page& page, const Composition& composition, const Run& run, const RoleJudge& judge) {
-  constexpr size_t kLayersOnScreen = 8;
   page.add_table(roles_table(composition));
+  if (const auto reason = explain_padding(composition, *run.names)) page.add_paragraph(*reason);
   if (const auto reason = explain_other(composition, run)) page.add_paragraph(*reason);
-  page.add_table(layers_table(composition, kLayersOnScreen));
+  page.add_table(layers_table(composition));
   const std::vector<std::string> advice = advice_on_size(composition, run, judge);
   for (size_t i = 0; i < advice.size(); ++i) page.add({advice[i], Tone::kPlain, i > 0});
 }
@@ -115,7 +115,7 @@ Answer peak_answer(const ReplayedLog& log, const Selection& selection, const Row
     answer.page.add_table(shown);
     if (const auto note = explain_unnamed(*shown, run)) answer.page.add_paragraph(*note);
     all_buffers.insert(all_buffers.end(), buffers.begin(), buffers.end());
-    peaks.push_back({std::move(peak), roles_table(composition), layers_table(composition, 0), listed, unlisted});
+    peaks.push_back({std::move(peak), roles_table(composition), layers_table(composition), listed, unlisted});
   }
   answer.fields = {{"peaks", make_table(std::move(peaks), peak_columns(log.names(), run.steps))}};
   answer.csv = make_table(std::move(all_buffers), columns, rows);

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/unreachable.h"
+#include "view/name_words.h"
 
 namespace mlog {
 namespace {
@@ -49,6 +50,23 @@ std::string describe_roles(const Composition& composition) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
+std::optional<std::string> explain_padding(const Composition& composition, const Names& names) {
+  constexpr double kShareWorthExplaining = 0.1;
+  if (share_of(composition.bytes[Role::kPadding], composition.bytes.total()) < kShareWorthExplaining)
+    return std::nullopt;
+  const auto padding_of = [](const Piece& piece) { return piece.buffer->bytes - piece.buffer->requested; };
+  const Piece& worst = *std::ranges::max_element(composition.pieces, {}, padding_of);
+  Bytes requested = 0;
+  for (const Piece& piece : composition.pieces) {
+    if (piece.buffer->born == worst.buffer->born) requested += piece.buffer->requested;
+  }
+  std::string name = short_kernel_name(names[worst.buffer->kernel]);
+  if (worst.variable != nullptr) name = worst.variable->name;
+  if (worst.buffer->is_in_block()) name = "XLA's block";
+  return fmt::format("Padding is what the allocator gives beyond a request: {} asked for {} and holds {}.", name,
+                     format_size(requested), format_size(requested + padding_of(worst)));
+}
+
 std::optional<std::string> explain_other(const Composition& composition, const Run& run) {
   if (share_of(composition.bytes[Role::kOther], composition.bytes.total()) < kShareWorthSaving) return std::nullopt;
   if (!run.inside.has_agent)
@@ -75,19 +93,23 @@ TablePtr roles_table(const Composition& composition) {
 
 TablePtr layers_table(const Composition& composition, size_t on_screen) {
   using Row = LayerShare;
-  // A column that would only have crumbs takes room from the others.
-  constexpr double kLeastShareForColumn = 0.005;
+  // A row or a column that would only have crumbs takes room from the others.
+  constexpr double kLeastShareOnScreen = 0.005;
   const Bytes whole = composition.bytes.total();
   Columns<Row> columns{{"layer", "LAYER", [](const Row& row) { return unless_empty(row.place.layer); }},
                        {"source", "SOURCE", [](const Row& row) { return unless_empty(row.place.source); }},
                        {"bytes", "AT PEAK", [](const Row& row) { return Size{row.bytes.total()}; }, kAddsUp}};
   for (const Role role : composition.roles()) {
-    if (role == Role::kPadding || share_of(composition.bytes[role], whole) < kLeastShareForColumn) continue;
+    if (role == Role::kPadding || share_of(composition.bytes[role], whole) < kLeastShareOnScreen) continue;
     columns.push_back({"", heading_of(role),
                        [role](const Row& row) { return known_if(row.bytes[role] > 0, Size{row.bytes[role]}); },
                        kAddsUp});
   }
-  return make_table(composition.layers, std::move(columns), {.on_screen = on_screen});
+  const auto large_rows = std::ranges::count_if(composition.layers, [whole](const Row& row) {
+    return share_of(row.bytes.total(), whole) >= kLeastShareOnScreen;
+  });
+  return make_table(composition.layers, std::move(columns),
+                    {.on_screen = std::clamp<size_t>(static_cast<size_t>(large_rows), 1, on_screen)});
 }
 
 }  // namespace mlog

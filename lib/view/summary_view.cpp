@@ -64,7 +64,7 @@ Value roles_value(const SummaryRow& row) {
 
 Value layers_value(const SummaryRow& row) {
   if (!row.file->make_up) return {};
-  return layers_table(row.file->make_up->composition, 0);
+  return layers_table(row.file->make_up->composition);
 }
 
 std::optional<int64_t> step_of_failure(const FileSummary& file) {

@@ -190,6 +190,7 @@ void fill(const XlaPlan& plan, pb::Record& record) {
     message.set_bytes(value.bytes);
     message.set_made_at(value.made_at);
     message.set_freed_at(value.freed_at);
+    message.set_borrowed_bytes(value.borrowed_bytes);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "analyze/host_rules.h"
 #include "support/agent_job.h"
 #include "view/filters.h"
+#include "view/questions.h"
 
 namespace mlog {
 namespace {
@@ -66,7 +67,7 @@ TEST(Comparison, KeepsLinesApartAndStillMatchesOneThatHasMoved) {
     job.keep("MatMul", "job.py:1", kMiB);
     job.keep("MatMul", moving_line, bytes);
     const mlog::Run run = job.replay();
-    return side_of_peaks(*run.names, run.accounts, run.lifetimes, select(run, {}));
+    return side_of_peaks(*run.names, run.accounts, compositions_of_peaks(run, role_judge_of(run)), select(run, {}));
   };
   const Comparison comparison = compare(side("job.py:5", kMiB), side("job.py:7", 3 * kMiB), std::nullopt);
   ASSERT_EQ(comparison.kernels.size(), 2);

@@ -4,6 +4,7 @@
 #include "export/baseline_file.h"
 #include "read/readers.h"
 #include "read/stream/messages.h"
+#include "read/xla/hlo_reader.h"
 #include "support/exercise.h"
 
 namespace mlog {
@@ -24,6 +25,7 @@ void fuzz(std::string_view bytes) {
   exercise(bytes, options);
   if (options.reader != nullptr) return;
   parse_size(bytes.substr(0, 40));
+  plans_from_hlo(bytes);
   try {
     read_baseline(std::make_unique<MemorySource>(bytes), "baseline");
   } catch (const Error&) {

@@ -3,6 +3,7 @@
 
 #include "render/grid.h"
 #include "render/json.h"
+#include "render/short_names.h"
 #include "render/terminal.h"
 
 namespace mlog {
@@ -18,6 +19,32 @@ TEST(Grid, FoldsTheRestIntoARowThatKeepsTheSum) {
                                          {"peak", 2});
   EXPECT_THAT(make_grid(*table).rows,
               ElementsAre(ElementsAre("k100", "100 B"), ElementsAre("k20", "20 B"), ElementsAre("(2 more)", "7 B")));
+}
+
+TEST(Grid, ShowsExactNamesWhereTheBriefOnesWouldBeTheSame) {
+  const auto table = make_table<Name>({{"a/x", "x"}, {"b/x", "x"}, {"a/y", "y"}, {"a/y", "y"}},
+                                      {{"name", "NAME", [](const Name& name) { return name; }}});
+  EXPECT_THAT(make_grid(*table).rows,
+              ElementsAre(ElementsAre("a/x"), ElementsAre("b/x"), ElementsAre("y"), ElementsAre("y")));
+  EXPECT_EQ(json_scalar(table->cell(2, 0)), R"("a/y")");
+}
+
+std::vector<std::string> shortened(std::vector<std::string> names, size_t width) {
+  shorten_apart(names, width);
+  return names;
+}
+
+TEST(ShortNames, KeepThePartInWhichTheyDiffer) {
+  EXPECT_THAT(
+      shortened({"transformer/block_1/attention/query/MatMul", "transformer/block_2/attention/query/MatMul", "Relu"},
+                24),
+      ElementsAre("…block_1/attentio…MatMul", "…block_2/attentio…MatMul", "Relu"));
+}
+
+TEST(ShortNames, AreNumberedIfNothingElseTellsThemApart) {
+  const std::string padding(30, 'x');
+  EXPECT_THAT(shortened({padding + "1" + padding, padding + "2" + padding, padding + "1" + padding}, 10),
+              ElementsAre("xx…xxxx #1", "xx…xxxx #2", "xx…xxxx #1"));
 }
 
 TEST(Terminal, WrapsBetweenWords) { EXPECT_EQ(wrap("one two three four", 9, "  "), "one two\n  three\n  four"); }

@@ -3,6 +3,8 @@
 #include <array>
 #include <stdexcept>
 
+#include "analyze/forecast/batch_forecast.h"
+#include "analyze/forecast/same_program.h"
 #include "analyze/step_peaks.h"
 #include "base/error.h"
 #include "export/folded.h"
@@ -13,6 +15,7 @@
 #include "view/check_view.h"
 #include "view/chunks_view.h"
 #include "view/diff_view.h"
+#include "view/forecast_view.h"
 #include "view/kernels_view.h"
 #include "view/leaks_view.h"
 #include "view/oom_view.h"
@@ -43,6 +46,8 @@ void check_sums(const Run& run, const std::vector<KernelRow>& totals) {
       if (row.allocator == allocator) in_kernels += row.at_peak;
     }
     require(in_kernels == account.peak.bytes, "the kernels' shares add up to the peak");
+    const Composition composition = composition_of_peak(run, allocator, role_judge_of(run));
+    require(composition.bytes.total() == account.peak.bytes, "the roles add up to the peak");
     for (const SpanFigures& step : figures_by_step(run.steps, account)) {
       require(step.start >= 0 && step.start <= step.peak && step.peak <= account.peak.bytes,
               "a step peaks between its start and the run's peak");
@@ -74,6 +79,24 @@ void write_views(const ReplayedLog& log, const Selection& all, const std::vector
   write_junit({&check, 1}, nowhere);
 }
 
+// A run is all that there is, so it stands for both sizes, and its buffers are scaled in both ways.
+void exercise_forecasts(const ReplayedLog& log, const AllocationLog& allocations, OutputFormat format,
+                        Output& nowhere) {
+  const Run& run = log.run;
+  write_document(to_document(leak_forecast_answer(log, {.limit = kMiB})), format, {}, nowhere);
+  if (run.accounts.reported.empty()) return;
+  const MeasuredRun small{
+      *run.names, run.steps, run.inside, role_judge_of(run), allocations.buffers_on(run.accounts.reported.front()), 8};
+  MeasuredRun large = small;
+  large.batch = 16;
+  std::vector<SizeMatch> matches = match_sizes(small.sizes(), large.sizes(), {small.batch, large.batch});
+  require(find_mismatch(small, large, matches).has_value(), "a run does not pass for one at twice its batch size");
+  for (size_t i = 0; i < matches.size(); i += 2)
+    matches[i].scaling = proportional_size(large.buffers[i].requested, {8, 16});
+  const PeakForecast peak = forecast_peak(BatchModel(small, large, matches), 64, {.grows = true, .limit = kMiB});
+  require(peak.low <= peak.peak && peak.peak <= peak.high, "a forecast lies in its range");
+}
+
 }  // namespace
 
 Run replay_bytes(std::string_view bytes, const ReplayOptions& options) {
@@ -88,9 +111,10 @@ std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) 
     return replay(std::make_unique<MemorySource>(bytes), "log", replay_options, names);
   };
   KernelTotals kernels(*names, {}, std::nullopt, nullptr);
+  AllocationLog allocations;
   ReplayedLog log;
   try {
-    log.run = pass({&kernels});
+    log.run = pass({&kernels, &allocations});
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -107,6 +131,7 @@ std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) 
   const OutputFormat format = kOutputFormats.at(bytes.size() % kOutputFormats.size());
   Output nowhere("/dev/null");
   write_views(log, all, totals, format, nowhere);
+  exercise_forecasts(log, allocations, format, nowhere);
   TimelineWriter timeline(log, all, {}, format, {}, nowhere);
   PerfettoWriter perfetto(*names, run.steps, run.accounts, all, 0, nowhere);
   CurveTracer curves(*names, run.steps.end_time, totals, charted_allocators(run.accounts, all), 8);

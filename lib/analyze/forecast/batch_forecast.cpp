@@ -9,6 +9,9 @@ namespace {
 
 // How far the requested peak may be off, at up to eight times the larger run's batch.
 constexpr double kErrorOfRequestedPeak = 0.15;
+constexpr double kUsualErrorOfRequestedPeak = 0.08;
+// Threads order the requests anew in each run, which can add this much where a replay has none.
+constexpr double kPaddingByChance = 1.25;
 // Which chunk a request gets turns on small differences, so batches this much smaller and larger are replayed too.
 constexpr std::array kNearbyBatches{0.9, 0.95, 1.0, 1.05, 1.1};
 // A chunk is never twice its request, so a wider range would say nothing.
@@ -52,12 +55,17 @@ int64_t largest_without_padding(const BatchModel& model, Bytes limit) {
 PeakForecast forecast_peak(const BatchModel& model, int64_t batch, const ForecastPool& pool) {
   const auto examples = static_cast<double>(batch);
   PeakForecast forecast{.batch = batch, .requested = model.requested_peak(examples)};
-  forecast.peak = times(forecast.requested, padding_at(model, examples, pool));
+  const double padding = padding_at(model, examples, pool);
+  forecast.peak = times(forecast.requested, padding);
 
   std::array<double, kNearbyBatches.size()> paddings{};
   std::ranges::transform(kNearbyBatches, paddings.begin(),
                          [&](double factor) { return padding_at(model, examples * factor, pool); });
-  forecast.high = times(forecast.requested, std::ranges::max(paddings) * (1 + kErrorOfRequestedPeak));
+  // If the paddings differ by more than the range has room for, it keeps to the likelier end, which is the low one.
+  const double most_padding = std::max(std::ranges::max(paddings), pool.pads ? kPaddingByChance : 1);
+  const double highest_in_range =
+      std::max(kWidestRange * (1 - kUsualErrorOfRequestedPeak), padding * (1 + kUsualErrorOfRequestedPeak));
+  forecast.high = times(forecast.requested, std::min(most_padding * (1 + kErrorOfRequestedPeak), highest_in_range));
   forecast.low =
       std::max(times(forecast.requested, 1 - kErrorOfRequestedPeak), times(forecast.high + 1, 1 / kWidestRange));
   forecast.low = std::min(forecast.low, forecast.peak);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tf/step_ids.h"
+
 namespace mlog {
 
 RoleJudge::RoleJudge(const Names& names, const Steps& steps, const Lifetimes& lifetimes, const InsideView& inside,
@@ -45,16 +47,15 @@ Role RoleJudge::role_of(const Buffer& buffer) const {
 }
 
 Role RoleJudge::role_outside_backward_pass(const Buffer& buffer) const {
-  const bool is_constant = buffer.special_step_id != 0;
-  if (buffer.phase == Phase::kInFunction || (is_constant && knows_variables_)) {
+  if (buffer.phase == Phase::kInFunction || (is_constant(buffer) && knows_variables_)) {
     // A gradient that a function returns, or a variable's old value while the update makes the new one.
     if (trains_ && variable_sizes_.contains(buffer.requested)) return Role::kGradients;
     // Without records, all that a function makes is like this. Only what it returns is known to be a result.
     const bool is_result = buffer.origin == Origin::kCalled || buffer.reach == Reach::kPassedOn;
-    if (is_constant || !is_result) return Role::kOther;
+    if (is_constant(buffer) || !is_result) return Role::kOther;
     return Role::kActivations;
   }
-  if (is_constant) return Role::kOther;
+  if (is_constant(buffer)) return Role::kOther;
   if (buffer.phase == Phase::kForward) return role_of_plain_op(buffer);
   return role_by_names(buffer);
 }
@@ -89,7 +90,7 @@ bool RoleJudge::is_input(const Buffer& buffer) const {
 // A constant may be the first value of a variable, which the first update replaces.
 bool RoleJudge::may_hold_variable(const Buffer& buffer) const {
   if (buffer.phase == Phase::kInput || buffer.origin == Origin::kOpInBlock) return false;
-  return outlasts_its_step(buffer) || buffer.special_step_id != 0;
+  return outlasts_its_step(buffer) || is_constant(buffer);
 }
 
 // The kernel that reads a variable says more than the one that made its buffer.
@@ -106,6 +107,12 @@ bool RoleJudge::outlasts_its_step(const Buffer& buffer) const {
   if (step != steps_.index_at(buffer.freed_span)) return true;
   // No step follows the last, but its variables are freed only at exit.
   return step == steps_.list.size() - 1 && buffer.freed > steps_.spans[steps_.list.back().span].last;
+}
+
+// What only the trace shows has the unknown step id too.
+bool RoleJudge::is_constant(const Buffer& buffer) const {
+  if (buffer.special_step_id == kUnknownStepId) return role_of(buffer.kernel).is_none;
+  return buffer.special_step_id != 0;
 }
 
 bool RoleJudge::is_scratch(const Buffer& buffer) const {

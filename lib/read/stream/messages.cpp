@@ -72,7 +72,8 @@ XlaPlan to_xla_plan(const pb::XlaBlock& block) {
                            std::nullopt,
                            value.bytes(),
                            value.made_at(),
-                           value.freed_at()});
+                           value.freed_at(),
+                           value.borrowed_bytes()});
     if (value.has_shape()) plan.values.back().shape = dimensions_of(value.shape());
   }
   return plan;

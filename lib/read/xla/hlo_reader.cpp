@@ -19,6 +19,10 @@ bool is_argument_or_result(const xla::Allocation& allocation) {
   return allocation.is_entry_computation_parameter() || allocation.maybe_live_out();
 }
 
+bool is_updated_variable(const xla::Allocation& allocation) {
+  return allocation.is_entry_computation_parameter() && allocation.maybe_live_out();
+}
+
 // Follows the compiler's own record of when each value of one block begins and ends.
 class HeapReplay {
  public:
@@ -32,17 +36,51 @@ class HeapReplay {
   void add(const xla::HeapTrace& trace) {
     for (const xla::HeapTrace::Event& event : trace.events()) {
       if (!offsets_.contains(event.buffer_id()) || !buffers_.contains(event.buffer_id())) continue;
-      ++position_;
       Slot& slot = slots_[offsets_[event.buffer_id()]];
       if (event.kind() == xla::HeapTrace::Event::FREE) {
-        end(slot);
+        end(slot, *buffers_[event.buffer_id()]);
       } else {
         begin(slot, *buffers_[event.buffer_id()]);
       }
     }
   }
 
-  std::vector<XlaValue> take_values() { return std::move(values_); }
+  // XLA also puts temporaries in the buffer of a variable, between its old value and its new one. The trace lacks them.
+  void add_borrowers(const xla::Allocation& variable) {
+    std::multimap<uint32_t, const xla::LogicalBuffer*> by_place;
+    for (const auto& assigned : variable.assigned()) {
+      const auto buffer = buffers_.find(assigned.logical_buffer_id());
+      if (buffer == buffers_.end()) continue;
+      const int64_t maker = buffer->second->defined_at().instruction_id();
+      if (!instructions_.is_parameter(maker)) by_place.emplace(instructions_.place_of(maker), buffer->second);
+    }
+    // The last is the variable's new value.
+    for (auto own = by_place.begin(); own != by_place.end() && std::next(own) != by_place.end(); ++own) {
+      const xla::LogicalBuffer& buffer = *own->second;
+      const uint32_t last_use = instructions_.place_of_last_use(buffer.defined_at().instruction_id());
+      changes_.push_back({own->first, values_.size(), false, false});
+      changes_.push_back({std::min(last_use + 1, std::next(own)->first), values_.size(), true, false});
+      add_value(buffer).borrowed_bytes = variable.size();
+    }
+  }
+
+  // Puts both kinds in one order: by the instruction, and then as the trace has it.
+  std::vector<XlaValue> take_values() {
+    std::ranges::stable_sort(changes_, {},
+                             [](const Change& change) { return std::pair(change.place, change.is_traced); });
+    uint32_t position = 0;
+    for (const Change& change : changes_) {
+      XlaValue& value = values_[change.value];
+      ++position;
+      if (change.is_free) {
+        value.freed_at = position;
+      } else {
+        value.made_at = position;
+      }
+    }
+    std::ranges::sort(values_, {}, &XlaValue::made_at);
+    return std::move(values_);
+  }
 
  private:
   // Buffers that are live at one offset at the same time are one value under several names.
@@ -51,20 +89,34 @@ class HeapReplay {
     size_t value = 0;
   };
 
+  struct Change {
+    uint32_t place;  // Of the instruction.
+    size_t value;
+    bool is_free;
+    bool is_traced;
+  };
+
+  XlaValue& add_value(const xla::LogicalBuffer& buffer) {
+    XlaValue& value = values_.emplace_back(instructions_.describe(buffer.defined_at()));
+    value.bytes = buffer.size();
+    value.freed_at = UINT32_MAX;
+    return value;
+  }
+
   void begin(Slot& slot, const xla::LogicalBuffer& buffer) {
     ++slot.names;
     if (slot.names > 1) return;
     slot.value = values_.size();
-    XlaValue& value = values_.emplace_back(instructions_.describe(buffer.defined_at()));
-    value.bytes = buffer.size();
-    value.made_at = position_;
-    value.freed_at = UINT32_MAX;
+    place_ = std::max(place_, instructions_.place_of(buffer.defined_at().instruction_id()));
+    changes_.push_back({place_, slot.value, false, true});
+    add_value(buffer);
   }
 
-  void end(Slot& slot) {
+  void end(Slot& slot, const xla::LogicalBuffer& buffer) {
     if (slot.names == 0) return;
+    place_ = std::max(place_, instructions_.place_of_last_use(buffer.defined_at().instruction_id()));
     --slot.names;
-    if (slot.names == 0) values_[slot.value].freed_at = position_;
+    if (slot.names == 0) changes_.push_back({place_, slot.value, true, true});
   }
 
   const Instructions& instructions_;
@@ -72,7 +124,8 @@ class HeapReplay {
   std::map<int64_t, int64_t> offsets_;  // By buffer.
   std::map<int64_t, Slot> slots_;       // By offset.
   std::vector<XlaValue> values_;
-  uint32_t position_ = 0;
+  std::vector<Change> changes_;
+  uint32_t place_ = 0;  // That the trace has come to.
 };
 
 }  // namespace
@@ -95,6 +148,9 @@ std::optional<std::vector<XlaPlan>> plans_from_hlo(std::string_view serialized) 
     });
     HeapReplay heap(assignment, block, instructions);
     for (const xla::HeapTrace& trace : assignment.heap_simulator_traces()) heap.add(trace);
+    for (const xla::Allocation& other : assignment.buffer_allocations()) {
+      if (plans.empty() && is_updated_variable(other)) heap.add_borrowers(other);
+    }
     plans.push_back({program.hlo_module().name(), block.size(), shares_size, heap.take_values()});
   }
   return plans;

@@ -10,6 +10,11 @@ namespace {
 // A copy or a change of layout is a few instructions from the op that it serves.
 constexpr size_t kMostUsersTried = 32;
 
+bool only_renames(const ::memlog::xla::Instruction& instruction) {
+  const std::string& opcode = instruction.opcode();
+  return opcode == "bitcast" || opcode == "tuple" || opcode == "get-tuple-element";
+}
+
 }  // namespace
 
 Instructions::Instructions(const ::memlog::xla::Module& module) {
@@ -24,6 +29,51 @@ Instructions::Instructions(const ::memlog::xla::Module& module) {
       }
     }
   }
+  note_places(module);
+}
+
+void Instructions::note_places(const ::memlog::xla::Module& module) {
+  const auto order = module.schedule().sequences().find(module.entry_computation_id());
+  if (order == module.schedule().sequences().end()) return;
+  uint32_t place = 0;
+  for (const int64_t outermost : order->second.instruction_ids()) {
+    ++place;
+    for (std::vector<int64_t> waiting{outermost}; !waiting.empty();) {
+      const auto instruction = by_id_.find(waiting.back());
+      waiting.pop_back();
+      if (instruction == by_id_.end() || !places_.emplace(instruction->first, place).second) continue;
+      for (const int64_t id : instruction->second->called_computation_ids()) {
+        if (!computations_.contains(id)) continue;
+        for (const Instruction& inner : computations_[id]->instructions()) waiting.push_back(inner.id());
+      }
+    }
+  }
+}
+
+uint32_t Instructions::place_of(int64_t instruction) const {
+  const auto found = places_.find(instruction);
+  if (found == places_.end()) return 0;
+  return found->second;
+}
+
+uint32_t Instructions::place_of_last_use(int64_t instruction) const {
+  const uint32_t own_place = place_of(instruction);
+  uint32_t last = own_place;
+  std::vector<int64_t> same_value{instruction};
+  for (size_t i = 0; i < same_value.size() && i < kMostUsersTried; ++i) {
+    const auto users = users_.find(same_value[i]);
+    if (users == users_.end()) continue;
+    for (const Instruction* user : users->second) {
+      last = std::max(last, place_of(user->id()));
+      if (place_of(user->id()) == own_place || only_renames(*user)) same_value.push_back(user->id());
+    }
+  }
+  return last;
+}
+
+bool Instructions::is_parameter(int64_t instruction) const {
+  const auto found = by_id_.find(instruction);
+  return found != by_id_.end() && found->second->opcode() == "parameter";
 }
 
 XlaValue Instructions::describe(const ::memlog::xla::LogicalBuffer::Location& location) const {

@@ -21,6 +21,7 @@ std::string_view without_branch(std::string_view inner_name) {
 }
 
 Phase phase_of(const fact::OpSite& site, const OpTraits& traits) {
+  if (traits.makes_variable) return Phase::kUnknown;  // It makes only the handle.
   if (site.gradient) return Phase::kBackward;
   if (site.optimizer) return Phase::kUpdate;
   if (python_name_of(site.op)) return Phase::kInFunction;

@@ -23,10 +23,10 @@ def dense():
 
 def conv():
     inputs = keras.Input((32, 32, 3))
-    x = layers.Conv2D(8, 3, padding="same", activation="relu")(inputs)
+    x = layers.Conv2D(8, 1, activation="relu")(inputs)
     x = layers.Conv2D(64, 3, padding="same", activation="relu", name="wide")(x)
     x = layers.AveragePooling2D(4)(x)
-    x = layers.Conv2D(32, 3, padding="same", activation="relu")(x)
+    x = layers.Conv2D(32, 1, activation="relu")(x)
     x = layers.Flatten()(x)
     x = layers.Dense(64, activation="relu")(x)
     return inputs, layers.Dense(10)(x)
@@ -36,7 +36,7 @@ def attention():
     inputs = keras.Input((64,), dtype="int32")
     x = layers.Embedding(1000, 64)(inputs)
     x = layers.LayerNormalization()(x + layers.MultiHeadAttention(4, 16)(x, x))
-    hidden = layers.Dense(2048, activation="relu", name="wide")(x)
+    hidden = layers.Dense(1024, activation="gelu", name="wide")(x)
     x = layers.LayerNormalization()(x + layers.Dense(64)(hidden))
     x = layers.GlobalAveragePooling1D()(x)
     return inputs, layers.Dense(10)(x)
