@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "shared_options.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 PeakLimit peak_limit_from(std::string_view text) {
   const size_t equals = text.rfind('=');
   if (equals == std::string_view::npos) return {std::nullopt, size_from_text(text)};
-  return {std::string(trim(text.substr(0, equals))), size_from_text(text.substr(equals + 1))};
+  return {logged_allocator_name(trim(text.substr(0, equals))), size_from_text(text.substr(equals + 1))};
 }
 
 Allowance allowance_from(std::string_view text) {

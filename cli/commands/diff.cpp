@@ -15,7 +15,7 @@ class DiffCommand final : public Command {
     return {"diff",
             "BEFORE [AFTER]",
             "what changed between two runs, or two steps",
-            "Compares the peaks by allocator, and each kernel's bytes at the peak, largest change first. It marks "
+            "Compares the peaks by allocator, role, layer and kernel, largest change first. It marks "
             "kernels that are new or gone, changed shapes, and leaks that appeared or were fixed.",
             {{"What did this change cost?", "memlog diff main.pb branch.pb"},
              {"What is live at step 200 that was not at step 10?", "memlog diff run.pb --step 10 --against 200"}}};

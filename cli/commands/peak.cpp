@@ -10,9 +10,9 @@ class PeakCommand final : public QueryCommand {
   CommandInfo info() const override {
     return {"peak",
             "[FILE]",
-            "what was live at the peak",
-            "Names the allocation that set each allocator's peak and lists what was live then, split into memory "
-            "carried in and the step's own.",
+            "what the peak is made of",
+            "Splits each allocator's peak into weights, optimizer, activations, gradients, inputs, scratch, leaked and "
+            "padding, and by layer. Then it lists what was live, with the inside of XLA's block.",
             {{"The peak of the whole run", "memlog peak run.pb"},
              {"The peak of one step, buffer by buffer", "memlog peak run.pb --step 10 --buffers"}}};
   }

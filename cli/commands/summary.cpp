@@ -12,7 +12,7 @@ class SummaryCommand final : public Command {
     return {"summary",
             "[FILE...]",
             "what happened, on one screen",
-            "Shows each allocator's peak, the kernels behind it, and whether memory is leaking. If an allocation "
+            "Shows each allocator's peak, what it is made of, and whether memory is leaking. If an allocation "
             "failed, that comes first. Several logs, or processes, are kept apart, and the worst is named last.",
             {{"Start here", "memlog summary run.pb"},
              {"Take the steps from the program's own output", "memlog summary train.log --step-marker '^step (\\d+)'"},

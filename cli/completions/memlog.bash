@@ -3,7 +3,7 @@
 _memlog() {
   local word=${COMP_WORDS[COMP_CWORD]} words=""
   case ${COMP_WORDS[1]}:${COMP_WORDS[COMP_CWORD - 1]}:$word in
-    record:*:-*) words="-o --output --stop-after --step-marker --cpu-bfc --no-trace --no-records --no-agent -h --help" ;;
+    record:*:-*) words="-o --output --stop-after --step-marker --cpu-bfc --no-trace --no-records --no-agent --no-xla-dump -h --help" ;;
     summary:--format:*) words="table json csv markdown" ;;
     summary:--input-format:*) words="delimited bare text dump xplane" ;;
     summary:*:-*) words="--step --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
@@ -16,13 +16,16 @@ _memlog() {
     steps:--format:*) words="table json csv markdown" ;;
     steps:--input-format:*) words="delimited bare text dump xplane" ;;
     steps:*:-*) words="--calls --step --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
-    kernels:--by:*) words="kernel scope dtype shape layer line" ;;
+    kernels:--by:*) words="kernel scope dtype shape layer line role" ;;
     kernels:--format:*) words="table json csv markdown" ;;
     kernels:--input-format:*) words="delimited bare text dump xplane" ;;
     kernels:*:-*) words="--by --depth --step --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     timeline:--format:*) words="table json csv markdown" ;;
     timeline:--input-format:*) words="delimited bare text dump xplane" ;;
     timeline:*:-*) words="--min-bytes --step --allocator --kernel --top --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
+    forecast:--format:*) words="table json csv markdown" ;;
+    forecast:--input-format:*) words="delimited bare text dump xplane" ;;
+    forecast:*:-*) words="--limit --batch --batch-sizes --allocator --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     oom:--format:*) words="table json csv markdown" ;;
     oom:--input-format:*) words="delimited bare text dump xplane" ;;
     oom:*:-*) words="--request --limit --failure --allocator --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
@@ -46,7 +49,7 @@ _memlog() {
     convert:--input-format:*) words="delimited bare text dump xplane" ;;
     convert:*:-*) words="-o --output --to --step-marker --lines --input-format --strict --threads -h --help" ;;
   esac
-  if ((COMP_CWORD == 1)); then words="record summary leaks peak steps kernels timeline oom chunks check diff report export convert --help --version"; fi
+  if ((COMP_CWORD == 1)); then words="record summary leaks peak steps kernels timeline forecast oom chunks check diff report export convert --help --version"; fi
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }
 complete -o default -F _memlog memlog

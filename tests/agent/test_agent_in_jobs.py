@@ -253,3 +253,22 @@ def test_a_script_that_silences_the_import_is_recorded(tmp_path):
     record_script(tmp_path, "import os\nsaved = os.dup(2)\nos.dup2(os.open(os.devnull, os.O_WRONLY), 2)\n" + IMPORT +
                   "os.dup2(saved, 2)\nfor _ in range(9): tf.op()")
     assert answer("summary", tmp_path / "run.pb")["step_count"] == 9
+
+
+def test_variables_and_updates_get_their_roles(tmp_path):
+    record_script(tmp_path, """
+        import tensorflow as tf
+        from tensorflow.python.ops.resource_variable_ops import ResourceVariable
+        from tensorflow import optimizers
+        ResourceVariable("dropped", 8192)
+        weight = ResourceVariable("kernel", 8192)
+        optimizer = optimizers.Momentum(8192)
+        for _ in range(12):
+            activation = None
+            activation = tf.op(size=1024)
+            optimizer.update_step(weight)
+    """)
+    peak = answer("peak", tmp_path / "run.pb")["peaks"][0]
+    assert [(buffer["role"], buffer["variable"], buffer["bytes"]) for buffer in peak["buffers"]] == [
+        ("gradients", None, 16384), ("weights", "kernel", 8192), ("optimizer", "momentum", 8192),
+        ("activations", None, 1024)]

@@ -14,6 +14,7 @@ SCRIPT = Path(__file__).with_name("scripts") / "models.py"
 JOBS = [(kind, mode) for kind in ("dense", "conv", "attention") for mode in ("graph", "xla")]
 LIMIT_MB = 400
 LEAK_LIMIT_MB = 250
+ABORTS = 134  # As XLA does on a CPU when it cannot have its block.
 
 
 @pytest.fixture(scope="module")
@@ -98,8 +99,8 @@ def test_the_largest_batch_runs_and_half_as_much_again_does_not(recording, kind,
 def test_a_leak_ends_the_job_when_it_was_said_to(recording, kind, mode):
     short, _ = recording(kind, mode, 8, 30, "leak", limit=LEAK_LIMIT_MB)
     foretold = answer("summary", short)["fails_at_step"]
-    whole, _ = recording(kind, mode, 8, 1000, "leak", limit=LEAK_LIMIT_MB, status=1)
-    died = answer("summary", whole)["step_count"]
+    whole, _ = recording(kind, mode, 8, 1000, "leak", limit=LEAK_LIMIT_MB, status=ABORTS if mode == "xla" else 1)
+    died = answer("oom", whole)["failures"][0]["step"]
     print(f"\n{kind} {mode}: foretold step {foretold}, died in step {died} ({foretold / died - 1:+.1%})")
     assert answer("forecast", short)["fails_at_step"] == foretold == pytest.approx(died, rel=0.1)
 
