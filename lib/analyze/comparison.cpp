@@ -29,9 +29,10 @@ void add_peaks(Side& side, const Names& names, const Accounts& accounts, std::sp
     }
     for (const KernelShare& share : shares_by_kernel(live, names)) {
       KernelState& state = state_of(side, names[allocator], names[share.kernel], names[share.largest->place]);
-      if (!state.exists) state.shape = names[share.largest->shape];
+      if (!state.shape) state.shape = names[share.largest->shape];
       state.exists = true;
       state.at_peak = share.bytes;
+      state.is_rest_of_block = share.largest->origin == Origin::kRestOfBlock;
     }
   }
 }
@@ -49,6 +50,11 @@ void add_every_kernel(Side& side, const Names& names, const Lifetimes& lifetimes
     KernelState& state = state_of(side, names[buffer->allocator], names[buffer->kernel], names[buffer->place]);
     state.exists = true;
     state.shape = names[buffer->shape];
+    for (const BlockPart& part : names[buffer->block].parts) {
+      state_of(side, names[buffer->allocator], names[part.kernel],
+               names[part.place.empty() ? buffer->place : part.place])
+          .exists = true;
+    }
   }
 }
 
@@ -71,6 +77,7 @@ KernelState sum_of(const StatesByPlace& states) {
     sum.at_peak += state.at_peak;
     if (state.leaks || states.size() == 1) sum.place = place;
     if (state.leaks) sum.leaks = true;
+    if (state.is_rest_of_block) sum.is_rest_of_block = true;
   }
   return sum;
 }

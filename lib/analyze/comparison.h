@@ -17,6 +17,7 @@ struct KernelState {
   std::optional<std::vector<int64_t>> shape;  // Of its largest buffer.
   Place place{};
   bool leaks = false;
+  bool is_rest_of_block = false;
 };
 
 using StatesByPlace = std::map<Place, KernelState>;

@@ -18,7 +18,6 @@ Value tensor_value(const Names& names, const Buffer* buffer);
 Value name_value(const Names& names, KernelId kernel);
 // Its kernel for people, or else what it is in XLA's block.
 std::string buffer_label(const Buffer& buffer, const Names& names);
-constexpr std::string_view kRestOfBlockLabel = "(gaps and padding of XLA's block)";
 
 // People need the column only where there are several allocators.
 std::string allocator_heading(const Accounts& accounts);

@@ -113,7 +113,10 @@ Columns<KernelChange> kernel_change_columns(bool several_allocators) {
   // The peaks of different allocators are never added.
   const bool adds_up = !several_allocators;
   Columns<Row> columns{
-      {"kernel", "KERNEL", [](const Row& row) { return kernel_name(row.kernel); }},
+      {"kernel", "KERNEL",
+       [](const Row& row) {
+         return kernel_name(row.kernel, row.before.is_rest_of_block || row.after.is_rest_of_block);
+       }},
       {"allocator", shown_if(several_allocators, "ALLOCATOR"),
        [](const Row& row) { return allocator_name(row.allocator); }},
       {"before_bytes", "BEFORE", [](const Row& row) { return Size{row.before.at_peak}; }, adds_up},

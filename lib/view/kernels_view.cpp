@@ -33,8 +33,7 @@ std::string group_heading(GroupBy by) {
 
 Name group_name_of(const KernelRow& row, GroupBy by) {
   if (by != GroupBy::kKernel && by != GroupBy::kScope) return {row.name, row.name};
-  if (row.has_rest_of_block && is_label_by_size(row.name)) return {row.name, std::string(kRestOfBlockLabel)};
-  return kernel_name(row.name);
+  return kernel_name(row.name, row.has_rest_of_block);
 }
 
 }  // namespace

@@ -21,6 +21,11 @@ bool shows_unnamed(const Table& table) {
 
 Name kernel_name(const std::string& kernel) { return {kernel, short_kernel_name(kernel)}; }
 
+Name kernel_name(const std::string& kernel, bool has_rest_of_block) {
+  if (!has_rest_of_block || !is_label_by_size(kernel)) return kernel_name(kernel);
+  return {kernel, std::string(kRestOfBlockLabel)};
+}
+
 Name allocator_name(const std::string& allocator) { return {allocator, short_allocator_name(allocator)}; }
 
 // Its compiler has an allocator of its own.

@@ -11,7 +11,11 @@
 
 namespace mlog {
 
+constexpr std::string_view kRestOfBlockLabel = "(gaps and padding of XLA's block)";
+
 Name kernel_name(const std::string& kernel);
+// For a row that may hold what is left of XLA's block, once its parts have rows of their own.
+Name kernel_name(const std::string& kernel, bool has_rest_of_block);
 Name allocator_name(const std::string& allocator);
 
 bool uses_xla(const Run& run);

@@ -108,10 +108,35 @@ TEST(BatchForecast, TheLargestBatchKeepsAMargin) {
   const ModelledRuns modelled = model_of(runs, {}, {});
   constexpr int64_t kJustFits = (1000 - 10) * 8;
   const int64_t whole_pool = largest_batch(modelled.model, {.limit = 1000 * kMiB});
-  EXPECT_LT(whole_pool, kJustFits * 92 / 100);
-  EXPECT_GT(whole_pool, kJustFits * 85 / 100);
+  EXPECT_LT(whole_pool, kJustFits * 94 / 100);
+  EXPECT_GT(whole_pool, kJustFits * 90 / 100);
   EXPECT_LE(largest_batch(modelled.model, {.grows = true, .limit = 1000 * kMiB}), whole_pool);
   EXPECT_EQ(largest_batch(modelled.model, {.limit = 15 * kMiB}), 0);
+}
+
+// In the unlucky steps, a small buffer is asked for while the large one is still live.
+std::optional<Bytes> peak_with_unlucky_steps(int64_t unlucky, Bytes late_bytes) {
+  std::vector<RunAtBatch> runs(2);
+  for (const size_t i : {0U, 1U}) {
+    const int64_t batch = i == 0 ? 8 : 32;
+    LogBuilder log;
+    for (int64_t step = 1; step <= 10; ++step) {
+      log.step(step).allocate("large", 2 * step, batch * kMiB).output("large", 2 * step, batch * kMiB);
+      const bool is_unlucky = step > 10 - unlucky;
+      if (!is_unlucky) log.free(2 * step);
+      log.allocate("small", 2 * step + 1, late_bytes).free(2 * step + 1);
+      if (is_unlucky) log.free(2 * step);
+    }
+    runs[i].batch = batch;
+    runs[i].log.run = log.replay({.books = {.observers = {&runs[i].allocations}}});
+  }
+  return model_runs(runs, std::nullopt).model.peak_in_pool(32, {.limit = 32 * kMiB});
+}
+
+TEST(BatchForecast, ASmallRequestMayWaitForAnotherThreadInAFewSteps) {
+  EXPECT_EQ(peak_with_unlucky_steps(3, 2 * kMiB), 32 * kMiB);
+  EXPECT_FALSE(peak_with_unlucky_steps(4, 2 * kMiB));
+  EXPECT_FALSE(peak_with_unlucky_steps(1, 3 * kMiB));
 }
 
 void expect_refusal(const Model& small, const Model& large, const std::string& reason) {

@@ -20,7 +20,7 @@ constexpr double kWidestRange = 2;
 // The search for the largest batch goes down in steps of this size.
 constexpr double kSearchStep = 1.025;
 // A batch is taken to fit only if those up to so many steps larger do, and those so many steps smaller.
-constexpr int kStepsOfMarginAbove = 4;
+constexpr int kStepsOfMarginAbove = 3;
 constexpr int kStepsOfMarginBelow = 2;
 
 Bytes times(Bytes bytes, double factor) {

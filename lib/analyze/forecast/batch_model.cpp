@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "analyze/block_parts.h"
 
@@ -13,6 +14,19 @@ namespace {
 constexpr size_t kStepsReplayed = 16;
 // The replay goes on to any later moment that is higher than those by this much, as validation may be.
 constexpr double kRiseWorthReplaying = 1.02;
+
+// A request that fails waits for other threads to free something. That saves a small one, which an unlucky order of
+// kernels has left without room. If it happens in many steps, the order is not to blame.
+constexpr Bytes kInUseForEachByteThatWaits = 16;
+constexpr size_t kStepsForEachWithAWait = 3;
+
+std::optional<StepIndex> step_of_race(const Buffer& buffer, const Steps& steps) {
+  const std::optional<StepIndex> step = steps.index_at(buffer.owner);
+  const bool is_of_graph =
+      buffer.origin == Origin::kTensor && buffer.special_step_id == 0 && buffer.reach != Reach::kUnknown;
+  if (!is_of_graph || step == 0) return std::nullopt;
+  return step;
+}
 
 std::vector<Sized> sizes_of_parts(const XlaBlock& block, const Names& names) {
   std::vector<Sized> sizes;
@@ -26,7 +40,10 @@ std::vector<Sized> sizes_of_parts(const XlaBlock& block, const Names& names) {
 BatchModel::BatchModel(const MeasuredRun& small, const MeasuredRun& large, std::span<const SizeMatch> matches) {
   order_changes(large);
   for (const Change& change : changes_) {
-    if (!change.is_free) scalings_.push_back(matches[change.buffer].scaling);
+    if (change.is_free) continue;
+    scalings_.push_back(matches[change.buffer].scaling);
+    racing_in_.push_back(step_of_race(large.buffers[change.buffer], large.steps));
+    step_count_ = std::max(step_count_, racing_in_.back().value_or(0));
   }
   scale_blocks(small, large, matches.first(scalings_.size()));
 }
@@ -103,18 +120,23 @@ Bytes BatchModel::requested_peak(double batch) const {
 
 std::optional<Bytes> BatchModel::peak_in_pool(double batch, const PoolRules& rules) const {
   const std::vector<Bytes> sizes = sizes_at(batch);
-  std::vector<BfcPool::Address> addresses(sizes.size());
+  std::vector<std::optional<BfcPool::Address>> addresses(sizes.size());
+  std::set<StepIndex> steps_with_a_wait;
   BfcPool pool(rules);
   Bytes peak = 0;
   for (const Change& change : changes_) {
+    std::optional<BfcPool::Address>& address = addresses[change.buffer];
     if (change.is_free) {
-      pool.release(addresses[change.buffer]);
+      if (address) pool.release(*address);
       continue;
     }
-    const std::optional<BfcPool::Address> address = pool.allocate(sizes[change.buffer]);
-    if (!address) return std::nullopt;
-    addresses[change.buffer] = *address;
+    address = pool.allocate(sizes[change.buffer]);
     peak = std::max(peak, pool.in_use());
+    if (address) continue;
+    const std::optional<StepIndex> step = racing_in_[change.buffer];
+    if (!step || sizes[change.buffer] > pool.in_use() / kInUseForEachByteThatWaits) return std::nullopt;
+    steps_with_a_wait.insert(*step);
+    if (steps_with_a_wait.size() * kStepsForEachWithAWait > step_count_) return std::nullopt;
   }
   return peak;
 }

@@ -16,7 +16,7 @@ class BatchModel {
   BatchModel(const MeasuredRun& small, const MeasuredRun& large, std::span<const SizeMatch> matches);
 
   Bytes requested_peak(double batch) const;
-  // With the allocator's padding. Nothing if a request fails.
+  // With the allocator's padding. Nothing if it runs out of memory.
   std::optional<Bytes> peak_in_pool(double batch, const PoolRules& rules) const;
 
  private:
@@ -39,6 +39,9 @@ class BatchModel {
 
   std::vector<Change> changes_;
   std::vector<Scaling> scalings_;  // By buffer.
+  // By buffer: its step, if it is made in a graph whose kernels run side by side. The first step is like no other.
+  std::vector<std::optional<StepIndex>> racing_in_;
+  size_t step_count_ = 0;
   std::vector<ScaledBlock> blocks_;
 };
 
