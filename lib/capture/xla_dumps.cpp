@@ -2,6 +2,7 @@
 
 #include <fstream>
 #include <iterator>
+#include <sstream>
 #include <utility>
 
 #include "base/text.h"
@@ -67,8 +68,10 @@ bool XlaDumps::note_state(const std::filesystem::directory_entry& file) {
 
 bool XlaDumps::read(const std::filesystem::directory_entry& file, std::vector<XlaPlan>& plans) {
   if (!note_state(file)) return false;
-  std::ifstream stream(file.path(), std::ios::binary);
-  std::optional<std::vector<XlaPlan>> found = plans_from_hlo(std::string(std::istreambuf_iterator<char>(stream), {}));
+  // Unlike an iterator, this does not throw if reading fails.
+  std::ostringstream bytes;
+  bytes << std::ifstream(file.path(), std::ios::binary).rdbuf();
+  std::optional<std::vector<XlaPlan>> found = plans_from_hlo(bytes.view());
   if (!found) return false;
   std::ranges::move(*found, std::back_inserter(plans));
   return true;

@@ -16,6 +16,8 @@ struct AllocatorTraits {
   bool traces_only_large = false;   // oneDNN's has a BFC pool for 256 KiB and more, and takes the rest from malloc.
   bool is_bfc = false;
   bool holds_memory = true;  // Not placeholders, nor slices of a buffer that another allocator counts.
+
+  bool on_device() const { return !on_cpu && !pinned_host_memory; }
 };
 
 AllocatorTraits allocator_traits(std::string_view name);

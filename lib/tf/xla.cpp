@@ -17,6 +17,7 @@ std::optional<XlaDumpSetting> xla_dump_setting(std::string_view users_flags, con
   users_flags = trim(users_flags);
   if (!users_flags.empty() && !users_flags.starts_with('-')) return std::nullopt;
   if (!contains(users_flags, "--xla_dump_")) {
+    if (contains(own_folder, "'")) return std::nullopt;  // It would end the quotes.
     return XlaDumpSetting{fmt::format("--xla_dump_to='{}' {}", own_folder, kAsProto), own_folder};
   }
   const auto spellings = last_folder.groups<3>(users_flags);

@@ -96,7 +96,7 @@ FileSummary summarize(const ReplayedLog& log, const Selection& selection, std::v
   summary.make_up = make_up_of(summary);
   // A filter leaves out a part of the growth, and a job that has failed needs no forecast.
   if (!selection.limits_kernels() && summary.failures.empty()) {
-    summary.forecast = forecast_leak(summary.leaks, run.steps, run.accounts, std::nullopt);
+    summary.forecast = forecast_leak(summary.leaks, log.names(), run.steps, run.accounts, std::nullopt);
   }
   return summary;
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "view/filters.h"
 #include "view/forecast_words.h"
 #include "view/name_words.h"
@@ -26,8 +27,7 @@ std::string main_allocator_of(const ReplayedLog& log) {
   const std::vector<std::string> names = log.run.accounts.list_names(log.names());
   if (names.empty()) throw Error("{} shows no allocations. Record it again; without a GPU, add --cpu-bfc.", log.name);
   for (const std::string& name : names) {
-    const AllocatorTraits traits = allocator_traits(name);
-    if (!traits.on_cpu && !traits.pinned_host_memory) return name;
+    if (allocator_traits(name).on_device()) return name;
   }
   return names.front();
 }
@@ -67,6 +67,14 @@ struct RunToMatch {
 RunToMatch prepare(const RunAtBatch& given, int64_t batch, const std::string& allocator_name) {
   const Run& run = given.log.run;
   const AllocatorId allocator = usable_allocator(given.log, allocator_name);
+  // The first step, and one like all the others.
+  constexpr size_t kStepsNeeded = 2;
+  if (given.allocations.ends_within(kStepsNeeded, allocator, run.steps)) {
+    throw Error(
+        "{} makes over {} buffers before its third step, which is more than a forecast replays. Record it with less "
+        "data to prepare.",
+        given.log.name, with_commas(AllocationLog::kMostBuffers));
+  }
   return {given.log.name,
           allocator,
           {*run.names, run.steps, run.inside, role_judge_of(run), given.allocations.buffers_on(allocator), batch}};
@@ -88,11 +96,11 @@ ModelledRuns model_runs(std::span<const RunAtBatch> runs, const std::optional<st
   std::map<int64_t, const RunAtBatch*> by_batch;
   for (const RunAtBatch& run : runs) {
     batches.push_back(batch_of(run));
-    by_batch[batches.back()] = &run;
-  }
-  if (by_batch.size() < 2) {
-    throw Error("the runs have the same batch size, {}. Record one at another size, or correct it with --batch-sizes.",
-                batches.front());
+    const auto [other, added] = by_batch.emplace(batches.back(), &run);
+    if (added) continue;
+    throw Error(
+        "{} and {} have the same batch size, {}. Give one run of each size, or correct them with --batch-sizes.",
+        other->second->log.name, run.log.name, batches.back());
   }
   const auto [large_batch, largest] = *by_batch.rbegin();
   by_batch.erase(large_batch);

@@ -74,6 +74,9 @@ void describe_level_run(Page& page, const Leaks& leaks, const Account& account, 
   } else if (leaks.host && (leaks.host_grows() || leaks.host->is_in_doubt())) {
     page.add_paragraph("No tensor leaks. The process's RSS rises, but not steadily enough for a forecast.",
                        Tone::kDoubt);
+  } else if (!leaks.host) {
+    page.add_paragraph("Nothing grows among the tensors. The log does not show the process's other memory.",
+                       Tone::kGood);
   } else {
     page.add_paragraph("Nothing grows, so running for longer will not make it fail.", Tone::kGood);
   }
@@ -84,11 +87,27 @@ void describe_level_run(Page& page, const Leaks& leaks, const Account& account, 
   }
 }
 
-ForecastPool pool_of(const ModelledRuns& runs, std::optional<Bytes> limit) {
-  const Account& account = runs.largest->run.accounts[runs.allocator];
-  const AllocatorTraits traits = allocator_traits(runs.largest->names()[runs.allocator]);
-  if (!limit) limit = account.limit;
-  return {traits.is_bfc, traits.is_bfc && (traits.on_cpu || account.regions.count > 1), limit};
+// What has happened needs no forecast, unless the question is about another limit.
+std::optional<ForecastFigures> describe_failed_run(Page& page, const ReplayedLog& log,
+                                                   const std::optional<LeakForecast>& leak,
+                                                   const ForecastQuestion& question) {
+  const std::vector<Diagnosis> failures = failures_of(log.run);
+  if (failures.empty() || failures.back().logged->run != log.run.number) return std::nullopt;
+  const Diagnosis& failure = failures.back();
+  ForecastFigures figures{.allocator = failure.failure().allocator};
+  if (failure.limit) figures.limit = failure.limit->bytes;
+  if (question.limit && question.limit != figures.limit) return std::nullopt;
+  if (leak) {
+    figures.bytes_per_step = leak->bytes_per_step;
+    figures.fails_at_step = failure.step;
+  }
+  std::string text = "This run has run out of memory";
+  if (failure.step) text += " in step " + with_commas(*failure.step);
+  page.add_paragraph(text + ".", Tone::kBad);
+  page.add_line(leak ? "Give --limit for the step at which its leak would fill a larger pool."
+                     : "For the largest batch that fits, record two that run, and give both.");
+  page.add_line(suggest_command(log.command("oom")), Tone::kCommand);
+  return figures;
 }
 
 // The largest run itself is proof for its own limit.
@@ -153,10 +172,15 @@ Answer leak_forecast_answer(const ReplayedLog& log, const ForecastQuestion& ques
   const Run& run = log.run;
   const Selection selection = select(run, {.allocator = question.allocator});
   const Leaks leaks = leaks_of(run, selection);
-  const std::optional<LeakForecast> forecast = forecast_leak(leaks, run.steps, run.accounts, question.limit);
+  const std::optional<LeakForecast> forecast =
+      forecast_leak(leaks, log.names(), run.steps, run.accounts, question.limit);
   Answer answer{.fields = {}, .csv = {}, .page = {}, .warnings = warnings_about(run.warnings, selection)};
   add_warnings(answer.warnings, leaks.warnings);
   Page& page = answer.page;
+  if (const std::optional<ForecastFigures> past = describe_failed_run(page, log, forecast, question)) {
+    set_figures(answer, *past);
+    return answer;
+  }
   if (!forecast) {
     ForecastFigures figures{.limit = question.limit};
     Account account;
@@ -189,7 +213,8 @@ Answer leak_forecast_answer(const ReplayedLog& log, const ForecastQuestion& ques
 
 Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastQuestion& question) {
   const ModelledRuns modelled = model_runs(runs, question.allocator);
-  const ForecastPool pool = pool_of(modelled, question.limit);
+  const ForecastPool pool = pool_like(modelled.largest->run.accounts[modelled.allocator],
+                                      modelled.largest->names()[modelled.allocator], question.limit);
   if (!pool.limit && !question.batch) {
     throw Error(
         "the runs do not show how much memory there is. Give --limit 16GiB for the largest batch that fits, or --batch "

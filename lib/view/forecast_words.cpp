@@ -31,9 +31,9 @@ std::string describe_leak_forecast(const LeakForecast& forecast, const Names& na
   if (step <= forecast.last_step)
     return fmt::format("With a limit of {} on {}, this run would have failed in step {}.", limit, holder,
                        with_commas(step));
-  return fmt::format("At this rate it fails at about step {}: {} reaches its limit of {} after another {}.",
-                     with_commas(to_three_digits(step)), holder, limit,
-                     count_of(to_three_digits(step - forecast.last_step), "step"));
+  const int64_t rounded = std::max(to_three_digits(step), forecast.last_step + 1);
+  return fmt::format("At this rate it fails at about step {}, in another {}: {} has a limit of {}.",
+                     with_commas(rounded), count_of(rounded - forecast.last_step, "step"), holder, limit);
 }
 
 std::string describe_mismatch(const Mismatch& mismatch, const std::string& small, const std::string& large,
@@ -61,11 +61,10 @@ std::string describe_mismatch(const Mismatch& mismatch, const std::string& small
                 fmt::format("they keep {} and {} between steps", format_size(kept.small), format_size(kept.large)));
           },
           [&](const mismatch::OtherSizes& sizes) {
-            return fmt::format(
-                "{} and {} are not the same program at these batch sizes: {:.0f}% of the bytes are in buffers that "
-                "neither stay "
-                "the same nor follow the batch{}. {}.",
-                small, large, 100 * sizes.share, example_of(sizes.kernel), check_sizes);
+            const std::string how = fmt::format("{:.0f}% of the bytes neither stay the same nor follow the batch{}",
+                                                100 * sizes.share, example_of(sizes.kernel));
+            return fmt::format("{} and {} are not the same program at these batch sizes: {}. {}.", small, large, how,
+                               check_sizes);
           },
           [&](const mismatch::NothingFollowsBatch&) {
             return fmt::format("no buffer grows with the batch size from {} to {}. {}.", small, large, check_sizes);

@@ -7,7 +7,7 @@
 
 namespace mlog {
 
-// "At this rate it reaches the limit of 16.0 GiB at about step 4,100, which is 4,070 steps on." It must have a limit.
+// "At this rate it fails at about step 4,100, in another 4,070 steps: ...". It must have a limit.
 std::string describe_leak_forecast(const LeakForecast& forecast, const Names& names);
 
 // Why the runs with these names give no forecast. `small` is the one with the smaller batch.

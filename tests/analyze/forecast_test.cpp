@@ -157,7 +157,7 @@ std::optional<LeakForecast> leak_forecast_of(const Model& model, std::optional<B
   LogBuilder log;
   log.line(first_line).line(log_of(model, 8).text());
   const mlog::Run run = log.replay();
-  return forecast_leak(all_leaks(run), run.steps, run.accounts, limit);
+  return forecast_leak(all_leaks(run), *run.names, run.steps, run.accounts, limit);
 }
 
 TEST(LeakForecast, IsTheStepThatALongerRunPassesTheLimitIn) {
@@ -165,6 +165,27 @@ TEST(LeakForecast, IsTheStepThatALongerRunPassesTheLimitIn) {
   EXPECT_GT(peak_bytes(log_of({.leak = kMiB, .steps = foretold}, 8).replay()), 100 * kMiB);
   EXPECT_LE(peak_bytes(log_of({.leak = kMiB, .steps = foretold - 1}, 8).replay()), 100 * kMiB);
   EXPECT_EQ(leak_forecast_of({.leak = kMiB, .steps = 200}, 100 * kMiB).value().fails_at_step, foretold);
+}
+
+TEST(LeakForecast, TheLimitIsTheDevicesThoughTheHostLeaksMore) {
+  LogBuilder log;
+  for (int64_t step = 1; step <= 10; ++step) {
+    log.step(step).on("gpu_host_bfc").allocate("stage", step, 4 * kMiB).on("GPU_0_bfc").allocate("keep", step, kMiB);
+  }
+  const mlog::Run run = log.replay();
+  EXPECT_EQ(forecast_leak(all_leaks(run), *run.names, run.steps, run.accounts, 100 * kMiB).value().fails_at_step, 101);
+}
+
+TEST(AllocationLog, KnowsWhenTheSetUpHasFilledIt) {
+  AllocationLog log;
+  Steps steps;
+  steps.list = {{1, std::nullopt, 1}, {2, std::nullopt, 2}, {3, std::nullopt, 3}};
+  for (size_t i = 0; i < AllocationLog::kMostBuffers; ++i) log.on_allocate({.owner = 2, .allocator = {1}}, {});
+  log.on_allocate({.requested = 1, .owner = 3, .allocator = {2}}, {});
+  EXPECT_TRUE(log.ends_within(2, {1}, steps));
+  EXPECT_FALSE(log.ends_within(1, {1}, steps));
+  EXPECT_FALSE(log.ends_within(2, {2}, steps));
+  EXPECT_EQ(log.buffers_on({2}).size(), 1);
 }
 
 TEST(LeakForecast, NeedsGrowthAndALimit) {

@@ -47,6 +47,7 @@ TEST(XlaFlags, AreLeftAloneWhereThereIsNoRoom) {
   for (const char* flags : {"flags.txt", "--xla_dump_to=-", "--xla_dump_hlo_as_text"}) {
     EXPECT_FALSE(xla_dump_setting(flags, "/tmp")) << flags;
   }
+  EXPECT_FALSE(xla_dump_setting("", "/tmp/o'clock"));
 }
 
 TEST(XlaModule, IsNamedAfterItsFunction) {

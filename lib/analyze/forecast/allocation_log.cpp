@@ -1,12 +1,12 @@
 #include "analyze/forecast/allocation_log.h"
 
 #include <algorithm>
-#include <iterator>
 
 namespace mlog {
 
 void AllocationLog::on_allocate(const Buffer& buffer, const Moment& /*moment*/) {
-  if (buffers_.size() < kMostBuffers) buffers_.push_back(buffer);
+  std::vector<Buffer>& buffers = at_or_add(by_allocator_, buffer.allocator);
+  if (buffers.size() < kMostBuffers) buffers.push_back(buffer);
 }
 
 void AllocationLog::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& /*moment*/) {
@@ -21,15 +21,21 @@ void AllocationLog::on_later_name(const Buffer& buffer, KernelId name, const Mom
 }
 
 std::vector<Buffer> AllocationLog::buffers_on(AllocatorId allocator) const {
-  std::vector<Buffer> own;
-  std::ranges::copy_if(buffers_, std::back_inserter(own),
-                       [&](const Buffer& buffer) { return buffer.allocator == allocator && buffer.requested > 0; });
-  return own;
+  if (allocator.index >= by_allocator_.size()) return {};
+  std::vector<Buffer> buffers = by_allocator_[allocator.index];
+  std::erase_if(buffers, [](const Buffer& buffer) { return buffer.requested == 0; });
+  return buffers;
+}
+
+bool AllocationLog::ends_within(size_t step_count, AllocatorId allocator, const Steps& steps) const {
+  if (allocator.index >= by_allocator_.size() || by_allocator_[allocator.index].size() < kMostBuffers) return false;
+  return steps.index_at(by_allocator_[allocator.index].back().owner).value_or(0) < step_count;
 }
 
 void AllocationLog::update(const Buffer& buffer) {
-  const auto kept = std::ranges::lower_bound(buffers_, buffer.born, {}, &Buffer::born);
-  if (kept != buffers_.end() && kept->born == buffer.born) *kept = buffer;
+  std::vector<Buffer>& buffers = at_or_add(by_allocator_, buffer.allocator);
+  const auto kept = std::ranges::lower_bound(buffers, buffer.born, {}, &Buffer::born);
+  if (kept != buffers.end() && kept->born == buffer.born) *kept = buffer;
 }
 
 }  // namespace mlog

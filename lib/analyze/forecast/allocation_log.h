@@ -3,10 +3,11 @@
 #include <vector>
 
 #include "model/buffer_observer.h"
+#include "model/steps.h"
 
 namespace mlog {
 
-// Keeps the first buffers of a run, each as it was in the end.
+// Keeps each allocator's first buffers, each as it was in the end.
 class AllocationLog final : public BufferObserver {
  public:
   // The set-up and some tens of steps of a large model, in about 50 MB.
@@ -17,15 +18,17 @@ class AllocationLog final : public BufferObserver {
   void on_amend(const Buffer& /*before*/, const Buffer& after, const Moment& /*moment*/) override { update(after); }
   void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override;
   void on_later_name(const Buffer& buffer, KernelId name, const Moment& moment) override;
-  void on_next_run() override { buffers_.clear(); }
+  void on_next_run() override { by_allocator_.clear(); }
 
   // In order of birth.
   std::vector<Buffer> buffers_on(AllocatorId allocator) const;
+  // Whether the allocator's log filled up before so many whole steps were in it.
+  bool ends_within(size_t step_count, AllocatorId allocator, const Steps& steps) const;
 
  private:
   void update(const Buffer& buffer);
 
-  std::vector<Buffer> buffers_;
+  std::vector<std::vector<Buffer>> by_allocator_;
 };
 
 }  // namespace mlog

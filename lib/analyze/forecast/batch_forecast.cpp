@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "tf/allocators.h"
+
 namespace mlog {
 namespace {
 
@@ -51,6 +53,12 @@ int64_t largest_without_padding(const BatchModel& model, Bytes limit) {
 }
 
 }  // namespace
+
+ForecastPool pool_like(const Account& account, std::string_view allocator, std::optional<Bytes> limit) {
+  const AllocatorTraits traits = allocator_traits(allocator);
+  if (!limit) limit = account.limit;
+  return {traits.is_bfc, traits.is_bfc && (traits.on_cpu || account.regions.count > 1), limit};
+}
 
 PeakForecast forecast_peak(const BatchModel& model, int64_t batch, const ForecastPool& pool) {
   const auto examples = static_cast<double>(batch);

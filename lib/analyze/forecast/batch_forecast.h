@@ -16,6 +16,9 @@ struct ForecastPool {
   std::optional<Bytes> limit{};
 };
 
+// One that behaves as the allocator did. `limit` goes before its own.
+ForecastPool pool_like(const Account& account, std::string_view allocator, std::optional<Bytes> limit);
+
 struct PeakForecast {
   int64_t batch = 0;
   Bytes requested = 0;

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "analyze/step_peaks.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {
@@ -34,24 +35,48 @@ LeakForecast forecast_for_allocator(LeakForecast forecast, const Steps& steps, c
   return forecast;
 }
 
+LeakForecast forecast_for_process(const HostGrowth& host, const Steps& steps, std::optional<Bytes> limit) {
+  LeakForecast forecast{std::nullopt, host.bytes_per_step().value_or(0), host.peak_rss, steps.list.back().number,
+                        limit};
+  if (!limit) return forecast;
+  forecast.fails_at_step = first_step_over(forecast, *limit);
+  if (host.peak_rss <= *limit) return forecast;
+  const auto steps_over = static_cast<size_t>((host.peak_rss - *limit) / forecast.bytes_per_step);
+  forecast.fails_at_step = steps.list[steps.list.size() - 1 - std::min(steps_over, steps.list.size() - 1)].number;
+  return forecast;
+}
+
+// One for each allocator that leaks, with its rate. The devices come first, and then the worse leaks.
+std::vector<LeakForecast> leaking_allocators(const Leaks& leaks, const Names& names, const Steps& steps) {
+  std::vector<LeakForecast> found;
+  for (const LeakSite& site : leaks.sites) {
+    const Bytes rate = site.bytes_per_step.value_or(0);
+    if (site.verdict() != Verdict::kGrowing || rate == 0) continue;
+    auto own = std::ranges::find(found, site.allocator, &LeakForecast::allocator);
+    if (own == found.end())
+      own = found.insert(own, {.allocator = site.allocator, .last_step = steps.list.back().number});
+    own->bytes_per_step += rate;
+  }
+  std::ranges::stable_partition(
+      found, [&](const LeakForecast& each) { return allocator_traits(names[each.allocator.value()]).on_device(); });
+  return found;
+}
+
 }  // namespace
 
-std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Steps& steps, const Accounts& accounts,
-                                          std::optional<Bytes> limit) {
+std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Names& names, const Steps& steps,
+                                          const Accounts& accounts, std::optional<Bytes> limit) {
   if (steps.list.empty()) return std::nullopt;
-  LeakForecast forecast{.last_step = steps.list.back().number, .limit = limit};
-  for (const LeakSite& site : leaks.sites) {
-    if (site.verdict() != Verdict::kGrowing || site.bytes_per_step.value_or(0) == 0) continue;
-    if (!forecast.allocator) forecast.allocator = site.allocator;
-    if (site.allocator == forecast.allocator) forecast.bytes_per_step += site.bytes_per_step.value_or(0);
+  std::vector<LeakForecast> forecasts = leaking_allocators(leaks, names, steps);
+  if (forecasts.empty()) {
+    if (!leaks.host_grows() || leaks.host->bytes_per_step().value_or(0) <= 0) return std::nullopt;
+    return forecast_for_process(*leaks.host, steps, limit);
   }
-  if (forecast.allocator) return forecast_for_allocator(forecast, steps, accounts[*forecast.allocator]);
-
-  if (!leaks.host_grows() || leaks.host->bytes_per_step().value_or(0) <= 0) return std::nullopt;
-  forecast.bytes_per_step = leaks.host->bytes_per_step().value_or(0);
-  forecast.last_peak = leaks.host->peak_rss;
-  if (limit) forecast.fails_at_step = first_step_over(forecast, *limit);
-  return forecast;
+  forecasts.front().limit = limit;
+  for (LeakForecast& forecast : forecasts)
+    forecast = forecast_for_allocator(forecast, steps, accounts[forecast.allocator.value()]);
+  return std::ranges::min(forecasts, {},
+                          [](const LeakForecast& each) { return each.fails_at_step.value_or(INT64_MAX); });
 }
 
 }  // namespace mlog

@@ -16,9 +16,9 @@ struct LeakForecast {
   std::optional<int64_t> fails_at_step{};  // Absent without a limit. It may be a step of the run.
 };
 
-// For the allocator of the worst leak, or else for the process. `limit` goes before the allocator's own.
-// Nothing unless something grows at a known rate.
-std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Steps& steps, const Accounts& accounts,
-                                          std::optional<Bytes> limit);
+// For the allocator that fails first, or else for the process. Nothing unless something grows at a known rate.
+// `limit` is a device's if one leaks, and goes before the allocator's own.
+std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Names& names, const Steps& steps,
+                                          const Accounts& accounts, std::optional<Bytes> limit);
 
 }  // namespace mlog

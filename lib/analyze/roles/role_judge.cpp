@@ -19,12 +19,12 @@ RoleJudge::RoleJudge(const Names& names, const Steps& steps, const Lifetimes& li
     if (variable.of_optimizer) trains_ = true;
   }
   for (const Buffer& buffer : lifetimes.buffers) {
-    if (buffer.phase == Phase::kBackward || role_of(buffer.kernel).backward) trains_ = true;
+    if (buffer.phase == Phase::kBackward || said_by(buffer.kernel).backward) trains_ = true;
     if (!knows_variables_ && variable_by_names(buffer) != VariableKind::kNone) variable_sizes_.insert(buffer.requested);
   }
 }
 
-const KernelRole& RoleJudge::role_of(KernelId kernel) const {
+const KernelRole& RoleJudge::said_by(KernelId kernel) const {
   std::optional<KernelRole>& known = at_or_add(kernel_roles_, kernel);
   if (!known) known = kernel_role(names_[kernel]);
   return *known;
@@ -41,7 +41,7 @@ Role RoleJudge::role_of(const Buffer& buffer) const {
   }
   if (is_input(buffer)) return Role::kInputs;
   if (is_scratch(buffer)) return Role::kScratch;
-  const KernelRole kernel = role_of(buffer.kernel);
+  const KernelRole kernel = said_by(buffer.kernel);
   if (kernel.backward || buffer.phase == Phase::kBackward || buffer.phase == Phase::kUpdate) return Role::kGradients;
   return role_outside_backward_pass(buffer);
 }
@@ -73,7 +73,7 @@ Role RoleJudge::role_by_names(const Buffer& buffer) const {
       buffer.origin == Origin::kOpInBlock || (buffer.origin == Origin::kTensor && buffer.reach != Reach::kUnknown);
   // An eager op is named by its type, which is the same in both passes. What lasts may be a variable.
   if (!is_of_graph || (buffer.origin != Origin::kOpInBlock && outlasts_its_step(buffer))) return Role::kOther;
-  const KernelRole kernel = role_of(buffer.kernel);
+  const KernelRole kernel = said_by(buffer.kernel);
   if (kernel.update) return Role::kGradients;
   if (trains_ && !kernel.has_scope && variable_sizes_.contains(buffer.requested)) return Role::kGradients;
   return Role::kActivations;
@@ -83,8 +83,8 @@ bool RoleJudge::is_leaked(const Buffer& buffer) const { return std::ranges::bina
 
 bool RoleJudge::is_input(const Buffer& buffer) const {
   if (buffer.origin == Origin::kOpInBlock) return false;
-  if (buffer.phase == Phase::kInput || role_of(buffer.kernel).input) return true;
-  return role_of(buffer.later_name).input;
+  if (buffer.phase == Phase::kInput || said_by(buffer.kernel).input) return true;
+  return said_by(buffer.later_name).input;
 }
 
 // A constant may be the first value of a variable, which the first update replaces.
@@ -95,9 +95,9 @@ bool RoleJudge::may_hold_variable(const Buffer& buffer) const {
 
 // The kernel that reads a variable says more than the one that made its buffer.
 VariableKind RoleJudge::variable_by_names(const Buffer& buffer) const {
-  const VariableKind later = role_of(buffer.later_name).variable;
+  const VariableKind later = said_by(buffer.later_name).variable;
   if (later == VariableKind::kWeight || later == VariableKind::kSlot) return later;
-  return std::max(later, role_of(buffer.kernel).variable);
+  return std::max(later, said_by(buffer.kernel).variable);
 }
 
 bool RoleJudge::outlasts_its_step(const Buffer& buffer) const {
@@ -111,13 +111,13 @@ bool RoleJudge::outlasts_its_step(const Buffer& buffer) const {
 
 // What only the trace shows has the unknown step id too.
 bool RoleJudge::is_constant(const Buffer& buffer) const {
-  if (buffer.special_step_id == kUnknownStepId) return role_of(buffer.kernel).is_none;
+  if (buffer.special_step_id == kUnknownStepId) return said_by(buffer.kernel).is_none;
   return buffer.special_step_id != 0;
 }
 
 bool RoleJudge::is_scratch(const Buffer& buffer) const {
   if (buffer.origin == Origin::kOpInBlock) return false;
-  if (role_of(buffer.kernel).scratch) return true;
+  if (said_by(buffer.kernel).scratch) return true;
   // A kernel that gives a variable a new buffer does not output it either.
   if (buffer.reach == Reach::kOneKernel) return steps_.list.empty() || !outlasts_its_step(buffer);
   // Inside a call, each tensor has a record.

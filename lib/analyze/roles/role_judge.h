@@ -29,7 +29,7 @@ class RoleJudge {
   bool run_trains() const { return trains_; }
 
  private:
-  const KernelRole& role_of(KernelId kernel) const;
+  const KernelRole& said_by(KernelId kernel) const;
   bool outlasts_its_step(const Buffer& buffer) const;
   bool is_constant(const Buffer& buffer) const;
   bool is_scratch(const Buffer& buffer) const;

@@ -58,8 +58,9 @@ class HeapReplay {
     for (auto own = by_place.begin(); own != by_place.end() && std::next(own) != by_place.end(); ++own) {
       const xla::LogicalBuffer& buffer = *own->second;
       const uint32_t last_use = instructions_.place_of_last_use(buffer.defined_at().instruction_id());
-      changes_.push_back({own->first, values_.size(), false, false});
-      changes_.push_back({std::min(last_use + 1, std::next(own)->first), values_.size(), true, false});
+      changes_.push_back({own->first, values_.size()});
+      changes_.push_back(
+          {.place = std::min(last_use + 1, std::next(own)->first), .value = values_.size(), .is_free = true});
       add_value(buffer).borrowed_bytes = variable.size();
     }
   }
@@ -92,8 +93,8 @@ class HeapReplay {
   struct Change {
     uint32_t place;  // Of the instruction.
     size_t value;
-    bool is_free;
-    bool is_traced;
+    bool is_free = false;
+    bool is_traced = false;
   };
 
   XlaValue& add_value(const xla::LogicalBuffer& buffer) {
@@ -108,7 +109,7 @@ class HeapReplay {
     if (slot.names > 1) return;
     slot.value = values_.size();
     place_ = std::max(place_, instructions_.place_of(buffer.defined_at().instruction_id()));
-    changes_.push_back({place_, slot.value, false, true});
+    changes_.push_back({.place = place_, .value = slot.value, .is_traced = true});
     add_value(buffer);
   }
 
@@ -116,7 +117,7 @@ class HeapReplay {
     if (slot.names == 0) return;
     place_ = std::max(place_, instructions_.place_of_last_use(buffer.defined_at().instruction_id()));
     --slot.names;
-    if (slot.names == 0) changes_.push_back({place_, slot.value, true, true});
+    if (slot.names == 0) changes_.push_back({.place = place_, .value = slot.value, .is_free = true, .is_traced = true});
   }
 
   const Instructions& instructions_;
@@ -148,6 +149,7 @@ std::optional<std::vector<XlaPlan>> plans_from_hlo(std::string_view serialized) 
     });
     HeapReplay heap(assignment, block, instructions);
     for (const xla::HeapTrace& trace : assignment.heap_simulator_traces()) heap.add(trace);
+    // A borrower that outgrows its place moves into one block only, taken to be the first.
     for (const xla::Allocation& other : assignment.buffer_allocations()) {
       if (plans.empty() && is_updated_variable(other)) heap.add_borrowers(other);
     }

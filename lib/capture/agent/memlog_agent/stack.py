@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import re
 from types import FrameType
 from typing import NamedTuple, Optional, Tuple
 
@@ -20,12 +21,12 @@ from .user_code import Author, UserCode
 RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 LAYER_FILES = ("/layers/layer.py", "/engine/base_layer.py")
 GRADIENT_FILE = "/eager/backprop.py"
-OPTIMIZER_PATHS = ("/optimizers/", "/optimizer_v2/", "/training/optimizer.py", "/training/slot_creator.py")
+OPTIMIZER_FILE = re.compile(r"/(optimizers|optimizer_v2)/(\w+/)?\w+\.py$|/training/(optimizer|slot_creator)\.py$")
 # These of an optimizer's methods may run the forward pass.
 NOT_THE_UPDATE = ("minimize", "compute_gradients", "_compute_gradients")
 # The methods that work on one weight, and what the versions of Keras call it.
-WEIGHT_ARGUMENTS = {"update_step": ("variable",), "add_variable_from_reference": ("reference_variable", "model_variable"),
-                    "add_slot": ("var",), "apply_grad_to_update_var": ("var",)}
+WEIGHT_ARGUMENTS = {"update_step": ("variable",), "add_slot": ("var",), "apply_grad_to_update_var": ("var",),
+                    "add_variable_from_reference": ("reference_variable", "model_variable")}
 # TensorFlow's own dispatch is this deep, and ends with the op. Only a frame below it is worth marking.
 FRAMES_OF_ONE_OP = 8
 
@@ -61,7 +62,7 @@ FrameOnPath = Tuple[FrameType, Optional[Seen], Optional[FrameType]]
 
 @functools.lru_cache(maxsize=None)
 def _is_optimizer_file(path: str) -> bool:
-    return any(part in path for part in OPTIMIZER_PATHS)
+    return OPTIMIZER_FILE.search(path) is not None
 
 
 class Stack:
