@@ -152,7 +152,12 @@ class CoverageCheck {
       // A log's ids may be as far apart as it likes, so the sum is capped.
       if (!account.totals.traced) gaps += std::min(count_id_gaps(account.ids, all_ids_seen_), kMaxBytes - gaps);
     }
-    if (total.unmatched_frees > 0) warnings_.push_back({Anomaly::kUnmatchedFrees, total.unmatched_frees});
+    if (total.unmatched_frees > 0) {
+      warnings_.push_back({Anomaly::kUnmatchedFrees, total.unmatched_frees});
+      warnings_.back().changes_nothing = std::ranges::all_of(accounts_, [](const Account& account) {
+        return account.ids.unmatched_frees == 0 || agrees_with_allocator(account);
+      });
+    }
     if (total.without_id > 0) {
       warnings_.push_back({Anomaly::kRecordsWithoutId, total.without_id});
       // The rest are feeds and placeholders, which no allocator holds.

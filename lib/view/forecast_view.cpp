@@ -17,6 +17,8 @@ namespace {
 
 // The measured errors hold up to this many times the larger run's batch.
 constexpr int64_t kFarthestMeasuredReach = 8;
+// Sizes are shown with three digits, so less padding than this could hardly be seen.
+constexpr Bytes kPeakForEachByteWorthNaming = 100;
 
 // Both questions have all the fields, so that a script need not know which was answered.
 struct ForecastFigures {
@@ -147,7 +149,7 @@ void describe_batch_forecast(Page& page, const ForecastFigures& figures, const P
   std::string request =
       fmt::format("The job asks for {} of that: {} whatever the batch, and {} for each example.",
                   format_size(peak.requested), format_size(peak.fixed), format_size(peak.per_example));
-  if (peak.peak > peak.requested) request += " The rest is padding.";
+  if (peak.peak - peak.requested > peak.peak / kPeakForEachByteWorthNaming) request += " The rest is padding.";
   page.add_line(request);
 }
 
@@ -224,8 +226,9 @@ Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastQue
       .allocator = modelled.largest->names()[modelled.allocator], .limit = pool.limit, .batch_sizes = modelled.batches};
   if (pool.limit)
     figures.max_batch = std::max(largest_batch(modelled.model, pool), proven_batch(modelled, *pool.limit));
-  const PeakForecast peak =
+  PeakForecast peak =
       forecast_peak(modelled.model, question.batch.value_or(std::max<int64_t>(figures.max_batch.value_or(1), 1)), pool);
+  if (pool.limit && peak.batch <= figures.max_batch) peak = within_limit(peak, *pool.limit);
   figures.peak = peak;
 
   Answer answer;

@@ -69,6 +69,10 @@ std::string describe_mismatch(const Mismatch& mismatch, const std::string& small
           [&](const mismatch::NothingFollowsBatch&) {
             return fmt::format("no buffer grows with the batch size from {} to {}. {}.", small, large, check_sizes);
           },
+          [&](const mismatch::InputsOutgrowBatch&) {
+            return fmt::format("the inputs grow faster than the batch size from {} to {}. {}.", small, large,
+                               check_sizes);
+          },
       },
       mismatch);
 }

@@ -98,7 +98,7 @@ TablePtr layers_table(const Composition& composition, size_t on_screen) {
   const Bytes whole = composition.bytes.total();
   Columns<Row> columns{{"layer", "LAYER", [](const Row& row) { return unless_empty(row.place.layer); }},
                        {"source", "SOURCE", [](const Row& row) { return unless_empty(row.place.source); }},
-                       {"bytes", "AT PEAK", [](const Row& row) { return Size{row.bytes.total()}; }, kAddsUp}};
+                       {"bytes", "REQUESTED", [](const Row& row) { return Size{row.bytes.total()}; }, kAddsUp}};
   for (const Role role : composition.roles()) {
     if (role == Role::kPadding || share_of(composition.bytes[role], whole) < kLeastShareOnScreen) continue;
     columns.push_back({"", heading_of(role),

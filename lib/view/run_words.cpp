@@ -29,7 +29,7 @@ std::string describe_agent_loop(const AgentLoop& loop) {
   std::string text = fmt::format("Steps are the batches of `{}`", loop_kind_name(loop.kind));
   if (!loop.source.empty()) text += " at " + loop.source;
   if (loop.validation_batches > 0)
-    text += fmt::format(", without the {} for validation", with_commas(loop.validation_batches));
+    text += fmt::format(", not counting {} of validation data", with_commas(loop.validation_batches));
   return text + ".";
 }
 

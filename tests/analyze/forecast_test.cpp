@@ -103,6 +103,11 @@ TEST(BatchForecast, SeesThePeakMove) {
   EXPECT_LE(peak.high, 2 * peak.low);
 }
 
+TEST(BatchForecast, TheRangeOfABatchThatFitsEndsAtTheLimit) {
+  const PeakForecast peak = within_limit({.requested = 70, .peak = 90, .low = 60, .high = 120}, 100);
+  EXPECT_THAT((std::array{peak.low, peak.peak, peak.high}), ElementsAre(60, 90, 100));
+}
+
 TEST(BatchForecast, TheLargestBatchKeepsAMargin) {
   std::vector<RunAtBatch> runs;
   const ModelledRuns modelled = model_of(runs, {}, {});
@@ -150,6 +155,8 @@ TEST(BatchForecast, RefusesWhatIsNotTheSameProgram) {
   expect_refusal({}, {.per_example = 128 * kKiB}, "neither stay the same nor follow the batch");
   expect_refusal({}, {.weights = 11 * kMiB}, "they keep 10.0 MiB and 11.0 MiB between steps");
   expect_refusal({}, {.per_example = 16 * kKiB}, "no buffer grows with the batch size");
+  expect_refusal({.kernel = "IteratorGetNext"}, {.per_example = 256 * kKiB, .kernel = "IteratorGetNext"},
+                 "the inputs grow faster than the batch size");
 }
 
 std::optional<LeakForecast> leak_forecast_of(const Model& model, std::optional<Bytes> limit,

@@ -203,6 +203,8 @@ TEST(Savings, AreOfferedOnlyWhereTheyApply) {
   EXPECT_THAT(remedies_for({{Role::kActivations, 100, kFloat32}}, false), ElementsAre(Remedy::kMixedPrecision));
   EXPECT_THAT(remedies_for({{Role::kWeights, 25}, {Role::kOptimizer, 50}, {Role::kGradients, 25, kFloat32}}),
               ElementsAre(Remedy::kLeanerOptimizer));
+  EXPECT_THAT(remedies_for({{Role::kWeights, 25}, {Role::kGradients, 75, kFloat32}}),
+              ElementsAre(Remedy::kMixedPrecision));
   EXPECT_THAT(remedies_for({{Role::kWeights, 50}, {Role::kOptimizer, 50}}), ElementsAre());
   EXPECT_THAT(remedies_for({{Role::kInputs, 1, {}, kBuffersOfShuffling}}), ElementsAre(Remedy::kSmallerShuffleBuffer));
   EXPECT_THAT(remedies_for({{Role::kInputs, 1000}}), ElementsAre(Remedy::kStreamDataset));

@@ -85,6 +85,12 @@ PeakForecast forecast_peak(const BatchModel& model, int64_t batch, const Forecas
   return forecast;
 }
 
+PeakForecast within_limit(PeakForecast forecast, Bytes limit) {
+  for (Bytes* figure : {&forecast.low, &forecast.peak, &forecast.high})
+    *figure = std::min(*figure, std::max(limit, forecast.requested));
+  return forecast;
+}
+
 int64_t largest_batch(const BatchModel& model, const ForecastPool& pool) {
   const PoolRules rules{pool.limit.value(), pool.grows};
   int fitting_in_a_row = 0;

@@ -31,6 +31,8 @@ struct PeakForecast {
 };
 
 PeakForecast forecast_peak(const BatchModel& model, int64_t batch, const ForecastPool& pool);
+// For a batch that fits: the pool holds no more than its limit.
+PeakForecast within_limit(PeakForecast forecast, Bytes limit);
 // It errs on the safe side. 0 if not even one example fits. The pool must have a limit.
 int64_t largest_batch(const BatchModel& model, const ForecastPool& pool);
 

@@ -85,6 +85,17 @@ std::optional<Mismatch> compare_kept_memory(const MeasuredRun& small, const Meas
   return std::nullopt;
 }
 
+// Batches of 16 and 64 that are given as 16 and 32 make everything seem to grow with the square. Inputs never do.
+bool inputs_outgrow_batch(const MeasuredRun& large, std::span<const SizeMatch> matches) {
+  Bytes lead_of_square = 0;
+  for (size_t i = 0; i < matches.size(); ++i) {
+    if (!large.judge.is_input(large.buffers[i])) continue;
+    if (matches[i].relation == SizeRelation::kSquare) lead_of_square += large.buffers[i].requested;
+    if (matches[i].relation == SizeRelation::kProportional) lead_of_square -= large.buffers[i].requested;
+  }
+  return lead_of_square > 0;
+}
+
 }  // namespace
 
 std::optional<Mismatch> find_mismatch(const MeasuredRun& small, const MeasuredRun& large,
@@ -98,6 +109,7 @@ std::optional<Mismatch> find_mismatch(const MeasuredRun& small, const MeasuredRu
   if (const Unexplained own = kernels_only_in(small, large); own.is_too_much()) {
     return mismatch::OtherKernels{own.share(), own.worst_kernel(), false};
   }
+  if (inputs_outgrow_batch(large, matches)) return mismatch::InputsOutgrowBatch{};
   Unexplained sizes;
   bool follows_batch = false;
   const std::vector<Sized> all = large.sizes();

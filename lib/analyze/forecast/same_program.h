@@ -35,11 +35,12 @@ struct OtherKeptMemory {
   Bytes large;
 };
 struct NothingFollowsBatch {};
+struct InputsOutgrowBatch {};
 
 }  // namespace mismatch
 
 using Mismatch = std::variant<mismatch::OtherVariables, mismatch::OtherKernels, mismatch::OtherSizes,
-                              mismatch::OtherKeptMemory, mismatch::NothingFollowsBatch>;
+                              mismatch::OtherKeptMemory, mismatch::NothingFollowsBatch, mismatch::InputsOutgrowBatch>;
 
 // `matches` are those of the larger run's buffers.
 std::optional<Mismatch> find_mismatch(const MeasuredRun& small, const MeasuredRun& large,

@@ -1,6 +1,7 @@
 #include "analyze/roles/savings.h"
 
 #include <algorithm>
+#include <set>
 
 #include "tf/dtype.h"
 
@@ -8,17 +9,22 @@ namespace mlog {
 namespace {
 
 struct PieceSums {
-  Bytes full_precision = 0;  // Of the activations and gradients.
+  Bytes full_precision = 0;  // Of the activations and their gradients. Those of the weights stay float32.
   Bytes half_precision = 0;
   Bytes data_kept_whole = 0;  // Of the inputs: what was there before the first step, in a few large buffers.
   Bytes elements = 0;
 };
 
 PieceSums sum_pieces(const Composition& composition, const Steps& steps) {
+  std::set<Bytes> weight_sizes;
+  for (const Piece& piece : composition.pieces) {
+    if (piece.role == Role::kWeights) weight_sizes.insert(piece.buffer->requested);
+  }
   PieceSums sums;
   const Bytes largest_element = composition.bytes[Role::kInputs] / kBuffersOfShuffling;
   for (const Piece& piece : composition.pieces) {
     const Buffer& buffer = *piece.buffer;
+    if (piece.role == Role::kGradients && weight_sizes.contains(buffer.requested)) continue;
     if (piece.role == Role::kActivations || piece.role == Role::kGradients) {
       if (buffer.dtype == kFloat32) sums.full_precision += buffer.requested;
       if (buffer.dtype == kFloat16 || buffer.dtype == kBfloat16) sums.half_precision += buffer.requested;
@@ -42,9 +48,7 @@ std::vector<Saving> find_savings(const Composition& composition, const Steps& st
     const bool is_large = static_cast<double>(amount) >= kShareWorthSaving * static_cast<double>(bytes.total());
     if (amount > 0 && is_large) savings.push_back({remedy, amount});
   };
-  // The gradients of the weights stay float32, so it takes activations for this to pay.
-  const bool has_many_activations = bytes[Role::kActivations] * 2 >= bytes[Role::kGradients];
-  if (sums.half_precision == 0 && has_many_activations) offer(Remedy::kMixedPrecision, sums.full_precision);
+  if (sums.half_precision == 0) offer(Remedy::kMixedPrecision, sums.full_precision);
   if (run_trains) offer(Remedy::kRecompute, bytes[Role::kActivations]);
   // With one slot for each weight there is little left to save.
   if (bytes[Role::kOptimizer] * 2 > bytes[Role::kWeights] * 3) offer(Remedy::kLeanerOptimizer, bytes[Role::kOptimizer]);
