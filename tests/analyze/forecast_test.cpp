@@ -45,6 +45,12 @@ TEST(SizeMatch, SurvivesAnotherOrderAndAnExtraBuffer) {
   EXPECT_THAT(sizes_at_64({{"", 1, 7}, {"", 1, 30}, {"", 1, 100}}, {{"", 1, 400}, {"", 1, 30}}), ElementsAre(800, 30));
 }
 
+TEST(SizeMatch, APartlyFixedBufferFindsItsPartnerInAStepOfAnotherLength) {
+  EXPECT_THAT(sizes_at_64({{"", 1, 7}, {"", 1, 1080}, {"", 1, 9}}, {{"", 1, 1320}}), ElementsAre(1640));
+  EXPECT_THAT(sizes_at_64({{"", 1, 1080}}, {{"", 1, 50}, {"", 1, 1320}, {"", 1, 99000}}),
+              ElementsAre(100, 1640, 198000));
+}
+
 TEST(SizeMatch, ComparesWithAFullBatch) {
   EXPECT_THAT(sizes_at_64({{"k", 1, 25}, {"k", 2, 100}, {"k", 3, 50}}, {{"k", 1, 400}}), ElementsAre(800));
 }

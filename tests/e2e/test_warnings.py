@@ -31,7 +31,7 @@ CASES = {
     "multiple_runs": case("untrusted", "the log holds 2 runs, one after another", made("leak.log") * 2),
     "low_coverage": case("untrusted", "most allocations on cpu are not in the log: at least 980, against 40 that are",
                          counted(1, 20) + counted(1001, 1020)),
-    "unsized_growth": case("untrusted", "buffers of unknown size pile up on bfc_cpu_allocator_for_gpu: 48 steps each "
+    "unsized_growth": case("untrusted", "buffers of unknown size pile up on CPU_bfc: 48 steps each "
                            "drew some that were freed only at exit", text_of("tf219-mixed-leak-blind")),
     "truncated": case("incomplete", "the log is cut off inside the record on line 2", ONE + ONE[:60]),
     "unread_input": case("incomplete", "the record at byte 121660 is damaged, and 4 bytes went unread",

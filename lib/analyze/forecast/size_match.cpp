@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 #include <utility>
@@ -62,7 +63,9 @@ class ModelSteps {
 class SizeMatcher {
  public:
   SizeMatcher(std::span<const Sized> small, std::span<const Sized> large, const BatchPair& batches)
-      : small_(small), large_(large), batches_(batches), matches_(large.size()) {}
+      : small_(small), large_(large), batches_(batches), matches_(large.size()) {
+    for (const Sized& each : small_) small_sizes_.insert(each.bytes);
+  }
 
   std::vector<SizeMatch> match() {
     const ModelSteps models(small_);
@@ -85,8 +88,29 @@ class SizeMatcher {
   void align(Sequence own, Sequence model) {
     if (own.size() == model.size()) take_exact_pairs(own, model, 0);
     take_exact_pairs(own, model, kFarthestLookAhead);
-    if (own.size() != model.size()) return;
+    if (own.size() != model.size()) {
+      pair_by_rank(own, model);
+      return;
+    }
     for (size_t i = 0; i < own.size(); ++i) pair_up(own[i], model[i]);
+  }
+
+  // The order says nothing any more. What matters is XLA's blocks, which are partly fixed, and among the largest.
+  void pair_by_rank(Sequence& own, Sequence& model) {
+    std::erase_if(own, [&](size_t i) { return has_same(large_[i].bytes) || has_proportional(large_[i].bytes); });
+    std::ranges::stable_sort(own, std::greater(), [&](size_t i) { return large_[i].bytes; });
+    std::ranges::stable_sort(model, std::greater(), [&](size_t i) { return small_[i].bytes; });
+    auto next = model.begin();
+    for (const size_t i : own) {
+      next = std::find_if(next, model.end(), [&](size_t other) { return small_[other].bytes <= large_[i].bytes; });
+      if (next != model.end() && relation(i, *next) != SizeRelation::kUnrelated) pair_up(i, *next++);
+    }
+  }
+
+  // Whether the smaller run has such a buffer anywhere.
+  bool has_same(Bytes large) const { return small_sizes_.contains(large); }
+  bool has_proportional(Bytes large) const {
+    return small_sizes_.contains(std::llround(static_cast<double>(large) / batches_.ratio()));
   }
 
   // Leaves in both what it has not paired. Without a look ahead, only equal positions are compared.
@@ -123,23 +147,21 @@ class SizeMatcher {
       if (matches_[i].relation == SizeRelation::kSame) ++lead_of_fixed[{large_[i].bytes, large_[i].shape}];
       if (matches_[i].relation == SizeRelation::kProportional) --lead_of_fixed[{large_[i].bytes, large_[i].shape}];
     }
-    std::set<Bytes> small_sizes;
-    for (const Sized& each : small_) small_sizes.insert(each.bytes);
     for (size_t i = 0; i < large_.size(); ++i) {
       if (matches_[i].partner) continue;
       const Bytes bytes = large_[i].bytes;
       const auto alike = lead_of_fixed.find({bytes, large_[i].shape});
-      const bool has_same = small_sizes.contains(bytes);
-      const bool has_proportional = small_sizes.contains(std::llround(static_cast<double>(bytes) / batches_.ratio()));
-      const bool is_fixed = alike != lead_of_fixed.end() ? alike->second > 0 : has_same && !has_proportional;
+      bool is_fixed = has_same(bytes) && !has_proportional(bytes);
+      if (alike != lead_of_fixed.end()) is_fixed = alike->second > 0;
       matches_[i].scaling = is_fixed ? fixed_size(bytes) : proportional_size(bytes, batches_);
-      if (has_same || has_proportional) matches_[i].relation = SizeRelation::kBetween;
+      if (has_same(bytes) || has_proportional(bytes)) matches_[i].relation = SizeRelation::kBetween;
     }
   }
 
   std::span<const Sized> small_;
   std::span<const Sized> large_;
   BatchPair batches_;
+  std::set<Bytes> small_sizes_;
   std::vector<SizeMatch> matches_;
 };
 
