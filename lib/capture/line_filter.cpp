@@ -74,7 +74,8 @@ size_t LineFilter::start_of_hidden_message(std::string_view line) {
   const std::optional<LoggerPrefix> logger = find_logger_prefix(line);
   if (!logger) return kNotFound;
   // Outside a dump, all that the allocator has to say at this level is part of its trace.
-  const bool is_chatter = trace_is_on_ && logger->severity == 'I' && (contains(line, "bfc_allocator.") || announces_xla_dump(line));
+  const bool is_chatter =
+      trace_is_on_ && logger->severity == 'I' && (contains(line, "bfc_allocator.") || announces_xla_dump(line));
   if (!is_chatter && !is_hidden_at(settings_.quiet_level, logger->severity)) return kNotFound;
   after_hidden_message_ = true;
   return start_of_log_line(line, line.size());

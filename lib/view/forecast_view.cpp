@@ -80,7 +80,7 @@ void describe_level_run(Page& page, const Leaks& leaks, const Account& account, 
     page.add_paragraph("Nothing grows among the tensors. The log does not show the process's other memory.",
                        Tone::kGood);
   } else {
-    page.add_paragraph("Nothing grows, so running for longer will not make it fail.", Tone::kGood);
+    page.add_paragraph("Nothing grows, so running for longer should not make it fail.", Tone::kGood);
   }
   if (limit && account.peak.bytes > *limit) {
     page.add_line(fmt::format("But its peak of {} is already over the limit of {}.", format_size(account.peak.bytes),
@@ -103,7 +103,7 @@ std::optional<ForecastFigures> describe_failed_run(Page& page, const ReplayedLog
     figures.bytes_per_step = leak->bytes_per_step;
     figures.fails_at_step = failure.step;
   }
-  std::string text = "This run has run out of memory";
+  std::string text = "This job ran out of memory";
   if (failure.step) text += " in step " + with_commas(*failure.step);
   page.add_paragraph(text + ".", Tone::kBad);
   page.add_line(leak ? "Give --limit for the step at which its leak would fill a larger pool."

@@ -117,7 +117,7 @@ TEST(BatchForecast, TheRangeOfABatchThatFitsEndsAtTheLimit) {
 TEST(BatchForecast, TheLargestBatchKeepsAMargin) {
   std::vector<RunAtBatch> runs;
   const ModelledRuns modelled = model_of(runs, {}, {});
-  constexpr int64_t kJustFits = (1000 - 10) * 8;
+  constexpr int64_t kJustFits = int64_t{1000 - 10} * 8;
   const int64_t whole_pool = largest_batch(modelled.model, {.limit = 1000 * kMiB});
   EXPECT_LT(whole_pool, kJustFits * 94 / 100);
   EXPECT_GT(whole_pool, kJustFits * 90 / 100);

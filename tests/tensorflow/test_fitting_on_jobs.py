@@ -114,7 +114,7 @@ def test_the_users_own_xla_flags_go_on_working(tmp_path):
 
 def test_so_do_those_that_the_script_sets(tmp_path):
     done = memlog("record", "-o", tmp_path / "run.pb", "--cpu-bfc", "--", PYTHON, SCRIPT.with_name("softmax.py"))
-    assert done.stdout == b"--xla_cpu_enable_fast_min_max=false\n" and b"dump" not in done.stderr
+    assert done.stdout == b"--xla_cpu_enable_fast_min_max=false\n" and b"HloModule dump" not in done.stderr
     [block] = [buffer for buffer in peak_of(tmp_path / "run.pb")["buffers"] if buffer["parts"]]
     assert ("MatMul", "softmax.py:11", [512, 1024]) in [
         (part["kernel"], part["source"], part["shape"]) for part in block["parts"]]

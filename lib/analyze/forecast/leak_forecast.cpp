@@ -57,8 +57,9 @@ std::vector<LeakForecast> leaking_allocators(const Leaks& leaks, const Names& na
       own = found.insert(own, {.allocator = site.allocator, .last_step = steps.list.back().number});
     own->bytes_per_step += rate;
   }
-  std::ranges::stable_partition(
-      found, [&](const LeakForecast& each) { return allocator_traits(names[each.allocator.value()]).on_device(); });
+  std::stable_partition(found.begin(), found.end(), [&](const LeakForecast& each) {
+    return allocator_traits(names[each.allocator.value()]).on_device();
+  });
   return found;
 }
 
