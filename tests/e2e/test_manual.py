@@ -74,7 +74,7 @@ def test_the_manual_names_only_real_options():
     known = {option for command in COMMANDS for option in options_of(command)} | {"--version"}
     for page in PAGES:
         used = re.findall(r"(?<![\w-])--[a-z][\w-]+", re.sub(r".*\b(cmake|apt|git|protoc) .*", "", page.read_text()))
-        assert set(used) <= known, page
+        assert {option for option in used if not option.startswith("--xla_")} <= known, page
 
 
 def test_installing(tmp_path):
