@@ -33,6 +33,7 @@ Severity Warning::severity() const {
     case Anomaly::kPartialSteps:
     case Anomaly::kInferredGrowth:
     case Anomaly::kUntracedXla:
+    case Anomaly::kOpaqueBlock:
     case Anomaly::kIncompleteDump:
       return Severity::kCaution;
     case Anomaly::kRoundedSizes:

@@ -44,6 +44,7 @@ enum class Anomaly : uint8_t {
   kPartialSteps,
   kInferredGrowth,
   kUntracedXla,
+  kOpaqueBlock,
   kIncompleteDump,
   kRoundedSizes,
   kEstimatedSizes,

@@ -235,6 +235,7 @@ Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastQue
   set_figures(answer, figures);
   describe_batch_forecast(answer.page, figures, peak, question.batch.has_value());
   add_cautions(answer.page, modelled, peak.batch);
+  if (may_err_low(modelled.model, peak)) add_warnings(answer.warnings, {{Anomaly::kOpaqueBlock}});
   for (const RunAtBatch& run : runs) add_warnings(answer.warnings, run.log.run.warnings, run.log.name);
   return answer;
 }

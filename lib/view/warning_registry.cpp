@@ -85,6 +85,10 @@ WarningEntry look_up_warning(const Warning& warning) {
       return {"untraced_xla", "the job uses XLA",
               "What the log does not show is missing from these figures. Capture the run with `memlog record` (on a "
               "CPU, add --cpu-bfc)."};
+    case Anomaly::kOpaqueBlock:
+      return {"opaque_block", "the runs do not show the inside of XLA's block",
+              "It may grow faster than they suggest, so the peak may be higher, and the largest batch smaller. Record "
+              "them again with `memlog record`, or add a run at a larger batch."};
     case Anomaly::kIncompleteDump:
       return {"incomplete_dump", "", "Figures that need the chunks are unknown. Use the whole log if you have it."};
     case Anomaly::kRoundedSizes:

@@ -64,6 +64,14 @@ def test_recordings_without_the_agent_need_only_their_batch_sizes(tmp_path):
     assert forecast["peak_bytes"] == pytest.approx(answer("peak", dense(256))["peaks"][0]["peak_bytes"], rel=0.01)
 
 
+def test_a_block_without_parts_is_warned_of_only_where_it_could_matter():
+    def codes(*arguments):
+        return [warning["code"] for warning in answer("forecast", *arguments, "--batch-sizes", "8,32")["warnings"]]
+    assert "opaque_block" in codes(dense("8-no-dump"), dense("32-no-dump"), "--limit", "400MiB")
+    assert "opaque_block" not in codes(dense("8-no-dump"), dense("32-no-dump"), "--batch", 40)
+    assert "opaque_block" not in codes(dense(8), dense(32), "--limit", "400MiB")
+
+
 def test_options_take_both_names_of_the_cpus_allocator():
     for name in ("CPU_bfc", "bfc_cpu_allocator_for_gpu"):
         assert answer("peak", dense(8), "--allocator", name)["peaks"][0]["allocator"] == "bfc_cpu_allocator_for_gpu"

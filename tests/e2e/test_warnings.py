@@ -54,6 +54,9 @@ CASES = {
                        "check", "--max-peak", "1g", "--allow-truncated"),
     "agent_failed": case("caution", "the agent's hooks for ops failed, and turned themselves off (KeyError: 1)",
                          ONE + b'__MEMLOG_RECORD__ hook_failure { hook: "ops" error: "KeyError: 1" }\n'),
+    "opaque_block": case("caution", "the runs do not show the inside of XLA's block", b"", "forecast",
+                         *(DATA / f"fitting/dense-xla-{batch}-no-dump.pb.zst" for batch in (8, 32)),
+                         "--batch-sizes", "8,32", "--batch", 256),
     "no_steps": case("caution", "the log shows no steps", allocation("a", 1, 4, step=-6)),
     "partial_steps": case("caution", "most of the run's work is outside the 1 step found",
                           allocation("helper", 1, 4, step=-99) + b"".join(

@@ -85,6 +85,11 @@ PeakForecast forecast_peak(const BatchModel& model, int64_t batch, const Forecas
   return forecast;
 }
 
+bool may_err_low(const BatchModel& model, const PeakForecast& forecast) {
+  return model.unseen_growth(static_cast<double>(forecast.batch)) >
+         kErrorOfRequestedPeak * static_cast<double>(forecast.requested);
+}
+
 PeakForecast within_limit(PeakForecast forecast, Bytes limit) {
   for (Bytes* figure : {&forecast.low, &forecast.peak, &forecast.high})
     *figure = std::min(*figure, std::max(limit, forecast.requested));

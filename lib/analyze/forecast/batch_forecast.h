@@ -31,6 +31,8 @@ struct PeakForecast {
 };
 
 PeakForecast forecast_peak(const BatchModel& model, int64_t batch, const ForecastPool& pool);
+// Whether XLA's block, if the runs do not show its inside, could add more than the range allows for.
+bool may_err_low(const BatchModel& model, const PeakForecast& forecast);
 // For a batch that fits: the pool holds no more than its limit.
 PeakForecast within_limit(PeakForecast forecast, Bytes limit);
 // It errs on the safe side. 0 if not even one example fits. The pool must have a limit.

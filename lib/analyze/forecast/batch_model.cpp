@@ -28,6 +28,12 @@ std::optional<StepIndex> step_of_race(const Buffer& buffer, const Steps& steps) 
   return step;
 }
 
+// A tensor is fixed or follows the batch. What does a bit of both, and has no name, holds several.
+bool may_be_opaque_block(const Buffer& buffer, const Scaling& scaling, const Names& names) {
+  const bool is_unnamed = buffer.origin == Origin::kUnnamed || buffer.origin == Origin::kCalled;
+  return is_unnamed && scaling.fixed > 0 && scaling.per_example > 0 && block_of(buffer, names) == nullptr;
+}
+
 std::vector<Sized> sizes_of_parts(const XlaBlock& block, const Names& names) {
   std::vector<Sized> sizes;
   sizes.reserve(block.parts.size());
@@ -37,13 +43,16 @@ std::vector<Sized> sizes_of_parts(const XlaBlock& block, const Names& names) {
 
 }  // namespace
 
-BatchModel::BatchModel(const MeasuredRun& small, const MeasuredRun& large, std::span<const SizeMatch> matches) {
+BatchModel::BatchModel(const MeasuredRun& small, const MeasuredRun& large, std::span<const SizeMatch> matches)
+    : recorded_batch_(large.batch) {
   order_changes(large);
   for (const Change& change : changes_) {
     if (change.is_free) continue;
     scalings_.push_back(matches[change.buffer].scaling);
     racing_in_.push_back(step_of_race(large.buffers[change.buffer], large.steps));
     step_count_ = std::max(step_count_, racing_in_.back().value_or(0));
+    if (may_be_opaque_block(large.buffers[change.buffer], scalings_.back(), large.names))
+      fixed_in_opaque_block_ = std::max(fixed_in_opaque_block_, scalings_.back().fixed);
   }
   scale_blocks(small, large, matches.first(scalings_.size()));
 }
@@ -116,6 +125,11 @@ Bytes BatchModel::requested_peak(double batch) const {
     peak = std::max(peak, live);
   }
   return peak;
+}
+
+// At worst all of it follows the batch from the larger run on.
+double BatchModel::unseen_growth(double batch) const {
+  return fixed_in_opaque_block_ * std::max(0.0, batch / static_cast<double>(recorded_batch_) - 1);
 }
 
 std::optional<Bytes> BatchModel::peak_in_pool(double batch, const PoolRules& rules) const {

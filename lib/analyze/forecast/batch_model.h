@@ -18,6 +18,8 @@ class BatchModel {
   Bytes requested_peak(double batch) const;
   // With the allocator's padding. Nothing if it runs out of memory.
   std::optional<Bytes> peak_in_pool(double batch, const PoolRules& rules) const;
+  // The most by which a block that is not broken down may outgrow the line through its two sizes.
+  double unseen_growth(double batch) const;
 
  private:
   struct Change {
@@ -43,6 +45,8 @@ class BatchModel {
   std::vector<std::optional<StepIndex>> racing_in_;
   size_t step_count_ = 0;
   std::vector<ScaledBlock> blocks_;
+  int64_t recorded_batch_ = 0;
+  double fixed_in_opaque_block_ = 0;
 };
 
 }  // namespace mlog
