@@ -70,8 +70,9 @@ def test_the_controls(browser, show):
     find("th button")[0].click()
     assert [cell.text for cell in find("tbody td:first-child")] == sorted(names) != names
 
+    assert not find(".icicle text")[0].text.startswith("sequential_1")
     find(".icicle .cell")[1].click()
-    assert find(".icicle text")[0].text.startswith("StatefulPartitionedCall")
+    assert find(".icicle text")[0].text.startswith("sequential_1")
     find(".icicle .cell")[0].click()
     assert find(".icicle text")[0].text.startswith("bfc_cpu_allocator_for_gpu")
 
