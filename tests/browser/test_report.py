@@ -74,7 +74,7 @@ def test_the_controls(browser, show):
     find(".icicle .cell")[1].click()
     assert find(".icicle text")[0].text.startswith("sequential_1")
     find(".icicle .cell")[0].click()
-    assert find(".icicle text")[0].text.startswith("bfc_cpu_allocator_for_gpu")
+    assert find(".icicle text")[0].text.startswith("CPU_bfc")
 
     before = find("body")[0].value_of_css_property("background-color")
     find("#theme")[0].click()
