@@ -35,7 +35,7 @@ CommandInfo program_info() {
       "find the peaks, leaks and out-of-memory causes in TensorFlow's memory logs",
       "memlog reads TensorFlow's stderr, record streams, allocator dumps and profiles, plain or compressed with "
       "gzip or zstd. It matches allocations to frees, and says where the memory went.",
-      {{"Record a job, then see what happened", "memlog record -o run.pb -- python train.py && memlog summary run.pb"},
+      {{"Record a job, then see what happened", "memlog record -- python train.py && memlog summary"},
        {"Explain a crash from the log you already have", "memlog oom crash.log"},
        {"See what one step left behind", "memlog leaks --step 42 < run.pb"},
        {"Get a figure for a script", "memlog summary train.log.gz --json | jq '.allocators[0].peak_bytes'"}}};

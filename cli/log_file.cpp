@@ -1,5 +1,6 @@
 #include "log_file.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,11 +16,24 @@
 namespace mlog {
 namespace {
 
+// A pipe that delivers nothing must stay an error, so this goes by the kind of file: a terminal and /dev/null are devices.
+bool has_piped_input() {
+  struct stat input {};
+  return ::fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
+}
+
 std::string checked_path(const std::optional<std::string>& path) {
-  if (path.value_or("-") == "-" && ::isatty(STDIN_FILENO) != 0) {
+  if (path == "-" && ::isatty(STDIN_FILENO) != 0) {
     throw Error("no log given. Name a file, as in `memlog summary run.pb`, or pipe one in. --help has examples.");
   }
-  return path.value_or("-");
+  if (path || has_piped_input()) return path.value_or("-");
+  std::string recording(kDefaultRecording);
+  if (::access(recording.c_str(), F_OK) != 0) {
+    throw Error("no log given, and there is no {} here. Name a file, pipe one in, or run `memlog record -- python train.py`.",
+                recording);
+  }
+  tell_user("reading " + recording);
+  return recording;
 }
 
 std::string pattern_argument(std::string_view option, const std::optional<Pattern>& pattern) {
@@ -115,7 +129,7 @@ void LogFile::require(const ReadResult& result, Needs needs) const {
   if (needs == Needs::kRecords && !result.shows_memory()) {
     throw Error(
         "{} has messages about running short of memory, but no memory records. Run `memlog oom {}`, or record "
-        "the job with `memlog record -o run.pb -- python train.py`.",
+        "the job with `memlog record -- python train.py`.",
         input_.name(), shell_word(path_));
   }
 }

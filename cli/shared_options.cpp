@@ -81,11 +81,11 @@ void FormatOptions::print(const Answer& answer) const {
 }
 
 void declare_file(Options& options, std::optional<std::string>& path) {
-  options.text("FILE", "", path, "The log; - or nothing for standard input");
+  options.text("FILE", "", path, "The log; - for standard input (default: what is piped in, or else run.pb)");
 }
 
 void declare_files(Options& options, std::vector<std::string>& paths) {
-  options.texts("FILE", "", paths, "The logs, one for each worker; - or nothing for standard input");
+  options.texts("FILE", "", paths, "The logs, one for each worker; - for standard input (default: what is piped in, or else run.pb)");
 }
 
 void declare_output(Options& options, std::optional<std::string>& path, std::string help) {

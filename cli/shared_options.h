@@ -9,6 +9,9 @@
 
 namespace mlog {
 
+// What `record` writes, and the other commands read, if they are given no file.
+constexpr std::string_view kDefaultRecording = "run.pb";
+
 struct LogOptions {
   ReadOptions read;
   StepOptions steps;

@@ -22,7 +22,8 @@ class RemarksOnTerminal final : public RecordingListener {
   void on_hook_failure(const fact::HookFailure& failure) override {
     tell_user(describe_hook_failure(failure.hook, failure.error) + ". The job goes on as usual.");
   }
-  void on_missing_trace() override { tell_user(describe_missing_trace(job_, true)); }
+  void on_missing_trace() override { tell_user(describe_missing_trace(job_)); }
+  void on_missed_process(pid_t process) override { tell_user(describe_missed_process(process, job_)); }
   void on_waiting_for(std::span<const pid_t> workers) override { tell_user(describe_wait(workers)); }
 
  private:
@@ -40,39 +41,39 @@ class RecordCommand final : public Command {
   CommandInfo info() const override {
     return {
         "record",
-        "-o FILE -- COMMAND...",
+        "[-o FILE] -- COMMAND...",
         "run a job and record its memory log",
-        "Switches on TensorFlow's memory records and the allocator's trace, runs the command, and writes them to a "
-        "file as they come. An agent in the job's Python adds its steps, lines, variables and RSS. All other output "
-        "reaches the terminal as usual. The exit status is the command's. If either is killed, the file is usable "
-        "up to the last second.",
-        {{"On a GPU", "memlog record -o run.pb -- python train.py"},
-         {"On a CPU, where XLA and scratch memory show only with the BFC allocator",
-          "memlog record -o run.pb.zst --cpu-bfc -- python train.py"},
-         {"Only the start of a long job", "memlog record -o run.pb --stop-after 50 -- python train.py"}}};
+        "Runs the command, and writes TensorFlow's allocations to a file as they come. An agent in the job's Python "
+        "adds its steps, lines, variables and RSS. The job keeps its own input, output and terminal. The exit status "
+        "is the command's, or 2 if it ended well but nothing was recorded. If either is killed, the file is usable up "
+        "to the last second.",
+        {{"Record to run.pb, which the other commands then read", "memlog record -- python train.py"},
+         {"A test suite, compressed", "memlog record -o tests.pb.zst -- pytest"},
+         {"Only the start of a long job", "memlog record --stop-after 50 -- python train.py"}}};
   }
 
   void declare(Options& options) override {
     options.texts("COMMAND", "", job_.command, "The program and its arguments, after --; no shell is involved");
-    declare_output(options, output_, "Where to write; .gz or .zst compresses");
+    declare_output(options, output_, "Where to write (default: run.pb); .gz or .zst compresses");
     options.number("--stop-after", stop_after_, 1, "End the job after this many steps; the recording counts as whole");
     declare_step_marker(options, job_.step_marker);
-    options.flag("--cpu-bfc", job_.logging.cpu_bfc, "Put the CPU on the BFC allocator, which the trace needs there");
+    options.flag("--cpu-bfc", job_.logging.cpu_bfc, "Put the CPU on the BFC allocator also beside a GPU, to trace it");
     options.flag("--no-trace", no_trace_,
-                 "Leave out the allocator's trace: faster, but blind to XLA and scratch memory");
-    options.flag("--no-records", no_records_,
-                 "Leave out the memory records, which can abort a GPU job; kernels lose their names");
-    options.flag("--no-agent", no_agent_, "Load nothing into the job's Python: no lines, holders or host memory");
+                 "Leave out the trace, and the CPU's allocator alone: blind to eager ops and XLA");
+    options.flag("--records", records_, "Add the memory records on a GPU too: they give shapes, but can abort the job");
+    options.flag("--no-records", no_records_, "Leave out the memory records on a CPU too: buffers lose their shapes");
+    options.flag("--no-agent", no_agent_,
+                 "Load nothing into the job, and read its standard error: no lines, holders or host memory");
     options.flag("--no-xla-dump", no_xla_dump_, "Leave XLA_FLAGS alone: XLA's block of temporaries is not broken down");
   }
 
   int run() override {
-    if (!output_ || job_.command.empty())
-      throw Error("give a file and a command, as in `memlog record -o run.pb -- python train.py`.");
-    refuse_terminal(*output_);
-    job_.path = *output_;
+    if (job_.command.empty()) throw Error("give a command, as in `memlog record -- python train.py`.");
+    if (records_ && no_records_) throw Error("give --records or --no-records, not both.");
+    job_.path = output_.value_or(std::string(kDefaultRecording));
+    refuse_terminal(job_.path);
     job_.logging.trace = !no_trace_;
-    job_.logging.records = !no_records_;
+    if (records_ || no_records_) job_.logging.records = records_;
     job_.agent = !no_agent_;
     job_.xla_dump = !no_xla_dump_;
     if (no_trace_ && no_records_ && no_agent_) {
@@ -87,7 +88,8 @@ class RecordCommand final : public Command {
       const Recording recording = record_job(job_, remarks);
       for (const std::string& line : describe_recording(recording, job_)) tell_user(line);
       if (recording.interrupted) end_as_interrupted();
-      return recording.end.shell_status();
+      const int status = recording.end.shell_status();
+      return status == kExitOk && !recording.has_result() ? kExitUnusable : status;
     } catch (const CannotStart& error) {
       tell_user(error.what());
       return error.exit_status();
@@ -99,6 +101,7 @@ class RecordCommand final : public Command {
   std::optional<std::string> output_;
   std::optional<size_t> stop_after_;
   bool no_trace_ = false;
+  bool records_ = false;
   bool no_records_ = false;
   bool no_agent_ = false;
   bool no_xla_dump_ = false;

@@ -1,21 +1,24 @@
 #pragma once
 
+#include <filesystem>
+#include <optional>
+
 #include "capture/temporary_folder.h"
-#include "tf/logging.h"
 
 namespace mlog {
 
-// The agent's files, in a temporary folder for as long as this lives.
+// The agent's files, where the job's Python can import them. They go into the user's cache and stay there, so that the
+// PYTHONPATH of a process which outlives the recording is still sound. A user without a cache gets a temporary folder.
 class AgentFolder {
  public:
   // Throws Error if they cannot be written.
   AgentFolder();
 
-  // Makes the job's Python load the agent, and tells the agent what it cannot see for itself.
-  void add_to(Environment& job, const Environment& users, const LoggingOptions& logging) const;
+  const std::filesystem::path& path() const { return path_; }
 
  private:
-  TemporaryFolder folder_;
+  std::optional<TemporaryFolder> temporary_;
+  std::filesystem::path path_;
 };
 
 }  // namespace mlog

@@ -17,14 +17,13 @@ std::vector<char*> c_strings(std::vector<std::string>& strings) {
   return pointers;
 }
 
-// `out` is -1 to leave standard output alone.
-pid_t spawn(std::vector<std::string> command, const Environment& environment, int out, int err, const sigset_t& mask) {
+pid_t spawn(std::vector<std::string> command, const Environment& environment, ChildStreams streams, const sigset_t& mask) {
   std::vector<std::string> variables;
   for (const auto& [name, value] : environment) variables.push_back(fmt::format("{}={}", name, value));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  if (out >= 0) posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
+  if (streams.out >= 0) posix_spawn_file_actions_adddup2(&actions, streams.out, STDOUT_FILENO);
+  if (streams.err >= 0) posix_spawn_file_actions_adddup2(&actions, streams.err, STDERR_FILENO);
   sigset_t ignored_by_us;
   sigemptyset(&ignored_by_us);
   sigaddset(&ignored_by_us, SIGPIPE);
@@ -68,11 +67,9 @@ Environment current_environment() {
   return environment;
 }
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command, const Environment& environment, JobOutput& output,
+ChildProcess::ChildProcess(const std::vector<std::string>& command, const Environment& environment, ChildStreams streams,
                            const JobSignals& signals)
-    : pid_(spawn(command, environment, output.jobs_stdout(), output.jobs_stderr(), signals.mask_before())) {
-  output.close_jobs_ends();
-}
+    : pid_(spawn(command, environment, streams, signals.mask_before())) {}
 
 const std::optional<CaptureEnd>& ChildProcess::end() {
   int status = 0;

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "base/error.h"
-#include "capture/job_output.h"
 #include "capture/job_signals.h"
 #include "model/capture.h"
 #include "tf/logging.h"
@@ -26,10 +25,16 @@ class CannotStart : public Error {
 
 Environment current_environment();
 
+// What the command gets in place of ours. -1 leaves a stream alone.
+struct ChildStreams {
+  int out = -1;
+  int err = -1;
+};
+
 // A command, run without a shell.
 class ChildProcess {
  public:
-  ChildProcess(const std::vector<std::string>& command, const Environment& environment, JobOutput& output,
+  ChildProcess(const std::vector<std::string>& command, const Environment& environment, ChildStreams streams,
                const JobSignals& signals);
 
   // How it ended, once it has.

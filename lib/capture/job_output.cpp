@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <span>
 #include <thread>
@@ -40,9 +41,10 @@ JobOutput::JobOutput(StdoutMode mode)
       poller_(checked(::epoll_create1(EPOLL_CLOEXEC))),
       buffer_(kPipeSize) {
   if (!lockstep_) jobs_stderr_ = open_terminal();
-  if (!jobs_stderr_.is_open()) jobs_stderr_ = open_pipe(Channel::kStderr);
-  if (mode == StdoutMode::kApart) jobs_stdout_ = open_pipe(Channel::kStdout);
-  checked(::fstat(jobs_stderr_.get(), &stderr_file_));
+  if (!jobs_stderr_.is_open()) jobs_stderr_ = open_pipe(Stream::kStderr);
+  if (mode == StdoutMode::kApart) jobs_stdout_ = open_pipe(Stream::kStdout);
+  checked(::fstat(jobs_stderr_.get(), &files_.emplace_back()));
+  if (jobs_stdout_.is_open()) checked(::fstat(jobs_stdout_.get(), &files_.emplace_back()));
 }
 
 int JobOutput::jobs_stdout() const {
@@ -57,13 +59,13 @@ void JobOutput::close_jobs_ends() {
 
 // Two ordinary pipes lose the order between their writes. In lockstep each holds one write at a time (a packet
 // pipe of one page), and edge-triggered epoll reports them in the order in which they were filled.
-FileDescriptor JobOutput::open_pipe(Channel channel) {
+FileDescriptor JobOutput::open_pipe(Stream stream) {
   std::array<int, 2> ends{};
   if (!lockstep_ || ::pipe2(ends.data(), O_CLOEXEC | O_DIRECT) != 0) {
     lockstep_ = false;
     checked(::pipe2(ends.data(), O_CLOEXEC));
   }
-  end_of(channel) = FileDescriptor(ends[0]);
+  end_of(stream) = FileDescriptor(ends[0]);
   ::fcntl(ends[0], F_SETFL, O_NONBLOCK);
   if (lockstep_) {
     ::fcntl(ends[0], F_SETPIPE_SZ, 1);
@@ -98,40 +100,47 @@ void JobOutput::follow_window_size() const {
   if (is_terminal_ && ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0) ::ioctl(stderr_.get(), TIOCSWINSZ, &size);
 }
 
-FileDescriptor& JobOutput::end_of(Channel channel) {
-  if (channel == Channel::kStdout) return stdout_;
+FileDescriptor& JobOutput::end_of(Stream stream) {
+  if (stream == Stream::kStdout) return stdout_;
   return stderr_;
 }
 
-void JobOutput::wake_for(int descriptor) { watch(descriptor, EPOLLIN); }
+std::vector<int> JobOutput::descriptors_in_use() const {
+  return {poller_.get(), stderr_.get(), STDERR_FILENO, stdout_.get(), stdout_.is_open() ? STDOUT_FILENO : -1};
+}
+
+void JobOutput::stop_reading(Stream stream) {
+  // Closing alone would leave it watched, while a copy of us has it open.
+  ::epoll_ctl(poller_.get(), EPOLL_CTL_DEL, end_of(stream).get(), nullptr);
+  end_of(stream).close();
+}
 
 void JobOutput::watch(int descriptor, uint32_t events) {
   epoll_event event{events, {.fd = descriptor}};
   checked(::epoll_ctl(poller_.get(), EPOLL_CTL_ADD, descriptor, &event));
 }
 
-void JobOutput::pump(std::chrono::milliseconds timeout, const Handler& on_output) {
-  std::array<epoll_event, 3> events{};
-  const int ready = ::epoll_wait(poller_.get(), events.data(), events.size(), static_cast<int>(timeout.count()));
-  std::vector<Channel> closing;
+void JobOutput::pump(const Handler& on_output) {
+  std::array<epoll_event, 2> events{};
+  const int ready = ::epoll_wait(poller_.get(), events.data(), events.size(), 0);
+  std::vector<Stream> closing;
   for (const epoll_event& event : std::span(events).first(static_cast<size_t>(std::max(ready, 0)))) {
-    if (event.data.fd != stdout_.get() && event.data.fd != stderr_.get()) continue;
-    const Channel channel = event.data.fd == stdout_.get() ? Channel::kStdout : Channel::kStderr;
-    read(channel, on_output);
-    if ((event.events & EPOLLHUP) != 0) closing.push_back(channel);
+    const Stream stream = event.data.fd == stdout_.get() ? Stream::kStdout : Stream::kStderr;
+    read(stream, on_output);
+    if ((event.events & EPOLLHUP) != 0) closing.push_back(stream);
   }
-  for (const Channel channel : closing) {
-    while (read(channel, on_output)) {
+  for (const Stream stream : closing) {
+    while (read(stream, on_output)) {
     }
   }
 }
 
-bool JobOutput::read(Channel channel, const Handler& on_output) {
-  const ssize_t size = ::read(end_of(channel).get(), buffer_.data(), buffer_.size());
+bool JobOutput::read(Stream stream, const Handler& on_output) {
+  const ssize_t size = ::read(end_of(stream).get(), buffer_.data(), buffer_.size());
   // A terminal tells of its end with an error.
-  if (size == 0 || (size < 0 && errno == EIO)) stop_reading(channel);
+  if (size == 0 || (size < 0 && errno == EIO)) stop_reading(stream);
   if (size <= 0) return false;
-  on_output(channel, {buffer_.data(), static_cast<size_t>(size)});
+  on_output(stream, {buffer_.data(), static_cast<size_t>(size)});
   const Pacing& pacing = is_terminal_ ? kTerminalPacing : kPipePacing;
   if (!lockstep_ && size < pacing.small_read) std::this_thread::sleep_for(pacing.pause);
   return true;

@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 
-#include <chrono>
 #include <functional>
 #include <string_view>
 #include <vector>
@@ -11,19 +10,19 @@
 
 namespace mlog {
 
-enum class Channel : uint8_t { kStderr, kStdout };
+enum class Stream : uint8_t { kStderr, kStdout };
 
 // What becomes of the job's standard output. Its standard error is always read.
 enum class StdoutMode : uint8_t {
   kInherited,
   kMerged,  // Into the same place as standard error, which keeps the order and forgets the stream.
-  kApart,   // Read as a channel of its own, in order with standard error.
+  kApart,   // Read as a stream of its own, in order with standard error.
 };
 
 // What the job writes into: pipes, or a terminal of its own if our standard error is one.
 class JobOutput {
  public:
-  using Handler = std::function<void(Channel, std::string_view)>;
+  using Handler = std::function<void(Stream, std::string_view)>;
 
   explicit JobOutput(StdoutMode mode);
 
@@ -31,24 +30,27 @@ class JobOutput {
   int jobs_stderr() const { return jobs_stderr_.get(); }
   int jobs_stdout() const;
   void close_jobs_ends();
-  const struct stat& stderr_file() const { return stderr_file_; }
+  // Standard error, and then standard output if it is read apart.
+  const std::vector<struct stat>& files() const { return files_; }
 
-  // Also ends a wait when this becomes readable.
-  void wake_for(int descriptor);
-  // Waits up to `timeout` for output, and hands it over.
-  void pump(std::chrono::milliseconds timeout, const Handler& on_output);
+  // It becomes readable when there is output.
+  int descriptor() const { return poller_.get(); }
+  // Those that passing the output on needs, the user's ends among them.
+  std::vector<int> descriptors_in_use() const;
+  // Hands over what has come.
+  void pump(const Handler& on_output);
   // Whether some process may still write.
   bool is_open() const { return stderr_.is_open() || stdout_.is_open(); }
   // The job then finds its own pipe closed, as it would have without us.
-  void stop_reading(Channel channel) { end_of(channel).close(); }
+  void stop_reading(Stream stream);
   void follow_window_size() const;
 
  private:
-  FileDescriptor open_pipe(Channel channel);
+  FileDescriptor open_pipe(Stream stream);
   FileDescriptor open_terminal();
-  FileDescriptor& end_of(Channel channel);
+  FileDescriptor& end_of(Stream stream);
   void watch(int descriptor, uint32_t events);
-  bool read(Channel channel, const Handler& on_output);
+  bool read(Stream stream, const Handler& on_output);
 
   StdoutMode mode_;
   bool lockstep_;
@@ -58,7 +60,7 @@ class JobOutput {
   FileDescriptor stdout_;
   FileDescriptor jobs_stderr_;
   FileDescriptor jobs_stdout_;
-  struct stat stderr_file_ {};
+  std::vector<struct stat> files_;
   std::vector<char> buffer_;
 };
 

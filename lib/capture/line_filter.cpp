@@ -5,11 +5,11 @@
 
 #include "base/pattern.h"
 #include "base/text.h"
+#include "capture/tap/message_gate.h"
 #include "read/stream/messages.h"
 #include "read/text/line_prefix.h"
 #include "read/text/trace_line.h"
 #include "tf/logging.h"
-#include "tf/xla.h"
 
 namespace mlog {
 namespace {
@@ -38,7 +38,7 @@ bool is_plainly_a_record(std::string_view line) {
          logged->prefix.ends_with(kBfcSourceFile);
 }
 
-// Of a record, a line of the trace, or a fact of the agent's.
+// Of a record, a line of the trace, or a place marker.
 size_t start_of_record(std::string_view line) {
   if (is_plainly_a_record(line)) return 0;
   if (const size_t marker = line.find(kRecordStart); marker != kNotFound) return start_of_log_line(line, marker);
@@ -63,7 +63,6 @@ void LineFilter::add(std::string_view line, size_t shown, std::string& outgoing)
     outgoing.append(between(line, shown, record));
     return;
   }
-  if (is_abort_by_records(line)) saw_abort_ = true;
   if (trace_is_on_ && dumps_.is_part_of_dump(line, outgoing)) {
     const size_t dump = std::max(shown, start_of_log_line(line, line.size()));
     outgoing.append(between(line, shown, dump));
@@ -80,13 +79,12 @@ size_t LineFilter::start_of_hidden_message(std::string_view line) {
     return 0;
   }
   // absl prints this before its first message.
-  if (settings_.quiet_level > 0 && line.starts_with("WARNING: All log messages before absl::InitializeLog()")) return 0;
+  if (settings_.quiet_level > 0 && line.starts_with(kAbslNotice)) return 0;
   if (!contains(line, ".cc:") && !contains(line, ".h:")) return kNotFound;
   const std::optional<LoggerPrefix> logger = find_logger_prefix(line);
   if (!logger) return kNotFound;
-  // Outside a dump, all that the allocator has to say at this level is part of its trace.
-  const bool is_chatter =
-      trace_is_on_ && logger->severity == 'I' && (contains(line, "bfc_allocator.") || announces_xla_dump(line));
+  const LogMessage message(line.substr(logger->start));
+  const bool is_chatter = trace_is_on_ && topic_of(message.file, logger->severity, message.text) != kOtherTopic;
   if (!is_chatter && !is_hidden_at(settings_.quiet_level, logger->severity)) return kNotFound;
   after_hidden_message_ = true;
   return start_of_log_line(line, line.size());

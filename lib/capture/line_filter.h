@@ -13,7 +13,7 @@ struct UsersSettings {
   bool thread_ids = false;
 };
 
-// Takes out of the job's lines what recording has added to them.
+// Takes out of a relayed stream what recording has added to it. For a process with the agent, the tap does that.
 class LineFilter {
  public:
   LineFilter(UsersSettings settings, bool trace_is_on) : settings_(settings), trace_is_on_(trace_is_on) {}
@@ -21,11 +21,9 @@ class LineFilter {
   // Appends what is to be shown. The user has seen the first `shown` bytes of the line.
   void add(std::string_view line, size_t shown, std::string& outgoing);
   void finish(bool job_failed, std::string& outgoing) { dumps_.finish(job_failed, outgoing); }
-  void set_quiet_level(int level) { settings_.quiet_level = level; }
 
   // Where in an unfinished line a message may begin that is not to be shown; else its length.
   static size_t start_of_possible_noise(std::string_view unfinished);
-  bool saw_abort_by_records() const { return saw_abort_; }
 
  private:
   size_t start_of_hidden_message(std::string_view line);
@@ -35,7 +33,6 @@ class LineFilter {
   bool trace_is_on_;
   DumpGate dumps_;
   bool after_hidden_message_ = false;
-  bool saw_abort_ = false;
 };
 
 }  // namespace mlog

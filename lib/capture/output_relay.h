@@ -22,7 +22,6 @@ class OutputRelay {
   void show_unfinished_line();
   void finish(bool job_failed);
 
-  LineFilter& filter() { return filter_; }
   bool reader_is_gone() const { return reader_is_gone_; }
 
  private:

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <string>
 
 #include "base/text.h"
@@ -13,6 +14,12 @@ namespace mlog {
 namespace {
 
 std::string proc_path(pid_t id, std::string_view file) { return fmt::format("/proc/{}/{}", id, file); }
+
+std::string content_of(pid_t id, std::string_view file) {
+  std::ostringstream content;
+  content << std::ifstream(proc_path(id, file)).rdbuf();
+  return std::move(content).str();
+}
 
 // Empty if there is none.
 std::string status_field(pid_t id, std::string_view name) {
@@ -35,9 +42,15 @@ std::vector<pid_t> numbered_entries(const std::string& folder) {
 
 }  // namespace
 
-std::optional<pid_t> process_of_thread(pid_t thread) { return parse_integer<pid_t>(status_field(thread, "Tgid")); }
+std::vector<pid_t> all_processes() { return numbered_entries("/proc"); }
 
-std::vector<pid_t> threads_of(pid_t process) { return numbered_entries(proc_path(process, "task")); }
+std::vector<int> own_descriptors() { return numbered_entries("/proc/self/fd"); }
+
+bool is_running(pid_t process) {
+  const std::string state = status_field(process, "State");
+  // Its first thread may end before the others do.
+  return !state.empty() && (!is_one_of(state[0], "ZX") || status_field(process, "Threads") != "1");
+}
 
 bool is_descendant(pid_t process, pid_t ancestor) {
   while (process > 0) {
@@ -47,13 +60,9 @@ bool is_descendant(pid_t process, pid_t ancestor) {
   return false;
 }
 
-bool started_with_variable(pid_t process, std::string_view entry) {
-  std::ifstream variables(proc_path(process, "environ"));
-  for (std::string each; std::getline(variables, each, '\0');) {
-    if (each == entry) return true;
-  }
-  return false;
-}
+std::string environment_of(pid_t process) { return content_of(process, "environ"); }
+
+std::string memory_map_of(pid_t process) { return content_of(process, "maps"); }
 
 bool is_python(pid_t process) {
   std::error_code error;
@@ -65,14 +74,10 @@ bool has_pending_signal(pid_t process, int signal) {
   return (pending >> (signal - 1) & 1) != 0;
 }
 
-std::vector<pid_t> processes_writing_to(const struct stat& file) {
-  std::vector<pid_t> writers = numbered_entries("/proc");
-  std::erase_if(writers, [&](pid_t process) {
-    struct stat own {};
-    if (process == ::getpid() || ::stat(proc_path(process, "fd/2").c_str(), &own) != 0) return true;
-    return own.st_dev != file.st_dev || own.st_ino != file.st_ino;
-  });
-  return writers;
+bool has_standard_error(pid_t process, const struct stat& file) {
+  struct stat own {};
+  return ::stat(proc_path(process, "fd/2").c_str(), &own) == 0 && own.st_dev == file.st_dev &&
+         own.st_ino == file.st_ino;
 }
 
 }  // namespace mlog

@@ -1,16 +1,19 @@
 #include "capture/recorder.h"
 
-#include <sys/stat.h>
+#include <poll.h>
 
 #include <filesystem>
+#include <thread>
 
 #include "base/text.h"
 #include "capture/agent_folder.h"
-#include "capture/output_relay.h"
+#include "capture/agent_reach.h"
+#include "capture/job_environment.h"
 #include "capture/process_router.h"
 #include "capture/recording_file.h"
+#include "capture/relayed_streams.h"
 #include "capture/running_job.h"
-#include "capture/thread_map.h"
+#include "capture/standby.h"
 #include "capture/xla_dumps.h"
 #include "tf/allocators.h"
 
@@ -20,39 +23,31 @@ namespace {
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
-// Often enough for a progress bar to look alive, and for a killed job to lose under a second.
-constexpr auto kRedrawEvery = 25ms;
+// No one wakes us for a ring, so we have to come back well before one can be full.
+constexpr auto kReadRingsEvery = 5ms;
+constexpr auto kLongestWait = 25ms;
+// Often enough for a killed recorder to lose under a second, and to see any process that imports TensorFlow.
 constexpr auto kFlushEvery = 400ms;
 
-bool streams_share_a_destination() {
-  struct stat out {};
-  struct stat err {};
-  return ::fstat(STDOUT_FILENO, &out) == 0 && ::fstat(STDERR_FILENO, &err) == 0 && out.st_dev == err.st_dev &&
-         out.st_ino == err.st_ino;
+bool needs_standard_error(const RecordingOptions& options) {
+  return !options.agent || options.step_marker || !agent_reaches(describe_launch(options.command));
 }
 
-// Left alone, standard output stays a terminal for the child, and costs nothing.
-StdoutMode choose_stdout_mode(const RecordingOptions& options) {
-  if (is_standard_output(options.path)) return StdoutMode::kMerged;
-  if (!options.step_marker) return StdoutMode::kInherited;
-  if (streams_share_a_destination()) return StdoutMode::kMerged;
-  return StdoutMode::kApart;
-}
-
-class Recorder {
+class Recorder final : private ChannelListener {
  public:
   Recorder(const RecordingOptions& options, RecordingListener& listener)
       : options_(options),
         listener_(listener),
         file_(options, recording_, listener),
-        output_(choose_stdout_mode(options)),
-        router_(
-            reading_, file_, [this](pid_t thread) { return threads_.process_of(thread); },
-            [this](const AgentFact& fact) { on_fact(fact); }),
-        err_(STDERR_FILENO, {{quiet_level(users_), logs_thread_ids(users_)}, options.logging.trace},
-             [this](std::string_view lines) { on_lines(lines); }),
-        out_(STDOUT_FILENO, {{}, false}, [this](std::string_view lines) { on_lines(lines); }) {
-    if (options.agent) agent_.emplace();
+        router_(options.step_marker, file_, [this](const AgentFact& fact) { on_fact(fact); }) {
+    if (options.agent) {
+      agent_.emplace();
+      channels_.emplace(static_cast<ChannelListener&>(*this));
+    }
+    if (needs_standard_error(options)) {
+      relay_.emplace(options, users_, [this](std::string_view lines) { on_relayed_lines(lines); });
+      router_.open(kRelayedLines);
+    }
     // Only the trace shows XLA's block.
     if (options.xla_dump && options.logging.trace) prepare_xla_dumps();
     if (const std::optional<Bytes> limit = cpu_bfc_limit(users_)) {
@@ -61,18 +56,21 @@ class Recorder {
   }
 
   Recording run() {
-    RunningJob job(options_.command, job_environment(), output_, signals_, listener_,
-                   [this](pid_t process) { return router_.stage_of(process); });
-    while (job.goes_on(recording_.records + recording_.trace_events + recording_.ops)) {
+    ChildProcess child = start_command();
+    RunningJob job(child, *processes_, listener_, [this](pid_t process) { return stage_of(process); });
+    stand_by();
+    do {
       pump();
+      for (const ReceivedSignal& signal : signals_.take()) pass_on(signal, job);
+      if (relay_ && relay_->follow_closed_stdout()) stand_by();  // The old copy would keep that pipe open.
       if (options_.limit != nullptr) stop_if_at_limit(*options_.limit, job);
       if (Clock::now() >= flush_at_) flush();
-    }
+    } while (job.goes_on(recording_.records + recording_.trace_events + recording_.ops));
+    read_rest();
     job.describe_end(recording_);
-    if (options_.limit != nullptr)
-      recording_.end.stopped_after_steps = options_.limit->reached().value_or(StepsDone{}).count;
     finish();
-    if (output_.is_open()) relay_in_background();
+    standby_.reset();
+    if (needs_looking_after()) run_in_background([this] { look_after_stragglers(); });
     return recording_;
   }
 
@@ -85,14 +83,49 @@ class Recorder {
     }
   }
 
-  Environment job_environment() const {
-    Environment environment = with_memory_logging(users_, options_.logging);
-    // A step marker that waits in Python's buffer would arrive after the records of its step.
-    environment["PYTHONUNBUFFERED"] = "1";
-    environment[ThreadMap::kVariable] = std::to_string(::getpid());
-    if (agent_) agent_->add_to(environment, users_, options_.logging);
-    if (xla_dumps_) xla_dumps_->add_to(environment);
-    return environment;
+  ChildProcess start_command() {
+    JobSetup setup;
+    ChildStreams streams;
+    if (agent_ && channels_) setup.agent = {agent_->path(), channels_->name()};
+    if (xla_dumps_) setup.xla_dump = xla_dumps_->setting();
+    if (is_standard_output(options_.path)) streams.out = STDERR_FILENO;
+    std::optional<struct stat> relayed_errors;
+    if (relay_) {
+      streams = {relay_->output().jobs_stdout(), relay_->output().jobs_stderr()};
+      setup.relayed = relay_->output().files();
+      relayed_errors = setup.relayed.front();
+    }
+    ChildProcess child(options_.command, job_environment(users_, options_, setup), streams, signals_);
+    if (relay_) relay_->output().close_jobs_ends();
+    processes_ = std::make_unique<JobProcesses>(child.pid(), channels_ ? channels_->name() : "", relayed_errors);
+    return child;
+  }
+
+  void pump() {
+    std::array<pollfd, 3> wakers{{{is_finished_ ? -1 : signals_.descriptor(), POLLIN, 0},
+                                  {channels_ ? channels_->descriptor() : -1, POLLIN, 0},
+                                  {relay_ ? relay_->output().descriptor() : -1, POLLIN, 0}}};
+    const auto wait = channels_ && channels_->has_open() && !is_finished_ ? kReadRingsEvery : kLongestWait;
+    ::poll(wakers.data(), wakers.size(), static_cast<int>(wait.count()));
+    if (relay_) relay_->pump();
+    if (channels_) channels_->pump();
+  }
+
+  void read_rest() {
+    // What is left running may write without end.
+    const Clock::time_point give_up_at = Clock::now() + 1s;
+    while (relay_ && relay_->output().is_open() && Clock::now() < give_up_at) {
+      if (relay_->pump()) continue;
+      // A terminal hands its last bytes over a moment late.
+      std::this_thread::sleep_for(kLongestWait);
+      if (!relay_->pump()) break;
+    }
+    if (channels_) channels_->read_rest();
+  }
+
+  void pass_on(const ReceivedSignal& signal, RunningJob& job) {
+    if (signal.number != SIGWINCH) return job.pass_on(signal);
+    if (relay_) relay_->output().follow_window_size();
   }
 
   static void stop_if_at_limit(RecordingLimit& limit, RunningJob& job) {
@@ -103,42 +136,66 @@ class Recorder {
     job.stop();
   }
 
-  void pump() {
-    output_.pump(kRedrawEvery, [this](Channel channel, std::string_view bytes) {
-      OutputRelay& relay = channel == Channel::kStdout ? out_ : err_;
-      relay.add(bytes);
-    });
-    if (out_.reader_is_gone()) output_.stop_reading(Channel::kStdout);
-    if (Clock::now() < redraw_at_) return;
-    out_.show_unfinished_line();
-    err_.show_unfinished_line();
-    redraw_at_ = Clock::now() + kRedrawEvery;
+  ProcessStage stage_of(pid_t process) const {
+    std::optional<ChannelId> channel;
+    if (channels_) channel = channels_->channel_of(process);
+    if (!channel && processes_->writes_to_relay(process) && runs_tensorflow_untapped(process)) channel = kRelayedLines;
+    if (!channel) return ProcessStage::kUnknown;
+    return router_.has_shown_memory(*channel) ? ProcessStage::kShowsMemory : ProcessStage::kImportsTensorFlow;
   }
 
-  void on_lines(std::string_view lines) {
-    if (!size_when_finished_) {
-      read_xla_dumps();
-      return router_.add_lines(lines);
+  void on_open(ChannelId channel, pid_t process) override {
+    processes_->add(process);
+    recording_.saw_channel = true;
+    router_.open(channel);
+  }
+
+  void on_lines(ChannelId channel, std::string_view lines) override {
+    if (is_finished_) return on_late_lines(lines);
+    if (xla_dumps_) {
+      for (XlaPlan& plan : xla_dumps_->take_new_plans()) router_.tell_every_process(std::move(plan));
     }
-    const bool has_records = contains(lines, kRecordStart) || contains(lines, kBfcSourceFile);
-    std::error_code error;
-    // The size tells that it is still this recording, and has not been marked yet.
-    if (has_records && std::filesystem::file_size(options_.path, error) == size_when_finished_)
-      mark_as_cut_off(options_.path);
+    router_.add_lines(channel, lines);
+    if (recording_.records > 0 && is_abort_by_records(lines)) recording_.aborted_by_records = true;
   }
 
-  void read_xla_dumps() {
-    if (!xla_dumps_) return;
-    for (XlaPlan& plan : xla_dumps_->take_new_plans()) router_.tell_every_process(std::move(plan));
+  void on_close(ChannelId channel) override {
+    if (!is_finished_) router_.close(channel);
+  }
+
+  void on_refused(pid_t process) override {
+    if (processes_->includes(process)) note_missed(process);
+  }
+
+  void on_relayed_lines(std::string_view lines) {
+    for (size_t place = lines.find(kPlaceMarker); place != kNotFound; place = lines.find(kPlaceMarker)) {
+      // It may follow the job's own unfinished line.
+      if (place > 0) on_lines(kRelayedLines, lines.substr(0, place));
+      lines.remove_prefix(place + kPlaceMarker.size());
+      const std::string_view position = take_until(lines, '\n');
+      if (channels_) channels_->read_up_to(position);
+    }
+    if (!lines.empty()) on_lines(kRelayedLines, lines);
   }
 
   void on_fact(const AgentFact& fact) {
     if (std::holds_alternative<fact::AgentStart>(fact)) recording_.saw_agent = true;
-    if (const auto* asked = std::get_if<fact::LogLevel>(&fact)) err_.filter().set_quiet_level(asked->level);
     if (const auto* failure = std::get_if<fact::HookFailure>(&fact)) listener_.on_hook_failure(*failure);
   }
 
+  void note_missed(pid_t process) {
+    if (is_finished_ || std::ranges::count(recording_.missed, process) > 0) return;
+    recording_.missed.push_back(process);
+    if (recording_.missed.size() == 1) listener_.on_missed_process(process);
+    file_.on_notice(Defect{DefectKind::kTruncated, 1, "a process of the job ran TensorFlow and could not be recorded"});
+  }
+
   void flush() {
+    for (const pid_t process : processes_->look()) {
+      const bool is_heard = (channels_ && channels_->channel_of(process)) || processes_->writes_to_relay(process);
+      if (!is_heard && runs_tensorflow_untapped(process)) note_missed(process);
+    }
+    if (channels_) channels_->close_those_that_have_ended();
     router_.deliver_complete_failures();
     file_.flush();
     flush_at_ = Clock::now() + kFlushEvery;
@@ -147,50 +204,87 @@ class Recorder {
   }
 
   void finish() {
-    const bool job_failed = recording_.end.shell_status() != 0;
-    out_.finish(job_failed);
-    err_.finish(job_failed);
+    if (options_.limit != nullptr)
+      recording_.end.stopped_after_steps = options_.limit->reached().value_or(StepsDone{}).count;
+    if (relay_) relay_->finish(recording_.end.shell_status() != 0);
     router_.finish();
     recording_.processes = router_.process_count();
-    recording_.aborted_by_records = options_.logging.records && err_.filter().saw_abort_by_records();
+    if (recording_.left_worker_running && recording_.end.signal == 0) file_.on_notice(went_on_too_long());
     file_.commit();
+    is_finished_ = true;
+    std::error_code error;
+    const uintmax_t size = std::filesystem::file_size(options_.path, error);
+    if (!error && !recording_.kept_old_file && !recording_.left_worker_running) size_when_finished_ = size;
   }
 
-  // What the job has left running would die of SIGPIPE once we were gone. So a copy of us stays to pass on its output.
-  void relay_in_background() {
-    if (::fork() != 0) return;
-    try {
-      ::pthread_sigmask(SIG_SETMASK, &signals_.mask_before(), nullptr);
-      ::close(STDIN_FILENO);
-      if (choose_stdout_mode(options_) != StdoutMode::kApart) ::close(STDOUT_FILENO);
-      std::error_code error;
-      size_when_finished_ = std::filesystem::file_size(options_.path, error);
-      if (error || recording_.kept_old_file) size_when_finished_ = 0;
-      while (output_.is_open()) pump();
-      out_.finish(false);
-      err_.finish(false);
-    } catch (const Error&) {
-      ::_exit(EXIT_FAILURE);
+  // If we are killed, the job must not lose the pipes that it writes to, and no folder must be left.
+  void stand_by() {
+    standby_.reset();
+    standby_.emplace(
+        [this](int life_sign) {
+          is_finished_ = true;
+          if (channels_) channels_->close_all();
+          let_go_of_descriptors({life_sign});
+        },
+        [this] { look_after_job([this] { return !processes_->look().empty(); }); });
+  }
+
+  // Any other process finds no recorder if it imports TensorFlow later, and needs nothing.
+  bool needs_looking_after() {
+    if (relay_ && relay_->output().is_open()) return true;
+    return std::ranges::any_of(processes_->look(), [this](pid_t process) {
+      return stage_of(process) != ProcessStage::kUnknown || std::ranges::count(recording_.left_running, process) > 0;
+    });
+  }
+
+  void look_after_stragglers() {
+    let_go_of_descriptors({channels_ ? channels_->descriptor() : -1});
+    look_after_job([this] { return needs_looking_after(); });
+  }
+
+  void let_go_of_descriptors(std::vector<int> kept) {
+    ::pthread_sigmask(SIG_SETMASK, &signals_.mask_before(), nullptr);
+    if (relay_) std::ranges::copy(relay_->output().descriptors_in_use(), std::back_inserter(kept));
+    keep_only_descriptors(kept);
+  }
+
+  // In a copy of us, for as long as anything of the job needs it.
+  void look_after_job(const std::function<bool()>& is_needed) {
+    for (bool goes_on = true; goes_on;) {
+      goes_on = is_needed() || (relay_ && relay_->output().is_open());
+      if (xla_dumps_) xla_dumps_->discard();
+      for (flush_at_ = Clock::now() + kFlushEvery; goes_on && Clock::now() < flush_at_;) {
+        pump();
+        if (relay_) relay_->follow_closed_stdout();
+      }
     }
-    ::_exit(EXIT_SUCCESS);
+    if (channels_) channels_->read_rest();
+    if (relay_) relay_->finish(false);
+    agent_.reset();
+  }
+
+  void on_late_lines(std::string_view lines) {
+    if (!contains(lines, kRecordStart) && !contains(lines, kBfcSourceFile)) return;
+    std::error_code error;
+    // The size tells that it is still this recording, and has not been marked yet.
+    if (std::filesystem::file_size(options_.path, error) == size_when_finished_) mark_as_cut_off(options_.path);
   }
 
   const RecordingOptions& options_;
   RecordingListener& listener_;
   const Environment users_ = current_environment();
-  const ReadOptions reading_{.step_marker = options_.step_marker, .timestamps = true};
   Recording recording_;
   JobSignals signals_;  // Before the files, so that no signal can leave them behind.
   RecordingFile file_;
-  std::optional<AgentFolder> agent_;
-  std::optional<XlaDumps> xla_dumps_;
-  JobOutput output_;
-  ThreadMap threads_;
   ProcessRouter router_;
-  OutputRelay err_;
-  OutputRelay out_;
-  Clock::time_point redraw_at_;
+  std::optional<AgentFolder> agent_;
+  std::optional<Channels> channels_;
+  std::optional<RelayedStreams> relay_;
+  std::optional<XlaDumps> xla_dumps_;
+  std::unique_ptr<JobProcesses> processes_;  // Once the command has started.
+  std::optional<Standby> standby_;
   Clock::time_point flush_at_;
+  bool is_finished_ = false;
   std::optional<uintmax_t> size_when_finished_;
 };
 

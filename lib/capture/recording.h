@@ -56,6 +56,8 @@ class RecordingListener {
   virtual void on_hook_failure(const fact::HookFailure& failure) = 0;
   // Ops are running, and no allocator traces them.
   virtual void on_missing_trace() = 0;
+  // It runs TensorFlow, and nothing of that reaches us. Only the first is told of.
+  virtual void on_missed_process(pid_t process) = 0;
   virtual void on_waiting_for(std::span<const pid_t> workers) = 0;
 };
 
@@ -71,15 +73,21 @@ struct Recording {
   int64_t memory_warnings = 0;
   int64_t processes = 0;
   bool saw_full_trace = false;
-  bool saw_agent = false;
+  bool saw_channel = false;
+  bool saw_agent = false;  // In TensorFlow. JAX has only the channel.
   bool told_of_missing_trace = false;
   bool aborted_by_records = false;
   bool interrupted = false;  // Ctrl-C reached us, and ended the job.
   bool kept_old_file = false;
   bool whole = true;  // False if writing failed on the way.
+  bool has_written = false;
+  bool left_worker_running = false;
   std::vector<pid_t> left_running{};
+  std::vector<pid_t> missed{};
 
   bool saw_memory() const { return records + traced_allocations + failures + memory_warnings + host_samples > 0; }
+  // If not, a later command would read an older file, or an empty one.
+  bool has_result() const { return saw_memory() && has_written; }
 };
 
 }  // namespace mlog

@@ -4,6 +4,7 @@
 
 #include "base/overloaded.h"
 #include "base/text.h"
+#include "capture/secrets.h"
 #include "tf/allocators.h"
 #include "write/record_writer.h"
 
@@ -58,7 +59,7 @@ RecordingFile::RecordingFile(const RecordingOptions& options, Recording& recordi
       output_(options.path, Output::Mode::kInPlace),
       writer_(make_record_writer(StreamFormat::kDelimited, output_)) {
   output_.hold_back(true);
-  writer_->on_notice(CaptureStart{options.command});
+  writer_->on_notice(CaptureStart{without_secrets(options.command)});
 }
 
 template <typename Write>
@@ -73,6 +74,7 @@ void RecordingFile::attempt(Write write) {
   } catch (const PipeClosed&) {
     recording_.whole = false;
   }
+  recording_.has_written = output_.has_written();
 }
 
 void RecordingFile::on_records(std::span<const Record> records) {
@@ -122,10 +124,13 @@ void RecordingFile::commit() {
   });
 }
 
+Defect went_on_too_long() {
+  return {DefectKind::kTruncated, 1, "a process of the job went on after the recording had ended"};
+}
+
 void mark_as_cut_off(const std::string& path) {
   Output output(path, Output::Mode::kAppend);
-  make_record_writer(StreamFormat::kDelimited, output)
-      ->on_notice(Defect{DefectKind::kTruncated, 1, "a process of the job went on after the recording had ended"});
+  make_record_writer(StreamFormat::kDelimited, output)->on_notice(went_on_too_long());
   output.commit();
 }
 

@@ -35,6 +35,7 @@ class RecordingFile final : public RecordSink {
   FailureLog failures_;
 };
 
+Defect went_on_too_long();
 // For a recording that has been committed, and turns out to lack the end of its job.
 void mark_as_cut_off(const std::string& path);
 

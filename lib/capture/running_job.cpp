@@ -28,56 +28,61 @@ bool is_ignored(int signal) {
 
 }  // namespace
 
-RunningJob::RunningJob(const std::vector<std::string>& command, const Environment& environment, JobOutput& output,
-                       JobSignals& signals, RecordingListener& listener, StageOf stage_of)
-    : output_(output),
-      signals_(signals),
+RunningJob::RunningJob(ChildProcess& child, JobProcesses& processes, RecordingListener& listener, StageOf stage_of)
+    : child_(child),
+      processes_(processes),
       listener_(listener),
       stage_of_(std::move(stage_of)),
-      child_(command, environment, output, signals),
       recorded_at_(Clock::now()),
-      child_seen_at_(recorded_at_) {
-  output.wake_for(signals.descriptor());
-}
+      child_seen_at_(recorded_at_) {}
 
 bool RunningJob::goes_on(int64_t recorded) {
-  for (const ReceivedSignal& signal : signals_.take()) pass_on(signal);
   const Clock::time_point now = Clock::now();
   if (kill_at_ && now >= *kill_at_) {
     send_to_all(SIGKILL);
     kill_at_ = Clock::time_point::max();
   }
   if (std::exchange(recorded_, recorded) != recorded) recorded_at_ = now;
-  if (child_.end()) return output_.is_open() && waits_for_stragglers(now);
+  if (child_.end()) return waits_for_stragglers(now);
   if (now - signalled_at_ > kTimeToSurvive) ending_signal_ = 0;
   child_seen_at_ = now;
   return true;
 }
 
 bool RunningJob::waits_for_stragglers(Clock::time_point now) {
-  if (now < std::max(look_at_, child_seen_at_ + kLookEvery)) return true;
+  if (now < look_at_) return true;
+  find_stragglers();
+  // One look can miss a process that hands over to its child just then.
+  if (stragglers_.empty()) return !std::exchange(was_last_look_empty_, true);
+  was_last_look_empty_ = false;
   look_at_ = now + kLookEvery;
-  stragglers_.clear();
-  std::vector<pid_t> workers;
-  ProcessStage furthest = ProcessStage::kUnknown;
-  for (const pid_t process : processes_writing_to(output_.stderr_file())) {
-    ProcessStage& stage = stragglers_[process] = stage_of_(process);
-    if (stage == ProcessStage::kUnknown && is_python(process)) stage = ProcessStage::kRunsPython;
-    if (stage == ProcessStage::kShowsMemory) workers.push_back(process);
-    furthest = std::max(furthest, stage);
-  }
+  if (now < child_seen_at_ + kLookEvery) return true;
   if (ending_signal_ != 0) return now < std::max(signalled_at_, child_seen_at_) + kTimeToFollow;
-  const bool is_long_wait = !workers.empty() && !kill_at_ && now - child_seen_at_ > kSilentWait;
-  if (is_long_wait && !std::exchange(has_told_of_waiting_, true)) listener_.on_waiting_for(workers);
-  return is_worth_waiting_for(furthest, now - std::max(recorded_at_, child_seen_at_));
+  const TimeWaited waited{now - child_seen_at_, now - std::max(recorded_at_, child_seen_at_)};
+  const bool is_long_wait = !workers().empty() && !kill_at_ && waited.in_all > kSilentWait;
+  if (is_long_wait && !std::exchange(has_told_of_waiting_, true)) listener_.on_waiting_for(workers());
+  return std::ranges::any_of(stragglers_, [&](const auto& each) { return is_worth_waiting_for(each.second, waited); });
 }
 
-bool RunningJob::has_workers() const {
-  return std::ranges::any_of(stragglers_, [](const auto& each) { return each.second == ProcessStage::kShowsMemory; });
+void RunningJob::find_stragglers() {
+  stragglers_.clear();
+  for (const pid_t process : processes_.look()) {
+    ProcessStage stage = stage_of_(process);
+    if (stage == ProcessStage::kUnknown && is_python(process)) stage = ProcessStage::kRunsPython;
+    stragglers_[process] = {stage, processes_.attachment_of(process)};
+  }
+}
+
+std::vector<pid_t> RunningJob::workers() const {
+  std::vector<pid_t> found;
+  for (const auto& [process, straggler] : stragglers_) {
+    if (straggler.stage == ProcessStage::kShowsMemory && straggler.attachment != Attachment::kDaemon)
+      found.push_back(process);
+  }
+  return found;
 }
 
 void RunningJob::pass_on(const ReceivedSignal& signal) {
-  if (signal.number == SIGWINCH) return output_.follow_window_size();
   if (signal.number != SIGUSR1 && signal.number != SIGUSR2 && !is_ignored(signal.number)) {
     ending_signal_ = signal.number;
     signalled_at_ = Clock::now();
@@ -85,11 +90,11 @@ void RunningJob::pass_on(const ReceivedSignal& signal) {
   std::vector<pid_t> targets{child_.pid()};
   // Without their launcher, the workers are the job.
   if (child_.end()) {
-    targets = processes_writing_to(output_.stderr_file());
-    std::erase_if(targets, [&](pid_t process) { return stage_of_(process) != ProcessStage::kShowsMemory; });
     // They may have had the signal before we did, and be gone.
-    const bool had_workers = !targets.empty() || has_workers();
-    if (had_workers && ending_signal_ != 0) has_cut_workers_short_ = true;
+    const bool had_workers = !workers().empty();
+    find_stragglers();
+    targets = workers();
+    if ((had_workers || !targets.empty()) && ending_signal_ != 0) has_cut_workers_short_ = true;
   }
   for (const pid_t process : targets) {
     const bool has_had_it = signal.reached_group && ::getpgid(process) == ::getpgrp();
@@ -105,21 +110,26 @@ void RunningJob::stop() {
 
 void RunningJob::send_to_all(int signal) {
   child_.send(signal);
-  for (const pid_t process : processes_writing_to(output_.stderr_file())) {
-    if (process != child_.pid()) ::kill(process, signal);
+  find_stragglers();
+  for (const auto& [process, each] : stragglers_) {
+    const bool is_meant_to_stay = each.attachment == Attachment::kDaemon && each.stage != ProcessStage::kShowsMemory;
+    if (process != child_.pid() && !is_meant_to_stay) ::kill(process, signal);
   }
 }
 
 void RunningJob::describe_end(Recording& recording) {
   recording.end = child_.end().value();
   // Only the workers were left to get the signal, so the command's own status would hide that it cut them short.
-  const bool leaves_workers = output_.is_open() && has_workers();
-  if ((has_cut_workers_short_ || leaves_workers) && recording.end.signal == 0)
+  if ((has_cut_workers_short_ || !workers().empty()) && ending_signal_ != 0 && recording.end.signal == 0)
     recording.end = {.signal = ending_signal_};
   if (kill_at_) recording.end = {};  // We ended it, so how it took that says nothing of the job.
   recording.interrupted = ending_signal_ == SIGINT && recording.end.signal == SIGINT;
-  if (!output_.is_open()) return;
-  for (const auto& [process, stage] : stragglers_) recording.left_running.push_back(process);
+  for (const auto& [process, each] : stragglers_) {
+    if (each.stage == ProcessStage::kShowsMemory && !kill_at_) recording.left_worker_running = true;
+    // No one expects ssh's daemon to be recorded.
+    if (each.attachment != Attachment::kDaemon || each.stage != ProcessStage::kUnknown)
+      recording.left_running.push_back(process);
+  }
 }
 
 }  // namespace mlog

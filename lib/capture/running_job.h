@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "capture/child_process.h"
+#include "capture/job_processes.h"
 #include "capture/recording.h"
-#include "capture/stragglers.h"
 
 namespace mlog {
 
@@ -18,12 +18,12 @@ class RunningJob {
   // As far as the job's lines show it.
   using StageOf = std::function<ProcessStage(pid_t)>;
 
-  RunningJob(const std::vector<std::string>& command, const Environment& environment, JobOutput& output,
-             JobSignals& signals, RecordingListener& listener, StageOf stage_of);
+  RunningJob(ChildProcess& child, JobProcesses& processes, RecordingListener& listener, StageOf stage_of);
 
+  void pass_on(const ReceivedSignal& signal);
   // `recorded` is any count that goes up as the job is recorded.
   bool goes_on(int64_t recorded);
-  // Ends all its processes. It takes effect once.
+  // Ends all its processes, but for daemons that use no TensorFlow. It takes effect once.
   void stop();
   std::chrono::steady_clock::duration time_since_recorded() const { return Clock::now() - recorded_at_; }
   // Once it is over.
@@ -32,17 +32,16 @@ class RunningJob {
  private:
   using Clock = std::chrono::steady_clock;
 
-  void pass_on(const ReceivedSignal& signal);
   void send_to_all(int signal);
-  bool has_workers() const;
+  void find_stragglers();
+  std::vector<pid_t> workers() const;
   bool waits_for_stragglers(Clock::time_point now);
 
-  JobOutput& output_;
-  JobSignals& signals_;
+  ChildProcess& child_;
+  JobProcesses& processes_;
   RecordingListener& listener_;
   StageOf stage_of_;
-  ChildProcess child_;
-  std::map<pid_t, ProcessStage> stragglers_;
+  std::map<pid_t, Straggler> stragglers_;
   int ending_signal_ = 0;  // One that asked us to end.
   int64_t recorded_ = 0;
   Clock::time_point recorded_at_;
@@ -50,6 +49,7 @@ class RunningJob {
   Clock::time_point signalled_at_;
   Clock::time_point look_at_;
   std::optional<Clock::time_point> kill_at_;
+  bool was_last_look_empty_ = false;
   bool has_cut_workers_short_ = false;
   bool has_told_of_waiting_ = false;
 };

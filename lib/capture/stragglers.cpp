@@ -5,19 +5,25 @@
 namespace mlog {
 
 // A worker that has just been started takes a while to reach each next stage. ssh's daemon, or TensorBoard, never will.
-bool is_worth_waiting_for(ProcessStage straggler, std::chrono::steady_clock::duration quiet) {
+bool is_worth_waiting_for(Straggler straggler, TimeWaited waited) {
   constexpr std::chrono::seconds kTimeToStartPython{3};
   constexpr std::chrono::seconds kTimeToReachImport{10};
   constexpr std::chrono::seconds kTimeToRunAnOp{30};
-  switch (straggler) {
+  constexpr std::chrono::seconds kTimeToShutDown{3};
+  // A daemon is meant to outlive the command. But a notebook's kernel looks like one while it shuts down.
+  if (straggler.attachment == Attachment::kDaemon) {
+    return straggler.stage == ProcessStage::kShowsMemory && waited.in_all < kTimeToShutDown;
+  }
+  switch (straggler.stage) {
     case ProcessStage::kUnknown:
-      return quiet < kTimeToStartPython;
+      return waited.since_recorded < kTimeToStartPython;
     case ProcessStage::kRunsPython:
-      return quiet < kTimeToReachImport;
+      return waited.since_recorded < kTimeToReachImport;
     case ProcessStage::kImportsTensorFlow:
-      return quiet < kTimeToRunAnOp;
+      return waited.since_recorded < kTimeToRunAnOp;
     case ProcessStage::kShowsMemory:
-      return true;
+      // A server that the command has left in the background may idle for good.
+      return straggler.attachment == Attachment::kSharesOutput || waited.since_recorded < kTimeToRunAnOp;
   }
   unreachable();
 }

@@ -1,4 +1,4 @@
-// A straggler is a process that still has the job's standard error after the command itself has ended.
+// A straggler is a process of the job that is still running after the command itself has ended.
 #pragma once
 
 #include <chrono>
@@ -8,8 +8,20 @@ namespace mlog {
 
 // How near a process has come to being a worker.
 enum class ProcessStage : uint8_t { kUnknown, kRunsPython, kImportsTensorFlow, kShowsMemory };
+// How far it has gone to get away from the command.
+enum class Attachment : uint8_t { kSharesOutput, kSharesSession, kDaemon };
 
-// Whether to go on recording for its sake. `quiet` is the time since the command ended, or anything was recorded.
-bool is_worth_waiting_for(ProcessStage straggler, std::chrono::steady_clock::duration quiet);
+struct Straggler {
+  ProcessStage stage;
+  Attachment attachment;
+};
+
+struct TimeWaited {
+  std::chrono::steady_clock::duration in_all;
+  std::chrono::steady_clock::duration since_recorded;  // At most as long.
+};
+
+// Whether to go on recording for its sake.
+bool is_worth_waiting_for(Straggler straggler, TimeWaited waited);
 
 }  // namespace mlog

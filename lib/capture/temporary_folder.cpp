@@ -17,7 +17,7 @@ TemporaryFolder::TemporaryFolder(std::string_view purpose, std::string_view reme
   path_ = name;
 }
 
-TemporaryFolder::~TemporaryFolder() {
+void TemporaryFolder::remove() const {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
 }

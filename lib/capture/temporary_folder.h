@@ -12,8 +12,9 @@ class TemporaryFolder {
   TemporaryFolder(std::string_view purpose, std::string_view remedy);
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder();
+  ~TemporaryFolder() { remove(); }
 
+  void remove() const;
   const std::filesystem::path& path() const { return path_; }
 
  private:

@@ -30,14 +30,6 @@ XlaDumps::XlaDumps(const Environment& users) : own_folder_("programs", "add --no
   for (const auto& file : files_in(setting_->folder)) note_state(file);
 }
 
-void XlaDumps::add_to(Environment& job) const {
-  if (!setting_) return;
-  std::string& flags = job[std::string(kXlaFlagsVariable)];
-  flags = std::string(trim(flags + " " + setting_->added_flags));
-  // The agent adds them again if the script sets flags of its own.
-  if (!setting_->is_users_folder) job["MEMLOG_XLA_FLAGS"] = setting_->added_flags;
-}
-
 std::vector<XlaPlan> XlaDumps::take_new_plans() {
   std::vector<XlaPlan> plans;
   if (!setting_ || !may_have_changed()) return plans;

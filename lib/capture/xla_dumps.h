@@ -18,7 +18,9 @@ class XlaDumps {
   // Throws Error if there is no place for them.
   explicit XlaDumps(const Environment& users);
 
-  void add_to(Environment& job) const;
+  const std::optional<XlaDumpSetting>& setting() const { return setting_; }
+  // For a job that outlives its recording. XLA makes the folder again for each program.
+  void discard() const { own_folder_.remove(); }
   // XLA writes a program before it runs it, so its plans are known before the lines that tell of its block.
   std::vector<XlaPlan> take_new_plans();
 

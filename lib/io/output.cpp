@@ -68,6 +68,7 @@ void Output::drain(Flush flush) {
   const int code = write_fully(file_.get(), bytes);
   buffer_.clear();
   if (code != 0) fail(code);
+  has_written_ = true;
 }
 
 void Output::commit() {

@@ -39,6 +39,8 @@ class Output {
   void commit();
   // While this is set, the file is left as it is, and all that is written waits in memory.
   void hold_back(bool is_held) { is_held_back_ = is_held; }
+  // Whether any bytes have reached the file.
+  bool has_written() const { return has_written_; }
 
  private:
   static constexpr size_t kBufferSize = size_t{128} << 10;
@@ -53,6 +55,7 @@ class Output {
   std::optional<RemovalOnSignal> removal_;
   bool truncate_first_ = false;
   bool is_held_back_ = false;
+  bool has_written_ = false;
   FileDescriptor file_;
   std::unique_ptr<Compressor> compressor_;
   std::string buffer_;

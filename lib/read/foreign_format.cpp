@@ -48,12 +48,12 @@ std::optional<ForeignFormat> recognise_printed_messages(std::string_view head) {
   static const Pattern xla_report(R"(^\s*(BufferAssignment:\s|Total bytes used: \d|Memory Space: ))");
   if (xla_report.found_in(head)) {
     return ForeignFormat{"XLA's plan for the buffers of one program, and not the log of a job",
-                         "Save the job's stderr, or run it with `memlog record -o run.pb -- python train.py`, which "
+                         "Save the job's stderr, or run it with `memlog record -- python train.py`, which "
                          "reads these plans itself."};
   }
   if (step_stats.found_in(head))
     return ForeignFormat{"a RunMetadata message in protobuf's text format, which has no ids to match frees by",
-                         "Run the job with `memlog record -o run.pb -- python train.py`, or save its stderr."};
+                         "Run the job with `memlog record -- python train.py`, or save its stderr."};
   if (text_record.found_in(head)) {
     return ForeignFormat{"protobuf's text format, without the marker that TensorFlow puts before each record",
                          "Write each on one line, as in `__LOG_MEMORY__ MemoryLogStep { step_id: 1 }`, or write them "

@@ -57,7 +57,7 @@ class CountingSink final : public RecordSink {
 std::string_view how_to_get_records(const Reader& reader, const ReadOptions& options) {
   if (!reader.advice_if_empty.empty()) return reader.advice_if_empty;
   if (options.lines) return "Check that --lines matches the lines with records.";
-  return "Run the job with `memlog record -o run.pb -- python train.py`, or set TF_CPP_VMODULE=log_memory=2 before "
+  return "Run the job with `memlog record -- python train.py`, or set TF_CPP_VMODULE=log_memory=2 before "
          "TensorFlow is imported and save stderr. TF_CPP_MIN_LOG_LEVEL of 1 or more hides the records.";
 }
 

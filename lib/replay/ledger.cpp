@@ -55,6 +55,7 @@ void Ledger::apply(const Event& event) {
     case RecordKind::kTraceCreation:
     case RecordKind::kOpBegin:
     case RecordKind::kOpEnd:
+    case RecordKind::kKernelBegin:
     case RecordKind::kFailurePlace:
     case RecordKind::kFactPlace:
       break;
@@ -128,6 +129,7 @@ void Ledger::free_tensor(const Event& event) {
   // Other writers leave the allocator's name out of a free.
   if (allocator.empty() && !event.traced) allocator = live_.only_holder_of(event.id).value_or(allocator);
   if (Buffer* live = live_.find(allocator, event.id)) {
+    if (event.ends_in_own_kernel) live->reach = Reach::kOneKernel;
     const Buffer freed = release(event.id, *live, true);
     if (event.guessed) guessed_[key_of_guess(allocator, event.id)] = freed;
   } else if (!event.traced || guessed_.erase(key_of_guess(allocator, event.id)) == 0) {

@@ -40,6 +40,7 @@ void RunReplay::on_event(Event& event) {
     return place_failure(failures_[static_cast<size_t>(event.id)], event.allocator);
   }
   if (event.kind == RecordKind::kFactPlace) return place_fact();
+  if (kernels_.is_concerned(event)) kernels_.apply(event, programs_);
   if (event.kind == RecordKind::kOpBegin || event.kind == RecordKind::kOpEnd) return agent_.on_op(event);
   ++now_;
   const SpanIndex owner = spans_.place(event, now_);

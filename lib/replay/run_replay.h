@@ -9,6 +9,7 @@
 #include "replay/books/books.h"
 #include "replay/ledger.h"
 #include "replay/steps/span_tracker.h"
+#include "replay/trace/running_kernels.h"
 #include "replay/trace/trace_merger.h"
 
 namespace mlog {
@@ -43,6 +44,7 @@ class RunReplay final : private EventSink {
   std::deque<AgentFact>& facts_;  // One for each kFactPlace that is still on its way.
   XlaJoin& programs_;
   TraceMerger merger_;
+  RunningKernels kernels_;
   SpanTracker spans_;
   Slots<Buffer> buffers_;  // The live ones, and those that the books keep.
   Books books_;

@@ -28,40 +28,68 @@ std::string with_module(std::string_view modules, std::string_view module, int l
   return fmt::format("{}", fmt::join(entries, ","));
 }
 
+std::optional<std::string_view> value_in(const Environment& environment, const std::string& name) {
+  const auto found = environment.find(name);
+  if (found == environment.end()) return std::nullopt;
+  return found->second;
+}
+
 }  // namespace
 
-Environment with_memory_logging(Environment environment, const LoggingOptions& options) {
+Device device_for(const Environment& environment, const std::filesystem::path& devices) {
+  // CUDA stops at the first entry that names no device, as -1 does.
+  static const Pattern names_a_device(R"(^\s*(\d|GPU-|MIG-))");
+  std::error_code error;
+  const auto exists = [&](const char* name) { return std::filesystem::exists(devices / name, error); };
+  const bool has_gpu = exists("nvidiactl") || exists("dxg") || exists("kfd");
+  if (!has_gpu || !names_a_device.found_in(value_in(environment, "CUDA_VISIBLE_DEVICES").value_or("0")))
+    return Device::kCpu;
+  if (value_in(environment, "TF_GPU_ALLOCATOR").value_or("").starts_with("cuda_malloc")) return Device::kUntracedGpu;
+  return Device::kGpu;
+}
+
+LoggingPlan plan_logging(const LoggingOptions& options, Device device) {
+  const bool records = options.records.value_or(device != Device::kGpu || !options.trace);
+  // The CPU's own allocator has no trace, and with the records on it keeps a note of every allocation for good.
+  LoggingPlan plan{.modules = {}, .cpu_bfc = options.cpu_bfc || (options.trace && device == Device::kCpu)};
+  if (records) plan.modules["log_memory"] = 2;
+  if (options.trace) plan.modules["bfc_allocator"] = 3;
+  if (options.trace && !records) plan.modules["executor"] = 1;
+  return plan;
+}
+
+Bytes cpu_pool_limit_for(Bytes machine_memory) {
+  // Regions double and are never given back, so a pool can be several times what is in use. The rest is never touched.
+  constexpr Bytes kPoolForEachByte = 4;
+  constexpr Bytes kTensorFlowsDefault = Bytes{64} << 30;
+  return std::max(kTensorFlowsDefault, kPoolForEachByte * machine_memory);
+}
+
+Environment with_memory_logging(Environment environment, const LoggingPlan& plan, Bytes machine_memory) {
   std::string& modules = environment["TF_CPP_VMODULE"];
-  if (options.records) modules = with_module(modules, "log_memory", 2);
-  if (options.trace) modules = with_module(modules, "bfc_allocator", 3);
-  if (options.cpu_bfc) environment["TF_CPU_ALLOCATOR_USE_BFC"] = "true";
-  environment["TF_CPP_MIN_LOG_LEVEL"] = "0";
+  for (const auto& [module, level] : plan.modules) modules = with_module(modules, module, level);
+  if (plan.cpu_bfc) {
+    environment["TF_CPU_ALLOCATOR_USE_BFC"] = "true";
+    environment.emplace("TF_CPU_BFC_MEM_LIMIT_IN_MB", std::to_string(cpu_pool_limit_for(machine_memory) / kMiB));
+  }
+  if (quiet_level(environment) != 0) environment["TF_CPP_MIN_LOG_LEVEL"] = "0";
   environment["TF_CPP_LOG_THREAD_ID"] = "1";
   environment.erase("TF_CPP_VLOG_FILENAME");  // It would take the records away from stderr.
   return environment;
 }
 
 std::optional<Bytes> cpu_bfc_limit(const Environment& environment) {
-  const auto setting = environment.find("TF_CPU_BFC_MEM_LIMIT_IN_MB");
-  if (setting == environment.end()) return std::nullopt;
-  const std::optional<uint32_t> mebibytes = parse_integer<uint32_t>(setting->second);
+  const auto mebibytes = parse_integer<uint32_t>(value_in(environment, "TF_CPU_BFC_MEM_LIMIT_IN_MB").value_or(""));
   if (!mebibytes) return std::nullopt;
   return *mebibytes * kMiB;
 }
 
 bool logs_thread_ids(const Environment& environment) {
-  const auto setting = environment.find("TF_CPP_LOG_THREAD_ID");
-  return setting != environment.end() && parse_integer<int>(setting->second).value_or(0) != 0;
+  return parse_integer<int>(value_in(environment, "TF_CPP_LOG_THREAD_ID").value_or("")).value_or(0) != 0;
 }
 
 int quiet_level(const Environment& environment) {
-  const auto level = environment.find("TF_CPP_MIN_LOG_LEVEL");
-  if (level == environment.end()) return 0;
-  return parse_integer<int>(level->second).value_or(0);
-}
-
-bool is_hidden_at(int quiet_level, char severity) {
-  return static_cast<int>(kSeverityLetters.find(severity)) < quiet_level;
+  return parse_integer<int>(value_in(environment, "TF_CPP_MIN_LOG_LEVEL").value_or("")).value_or(0);
 }
 
 bool continues_a_message(std::string_view line) {

@@ -49,8 +49,6 @@ std::optional<XlaDumpSetting> xla_dump_setting(std::string_view users_flags, con
   return setting;
 }
 
-bool announces_xla_dump(std::string_view line) { return contains(line, "HloModule dump enabled"); }
-
 bool is_compiled_program_dump(std::string_view file_name) { return file_name.ends_with("after_optimizations.hlo.pb"); }
 
 std::string function_of_module(std::string_view module) {

@@ -21,8 +21,6 @@ struct XlaDumpSetting {
 
 // Nothing if the user's flags leave no room: they are in a file, or send the dump elsewhere than to a folder.
 std::optional<XlaDumpSetting> xla_dump_setting(std::string_view users_flags, const std::string& own_folder);
-// Whether a log line is the one with which XLA says that it dumps.
-bool announces_xla_dump(std::string_view line);
 // Whether a dumped file is the HloProto of a program as it runs.
 bool is_compiled_program_dump(std::string_view file_name);
 

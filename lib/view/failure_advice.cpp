@@ -18,9 +18,7 @@ constexpr size_t kMostAdvice = 3;
 // An empty piece is left out.
 using Advice = std::vector<std::string>;
 
-std::string record_command(std::string_view options) {
-  return fmt::format("`memlog record -o run.pb {}-- python train.py`", options);
-}
+constexpr std::string_view kRecordCommand = "`memlog record -- python train.py`";
 
 class Adviser {
  public:
@@ -92,7 +90,7 @@ class Adviser {
       return "`jax.live_arrays()` lists what the job holds. Call it in two different steps to see if that grows.";
     if (!could_have_dump && !failure_.failure().is_async) return "";
     return fmt::format("To see which layers hold the memory, and whether it grows, run {}.",
-                       record_command(is_cpu_pool() ? "--cpu-bfc " : ""));
+                       kRecordCommand);
   }
 
  private:
@@ -131,7 +129,7 @@ class Adviser {
   std::string look_for_host_leak() const {
     if (log_.run.input.shows_memory() || is_jax()) return "";
     return fmt::format("To look for a leak on the host, run {}. It follows the process's RSS from step to step.",
-                       record_command(""));
+                       kRecordCommand);
   }
 
   std::string shrink_host_request() const {

@@ -25,7 +25,7 @@ int64_t batch_of(const RunAtBatch& given) {
 // A host's pool beside a GPU may be the larger, but is not the one that runs out.
 std::string main_allocator_of(const ReplayedLog& log) {
   const std::vector<std::string> names = log.run.accounts.list_names(log.names());
-  if (names.empty()) throw Error("{} shows no allocations. Record it again; without a GPU, add --cpu-bfc.", log.name);
+  if (names.empty()) throw Error("{} shows no allocations. Record it again, with no options.", log.name);
   for (const std::string& name : names) {
     if (allocator_traits(name).on_device()) return name;
   }
@@ -40,7 +40,7 @@ AllocatorId usable_allocator(const ReplayedLog& log, const std::string& name) {
                 describe_missing_allocator(name, run.accounts.list_names(log.names())));
   }
   if (run.accounts[*allocator].is_lower_bound || !run.accounts[*allocator].has_buffers) {
-    throw Error("{} misses much of the memory on {}. Capture the run with `memlog record` (on a CPU, add --cpu-bfc).",
+    throw Error("{} misses much of the memory on {}. Capture the run with `memlog record`.",
                 log.name, short_allocator_name(name));
   }
   if (has_warning(run.warnings, Anomaly::kMultipleProcesses)) {

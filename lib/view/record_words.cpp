@@ -20,10 +20,15 @@ std::string describe_empty_recording(const Recording& recording, const Recording
   if (recording.kept_old_file) text += fmt::format(", and left {} as it was", options.path);
   if (recording.end.shell_status() != 0)
     return text + ". The command failed, perhaps before TensorFlow allocated anything.";
+  if (!recording.missed.empty()) return text + ".";
   if (recording.saw_agent) return text + ". The job imported TensorFlow, but ran no op.";
-  return text +
-         ". Either no TensorFlow op ran, or the program redirects stderr, or it sets TF_CPP_MIN_LOG_LEVEL or "
-         "TF_CPP_VMODULE itself and the agent was not there to undo that.";
+  if (recording.saw_channel) return text + ". The job ran only JAX, whose allocator has a trace only on a GPU.";
+  if (!options.agent) {
+    return text +
+           ". Either no TensorFlow op ran, or the program redirects stderr, or it sets TF_CPP_MIN_LOG_LEVEL or "
+           "TF_CPP_VMODULE itself.";
+  }
+  return text + ". No process of the job imported TensorFlow. If one did on another host, put `record` inside the launcher.";
 }
 
 std::string describe_counts(const Recording& recording, const RecordingOptions& options) {
@@ -39,7 +44,7 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
     const std::string loop = options.limit->reached().value_or(StepsDone{}).loop_source;
     if (!loop.empty()) text += " of the loop at " + loop;
   }
-  if (options.agent && !recording.saw_agent) {
+  if (options.agent && !recording.saw_channel) {
     text +=
         ". The agent did not start, so there are no lines, holders or RSS: it needs TensorFlow on Python 3.8 or later, "
         "with our PYTHONPATH and without -I, -E or -S";
@@ -60,7 +65,7 @@ std::vector<std::string> describe_gaps(const Recording& recording, const Recordi
   }
   const bool lacks_trace = recording.traced_allocations == 0 || !recording.saw_full_trace;
   if (options.logging.trace && lacks_trace && !recording.told_of_missing_trace) {
-    gaps.push_back(describe_missing_trace(options, recording.saw_agent));
+    gaps.push_back(describe_missing_trace(options));
   }
   return gaps;
 }
@@ -71,13 +76,17 @@ std::string describe_write_error(const Error& error) {
   return fmt::format("{} The job goes on, unrecorded.", error.what());
 }
 
-std::string describe_missing_trace(const RecordingOptions& options, bool has_agent) {
-  std::string_view missing = "eager ops and XLA";
-  if (has_agent) missing = "XLA's buffers and scratch memory";
-  if (!options.logging.records) missing = "any tensor";
-  std::string_view remedy = "On a CPU add --cpu-bfc; on a GPU unset TF_GPU_ALLOCATOR.";
-  if (options.logging.cpu_bfc) remedy = "It needs a recent TensorFlow, and TF_GPU_ALLOCATOR unset.";
+std::string describe_missing_trace(const RecordingOptions& options) {
+  const std::string_view missing = options.logging.records == false ? "any tensor" : "eager ops and XLA";
+  const std::string_view remedy = "It needs a recent TensorFlow, and TF_GPU_ALLOCATOR unset.";
   return fmt::format("this allocator has no full trace, so the recording can miss {}. {}", missing, remedy);
+}
+
+std::string describe_missed_process(pid_t process, const RecordingOptions& options) {
+  std::string_view cause =
+      "the agent is not in it. Let it keep our PYTHONPATH and run without -I, -E or -S, or record with --no-agent";
+  if (!options.agent) cause = "its standard error goes elsewhere. Leave out --no-agent, or do not redirect that";
+  return fmt::format("a process of the job (pid {}) runs TensorFlow and is not recorded, because {}.", process, cause);
 }
 
 std::string describe_wait(std::span<const pid_t> workers) {
@@ -102,7 +111,7 @@ std::vector<std::string> describe_recording(const Recording& recording, const Re
   if (recording.aborted_by_records) {
     lines.emplace_back(
         "TensorFlow aborted in its allocator, which its memory records can cause on a GPU. Record again with "
-        "--no-records: the trace and the agent still give bytes, steps and lines.");
+        "--no-records: kernels, bytes, steps and lines are all still there.");
   }
   return lines;
 }

@@ -119,9 +119,7 @@ std::string command_after_summary(const FileSummary& file) {
   const bool needs_marker = !run.steps.cover_run();
   if (!is_blind && !needs_marker) return log.command("peak");
 
-  std::string command = "memlog record -o run.pb";
-  const std::vector<AllocatorId>& allocators = run.accounts.reported;
-  if (allocators.size() == 1 && allocator_traits(log.names()[allocators.front()]).on_cpu) command += " --cpu-bfc";
+  std::string command = "memlog record";
   // The agent finds most loops by itself.
   if (needs_marker && run.inside.has_agent) command += R"( --step-marker '^step (\d+)')";
   return command + " -- python train.py";
@@ -145,7 +143,7 @@ void summarize_on_page(Page& page, const FileSummary& file, const RowOptions& ro
     explain_failures(page, log, file.failures, rows, 1);
     if (!file.failures.empty()) return;
     page.add_paragraph("It has no memory records to sum up.");
-    return page.add_line(suggest_command("memlog record -o run.pb -- python train.py"), Tone::kCommand);
+    return page.add_line(suggest_command("memlog record -- python train.py"), Tone::kCommand);
   }
   if (!file.failures.empty()) page.add_paragraph(failure_finding(file.failures, log.names()), Tone::kBad);
   page.add_paragraph(log.title() + ": " + describe_log(run), Tone::kTitle);

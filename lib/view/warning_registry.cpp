@@ -26,13 +26,13 @@ WarningEntry look_up_warning(const Warning& warning) {
     case Anomaly::kLowCoverage:
       return {"low_coverage", "",
               "Eager ops and XLA do not log them, so the real peak is higher and a leak may be hidden. Capture the run "
-              "with `memlog record` (on a CPU, add --cpu-bfc)."};
+              "with `memlog record`."};
     case Anomaly::kUnsizedGrowth:
       return {"unsized_growth",
               fmt::format("buffers of unknown size pile up on {}: {} each drew some that were freed only at exit",
                           allocator, count_of(count, "step")),
               "That is how a leak of eager tensors looks, and these figures leave it out. To see the sizes, capture "
-              "the run with `memlog record` (on a CPU, add --cpu-bfc)."};
+              "the run with `memlog record`."};
     case Anomaly::kTruncated:
       return {"truncated", "", "Everything before the cut is analysed."};
     case Anomaly::kUnreadInput:
@@ -83,8 +83,7 @@ WarningEntry look_up_warning(const Warning& warning) {
               "settle it."};
     case Anomaly::kUntracedXla:
       return {"untraced_xla", "the job uses XLA",
-              "What the log does not show is missing from these figures. Capture the run with `memlog record` (on a "
-              "CPU, add --cpu-bfc)."};
+              "What the log does not show is missing from these figures. Capture the run with `memlog record`."};
     case Anomaly::kOpaqueBlock:
       return {"opaque_block", "the runs do not show the inside of XLA's block",
               "It may grow faster than they suggest, so the peak may be higher, and the largest batch smaller. Record "

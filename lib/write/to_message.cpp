@@ -187,6 +187,10 @@ void fill_message(const Record& record, pb::Record& message) {
     case RecordKind::kOpEnd:
       message.mutable_op_end();
       break;
+    case RecordKind::kKernelBegin:
+      message.mutable_kernel_begin()->set_step_id(record.step_id);
+      message.mutable_kernel_begin()->set_kernel_name(valid_utf8(record.name));
+      break;
     case RecordKind::kFailurePlace:
     case RecordKind::kFactPlace:
     case RecordKind::kCorrection:

@@ -1,22 +1,12 @@
-# Puts the agent's Python files into the program, which writes them out for each job that it records.
+# Puts the agent's Python files and the tap into the program, which writes them out for the jobs that it records.
 file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+add_custom_command(OUTPUT agent_files.h
+  COMMAND ${CMAKE_COMMAND} -D "FILES=${files}" -D TAP=$<TARGET_FILE:memlog_tap>
+    -D OUTPUT=${CMAKE_CURRENT_BINARY_DIR}/agent_files.h -P embed.cmake
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS embed.cmake ${files} memlog_tap
+  VERBATIM)
+add_custom_target(memlog_agent_files DEPENDS agent_files.h)
 
-set(entries "")
-foreach(name IN LISTS files)
-  file(READ ${name} text)
-  string(APPEND entries "    AgentFile{\"${name}\", R\"python(${text})python\"},\n")
-endforeach()
-file(CONFIGURE OUTPUT agent_files.h @ONLY CONTENT [[
-#pragma once
-#include <array>
-#include <string_view>
-struct AgentFile {
-  std::string_view name;
-  std::string_view text;
-};
-constexpr std::array kAgentFiles{
-@entries@};
-]])
-
+add_dependencies(memlog_capture memlog_agent_files)
 target_include_directories(memlog_capture SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,8 +7,12 @@ import os
 import sys
 
 if sys.version_info >= (3, 8):
-    import memlog_agent
-    memlog_agent.install()
+    try:
+        import memlog_agent
+    except ImportError:
+        pass  # It was built without ctypes. The recorder tells of it, if it goes on to run TensorFlow.
+    else:
+        memlog_agent.install()
 
 _own_module = sys.modules.pop(__name__)
 sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]

@@ -129,6 +129,14 @@ void decode_op_end(WireFields fields, Record& record) {
   fields.read([] {});
 }
 
+void decode_kernel_begin(WireFields fields, Record& record) {
+  record.kind = RecordKind::kKernelBegin;
+  fields.read([&] {
+    fields.integer(1, record.step_id);
+    fields.bytes(2, record.name);
+  });
+}
+
 std::optional<RecordKind> kind_of_trace_action(uint32_t action) {
   if (action == TraceMessage::ALLOCATE) return RecordKind::kTraceAllocation;
   if (action == TraceMessage::FREE) return RecordKind::kTraceFree;
@@ -166,6 +174,8 @@ Decoded decode_kind(uint32_t field, WireFields message, Record& record, Arena& a
     decode_op_begin(message, record);
   } else if (field == Envelope::kOpEndFieldNumber) {
     decode_op_end(message, record);
+  } else if (field == Envelope::kKernelBeginFieldNumber) {
+    decode_kernel_begin(message, record);
   } else if (field == Envelope::kRawAllocationFieldNumber) {
     decode_raw_allocation(message, record);
   } else if (field == Envelope::kRawDeallocationFieldNumber) {

@@ -78,17 +78,21 @@ std::optional<LoggerPrefix> find_logger_prefix(std::string_view line) {
     return parse_integer<int64_t>(prefix.substr(start, digits)).value_or(0);
   };
   if (fits(prefix.substr(1), kAbslEpoch)) return number(12, 10) * kMicrosPerSecond + number(23, 6);
+  // `clock` is where the hour is.
+  const auto time_of = [&](int64_t year, int64_t month, int64_t day, size_t clock) -> int64_t {
+    namespace chrono = std::chrono;
+    const chrono::year_month_day date{chrono::year(static_cast<int>(year)), chrono::month(static_cast<unsigned>(month)),
+                                      chrono::day(static_cast<unsigned>(day))};
+    if (!date.ok()) return 0;
+    const int64_t days = chrono::sys_days(date).time_since_epoch().count();
+    const int64_t seconds = ((days * 24 + number(clock, 2)) * 60 + number(clock + 3, 2)) * 60 + number(clock + 6, 2);
+    return seconds * kMicrosPerSecond + (prefix[clock + 8] == '.' ? number(clock + 9, 6) : 0);
+  };
+  // absl leaves the year out. In a leap year every date exists, and only differences between times are ever shown.
+  constexpr int64_t kSomeLeapYear = 1972;
+  if (fits(prefix.substr(1), kAbslDay)) return time_of(kSomeLeapYear, number(1, 2), number(3, 2), 6);
   if (!fits(prefix, kDateAndTime)) return 0;
-
-  namespace chrono = std::chrono;
-  const chrono::year_month_day date{chrono::year(static_cast<int>(number(0, 4))),
-                                    chrono::month(static_cast<unsigned>(number(5, 2))),
-                                    chrono::day(static_cast<unsigned>(number(8, 2)))};
-  if (!date.ok()) return 0;
-  const int64_t days = chrono::sys_days(date).time_since_epoch().count();
-  const int64_t seconds = ((days * 24 + number(11, 2)) * 60 + number(14, 2)) * 60 + number(17, 2);
-  if (prefix[kDateAndTime.size()] != '.') return seconds * kMicrosPerSecond;
-  return seconds * kMicrosPerSecond + number(20, 6);
+  return time_of(number(0, 4), number(5, 2), number(8, 2), 11);
 }
 
 int64_t LoggedClock::time_in(std::string_view prefix) {
@@ -100,8 +104,8 @@ int64_t LoggedClock::time_in(std::string_view prefix) {
   }
   const int64_t time = logged_time(prefix);
   if (time <= 0) return time;
-  for (const std::string_view layout : {kDateAndMicros, kAbslEpoch}) {
-    const size_t start = layout == kAbslEpoch ? 1 : 0;  // After the severity.
+  for (const std::string_view layout : {kDateAndMicros, kAbslEpoch, kAbslDay}) {
+    const size_t start = layout == kDateAndMicros ? 0 : 1;  // After the severity.
     if (!fits(prefix.substr(start), layout) || !begins_with_logger_prefix(prefix)) continue;
     second_text_ = prefix.substr(0, start + layout.size() - kMicrosDigits);
     second_ = time - time % kMicrosPerSecond;

@@ -58,6 +58,16 @@ bool is_record_stump(std::string_view piece) {
   return contains(piece, kRecordSourceFile) && stump.found_in(piece);
 }
 
+// absl cuts a message at 15,000 bytes. Only a step's record gets that long, with a handle that lists its feeds.
+bool parse_step_cut_by_logger(std::string_view text, Record& record) {
+  constexpr size_t kShortestCutMessage = 14'800;
+  static const Pattern step(R"(^MemoryLogStep \{ (?:\S+ +)?step_id: (-?\d+) handle: ")");
+  if (text.size() < kShortestCutMessage) return false;
+  const auto id = step.groups<1>(text);
+  if (id) record = {.kind = RecordKind::kStep, .step_id = parse_integer<int64_t>((*id)[0]).value_or(0)};
+  return id.has_value();
+}
+
 uint32_t thread_in(std::string_view prefix) { return parse_integer<uint32_t>(logged_thread(prefix)).value_or(0); }
 
 }  // namespace
@@ -129,7 +139,7 @@ void LineScanner::scan_piece(std::string_view piece) {
     return scan_own_record(record_from_text_format(piece.substr(own + kOwnRecordMarker.size())), piece.substr(0, own));
   }
   if (marker != kNotFound) return scan_records(piece, marker);
-  if (scan_trace(piece)) return;
+  if (scan_trace(piece) || scan_kernel(piece)) return;
   if (is_record_stump(piece)) return add_aside(TextAside::Kind::kUnfinished);
   scan_output(piece);
   match_marker(piece);
@@ -155,7 +165,11 @@ void LineScanner::scan_records(std::string_view piece, size_t marker) {
     std::string_view text = piece.substr(0, find_quickly(piece, kRecordStart));
     const bool followed = text.size() < piece.size();
     Record record;
-    const TextRecord result = parse_text_record(text, record, batch_.arena);
+    TextRecord result = parse_text_record(text, record, batch_.arena);
+    if (result == TextRecord::kUnfinished && !followed && parse_step_cut_by_logger(piece, record)) {
+      result = TextRecord::kParsed;
+      text = piece.substr(piece.size());
+    }
     if (result == TextRecord::kParsed) {
       scan_prefix(prefix, record);
       add(record);
@@ -188,6 +202,16 @@ bool LineScanner::scan_trace(std::string_view piece) {
     if (record.kind == RecordKind::kTraceRegion) add_aside(TextAside::Kind::kRegion);
     add(record);
   }
+  return true;
+}
+
+bool LineScanner::scan_kernel(std::string_view piece) {
+  Record record;
+  const std::optional<std::string_view> prefix = parse_kernel_line(piece, record);
+  if (!prefix) return false;
+  scan_prefix(*prefix, record);
+  // Without its thread, there is no telling which allocations are the kernel's.
+  if (record.thread != 0) add(record);
   return true;
 }
 

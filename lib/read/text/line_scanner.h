@@ -50,6 +50,7 @@ class LineScanner {
   void scan_records(std::string_view piece, size_t marker);
   void add_fault(TextRecord result, std::string_view prefix, bool followed);
   bool scan_trace(std::string_view piece);
+  bool scan_kernel(std::string_view piece);
   void scan_prefix(std::string_view prefix, Record& record);
   void scan_own_record(const std::optional<std::string>& serialized, std::string_view prefix);
   void match_marker(std::string_view output);

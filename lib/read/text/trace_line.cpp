@@ -90,4 +90,19 @@ TraceLine parse_trace_line(std::string_view line, Record& record) {
   return parse_trace_message(line, record);
 }
 
+std::optional<std::string_view> parse_kernel_line(std::string_view line, Record& record) {
+  static const std::string source_file = std::string(kExecutorSourceFile) + ":";
+  const size_t source = line.find(source_file);
+  if (source == kNotFound) return std::nullopt;
+  std::string_view text = line.substr(source);
+  take_word(text);
+  if (!take_literal(text, kKernelLineStart)) return std::nullopt;
+  take_word(text);
+  if (!take_literal(text, "step ")) return std::nullopt;
+  const std::optional<int64_t> step_id = parse_integer<int64_t>(take_word(text));
+  if (!step_id || !take_literal(text, "{{node ") || !contains(text, "}}")) return std::nullopt;
+  record = {.kind = RecordKind::kKernelBegin, .step_id = *step_id, .name = text.substr(0, text.find("}}"))};
+  return line.substr(0, source);
+}
+
 }  // namespace mlog

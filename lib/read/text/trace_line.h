@@ -1,6 +1,7 @@
 // The lines that TF_CPP_VMODULE=bfc_allocator=3 switches on.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "model/record.h"
@@ -16,5 +17,8 @@ enum class TraceLine : uint8_t {
 
 // Fills in `record` for kRecord, and only its allocator for kGrowth.
 TraceLine parse_trace_line(std::string_view line, Record& record);
+
+// The executor's "Process node: 7 step 42 {{node NAME}} = ...". Returns what precedes the logger's file name.
+std::optional<std::string_view> parse_kernel_line(std::string_view line, Record& record);
 
 }  // namespace mlog

@@ -115,7 +115,8 @@ Kind read_trace(TextCursor text, Record& record) {
   if (!text.take("] AllocateRaw ")) return Kind::kUnusual;
   record.kind = RecordKind::kTraceAllocation;
   record.allocator = text.take_up_to<' ', '\r'>();
-  if (!text.take("  ") || !take_request(text, record)) return Kind::kUnusual;
+  if ((!text.take("  ") && !text.take(" ")) || !take_request(text, record)) return Kind::kUnusual;
+  if (text.take(" alignment=")) text.take_while(is_digit);
   if (text.at_end()) return Kind::kTraceChatter;
   if (text.take(" 0x")) record.address = parse_integer<uint64_t>(text.rest(), 16).value_or(0);
   if (record.address == 0) return Kind::kUnusual;

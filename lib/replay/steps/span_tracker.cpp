@@ -49,6 +49,7 @@ SpanIndex SpanTracker::place(const Event& event, Time now) {
     case RecordKind::kTraceCreation:
     case RecordKind::kOpBegin:
     case RecordKind::kOpEnd:
+    case RecordKind::kKernelBegin:
     case RecordKind::kFailurePlace:
     case RecordKind::kFactPlace:
     case RecordKind::kCorrection:

@@ -89,6 +89,7 @@ bool TraceMerger::merge(Pool& pool, const Event& event) {
     case RecordKind::kTraceCreation:
     case RecordKind::kOpBegin:
     case RecordKind::kOpEnd:
+    case RecordKind::kKernelBegin:
     case RecordKind::kFailurePlace:
     case RecordKind::kFactPlace:
     case RecordKind::kCorrection:
@@ -375,6 +376,7 @@ void TraceMerger::emit_free(int64_t key, const Event& cause, Certainty certainty
                .traced = true,
                .guessed = certainty == Certainty::kGuessed,
                .allocator = cause.allocator,
+               .thread = cause.thread,
                .id = key,
                .time_micros = cause.time_micros});
 }

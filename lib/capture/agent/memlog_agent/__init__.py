@@ -1,21 +1,38 @@
 """Reports what only the job's own Python knows: its loops, its lines, its variables and its RSS.
 
-The agent judges nothing. Its facts are messages of memlog.proto, written among TensorFlow's own log lines.
-This file is all that a process loads until it imports TensorFlow.
+The agent judges nothing. Its facts are messages of memlog.proto, which go to the recorder among TensorFlow's own log
+lines. This folder is the core, which knows no framework, and each folder in it is the adapter for one. Until a process
+imports a framework, the agent only sees to it that the process's children get the agent too.
+
+The job must not be able to tell that it is here. So the agent
+- calls only functions that it took before the job could replace them (`system`),
+- reads a frame's variables without touching them (`frames`),
+- asks a tensor nothing that may make it wait, and
+- passes on every exception that is not its own (`patching`).
 """
 
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from typing import Callable
 
-from . import xla_flags
 from .channel import Channel
-from .log_level import LogLevel
-from .patching import Switch
+from .children import Children
+from .environment import Overrides
+from .logging_switch import LoggingSwitch
+from .patching import Hooks, Switch
+from .settings import Settings, take_settings
 
-if TYPE_CHECKING:
-    from .hooks import Hooks
+Adapter = Callable[[Channel, LoggingSwitch, Hooks], object]
+
+
+def _follow_tensorflow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
+    from .tensorflow import follow
+    follow(channel, logging, hooks)
+
+
+# By the package that writes the allocator's log. Without an adapter, that log is all that is recorded.
+FRAMEWORKS: dict[str, Adapter | None] = {"tensorflow": _follow_tensorflow, "jaxlib": None}
 
 
 class ImportWatch:
@@ -24,30 +41,38 @@ class ImportWatch:
     Wrapping their loaders instead would show in the modules' attributes, and in the traceback of a failed import.
     """
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, settings: Settings, overrides: Overrides, channel: Channel) -> None:
+        self._settings = settings
+        self._overrides = overrides
         self._channel = channel
-        self._switch = Switch("imports", channel)
-        self._log_level = LogLevel(channel)
-        self._began = False
-        self._hooks: Hooks | None = None
+        self._awaited = dict(FRAMEWORKS)
+        self._hooks = Hooks(channel)
+        self._logging: LoggingSwitch | None = None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name in ("tensorflow", "jaxlib"):
-            xla_flags.join_with_scripts()
-        if self._hooks is not None:
-            self._switch.run(self._hooks.attach_to_loaded_modules)
-        elif not self._began and name.startswith("tensorflow."):
-            # The bare name is also sought by programs that only ask whether TensorFlow is installed.
-            self._began = True
-            self._switch.run(self._begin)
+        # The bare name is also sought by programs that only ask whether the package is installed.
+        package, dot, _ = name.partition(".")
+        if dot and package in self._awaited:
+            adapter = self._awaited.pop(package)
+            Switch(package, self._channel).run(lambda: self._begin(adapter))
+        self._hooks.attach_to_loaded_modules()
 
-    def _begin(self) -> None:
-        from .hooks import Hooks
-        self._hooks = Hooks(self._channel)
-        self._log_level.keep_records_visible()
+    def _begin(self, adapter: Adapter | None) -> None:
+        if self._logging is None:
+            plans = self._settings.read_plans()
+            if not self._channel.open(self._settings.socket, plans.ordered_with):
+                return
+            self._logging = LoggingSwitch(plans, self._overrides, self._channel)
+            from .errors import report_uncaught_errors
+            report_uncaught_errors(self._channel, self._hooks)
+        self._logging.switch_on()
+        if adapter is not None:
+            adapter(self._channel, self._logging, self._hooks)
 
 
 def install() -> None:
-    if not any(isinstance(finder, ImportWatch) for finder in sys.meta_path):
-        xla_flags.hide_from_script()
-        sys.meta_path.insert(0, ImportWatch(Channel()))
+    overrides = Overrides()
+    settings = take_settings(overrides)
+    if settings is not None:
+        Children(settings, overrides).attach()
+        sys.meta_path.insert(0, ImportWatch(settings, overrides, Channel()))

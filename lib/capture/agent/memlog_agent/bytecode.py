@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import dis
 import sys
+from dis import findlinestarts, get_instructions, hasjabs, hasjrel
 from types import CodeType
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class LoopRange(NamedTuple):
 def find_loops(code: CodeType) -> list[LoopRange]:
     """An outer loop comes before those inside it."""
     instructions = []
-    for instruction in dis.get_instructions(code):
+    for instruction in get_instructions(code):
         # From 3.12 on, the exception handlers stand at the end, and jump back without being loops.
         if sys.version_info >= (3, 12) and instruction.opname == "PUSH_EXC_INFO":
             break
@@ -27,12 +27,12 @@ def find_loops(code: CodeType) -> list[LoopRange]:
 
     ends: dict[int, int] = {}
     for instruction in instructions:
-        is_jump = instruction.opcode in dis.hasjrel or instruction.opcode in dis.hasjabs
+        is_jump = instruction.opcode in hasjrel or instruction.opcode in hasjabs
         # The other kind only waits for an `await` or a `yield from`.
         if is_jump and instruction.argval <= instruction.offset and instruction.opname != "JUMP_BACKWARD_NO_INTERRUPT":
             ends[instruction.argval] = instruction.offset
 
-    lines = [(offset, line) for offset, line in dis.findlinestarts(code) if line]
+    lines = [(offset, line) for offset, line in findlinestarts(code) if line]
     loops = []
     for start, end in _join_overlapping(sorted(ends.items())):
         own = [each for each in instructions if start <= each.offset <= end and each.opname != "EXTENDED_ARG"]

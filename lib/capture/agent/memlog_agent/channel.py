@@ -1,22 +1,18 @@
-"""Writes facts as lines that hold a memlog.Record in protobuf's text format."""
+"""Sends facts to the recorder through the tap, each a memlog.Record in protobuf's text format."""
 
 from __future__ import annotations
 
-import _thread
-import contextlib
-import fcntl
-import functools
-import os
-from typing import Callable, Iterable
+import ctypes
+from functools import partial
+from typing import Any, Callable, Iterable
 
-MARKER = "__MEMLOG_RECORD__"
-# A pipe mixes longer writes with those of other threads.
-ATOMIC_WRITE = 4096
-# With every byte escaped, three such strings still fit one write.
+from .system import System, folder_of, read_file, to_bytes
+
+TAP = folder_of(__file__) + "tap.bin"
+# No name needs more, and a path of holders can be made of a job's data.
 LONGEST_STRING = 300
-# Far from the numbers that the job's own files get, even if it closes ours and opens others.
-FIRST_PRIVATE_DESCRIPTOR = 200
-MOST_WAITING_LINES = 1000
+# A graph comes in parts of about this size, so that other threads' lines do not wait for it.
+LONGEST_MESSAGE = 16384
 
 _ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127 or chr(byte) in '"\\'}
 
@@ -40,68 +36,73 @@ def message(name: str, /, **fields: int | str | list[int] | list[str]) -> str:
 
 def in_parts(opening: str, members: Iterable[str]) -> list[str]:
     """One long message as several short ones. `opening` is the message without any of the members."""
-    room = ATOMIC_WRITE - len(opening) - 100  # The rest is for the marker and the thread.
     bodies = [""]
     for member in members:
-        if bodies[-1] and len(bodies[-1]) + len(member) >= room:
+        if bodies[-1] and len(opening) + len(bodies[-1]) + len(member) >= LONGEST_MESSAGE:
             bodies.append("")
         bodies[-1] += member + " "
     return [opening[:-1] + body + "}" for body in bodies]
 
 
-def _identity_of_standard_error() -> tuple[int, int] | None:
+def _load_tap() -> ctypes.CDLL:
+    """Its calls keep the GIL, so that the job's threads take turns as they would have."""
     try:
-        status = os.fstat(2)
+        return System.library(TAP)
     except OSError:
-        return None
-    return status.st_dev, status.st_ino
+        pass  # Nothing may be run from this folder.
+    memory = System.libc.memfd_create(b"memlog-tap", 1)
+    try:
+        System.write(memory, read_file(TAP, 1 << 20))
+        # The loader knows a library by its path, and the job may later load its own from the plain one.
+        return System.library(f"/proc/self/fd/./{memory}")
+    finally:
+        System.close(memory)
 
 
 class Channel:
-    """Writes to the standard error that the process started with, whatever the job puts in its place later.
-
-    That takes a private copy of it, which is made only for the first fact. A daemon would otherwise keep open a pipe
-    that its parent waits on.
-    """
-
     def __init__(self) -> None:
-        self._original = _identity_of_standard_error()
-        self._descriptor: int | None = None
         self._waiting: list[bytes] = []
         self._greeting: str | None = None
-        self.write: Callable[[bytes], object] = self._open_and_write
+        self._log_file = ""
+        self._tap: Any = None
+        self._write_on_callback: Any = None
+        # For a fact that is sent again and again. It follows one that `send` has sent.
+        self.write: Callable[[bytes], object] = self._waiting.append
 
-    def line(self, fact: str) -> bytes:
-        """For this thread to write, as often as it likes."""
-        if self._greeting is not None:
-            greeting, self._greeting = self._greeting, None
-            self.send(greeting)
-        return f"{MARKER} thread: {_thread.get_native_id()} {fact}\n".encode()
+    def open(self, socket: str, ordered_with: list[list[int]]) -> bool:
+        """Returns False if the recording is over."""
+        tap = _load_tap()
+        streams = (ctypes.c_uint64 * 4)(*(number for stream in ordered_with for number in stream))
+        if not tap.memlog_open(socket.encode(), streams):
+            return False
+        self._tap = tap
+        self.write = tap.memlog_send_fact
+        self._write_on_callback = tap["memlog_send_fact"]
+        self._write_on_callback.argtypes = [ctypes.c_char_p, ctypes.py_object]
+        for fact in self._waiting:
+            self.write(fact)
+        return True
 
     def send(self, fact: str) -> None:
-        line = self.line(fact)
-        self.write(line)
+        if self._greeting is not None:
+            greeting, self._greeting = self._greeting, None
+            self.write(greeting.encode())
+        self.write(fact.encode())
+
+    def sender_of(self, fact: str) -> Callable[[object], object]:
+        """A callback for a weak reference. It runs no Python, where an exception for the job would be lost."""
+        return partial(self._write_on_callback, fact.encode())
+
+    def send_text(self, lines: str) -> None:
+        self._tap.memlog_send_text(lines.replace("\0", "").encode(errors="replace"))
+
+    def hide(self, topics: int, quiet_level: int, log_file: str) -> None:
+        """What the user does see goes to `log_file`, if there is one. The first that is named stays."""
+        self._tap.memlog_hide(topics, quiet_level)
+        if log_file and not self._log_file:
+            self._log_file = log_file
+            self._tap.memlog_divert(to_bytes(log_file))
 
     def restart_after_fork(self, greeting: str) -> None:
         """The child may only be about to run another program, so it greets with its first fact."""
-        if self._descriptor is not None:
-            with contextlib.suppress(OSError):
-                os.close(self._descriptor)
-        self._descriptor = None
-        self._waiting = []
         self._greeting = greeting
-        self.write = self._open_and_write
-
-    def _open_and_write(self, line: bytes) -> None:
-        self._waiting.append(line)
-        if self._descriptor is None:
-            # Scripts silence standard error while they import TensorFlow, and then put it back.
-            if self._original is None or _identity_of_standard_error() != self._original:
-                if len(self._waiting) > MOST_WAITING_LINES:
-                    raise OSError("standard error has been replaced")
-                return
-            self._descriptor = fcntl.fcntl(2, fcntl.F_DUPFD_CLOEXEC, FIRST_PRIVATE_DESCRIPTOR)
-            self.write = functools.partial(os.write, self._descriptor)
-        waiting, self._waiting = self._waiting, []
-        for each in waiting:
-            self.write(each)

@@ -5,15 +5,15 @@ It runs none of the job's code, and so does without isinstance, which asks an ob
 
 from __future__ import annotations
 
-import collections
-import contextlib
 import enum
-import gc
-import itertools
 import mmap
 import types
+from collections import defaultdict, deque
+from itertools import islice
 from typing import Any, Iterable, Iterator, NamedTuple
 
+from .patching import is_meant_for_job
+from .system import System
 from .user_code import UserCode
 
 # A scan of this many objects takes some tens of milliseconds.
@@ -28,7 +28,7 @@ SHORT_DICT = 32
 
 ATOMS = frozenset([int, float, complex, bool, str, bytes, type(None), range, types.CodeType, types.FrameType,
                    types.BuiltinFunctionType])
-COLLECTIONS = (list, tuple, collections.deque, set, frozenset)
+COLLECTIONS = (list, tuple, deque, set, frozenset)
 
 
 class Naming(enum.Enum):
@@ -68,12 +68,12 @@ class HolderWalk:
         self._tensor_type = tensor_type
         self._array_type = array_type
         self._users_classes: dict[int, bool] = {}
-        self._holdings: dict[str, Holding] = collections.defaultdict(Holding)
+        self._holdings: dict[str, Holding] = defaultdict(Holding)
 
     def run(self, roots: Iterable[tuple[Path, object]]) -> dict[str, Holding]:
         # The objects are kept until the end, so that no id is used twice.
         seen: dict[int, object] = {}
-        waiting: collections.deque[Iterable[tuple[Path, object]]] = collections.deque([roots])
+        waiting: deque[Iterable[tuple[Path, object]]] = deque([roots])
         while waiting and len(seen) < MOST_OBJECTS:
             for path, value in waiting.popleft():
                 if type(value) not in ATOMS and id(value) not in seen:
@@ -144,7 +144,7 @@ class HolderWalk:
             else:
                 yield path.add(f".{name}")._replace(library_depth=hidden.library_depth), member
         # What is written in C, as lru_cache is, has no attributes to show.
-        yield from ((hidden, member) for member in gc.get_referents(value)[:MOST_MEMBERS])
+        yield from ((hidden, member) for member in System.referents(value)[:MOST_MEMBERS])
 
     def _is_users(self, kind: type) -> bool:
         if id(kind) not in self._users_classes:
@@ -156,8 +156,10 @@ def _sample(path: Path, members: Iterator[object], length: int) -> tuple[list[An
     stride = length // MOST_MEMBERS + 1
     inside = path.close(Naming.IN_COLLECTION)._replace(weight=path.weight * stride)
     try:
-        return list(itertools.islice(members, 0, None, stride)), inside
-    except RuntimeError:
+        return list(islice(members, 0, None, stride)), inside
+    except RuntimeError as error:
+        if is_meant_for_job(error):
+            raise
         return [], inside  # Another thread has changed the collection.
 
 
@@ -175,7 +177,7 @@ def _dict_members(path: Path, members: dict[object, object]) -> Iterator[tuple[P
 
 def _function_members(path: Path, function: types.FunctionType) -> Iterator[tuple[Path, object]]:
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        yield from ((path.add(f".{name}"), content) for content in gc.get_referents(cell))
+        yield from ((path.add(f".{name}"), content) for content in System.referents(cell))
     yield from ((path.add(f".{name}"), member) for name, member in list(vars(function).items()))
     yield path.close(Naming.IN_COLLECTION), function.__defaults__
 
@@ -185,14 +187,25 @@ def _named_attributes(value: object) -> list[tuple[str, object]]:
     found: list[tuple[str, object]] = []
     for kind in type(value).__mro__:
         names = vars(kind)
-        # A proxy refuses its own descriptor, and a slot may not have been set.
         if issubclass(type(names.get("__dict__")), types.GetSetDescriptorType):
-            with contextlib.suppress(AttributeError, TypeError):
-                own = list(dict.items(names["__dict__"].__get__(value)))
-                found += [(name, member) for name, member in own if type(name) is str]
+            for own in _read(names["__dict__"], value):
+                found += [(name, member) for name, member in _items_of(own) if type(name) is str]
         if "__slots__" in names:
             for name, slot in list(names.items()):
                 if issubclass(type(slot), types.MemberDescriptorType):
-                    with contextlib.suppress(AttributeError):
-                        found.append((name, slot.__get__(value)))
+                    found += [(name, member) for member in _read(slot, value)]
     return found
+
+
+def _items_of(names: Any) -> list[tuple[object, object]]:
+    return list(dict.items(names)) if issubclass(type(names), dict) else []
+
+
+def _read(descriptor: Any, value: object) -> list[object]:
+    """Empty where a proxy refuses its own descriptor, or a slot has not been set."""
+    try:
+        return [descriptor.__get__(value)]
+    except (AttributeError, TypeError) as error:
+        if is_meant_for_job(error):
+            raise
+        return []

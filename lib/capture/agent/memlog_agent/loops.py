@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
-import itertools
+from itertools import count
 from types import CodeType
 from typing import Callable, Hashable
 
 from .bytecode import LoopRange, find_loops
 from .channel import Channel, message
+from .frames import GENERATOR
 
 # The values of Loop.Kind in memlog.proto.
 USER_LOOP, TRAIN, TEST, PREDICT = range(4)
@@ -31,7 +31,7 @@ class Loops:
     def __init__(self, channel: Channel, on_iteration: Callable[[Loop], None]) -> None:
         self._channel = channel
         self._on_iteration = on_iteration
-        self._numbers = itertools.count(1)
+        self._numbers = count(1)
         self._known: dict[tuple[Loop | None, Hashable], Loop] = {}
         self._first_numbers: dict[Hashable, int] = {}
         self._ranges: dict[CodeType, list[LoopRange]] = {}
@@ -105,7 +105,7 @@ class FrameProgress:
         for each in around[len(self._inside):]:
             parent = self._inside[-1][1] if self._inside else outer
             source = self._source_of(self._code.co_filename, each.line)
-            in_generator = bool(self._code.co_flags & inspect.CO_GENERATOR)
+            in_generator = bool(self._code.co_flags & GENERATOR)
             self._inside.append((each, self._loops.find(parent, (source, each.start), USER_LOOP, source, in_generator)))
             self._begin(*self._inside[-1], offset)
         self._fetching = None

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import operator
 import sys
-import traceback
 from types import FrameType
 from typing import Callable
+
+from .frames import callers_of
+from .system import System
 
 # Far more frames than are ever running at once.
 MOST_REMEMBERED_FRAMES = 4096
@@ -14,7 +16,7 @@ MOST_REMEMBERED_FRAMES = 4096
 
 def can_mark() -> bool:
     """A debugger or a coverage tool needs the tracing attributes itself."""
-    return sys.gettrace() is None
+    return System.tracer() is None
 
 
 class Mark:
@@ -57,7 +59,7 @@ class MarksByAddress:
 
     def set(self, frame: FrameType, mark: Mark) -> None:
         if len(self._marks) >= MOST_REMEMBERED_FRAMES:
-            running = [id(each) for top in sys._current_frames().values() for each, _ in traceback.walk_stack(top)]
+            running = [id(each) for top in System.all_frames().values() for each in callers_of(top)]
             self._marks = {key: self._marks[key] for key in running if key in self._marks}
         frame.f_trace_lines = False
         self._marks[id(frame)] = mark

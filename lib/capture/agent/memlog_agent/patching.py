@@ -2,19 +2,47 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
+import ctypes
 import sys
+from functools import wraps
+from opcode import opmap
 from types import FrameType
-from typing import Any, Callable, Tuple
+from typing import Any, Callable, NamedTuple, Optional, Tuple
 
 from .channel import Channel, message
+from .frames import variables_of
+from .system import System
 
 Arguments = Tuple[Any, ...]
+Before = Callable[[FrameType, Arguments], Any]
+After = Optional[Callable[[Any, Any], object]]
+
+RAISE = opmap["RAISE_VARARGS"]
+
+
+def is_meant_for_job(error: Exception) -> bool:
+    """Tells an error of the agent's from one that only happened to be raised while the agent ran.
+
+    A signal's handler raises wherever the main thread is. And a timeout library makes any thread raise, by naming only
+    a class: one of its own, or a built-in one, which then has no message.
+    """
+    entry = error.__traceback__
+    while entry is not None and entry.tb_next is not None:
+        # A handler is known by its argument: the frame that it interrupted, and so seems to be called from.
+        interrupted, entry = entry.tb_frame, entry.tb_next
+        for value in variables_of(entry.tb_frame).values():
+            if value is interrupted or (type(value) is tuple and any(part is interrupted for part in value)):
+                return True
+    if entry is not None and entry.tb_frame.f_code.co_code[entry.tb_lasti] == RAISE:
+        return False
+    package = str(type(error).__module__).partition(".")[0]
+    if package == "builtins":
+        return not error.args and type(error) is not MemoryError
+    return package not in ("ctypes", "tensorflow")
 
 
 class Switch:
-    """A group of hooks. The first error in any of them is reported, and turns them all off."""
+    """For one hook. Its first error is reported, and turns it off."""
 
     def __init__(self, name: str, channel: Channel) -> None:
         self.on = True
@@ -29,43 +57,31 @@ class Switch:
                 self.fail(error)
 
     def fail(self, error: Exception) -> None:
-        if _comes_from_signal_handler(error):
+        if is_meant_for_job(error):
             raise error
+        self.turn_off(f"{type(error).__name__}: {error}")
+
+    def turn_off(self, cause: str) -> None:
         self.on = False
-        with contextlib.suppress(OSError):
-            self._channel.send(message("hook_failure", hook=self._name, error=f"{type(error).__name__}: {error}"))
+        self._channel.send(message("hook_failure", hook=self._name, error=cause))
 
 
-def _comes_from_signal_handler(error: BaseException) -> bool:
-    """The job's handlers run wherever the main thread happens to be, and what they raise is the job's to catch.
-
-    A handler is known by its argument: the frame that it interrupted, and so seems to be called from.
-    """
-    entry = error.__traceback__
-    while entry is not None and entry.tb_next is not None:
-        interrupted, entry = entry.tb_frame, entry.tb_next
-        for value in entry.tb_frame.f_locals.values():
-            if value is interrupted or (type(value) is tuple and any(part is interrupted for part in value)):
-                return True
-    return False
-
-
-def wrap(owner: object, name: str, switch: Switch, before: Callable[[FrameType, Arguments], Any],
-         after: Callable[[Any, Any], object] | None = None) -> None:
+def wrap(owner: object, name: str, switch: Switch, before: Before, after: After = None) -> None:
     """Replaces a function of a module or class.
 
     `before` gets the calling frame and the arguments. `after` gets what `before` returned, and then the function's
     result or the exception that it raised. This runs for every op, so it is written out rather than built of calls.
     """
     real = getattr(owner, name)
+    frame_at = System.frame
 
-    @functools.wraps(real)
+    @wraps(real)
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         try:
             if not switch.on:
                 return real(*arguments, **keywords)
             try:
-                noted = before(sys._getframe(1), arguments)
+                noted = before(frame_at(1), arguments)
             except Exception as error:
                 switch.fail(error)
             outcome = None
@@ -89,18 +105,88 @@ def wrap(owner: object, name: str, switch: Switch, before: Callable[[FrameType, 
     setattr(owner, name, staticmethod(wrapper) if name == "__new__" else wrapper)
 
 
+def redirect(owner: object, name: str,
+             change: Callable[[Callable[..., Any], Arguments], tuple[Callable[..., Any], Arguments]]) -> object:
+    """Replaces a function with one that makes the call which `change` returns, and returns that."""
+    real = getattr(owner, name)
+
+    @wraps(real)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            function = real
+            try:
+                function, arguments = change(real, arguments)
+            except Exception as error:
+                # The arguments may be wrong, which the function says best.
+                if is_meant_for_job(error):
+                    raise
+            return function(*arguments, **keywords)
+        except BaseException as error:
+            _leave_agent_out_of_traceback(error)
+            raise
+
+    setattr(owner, name, wrapper)
+    return wrapper
+
+
 def _leave_agent_out_of_traceback(error: BaseException) -> None:
     """For the exception that is being handled, which a bare `raise` then sends on."""
     entry = error.__traceback__
-    while entry is not None and entry.tb_frame.f_globals.get("__package__") == __package__:
+    while entry is not None and str(entry.tb_frame.f_globals.get("__package__")).partition(".")[0] == __package__:
         entry = entry.tb_next
     error.__traceback__ = entry
     if sys.version_info >= (3, 11):
         return
     # Until then, `raise` takes the traceback from the thread's state, which only the C API can set.
-    with contextlib.suppress(ImportError):
-        import ctypes
-        state = [ctypes.py_object(part) for part in (type(error), error, entry)]
-        for part in state:
-            ctypes.pythonapi.Py_IncRef(part)  # The call below takes these references over.
-        ctypes.pythonapi.PyErr_SetExcInfo(*state)
+    state = [ctypes.py_object(part) for part in (type(error), error, entry)]
+    for part in state:
+        System.libc.Py_IncRef(part)  # The call below takes these references over.
+    System.libc.PyErr_SetExcInfo(*state)
+
+
+class Hook(NamedTuple):
+    name: str  # What the user is told of, if it fails.
+    modules: str  # Those of one package, with spaces between. Versions have the function in different ones.
+    path: str  # As in "function" or "Class.method".
+    before: Before
+    after: After = None
+    is_optional: bool = False  # Its package need not load the module.
+
+
+class Hooks:
+    """Attaches each hook once its function is there. One that is missing costs nothing else, and is reported."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._awaited: dict[int, Hook] = {}
+
+    def add(self, *hooks: Hook) -> None:
+        self._awaited.update((id(hook), hook) for hook in hooks)
+
+    def attach_to_loaded_modules(self) -> None:
+        for key, hook in list(self._awaited.items()):
+            modules = hook.modules.split()
+            *classes, name = hook.path.split(".")
+            owner = next(filter(None, (_find(module, classes, name) for module in modules)), None)
+            is_missing = owner is None and not hook.is_optional and _has_loaded(modules[0].partition(".")[0])
+            # Another thread may be importing too.
+            if (owner is None and not is_missing) or self._awaited.pop(key, None) is None:
+                continue
+            switch = Switch(hook.name, self._channel)
+            if is_missing:
+                switch.turn_off(f"this version has no {hook.path} in {modules[0]}")
+            switch.run(lambda: wrap(owner, name, switch, hook.before, hook.after))
+
+
+def _find(module: str, classes: list[str], name: str) -> object:
+    """The module or class that has the function. Asking a module for an attribute could load something."""
+    owner: object = sys.modules.get(module)
+    for part in classes:
+        owner = getattr(owner, "__dict__", {}).get(part)
+    has_it = hasattr(owner, name) if isinstance(owner, type) else name in getattr(owner, "__dict__", {})
+    return owner if has_it else None
+
+
+def _has_loaded(package: str) -> bool:
+    names = getattr(sys.modules.get(package), "__dict__", {})
+    return "__path__" in names and not getattr(names.get("__spec__"), "_initializing", False)

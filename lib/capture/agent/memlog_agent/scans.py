@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
-import gc
-import itertools
 import sys
-import traceback
-from typing import Any, Iterator
+from itertools import count
+from typing import Any, Iterator, Protocol
 
 from .channel import Channel, message
-from .frames import variables_of
+from .frames import callers_of, frames_in, variables_of
 from .holders import HolderWalk, Holding, Naming, Path
 from .loops import USER_LOOP, Loop
+from .system import System
 from .user_code import Author, UserCode
 
 # Scans come at this iteration and at each doubling, so a run that is long enough for a verdict has two.
@@ -22,42 +20,47 @@ SETTLED_OUTER_LOOP = 8
 MOST_HOLDERS = 40
 MOST_ADDRESSES = 64
 
-# A prototype of our own, since ctypes shares the settings of pythonapi's functions with the job.
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi))
+
+class Tensors(Protocol):
+    """An adapter's knowledge of its framework's tensors."""
+
+    def tensor_type(self) -> type:
+        ...
+
+    def address_of(self, tensor: object) -> int:
+        """As in the allocator's log. 0 if it has none, or cannot say without waiting."""
 
 
 def is_scan_due(loop: Loop) -> bool:
-    count = loop.iterations
-    if count < FIRST_SCAN or count & (count - 1):
+    if loop.iterations < FIRST_SCAN or loop.iterations & (loop.iterations - 1):
         return False
     return loop.kind != USER_LOOP or loop.parent is None or loop.parent.iterations < SETTLED_OUTER_LOOP
 
 
 class Scans:
-    def __init__(self, channel: Channel, user_code: UserCode) -> None:
+    def __init__(self, channel: Channel, user_code: UserCode, tensors: Tensors) -> None:
         self._channel = channel
         self._user_code = user_code
-        self._numbers = itertools.count(1)
+        self._tensors = tensors
+        self._numbers = count(1)
 
     def scan(self) -> None:
-        tensor_type = sys.modules["tensorflow.python.framework.ops"].EagerTensor
-        walk = HolderWalk(self._user_code, tensor_type, sys.modules["numpy"].ndarray)
+        walk = HolderWalk(self._user_code, self._tensors.tensor_type(), sys.modules["numpy"].ndarray)
         # A collection that the scan set off would free the job's tensors earlier than usual.
-        was_collecting = gc.isenabled()
-        gc.disable()
+        was_collecting = System.is_collecting()
         try:
+            System.stop_collecting()
             self._report(walk.run(self._roots()))
         finally:
             del walk
             if was_collecting:
-                gc.enable()
+                System.resume_collecting()
 
     def _roots(self) -> Iterator[tuple[Path, object]]:
         """The outermost name comes first: `trainer.cache` says more than `self.cache`."""
-        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe().f_back)][::-1]
+        frames = list(callers_of(System.frame().f_back))[::-1]
         # After an uncaught error, its traceback still has the variables of the functions that it ended.
-        frames += [frame for frame, _ in traceback.walk_tb(getattr(sys, "last_traceback", None))]
+        frames += frames_in(getattr(sys, "last_traceback", None))
         yield from _named(vars(sys.modules["__main__"]))
         for frame in frames:
             if self._user_code.author_of(frame.f_code.co_filename) is Author.USER:
@@ -79,7 +82,7 @@ class Scans:
             holding = holdings[path]
             sample = holding.tensors[::len(holding.tensors) // MOST_ADDRESSES + 1]
             self._channel.send(message("holder", scan=number, path=path, tensors=holding.tensor_count,
-                                       address=[_address_of(tensor) for tensor in sample],
+                                       address=list(map(self._tensors.address_of, sample)),
                                        array_bytes=holding.array_bytes))
 
 
@@ -87,12 +90,3 @@ def _named(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[Path, 
     for name, value in list(variables.items()):
         if isinstance(name, str) and not name.startswith("__"):
             yield Path(prefix + name), value
-
-
-def _address_of(tensor: object) -> int:
-    """The address in the allocator's log. It is the first word of the tensor's DLPack form, which copies nothing."""
-    try:
-        capsule = sys.modules["tensorflow.python.pywrap_tfe"].TFE_ToDlpackCapsule(tensor)
-    except Exception:
-        return 0  # Strings, resources and variants have no such form.
-    return ctypes.c_void_p.from_address(_capsule_pointer(capsule, b"dltensor")).value or 0

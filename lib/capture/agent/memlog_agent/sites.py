@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
+from itertools import count
+from typing import Callable
 
 from .channel import Channel, message
 from .stack import Where
 
-SPARSE_OPS = ("ResourceGather", "ResourceScatter", "ResourceSparse")
-
 
 class Sites:
     def __init__(self, channel: Channel) -> None:
-        self.has_sparse_access = False
+        self.on_new_op: Callable[[str], object] = lambda op: None
         self._channel = channel
-        self._numbers = itertools.count(1)
+        self._numbers = count(1)
         self._known: dict[tuple[str, Where], int] = {}
 
     def restart_after_fork(self) -> None:
@@ -23,8 +22,7 @@ class Sites:
     def number_of(self, op: str, where: Where) -> int:
         number = self._known.get((op, where))
         if number is None:
-            if op.startswith(SPARSE_OPS):
-                self.has_sparse_access = True
+            self.on_new_op(op)
             number = next(self._numbers)
             self._channel.send(message("op_site", id=number, op=op, source=where.source,
                                        layer=where.layer.name if where.layer else "",

@@ -5,30 +5,28 @@ Frames that have been seen are marked with the answer, so a walk stops at the fi
 
 from __future__ import annotations
 
-import functools
-import inspect
-import re
 from types import FrameType
-from typing import NamedTuple, Optional, Tuple
+from typing import Callable, NamedTuple, Optional, Protocol, Tuple
 
-from .frames import variables_of
-from .layers import Layer, Layers
+from .frames import ASYNC_GENERATOR, COROUTINE, GENERATOR
 from .loops import FrameProgress, Loop, Loops
 from .marks import Mark, can_mark, new_marks
 from .user_code import Author, UserCode
 
 # Such a frame may be resumed from another place, so its callers are not known from before.
-RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-LAYER_FILES = ("/layers/layer.py", "/engine/base_layer.py")
-GRADIENT_FILE = "/eager/backprop.py"
-OPTIMIZER_FILE = re.compile(r"/(optimizers|optimizer_v2)/(\w+/)?\w+\.py$|/training/(optimizer|slot_creator)\.py$")
-# These of an optimizer's methods may run the forward pass.
-NOT_THE_UPDATE = ("minimize", "compute_gradients", "_compute_gradients")
-# The methods that work on one weight, and what the versions of Keras call it.
-WEIGHT_ARGUMENTS = {"update_step": ("variable",), "add_slot": ("var",), "apply_grad_to_update_var": ("var",),
-                    "add_variable_from_reference": ("reference_variable", "model_variable")}
-# TensorFlow's own dispatch is this deep, and ends with the op. Only a frame below it is worth marking.
+RESUMABLE = GENERATOR | COROUTINE | ASYNC_GENERATOR
+# A framework's own dispatch is this deep, and ends with the op. Only a frame below it is worth marking.
 FRAMES_OF_ONE_OP = 8
+
+
+class Layer(NamedTuple):
+    name: str
+    source: str  # Where it was made, if it is built in. The ops of the user's own layers have their own lines.
+    hides_its_parts: bool  # The user knows an LSTM, and not its cell.
+
+    def for_gradient_of(self, line: str) -> Layer:
+        """The gradient of an op in the user's own layer belongs to that op's line."""
+        return self if self.source else self._replace(source=line)
 
 
 class Where(NamedTuple):
@@ -58,17 +56,21 @@ class Seen(Mark):
 
 # A frame, its mark, and the frame that it has called.
 FrameOnPath = Tuple[FrameType, Optional[Seen], Optional[FrameType]]
+FrameReader = Callable[[FrameType, Where], Where]
 
 
-@functools.lru_cache(maxsize=None)
-def _is_optimizer_file(path: str) -> bool:
-    return OPTIMIZER_FILE.search(path) is not None
+class LibraryFrames(Protocol):
+    """An adapter's knowledge of its framework's code."""
+
+    def reader_for(self, file: str) -> FrameReader | None:
+        """What adds to a caller's `Where` for a frame in this file. None if no such frame says anything."""
 
 
 class Stack:
-    def __init__(self, user_code: UserCode, layers: Layers, loops: Loops) -> None:
+    def __init__(self, user_code: UserCode, library_frames: LibraryFrames, loops: Loops) -> None:
         self._user_code = user_code
-        self._layers = layers
+        self._library_frames = library_frames
+        self._readers: dict[str, FrameReader | None] = {}
         self._loops = loops
         self._marks = new_marks()
         self._epoch = object()
@@ -140,19 +142,14 @@ class Stack:
     def _enter(self, frame: FrameType, caller: Seen, marking: bool) -> Seen:
         code = frame.f_code
         where = caller.where
-        author = self._user_code.author_of(code.co_filename)
-        if author is Author.USER:
+        if self._user_code.author_of(code.co_filename) is Author.USER:
             if not marking:
                 return self._at_line(frame, where, where.loop)
             return Seen(self._epoch, where, FrameProgress(code, self._loops, self._user_code.source))
-        if author is Author.AUTOGRAPH:
-            return Seen(self._epoch, where._replace(converted=True))
-        if code.co_filename.endswith(LAYER_FILES):
-            where = self._in_layer(frame, where)
-        elif code.co_filename.endswith(GRADIENT_FILE):
-            where = self._in_gradient(frame, where)
-        elif _is_optimizer_file(code.co_filename):
-            where = self._in_optimizer(frame, where)
+        if code.co_filename not in self._readers:
+            self._readers[code.co_filename] = self._library_frames.reader_for(code.co_filename)
+        if (read := self._readers[code.co_filename]) is not None:
+            where = read(frame, where)
         else:
             self._plain_files.add(code.co_filename)
         return caller if where is caller.where else Seen(self._epoch, where)
@@ -160,39 +157,3 @@ class Stack:
     def _at_line(self, frame: FrameType, outer: Where, loop: Loop | None) -> Seen:
         line = self._user_code.source(frame.f_code.co_filename, frame.f_lineno)
         return Seen(self._epoch, Where(line, line, outer.layer, loop, outer.gradient, outer.optimizer))
-
-    def _in_layer(self, frame: FrameType, where: Where) -> Where:
-        method = frame.f_code.co_name
-        if method == "add_weight":
-            where = where._replace(makes_weight=True)
-        elif method != "__call__":
-            return where
-        if where.layer is not None and where.layer.hides_its_parts:
-            return where
-        layer = variables_of(frame).get("self")
-        return where if layer is None else where.in_layer(self._layers.describe(layer))
-
-    def _in_optimizer(self, frame: FrameType, where: Where) -> Where:
-        method = frame.f_code.co_name
-        if method in NOT_THE_UPDATE:
-            return where
-        if not where.optimizer:
-            where = where._replace(optimizer=True)
-        if method not in WEIGHT_ARGUMENTS:
-            return where
-        given = variables_of(frame)
-        layer = next((self._layers.of_weight(given[name]) for name in WEIGHT_ARGUMENTS[method] if name in given), None)
-        return where if layer is None else where.in_layer(layer)
-
-    def _in_gradient(self, frame: FrameType, where: Where) -> Where:
-        # The tape itself adds up the gradients of a tensor that was used twice.
-        if frame.f_code.co_name == "gradient":
-            return where._replace(gradient=True)
-        if frame.f_code.co_name != "_gradient_function":
-            return where
-        given = variables_of(frame)
-        tensors = [*(given.get("outputs") or ()), *(given.get("inputs") or ())]
-        eager = (tensor._id for tensor in tensors if type(tensor).__name__ == "EagerTensor")
-        layer = self._layers.of_forward_op(given.get("op_name", ""), eager)
-        where = where._replace(gradient=True)
-        return where if layer is None else where.in_layer(layer)

@@ -6,6 +6,8 @@ import enum
 import os
 import sys
 
+from .system import absolute, folder_of
+
 # Known by their own folders too, since they may be installed anywhere.
 LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy", __package__)
 
@@ -13,12 +15,19 @@ LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy", __package__)
 class Author(enum.Enum):
     USER = enum.auto()
     LIBRARY = enum.auto()
-    AUTOGRAPH = enum.auto()  # A rewritten copy of some function, whose lines mean nothing to the user.
 
 
 def _folder_of(module: object) -> str | None:
     file = vars(module).get("__file__") if module is not None else None
-    return os.path.dirname(os.path.abspath(file)) + os.sep if file else None
+    return folder_of(file) if isinstance(file, str) else None
+
+
+def _cell_of(file: str) -> str | None:
+    """A notebook's cell, as IPython's tracebacks name it. Its file's name is new in each run."""
+    shell = getattr(sys.modules.get("IPython.core.interactiveshell"), "InteractiveShell", None)
+    compiler = getattr(getattr(shell, "_instance", None), "compile", None)
+    number = getattr(compiler, "_filename_map", {}).get(file)
+    return None if number is None else f"In[{number}]"
 
 
 class UserCode:
@@ -27,13 +36,13 @@ class UserCode:
         self._names: dict[str, str] = {}
         # multiprocessing runs the script again in a spawned worker, under the first name.
         main = sys.modules.get("__mp_main__") or sys.modules.get("__main__")
-        self._standard_library = os.path.dirname(os.path.abspath(os.__file__)) + os.sep
+        self._standard_library = folder_of(os.__file__)
         # What `python -m` runs is the user's, even if it is installed.
         package = (getattr(main, "__package__", None) or "").partition(".")[0]
         self._main_package = _folder_of(sys.modules.get(package))
-        self._roots = [os.getcwd() + os.sep]
+        self._roots = [folder_of("any")]
         if self._main_package is not None:
-            self._roots.insert(0, os.path.dirname(self._main_package[:-1]) + os.sep)
+            self._roots.insert(0, folder_of(self._main_package))
         elif (script_folder := _folder_of(main)) is not None:
             self._roots.insert(0, script_folder)
 
@@ -58,20 +67,23 @@ class UserCode:
         """As in "train.py:41": from the script's folder, so that it is the same on every machine."""
         name = self._names.get(file)
         if name is None:
-            name = file if file.startswith("<") else os.path.abspath(file)
+            name = _cell_of(file) or (file if file.startswith("<") else absolute(file))
             root = next((root for root in self._roots if name.startswith(root)), "")
             name = self._names[file] = name[len(root):]
         return f"{name}:{line}"
 
     def _find_author(self, file: str) -> Author:
+        if _cell_of(file):
+            return Author.USER
+        # AutoGraph's rewritten copy of some function, whose lines mean nothing to the user.
         if "__autograph_generated_file" in file:
-            return Author.AUTOGRAPH
+            return Author.LIBRARY
         if file.startswith("<"):
             # Libraries compile strings too, as dataclasses does.
             typed_in = file.startswith(("<stdin", "<ipython", "<python-input"))
             is_command = file == "<string>" and sys.argv[:1] == ["-c"]
             return Author.USER if typed_in or is_command else Author.LIBRARY
-        path = os.path.abspath(file)
+        path = absolute(file)
         folders = [_folder_of(sys.modules.get(name)) for name in LIBRARIES]
         if any(folder is not None and path.startswith(folder) for folder in folders):
             return Author.LIBRARY

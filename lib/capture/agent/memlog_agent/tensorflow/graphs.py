@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import weakref
 from typing import Any
 
-from .channel import Channel, in_parts, message
-from .layers import Layer
-from .sites import Sites
-from .stack import Where
-from .user_code import Author, UserCode
+from ..channel import Channel, in_parts, message
+from ..sites import Sites
+from ..stack import Layer, Where
+from ..user_code import Author, UserCode
+from ..weak_notes import WeakNotes
 
 GRADIENT_SCOPE = "gradient_tape/"
 # The ops whose functions may be inlined, and the attributes that name those.
@@ -38,16 +37,14 @@ class Graphs:
         self._channel = channel
         self._user_code = user_code
         self._sites = sites
-        self._graphs: weakref.WeakKeyDictionary[Any, TracedGraph] = weakref.WeakKeyDictionary()
+        self._graphs: WeakNotes[TracedGraph] = WeakNotes()
 
     def add_node(self, graph: Any, op: Any, where: Where) -> None:
         name, kind = op.name, op.type
         # An argument's buffer was made elsewhere, and a graph that is no function is never asked for.
         if kind == "Placeholder" or not graph.building_function:
             return
-        traced = self._graphs.get(graph)
-        if traced is None:
-            traced = self._graphs[graph] = TracedGraph()
+        traced = self._graphs.get(graph) or self._graphs.set(graph, TracedGraph())
         if where.converted:
             where = self._before_conversion(op, where)
         if GRADIENT_SCOPE not in name and not where.optimizer:

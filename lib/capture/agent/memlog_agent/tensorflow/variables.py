@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-import weakref
+from itertools import count
 from typing import Any
+from weakref import ref
 
-from .channel import Channel, message
+from ..channel import Channel, message
+from ..stack import Where
 from .layers import Layers
-from .patching import Switch
-from .stack import Where
 
 
 class Variables:
     def __init__(self, channel: Channel, layers: Layers) -> None:
         self._channel = channel
         self._layers = layers
-        self._switch = Switch("variables", channel)
-        self._numbers = itertools.count(1)
+        self._numbers = count(1)
+        self._watched: list[ref[object]] = []
+        self._tidy_at = 0
 
     def report(self, variable: Any, where: Where) -> None:
         elements = variable._shape.num_elements()
@@ -30,5 +29,7 @@ class Variables:
         self._channel.send(message("variable", id=number, name=variable._handle_name.rpartition(":")[0],
                                    bytes=elements * variable._dtype.size, of_optimizer=where.optimizer,
                                    source=where.source, layer=where.layer.name if where.layer else ""))
-        tell = functools.partial(self._channel.send, message("variable_gone", id=number))
-        weakref.finalize(variable, self._switch.run, tell).atexit = False
+        if len(self._watched) > self._tidy_at:
+            self._watched = [each for each in self._watched if each() is not None]
+            self._tidy_at = 2 * len(self._watched)
+        self._watched.append(ref(variable, self._channel.sender_of(message("variable_gone", id=number))))

@@ -1,0 +1,25 @@
+# Writes the header OUTPUT, which holds the Python FILES and the library TAP.
+set(entries "")
+foreach(name IN LISTS FILES)
+  file(READ ${name} text)
+  string(APPEND entries "    AgentFile{\"${name}\", R\"python(${text})python\"},\n")
+endforeach()
+
+file(SIZE ${TAP} size)
+file(READ ${TAP} digits HEX)
+string(REGEX REPLACE "(..)" "\\\\x\\1" bytes ${digits})
+string(APPEND entries "    AgentFile{\"memlog_agent/tap.bin\", {\"${bytes}\", ${size}}},\n")
+
+string(SHA1 version "${entries}")
+string(SUBSTRING ${version} 0 12 version)
+file(WRITE ${OUTPUT} "#pragma once
+#include <array>
+#include <string_view>
+struct AgentFile {
+  std::string_view name;
+  std::string_view text;
+};
+constexpr std::string_view kAgentVersion = \"${version}\";
+constexpr std::array kAgentFiles{
+${entries}};
+")

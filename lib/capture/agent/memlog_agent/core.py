@@ -1,0 +1,66 @@
+"""What every adapter needs, put together: the user's code and loops, the places of ops, the holders and the RSS."""
+
+from __future__ import annotations
+
+import sys
+from typing import Callable
+
+from .channel import Channel, message
+from .host import HostMemory
+from .loops import Loop, Loops
+from .patching import Switch
+from .scans import Scans, Tensors, is_scan_due
+from .sites import Sites
+from .stack import LibraryFrames, Stack
+from .system import System
+from .user_code import UserCode
+
+# A job that searches for its batch size runs out of memory again and again.
+MOST_SCANS_AT_FAILURES = 4
+
+
+def _greeting() -> str:
+    return message("agent_start", pid=System.getpid(), python=".".join(map(str, sys.version_info[:3])))
+
+
+class Core:
+    def __init__(self, channel: Channel, user_code: UserCode, library_frames: LibraryFrames, tensors: Tensors) -> None:
+        self.channel = channel
+        self.user_code = user_code
+        self.loops = Loops(channel, self._on_iteration)
+        self.stack = Stack(user_code, library_frames, self.loops)
+        self.sites = Sites(channel)
+        self.host = HostMemory(channel)
+        self.has_run_ops = False
+        self.after_fork: list[Callable[[], object]] = []
+        self._scans = Scans(channel, user_code, tensors)
+        self._scan_switch = Switch("holders", channel)
+        self._failures = 0
+        channel.send(_greeting())
+        System.at_exit(self._finish)
+        System.at_fork(after_in_child=self._restart_after_fork)
+
+    def on_out_of_memory(self) -> None:
+        if self._failures < MOST_SCANS_AT_FAILURES:
+            self._failures += 1
+            self._scan_switch.run(self._scans.scan)
+
+    def _on_iteration(self, loop: Loop) -> None:
+        self.host.sample()
+        if is_scan_due(loop):
+            self._scan_switch.run(self._scans.scan)
+
+    def _restart_after_fork(self) -> None:
+        """A child's facts cannot lean on what its parent has reported."""
+        self.has_run_ops = False
+        self.channel.restart_after_fork(_greeting())
+        self.loops.restart_after_fork()
+        self.stack.restart_after_fork()
+        self.sites.restart_after_fork()
+        for restart in self.after_fork:
+            restart()
+
+    def _finish(self) -> None:
+        if self.has_run_ops:
+            self._scan_switch.run(self._scans.scan)
+        self.host.report_peak()

@@ -1,0 +1,61 @@
+"""The adapter for TensorFlow and Keras. This file is the table of where it attaches to them."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from ..channel import Channel
+from ..core import Core
+from ..logging_switch import LoggingSwitch
+from ..loops import PREDICT, TEST, TRAIN
+from ..patching import Hook, Hooks
+from ..system import System
+from ..user_code import UserCode
+from .layers import Layers
+from .library_frames import TensorFlowFrames
+from .ops import Ops
+from .reporter import Reporter
+from .tensors import EagerTensors
+
+EAGER = "tensorflow.python.pywrap_tfe"
+SESSIONS = "tensorflow.python.client.pywrap_tf_session"
+VARIABLES = "tensorflow.python.ops.resource_variable_ops"
+# For each Keras, the modules that may have its callbacks and its layers. A job may load all three.
+KERASES = [("keras.src.callbacks.callback_list keras.src.callbacks keras.callbacks",
+            "keras.src.layers.layer keras.src.engine.base_layer keras.engine.base_layer"),
+           ("tf_keras.src.callbacks", "tf_keras.src.engine.base_layer"),
+           ("tensorflow.python.keras.callbacks", "tensorflow.python.keras.engine.base_layer")]
+
+
+def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
+    user_code = UserCode()
+    layers, tensors = Layers(user_code), EagerTensors(channel)
+    core = Core(channel, user_code, TensorFlowFrames(layers), tensors)
+    ops, reporter = Ops(core, layers, tensors), Reporter(core, layers, logging)
+    hooks.add(
+        Hook("eager ops", EAGER, "TFE_Py_FastPathExecute", ops.begin, ops.end),
+        Hook("function calls", EAGER, "TFE_Py_Execute", ops.begin_slow, ops.end),
+        Hook("constants", "tensorflow.python.framework.constant_op", "convert_to_eager_tensor", ops.begin_constant,
+             ops.end),
+        Hook("devices", EAGER, "TFE_NewContext", reporter.begin_context),
+        Hook("asynchronous ops", EAGER, "TFE_NewExecutor", lambda caller, given: tensors.note_mode(given[0])),
+        Hook("asynchronous mode", EAGER, "TFE_ContextOptionsSetAsync",
+             lambda caller, given: tensors.note_mode(given[1])),
+        Hook("graph nodes", "tensorflow.python.framework.ops", "Graph._create_op_helper", reporter.add_node),
+        Hook("traced functions", SESSIONS, "TF_GraphToFunction_wrapper", reporter.define_function),
+        Hook("Session.run", SESSIONS, "TF_SessionRun_wrapper", reporter.begin_session_run),
+        Hook("variables", VARIABLES, "ResourceVariable._init_from_args", reporter.begin_variable,
+             reporter.add_variable),
+        # For those that are loaded, or made while a function is traced.
+        Hook("loaded variables", VARIABLES, "UninitializedVariable.__init__", reporter.begin_variable,
+             reporter.add_variable))
+    for callbacks, base_layers in KERASES:
+        is_optional = callbacks.startswith("tensorflow.")
+        for name, phase in ("train", TRAIN), ("test", TEST), ("predict", PREDICT):
+            hooks.add(Hook(f"Keras's {name} batches", callbacks, f"CallbackList.on_{name}_batch_begin",
+                           partial(reporter.begin_batch, phase), is_optional=is_optional))
+        # Not __init__, whose signature Keras inspects; nor __call__, which would show in every op's traceback.
+        hooks.add(Hook("Keras's layers", base_layers, "Layer.__new__", reporter.locate, reporter.add_layer,
+                       is_optional))
+    # A job may import nothing after TensorFlow, and must still learn of a hook that is missing.
+    System.at_exit(hooks.attach_to_loaded_modules)

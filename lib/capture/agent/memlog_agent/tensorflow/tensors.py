@@ -1,0 +1,75 @@
+"""All that the agent asks of a tensor.
+
+Asking an asynchronous one for its shape or address waits for it, with the GIL held, and it may take Python to make it.
+So once the job has run anything asynchronously, neither is asked for.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from typing import Any, Callable, Iterable
+
+from ..channel import Channel, message
+from ..patching import Switch, is_meant_for_job
+from ..system import System
+
+# A prototype of our own, since ctypes shares the settings of a library's functions with the job.
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", System.libc))
+_word_at = ctypes.c_size_t.from_address
+
+
+def is_eager(value: object) -> bool:
+    return type(value).__name__ == "EagerTensor"
+
+
+def ids_of(values: Iterable[Any]) -> list[int]:
+    return [getattr(value, "_id", 0) for value in values if is_eager(value)]
+
+
+class EagerTensors:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._may_be_pending = False
+        self._batch_switch = Switch("batch sizes", channel)
+        self._functions: dict[str, Callable[..., Any]] = {}
+
+    def note_mode(self, is_asynchronous: bool) -> None:
+        self._may_be_pending = self._may_be_pending or bool(is_asynchronous)
+
+    def tensor_type(self) -> type:
+        kind: type = sys.modules["tensorflow.python.framework.ops"].EagerTensor
+        return kind
+
+    def address_of(self, tensor: object) -> int:
+        """The first word of the tensor's DLPack form, which copies nothing."""
+        to_capsule = self._function("TFE_ToDlpackCapsule")
+        if self._may_be_pending:
+            return 0
+        try:
+            capsule = to_capsule(tensor)
+        except Exception as error:
+            if is_meant_for_job(error):
+                raise
+            return 0  # Strings, resources and variants have no such form.
+        return _word_at(_capsule_pointer(capsule, b"dltensor")).value
+
+    def is_tape_recording(self) -> bool:
+        return not self._function("TFE_Py_TapeSetIsEmpty")()
+
+    def report_batch(self, values: Iterable[Any]) -> None:
+        """The first dimension of the first tensor that has one."""
+        def report() -> None:
+            if shape := next(filter(None, (value._shape_tuple() for value in values if is_eager(value))), None):
+                self._channel.send(message("batch", size=shape[0]))
+
+        if not self._may_be_pending:
+            self._batch_switch.run(report)
+
+    def _function(self, name: str) -> Callable[..., Any]:
+        """From the library itself, as a test replaces only the name that TensorFlow's own code calls."""
+        if name not in self._functions:
+            module = sys.modules.get("tensorflow.python._pywrap_tfe") or sys.modules["tensorflow.python.pywrap_tfe"]
+            self._functions[name] = getattr(module, name)
+        return self._functions[name]
