@@ -16,7 +16,8 @@
 namespace mlog {
 namespace {
 
-// A pipe that delivers nothing must stay an error, so this goes by the kind of file: a terminal and /dev/null are devices.
+// A pipe that delivers nothing must stay an error, so this goes by the kind of file: a terminal and /dev/null are
+// devices.
 bool has_piped_input() {
   struct stat input {};
   return ::fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
@@ -29,8 +30,9 @@ std::string checked_path(const std::optional<std::string>& path) {
   if (path || has_piped_input()) return path.value_or("-");
   std::string recording(kDefaultRecording);
   if (::access(recording.c_str(), F_OK) != 0) {
-    throw Error("no log given, and there is no {} here. Name a file, pipe one in, or run `memlog record -- python train.py`.",
-                recording);
+    throw Error(
+        "no log given, and there is no {} here. Name a file, pipe one in, or run `memlog record -- python train.py`.",
+        recording);
   }
   tell_user("reading " + recording);
   return recording;

@@ -85,7 +85,8 @@ void declare_file(Options& options, std::optional<std::string>& path) {
 }
 
 void declare_files(Options& options, std::vector<std::string>& paths) {
-  options.texts("FILE", "", paths, "The logs, one for each worker; - for standard input (default: what is piped in, or else run.pb)");
+  options.texts("FILE", "", paths,
+                "The logs, one for each worker; - for standard input (default: what is piped in, or else run.pb)");
 }
 
 void declare_output(Options& options, std::optional<std::string>& path, std::string help) {

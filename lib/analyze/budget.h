@@ -39,6 +39,8 @@ struct Budget {
   bool allow_truncated = false;
 
   bool has_leak_rule() const { return no_leaks || max_leak_per_step; }
+  // With each allocator under the name that it has in a log with these.
+  Budget for_allocators(std::span<const std::string> present) const;
 };
 
 enum class Rule : uint8_t { kMaxPeak, kMaxIncrease, kNoLeaks, kMaxLeakPerStep, kMaxRss, kMaxRssGrowth };

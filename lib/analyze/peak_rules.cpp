@@ -91,7 +91,7 @@ void PeakRules::judge_increases(const Baseline& baseline, std::vector<RuleResult
     results.push_back(judge_peak(Rule::kMaxIncrease, name, raised_limit(before.bytes, budget_.max_increase), before));
     RuleResult& result = results.back();
     result.baseline_peak = before.bytes;
-    if (result.status() != RuleStatus::kFailed) hold_own_figure_to_baseline(before, result);
+    if (result.status() != RuleStatus::kFailed && !before.lacks_padding) hold_own_figure_to_baseline(before, result);
   }
 }
 
@@ -102,6 +102,11 @@ RuleResult PeakRules::judge_peak(Rule rule, const std::optional<std::string>& na
   if (result.doubt) return result;
   const AllocatorId allocator = known_allocator(name);
   result.actual = accounts_[allocator].peak.bytes;
+  if (before.lacks_padding) {
+    result.actual = 0;
+    for (const Buffer* buffer : buffers_at_peak(allocator, accounts_[allocator], buffers_))
+      *result.actual += buffer->requested;
+  }
   result.step = steps_.number_of(peak_step(accounts_[allocator], steps_));
   if (result.status() == RuleStatus::kFailed) result.culprits = culprits_on(allocator, before);
   if (result.status() == RuleStatus::kPassed) result.doubt = doubt_about_unseen_memory(allocator);

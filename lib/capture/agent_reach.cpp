@@ -30,10 +30,12 @@ std::string launching_text_of(const std::filesystem::path& file, bool is_given_t
   static const Pattern comment(R"((?m)^\s*#.*$)");
   std::error_code error;
   // Reading a pipe would take it from the job.
-  if (!std::filesystem::is_regular_file(file, error) || std::filesystem::equivalent(file, "/dev/stdin", error)) return "";
+  if (!std::filesystem::is_regular_file(file, error) || std::filesystem::equivalent(file, "/dev/stdin", error))
+    return "";
   std::string text(64 * kKiB, '\0');
   text.resize(static_cast<size_t>(std::ifstream(file).read(text.data(), std::ssize(text)).gcount()));
-  if (for_a_shell.found_in(text) || (is_given_to_shell && !text.starts_with("#!"))) return comment.replace_all(text, "");
+  if (for_a_shell.found_in(text) || (is_given_to_shell && !text.starts_with("#!")))
+    return comment.replace_all(text, "");
   if (!text.starts_with("#!")) return "";
   return text.substr(0, text.find('\n'));
 }
@@ -62,9 +64,9 @@ std::string describe_launch(const std::vector<std::string>& command) {
   bool is_for_python = python.found_in(command.front());
   for (size_t i = 1; i < command.size(); ++i) {
     const std::string& word = command[i];
+    words.push_back(word);
     // The agent sees to whatever a Python starts.
     if (is_for_python && (word == "-c" || word.ends_with(".py"))) break;
-    words.push_back(word);
     if (is_for_shell || word.ends_with(".sh")) scripts += "\n" + launching_text_of(word, true);
     is_for_shell = shell.found_in(word) || (is_for_shell && word.starts_with('-'));
     is_for_python = is_for_python || python.found_in(word);

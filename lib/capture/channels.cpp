@@ -118,7 +118,7 @@ void Channels::read_rest() {
 }
 
 void Channels::close_all() {
-  socket_.close();
+  stop_listening();
   connections_.clear();
   open_.clear();
 }

@@ -50,6 +50,8 @@ class Channels {
   void read_up_to(std::string_view place);
   void close_those_that_have_ended();
   void read_rest();
+  // To the agent, the recording is then over.
+  void stop_listening() { socket_.close(); }
   // The processes notice, and fall silent.
   void close_all();
 

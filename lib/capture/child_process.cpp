@@ -17,7 +17,8 @@ std::vector<char*> c_strings(std::vector<std::string>& strings) {
   return pointers;
 }
 
-pid_t spawn(std::vector<std::string> command, const Environment& environment, ChildStreams streams, const sigset_t& mask) {
+pid_t spawn(std::vector<std::string> command, const Environment& environment, ChildStreams streams,
+            const sigset_t& mask) {
   std::vector<std::string> variables;
   for (const auto& [name, value] : environment) variables.push_back(fmt::format("{}={}", name, value));
   posix_spawn_file_actions_t actions;
@@ -67,8 +68,8 @@ Environment current_environment() {
   return environment;
 }
 
-ChildProcess::ChildProcess(const std::vector<std::string>& command, const Environment& environment, ChildStreams streams,
-                           const JobSignals& signals)
+ChildProcess::ChildProcess(const std::vector<std::string>& command, const Environment& environment,
+                           ChildStreams streams, const JobSignals& signals)
     : pid_(spawn(command, environment, streams, signals.mask_before())) {}
 
 const std::optional<CaptureEnd>& ChildProcess::end() {

@@ -75,11 +75,12 @@ Environment job_environment(const Environment& users, const RecordingOptions& op
   std::string& search_path = job["PYTHONPATH"];
   search_path.insert(0, setup.agent->folder.string() + (search_path.empty() ? "" : ":"));
   job["MEMLOG_SOCKET"] = setup.agent->socket;
-  nlohmann::json settings{{"plans", plans_for_agent(options.logging)},
-                          {"cpu_pool_mib", cpu_pool_limit_for(machine_memory()) / kMiB},
-                          {"ordered_with", identities_of(options.step_marker ? setup.relayed : decltype(setup.relayed){})},
-                          {"xla_flags", setup.xla_dump ? setup.xla_dump->added_flags : ""},
-                          {"users_xla_folder", ""}};
+  nlohmann::json settings{
+      {"plans", plans_for_agent(options.logging)},
+      {"cpu_pool_mib", cpu_pool_limit_for(machine_memory()) / kMiB},
+      {"ordered_with", identities_of(options.step_marker ? setup.relayed : decltype(setup.relayed){})},
+      {"xla_flags", setup.xla_dump ? setup.xla_dump->added_flags : ""},
+      {"users_xla_folder", ""}};
   if (setup.xla_dump && setup.xla_dump->is_users_folder) settings["users_xla_folder"] = setup.xla_dump->folder;
   job["MEMLOG_LOGGING"] = as_variable(settings);
   job.erase("MEMLOG_RELAY");

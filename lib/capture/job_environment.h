@@ -1,7 +1,8 @@
 // What `record` adds to the environment of its command.
 //
-// As a rule that is only PYTHONPATH and the agent's settings. The agent then switches the logging on inside each process
-// that imports TensorFlow, so that no shell, launcher or other child sees it. `settings.py` reads what this writes.
+// As a rule that is only PYTHONPATH and the agent's settings. The agent then switches the logging on inside each
+// process that imports TensorFlow, so that no shell, launcher or other child sees it. `settings.py` reads what this
+// writes.
 #pragma once
 
 #include <sys/stat.h>

@@ -70,6 +70,7 @@ class Recorder final : private ChannelListener {
     job.describe_end(recording_);
     finish();
     standby_.reset();
+    if (channels_ && !has_more_than_daemons()) channels_->stop_listening();
     if (needs_looking_after()) run_in_background([this] { look_after_stragglers(); });
     return recording_;
   }
@@ -229,12 +230,16 @@ class Recorder final : private ChannelListener {
         [this] { look_after_job([this] { return !processes_->look().empty(); }); });
   }
 
-  // Any other process finds no recorder if it imports TensorFlow later, and needs nothing.
-  bool needs_looking_after() {
-    if (relay_ && relay_->output().is_open()) return true;
+  bool has_more_than_daemons() {
     return std::ranges::any_of(processes_->look(), [this](pid_t process) {
-      return stage_of(process) != ProcessStage::kUnknown || std::ranges::count(recording_.left_running, process) > 0;
+      return processes_->attachment_of(process) != Attachment::kDaemon;
     });
+  }
+
+  // A daemon that has not imported TensorFlow finds no recorder if it does so later, and needs nothing.
+  bool needs_looking_after() {
+    if (channels_) channels_->close_those_that_have_ended();
+    return (relay_ && relay_->output().is_open()) || (channels_ && channels_->has_open()) || has_more_than_daemons();
   }
 
   void look_after_stragglers() {

@@ -14,6 +14,7 @@ struct PeakProfile {
   Bytes bytes = 0;
   std::map<std::string, Bytes> by_kernel{};
   std::optional<Bytes> reported{};  // The allocator's own figure.
+  bool lacks_padding = false;       // It is the CPU's own allocator's, and is to be compared with a pool's.
 };
 
 // What a later run is held to.

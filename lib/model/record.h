@@ -33,7 +33,7 @@ enum class RecordKind : uint8_t {
   kStepBoundary,  // A marker line or profiler step. Its number, if it has one, is in step_id.
   kOpBegin,       // The agent saw Python call an op or a function.
   kOpEnd,
-  kKernelBegin,  // The executor started a kernel of a graph.
+  kKernelBegin,   // The executor started a kernel of a graph.
   kFailurePlace,  // Where among the records an allocation failed.
   kFactPlace,     // Where the agent reported its next fact.
   kCorrection,    // A traced buffer turns out to have another size.

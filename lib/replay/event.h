@@ -18,7 +18,10 @@ struct Event {
   bool estimated = false;
   bool only_traced = false;  // No allocation record describes it. An output record may have named it.
   bool named_by_agent = false;
-  bool ends_in_own_kernel = false;  // A free by the kernel that made the buffer, as the executor's lines show.
+  // As the executor's lines show: an allocation on a thread that runs no kernels, and a free by the kernel that made
+  // it.
+  bool outside_kernels = false;
+  bool ends_in_own_kernel = false;
   bool guessed = false;  // A traced free that may be another buffer's. A second free of the key confirms it.
   Phase phase = Phase::kUnknown;
   AllocatorId allocator{};

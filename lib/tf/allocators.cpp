@@ -1,5 +1,7 @@
 #include "tf/allocators.h"
 
+#include <algorithm>
+
 #include "base/pattern.h"
 #include "base/text.h"
 
@@ -39,6 +41,13 @@ std::string short_allocator_name(std::string_view name) {
 std::string logged_allocator_name(std::string_view name) {
   if (name == kCpuBfcForPeople) name = kCpuBfcAllocator;
   return std::string(name);
+}
+
+std::string allocator_meant(const std::string& name, std::span<const std::string> present) {
+  const bool has_only_pool =
+      std::ranges::count(present, name) == 0 && std::ranges::count(present, kCpuBfcAllocator) > 0;
+  if (has_only_pool && (name == "cpu" || name == "mklcpu")) return std::string(kCpuBfcAllocator);
+  return name;
 }
 
 bool is_known_allocator_name(std::string_view text) {

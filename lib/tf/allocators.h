@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -33,6 +34,10 @@ bool is_on_chip_memory(std::string_view space);
 // The name for people, which --allocator takes too; and the way back.
 std::string short_allocator_name(std::string_view name);
 std::string logged_allocator_name(std::string_view name);
+
+// The allocator that a budget or a filter means by `name`, in a log that has these. A process has one allocator for the
+// CPU, and which one depends on how it was recorded.
+std::string allocator_meant(const std::string& name, std::span<const std::string> present);
 
 // Whether TensorFlow has an allocator of this name.
 bool is_known_allocator_name(std::string_view text);

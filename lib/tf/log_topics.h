@@ -36,6 +36,7 @@ constexpr LogTopic topic_of(std::string_view file, char severity, std::string_vi
     return text.starts_with(kKernelLineStart) || !says("(DEBUG INFO)") ? kKernelsTopic : kOtherTopic;
   }
   // An executor that logs its kernels also prints its whole state at each error, and so at a dataset's end.
+  if (file == kExecutorSourceFile && says(" Compute status: ")) return kKernelsTopic;
   if (file.ends_with("propagator_state.cc") || file == "propagator_debug_utils.cc") return kKernelsTopic;
   if (file == "dump.cc" || says("HloModule dump enabled")) return kXlaDumpTopic;
   return kOtherTopic;

@@ -149,14 +149,16 @@ FileCheck check_log(const ReplayedLog& log, const Budget& budget) {
   const Run& run = log.run;
   FileCheck check{.name = log.name, .title = log.title(), .process = log.process(), .warnings = warnings_for_gate(run)};
   const DoubtFinder doubts(*run.names, run.steps, run.accounts, check.warnings);
-  check.rules = judge_rules(budget, *run.names, run.steps, run.accounts, run.lifetimes, run.inside, doubts);
+  check.rules = judge_rules(budget.for_allocators(run.accounts.list_names(*run.names)), *run.names, run.steps,
+                            run.accounts, run.lifetimes, run.inside, doubts);
   return check;
 }
 
 Baseline baseline_of(const Run& run, const std::string& name, const Budget& budget) {
   const Warnings warnings = warnings_for_gate(run);
   const DoubtFinder doubts(*run.names, run.steps, run.accounts, warnings);
-  auto result = PeakRules(budget, *run.names, run.steps, run.accounts, run.lifetimes.buffers, doubts).as_baseline();
+  const Budget own = budget.for_allocators(run.accounts.list_names(*run.names));
+  auto result = PeakRules(own, *run.names, run.steps, run.accounts, run.lifetimes.buffers, doubts).as_baseline();
   if (const auto* why = std::get_if<Doubt>(&result)) {
     throw Error("{} cannot serve as a baseline: {}", name, reason_to_decline(*why));
   }

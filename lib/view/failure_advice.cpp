@@ -89,8 +89,7 @@ class Adviser {
     if (is_jax())
       return "`jax.live_arrays()` lists what the job holds. Call it in two different steps to see if that grows.";
     if (!could_have_dump && !failure_.failure().is_async) return "";
-    return fmt::format("To see which layers hold the memory, and whether it grows, run {}.",
-                       kRecordCommand);
+    return fmt::format("To see which layers hold the memory, and whether it grows, run {}.", kRecordCommand);
   }
 
  private:

@@ -33,7 +33,8 @@ Selection select(const Run& run, const Filters& filters) {
   Selection::Limits limits{.kernel = filters.kernel};
   if (filters.step) limits.steps = select_steps(run.steps, *filters.step);
   if (filters.allocator) {
-    limits.allocator = run.accounts.find(*filters.allocator, *run.names);
+    limits.allocator =
+        run.accounts.find(allocator_meant(*filters.allocator, run.accounts.list_names(*run.names)), *run.names);
     if (!limits.allocator) {
       throw Error("{}.", describe_missing_allocator(filters.allocator, run.accounts.list_names(*run.names)));
     }

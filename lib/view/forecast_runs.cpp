@@ -40,8 +40,8 @@ AllocatorId usable_allocator(const ReplayedLog& log, const std::string& name) {
                 describe_missing_allocator(name, run.accounts.list_names(log.names())));
   }
   if (run.accounts[*allocator].is_lower_bound || !run.accounts[*allocator].has_buffers) {
-    throw Error("{} misses much of the memory on {}. Capture the run with `memlog record`.",
-                log.name, short_allocator_name(name));
+    throw Error("{} misses much of the memory on {}. Capture the run with `memlog record`.", log.name,
+                short_allocator_name(name));
   }
   if (has_warning(run.warnings, Anomaly::kMultipleProcesses)) {
     throw Error("{} blends several processes. Pick one with --lines, or capture the run with `memlog record`.",

@@ -28,7 +28,8 @@ std::string describe_empty_recording(const Recording& recording, const Recording
            ". Either no TensorFlow op ran, or the program redirects stderr, or it sets TF_CPP_MIN_LOG_LEVEL or "
            "TF_CPP_VMODULE itself.";
   }
-  return text + ". No process of the job imported TensorFlow. If one did on another host, put `record` inside the launcher.";
+  return text +
+         ". No process of the job imported TensorFlow. If one did on another host, put `record` inside the launcher.";
 }
 
 std::string describe_counts(const Recording& recording, const RecordingOptions& options) {

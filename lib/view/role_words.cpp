@@ -71,8 +71,7 @@ std::optional<std::string> explain_other(const Composition& composition, const R
   if (share_of(composition.bytes[Role::kOther], composition.bytes.total()) < kShareWorthSaving) return std::nullopt;
   if (!run.inside.has_agent)
     return "Other is what the log's names do not explain. A recording by `memlog record` knows more.";
-  if (run.input.memory_records == 0)
-    return "Other is what functions make, which cannot be told apart with --no-records.";
+  if (run.input.memory_records == 0) return "Other is what no kernel was seen to make. `record --records` knows more.";
   return "Other is constants, and what the job makes as it sets up.";
 }
 

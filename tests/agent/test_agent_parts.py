@@ -19,14 +19,14 @@ sys.path.insert(0, str(ROOT / "lib/capture/agent"))
 
 from memlog_agent import channel, holders, marks  # noqa: E402
 from memlog_agent.bytecode import find_loops  # noqa: E402
-from memlog_agent.frames import variables_of  # noqa: E402
-from memlog_agent.graphs import Graphs  # noqa: E402
-from memlog_agent.layers import Layer, Layers  # noqa: E402
+from memlog_agent.logging_switch import device_for  # noqa: E402
 from memlog_agent.loops import TRAIN, USER_LOOP, Loop  # noqa: E402
 from memlog_agent.patching import Switch, wrap  # noqa: E402
 from memlog_agent.scans import is_scan_due  # noqa: E402
 from memlog_agent.sites import Sites  # noqa: E402
-from memlog_agent.stack import Where  # noqa: E402
+from memlog_agent.stack import Layer, Where  # noqa: E402
+from memlog_agent.tensorflow.graphs import Graphs  # noqa: E402
+from memlog_agent.tensorflow.layers import Layers  # noqa: E402
 from memlog_agent.user_code import Author, UserCode  # noqa: E402
 
 
@@ -47,10 +47,10 @@ def test_a_long_string_is_cut_between_characters():
     assert channel.quoted("a" + "é" * 400) == '"a' + r"\303\251" * 149 + '"'
 
 
-def test_a_long_message_comes_in_parts_that_a_pipe_keeps_whole():
+def test_a_long_message_comes_in_parts():
     members = [f"node {{ site: {number} }}" for number in range(2000)]
     parts = channel.in_parts('graph { function: "f" }', members)
-    assert max(len(channel.Channel().line(part)) for part in parts) <= channel.ATOMIC_WRITE
+    assert len(parts) > 1 and max(map(len, parts)) <= channel.LONGEST_MESSAGE
     assert re.findall(r"node \{.*?\}", " ".join(parts)) == members
     assert all(part.startswith('graph { function: "f" node') for part in parts)
 
@@ -114,28 +114,25 @@ def test_what_the_jobs_signal_handler_raises_inside_a_hook_reaches_the_job():
     assert facts == []
 
 
-def test_reading_a_frames_variables_keeps_none_alive():
-    def job():
-        tensor = Tensor()
-        alive = weakref.ref(tensor)
-        found = "tensor" in variables_of(sys._getframe())
-        del tensor
-        return found, alive()
+def test_an_error_that_the_agent_runs_into_is_never_the_jobs():
+    class Refusal(Exception):
+        pass
 
-    assert job() == (True, None)
+    def refuse(caller, given):
+        raise Refusal
+
+    function, facts = hooked(abs, before=refuse)
+    assert function(-1) == 1 and len(facts) == 1
 
 
-def test_a_frame_that_uses_its_own_locals_is_left_alone():
-    def job(rate):
-        settings = locals()
-        variables_of(sys._getframe())
-        return settings
-
-    def harmless(arguments):
-        return vars(arguments), variables_of(sys._getframe()).keys()
-
-    assert job(1) == {"rate": 1}
-    assert harmless(Tensor()) == ({}, {"arguments"})
+@pytest.mark.parametrize("variables, device", [
+    ({}, "gpu"), ({"CUDA_VISIBLE_DEVICES": "1,0"}, "gpu"), ({"CUDA_VISIBLE_DEVICES": "GPU-8f6"}, "gpu"),
+    ({"CUDA_VISIBLE_DEVICES": ""}, "cpu"), ({"CUDA_VISIBLE_DEVICES": "-1,0"}, "cpu"),
+    ({"TF_GPU_ALLOCATOR": "cuda_malloc_async"}, "untraced_gpu")])
+def test_a_gpu_takes_a_device_file_and_must_not_be_hidden(tmp_path, variables, device):
+    assert device_for(variables, str(tmp_path)) == "cpu"
+    (tmp_path / "nvidiactl").touch()
+    assert device_for(variables, str(tmp_path)) == device
 
 
 @pytest.mark.parametrize("kind", [marks.MarksOnFrames, marks.MarksByAddress])
@@ -156,7 +153,7 @@ def test_files_are_the_users_unless_a_library_has_them():
     files = {__file__: Author.USER, os.__file__: Author.LIBRARY, np.__file__: Author.LIBRARY,
              channel.__file__: Author.LIBRARY, "/opt/site-packages/a.py": Author.LIBRARY,
              "<frozen runpy>": Author.LIBRARY, "<stdin>": Author.USER,
-             "/tmp/__autograph_generated_file1.py": Author.AUTOGRAPH}
+             "/tmp/__autograph_generated_file1.py": Author.LIBRARY}
     assert {file: code.author_of(file) for file in files} == files
     assert code.source("models/net.py", 7) == "models/net.py:7"
 

@@ -28,20 +28,18 @@ class Command(NamedTuple):
     stderr: int = subprocess.DEVNULL
 
 
-def open_terminal() -> int:
-    """One whose screen no one looks at."""
-    screen, terminal = pty.openpty()
-
+def unwatched(screen: int, stream: int) -> int:
+    """Returns the stream, and throws away what comes out at its other end."""
     def discard() -> None:
         while os.read(screen, 4096):
             pass
 
     threading.Thread(target=discard, daemon=True).start()
-    return terminal
+    return stream
 
 
 def start(command: Command) -> "subprocess.Popen[bytes]":
-    # Each copy has the allocator that `record --cpu-bfc` chooses, so that only the logging differs.
+    # Each copy has the allocator that `record` chooses, so that only the logging differs.
     return subprocess.Popen(command.words, env={**os.environ, "TF_CPU_ALLOCATOR_USE_BFC": "true"}, bufsize=0,
                             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=command.stderr)
 
@@ -75,20 +73,21 @@ def extra_cost(ours: List[float], least: List[float]) -> str:
 
 def main() -> None:
     memlog, python = sys.argv[1:]
-    terminal = open_terminal()
-    print("| job | no logging, ms | logging to /dev/null, ms | `record` | with `--no-agent` | on a terminal |")
-    print("|---|---:|---:|---:|---:|---:|")
+    terminal, pipe = unwatched(*pty.openpty()), unwatched(*os.pipe())
+    print("| job | no logging, ms | logging to /dev/null, ms | into a pipe | on a terminal | `--no-records` | `--no-agent` |")
+    print("|---|---:|---:|---:|---:|---:|---:|")
     for name, arguments in JOBS.items():
         job = [python, str(SCRIPT), str((1 + TURNS) * STEPS_IN_A_TURN), *arguments]
         with tempfile.TemporaryDirectory() as folder:
             times = milliseconds_by_turn({
                 "plain": Command(job),
-                "whole": Command([memlog, "record", "-o", f"{folder}/1.pb", "--", *job]),
+                "whole": Command([memlog, "record", "-o", f"{folder}/1.pb", "--", *job], pipe),
                 "least": Command([*LOGGING, *job]),
                 "no agent": Command([memlog, "record", "-o", f"{folder}/2.pb", "--no-agent", "--", *job]),
-                "terminal": Command([memlog, "record", "-o", f"{folder}/3.pb", "--", *job], terminal)})
+                "terminal": Command([memlog, "record", "-o", f"{folder}/3.pb", "--", *job], terminal),
+                "no records": Command([memlog, "record", "-o", f"{folder}/4.pb", "--no-records", "--", *job])})
         cells = [f"{statistics.median(times[kind]):.0f}" for kind in ("plain", "least")]
-        cells += [extra_cost(times[kind], times["least"]) for kind in ("whole", "no agent", "terminal")]
+        cells += [extra_cost(times[kind], times["least"]) for kind in ("whole", "terminal", "no records", "no agent")]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include "capture/agent_reach.h"
 #include "capture/line_filter.h"
 #include "capture/process_router.h"
+#include "capture/secrets.h"
 #include "capture/stragglers.h"
 #include "support/log_builder.h"
 #include "tf/refusals.h"
@@ -35,7 +37,9 @@ TEST(LineFilter, AProgressBarStaysWhenAFactFollowsItOnItsLine) {
 
 TEST(LineFilter, EveryLineOfTheTraceIsHidden) {
   EXPECT_EQ(shown_of({logged('I', "bfc_allocator.h:9] Inserting new region"),
-                      logged('I', "bfc_allocator.cc:9] Deallocate region")}),
+                      logged('I', "bfc_allocator.cc:9] Deallocate region"),
+                      logged('I', "executor.cc:9] Process node: 1 step 2 {{node a}} = B[]()"),
+                      logged('W', "propagator_debug_utils.cc:9]     Active Node: 1")}),
             "");
 }
 
@@ -61,31 +65,77 @@ class ProcessLog final : public RecordSink {
 };
 
 TEST(ProcessRouter, NumbersProcessesAsTheyShowMemory) {
-  LogBuilder log;
-  log.in_thread(10).fact("agent_start { }").in_thread(20).fact("agent_start { }").in_thread(30).fact("agent_start { }");
-  log.in_thread(31).free(1).in_thread(21).free(1).in_thread(99).free(2).in_thread(30).free(2);
-  const auto process_of = [](pid_t thread) -> std::optional<pid_t> {
-    if (thread == 99) return std::nullopt;
-    return thread / 10;
-  };
-  const ReadOptions options;
   ProcessLog sink;
-  ProcessRouter router(options, sink, process_of, [](const AgentFact&) {});
-  router.add_lines(log.text());
+  ProcessRouter router(std::nullopt, sink, [](const AgentFact&) {});
+  for (const ChannelId channel : {1U, 2U, 3U}) {
+    router.open(channel);
+    router.add_lines(channel, LogBuilder().fact("agent_start { }").text());
+  }
+  // A thread's id says nothing of its process.
+  for (const ChannelId channel : {3U, 2U, 2U, 3U}) router.add_lines(channel, LogBuilder().in_thread(7).free(1).text());
   router.finish();
   EXPECT_EQ(sink.seen, "(fact of 1)1(fact of 2)221");
   EXPECT_EQ(router.process_count(), 2);
 }
 
-TEST(Stragglers, OnlyAWorkerIsWaitedForWithoutEnd) {
+TEST(ProcessRouter, AnErrorThatIsAlsoRelayedMakesNoProcessOfItsOwn) {
+  ProcessLog sink;
+  ProcessRouter router(std::nullopt, sink, [](const AgentFact&) {});
+  for (const ChannelId channel : {kRelayedLines, 1U}) {
+    router.open(channel);
+    router.add_lines(channel, "MemoryError: Unable to allocate 1.00 PiB for an array with shape (7,) and data type int8\n");
+  }
+  router.finish();
+  EXPECT_EQ(router.process_count(), 1);
+}
+
+TEST(Stragglers, OnlyAWorkerWithTheJobsOutputIsWaitedForWithoutEnd) {
   using namespace std::chrono_literals;
   for (const auto& [stage, patience] :
        {std::pair(ProcessStage::kUnknown, 3s), std::pair(ProcessStage::kRunsPython, 10s),
-        std::pair(ProcessStage::kImportsTensorFlow, 30s)}) {
-    EXPECT_TRUE(is_worth_waiting_for(stage, patience - 1s));
-    EXPECT_FALSE(is_worth_waiting_for(stage, patience));
+        std::pair(ProcessStage::kImportsTensorFlow, 30s), std::pair(ProcessStage::kShowsMemory, 30s)}) {
+    EXPECT_TRUE(is_worth_waiting_for({stage, Attachment::kSharesSession}, {99h, patience - 1s}));
+    EXPECT_FALSE(is_worth_waiting_for({stage, Attachment::kSharesSession}, {99h, patience}));
+    EXPECT_FALSE(is_worth_waiting_for({stage, Attachment::kDaemon}, {3s, 0s}));
   }
-  EXPECT_TRUE(is_worth_waiting_for(ProcessStage::kShowsMemory, 99h));
+  EXPECT_TRUE(is_worth_waiting_for({ProcessStage::kShowsMemory, Attachment::kSharesOutput}, {99h, 99h}));
+  EXPECT_TRUE(is_worth_waiting_for({ProcessStage::kShowsMemory, Attachment::kDaemon}, {1s, 1s}));
+}
+
+TEST(AgentReach, TakesAPythonAndNothingThatKeepsTheAgentOut) {
+  for (const char* launch :
+       {"python -u train.py", "pytest -x -s", "uv run train.py -E", "python -m pip -I", "$PYTHON -W ignore a.py",
+        "export PYTHONPATH=src:$PYTHONPATH\npython3.10 a.py", "mpirun -n 2 python a.py", "#!/usr/bin/env python3"})
+    EXPECT_TRUE(agent_reaches(launch)) << launch;
+  for (const char* launch : {"./server", "make train", "python -I a.py", "python3 -u -sE a.py", "python -X dev -S a.py",
+                             "python3.7 a.py", "env -i python a.py", "PYTHONPATH=. python a.py",
+                             "unset PYTHONPATH\npytest", "srun python a.py", "mpirun -H a,b python a.py"})
+    EXPECT_FALSE(agent_reaches(launch)) << launch;
+}
+
+TEST(AgentReach, DoesNotGoByAScriptsOwnArguments) {
+  EXPECT_TRUE(agent_reaches(describe_launch({"/none/python", "a.py", "--launcher", "srun", "PYTHONPATH=x"})));
+  EXPECT_TRUE(agent_reaches(describe_launch({"/none/uv", "run", "a.py"})));
+}
+
+using Words = std::vector<std::string>;
+
+TEST(Secrets, AreHiddenByTheirNames) {
+  EXPECT_EQ(without_secrets({"a", "--token", "x", "-password", "-x", "--apiKey=x y", "AWS_SECRET_ACCESS_KEY=x",
+                             "+wandb.api_key=x", "--auth", "--lr", "1"}),
+            (Words{"a", "--token", "***", "-password", "***", "--apiKey=***", "AWS_SECRET_ACCESS_KEY=***",
+                   "+wandb.api_key=***", "--auth", "--lr", "1"}));
+  const Words harmless{"--tokenizer", "bert", "--max_tokens=9", "--keypoints", "17", "--path", "a", "ssh://git@h/r"};
+  EXPECT_EQ(without_secrets(harmless), harmless);
+}
+
+TEST(Secrets, AreHiddenInsideAWord) {
+  EXPECT_EQ(without_secrets({"cd a; HF_TOKEN='x y' python a.py --db-password \"x y\" --lr 1", "--db=pg://me:x@x@h/d",
+                             "https://x@h/r?a=1&token=x&b=2", R"({"api_key": "x", "lr": 1})", "Authorization: Bearer x",
+                             "--env=API_KEY=x"}),
+            (Words{"cd a; HF_TOKEN=*** python a.py --db-password *** --lr 1", "--db=pg://me:***@h/d",
+                   "https://***@h/r?a=1&token=***&b=2", R"({"api_key": *** "lr": 1})", "Authorization: *** ***",
+                   "--env=API_KEY=***"}));
 }
 
 // One letter for each thing in the log: a Dump, a Reassurance, an allocation, or a hundred (A).

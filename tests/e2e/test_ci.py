@@ -266,3 +266,18 @@ def test_through_real_jq(tmp_path):
     step_id = json.loads(shell(f"memlog steps {LEAK} --json | jq '.steps[49].step_id'", tmp_path))
     assert step_id == "-1983515971995642567"
     assert shell(f"memlog check {CLEAN} {CLEAN} --no-leaks --json | jq -e .passed", tmp_path) == "true\n"
+
+
+def test_a_budget_that_names_the_cpus_own_allocator_holds_for_its_pool(tmp_path):
+    run = DATA / "manual/fixed.pb.zst"
+    peak = answer("peak", run, "--allocator", "cpu")["peaks"][0]
+    for name in "cpu", "mklcpu":
+        assert answer("check", run, "--max-peak", f"{name}={peak['peak_bytes']}")["passed"]
+        memlog("check", run, "--allocator", name, "--max-peak", peak["peak_bytes"] - 1, status=1)
+
+    # That allocator has no padding, so its baseline is compared with what the job asked for.
+    requested = sum(buffer["requested_bytes"] for buffer in peak["buffers"])
+    assert requested < peak["peak_bytes"]
+    for size, status in (requested, 0), (requested - 1, 1):
+        memlog("check", "--save-baseline", tmp_path / "old.json", stdin=allocation("a", 1, size) + free(1))
+        memlog("check", run, "--baseline", tmp_path / "old.json", "--max-increase", "0%", status=status)

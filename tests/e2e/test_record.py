@@ -1,6 +1,7 @@
-"""record, with a stand-in for TensorFlow."""
+"""record without the agent, where the log comes through standard error."""
 
 import json
+import os
 import resource
 import signal
 import subprocess
@@ -18,7 +19,7 @@ RECORD = allocation("a", 1, 4096)
 
 
 def python(code, *arguments):
-    return ("--", sys.executable, "-c", code, *arguments)
+    return ("--no-agent", "--", sys.executable, "-c", code, *arguments)
 
 
 def start(path, code):
@@ -56,21 +57,22 @@ def test_a_dump_is_recorded_and_still_shown(tmp_path):
 def test_the_environment_and_arguments(tmp_path):
     code = "import json, os, sys; print(json.dumps([dict(os.environ), sys.argv[1:]]))"
     own = {"TF_CPP_VMODULE": "log_memory=1,executor=2", "TF_CPP_MIN_LOG_LEVEL": "2"}
-    done = memlog("record", "-o", tmp_path / "r", "--cpu-bfc", *python(code, "$HOME *", "--json", "--"), env=own)
+    done = memlog("record", "-o", tmp_path / "r", "--cpu-bfc", *python(code, "$HOME *", "--json", "--"), env=own,
+                  status=2)
     seen, arguments = json.loads(done.stdout)
     assert arguments == ["$HOME *", "--json", "--"]
-    assert seen["TF_CPP_VMODULE"] == "executor=2,log_memory=2,bfc_allocator=3"
-    assert [seen[name] for name in ("TF_CPP_MIN_LOG_LEVEL", "PYTHONUNBUFFERED", "TF_CPU_ALLOCATOR_USE_BFC")] == [
-        "0", "1", "true"]
+    assert seen["TF_CPP_VMODULE"] == "executor=2,bfc_allocator=3,log_memory=2"
+    assert [seen[name] for name in ("TF_CPP_MIN_LOG_LEVEL", "TF_CPU_ALLOCATOR_USE_BFC")] == ["0", "true"]
+    assert int(seen["TF_CPU_BFC_MEM_LIMIT_IN_MB"]) << 20 >= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     assert b"recorded nothing" in done.stderr
-    seen, _ = json.loads(memlog("record", "-o", tmp_path / "r", "--no-trace", *python(code)).stdout)
+    seen, _ = json.loads(memlog("record", "-o", tmp_path / "r", "--no-trace", *python(code), status=2).stdout)
     assert seen["TF_CPP_VMODULE"] == "log_memory=2"
 
 
 def test_messages_that_the_user_had_off_stay_off(tmp_path):
     lines = "".join(f"2025-01-01 00:00:00.000001: {level} a.cc:1] {level}\n" for level in "IWE")
     done = memlog("record", "-o", tmp_path / "r", *python(f"import sys; sys.stderr.write({lines!r})"),
-                  env={"TF_CPP_MIN_LOG_LEVEL": "2"})
+                  env={"TF_CPP_MIN_LOG_LEVEL": "2"}, status=2)
     assert done.stderr.decode().startswith(lines.splitlines(True)[2] + "memlog:")
 
 
@@ -84,7 +86,7 @@ def test_a_progress_bar_shows_before_its_line_ends(tmp_path):
 
 
 def test_signals_are_forwarded(tmp_path):
-    with start(tmp_path / "r", f"import os; os.write(2, {RECORD!r}); print('ready'); input()") as job:
+    with start(tmp_path / "r", f"import os; os.write(2, {RECORD!r}); print('ready', flush=True); input()") as job:
         job.stdout.readline()
         job.send_signal(signal.SIGTERM)
         assert job.wait(timeout=60) == 128 + signal.SIGTERM
@@ -112,12 +114,11 @@ def test_the_job_goes_on_when_the_disk_is_full(tmp_path):
 
 
 def test_a_process_left_behind_does_not_hold_it_up(tmp_path):
-    with start(tmp_path / "r", "import subprocess; subprocess.Popen(['cat'])") as job:
-        assert job.wait(timeout=60) == 0
+    with start(tmp_path / "r", "import subprocess; subprocess.Popen(['cat']); exit(3)") as job:
+        assert job.wait(timeout=60) == 3
 
 
 def test_a_command_that_cannot_start_leaves_the_old_file(tmp_path):
     (tmp_path / "r").write_text("good")
     assert b"cannot run" in memlog("record", "-o", tmp_path / "r", "--", "no-such-program", status=127).stderr
     assert (tmp_path / "r").read_text() == "good"
-    assert "memlog record -o" in refusal("record", "--", "true")

@@ -11,14 +11,15 @@ import termios
 import time
 
 import pytest
-from program import DATA, ENVIRONMENT, MEMLOG, STAND_IN, allocation, answer, memlog, record_script, refusal, text_of
+from program import (DATA, ENVIRONMENT, MEMLOG, STAND_IN, allocation, answer, memlog, record_script, refusal, text_of,
+                     wait_until)
 
 RECORD = allocation("a", 1, 4096)
 COUNT_SIGNALS = """
 import signal, sys, time
 seen = []
 signal.signal(signal.SIGTERM, lambda *_: seen.append(1))
-print("ready")
+print("ready", flush=True)
 while not seen: time.sleep(0.01)
 time.sleep(0.5)
 print(len(seen))
@@ -28,13 +29,6 @@ print(len(seen))
 def start(*command, **options):
     return subprocess.Popen(list(map(str, command)), env={**ENVIRONMENT, **STAND_IN}, stdout=subprocess.PIPE,
                             start_new_session=True, **options)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
@@ -53,11 +47,12 @@ def test_an_interrupt_ends_a_shell_loop(tmp_path):
         assert shell.communicate(timeout=60)[0] == b""
 
 
-def test_the_jobs_standard_error_is_a_terminal_if_ours_is(tmp_path):
+def test_a_relayed_standard_error_is_a_terminal_if_ours_is(tmp_path):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 30, 111, 0, 0))
     code = f"import os; print(os.get_terminal_size(2).columns); os.write(2, {RECORD!r} * 5000 + b'bar\\n')"
-    with start(MEMLOG, "record", "-o", tmp_path / "r", "--", sys.executable, "-c", code, stderr=theirs) as job:
+    with start(MEMLOG, "record", "-o", tmp_path / "r", "--no-agent", "--", sys.executable, "-c", code,
+               stderr=theirs) as job:
         assert job.communicate(timeout=60)[0] == b"111\n"
     assert os.read(ours, 12) == b"bar\r\nmemlog:"
     assert answer("summary", tmp_path / "r")["records"] == 5000
@@ -74,7 +69,7 @@ def test_a_worker_that_outlives_its_launcher_is_recorded_to_its_end(tmp_path):
 
 def test_a_hangup_under_nohup_does_not_cut_the_worker_short(tmp_path):
     (tmp_path / "worker.py").write_text("import time, tensorflow as tf\nfor n in range(12):\n  tf.op()\n"
-                                        "  if n == 5: print('ready'); time.sleep(3)")
+                                        "  if n == 5: print('ready', flush=True); time.sleep(3)")
     with start(MEMLOG, "record", "-o", "r", "--", "sh", "-c", f"{sys.executable} worker.py &", cwd=tmp_path,
                preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as job:
         job.stdout.readline()
@@ -121,10 +116,11 @@ def test_a_signal_leaves_no_temporary_file(tmp_path, number):
 
 def test_the_abort_that_records_can_cause_points_to_the_way_around_it(tmp_path):
     line = b"2025-01-01 00:00:00.000001: F bfc_allocator.cc:7] Check failed: h != kInvalidChunkHandle \n"
-    command = ("--", sys.executable, "-c", f"import os; os.write(2, {RECORD + line!r}); os._exit(134)")
-    told = memlog("record", "-o", tmp_path / "r", *command, status=134).stderr
+    (tmp_path / "log").write_bytes(RECORD + line)
+    told = memlog("record", "--", "sh", "-c", "cat log >&2; exit 134", cwd=tmp_path, status=134).stderr
     assert told.startswith(line) and b"--no-records" in told
-    assert b"--no-records" not in memlog("record", "-o", tmp_path / "r", "--no-records", *command, status=134).stderr
+    told = memlog("record", "--", "sh", "-c", "tail -n 1 log >&2; exit 134", cwd=tmp_path, status=134).stderr
+    assert b"--no-records" not in told
 
 
 def scratch_refusals(count):

@@ -67,6 +67,6 @@ def test_utf16(root, run):
 def test_recording_real_tensorflow(root, run):
     environment = Path(TENSORFLOW).resolve()
     shutil.copytree(ROOT / "tests/tensorflow/scripts", root / HOME / "scripts")
-    run(f"memlog record -o real.pb --cpu-bfc -- {environment}/bin/python scripts/train.py", borrowed=environment)
+    run(f"memlog record -o real.pb -- {environment}/bin/python scripts/train.py", borrowed=environment)
     assert "train.py:" in run("memlog summary real.pb")
     assert growing(json.loads(run("memlog leaks --json real.pb")))

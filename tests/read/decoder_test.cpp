@@ -138,6 +138,32 @@ TEST(UsualLines, TakeNoTraceLineWithoutAnAllocator) {
   EXPECT_EQ(scanned("bfc_allocator.cc:1] DeallocateRaw GPU\r_0_bfc 256\n", true), "");
 }
 
+TEST(UsualLines, TakeANewerRequestForChatter) {
+  UsualLines lines;
+  Record record;
+  Arena arena;
+  EXPECT_EQ(lines.read("bfc_allocator.cc:1] AllocateRaw GPU_0_bfc 256 alignment=64", record, arena).kind,
+            UsualLines::Kind::kTraceChatter);
+}
+
+TEST(AbslLines, TheDatedPrefixHasATime) {
+  LoggedClock clock;
+  const int64_t first = clock.time_in("I0228 23:59:59.000001 7 ");
+  EXPECT_EQ(clock.time_in("I0228 23:59:59.000003 7 ") - first, 2);
+  EXPECT_EQ(clock.time_in("I0229 00:00:01.000001 7 ") - first, 2 * kMicrosPerSecond);
+}
+
+TEST(AbslLines, AStepThatTheLoggerCutIsNoDamage) {
+  const ReadOptions options;
+  const auto records_in = [&](size_t length) {
+    TextBatch batch;
+    LineScanner(options, batch).scan("__LOG_MEMORY__ MemoryLogStep { step_id: 7 handle: \"" + std::string(length, 'a') + "\n");
+    return batch.records.size() == 1 && batch.records[0].step_id == 7 && batch.asides.empty();
+  };
+  EXPECT_TRUE(records_in(14'900));
+  EXPECT_FALSE(records_in(100));
+}
+
 TEST(UsualLines, ADamagedThreadIdCostsOnlyItsOwnLine) {
   const ReadOptions options;
   TextBatch batch;

@@ -31,6 +31,33 @@ void add_node(AgentJob& job, std::string_view function, std::string_view name, i
       fmt::format(R"(graph {{ function: "{}" node {{ name: "{}" site: {} {} }} }})", function, name, site, more));
 }
 
+void start_kernel(AgentJob& job, int thread, std::string_view name) {
+  job.log().in_thread(thread).line(fmt::format(
+      "2025-01-01 00:00:00.000001: I {:7} executor.cc:879] Process node: 1 step {} {{{{node {}}}}} = Op[]()", thread, kCall, name));
+}
+
+TEST(Attribution, WithoutRecordsTheExecutorsLastLineOnAThreadNamesItsBuffers) {
+  AgentJob job;
+  add_node(job, "__inference_f_1", "dense/MatMul", job.site("MatMul", "job.py:3", R"(layer: "dense")"));
+  job.begin("__inference_f_1", "job.py:9");
+  start_kernel(job, kPoolThread, "dense/MatMul");
+  start_kernel(job, kInputThread, "other");
+  job.log().in_thread(kPoolThread).bfc("AllocateRaw GPU_0_bfc  1024 0x100000");
+  EXPECT_EQ(labels_of(job), (Labels{"dense/MatMul|job.py:3|dense"}));
+}
+
+TEST(Attribution, WhatAKernelFreesItselfWasItsScratch) {
+  AgentJob job;
+  start_kernel(job, kPoolThread, "a");
+  job.log().bfc("AllocateRaw GPU_0_bfc  1024 0x100000").bfc("AllocateRaw GPU_0_bfc  2048 0x200000").bfc("DeallocateRaw GPU_0_bfc 2048");
+  start_kernel(job, kPoolThread, "b");
+  job.log().bfc("DeallocateRaw GPU_0_bfc 1024");
+  const mlog::Run run = job.replay();
+  ASSERT_EQ(run.lifetimes.buffers.size(), 2);
+  EXPECT_NE(run.lifetimes.buffers[0].reach, Reach::kOneKernel);
+  EXPECT_EQ(run.lifetimes.buffers[1].reach, Reach::kOneKernel);
+}
+
 TEST(Attribution, AnEagerOpNamesWhatItsThreadAllocatesUntilItEnds) {
   AgentJob job;
   job.begin("MatMul", "job.py:3", R"(layer: "dense")").allocate(kKiB);

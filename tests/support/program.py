@@ -7,7 +7,10 @@ import re
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "testdata"
@@ -18,6 +21,7 @@ TRUTH = json.loads((DATA / "truth.json").read_text())
 MARKER = ("--step-marker", r"^step (\d+)")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "MEMLOG_FORMAT")}
 ENVIRONMENT["PATH"] = f"{Path(MEMLOG).parent}:{os.environ['PATH']}"
+ENVIRONMENT["XDG_CACHE_HOME"] = str(BUILD / "cache")
 
 
 def log(name):
@@ -64,6 +68,21 @@ def shell(script, cwd, status=0):
     return done.stdout
 
 
+def in_own_mounts(script, cwd):
+    """Runs it with the stand-in for TensorFlow, where it may mount what it likes."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if subprocess.run([*unshare, "true"]).returncode != 0:
+        pytest.skip("this system allows no mount namespaces")
+    return subprocess.check_output([*unshare, "sh", "-ec", script], cwd=cwd, env={**ENVIRONMENT, **STAND_IN}, text=True)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def codes(result):
     """The warnings that are more than notes."""
     return [warning["code"] for warning in result["warnings"] if warning["severity"] != "note"]
@@ -99,5 +118,5 @@ STAND_IN = {"PYTHONPATH": str(ROOT / "tests/support/stand_in"), "PYTHONDONTWRITE
 def record_script(folder, text, *options, status=0, env=None):
     """Records `text` as train.py, on the stand-in for TensorFlow, into run.pb."""
     (folder / "train.py").write_text(textwrap.dedent(text))
-    return memlog("record", "-o", "run.pb", *options, "--", sys.executable, "train.py", cwd=folder, status=status,
+    return memlog("record", *options, "--", sys.executable, "train.py", cwd=folder, status=status,
                   env={**STAND_IN, **(env or {})})

@@ -1,7 +1,6 @@
-"""Records untouched scripts. MEMLOG_PYTHON must have TensorFlow, and MEMLOG_OLDER_PYTHON may have one with Keras 2."""
+"""What the agent finds in untouched scripts."""
 
 import functools
-import os
 import subprocess
 from pathlib import Path
 
@@ -9,13 +8,6 @@ import pytest
 from program import ENVIRONMENT, answer, codes, growing, memlog
 
 SCRIPTS = Path(__file__).with_name("scripts")
-PYTHONS = {name: os.environ[variable] for name, variable in [("new", "MEMLOG_PYTHON"), ("old", "MEMLOG_OLDER_PYTHON")]
-           if os.environ.get(variable)}
-
-
-@pytest.fixture(params=PYTHONS)
-def python(request):
-    return PYTHONS[request.param]
 
 
 @pytest.fixture
@@ -28,7 +20,7 @@ def line_of(script, word):
     return f"{script}:{next(number for number, line in enumerate(lines, 1) if line.endswith('# ' + word))}"
 
 
-def record(path, python, script, *arguments, options=("--cpu-bfc",), **more):
+def record(path, python, script, *arguments, options=(), **more):
     return memlog("record", "-o", path, *options, "--", python, SCRIPTS / script, *arguments, **more)
 
 
@@ -43,8 +35,8 @@ def share_with_a_line(path):
         row["allocated_bytes"] for row in kernels)
 
 
-@pytest.mark.parametrize("mode, options", [("eager", ["--cpu-bfc"]), ("eager", []), ("function", ["--cpu-bfc"]),
-                                           ("xla", ["--cpu-bfc"]), ("eager", ["--cpu-bfc", "--no-records"])])
+@pytest.mark.parametrize("mode, options", [("eager", []), ("function", []), ("xla", []), ("eager", ["--no-records"]),
+                                           ("function", ["--no-records"])])
 def test_a_loop_of_the_users(path, python, mode, options):
     done = record(path, python, "own_loop.py", mode, "leak", options=options)
     assert done.stdout == unrecorded(python, "own_loop.py", mode).stdout, "the trained weights differ"
@@ -58,7 +50,7 @@ def test_a_loop_of_the_users(path, python, mode, options):
     assert share_with_a_line(path) >= 0.95
 
 
-@pytest.mark.parametrize("mode", ["graph", "eager", "xla"])
+@pytest.mark.parametrize("mode", ["graph", "eager", pytest.param("xla", marks=pytest.mark.core)])
 def test_keras(path, python, mode):
     done = record(path, python, "keras_fit.py", mode, "leak")
     assert done.stdout == unrecorded(python, "keras_fit.py", mode).stdout, "the trained weights differ"
@@ -72,6 +64,7 @@ def test_keras(path, python, mode):
         assert {row["layer"] for row in gradients} == {"wide", "conv2d"}
 
 
+@pytest.mark.core
 def test_tracebacks_are_as_in_an_unrecorded_run(path, python):
     printed = record(path, python, "troubles.py", "errors").stdout
     assert printed.count(b"Traceback") >= 5 and printed == unrecorded(python, "troubles.py", "errors").stdout
@@ -92,6 +85,7 @@ def test_a_cause_is_named(path, python, job, cause, function, word):
     assert (found["kind"], found["function"], found["source"]) == (cause, function, line_of("troubles.py", word))
 
 
+@pytest.mark.core
 def test_the_holder_is_known_after_a_failure(path, python):
     record(path, python, "troubles.py", "out_of_memory", status=1, env={"TF_CPU_BFC_MEM_LIMIT_IN_MB": "48"})
     assert answer("oom", path)["failures"][0]["holders"][0]["source"] == line_of("troubles.py", "EXHAUSTS")

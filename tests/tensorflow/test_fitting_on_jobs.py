@@ -23,7 +23,7 @@ def recording(tmp_path_factory):
     @functools.lru_cache
     def record(*arguments, limit=None, status=0):
         path = tmp_path_factory.mktemp("run") / "run.pb"
-        done = memlog("record", "-o", path, "--cpu-bfc", "--", PYTHON, SCRIPT, *arguments, status=status,
+        done = memlog("record", "-o", path, "--", PYTHON, SCRIPT, *arguments, status=status,
                       env={"TF_CPU_BFC_MEM_LIMIT_IN_MB": str(limit)} if limit else {})
         return path, done.stdout
     return record
@@ -106,14 +106,14 @@ def test_a_leak_ends_the_job_when_it_was_said_to(recording, kind, mode):
 
 
 def test_the_users_own_xla_flags_go_on_working(tmp_path):
-    memlog("record", "-o", tmp_path / "run.pb", "--cpu-bfc", "--", PYTHON, SCRIPT, "dense", "xla", 8, 3,
+    memlog("record", "-o", tmp_path / "run.pb", "--", PYTHON, SCRIPT, "dense", "xla", 8, 3,
            env={"XLA_FLAGS": f"--xla_dump_to={tmp_path}/dump"})
     assert list(tmp_path.glob("dump/*after_optimizations.txt"))
     assert any(buffer["parts"] for buffer in peak_of(tmp_path / "run.pb")["buffers"])
 
 
 def test_so_do_those_that_the_script_sets(tmp_path):
-    done = memlog("record", "-o", tmp_path / "run.pb", "--cpu-bfc", "--", PYTHON, SCRIPT.with_name("softmax.py"))
+    done = memlog("record", "-o", tmp_path / "run.pb", "--", PYTHON, SCRIPT.with_name("softmax.py"))
     assert done.stdout == b"--xla_cpu_enable_fast_min_max=false\n" and b"HloModule dump" not in done.stderr
     [block] = [buffer for buffer in peak_of(tmp_path / "run.pb")["buffers"] if buffer["parts"]]
     assert ("MatMul", "softmax.py:11", [512, 1024]) in [

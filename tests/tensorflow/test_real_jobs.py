@@ -16,7 +16,7 @@ PROGRAMS = Path(__file__).with_name("programs.py")
                                   "xla-leak", "mixed-leak"])
 def test_step_peaks_match_the_allocators_counters(tmp_path, name):
     path = tmp_path / "run.pb.zst"
-    done = memlog("record", "-o", path, "--cpu-bfc", *MARKER, "--", PYTHON, PROGRAMS, name, 30)
+    done = memlog("record", "-o", path, *MARKER, "--", PYTHON, PROGRAMS, name, 30)
     assert b"__LOG_MEMORY__" not in done.stderr and b"bfc_allocator.cc" not in done.stderr
     truth = [int(peak) for peak in re.findall(rb"TRUTH \d+ \d+ (\d+)", done.stderr)]
     peaks = [row["peak_bytes"] for row in answer("steps", path)["steps"]]
@@ -30,7 +30,7 @@ def test_step_peaks_match_the_allocators_counters(tmp_path, name):
 
 
 def test_a_real_failure_is_explained(tmp_path):
-    memlog("record", "-o", tmp_path / "run.pb", "--cpu-bfc", "--", PYTHON, PROGRAMS, "oom-fragmented", status=1,
+    memlog("record", "-o", tmp_path / "run.pb", "--", PYTHON, PROGRAMS, "oom-fragmented", status=1,
            env={"TF_CPU_BFC_MEM_LIMIT_IN_MB": "32"})
     failure = answer("oom", tmp_path / "run.pb")["failures"][0]
     assert (failure["verdict"], failure["holders"][0]["kernel"]) == ("fragmented", "activation")
@@ -38,7 +38,7 @@ def test_a_real_failure_is_explained(tmp_path):
 
 def test_the_benchmarks_job_is_recorded_whole(tmp_path):
     job = Path(__file__).parents[1] / "bench/convnet.py"
-    done = memlog("record", "-o", tmp_path / "run.pb", "--cpu-bfc", "--", PYTHON, job, 20, 2)
+    done = memlog("record", "-o", tmp_path / "run.pb", "--", PYTHON, job, 20, 2)
     assert len(done.stdout.split()) == 5
     summary = answer("summary", tmp_path / "run.pb")
     assert (summary["step_count"], summary["leaked_bytes"]) == (20, 0)

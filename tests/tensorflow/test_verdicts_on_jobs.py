@@ -16,7 +16,7 @@ LENGTHS = [12, 20, 36, 60, 100]
 
 def record(folder, job, steps, *leak, options=()):
     path = folder / f"{job}-{steps}{''.join(leak)}.pb.zst"
-    memlog("record", "-o", path, "--cpu-bfc", *options, "--", PYTHON, SCRIPT, job, steps, *leak)
+    memlog("record", "-o", path, *options, "--", PYTHON, SCRIPT, job, steps, *leak)
     return path
 
 

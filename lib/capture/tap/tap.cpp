@@ -1,8 +1,9 @@
 // The tap: a small shared library that the agent loads into the job, just before TensorFlow.
 //
-// TensorFlow's logger, and absl's, write to the C library's `stderr`. The tap puts a stream of its own in that variable,
-// which copies their messages to the recorder, and passes on to descriptor 2 only what an unrecorded job would print.
-// It uses no C++ library, and nothing newer than glibc 2.17, since it runs beside whichever ones the job has.
+// TensorFlow's logger, and absl's, write to the C library's `stderr`. The tap puts a stream of its own in that
+// variable, which copies their messages to the recorder, and passes on to descriptor 2 only what an unrecorded job
+// would print. It uses no C++ library, and nothing newer than glibc 2.17, since it runs beside whichever ones the job
+// has.
 #include <utility>
 
 #include "capture/tap/message_gate.h"

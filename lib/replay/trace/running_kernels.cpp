@@ -8,6 +8,7 @@ namespace mlog {
   // A kernel that works through a dataset may allocate without end. Its scratch memory is among its latest.
   constexpr size_t kMostRemembered = 64;
   if (event.kind == RecordKind::kKernelBegin) {
+    has_seen_any_ = true;
     Kernel& kernel = by_thread_[event.thread];
     kernel.name = event.kernel;
     kernel.step_id = event.step_id;
@@ -18,7 +19,10 @@ namespace mlog {
     return;
   }
   const auto running = by_thread_.find(event.thread);
-  if (running == by_thread_.end()) return;
+  if (running == by_thread_.end()) {
+    event.outside_kernels = true;
+    return;
+  }
   Kernel& kernel = running.value();
   if (event.kind == RecordKind::kOpBegin || event.kind == RecordKind::kOpEnd) {
     by_thread_.erase(running);  // The thread is Python's, and is back from the function.

@@ -14,7 +14,7 @@ namespace mlog {
 class RunningKernels {
  public:
   // Most logs have no such lines, and must not pay for them.
-  bool is_concerned(const Event& event) const { return event.kind == RecordKind::kKernelBegin || !by_thread_.empty(); }
+  bool is_concerned(const Event& event) const { return event.kind == RecordKind::kKernelBegin || has_seen_any_; }
   // Makes the event what a memory record would have made it.
   void apply(Event& event, const XlaJoin& programs);
 
@@ -26,6 +26,7 @@ class RunningKernels {
   };
 
   IntegerMap<uint32_t, Kernel> by_thread_;
+  bool has_seen_any_ = false;
 };
 
 }  // namespace mlog

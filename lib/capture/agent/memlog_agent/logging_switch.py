@@ -51,6 +51,7 @@ class LoggingSwitch:
         self._plans = plans
         self._overrides = overrides
         self._channel = channel
+        self.has_records = False
         self._modules = ""
         self._hidden_topics = 0
         self._has_no_gpu = False
@@ -66,6 +67,7 @@ class LoggingSwitch:
         for_all = _number(jobs.get("TF_CPP_MAX_VLOG_LEVEL"))
         self._hidden_topics = sum(TOPICS[name] for name, level in ours.items() if asked.get(name, for_all) < level)
         levels = {**asked, **{name: max(level, asked.get(name, 0)) for name, level in ours.items()}}
+        self.has_records = "log_memory" in levels
         self._modules = ",".join(f"{name}={level}" for name, level in levels.items())
         self._apply()
 

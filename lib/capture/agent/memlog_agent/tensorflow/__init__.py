@@ -31,7 +31,7 @@ def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
     user_code = UserCode()
     layers, tensors = Layers(user_code), EagerTensors(channel)
     core = Core(channel, user_code, TensorFlowFrames(layers), tensors)
-    ops, reporter = Ops(core, layers, tensors), Reporter(core, layers, logging)
+    ops, reporter = Ops(core, layers, tensors), Reporter(core, layers, tensors, logging)
     hooks.add(
         Hook("eager ops", EAGER, "TFE_Py_FastPathExecute", ops.begin, ops.end),
         Hook("function calls", EAGER, "TFE_Py_Execute", ops.begin_slow, ops.end),

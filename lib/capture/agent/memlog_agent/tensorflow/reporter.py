@@ -15,17 +15,19 @@ from ..system import System
 from ..user_code import Author
 from .graphs import Graphs
 from .layers import Layers, is_in_build_of_sequential, is_model
+from .tensors import EagerTensors
 from .variables import Variables
 
 
 class Reporter:
-    def __init__(self, core: Core, layers: Layers, logging: LoggingSwitch) -> None:
+    def __init__(self, core: Core, layers: Layers, tensors: EagerTensors, logging: LoggingSwitch) -> None:
         self._channel = core.channel
         self._user_code = core.user_code
         self._loops = core.loops
         self._stack = core.stack
         self._host = core.host
         self._layers = layers
+        self._tensors = tensors
         self._logging = logging
         self._graphs = Graphs(core.channel, core.user_code, core.sites)
         self._variables = Variables(core.channel, layers)
@@ -77,3 +79,6 @@ class Reporter:
             loop = self._loops.find(where.loop, phase, phase, where.user_line)
             self._stack.enter_loop(caller, where, loop)
         self._loops.begin_iteration(loop)
+        # Keras fetches its batches inside a function, where only a record shows their shape.
+        if loop.iterations == 1 and not self._logging.has_records:
+            self._tensors.report_batch_of_keras(variables_of(caller))

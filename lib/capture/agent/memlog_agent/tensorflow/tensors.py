@@ -14,6 +14,8 @@ from ..channel import Channel, message
 from ..patching import Switch, is_meant_for_job
 from ..system import System
 
+KERAS_BATCH_SIZE = 32
+
 # A prototype of our own, since ctypes shares the settings of a library's functions with the job.
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", System.libc))
@@ -26,6 +28,21 @@ def is_eager(value: object) -> bool:
 
 def ids_of(values: Iterable[Any]) -> list[int]:
     return [getattr(value, "_id", 0) for value in values if is_eager(value)]
+
+
+def _batch_size_in_call(given: dict[str, Any]) -> int:
+    """From the arguments of `fit`, `evaluate` or `predict`. 0 for data that does not say, such as a generator."""
+    source: Any = given.get("x")
+    if type(source).__module__.startswith("tensorflow.python.data"):
+        while source is not None and "_batch_size" not in vars(source):
+            source = None if "Unbatch" in type(source).__name__ else vars(source).get("_input_dataset")
+        size = source._batch_size if source is not None else None
+        return int(size._numpy()) if size is not None and is_eager(size) else 0
+    while type(source) in (dict, list, tuple):
+        source = next(iter(source.values() if type(source) is dict else source), None)
+    if type(source).__name__ not in ("ndarray", "EagerTensor", "DataFrame"):
+        return 0
+    return int(min(given.get("batch_size") or KERAS_BATCH_SIZE, len(source)))
 
 
 class EagerTensors:
@@ -60,9 +77,16 @@ class EagerTensors:
 
     def report_batch(self, values: Iterable[Any]) -> None:
         """The first dimension of the first tensor that has one."""
+        shapes = (value._shape_tuple() for value in values if is_eager(value))
+        self._report_size(lambda: next((shape[0] for shape in shapes if shape), 0))
+
+    def report_batch_of_keras(self, given: dict[str, Any]) -> None:
+        self._report_size(lambda: _batch_size_in_call(given))
+
+    def _report_size(self, find: Callable[[], int]) -> None:
         def report() -> None:
-            if shape := next(filter(None, (value._shape_tuple() for value in values if is_eager(value))), None):
-                self._channel.send(message("batch", size=shape[0]))
+            if size := find():
+                self._channel.send(message("batch", size=size))
 
         if not self._may_be_pending:
             self._batch_switch.run(report)

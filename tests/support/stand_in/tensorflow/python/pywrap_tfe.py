@@ -21,6 +21,18 @@ def TFE_Py_Execute(context, device, op, inputs, attributes, outputs):
     return EagerTensor(inputs[0])
 
 
+def TFE_NewContext():
+    pass
+
+
+def TFE_NewExecutor(is_asynchronous):
+    pass
+
+
+def TFE_ContextOptionsSetAsync(options, is_asynchronous):
+    pass
+
+
 def TFE_Py_TapeSetIsEmpty():
     return True
 

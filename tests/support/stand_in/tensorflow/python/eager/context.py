@@ -1,9 +1,10 @@
-class Context:
-    _initialized = True
+from types import SimpleNamespace
 
-    def devices(self):
-        return ["/device:GPU:0"]
+from tensorflow.python import pywrap_tfe
+
+_context = SimpleNamespace(_visible_device_list=[])
 
 
-def context_safe():
-    return Context()
+def start(*device_types):
+    _context._visible_device_list = [SimpleNamespace(device_type=each) for each in device_types]
+    pywrap_tfe.TFE_NewContext()

@@ -1,11 +1,12 @@
 import ctypes
 import itertools
-import os
 import threading
 
 import numpy  # noqa: F401
 
-getenv = ctypes.CDLL(None).getenv
+libc = ctypes.PyDLL(None)
+stderr = ctypes.c_void_p.in_dll(libc, "stderr")
+getenv = libc.getenv
 getenv.restype = ctypes.c_char_p
 LEVEL = int(getenv(b"TF_CPP_MIN_LOG_LEVEL") or 0)
 IDS = itertools.count(1)
@@ -14,7 +15,12 @@ IDS = itertools.count(1)
 def log(severity, file, text):
     if "IWEF".index(severity) >= LEVEL:
         thread = f" {threading.get_native_id():7}" if getenv(b"TF_CPP_LOG_THREAD_ID") else ""
-        os.write(2, f"2025-01-01 00:00:00.000001: {severity}{thread} {file}:1] {text}\n".encode())
+        libc.fputs(f"2025-01-01 00:00:00.000001: {severity}{thread} {file}:1] {text}\n".encode(), stderr)
+
+
+class Graph:
+    def _create_op_helper(self):
+        pass
 
 
 class EagerTensor:

@@ -1,0 +1,6 @@
+def TF_GraphToFunction_wrapper():
+    pass
+
+
+def TF_SessionRun_wrapper():
+    pass

@@ -1,0 +1,2 @@
+def convert_to_eager_tensor():
+    pass
