@@ -100,6 +100,20 @@ std::vector<ReplayedLog> LogFile::replay_processes(const BooksForProcess& books_
   return logs;
 }
 
+ReplayedLog LogFile::replay_process_with_most(const std::function<Bytes(const Run&)>& measure) {
+  if (options_.process || options_.run) return replay();
+  ProgressBar progress(show_progress_);
+  std::vector<Run> runs =
+      mlog::replay_processes(input_.open(std::bind_front(&ProgressBar::update, &progress)), input_.name(), options_,
+                             names_, [](int64_t) { return BookOptions{}; });
+  if (runs.size() == 1) return accept(std::move(runs.front()), Needs::kRecords);
+  std::vector<Bytes> amounts;
+  std::ranges::transform(runs, std::back_inserter(amounts), measure);
+  Run& run = *(runs.rbegin() + (std::max_element(amounts.rbegin(), amounts.rend()) - amounts.rbegin()));
+  run.warnings.insert(run.warnings.begin(), {Anomaly::kOtherProcesses, run.process_count});
+  return accept(std::move(run), Needs::kRecords);
+}
+
 ReplayedLog LogFile::accept(Run run, Needs needs) const {
   require(run.input, needs);
   refuse_damage_if_strict(run.warnings);

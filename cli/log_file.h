@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -35,6 +36,8 @@ class LogFile {
   ReplayedLog replay(BookOptions books = {}, Needs needs = Needs::kRecords);
   // Every process of a recording in one pass, unless the options pick one.
   std::vector<ReplayedLog> replay_processes(const BooksForProcess& books_for, Needs needs);
+  // Unless the options pick one. Among equals, it is the last.
+  ReplayedLog replay_process_with_most(const std::function<Bytes(const Run&)>& measure);
   // The same run as `first`, with other observers or another peak window.
   ReplayedLog replay_again(const ReplayedLog& first, BookOptions books);
 

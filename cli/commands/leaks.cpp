@@ -1,6 +1,7 @@
 #include "commands/commands.h"
 #include "log_file.h"
 #include "view/leaks_view.h"
+#include "view/questions.h"
 
 namespace mlog {
 namespace {
@@ -18,7 +19,9 @@ class LeaksCommand final : public QueryCommand {
   }
 
   int run() override {
-    const ReplayedLog log = LogFile(path_, log_).replay();
+    const ReplayedLog log = LogFile(path_, log_).replay_process_with_most([](const Run& run) {
+      return leaks_of(run, select(run, {})).leaked_bytes.value_or(0);
+    });
     format_.print(leaks_answer(log, select(log.run, filters_), rows_, buffers_));
     return kExitOk;
   }

@@ -23,7 +23,7 @@ class RemarksOnTerminal final : public RecordingListener {
     tell_user(describe_hook_failure(failure.hook, failure.error) + ". The job goes on as usual.");
   }
   void on_missing_trace() override { tell_user(describe_missing_trace(job_)); }
-  void on_missed_process(pid_t process) override { tell_user(describe_missed_process(process, job_)); }
+  void on_missed_process(pid_t process, Miss how) override { tell_user(describe_missed_process(process, how)); }
   void on_waiting_for(std::span<const pid_t> workers) override { tell_user(describe_wait(workers)); }
 
  private:

@@ -29,7 +29,7 @@ _memlog_after_separator() {
 
 _memlog_option_or_operand() {
   case $command:$word in
-    record:-*) _memlog_words "-o --output --stop-after --step-marker --cpu-bfc --no-trace --no-records --no-agent --no-xla-dump -h --help" ;;
+    record:-*) _memlog_words "-o --output --stop-after --step-marker --cpu-bfc --no-trace --records --no-records --no-agent --no-xla-dump -h --help" ;;
     summary:-*) _memlog_words "--step --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     leaks:-*) _memlog_words "--buffers --step --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     peak:-*) _memlog_words "--buffers --step --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;

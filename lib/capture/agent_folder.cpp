@@ -1,6 +1,7 @@
 #include "capture/agent_folder.h"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include <fstream>
 #include <sstream>
@@ -58,6 +59,13 @@ AgentFolder::AgentFolder() {
     }
   }
   write_agent_files(path_ = temporary_.emplace("agent", "add --no-agent").path());
+}
+
+std::optional<std::filesystem::path> AgentFolder::preload() const {
+  struct statvfs disk {};
+  const bool allows_programs = ::statvfs(path_.c_str(), &disk) == 0 && (disk.f_flag & ST_NOEXEC) == 0;
+  if (temporary_ || !allows_programs || contains(path_.native(), " ")) return std::nullopt;
+  return path_ / "memlog_agent/preload.bin";
 }
 
 }  // namespace mlog

@@ -15,6 +15,8 @@ class AgentFolder {
   AgentFolder();
 
   const std::filesystem::path& path() const { return path_; }
+  // For LD_PRELOAD. Nothing where it might not load, since the loader would then complain in every process.
+  std::optional<std::filesystem::path> preload() const;
 
  private:
   std::optional<TemporaryFolder> temporary_;

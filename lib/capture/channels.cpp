@@ -50,11 +50,9 @@ void Channels::accept_waiting() {
   for (int count = 0; count < SOMAXCONN; ++count) {
     FileDescriptor connection(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!connection.is_open()) break;
-    if (const ucred peer = peer_of(connection.get()); peer.uid != ::geteuid()) {
-      listener_.on_refused(peer.pid);
-    } else if (!answer(connection)) {
-      connections_.push_back(std::move(connection));
-    }
+    const ucred peer = peer_of(connection.get());
+    const bool is_stranger = peer.uid != ::geteuid() && !listener_.is_of_job(peer.pid);
+    if (!is_stranger && !answer(connection)) connections_.push_back(std::move(connection));
   }
   std::erase_if(connections_, [this](const FileDescriptor& connection) { return answer(connection); });
 }
@@ -65,19 +63,26 @@ bool Channels::answer(const FileDescriptor& connection) {
   // A process that only looks whether we are still here says nothing.
   if (size <= 0) return size == 0 || errno != EAGAIN;
   const FileDescriptor memory(parcel.descriptor());
-  if (parcel.letter() == kOffersRing) take_ring(peer_of(connection.get()).pid, memory);
-  if (parcel.letter() == kWantsStandardError) Parcel().send(connection.get(), kWantsStandardError, STDERR_FILENO);
+  const ucred peer = peer_of(connection.get());
+  if (peer.uid != ::geteuid() || parcel.letter() == kHasNoRing) {
+    listener_.on_lost_lines(peer.pid);
+  } else if (parcel.letter() == kOffersRing) {
+    take_ring(peer.pid, memory);
+  } else if (parcel.letter() == kWantsStandardError) {
+    Parcel().send(connection.get(), kWantsStandardError, STDERR_FILENO);
+  }
   return true;
 }
 
 void Channels::take_ring(pid_t process, const FileDescriptor& memory) {
   struct stat file {};
-  if (::fstat(memory.get(), &file) != 0 || file.st_size != sizeof(Ring)) return listener_.on_refused(process);
+  if (::fstat(memory.get(), &file) != 0 || file.st_size != sizeof(Ring)) return listener_.on_lost_lines(process);
   void* mapped = ::mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
-  if (mapped == MAP_FAILED) return listener_.on_refused(process);  // NOLINT(performance-no-int-to-ptr)
+  if (mapped == MAP_FAILED) return listener_.on_lost_lines(process);  // NOLINT(performance-no-int-to-ptr)
   if (const std::optional<ChannelId> earlier = channel_of(process)) close(*earlier);
   std::unique_ptr<Ring, Unmap> ring(static_cast<Ring*>(mapped));
   ring->has_reader = true;
+  if (ring->lacks_start) listener_.on_lost_lines(process);
   open_.emplace(++last_id_, Open{process, std::move(ring)});
   listener_.on_open(last_id_, process);
 }

@@ -28,8 +28,9 @@ class ChannelListener {
   // Whole lines, but for the last of a process that was killed.
   virtual void on_lines(ChannelId channel, std::string_view lines) = 0;
   virtual void on_close(ChannelId channel) = 0;
-  // It is another user's, or its ring could not be mapped.
-  virtual void on_refused(pid_t process) = 0;
+  virtual bool is_of_job(pid_t process) const = 0;
+  // Not all its lines can reach us, as when it runs as another user.
+  virtual void on_lost_lines(pid_t process) = 0;
 };
 
 class Channels {

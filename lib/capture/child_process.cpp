@@ -68,6 +68,16 @@ Environment current_environment() {
   return environment;
 }
 
+Environment parse_environment(std::string_view entries) {
+  Environment environment;
+  while (!entries.empty()) {
+    std::string_view value = take_until(entries, '\0');
+    const std::string_view name = take_until(value, '=');
+    environment.emplace(name, value);
+  }
+  return environment;
+}
+
 ChildProcess::ChildProcess(const std::vector<std::string>& command, const Environment& environment,
                            ChildStreams streams, const JobSignals& signals)
     : pid_(spawn(command, environment, streams, signals.mask_before())) {}

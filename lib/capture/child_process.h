@@ -24,6 +24,8 @@ class CannotStart : public Error {
 };
 
 Environment current_environment();
+// Of entries that each end in a zero byte.
+Environment parse_environment(std::string_view entries);
 
 // What the command gets in place of ours. -1 leaves a stream alone.
 struct ChildStreams {

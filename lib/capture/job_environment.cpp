@@ -33,8 +33,8 @@ nlohmann::json plans_for_agent(const LoggingOptions& options) {
 // For the processes that have no agent.
 void switch_logging_on(Environment& job, const RecordingOptions& options, const JobSetup& setup) {
   job = with_memory_logging(job, plan_logging(options.logging, device_for(job, "/dev")), machine_memory());
-  // Beside an agent, these flags would only cost a launcher its own default for the variable.
-  if (!setup.xla_dump || setup.agent) return;
+  // These flags cost a launcher its own default for the variable, so it takes --no-agent to set them.
+  if (!setup.xla_dump || options.agent) return;
   std::string& flags = job[std::string(kXlaFlagsVariable)];
   flags = std::string(trim(flags + " " + setup.xla_dump->added_flags));
 }
@@ -71,9 +71,15 @@ Environment job_environment(const Environment& users, const RecordingOptions& op
   if (options.step_marker) job["PYTHONUNBUFFERED"] = "1";
   if (!setup.agent) return job;
 
-  // An empty entry would stand for the current folder.
-  std::string& search_path = job["PYTHONPATH"];
-  search_path.insert(0, setup.agent->folder.string() + (search_path.empty() ? "" : ":"));
+  if (setup.agent->preload) {
+    // Last, since some libraries must be the first.
+    std::string& libraries = job["LD_PRELOAD"];
+    libraries += (libraries.empty() ? "" : ":") + setup.agent->preload->string();
+  } else {
+    // The slash tells the agent that a launcher's `$PYTHONPATH:src` would have begun with an empty entry.
+    std::string& search_path = job["PYTHONPATH"];
+    search_path.insert(0, setup.agent->folder.string() + (search_path.empty() ? "/" : ":"));
+  }
   job["MEMLOG_SOCKET"] = setup.agent->socket;
   nlohmann::json settings{
       {"plans", plans_for_agent(options.logging)},

@@ -20,6 +20,7 @@ namespace mlog {
 struct AgentAccess {
   std::filesystem::path folder;
   std::string socket;
+  std::optional<std::filesystem::path> preload;  // In place of PYTHONPATH.
 };
 
 struct JobSetup {

@@ -8,6 +8,13 @@
 #include "capture/proc_files.h"
 
 namespace mlog {
+namespace {
+
+bool maps_tap(std::string_view map) {
+  return contains(map, "memlog_agent/tap.bin") || contains(map, "memfd:memlog-tap");
+}
+
+}  // namespace
 
 JobProcesses::JobProcesses(pid_t command, std::string tag, const std::optional<struct stat>& relay)
     : command_(command), tag_(std::move(tag)), has_relay_(relay), standard_error_(relay), members_{command} {
@@ -50,10 +57,11 @@ Attachment JobProcesses::attachment_of(pid_t process) const {
   return Attachment::kDaemon;
 }
 
+bool has_tap(pid_t process) { return maps_tap(memory_map_of(process)); }
+
 bool runs_tensorflow_untapped(pid_t process) {
   const std::string map = memory_map_of(process);
-  return contains(map, "/libtensorflow_framework.so") && !contains(map, "memlog_agent/tap.bin") &&
-         !contains(map, "memfd:memlog-tap");
+  return contains(map, "/libtensorflow_framework.so") && !maps_tap(map);
 }
 
 }  // namespace mlog

@@ -36,6 +36,7 @@ class JobProcesses {
   std::map<pid_t, int> looks_at_others_;
 };
 
+bool has_tap(pid_t process);
 // Whether it has loaded TensorFlow, but not the tap.
 bool runs_tensorflow_untapped(pid_t process);
 

@@ -25,7 +25,7 @@ constexpr std::chrono::milliseconds kTimeToReachGroup{50};
 JobSignals::JobSignals() {
   sigset_t handled;
   sigemptyset(&handled);
-  for (const int signal : {SIGCHLD, SIGWINCH, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2})
+  for (const int signal : {SIGCHLD, SIGWINCH, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGALRM, SIGUSR1, SIGUSR2})
     sigaddset(&handled, signal);
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // Were it ignored, the exit status would be lost.
   descriptor_ = FileDescriptor(::signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK));

@@ -7,13 +7,13 @@
 
 #include "base/text.h"
 #include "capture/agent_folder.h"
-#include "capture/agent_reach.h"
 #include "capture/job_environment.h"
 #include "capture/process_router.h"
 #include "capture/recording_file.h"
 #include "capture/relayed_streams.h"
 #include "capture/running_job.h"
 #include "capture/standby.h"
+#include "capture/transport.h"
 #include "capture/xla_dumps.h"
 #include "tf/allocators.h"
 
@@ -29,10 +29,6 @@ constexpr auto kLongestWait = 25ms;
 // Often enough for a killed recorder to lose under a second, and to see any process that imports TensorFlow.
 constexpr auto kFlushEvery = 400ms;
 
-bool needs_standard_error(const RecordingOptions& options) {
-  return !options.agent || options.step_marker || !agent_reaches(describe_launch(options.command));
-}
-
 class Recorder final : private ChannelListener {
  public:
   Recorder(const RecordingOptions& options, RecordingListener& listener)
@@ -41,10 +37,10 @@ class Recorder final : private ChannelListener {
         file_(options, recording_, listener),
         router_(options.step_marker, file_, [this](const AgentFact& fact) { on_fact(fact); }) {
     if (options.agent) {
-      agent_.emplace();
-      channels_.emplace(static_cast<ChannelListener&>(*this));
+      transport_ = choose_transport(describe_launch(options.command), agent_.emplace().preload().has_value());
     }
-    if (needs_standard_error(options)) {
+    if (transport_ != Transport::kStandardError) channels_.emplace(static_cast<ChannelListener&>(*this));
+    if (options.step_marker || transport_ == Transport::kBoth || transport_ == Transport::kStandardError) {
       relay_.emplace(options, users_, [this](std::string_view lines) { on_relayed_lines(lines); });
       router_.open(kRelayedLines);
     }
@@ -87,7 +83,10 @@ class Recorder final : private ChannelListener {
   ChildProcess start_command() {
     JobSetup setup;
     ChildStreams streams;
-    if (agent_ && channels_) setup.agent = {agent_->path(), channels_->name()};
+    if (agent_ && channels_) {
+      const bool preloads = transport_ == Transport::kPreloadedChannels;
+      setup.agent = {agent_->path(), channels_->name(), preloads ? agent_->preload() : std::nullopt};
+    }
     if (xla_dumps_) setup.xla_dump = xla_dumps_->setting();
     if (is_standard_output(options_.path)) streams.out = STDERR_FILENO;
     std::optional<struct stat> relayed_errors;
@@ -164,9 +163,9 @@ class Recorder final : private ChannelListener {
     if (!is_finished_) router_.close(channel);
   }
 
-  void on_refused(pid_t process) override {
-    if (processes_->includes(process)) note_missed(process);
-  }
+  bool is_of_job(pid_t process) const override { return processes_->includes(process); }
+
+  void on_lost_lines(pid_t process) override { note_missed(process, Miss::kNoChannel); }
 
   void on_relayed_lines(std::string_view lines) {
     for (size_t place = lines.find(kPlaceMarker); place != kNotFound; place = lines.find(kPlaceMarker)) {
@@ -184,18 +183,27 @@ class Recorder final : private ChannelListener {
     if (const auto* failure = std::get_if<fact::HookFailure>(&fact)) listener_.on_hook_failure(*failure);
   }
 
-  void note_missed(pid_t process) {
+  void note_missed(pid_t process, Miss how) {
     if (is_finished_ || std::ranges::count(recording_.missed, process) > 0) return;
     recording_.missed.push_back(process);
-    if (recording_.missed.size() == 1) listener_.on_missed_process(process);
+    if (recording_.missed.size() == 1) listener_.on_missed_process(process, how);
     file_.on_notice(Defect{DefectKind::kTruncated, 1, "a process of the job ran TensorFlow and could not be recorded"});
   }
 
-  void flush() {
+  void look_for_missed_processes() {
     for (const pid_t process : processes_->look()) {
-      const bool is_heard = (channels_ && channels_->channel_of(process)) || processes_->writes_to_relay(process);
-      if (!is_heard && runs_tensorflow_untapped(process)) note_missed(process);
+      if ((channels_ && channels_->channel_of(process)) || !runs_tensorflow_untapped(process)) continue;
+      std::optional<Miss> miss;
+      if (!has_memory_logging(parse_environment(environment_of(process)))) miss = Miss::kLoggingOff;
+      if (!processes_->writes_to_relay(process)) miss = relay_ ? Miss::kRedirected : Miss::kNoAgent;
+      if (!miss) relayed_process_ = process;
+      // One that is ending shows no environment and no streams.
+      if (miss && runs_tensorflow_untapped(process)) note_missed(process, *miss);
     }
+  }
+
+  void flush() {
+    look_for_missed_processes();
     if (channels_) channels_->close_those_that_have_ended();
     router_.deliver_complete_failures();
     file_.flush();
@@ -209,6 +217,9 @@ class Recorder final : private ChannelListener {
       recording_.end.stopped_after_steps = options_.limit->reached().value_or(StepsDone{}).count;
     if (relay_) relay_->finish(recording_.end.shell_status() != 0);
     router_.finish();
+    // Its script may have switched the logging off, which its environment does not show.
+    const bool was_silent = relayed_process_ != 0 && !router_.has_shown_memory(kRelayedLines);
+    if (was_silent && recording_.saw_memory()) note_missed(relayed_process_, Miss::kLoggingOff);
     recording_.processes = router_.process_count();
     if (recording_.left_worker_running && recording_.end.signal == 0) file_.on_notice(went_on_too_long());
     file_.commit();
@@ -238,8 +249,10 @@ class Recorder final : private ChannelListener {
 
   // A daemon that has not imported TensorFlow finds no recorder if it does so later, and needs nothing.
   bool needs_looking_after() {
-    if (channels_) channels_->close_those_that_have_ended();
-    return (relay_ && relay_->output().is_open()) || (channels_ && channels_->has_open()) || has_more_than_daemons();
+    // With nothing left to mark, the rings need no reader.
+    if (channels_ && !size_when_finished_) channels_->close_all();
+    return (relay_ && relay_->output().is_open()) || has_more_than_daemons() ||
+           std::ranges::any_of(processes_->look(), has_tap);
   }
 
   void look_after_stragglers() {
@@ -271,8 +284,9 @@ class Recorder final : private ChannelListener {
   void on_late_lines(std::string_view lines) {
     if (!contains(lines, kRecordStart) && !contains(lines, kBfcSourceFile)) return;
     std::error_code error;
-    // The size tells that it is still this recording, and has not been marked yet.
+    // The size tells that it is still this recording.
     if (std::filesystem::file_size(options_.path, error) == size_when_finished_) mark_as_cut_off(options_.path);
+    size_when_finished_.reset();
   }
 
   const RecordingOptions& options_;
@@ -282,6 +296,7 @@ class Recorder final : private ChannelListener {
   JobSignals signals_;  // Before the files, so that no signal can leave them behind.
   RecordingFile file_;
   ProcessRouter router_;
+  Transport transport_ = Transport::kStandardError;
   std::optional<AgentFolder> agent_;
   std::optional<Channels> channels_;
   std::optional<RelayedStreams> relay_;
@@ -289,6 +304,7 @@ class Recorder final : private ChannelListener {
   std::unique_ptr<JobProcesses> processes_;  // Once the command has started.
   std::optional<Standby> standby_;
   Clock::time_point flush_at_;
+  pid_t relayed_process_ = 0;  // One that runs TensorFlow.
   bool is_finished_ = false;
   std::optional<uintmax_t> size_when_finished_;
 };

@@ -46,6 +46,9 @@ struct RecordingOptions {
   RecordingLimit* limit = nullptr;
 };
 
+// Why a process that runs TensorFlow is not recorded. For the middle two, it lacks the agent as well.
+enum class Miss : uint8_t { kNoAgent, kRedirected, kLoggingOff, kNoChannel };
+
 // What the user should hear while the job still runs.
 class RecordingListener {
  public:
@@ -56,8 +59,8 @@ class RecordingListener {
   virtual void on_hook_failure(const fact::HookFailure& failure) = 0;
   // Ops are running, and no allocator traces them.
   virtual void on_missing_trace() = 0;
-  // It runs TensorFlow, and nothing of that reaches us. Only the first is told of.
-  virtual void on_missed_process(pid_t process) = 0;
+  // Only the first is told of.
+  virtual void on_missed_process(pid_t process, Miss how) = 0;
   virtual void on_waiting_for(std::span<const pid_t> workers) = 0;
 };
 

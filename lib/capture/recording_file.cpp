@@ -34,8 +34,7 @@ bool check_old_file(const RecordingOptions& options) {
   if (is_standard_output(options.path) || !std::filesystem::is_regular_file(options.path, error)) return false;
   for (const std::string& path : possible_paths_in(options.command)) {
     if (!std::filesystem::equivalent(options.path, path, error)) continue;
-    throw Error("{} is named in the command, and would be overwritten. Record to another file, as in -o run.pb.",
-                options.path);
+    throw Error("{} is named in the command, and would be overwritten. Name another file with -o.", options.path);
   }
   return true;
 }

@@ -10,9 +10,11 @@ bool is_worth_waiting_for(Straggler straggler, TimeWaited waited) {
   constexpr std::chrono::seconds kTimeToReachImport{10};
   constexpr std::chrono::seconds kTimeToRunAnOp{30};
   constexpr std::chrono::seconds kTimeToShutDown{3};
-  // A daemon is meant to outlive the command. But a notebook's kernel looks like one while it shuts down.
+  // A daemon is meant to outlive the command, so it gets only the time to show whether it is a worker. A notebook's
+  // kernel looks like a daemon too, while it shuts down.
   if (straggler.attachment == Attachment::kDaemon) {
-    return straggler.stage == ProcessStage::kShowsMemory && waited.in_all < kTimeToShutDown;
+    if (straggler.stage == ProcessStage::kImportsTensorFlow) return waited.in_all < kTimeToRunAnOp;
+    return straggler.stage != ProcessStage::kUnknown && waited.in_all < kTimeToShutDown;
   }
   switch (straggler.stage) {
     case ProcessStage::kUnknown:

@@ -78,6 +78,11 @@ Environment with_memory_logging(Environment environment, const LoggingPlan& plan
   return environment;
 }
 
+bool has_memory_logging(const Environment& environment) {
+  const std::string_view modules = value_in(environment, "TF_CPP_VMODULE").value_or("");
+  return quiet_level(environment) == 0 && (contains(modules, "log_memory=") || contains(modules, "bfc_allocator="));
+}
+
 std::optional<Bytes> cpu_bfc_limit(const Environment& environment) {
   const auto mebibytes = parse_integer<uint32_t>(value_in(environment, "TF_CPU_BFC_MEM_LIMIT_IN_MB").value_or(""));
   if (!mebibytes) return std::nullopt;

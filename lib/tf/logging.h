@@ -40,6 +40,7 @@ Bytes cpu_pool_limit_for(Bytes machine_memory);
 // The user's environment, with the logging switched on.
 Environment with_memory_logging(Environment environment, const LoggingPlan& plan, Bytes machine_memory);
 
+bool has_memory_logging(const Environment& environment);
 // The limit that the environment sets for the CPU's BFC allocator.
 std::optional<Bytes> cpu_bfc_limit(const Environment& environment);
 // Whether the user has the thread ids on, which recording adds to every message.

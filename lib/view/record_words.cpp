@@ -15,6 +15,24 @@ std::string list_processes(std::span<const pid_t> processes) {
   return "pid " + list_some(pids, kMostListed);
 }
 
+std::string explain_miss(Miss how) {
+  const std::string way_in =
+      "The agent needs Python 3.8 or later without -I, -E or -S, and a launcher that only adds to PYTHONPATH, as in "
+      "PYTHONPATH=src:$PYTHONPATH";
+  switch (how) {
+    case Miss::kNoAgent:
+      return "it lacks the agent. " + way_in + ". Otherwise, add --no-agent to read its standard error";
+    case Miss::kRedirected:
+      return "it lacks the agent, and its standard error goes elsewhere. " + way_in;
+    case Miss::kLoggingOff:
+      return "it lacks the agent, and TF_CPP_MIN_LOG_LEVEL or TF_CPP_VMODULE hides its log. " + way_in;
+    case Miss::kNoChannel:
+      return "it cannot share memory with memlog. It must run as the same user, and `ulimit -f` and `ulimit -n` must "
+             "allow it a file of 3 MiB";
+  }
+  unreachable();
+}
+
 std::string describe_empty_recording(const Recording& recording, const RecordingOptions& options) {
   std::string text = "recorded nothing";
   if (recording.kept_old_file) text += fmt::format(", and left {} as it was", options.path);
@@ -33,7 +51,9 @@ std::string describe_empty_recording(const Recording& recording, const Recording
 }
 
 std::string describe_counts(const Recording& recording, const RecordingOptions& options) {
-  std::vector<std::string> counts{count_of(recording.records, "record")};
+  std::vector<std::string> counts;
+  if (recording.records > 0 || recording.traced_allocations == 0)
+    counts.push_back(count_of(recording.records, "record"));
   if (recording.traced_allocations > 0) counts.push_back(count_of(recording.traced_allocations, "traced allocation"));
   if (recording.steps > 0) counts.push_back(count_of(recording.steps, "step"));
   if (recording.failures > 0) counts.push_back(count_of(recording.failures, "out-of-memory failure"));
@@ -83,11 +103,9 @@ std::string describe_missing_trace(const RecordingOptions& options) {
   return fmt::format("this allocator has no full trace, so the recording can miss {}. {}", missing, remedy);
 }
 
-std::string describe_missed_process(pid_t process, const RecordingOptions& options) {
-  std::string_view cause =
-      "the agent is not in it. Let it keep our PYTHONPATH and run without -I, -E or -S, or record with --no-agent";
-  if (!options.agent) cause = "its standard error goes elsewhere. Leave out --no-agent, or do not redirect that";
-  return fmt::format("a process of the job (pid {}) runs TensorFlow and is not recorded, because {}.", process, cause);
+std::string describe_missed_process(pid_t process, Miss how) {
+  return fmt::format("a process of the job (pid {}) runs TensorFlow and is not recorded, because {}.", process,
+                     explain_miss(how));
 }
 
 std::string describe_wait(std::span<const pid_t> workers) {

@@ -38,7 +38,7 @@ def leaves_what_a_helper_took(rate):
     rate += 1
     before = dict(settings)
     assert variables_of(sys._getframe())["rate"] == 2
-    assert settings.keys() - {"before"} == before.keys() and settings["rate"] == before["rate"]
+    assert set(settings) - {"before"} == set(before) and settings["rate"] == before["rate"]
 
 
 def fails(kept):

@@ -208,10 +208,17 @@ def test_processes_are_kept_apart(tmp_path, method):
         (20, False, "train.py:6"), (30, True, "train.py:6")]
     leaking = 1 + (files[1]["leaked_bytes"] > 0)
     assert growing(answer("leaks", path, "--process", leaking))[0]["held_by"] == "kept"
+    assert answer("leaks", path)["candidates"] == answer("leaks", path, "--process", leaking)["candidates"]
     assert [file["passed"] for file in answer("check", path, "--no-leaks", status=1)["files"]] == [
         leaking != 1, leaking != 2]
     assert codes(answer("peak", path)) == ["multiple_processes"]
     assert "no process 3" in refusal("peak", path, "--process", 3)
+
+
+def test_leaks_takes_the_process_that_leaks(tmp_path):
+    record_script(tmp_path, LEAK + "    import os\n    tf.op() if os.fork() == 0 else os.wait()")
+    leaks = answer("leaks", tmp_path / "run.pb")
+    assert (growing(leaks)[0]["held_by"], codes(leaks)) == ("history", ["multiple_processes"])
 
 
 def test_programs_that_run_one_after_another_can_still_be_picked_as_runs(tmp_path):

@@ -27,10 +27,10 @@ def unrecorded(folder, *command, env=None):
                           capture_output=True)
 
 
-def start(folder, *command, **options):
-    return subprocess.Popen([MEMLOG, "record", "--", *command], cwd=folder, stdin=subprocess.PIPE,
+def start(folder, *command, options=()):
+    return subprocess.Popen([MEMLOG, "record", *options, "--", *command], cwd=folder, stdin=subprocess.PIPE,
                             stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                            env={**ENVIRONMENT, **STAND_IN, "TMPDIR": str(folder)}, **options)
+                            env={**ENVIRONMENT, **STAND_IN, "TMPDIR": str(folder)})
 
 
 def allocations(folder):
@@ -99,6 +99,8 @@ def test_a_leak_is_found_whatever_the_job_does_to_its_descriptors(tmp_path, chan
     "subprocess.Popen(CHILD, stderr=subprocess.PIPE).wait(60)", "subprocess.run(CHILD, env={'PYTHONPATH': PATH})",
     "os.environ['PYTHONPATH'] = PATH; os.system(' '.join(CHILD))", "os.execv(CHILD[0], CHILD)",
     "os.waitpid(os.posix_spawn(CHILD[0], CHILD, {'PYTHONPATH': PATH}), 0)",
+    "type('Shell', (), {'run': os.system})().run(' '.join(CHILD))",
+    "subprocess.run(['sh', '-c', '$SET'], preexec_fn=lambda: os.putenv('SET', ' '.join(CHILD)))",
     "import multiprocessing; multiprocessing.Pool(1).map(os.system, [' '.join(CHILD)])"])
 def test_a_child_is_recorded_however_it_is_started(tmp_path, start_child):
     (tmp_path / "child.py").write_text(IMPORT + "for _ in range(3000): tf.op()")
@@ -195,9 +197,23 @@ def test_a_launcher_keeps_its_default_flags(tmp_path):
     assert memlog("record", "--", "sh", "run.sh", cwd=tmp_path, env=STAND_IN).stdout == b"--mine\n"
 
 
-def test_a_launcher_that_replaces_the_search_path_is_recorded_through_standard_error(tmp_path):
+@pytest.mark.parametrize("launcher, text", [
+    ("sh", "PYTHONPATH={path} {python} -B train.py >log 2>&1"),
+    ("sh", "export PYTHONPATH=${{PYTHONPATH:-{path}}}\n{python} -B train.py >log 2>&1"),
+    ("make", "export PYTHONPATH := {path}\nall:\n\t{python} -B train.py 2>&1 | tee log")])
+def test_a_launcher_may_set_the_search_path(tmp_path, launcher, text):
+    (tmp_path / "train.py").write_text(LEAK + "import os\nprint(os.environ['PYTHONPATH'], os.getenv('LD_PRELOAD'))")
+    (tmp_path / "Makefile").write_text(text.format(path=STAND_IN["PYTHONPATH"], python=PYTHON))
+    command = [launcher, "Makefile"] if launcher == "sh" else [launcher]
+    none = {"PYTHONPATH": ""}
+    plain = unrecorded(tmp_path, *command, env=none).stdout, (tmp_path / "log").read_text()
+    assert (memlog("record", "--", *command, cwd=tmp_path, env=none).stdout, (tmp_path / "log").read_text()) == plain
+    assert growing(answer("leaks", tmp_path / "run.pb"))[0]["held_by"] == "kept"
+
+
+def test_a_launcher_that_keeps_the_agent_out_is_recorded_through_standard_error(tmp_path):
     (tmp_path / "train.py").write_text(LEAK)
-    (tmp_path / "run.sh").write_text(f"export PYTHONPATH={STAND_IN['PYTHONPATH']}\n{PYTHON} -B train.py")
+    (tmp_path / "run.sh").write_text(f"export LD_PRELOAD= PYTHONPATH={STAND_IN['PYTHONPATH']}\n{PYTHON} -B train.py")
     told = memlog("record", "--", "sh", "run.sh", cwd=tmp_path).stderr
     assert b"The agent did not start" in told and b"AllocateRaw" not in told and allocations(tmp_path) == [50]
 
@@ -211,16 +227,52 @@ def test_a_python_behind_an_unknown_launcher_takes_its_standard_error_back(tmp_p
     assert growing(answer("leaks", tmp_path / "run.pb"))[0]["held_by"] == "kept"
 
 
-def test_a_process_that_cannot_be_recorded_is_named_and_no_rule_passes(tmp_path):
+@pytest.mark.parametrize("options", [(), MARKER])
+def test_a_process_that_cannot_be_recorded_is_named_and_no_rule_passes(tmp_path, options):
     (tmp_path / "libtensorflow_framework.so.2").write_text("mapped")
     (tmp_path / "other.py").write_text("import mmap, sys\nfile = open('libtensorflow_framework.so.2', 'r+b')\n"
                                        "library = mmap.mmap(file.fileno(), 0)\ninput()")
     (tmp_path / "train.py").write_text(IMPORT + "import subprocess, sys\nfor _ in range(20): tf.op()\n"
                                        "subprocess.run([sys.executable, '-I', 'other.py'])")
-    with start(tmp_path, PYTHON, "train.py") as job:
+    with start(tmp_path, PYTHON, "train.py", options=options) as job:
         assert any(b"runs TensorFlow and is not recorded" in line for line in job.stderr)
         job.communicate(b"\n", timeout=60)
     assert answer("check", tmp_path / "run.pb", "--no-leaks", status=2)["rules"][0]["status"] == "undecided"
+
+
+@pytest.mark.parametrize("limit, remedy", [
+    ("resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))", ""),
+    ("resource.setrlimit(resource.RLIMIT_NOFILE, (3, 99))", "resource.setrlimit(resource.RLIMIT_NOFILE, (99, 99))")])
+def test_a_worker_that_could_have_no_channel_is_named(tmp_path, limit, remedy):
+    done = record_script(tmp_path, f"{IMPORT}import os, resource\nfor _ in range(20): tf.op()\n"
+                                   f"if os.fork() == 0:\n  {limit}\n  tf.op()\n  {remedy}\n  tf.op()\n"
+                                   "  os._exit(0)\nos.wait()")
+    assert b"cannot share memory" in done.stderr
+    memlog("check", tmp_path / "run.pb", "--no-leaks", status=2)
+
+
+@pytest.mark.parametrize("call", ["setvbuf(stderr, None, 0, 4096)", "freopen(b'own.log', b'w', stderr)"])
+def test_c_code_that_takes_the_stream_leaves_the_recording_cut_off(tmp_path, call):
+    record_script(tmp_path, f"{IMPORT}from tensorflow.python.framework.ops import libc, stderr\ntf.op()\nlibc.{call}\n"
+                            "for _ in range(20): tf.op()")
+    assert answer("summary", tmp_path / "run.pb")["truncated"]
+
+
+def test_a_child_that_is_started_from_c_is_recorded_and_quiet(tmp_path):
+    (tmp_path / "child.py").write_text(LEAK)
+    done = record_script(tmp_path, f"{IMPORT}tf.ops.libc.system(b'{PYTHON} child.py')")
+    assert done.stderr.startswith(unrecorded(tmp_path).stderr + b"memlog") and allocations(tmp_path) == [50]
+
+
+def test_a_launcher_that_adds_to_no_search_path_still_gets_the_current_folder(tmp_path):
+    (tmp_path / "scripts").mkdir()
+    (tmp_path / "here.py").write_text("import os, sys\nprint(os.environ['PYTHONPATH'], sys.path)")
+    (tmp_path / "scripts/train.py").write_text(LEAK + "import here")
+    command = "sh", "-c", f"export PYTHONPATH=$PYTHONPATH:{STAND_IN['PYTHONPATH']}; {PYTHON} -B scripts/train.py"
+    none = {"PYTHONPATH": ""}
+    assert memlog("record", "--", *command, cwd=tmp_path, env=none).stdout == unrecorded(
+        tmp_path, *command, env=none).stdout
+    assert growing(answer("leaks", tmp_path / "run.pb"))[0]["held_by"] == "kept"
 
 
 def test_a_daemon_is_not_waited_for_and_has_no_dead_search_path(tmp_path):

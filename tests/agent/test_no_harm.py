@@ -83,6 +83,13 @@ def test_an_exception_from_another_thread_always_reaches_the_job(tmp_path, kind)
     assert done.stdout == b"60\n" and b"failed" not in done.stderr
 
 
+def test_a_job_that_reaches_the_recursion_limit_keeps_its_hooks(tmp_path):
+    record_script(tmp_path, IMPORT + "def descend():\n  tf.op()\n  descend()\ntry:\n  descend()\n"
+                  "except RecursionError:\n  pass\n" + LEAK)
+    leaks = answer("leaks", tmp_path / "run.pb")
+    assert "agent_failed" not in codes(leaks) and growing(leaks)[0]["held_by"] == "kept"
+
+
 def test_an_asynchronous_tensor_is_asked_nothing(tmp_path):
     done = record_script(tmp_path, IMPORT + "tf.pywrap_tfe.TFE_ToDlpackCapsule = print\n"
                          "tf.ops.EagerTensor._shape_tuple = print\ntf.pywrap_tfe.TFE_NewExecutor(True)\n" + LEAK)
@@ -104,6 +111,12 @@ def test_a_missing_name_costs_only_its_own_hook_and_the_recording_says_so(tmp_pa
     assert (growing(leaks)[0]["source"], growing(leaks)[0]["held_by"], codes(leaks)) == (
         "train.py:4", "kept", ["agent_failed"])
     assert f"for {hook} " in leaks["warnings"][0]["message"] and name in leaks["warnings"][0]["message"]
+
+
+def test_it_imports_nothing_from_the_scripts_folder_that_the_job_would_not(tmp_path):
+    script = "import dis, json, numpy, sys, weakref\nbefore = set(sys.modules)\n" + IMPORT + LEAK + (
+        "print([name for name in set(sys.modules) - before if 'memlog' not in name and 'tensorflow' not in name])")
+    assert record_script(tmp_path, script).stdout == b"[]\n"
 
 
 def test_the_core_does_not_import_the_adapter():

@@ -74,7 +74,7 @@ def extra_cost(ours: List[float], least: List[float]) -> str:
 def main() -> None:
     memlog, python = sys.argv[1:]
     terminal, pipe = unwatched(*pty.openpty()), unwatched(*os.pipe())
-    print("| job | no logging, ms | logging to /dev/null, ms | into a pipe | on a terminal | `--no-records` | `--no-agent` |")
+    print("| job | no logging, ms | to /dev/null, ms | into a pipe | on a terminal | `--no-records` | `--no-agent` |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     for name, arguments in JOBS.items():
         job = [python, str(SCRIPT), str((1 + TURNS) * STEPS_IN_A_TURN), *arguments]

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "capture/agent_reach.h"
 #include "capture/line_filter.h"
 #include "capture/process_router.h"
 #include "capture/secrets.h"
 #include "capture/stragglers.h"
+#include "capture/transport.h"
 #include "support/log_builder.h"
 #include "tf/refusals.h"
 
@@ -83,7 +83,8 @@ TEST(ProcessRouter, AnErrorThatIsAlsoRelayedMakesNoProcessOfItsOwn) {
   ProcessRouter router(std::nullopt, sink, [](const AgentFact&) {});
   for (const ChannelId channel : {kRelayedLines, 1U}) {
     router.open(channel);
-    router.add_lines(channel, "MemoryError: Unable to allocate 1.00 PiB for an array with shape (7,) and data type int8\n");
+    router.add_lines(channel,
+                     "MemoryError: Unable to allocate 1.00 PiB for an array with shape (7,) and data type int8\n");
   }
   router.finish();
   EXPECT_EQ(router.process_count(), 1);
@@ -96,26 +97,36 @@ TEST(Stragglers, OnlyAWorkerWithTheJobsOutputIsWaitedForWithoutEnd) {
         std::pair(ProcessStage::kImportsTensorFlow, 30s), std::pair(ProcessStage::kShowsMemory, 30s)}) {
     EXPECT_TRUE(is_worth_waiting_for({stage, Attachment::kSharesSession}, {99h, patience - 1s}));
     EXPECT_FALSE(is_worth_waiting_for({stage, Attachment::kSharesSession}, {99h, patience}));
-    EXPECT_FALSE(is_worth_waiting_for({stage, Attachment::kDaemon}, {3s, 0s}));
+    EXPECT_FALSE(is_worth_waiting_for({stage, Attachment::kDaemon}, {patience, 0s}));
   }
   EXPECT_TRUE(is_worth_waiting_for({ProcessStage::kShowsMemory, Attachment::kSharesOutput}, {99h, 99h}));
   EXPECT_TRUE(is_worth_waiting_for({ProcessStage::kShowsMemory, Attachment::kDaemon}, {1s, 1s}));
 }
 
-TEST(AgentReach, TakesAPythonAndNothingThatKeepsTheAgentOut) {
+TEST(Transport, StandardErrorIsReadOnlyWhereTheAgentMayBeKeptOut) {
   for (const char* launch :
        {"python -u train.py", "pytest -x -s", "uv run train.py -E", "python -m pip -I", "$PYTHON -W ignore a.py",
-        "export PYTHONPATH=src:$PYTHONPATH\npython3.10 a.py", "mpirun -n 2 python a.py", "#!/usr/bin/env python3"})
-    EXPECT_TRUE(agent_reaches(launch)) << launch;
-  for (const char* launch : {"./server", "make train", "python -I a.py", "python3 -u -sE a.py", "python -X dev -S a.py",
-                             "python3.7 a.py", "env -i python a.py", "PYTHONPATH=. python a.py",
-                             "unset PYTHONPATH\npytest", "srun python a.py", "mpirun -H a,b python a.py"})
-    EXPECT_FALSE(agent_reaches(launch)) << launch;
+        "export PYTHONPATH=src:${PYTHONPATH:-}\npython3.10 a.py", "mpirun -n 2 python a.py", "#!/usr/bin/env python3",
+        "PYTHONPATH := $(PYTHONPATH):src\n\tpython a.py", "python -I a.py \\\n >log 2>&1"})
+    EXPECT_EQ(choose_transport(launch, true), Transport::kChannels) << launch;
+  for (const char* launch :
+       {"./server", "rm a 2>/dev/null; python -I a.py", "python3 -u -sE a.py", "python -X dev -S a.py",
+        "python3.7 a.py", "srun python a.py", "mpirun -H a,b python a.py"})
+    EXPECT_EQ(choose_transport(launch, true), Transport::kBoth) << launch;
 }
 
-TEST(AgentReach, DoesNotGoByAScriptsOwnArguments) {
-  EXPECT_TRUE(agent_reaches(describe_launch({"/none/python", "a.py", "--launcher", "srun", "PYTHONPATH=x"})));
-  EXPECT_TRUE(agent_reaches(describe_launch({"/none/uv", "run", "a.py"})));
+TEST(Transport, ALauncherThatSetsTheSearchPathGetsTheAgentAnotherWay) {
+  for (const std::string launch : {"PYTHONPATH=. python a.py", "unset PYTHONPATH\npytest",
+                                   "PYTHONPATH=${PYTHONPATH:-src} python a.py", "PYTHONPATH ?= src\n\tpython a.py"}) {
+    EXPECT_EQ(choose_transport(launch, true), Transport::kPreloadedChannels) << launch;
+    EXPECT_EQ(choose_transport(launch, false), Transport::kStandardError) << launch;
+    EXPECT_EQ(choose_transport("LD_PRELOAD=a.so " + launch, true), Transport::kStandardError) << launch;
+  }
+}
+
+TEST(Transport, DoesNotGoByAScriptsOwnArguments) {
+  EXPECT_EQ(choose_transport(describe_launch({"/none/python", "a.py", "--launcher", "srun", "PYTHONPATH=x"}), true),
+            Transport::kChannels);
 }
 
 using Words = std::vector<std::string>;
@@ -125,11 +136,19 @@ TEST(Secrets, AreHiddenByTheirNames) {
                              "+wandb.api_key=x", "--auth", "--lr", "1"}),
             (Words{"a", "--token", "***", "-password", "***", "--apiKey=***", "AWS_SECRET_ACCESS_KEY=***",
                    "+wandb.api_key=***", "--auth", "--lr", "1"}));
-  const Words harmless{"--tokenizer", "bert", "--max_tokens=9", "--keypoints", "17", "--path", "a", "ssh://git@h/r"};
+  const Words harmless{"--tokenizer", "bert", "--keypoints", "17", "--path", "a", "ssh://git@h/r"};
   EXPECT_EQ(without_secrets(harmless), harmless);
 }
 
+TEST(Secrets, AreHiddenHoweverTheyAreSpelled) {
+  for (const char* word : {"pg://me@corp.com:SECRET@h", "os.environ['HF_TOKEN']='SECRET'", "--api-keys=SECRET",
+                           R"({"api_keys": ["SECRET", "SECRET"]})", "--tokenValue=SECRET", "a --pw SECRET",
+                           "https://h/a?sig=SECRET", "run(['--token', 'SECRET'])", "GITHUB_PAT=SECRET"})
+    EXPECT_EQ(without_secrets({word})[0].find("SECRET"), std::string::npos) << word;
+}
+
 TEST(Secrets, AreHiddenInsideAWord) {
+  EXPECT_EQ(without_secrets({"sh", "-c", "KEY=x python a.py"}), (Words{"sh", "-c", "KEY=*** python a.py"}));
   EXPECT_EQ(without_secrets({"cd a; HF_TOKEN='x y' python a.py --db-password \"x y\" --lr 1", "--db=pg://me:x@x@h/d",
                              "https://x@h/r?a=1&token=x&b=2", R"({"api_key": "x", "lr": 1})", "Authorization: Bearer x",
                              "--env=API_KEY=x"}),

@@ -19,8 +19,8 @@ std::string of_absl(char severity, std::string_view text) {
   return fmt::format("{}0000 00:00:1700000000.000001    4321 {}\n", severity, text);
 }
 
-struct Gate : testing::Test {
-  Gate() { gate.hide(kRecordsTopic | kTraceTopic | kKernelsTopic, 0); }
+struct Tap : testing::Test {
+  Tap() { gate.hide(kRecordsTopic | kTraceTopic | kKernelsTopic, 0); }
   void pass(std::initializer_list<std::string> messages, std::chrono::seconds now = 0s) {
     for (const std::string& each : messages)
       kept += gate.pass(LogMessage(each), now, thread, [&](std::string_view text) { shown += text; });
@@ -28,7 +28,8 @@ struct Gate : testing::Test {
 
   const std::string request = of_tensorflow('I', "bfc_allocator.cc:1] AllocateRaw a  256");
   const std::string refusal = of_tensorflow('I', "bfc_allocator.cc:2] AllocateRaw a  256 (nil)");
-  const std::string header = of_tensorflow('W', "bfc_allocator.cc:3] Allocator (a) ran out of memory\nA summary follows.");
+  const std::string header =
+      of_tensorflow('W', "bfc_allocator.cc:3] Allocator (a) ran out of memory\nA summary follows.");
   const std::string chunk = of_tensorflow('I', "bfc_allocator.cc:4] InUse at 7f00 of size 256");
   MessageGate gate;
   AllocatorThread thread;
@@ -36,7 +37,7 @@ struct Gate : testing::Test {
   std::string kept;
 };
 
-TEST_F(Gate, ShowsOnlyWhatRecordingDidNotSwitchOn) {
+TEST_F(Tap, ShowsOnlyWhatRecordingDidNotSwitchOn) {
   const std::string own = of_tensorflow('I', "port.cc:1] oneDNN is on");
   pass({request, of_tensorflow('I', "bfc_allocator.cc:2] AllocateRaw a  256 0x7f00"), own, "plain",
         of_absl('I', "bfc_allocator.cc:1] AllocateRaw a 256 alignment=64"),
@@ -49,13 +50,13 @@ TEST_F(Gate, ShowsOnlyWhatRecordingDidNotSwitchOn) {
             "executor.cc:1] Process node: 1 step 2 {{node a}}");
 }
 
-TEST_F(Gate, ShowsTheDumpOfARequestThatWaited) {
+TEST_F(Tap, ShowsTheDumpOfARequestThatWaited) {
   pass({request});
   pass({header, chunk, refusal}, 10s);
   EXPECT_EQ(shown, header + chunk);
 }
 
-TEST_F(Gate, KeepsButHidesTheDumpOfScratchMemory) {
+TEST_F(Tap, KeepsButHidesTheDumpOfScratchMemory) {
   const std::string reassurance =
       of_tensorflow('W', "bfc_allocator.cc:5] ran out of memory with freed_by_count=0. This is not a failure");
   pass({request, header, chunk, reassurance, refusal, request, header, chunk, refusal}, 99s);
@@ -63,13 +64,13 @@ TEST_F(Gate, KeepsButHidesTheDumpOfScratchMemory) {
   EXPECT_NE(kept.find("InUse at"), std::string::npos);
 }
 
-TEST_F(Gate, ShowsTheDumpOfAnAllocatorThatNeverWaits) {
+TEST_F(Tap, ShowsTheDumpOfAnAllocatorThatNeverWaits) {
   const std::string verdict = of_tensorflow('W', "bfc_allocator.cc:5] ran out of memory with freed_by_count=0.");
   pass({request, header, chunk, verdict, refusal});
   EXPECT_EQ(shown, header + chunk + verdict);
 }
 
-TEST_F(Gate, TheFirstMessageFixesTheLevel) {
+TEST_F(Tap, TheFirstMessageFixesTheLevel) {
   gate.hide(kTraceTopic, 2);
   pass({request, of_tensorflow('W', "a.cc:1] first")});
   gate.hide(kTraceTopic, 0);
@@ -77,7 +78,7 @@ TEST_F(Gate, TheFirstMessageFixesTheLevel) {
   EXPECT_EQ(shown, of_tensorflow('E', "a.cc:1] third"));
 }
 
-TEST_F(Gate, AbslFollowsTheLevelOnlyWhereItIsTheOneLogger) {
+TEST_F(Tap, AbslFollowsTheLevelOnlyWhereItIsTheOneLogger) {
   const std::string notice = std::string(kAbslNotice) + " is called are written to STDERR\n";
   gate.hide(0, 1);
   pass({notice, of_absl('I', "a.cc:1] first")});

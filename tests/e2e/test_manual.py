@@ -4,10 +4,11 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import pytest
 from markdown_links import anchor_of
-from program import BUILD, COMMANDS, DATA, MEMLOG, ROOT, allocation, log, memlog, options_of, shell
+from program import BUILD, COMMANDS, DATA, MEMLOG, ROOT, STAND_IN, allocation, memlog, options_of, shell
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BASH, ZSH = ROOT / "cli/completions/memlog.bash", ROOT / "cli/completions/_memlog"
@@ -51,14 +52,14 @@ def test_examples_show_what_the_program_prints(page):
 
 def test_the_commands_of_the_ci_page(tmp_path):
     text = (ROOT / "docs/ci.md").read_text()
+    (tmp_path / "python").symlink_to(sys.executable)
+    (tmp_path / "train.py").write_text("import tensorflow as tf\nwhile True: tf.op()")
     for name in ("main.pb", "worker-0.pb", "worker-1.pb"):
-        memlog("convert", log("tf219-function-clean"), "-o", tmp_path / name)
-    # The job that the page records prints the same log.
-    (tmp_path / "python").write_text(f"#!/bin/sh\nzcat '{log('tf219-function-clean')}' >&2\n")
-    (tmp_path / "python").chmod(0o755)
+        memlog("record", "-o", name, "--stop-after", 50, "--", "./python", "train.py", cwd=tmp_path, env=STAND_IN)
     (tmp_path / "memlog.toml").write_text(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1])
     scripts = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
-    shell("GITHUB_STEP_SUMMARY=summary.md PATH=$PWD:$PATH\n" + "".join(scripts), tmp_path)
+    variables = f"GITHUB_STEP_SUMMARY=summary.md PATH=$PWD:$PATH PYTHONPATH={STAND_IN['PYTHONPATH']}"
+    shell(f"export {variables}\n" + "".join(scripts), tmp_path)
     assert len(scripts) >= 4
     assert "| passed |" in (tmp_path / "summary.md").read_text()
 

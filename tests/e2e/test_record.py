@@ -9,7 +9,7 @@ import sys
 import time
 
 import pytest
-from program import (ENVIRONMENT, MARKER, MEMLOG, allocation, answer, figures, log, memlog, refusal, shell, text_of)
+from program import (ENVIRONMENT, MARKER, MEMLOG, allocation, answer, figures, log, memlog, shell, text_of)
 
 REPLAY = """import gzip, sys
 for line in gzip.open(sys.argv[1], "rt"):

@@ -11,8 +11,8 @@ from tarball import NAME, TARBALL, VERSION, check_recording, check_utf16
 
 LICENCES = "share/doc/memlog/licences"
 IN_BOTH = {
-    "bin/memlog", "share/bash-completion/completions/memlog", "share/doc/memlog/README.md", "share/doc/memlog/CHANGELOG.md",
-    "share/man/man1/memlog.1",
+    "bin/memlog", "share/bash-completion/completions/memlog", "share/doc/memlog/README.md",
+    "share/doc/memlog/CHANGELOG.md", "share/man/man1/memlog.1",
     *(f"share/man/man1/memlog-{command}.1" for command in COMMANDS),
     *(f"share/memlog/proto/{path.name}" for path in (ROOT / "proto").glob("*.proto")),
     *(f"share/doc/memlog/docs/{path.name}" for path in (ROOT / "docs").iterdir()),

@@ -157,7 +157,8 @@ TEST(AbslLines, AStepThatTheLoggerCutIsNoDamage) {
   const ReadOptions options;
   const auto records_in = [&](size_t length) {
     TextBatch batch;
-    LineScanner(options, batch).scan("__LOG_MEMORY__ MemoryLogStep { step_id: 7 handle: \"" + std::string(length, 'a') + "\n");
+    LineScanner(options, batch)
+        .scan("__LOG_MEMORY__ MemoryLogStep { step_id: 7 handle: \"" + std::string(length, 'a') + "\n");
     return batch.records.size() == 1 && batch.records[0].step_id == 7 && batch.asides.empty();
   };
   EXPECT_TRUE(records_in(14'900));

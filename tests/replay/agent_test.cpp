@@ -33,7 +33,8 @@ void add_node(AgentJob& job, std::string_view function, std::string_view name, i
 
 void start_kernel(AgentJob& job, int thread, std::string_view name) {
   job.log().in_thread(thread).line(fmt::format(
-      "2025-01-01 00:00:00.000001: I {:7} executor.cc:879] Process node: 1 step {} {{{{node {}}}}} = Op[]()", thread, kCall, name));
+      "2025-01-01 00:00:00.000001: I {:7} executor.cc:879] Process node: 1 step {} {{{{node {}}}}} = Op[]()", thread,
+      kCall, name));
 }
 
 TEST(Attribution, WithoutRecordsTheExecutorsLastLineOnAThreadNamesItsBuffers) {
@@ -49,7 +50,10 @@ TEST(Attribution, WithoutRecordsTheExecutorsLastLineOnAThreadNamesItsBuffers) {
 TEST(Attribution, WhatAKernelFreesItselfWasItsScratch) {
   AgentJob job;
   start_kernel(job, kPoolThread, "a");
-  job.log().bfc("AllocateRaw GPU_0_bfc  1024 0x100000").bfc("AllocateRaw GPU_0_bfc  2048 0x200000").bfc("DeallocateRaw GPU_0_bfc 2048");
+  job.log()
+      .bfc("AllocateRaw GPU_0_bfc  1024 0x100000")
+      .bfc("AllocateRaw GPU_0_bfc  2048 0x200000")
+      .bfc("DeallocateRaw GPU_0_bfc 2048");
   start_kernel(job, kPoolThread, "b");
   job.log().bfc("DeallocateRaw GPU_0_bfc 1024");
   const mlog::Run run = job.replay();

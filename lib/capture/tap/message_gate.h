@@ -1,24 +1,14 @@
 // Decides, inside the job, which of the C++ log's messages the user sees: those that an unrecorded run would print.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cstdlib>
 #include <string_view>
 
+#include "capture/tap/bare_text.h"
 #include "tf/log_topics.h"
 
 namespace mlog {
-
-// Unlike substr, these cannot throw, and so need no C++ library.
-constexpr std::string_view head_of(std::string_view text, size_t size) {
-  return {text.data(), std::min(size, text.size())};
-}
-constexpr std::string_view tail_of(std::string_view text, size_t start) {
-  text.remove_prefix(std::min(start, text.size()));
-  return text;
-}
 
 struct LogMessage {
   std::string_view whole;
@@ -47,35 +37,6 @@ struct LogMessage {
   }
 
   constexpr bool says(std::string_view words) const { return text.find(words) != std::string_view::npos; }
-};
-
-// It has no destructor, so that a thread's own needs no C++ library. It holds memory only until clear().
-class HeldText {
- public:
-  // False if there is no memory for it.
-  bool append(std::string_view text) {
-    if (size_ + text.size() > room_) {
-      const size_t room = 2 * (size_ + text.size());
-      void* larger = std::realloc(bytes_, room);
-      if (larger == nullptr) return false;
-      bytes_ = static_cast<char*>(larger);
-      room_ = room;
-    }
-    std::copy_n(text.data(), text.size(), bytes_ + size_);
-    size_ += text.size();
-    return true;
-  }
-  std::string_view view() const { return {bytes_, size_}; }
-  bool empty() const { return size_ == 0; }
-  void clear() {
-    std::free(bytes_);
-    *this = {};
-  }
-
- private:
-  char* bytes_ = nullptr;
-  size_t size_ = 0;
-  size_t room_ = 0;
 };
 
 // With its trace on, the allocator also prints its dump for scratch memory that a kernel can do without. What it does

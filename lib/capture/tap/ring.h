@@ -25,6 +25,7 @@ struct Ring {
   std::atomic<uint64_t> released;
   alignas(kCacheLine) std::atomic<uint64_t> read;
   std::atomic<bool> has_reader;
+  std::atomic<bool> lacks_start;  // The process had lines to write before it could have a ring.
   alignas(kCacheLine) std::array<char, kSize> bytes;
 
   void put(uint64_t position, std::string_view text) {
@@ -48,6 +49,7 @@ constexpr std::string_view kPlaceMarker = "__MEMLOG_RECORD__ at ";
 
 // The one byte that a process sends to the recorder's socket. The agent has the same letters.
 constexpr char kOffersRing = 'r';
+constexpr char kHasNoRing = 'n';
 constexpr char kWantsStandardError = 'e';
 
 // An abstract address: it has no file, so nothing is left behind.

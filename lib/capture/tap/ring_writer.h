@@ -10,11 +10,12 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <ctime>
 #include <initializer_list>
 
-#include "capture/tap/message_gate.h"
+#include "capture/tap/bare_text.h"
 #include "capture/tap/ring.h"
 
 namespace mlog {
@@ -33,17 +34,20 @@ class RingWriter {
     name_size_ = std::min(socket_name.size(), name_.size());
     std::copy_n(socket_name.data(), name_size_, name_.data());
     ordered_with_ = ordered_with;
-    is_silent_ = !offer_ring();
-    return !is_silent_;
+    is_silent_ = false;
+    offer_ring();
+    return ring_ != nullptr;
   }
 
   // The parts stay together, whatever other threads write.
   void write(std::initializer_list<std::string_view> parts) {
     ::pthread_mutex_lock(&mutex_);
     // A forked child may only be about to run another program, so it gets its ring with its first line.
-    if (!is_silent_ && ring_ == nullptr) is_silent_ = !offer_ring();
-    for (const std::string_view part : parts) append(part);
-    if (!is_silent_) publish();
+    if (!is_silent_ && ring_ == nullptr) offer_ring();
+    if (ring_ != nullptr) {
+      for (const std::string_view part : parts) append(part);
+      if (!is_silent_) publish();
+    }
     ::pthread_mutex_unlock(&mutex_);
   }
 
@@ -51,12 +55,13 @@ class RingWriter {
     mutex_ = PTHREAD_MUTEX_INITIALIZER;
     if (ring_ != nullptr) ::munmap(ring_, sizeof(Ring));
     ring_ = nullptr;
+    has_lost_lines_ = false;
     end_ = 0;
     room_until_ = Ring::kSize;
   }
 
  private:
-  // -1 if the recorder has gone, or is another user's. With SOCK_NONBLOCK, errno may be EAGAIN: it is only busy.
+  // -1, and errno, if it fails. ECONNREFUSED says that the recorder has gone.
   int connect_to_recorder(int flags) const {
     const SocketAddress address({name_.data(), name_size_});
     const int connection = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
@@ -65,8 +70,8 @@ class RingWriter {
     do {
       result = ::connect(connection, address.get(), address.size);
     } while (result != 0 && errno == EINTR);
-    if (result == 0 && peer_of(connection).uid == ::geteuid()) return connection;
-    const int cause = result == 0 ? ECONNREFUSED : errno;
+    if (result == 0) return connection;
+    const int cause = errno;
     ::close(connection);
     errno = cause;
     return -1;
@@ -74,25 +79,34 @@ class RingWriter {
 
   bool is_recorder_gone() const {
     const int connection = connect_to_recorder(SOCK_NONBLOCK);
-    if (connection < 0) return errno == ECONNREFUSED;
+    // The job may have no descriptor to spare.
+    if (connection < 0) return errno == ECONNREFUSED || (::kill(recorder_.pid, 0) != 0 && errno == ESRCH);
+    // Its name is anyone's to take, once it is free.
+    const bool is_another = peer_of(connection).uid != recorder_.uid;
     ::close(connection);
-    return false;
+    return is_another;
   }
 
-  bool offer_ring() {
+  void offer_ring() {
     const int connection = connect_to_recorder(0);
-    if (connection < 0) return false;
+    if (connection < 0) {
+      is_silent_ = errno == ECONNREFUSED;
+      has_lost_lines_ = true;
+      return;
+    }
+    recorder_ = peer_of(connection);
     // The C library has a function for this only from 2.27 on.
     const auto memory = static_cast<int>(::syscall(SYS_memfd_create, "memlog-ring", MFD_CLOEXEC));
-    if (memory >= 0 && ::ftruncate(memory, sizeof(Ring)) == 0) {
+    if (memory >= 0 && recorder_.uid == ::geteuid() && ::ftruncate(memory, sizeof(Ring)) == 0) {
       // All of it at once, so that it does not look like growth.
       void* mapped = ::mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory, 0);
       if (mapped != MAP_FAILED) ring_ = static_cast<Ring*>(mapped);  // NOLINT(performance-no-int-to-ptr)
     }
-    const bool is_offered = ring_ != nullptr && Parcel().send(connection, kOffersRing, memory);
+    if (ring_ != nullptr) ring_->lacks_start = has_lost_lines_;
+    is_silent_ = ring_ == nullptr || !Parcel().send(connection, kOffersRing, memory);
+    if (is_silent_) ::send(connection, &kHasNoRing, 1, MSG_NOSIGNAL);
     if (memory >= 0) ::close(memory);
     ::close(connection);
-    return is_offered;
   }
 
   void append(std::string_view text) {
@@ -142,10 +156,12 @@ class RingWriter {
   std::array<char, sizeof(sockaddr_un::sun_path)> name_{};
   size_t name_size_ = 0;
   std::array<FileIdentity, 2> ordered_with_{};
+  ucred recorder_{};
   Ring* ring_ = nullptr;
   uint64_t end_ = 0;
   uint64_t room_until_ = Ring::kSize;  // Asking the reader for each line would cost a cache miss.
   bool is_silent_ = true;
+  bool has_lost_lines_ = false;
 };
 
 }  // namespace mlog

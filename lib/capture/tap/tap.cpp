@@ -22,6 +22,7 @@ struct TappedThread {
   AllocatorThread allocator;
 };
 
+FILE* own_stream = nullptr;
 RingWriter writer;
 MessageGate gate;
 HeldText log_file;  // What TF_CPP_VLOG_FILENAME names, and a zero.
@@ -121,7 +122,18 @@ ssize_t on_write(void* /*cookie*/, const char* bytes, size_t size) {
   return error != 0 ? 0 : static_cast<ssize_t>(size);
 }
 
-int on_close(void* /*cookie*/) { return ::close(STDERR_FILENO); }
+// freopen takes the stream away from us, and a buffer runs its messages together.
+bool has_just_lost_stream() {
+  constexpr int kUnbuffered = 2;
+  const bool is_lost = own_stream != nullptr && (own_stream->_flags & kUnbuffered) == 0;
+  if (is_lost) own_stream = nullptr;
+  return is_lost;
+}
+
+int on_close(void* /*cookie*/) {
+  own_stream = nullptr;
+  return ::close(STDERR_FILENO);
+}
 
 void on_fork_in_child() {
   writer.restart_after_fork();
@@ -144,7 +156,7 @@ int memlog_open(const char* socket_name, const uint64_t* streams) {
   stream->_fileno = STDERR_FILENO;
   stream->_wide_data = stderr->_wide_data;  // Without it, freopen would crash.
   static_cast<void>(std::fflush(stderr));
-  stderr = stream;
+  stderr = own_stream = stream;
   return 1;
 }
 
@@ -163,7 +175,12 @@ void memlog_divert(const char* path) {
 // A memlog.Record in protobuf's text format, without its thread.
 void memlog_send_fact(const char* fact) {
   TappedThread& thread = this_thread;
-  send_line(thread, ShortText().add("__MEMLOG_RECORD__ thread: ").add_thread(id_of(thread)).view(), fact);
+  ShortText prefix;
+  prefix.add("__MEMLOG_RECORD__ thread: ").add_thread(id_of(thread));
+  send_line(thread, prefix.view(), fact);
+  if (!has_just_lost_stream()) return;
+  send_line(thread, prefix.view(),
+            R"(defect { kind: TRUNCATED count: 1 detail: "the job changed the C library's stderr" })");
 }
 
 // Lines that the job prints by other means than the C library.

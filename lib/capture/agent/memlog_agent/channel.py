@@ -65,7 +65,7 @@ class Channel:
         self._greeting: str | None = None
         self._log_file = ""
         self._tap: Any = None
-        self._write_on_callback: Any = None
+        self._write_on_callback: Callable[[bytes, object], object] = lambda fact, reference: None
         # For a fact that is sent again and again. It follows one that `send` has sent.
         self.write: Callable[[bytes], object] = self._waiting.append
 
@@ -77,8 +77,7 @@ class Channel:
             return False
         self._tap = tap
         self.write = tap.memlog_send_fact
-        self._write_on_callback = tap["memlog_send_fact"]
-        self._write_on_callback.argtypes = [ctypes.c_char_p, ctypes.py_object]
+        self._write_on_callback = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.py_object)(("memlog_send_fact", tap))
         for fact in self._waiting:
             self.write(fact)
         return True

@@ -10,7 +10,7 @@ import sys
 from typing import Any, Callable
 
 from .environment import Overrides, Variables, c_environment
-from .patching import Arguments, redirect
+from .patching import Arguments, Redirected
 from .settings import SOCKET, Settings
 from .system import System, to_bytes, to_text
 
@@ -30,7 +30,7 @@ class Children:
         self._overrides = overrides
 
     def attach(self) -> None:
-        fork_exec = redirect(_posixsubprocess, "fork_exec", self._fork_exec)
+        fork_exec = vars(_posixsubprocess)["fork_exec"] = Redirected(_posixsubprocess.fork_exec, self._fork_exec)
         # A .pth file may have imported it before us.
         if hasattr(sys.modules.get("subprocess"), "_fork_exec"):
             vars(sys.modules["subprocess"])["_fork_exec"] = fork_exec
@@ -38,7 +38,7 @@ class Children:
                              ("posix_spawnp", self._third), ("system", self._system)]:
             if hasattr(os, name):
                 # Under both names, or it could not be pickled for a pool's workers.
-                setattr(posix, name, redirect(os, name, change))
+                vars(os)[name] = vars(posix)[name] = Redirected(getattr(os, name), change)
 
     def _for_child(self, given: Variables | None) -> Variables:
         variables = self._overrides.jobs_environment() if given is None else given
@@ -48,6 +48,8 @@ class Children:
 
     def _fork_exec(self, real: Call, given: Arguments) -> tuple[Call, Arguments]:
         entries, variables = given[ENVIRONMENT_LIST], None
+        if entries is None and any(map(callable, given)):
+            return real, given  # Its preexec_fn may set variables.
         if entries is not None:
             variables = {name: value for name, _, value in (to_text(entry).partition("=") for entry in entries)}
         entries = [to_bytes(f"{name}={value}") for name, value in self._for_child(variables).items()]

@@ -6,7 +6,6 @@ It runs none of the job's code, and so does without isinstance, which asks an ob
 from __future__ import annotations
 
 import enum
-import mmap
 import types
 from collections import defaultdict, deque
 from itertools import islice
@@ -100,7 +99,7 @@ class HolderWalk:
             base = base.obj
         if type(base) is self._tensor_type or issubclass(type(base), plain):
             return [(path, base)]
-        if type(base) is not mmap.mmap:
+        if type(base).__name__ != "mmap":
             self._holdings[path.text].array_bytes += plain.nbytes.__get__(array) * path.weight
         return ()
 

@@ -7,7 +7,7 @@ import os
 from .channel import Channel
 from .environment import Overrides, Variables
 from .patching import Arguments, Switch, wrap
-from .settings import Plans
+from .settings import INHERITED, Plans
 from .system import System, absolute
 
 LEVEL, MODULES, LOG_FILE = "TF_CPP_MIN_LOG_LEVEL", "TF_CPP_VMODULE", "TF_CPP_VLOG_FILENAME"
@@ -48,6 +48,8 @@ def _levels_in(variables: Variables) -> dict[str, int]:
 
 class LoggingSwitch:
     def __init__(self, plans: Plans, overrides: Overrides, channel: Channel) -> None:
+        from json import JSONEncoder  # Most processes never need it.
+        self._encode = JSONEncoder().encode
         self._plans = plans
         self._overrides = overrides
         self._channel = channel
@@ -90,7 +92,8 @@ class LoggingSwitch:
         flags = jobs.get(XLA_FLAGS, "").strip()
         if self._has_room_for_xla_dump(flags):
             wanted[XLA_FLAGS] = f"{flags} {self._plans.xla_flags}".strip()
-        self._overrides.set(wanted)
+        changes = {name: (value, jobs.get(name)) for name, value in wanted.items()}
+        self._overrides.set({**wanted, INHERITED: self._encode(changes)})
         self._channel.hide(self._hidden_topics | (0 if "--xla_dump_" in flags else XLA_DUMP_TOPIC),
                            _number(jobs.get(LEVEL)), absolute(jobs[LOG_FILE]) if jobs.get(LOG_FILE) else "")
 

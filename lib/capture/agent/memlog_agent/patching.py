@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from functools import wraps
+from functools import update_wrapper, wraps
 from opcode import opmap
 from types import FrameType
 from typing import Any, Callable, NamedTuple, Optional, Tuple
@@ -17,6 +17,7 @@ Arguments = Tuple[Any, ...]
 Before = Callable[[FrameType, Arguments], Any]
 After = Optional[Callable[[Any, Any], object]]
 
+NOTHING = object()
 RAISE = opmap["RAISE_VARARGS"]
 
 
@@ -53,6 +54,8 @@ class Switch:
         if self.on:
             try:
                 hook()
+            except RecursionError:
+                pass  # The job is deep in its own calls, and will come back.
             except Exception as error:
                 self.fail(error)
 
@@ -62,8 +65,9 @@ class Switch:
         self.turn_off(f"{type(error).__name__}: {error}")
 
     def turn_off(self, cause: str) -> None:
-        self.on = False
-        self._channel.send(message("hook_failure", hook=self._name, error=cause))
+        if self.on:
+            self.on = False
+            self._channel.send(message("hook_failure", hook=self._name, error=cause))
 
 
 def wrap(owner: object, name: str, switch: Switch, before: Before, after: After = None) -> None:
@@ -80,8 +84,11 @@ def wrap(owner: object, name: str, switch: Switch, before: Before, after: After 
         try:
             if not switch.on:
                 return real(*arguments, **keywords)
+            noted = NOTHING
             try:
                 noted = before(frame_at(1), arguments)
+            except RecursionError:
+                pass
             except Exception as error:
                 switch.fail(error)
             outcome = None
@@ -92,9 +99,11 @@ def wrap(owner: object, name: str, switch: Switch, before: Before, after: After 
                 outcome = error
                 raise
             finally:
-                if after is not None and switch.on:
+                if after is not None and noted is not NOTHING:
                     try:
                         after(noted, outcome)
+                    except RecursionError:
+                        pass
                     except Exception as error:
                         switch.fail(error)
                 del outcome  # An exception would make a cycle with this frame, and keep the job's tensors alive.
@@ -105,17 +114,21 @@ def wrap(owner: object, name: str, switch: Switch, before: Before, after: After 
     setattr(owner, name, staticmethod(wrapper) if name == "__new__" else wrapper)
 
 
-def redirect(owner: object, name: str,
-             change: Callable[[Callable[..., Any], Arguments], tuple[Callable[..., Any], Arguments]]) -> object:
-    """Replaces a function with one that makes the call which `change` returns, and returns that."""
-    real = getattr(owner, name)
+class Redirected:
+    """Stands in for a built-in function, and makes the call that `change` returns. A function of Python's would not do,
+    since it becomes a method when a class has it."""
 
-    @wraps(real)
-    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+    def __init__(self, real: Callable[..., Any],
+                 change: Callable[[Callable[..., Any], Arguments], tuple[Callable[..., Any], Arguments]]) -> None:
+        update_wrapper(self, real)
+        self._real = real
+        self._change = change
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         try:
-            function = real
+            function = self._real
             try:
-                function, arguments = change(real, arguments)
+                function, arguments = self._change(function, arguments)
             except Exception as error:
                 # The arguments may be wrong, which the function says best.
                 if is_meant_for_job(error):
@@ -125,8 +138,8 @@ def redirect(owner: object, name: str,
             _leave_agent_out_of_traceback(error)
             raise
 
-    setattr(owner, name, wrapper)
-    return wrapper
+    def __reduce__(self) -> str:
+        return self._real.__name__
 
 
 def _leave_agent_out_of_traceback(error: BaseException) -> None:

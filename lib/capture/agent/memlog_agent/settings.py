@@ -6,13 +6,18 @@ import _socket
 import errno
 import os
 import sys
-from typing import Dict, List, NamedTuple
+from typing import Any, Dict, List, NamedTuple
 
 from .environment import Overrides, Variables
 from .system import System, folder_of
 
 FOLDER = folder_of(folder_of(__file__))[:-1]
+PRELOAD = folder_of(__file__) + "preload.bin"
+# In place of a PYTHONPATH that was not set.
+FOLDER_ALONE = FOLDER + "/"
 SOCKET, LOGGING, RELAY = "MEMLOG_SOCKET", "MEMLOG_LOGGING", "MEMLOG_RELAY"
+# What another agent has changed for its own process, in one that was started from C and has inherited that.
+INHERITED = "MEMLOG_INHERITED"
 WANTS_STANDARD_ERROR = b"e"
 
 
@@ -34,28 +39,33 @@ class Settings(NamedTuple):
     logging: str
 
     def read_plans(self) -> Plans:
-        from json import JSONDecoder  # Most processes never need it.
-        given = JSONDecoder().decode(self.logging)
+        given = _decode(self.logging)
         return Plans({device: Plan(**plan) for device, plan in given.pop("plans").items()}, **given)
 
     def add_to(self, variables: Variables) -> Variables:
         """What a Python needs in order to load the agent."""
-        others = [variables["PYTHONPATH"]] if variables.get("PYTHONPATH") else []
-        return {**variables, "PYTHONPATH": ":".join([FOLDER, *others]), SOCKET: self.socket, LOGGING: self.logging}
+        search_path = f"{FOLDER}:{variables['PYTHONPATH']}" if variables.get("PYTHONPATH") else FOLDER_ALONE
+        return {**variables, "PYTHONPATH": search_path, SOCKET: self.socket, LOGGING: self.logging}
 
     def is_recording(self) -> bool:
         probe = System.socket(_socket.AF_UNIX, _socket.SOCK_STREAM | _socket.SOCK_NONBLOCK)
         try:
-            return probe.connect_ex("\0" + self.socket) != errno.ECONNREFUSED
+            if failure := probe.connect_ex("\0" + self.socket):
+                return failure != errno.ECONNREFUSED
+            # The name is anyone's to take, once it is free.
+            peer = probe.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
+            return int.from_bytes(peer[4:8], sys.byteorder) == System.geteuid()
         finally:
             probe.close()
 
 
 def take_settings(overrides: Overrides) -> Settings | None:
     """Nothing if the recording is over."""
-    others = [entry for entry in os.environ.pop("PYTHONPATH", "").split(":") if entry != FOLDER]
-    if any(others) or len(others) > 1:
-        os.environ["PYTHONPATH"] = ":".join(others)
+    _restore_search_path()
+    if PRELOAD in (libraries := os.environ.get("LD_PRELOAD", "")):
+        _undo({"LD_PRELOAD": [libraries, libraries.replace(":" + PRELOAD, "").replace(PRELOAD, "") or None]})
+    if inherited := os.environ.pop(INHERITED, ""):
+        _undo(_decode(inherited))
     settings = Settings(os.environ.pop(SOCKET, ""), os.environ.pop(LOGGING, ""))
     relay = os.environ.pop(RELAY, "")
     # On another host, the relayed standard error is the only way to the recorder.
@@ -68,14 +78,32 @@ def take_settings(overrides: Overrides) -> Settings | None:
     return settings
 
 
-def _leave_relay(relay: str, socket: str) -> None:
-    """The recorder could not tell that the agent would run, and has prepared for a process without it."""
-    from json import JSONDecoder
-    given = JSONDecoder().decode(relay)
-    for name, (ours, users) in given["changes"].items():
+def _decode(text: str) -> Any:
+    from json import JSONDecoder  # Most processes never need it.
+    return JSONDecoder().decode(text)
+
+
+def _restore_search_path() -> None:
+    """After `PYTHONPATH=$PYTHONPATH:src`, an empty entry would stand where ours does. That means the current folder."""
+    entries = [entry for entry in os.environ.pop("PYTHONPATH", "").split(":") if entry != FOLDER]
+    if len(entries) > 1 and FOLDER_ALONE in entries and FOLDER in sys.path and os.getcwd() not in sys.path:
+        sys.path.insert(sys.path.index(FOLDER), os.getcwd())
+    if search_path := ":".join("" if entry == FOLDER_ALONE else entry for entry in entries):
+        os.environ["PYTHONPATH"] = search_path
+
+
+def _undo(changes: dict[str, list[str | None]]) -> None:
+    """Each has our value and the user's."""
+    for name, (ours, users) in changes.items():
         if os.environ.get(name) == ours:
             os.environ.pop(name, None)
             os.environ.update({} if users is None else {name: users})
+
+
+def _leave_relay(relay: str, socket: str) -> None:
+    """The recorder could not tell that the agent would run, and has prepared for a process without it."""
+    given = _decode(relay)
+    _undo(given["changes"])
     connection = System.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         relayed = [stream for stream in (1, 2) if _identity_of(stream) == given["standard_error"]]

@@ -1,4 +1,4 @@
-#include "capture/agent_reach.h"
+#include "capture/transport.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -40,9 +40,12 @@ std::string launching_text_of(const std::filesystem::path& file, bool is_given_t
   return text.substr(0, text.find('\n'));
 }
 
-bool replaces_search_path(std::string_view launch) {
-  static const Pattern setting(R"(\bPYTHONPATH=|\b(unset|env +-u) +PYTHONPATH\b)");
-  static const Pattern keeps_old(R"(\$\{?PYTHONPATH\b)");
+// Whether it would drop our PYTHONPATH, or lose a default of its own to it.
+bool sets_search_path(std::string_view launch) {
+  static const Pattern has_default(R"(\$\{PYTHONPATH:?[-=][^}]|\bPYTHONPATH *\?=|-z "?\$\{?PYTHONPATH\b)");
+  static const Pattern setting(R"(\bPYTHONPATH( *:?=)|\b(unset|env +-u) +PYTHONPATH\b)");
+  static const Pattern keeps_old(R"(\$[{(]?PYTHONPATH\b)");
+  if (has_default.found_in(launch)) return true;
   while (!launch.empty()) {
     const std::string_view line = take_until(launch, '\n');
     if (setting.found_in(line) && !keeps_old.found_in(line)) return true;
@@ -60,6 +63,7 @@ std::string describe_launch(const std::vector<std::string>& command) {
   std::vector<std::string> words{command.front()};
   std::string scripts = std::filesystem::canonical(program, error).filename();
   scripts += "\n" + launching_text_of(program, false);
+  if (program.filename() == "make") scripts += "\n" + launching_text_of("Makefile", true);
   bool is_for_shell = shell.found_in(command.front());
   bool is_for_python = python.found_in(command.front());
   for (size_t i = 1; i < command.size(); ++i) {
@@ -74,14 +78,21 @@ std::string describe_launch(const std::vector<std::string>& command) {
   return fmt::format("{}\n{}", fmt::join(words, " "), scripts);
 }
 
-bool agent_reaches(std::string_view launch) {
+Transport choose_transport(std::string_view launch, bool can_preload) {
+  static const Pattern redirects_python(R"re(((?i:python)[\d.})"]* |pytest )([^\n;]|\\\n)*(2>|&>|\|&))re");
   static const Pattern names_python(R"((?i)python|pytest|jupyter|pyenv|\.py\b|\.ipynb\b)");
   static const Pattern keeps_agent_out(
       R"((?i:python)[\d.}"]*( +-[WX] +\S+| +-[a-zA-Z]+)* +-[bBdOPqsuv]*[IES])"  // It ignores PYTHONPATH, or `site`.
       R"(|python(2|3\.[0-7])\b)"
-      R"(|\benv +(-i|-|--ignore-environment) )"
       R"(|\b(srun|ssh) |\b(mpirun|mpiexec|horovodrun) .*-(H|hosts?|hostfile|machinefile)\b)");  // On other hosts.
-  return names_python.found_in(launch) && !keeps_agent_out.found_in(launch) && !replaces_search_path(launch);
+  const bool keeps_out = keeps_agent_out.found_in(launch);
+  if (sets_search_path(launch)) {
+    const bool preload_works = can_preload && !keeps_out && !contains(launch, "LD_PRELOAD");
+    return preload_works ? Transport::kPreloadedChannels : Transport::kStandardError;
+  }
+  // If its standard error is redirected, its log would not come to us, but fill a file of the user's.
+  if (redirects_python.found_in(launch) || (names_python.found_in(launch) && !keeps_out)) return Transport::kChannels;
+  return Transport::kBoth;
 }
 
 }  // namespace mlog
