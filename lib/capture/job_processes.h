@@ -25,6 +25,7 @@ class JobProcesses {
   const std::set<pid_t>& look();
   bool includes(pid_t process) const;
   Attachment attachment_of(pid_t process) const;
+  bool has_relay() const { return has_relay_; }
   bool writes_to_relay(pid_t process) const;
 
  private:

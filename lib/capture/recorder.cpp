@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "capture/agent_folder.h"
 #include "capture/job_environment.h"
+#include "capture/missed_processes.h"
 #include "capture/process_router.h"
 #include "capture/recording_file.h"
 #include "capture/relayed_streams.h"
@@ -165,7 +166,9 @@ class Recorder final : private ChannelListener {
 
   bool is_of_job(pid_t process) const override { return processes_->includes(process); }
 
-  void on_lost_lines(pid_t process) override { note_missed(process, Miss::kNoChannel); }
+  void on_lost_lines(pid_t process) override {
+    if (!is_finished_) missed_.note(process, Miss::kNoChannel);
+  }
 
   void on_relayed_lines(std::string_view lines) {
     for (size_t place = lines.find(kPlaceMarker); place != kNotFound; place = lines.find(kPlaceMarker)) {
@@ -183,27 +186,8 @@ class Recorder final : private ChannelListener {
     if (const auto* failure = std::get_if<fact::HookFailure>(&fact)) listener_.on_hook_failure(*failure);
   }
 
-  void note_missed(pid_t process, Miss how) {
-    if (is_finished_ || std::ranges::count(recording_.missed, process) > 0) return;
-    recording_.missed.push_back(process);
-    if (recording_.missed.size() == 1) listener_.on_missed_process(process, how);
-    file_.on_notice(Defect{DefectKind::kTruncated, 1, "a process of the job ran TensorFlow and could not be recorded"});
-  }
-
-  void look_for_missed_processes() {
-    for (const pid_t process : processes_->look()) {
-      if ((channels_ && channels_->channel_of(process)) || !runs_tensorflow_untapped(process)) continue;
-      std::optional<Miss> miss;
-      if (!has_memory_logging(parse_environment(environment_of(process)))) miss = Miss::kLoggingOff;
-      if (!processes_->writes_to_relay(process)) miss = relay_ ? Miss::kRedirected : Miss::kNoAgent;
-      if (!miss) relayed_process_ = process;
-      // One that is ending shows no environment and no streams.
-      if (miss && runs_tensorflow_untapped(process)) note_missed(process, *miss);
-    }
-  }
-
   void flush() {
-    look_for_missed_processes();
+    missed_.look_among(*processes_, [this](pid_t process) { return channels_ && channels_->channel_of(process); });
     if (channels_) channels_->close_those_that_have_ended();
     router_.deliver_complete_failures();
     file_.flush();
@@ -217,9 +201,7 @@ class Recorder final : private ChannelListener {
       recording_.end.stopped_after_steps = options_.limit->reached().value_or(StepsDone{}).count;
     if (relay_) relay_->finish(recording_.end.shell_status() != 0);
     router_.finish();
-    // Its script may have switched the logging off, which its environment does not show.
-    const bool was_silent = relayed_process_ != 0 && !router_.has_shown_memory(kRelayedLines);
-    if (was_silent && recording_.saw_memory()) note_missed(relayed_process_, Miss::kLoggingOff);
+    missed_.finish(router_.has_shown_memory(kRelayedLines));
     recording_.processes = router_.process_count();
     if (recording_.left_worker_running && recording_.end.signal == 0) file_.on_notice(went_on_too_long());
     file_.commit();
@@ -295,6 +277,7 @@ class Recorder final : private ChannelListener {
   Recording recording_;
   JobSignals signals_;  // Before the files, so that no signal can leave them behind.
   RecordingFile file_;
+  MissedProcesses missed_{recording_, file_, listener_};
   ProcessRouter router_;
   Transport transport_ = Transport::kStandardError;
   std::optional<AgentFolder> agent_;
@@ -304,7 +287,6 @@ class Recorder final : private ChannelListener {
   std::unique_ptr<JobProcesses> processes_;  // Once the command has started.
   std::optional<Standby> standby_;
   Clock::time_point flush_at_;
-  pid_t relayed_process_ = 0;  // One that runs TensorFlow.
   bool is_finished_ = false;
   std::optional<uintmax_t> size_when_finished_;
 };

@@ -84,9 +84,9 @@ struct Recording {
   bool kept_old_file = false;
   bool whole = true;  // False if writing failed on the way.
   bool has_written = false;
+  bool missed_a_process = false;
   bool left_worker_running = false;
   std::vector<pid_t> left_running{};
-  std::vector<pid_t> missed{};
 
   bool saw_memory() const { return records + traced_allocations + failures + memory_warnings + host_samples > 0; }
   // If not, a later command would read an older file, or an empty one.

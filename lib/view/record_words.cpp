@@ -38,7 +38,7 @@ std::string describe_empty_recording(const Recording& recording, const Recording
   if (recording.kept_old_file) text += fmt::format(", and left {} as it was", options.path);
   if (recording.end.shell_status() != 0)
     return text + ". The command failed, perhaps before TensorFlow allocated anything.";
-  if (!recording.missed.empty()) return text + ".";
+  if (recording.missed_a_process) return text + ".";
   if (recording.saw_agent) return text + ". The job imported TensorFlow, but ran no op.";
   if (recording.saw_channel) return text + ". The job ran only JAX, whose allocator has a trace only on a GPU.";
   if (!options.agent) {

@@ -130,6 +130,14 @@ def test_stored_files_of_every_format_version_still_open():
     assert [rule["limit_bytes"] for rule in rules] == [8 << 30, 512_000_000, 2_752_512, 0, 1024]
 
 
+@pytest.mark.parametrize("to", ["delimited", "text", "jsonl"])
+def test_a_stored_recording_with_kernel_lines_still_opens(to):
+    stream = DATA / "formats/stream-2.pb.zst"
+    summary = answer("summary", stream)
+    assert (summary["records"], summary["step_count"], summary["batch_size"], codes(summary)) == (0, 8, 32, [])
+    assert figures(stdin=memlog("convert", "--to", to, stream).stdout) == figures(stream)
+
+
 def test_unknown_kinds_are_counted_and_carried():
     stream = STREAM + b"\x05\xc2\x3e\x02hi"
     assert codes(answer("summary", "--strict", stdin=stream)) == ["unknown_records"]

@@ -14,6 +14,8 @@ LONGEST_STRING = 300
 # A graph comes in parts of about this size, so that other threads' lines do not wait for it.
 LONGEST_MESSAGE = 16384
 
+# The second argument is one that the tap ignores.
+_WITH_REFERENCE: Any = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.py_object)
 _ESCAPES = {byte: f"\\{byte:03o}" for byte in range(256) if not 32 <= byte < 127 or chr(byte) in '"\\'}
 
 
@@ -71,13 +73,13 @@ class Channel:
 
     def open(self, socket: str, ordered_with: list[list[int]]) -> bool:
         """Returns False if the recording is over."""
-        tap = _load_tap()
+        tap: Any = _load_tap()
         streams = (ctypes.c_uint64 * 4)(*(number for stream in ordered_with for number in stream))
         if not tap.memlog_open(socket.encode(), streams):
             return False
         self._tap = tap
         self.write = tap.memlog_send_fact
-        self._write_on_callback = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.py_object)(("memlog_send_fact", tap))
+        self._write_on_callback = _WITH_REFERENCE(("memlog_send_fact", tap))
         for fact in self._waiting:
             self.write(fact)
         return True
