@@ -16,7 +16,9 @@ PROGRAMS = Path(__file__).with_name("programs.py")
                                   "xla-leak", "mixed-leak"])
 def test_step_peaks_match_the_allocators_counters(tmp_path, name):
     path = tmp_path / "run.pb.zst"
-    done = memlog("record", "-o", path, *MARKER, "--", PYTHON, PROGRAMS, name, 30)
+    # The program reads the counters only if it can see that they exist.
+    done = memlog("record", "-o", path, *MARKER, "--", PYTHON, PROGRAMS, name, 30,
+                  env={"TF_CPU_ALLOCATOR_USE_BFC": "true"})
     assert b"__LOG_MEMORY__" not in done.stderr and b"bfc_allocator.cc" not in done.stderr
     truth = [int(peak) for peak in re.findall(rb"TRUTH \d+ \d+ (\d+)", done.stderr)]
     peaks = [row["peak_bytes"] for row in answer("steps", path)["steps"]]
