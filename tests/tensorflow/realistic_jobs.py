@@ -75,7 +75,7 @@ def rnn(steps, leak):
 def mixed_precision(steps, leak):
     keras.mixed_precision.set_global_policy("mixed_float16")
     model = classifier(keras.Input((64,)), layers.Dense(64, "gelu"), layers.LayerNormalization(), layers.Dense(64),
-                       optimizer="adamw")
+                       optimizer=keras.optimizers.AdamW())
     fit(model, examples(steps, (64,)).batch(BATCH), planted_leak(leak))
 
 
@@ -133,7 +133,7 @@ def own_loop(steps, leak, wrap=lambda step: step):
         with tf.GradientTape() as tape:
             scores = model(inputs)
             loss = tf.reduce_mean(tf.square(scores))
-        optimizer.apply(tape.gradient(loss, model.trainable_variables), model.trainable_variables)
+        optimizer.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
         return tf.tile(scores, [1, 100])
 
     for _ in range(steps):

@@ -124,7 +124,9 @@ def test_a_gpu_that_tensorflow_does_not_use_costs_no_allocation(tmp_path, python
 @pytest.mark.parametrize("kind", ["conv", "attention"])
 def test_without_records_the_peak_has_its_lines_and_roles(tmp_path, python, kind):
     def shares(name, *options):
-        memlog("record", "-o", tmp_path / name, *options, "--", python, SCRIPTS / "models.py", kind, "graph", 32)
+        # With more threads, two runs of one job can differ by more than the limit.
+        memlog("record", "-o", tmp_path / name, *options, "--", python, SCRIPTS / "models.py", kind, "graph", 32,
+               env={"TF_NUM_INTEROP_THREADS": "1"})
         assert answer("summary", tmp_path / name)["batch_size"] == 32
         peak = answer("peak", tmp_path / name)["peaks"][0]
         found = {row["role"]: row["bytes"] for row in peak["roles"]}
