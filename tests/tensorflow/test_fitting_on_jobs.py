@@ -2,21 +2,17 @@
 
 import functools
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import pytest
 from program import ENVIRONMENT, answer, memlog
+from real_tensorflow import IS_OLD, PYTHON
 
-PYTHON = os.environ["MEMLOG_PYTHON"]
 SCRIPT = Path(__file__).with_name("scripts") / "models.py"
 JOBS = [(kind, mode) for kind in ("dense", "conv", "attention") for mode in ("graph", "xla")]
 LIMIT_MB = 400
 LEAK_LIMIT_MB = 250
-VERSION = subprocess.check_output([PYTHON, "-c", "import tensorflow; print(tensorflow.__version__)"], text=True,
-                                  stderr=subprocess.DEVNULL)
-IS_OLD = VERSION.startswith("2.13.")
 XLA_FAILS_WITH = 1 if IS_OLD else 134  # A newer one aborts on a CPU when it cannot have its block.
 RESCHEDULED = pytest.mark.xfail(IS_OLD, strict=True, reason="XLA orders the large batch's program differently")
 FORECAST_JOBS = [pytest.param(*job, marks=[RESCHEDULED] if job == ("dense", "xla") else []) for job in JOBS]

@@ -1,14 +1,13 @@
 """Records real TensorFlow jobs, and compares with get_memory_info. MEMLOG_PYTHON must have TensorFlow."""
 
-import os
 import re
 import statistics
 from pathlib import Path
 
 import pytest
 from program import MARKER, answer, growing, memlog
+from real_tensorflow import PYTHON
 
-PYTHON = os.environ["MEMLOG_PYTHON"]
 PROGRAMS = Path(__file__).with_name("programs.py")
 
 

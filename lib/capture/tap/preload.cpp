@@ -19,7 +19,8 @@ namespace {
   HeldText path;
   bool is_whole = path.append(tail_of(before, before.find_last_of(": ") + 1));
   if (others != nullptr && *others != '\0') is_whole = is_whole && path.append(":") && path.append(others);
-  if (is_whole && path.append({"", 1})) ::setenv("PYTHONPATH", path.view().data(), 1);
+  constexpr char kEnd = '\0';
+  if (is_whole && path.append({&kEnd, 1})) ::setenv("PYTHONPATH", path.view().data(), 1);
   path.clear();
 }
 
