@@ -1,8 +1,8 @@
 """Measures what recording costs a job: recording.py MEMLOG PYTHON, where PYTHON has TensorFlow.
 
-The least that a recording could cost is that of TensorFlow's logging itself, sent to /dev/null. A machine's speed
-varies by more than the difference from one run to the next. So copies of the job take turns of a few steps, and each
-turn is compared with its neighbour.
+A recording is compared with TensorFlow's logging itself, sent to /dev/null. A machine's speed varies by more than the
+difference from one run to the next. So copies of the job take turns of a few steps, and each turn is compared with its
+neighbour.
 """
 
 import os

@@ -43,8 +43,9 @@ def record_and_compare(tmp_path, *command, options=(), files=None, status=0):
     truth = sorted(int(file.read_text()) for file in folders[1].glob("peak-*"))
     allocators = [file["allocators"][0] for file in answer("summary", path)["files"]]
     assert truth and sorted(each["reported_peak_bytes"] for each in allocators) == truth
-    # Without records, a chunk's padding has to be worked out.
-    assert sorted(each["peak_bytes"] for each in allocators) == pytest.approx(truth, rel=0.02 if options else 0)
+    # Threads log in another order than they allocate, so the buffers can add up to a little more or less.
+    has_threads = "fit" in command or "asynchronous" in command
+    assert sorted(each["peak_bytes"] for each in allocators) == pytest.approx(truth, rel=0.02 if has_threads else 0)
     return path
 
 
