@@ -92,20 +92,13 @@ std::vector<ReplayedLog> LogFile::replay_processes(const BooksForProcess& books_
     logs.push_back(replay(books_for(1), needs));
     return logs;
   }
-  ProgressBar progress(show_progress_);
-  for (Run& run : mlog::replay_processes(input_.open(std::bind_front(&ProgressBar::update, &progress)), input_.name(),
-                                         options_, names_, books_for)) {
-    logs.push_back(accept(std::move(run), needs));
-  }
+  for (Run& run : replay_runs(books_for)) logs.push_back(accept(std::move(run), needs));
   return logs;
 }
 
 ReplayedLog LogFile::replay_process_with_most(const std::function<Bytes(const Run&)>& measure) {
   if (options_.process || options_.run) return replay();
-  ProgressBar progress(show_progress_);
-  std::vector<Run> runs =
-      mlog::replay_processes(input_.open(std::bind_front(&ProgressBar::update, &progress)), input_.name(), options_,
-                             names_, [](int64_t) { return BookOptions{}; });
+  std::vector<Run> runs = replay_runs([](int64_t) { return BookOptions{}; });
   if (runs.size() == 1) return accept(std::move(runs.front()), Needs::kRecords);
   std::vector<Bytes> amounts;
   std::ranges::transform(runs, std::back_inserter(amounts), measure);
@@ -137,6 +130,12 @@ ReplayedLog LogFile::replay_again(const ReplayedLog& first, BookOptions books) {
 Run LogFile::replay_run(const ReplayOptions& options) {
   ProgressBar progress(show_progress_);
   return mlog::replay(input_.open(std::bind_front(&ProgressBar::update, &progress)), input_.name(), options, names_);
+}
+
+std::vector<Run> LogFile::replay_runs(const BooksForProcess& books_for) {
+  ProgressBar progress(show_progress_);
+  return mlog::replay_processes(input_.open(std::bind_front(&ProgressBar::update, &progress)), input_.name(), options_,
+                                names_, books_for);
 }
 
 void LogFile::require(const ReadResult& result, Needs needs) const {

@@ -46,6 +46,8 @@ class LogFile {
 
  private:
   Run replay_run(const ReplayOptions& options);
+  // One for each process.
+  std::vector<Run> replay_runs(const BooksForProcess& books_for);
   ReplayedLog accept(Run run, Needs needs) const;
   void require(const ReadResult& result, Needs needs) const;
   void refuse_damage_if_strict(const Warnings& warnings) const;

@@ -44,6 +44,11 @@ pid_t spawn(std::vector<std::string> command, const Environment& environment, Ch
   return pid;
 }
 
+void add_entry(std::string_view entry, Environment& environment) {
+  const std::string_view name = take_until(entry, '=');
+  environment.emplace(name, entry);
+}
+
 }  // namespace
 
 CannotStart::CannotStart(const std::string& program, int code)
@@ -60,21 +65,13 @@ int CannotStart::exit_status() const {
 
 Environment current_environment() {
   Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    std::string_view value = *entry;
-    const std::string_view name = take_until(value, '=');
-    environment.emplace(name, value);
-  }
+  for (char** entry = environ; *entry != nullptr; ++entry) add_entry(*entry, environment);
   return environment;
 }
 
 Environment parse_environment(std::string_view entries) {
   Environment environment;
-  while (!entries.empty()) {
-    std::string_view value = take_until(entries, '\0');
-    const std::string_view name = take_until(value, '=');
-    environment.emplace(name, value);
-  }
+  while (!entries.empty()) add_entry(take_until(entries, '\0'), environment);
   return environment;
 }
 

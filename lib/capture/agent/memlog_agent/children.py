@@ -9,7 +9,7 @@ import posix
 import sys
 from typing import Any, Callable
 
-from .environment import Overrides, Variables, c_environment
+from .environment import Overrides, Variables, c_environment, parse_entries
 from .patching import Arguments, Redirected
 from .settings import SOCKET, Settings
 from .system import System, to_bytes, to_text
@@ -47,11 +47,10 @@ class Children:
         return self._settings.add_to(variables)
 
     def _fork_exec(self, real: Call, given: Arguments) -> tuple[Call, Arguments]:
-        entries, variables = given[ENVIRONMENT_LIST], None
+        entries = given[ENVIRONMENT_LIST]
         if entries is None and any(map(callable, given)):
             return real, given  # Its preexec_fn may set variables.
-        if entries is not None:
-            variables = {name: value for name, _, value in (to_text(entry).partition("=") for entry in entries)}
+        variables = None if entries is None else parse_entries(entries)
         entries = [to_bytes(f"{name}={value}") for name, value in self._for_child(variables).items()]
         return real, (*given[:ENVIRONMENT_LIST], entries, *given[ENVIRONMENT_LIST + 1:])
 

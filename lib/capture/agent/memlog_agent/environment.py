@@ -7,16 +7,19 @@ script which prints its environment, or calls setdefault, finds what it would ha
 from __future__ import annotations
 
 from itertools import count, takewhile
-from typing import Dict
+from typing import Dict, Iterable
 
 from .system import System, to_bytes, to_text
 
 Variables = Dict[str, str]
 
 
-def c_environment() -> Variables:
-    entries = takewhile(bool, map(System.environ.__getitem__, count())) if System.environ else ()
+def parse_entries(entries: Iterable[bytes]) -> Variables:
     return {name: value for name, _, value in (to_text(entry).partition("=") for entry in entries)}
+
+
+def c_environment() -> Variables:
+    return parse_entries(takewhile(bool, map(System.environ.__getitem__, count())) if System.environ else ())
 
 
 class Overrides:
