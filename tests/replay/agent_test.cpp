@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <functional>
+
 #include "replay/steps/step_limit.h"
 #include "replay/trace/id_count.h"
 #include "support/agent_job.h"
@@ -60,6 +62,35 @@ TEST(Attribution, WhatAKernelFreesItselfWasItsScratch) {
   ASSERT_EQ(run.lifetimes.buffers.size(), 2);
   EXPECT_NE(run.lifetimes.buffers[0].reach, Reach::kOneKernel);
   EXPECT_EQ(run.lifetimes.buffers[1].reach, Reach::kOneKernel);
+}
+
+// A kernel `b` makes a buffer of the size of `a`'s. `between` comes next, and then a free of that size.
+Labels live_after_one_free(const std::function<void(AgentJob&)>& between) {
+  AgentJob job;
+  start_kernel(job, kPoolThread, "a");
+  job.log().bfc("AllocateRaw GPU_0_bfc  1024 0x100000");
+  start_kernel(job, kPoolThread, "b");
+  job.log().bfc("AllocateRaw GPU_0_bfc  1024 0x200000");
+  between(job);
+  job.log().bfc("DeallocateRaw GPU_0_bfc 1024");
+  const mlog::Run run = job.replay();
+  Labels live;
+  for (const Buffer& buffer : run.lifetimes.buffers) {
+    if (buffer.freed == kNever && buffer.requested == kKiB) live.emplace_back((*run.names)[buffer.kernel]);
+  }
+  return live;
+}
+
+TEST(Attribution, AKernelKeepsItsOnlyBufferAndFreesItsInput) {
+  EXPECT_EQ(live_after_one_free([](AgentJob&) {}), Labels{"b"});
+}
+
+TEST(Attribution, AnyOtherFreeIsTakenForThatOfTheNewestBuffer) {
+  EXPECT_EQ(live_after_one_free([](AgentJob& job) { job.log().bfc("AllocateRaw GPU_0_bfc  512 0x300000"); }),
+            Labels{"a"});
+  EXPECT_EQ(live_after_one_free([](AgentJob& job) { start_kernel(job, kPoolThread, "c"); }), Labels{"a"});
+  EXPECT_EQ(live_after_one_free([](AgentJob& job) { job.log().in_thread(kInputThread); }), Labels{"a"});
+  EXPECT_EQ(live_after_one_free([](AgentJob& job) { job.begin("Identity", "job.py:3"); }), Labels{"a"});
 }
 
 TEST(Attribution, AnEagerOpNamesWhatItsThreadAllocatesUntilItEnds) {

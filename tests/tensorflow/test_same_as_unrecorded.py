@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -122,20 +123,43 @@ def test_a_gpu_that_tensorflow_does_not_use_costs_no_allocation(tmp_path, python
     assert leak_in(tmp_path / "run.pb") == [(LEAK_LINE, "kept", 512 * 1024)]
 
 
-@pytest.mark.parametrize("kind", ["conv", "attention"])
-def test_without_records_the_peak_has_its_lines_and_roles(tmp_path, python, kind):
-    def shares(name, *options):
-        # With more threads, two runs of one job can differ by more than the limit.
-        memlog("record", "-o", tmp_path / name, *options, "--", python, SCRIPTS / "models.py", kind, "graph", 32,
-               env={"TF_NUM_INTEROP_THREADS": "1"})
-        assert answer("summary", tmp_path / name)["batch_size"] == 32
-        peak = answer("peak", tmp_path / name)["peaks"][0]
-        found = {row["role"]: row["bytes"] for row in peak["roles"]}
-        found["with a line"] = sum(buffer["bytes"] for buffer in peak["buffers"] if buffer["source"])
-        return {name: 100 * size / peak["peak_bytes"] for name, size in found.items()}
+def shares_at_peak(path, *options):
+    peak = answer("peak", path, *options)["peaks"][0]
+    found = {row["role"]: row["bytes"] for row in peak["roles"]}
+    found["with a line"] = sum(buffer["bytes"] for buffer in peak["buffers"] if buffer["source"])
+    return Counter({name: 100 * size / peak["peak_bytes"] for name, size in found.items()})
 
-    with ThreadPoolExecutor(2) as pool:
-        full, bare = pool.map(lambda options: shares(*options), [["full.pb"], ["bare.pb", "--no-records"]])
-    gaps = {role: abs(full.get(role, 0) - bare.get(role, 0)) for role in {*full, *bare}}
-    print(f"\n{kind}: {bare['with a line']:.1f}% with a line; roles within {max(gaps.values()):.1f} points")
-    assert bare["with a line"] >= 95 and max(gaps.values()) <= 5
+
+def copy_without(path, kinds, copy):
+    lines = memlog("convert", path, "--to", "jsonl").stdout.splitlines(keepends=True)
+    memlog("convert", "-o", copy, stdin=b"".join(line for line in lines if kinds.isdisjoint(json.loads(line))))
+    return copy
+
+
+@pytest.mark.parametrize("kind", ["conv", "attention"])
+def test_without_records_the_peak_has_its_lines(tmp_path, python, kind):
+    memlog("record", "--no-records", "--", python, SCRIPTS / "models.py", kind, "graph", 32, cwd=tmp_path)
+    summary = answer("summary", tmp_path / "run.pb")
+    assert summary["records"] == 0 and summary["batch_size"] == 32
+    assert shares_at_peak(tmp_path / "run.pb")["with a line"] >= 95
+
+
+@pytest.mark.parametrize("kind", ["conv", "attention"])
+def test_without_records_the_roles_are_those_of_a_full_recording(tmp_path, python, kind):
+    # Two runs can take their kernels in different orders, and so have different peaks. So one run logs both ways.
+    memlog("record", "--", python, SCRIPTS / "models.py", kind, "graph", 32, cwd=tmp_path,
+           env={"TF_CPP_VMODULE": "executor=1"})
+    records = {"step", "tensor_allocation", "tensor_output", "tensor_deallocation", "raw_allocation",
+               "raw_deallocation"}
+    full = copy_without(tmp_path / "run.pb", {"kernel_begin"}, tmp_path / "full.pb")
+    bare = copy_without(tmp_path / "run.pb", records, tmp_path / "bare.pb")
+    assert answer("summary", bare)["records"] == 0 < answer("summary", full)["records"]
+
+    def gap_in(step):
+        one, other = (shares_at_peak(path, "--step", step) for path in (full, bare))
+        return max(abs(one[role] - other[role]) for role in {*one, *other})
+
+    gaps = sorted(gap_in(step) for step in range(1, 11))
+    print(f"\n{kind}: the roles at each step's peak differ by", *(f"{gap:.1f}" for gap in gaps), "points")
+    # Where a step has two moments of nearly one height, an estimated size can tip its peak to the other.
+    assert gaps[-2] <= 5

@@ -32,6 +32,8 @@ class BufferIndex {
   // Of those with this requested size, the newest; unrecorded ones come first.
   TracedBuffer* newest_of_size(Bytes requested) const;
   bool has_several_of_size(Bytes requested) const;
+  // The next older of its size, among the recorded or the unrecorded. That is itself if it is the only one.
+  TracedBuffer& older_than(const TracedBuffer& buffer) const { return buffers_[buffer.older]; }
 
  private:
   // Two rings, each from its newest buffer to older ones and around again.

@@ -83,13 +83,17 @@ bool TraceMerger::merge(Pool& pool, const Event& event) {
     case RecordKind::kRawDeallocation:
       if (pool.traced) announce_free(pool, event);
       return false;  // It may also close a buffer from before the trace began.
+    case RecordKind::kKernelBegin:
+      kernels_[event.thread] = {};
+      return false;
+    case RecordKind::kOpBegin:
+    case RecordKind::kOpEnd:
+      kernels_.erase(event.thread);  // The thread is back in Python.
+      return false;
     case RecordKind::kStep:
     case RecordKind::kStepBoundary:
     case RecordKind::kTracePeak:
     case RecordKind::kTraceCreation:
-    case RecordKind::kOpBegin:
-    case RecordKind::kOpEnd:
-    case RecordKind::kKernelBegin:
     case RecordKind::kFailurePlace:
     case RecordKind::kFactPlace:
     case RecordKind::kCorrection:
@@ -121,6 +125,8 @@ std::optional<Bytes> TraceMerger::free_space_at(uint64_t address, std::optional<
 [[gnu::noinline, gnu::flatten]] void TraceMerger::allocate(Pool& pool, const Event& event) {
   const std::optional<uint64_t> end_of_region = pool.regions.note_buffer(event.address, event.requested);
   const TracedBuffer* next = make_room(pool.buffers, event);
+  if (auto kernel = kernels_.find(event.thread); kernel != kernels_.end())
+    kernel.value() = {.count = kernel->second.count + 1, .last_address = event.address};
   const TracedBuffer& buffer =
       pool.buffers.add({.id = pool.ids.next(event.thread),
                         .address = event.address,
@@ -182,7 +188,7 @@ const TracedBuffer* TraceMerger::make_room(TracedPool& buffers, const Event& eve
   if (buffer != nullptr) {
     is_in_doubt = has_twin_beside(buffers, *buffer);
   } else {
-    buffer = buffers.live().newest_of_size(event.requested);
+    buffer = likeliest_freed(buffers, event);
     is_in_doubt = buffers.live().has_several_of_size(event.requested);
   }
   if (buffer == nullptr) {
@@ -194,6 +200,15 @@ const TracedBuffer* TraceMerger::make_room(TracedPool& buffers, const Event& eve
     emit_free(buffers.key_of(*buffer), event, Certainty::kKnown);
     buffers.remove(*buffer);
   }
+}
+
+// Most buffers die young. But a kernel's only buffer is its output, and what it then frees of that size is an input.
+TracedBuffer* TraceMerger::likeliest_freed(TracedPool& buffers, const Event& free) const {
+  TracedBuffer* newest = buffers.live().newest_of_size(free.requested);
+  const auto kernel = kernels_.find(free.thread);
+  if (newest == nullptr || kernel == kernels_.end()) return newest;
+  const bool is_output = kernel->second.count == 1 && kernel->second.last_address == newest->address;
+  return is_output ? &buffers.live().older_than(*newest) : newest;
 }
 
 // The buffer of this size whose free a record has announced, if there is one.

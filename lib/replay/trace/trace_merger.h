@@ -39,6 +39,12 @@ class TraceMerger {
     std::vector<int64_t> announced_frees;  // Ids from records, whose trace line is still to come.
   };
 
+  // What a thread has allocated since the executor began a kernel on it.
+  struct MadeByKernel {
+    int64_t count = 0;
+    uint64_t last_address = 0;
+  };
+
   enum class Certainty : uint8_t { kKnown, kGuessed };
 
   Pool& pool_of(AllocatorId allocator);
@@ -49,6 +55,7 @@ class TraceMerger {
   void allocate(Pool& pool, const Event& event);
   const TracedBuffer* make_room(TracedPool& buffers, const Event& event);
   void release(Pool& pool, const Event& event);
+  TracedBuffer* likeliest_freed(TracedPool& buffers, const Event& free) const;
   static TracedBuffer* take_announced(Pool& pool, Bytes requested);
   static TracedBuffer* take_swapped(Pool& pool, Bytes requested);
   void apply_record(Pool& pool, const Event& record);
@@ -67,6 +74,7 @@ class TraceMerger {
   EventQueue queue_;
   std::vector<std::unique_ptr<Pool>> pools_;  // By allocator.
   IntegerMap<Bytes, KernelId> labels_;
+  IntegerMap<uint32_t, MadeByKernel> kernels_;  // By thread. Empty unless the executor logs its kernels.
 };
 
 }  // namespace mlog
