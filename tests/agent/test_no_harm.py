@@ -1,11 +1,12 @@
 """The agent changes nothing that the job can see, whatever the job does."""
 
+import shlex
 import shutil
 import subprocess
 import sys
 
 import pytest
-from program import ROOT, STAND_IN, answer, codes, growing, record_script
+from program import ROOT, STAND_IN, answer, codes, growing, memlog, record_script
 
 IMPORT = "import tensorflow as tf\n"
 LEAK = "kept = []\nfor _ in range(20):\n  kept.append(tf.op(size=1 << 19))\n"
@@ -117,6 +118,19 @@ def test_it_imports_nothing_from_the_scripts_folder_that_the_job_would_not(tmp_p
     script = "import dis, json, numpy, sys, weakref\nbefore = set(sys.modules)\n" + IMPORT + LEAK + (
         "print([name for name in set(sys.modules) - before if 'memlog' not in name and 'tensorflow' not in name])")
     assert record_script(tmp_path, script).stdout == b"[]\n"
+
+
+@pytest.mark.parametrize("file", ["struct.py", "ctypes/__init__.py"])
+@pytest.mark.parametrize("command", ["tools/prepare.py", "link.py", "-m prepare", "-c 'import prepare'"])
+def test_a_module_beside_a_script_wins_over_one_that_the_agent_has_loaded(tmp_path, file, command):
+    tools, name = tmp_path / "tools", file.removesuffix(".py").partition("/")[0]
+    (tools / file).parent.mkdir(parents=True)
+    (tools / file).write_text("whose = 'mine'")
+    (tools / "prepare.py").write_text(f"import {name}; print({name}.whose)")
+    (tmp_path / "link.py").symlink_to(tools / "prepare.py")
+    done = memlog("record", "--", sys.executable, *shlex.split(command), status=2,
+                  cwd=tools if command.startswith("-") else tmp_path)
+    assert done.stdout == b"mine\n"
 
 
 def test_the_core_does_not_import_the_adapter():
