@@ -19,8 +19,9 @@ struct NameId {
 using KernelId = NameId<struct KernelName>;
 using AllocatorId = NameId<struct AllocatorName>;
 using ShapeId = NameId<struct ShapeName>;
-using PlaceId = NameId<struct PlaceName>;  // A line of the user's code, and a layer.
-using BlockId = NameId<struct BlockName>;  // A block of XLA's temporaries.
+using InputsId = NameId<struct InputsName>;  // The kernels that a kernel reads from.
+using PlaceId = NameId<struct PlaceName>;    // A line of the user's code, and a layer.
+using BlockId = NameId<struct BlockName>;    // A block of XLA's temporaries.
 
 template <typename Item>
 [[gnu::noinline]] void add_items_up_to(std::vector<Item>& items, size_t index) {

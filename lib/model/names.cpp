@@ -2,9 +2,22 @@
 
 #include <cstring>
 
+#include "base/text.h"
+
 namespace mlog {
 
 KernelId Names::label_by_size(Bytes requested) { return kernel("(unnamed " + format_size(requested) + ")"); }
+
+InputsId Names::inputs(std::string_view list) {
+  const InputsId id{input_lists_.intern(list)};
+  if (id.index < inputs_.size()) return id;
+  std::vector<KernelId>& kernels = inputs_.emplace_back();
+  while (!list.empty()) {
+    const std::string_view output = trim(take_until(list, ','));
+    if (!output.empty()) kernels.push_back(kernel(output.substr(0, output.find(':'))));
+  }
+  return id;
+}
 
 PlaceId Names::place(const Place& place) {
   const auto [entry, added] = place_ids_.try_emplace(place, PlaceId{static_cast<uint32_t>(places_.size())});

@@ -33,6 +33,7 @@ class Names {
   // It is only a label. A buffer's origin and a site's kind say what they are.
   KernelId label_by_size(Bytes requested);
   AllocatorId allocator(std::string_view name) { return {allocators_.intern(name)}; }
+  InputsId inputs(std::string_view list);
   PlaceId place(const Place& place);
   BlockId add_block(XlaBlock block);
   ShapeId shape(std::span<const int64_t> dimensions) { return {kScalar.index + shapes_.intern(bytes_of(dimensions))}; }
@@ -53,6 +54,7 @@ class Names {
 
   const std::string& operator[](KernelId id) const { return kernels_[id.index]; }
   const std::string& operator[](AllocatorId id) const { return allocators_[id.index]; }
+  std::span<const KernelId> operator[](InputsId id) const { return inputs_[id.index]; }
   const Place& operator[](PlaceId id) const { return places_[id.index]; }
   const XlaBlock& operator[](BlockId id) const { return blocks_[id.index]; }
   std::optional<std::vector<int64_t>> operator[](ShapeId id) const;
@@ -65,6 +67,8 @@ class Names {
   StringTable allocators_;
   std::pair<Fingerprint, AllocatorId> last_allocator_;
   StringTable shapes_;
+  StringTable input_lists_;
+  std::deque<std::vector<KernelId>> inputs_{std::vector<KernelId>{}};
   std::deque<Place> places_{Place{}};
   std::map<Place, PlaceId> place_ids_{{Place{}, PlaceId{}}};
   std::deque<XlaBlock> blocks_{XlaBlock{}};

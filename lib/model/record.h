@@ -111,6 +111,7 @@ struct Record {
   int64_t time_micros = 0;
   std::string_view name{};  // The kernel, the operation or the step's handle.
   std::string_view allocator{};
+  std::string_view inputs{};  // Of a kernel, as TensorFlow lists them: "a, b:1".
   std::span<const int64_t> shape{};
   // A reader that decodes on several threads takes them there, so that the replay need not read the names.
   // Of the records that are delivered together, all have them or none does.

@@ -32,7 +32,8 @@ struct Event {
   Dtype dtype{};
   uint32_t thread = 0;
   int64_t step_id = 0;
-  int64_t id = 0;         // Of the buffer; for kFailurePlace, the failure's position; for kOpBegin, the site.
+  // Of the buffer; for kFailurePlace, the failure's position; for kOpBegin, the site; for kKernelBegin, its InputsId.
+  int64_t id = 0;
   int64_t traced_id = 0;  // For kWrongGuess, the key of the buffer that was not freed after all.
   Bytes bytes = 0;
   Bytes requested = 0;

@@ -25,6 +25,7 @@ Event to_event(const Record& record, Names& names) {
               .address = record.address,
               .time_micros = record.time_micros};
   if (record.kind == RecordKind::kOpBegin) event.id = record.op_site;
+  if (record.kind == RecordKind::kKernelBegin) event.id = names.inputs(record.inputs).index;
   if (event.bytes == 0) event.bytes = record.requested_bytes;
   if (event.requested == 0) event.requested = record.allocated_bytes;
   if (!record.name.empty() && record.kind != RecordKind::kStep) event.kernel = names.kernel_of(record);

@@ -11,6 +11,8 @@ constexpr std::string_view kBfcSourceFile = "bfc_allocator.cc";
 constexpr std::string_view kExecutorSourceFile = "executor.cc";
 // The executor's line for each kernel that it starts begins so.
 constexpr std::string_view kKernelLineStart = "Process node: ";
+// The last of these in that line ends the kernel's attributes, and begins its inputs.
+constexpr std::string_view kKernelInputsStart = "](";
 // absl prints this before its first message.
 constexpr std::string_view kAbslNotice = "WARNING: All log messages before absl::InitializeLog()";
 

@@ -190,6 +190,7 @@ void fill_message(const Record& record, pb::Record& message) {
     case RecordKind::kKernelBegin:
       message.mutable_kernel_begin()->set_step_id(record.step_id);
       message.mutable_kernel_begin()->set_kernel_name(valid_utf8(record.name));
+      message.mutable_kernel_begin()->set_inputs(valid_utf8(record.inputs));
       break;
     case RecordKind::kFailurePlace:
     case RecordKind::kFactPlace:

@@ -22,8 +22,10 @@ std::string of_absl(char severity, std::string_view text) {
 struct Tap : testing::Test {
   Tap() { gate.hide(kRecordsTopic | kTraceTopic | kKernelsTopic, 0); }
   void pass(std::initializer_list<std::string> messages, std::chrono::seconds now = 0s) {
-    for (const std::string& each : messages)
-      kept += gate.pass(LogMessage(each), now, thread, [&](std::string_view text) { shown += text; });
+    for (const std::string& each : messages) {
+      const auto [start, end] = gate.pass(LogMessage(each), now, thread, [&](std::string_view text) { shown += text; });
+      kept.append(start).append(end);
+    }
   }
 
   const std::string request = of_tensorflow('I', "bfc_allocator.cc:1] AllocateRaw a  256");
@@ -41,13 +43,13 @@ TEST_F(Tap, ShowsOnlyWhatRecordingDidNotSwitchOn) {
   const std::string own = of_tensorflow('I', "port.cc:1] oneDNN is on");
   pass({request, of_tensorflow('I', "bfc_allocator.cc:2] AllocateRaw a  256 0x7f00"), own, "plain",
         of_absl('I', "bfc_allocator.cc:1] AllocateRaw a 256 alignment=64"),
-        of_tensorflow('I', "executor.cc:1] Process node: 1 step 2 {{node a}} = B[value=1]()"),
+        of_tensorflow('I', "executor.cc:1] Process node: 1 step 2 {{node a}} = B[value=](1)](b, c:1) device: d"),
         of_tensorflow('W', "executor.cc:2] 0x1 Compute status: OUT_OF_RANGE\n\t [[{{node a}}]]"),
         of_tensorflow('W', "simple_propagator_state.cc:1] Dumping state")});
   EXPECT_EQ(shown, own + "plain");
   EXPECT_EQ(kept,
             "bfc_allocator.cc:2] AllocateRaw a  256 0x7f00\nport.cc:1] oneDNN is on\nplain"
-            "executor.cc:1] Process node: 1 step 2 {{node a}}");
+            "executor.cc:1] Process node: 1 step 2 {{node a}}](b, c:1");
 }
 
 TEST_F(Tap, ShowsTheDumpOfARequestThatWaited) {

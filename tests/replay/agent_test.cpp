@@ -33,10 +33,11 @@ void add_node(AgentJob& job, std::string_view function, std::string_view name, i
       fmt::format(R"(graph {{ function: "{}" node {{ name: "{}" site: {} {} }} }})", function, name, site, more));
 }
 
-void start_kernel(AgentJob& job, int thread, std::string_view name) {
-  job.log().in_thread(thread).line(fmt::format(
-      "2025-01-01 00:00:00.000001: I {:7} executor.cc:879] Process node: 1 step {} {{{{node {}}}}} = Op[]()", thread,
-      kCall, name));
+void start_kernel(AgentJob& job, int thread, std::string_view name, std::string_view inputs = "") {
+  job.log().in_thread(thread).line(
+      fmt::format("2025-01-01 00:00:00.000001: I {:7} executor.cc:879] Process node: 1 step {} {{{{node {}}}}} = "
+                  "Op[]({}) device: d",
+                  thread, kCall, name, inputs));
 }
 
 TEST(Attribution, WithoutRecordsTheExecutorsLastLineOnAThreadNamesItsBuffers) {
@@ -67,6 +68,7 @@ TEST(Attribution, WhatAKernelFreesItselfWasItsScratch) {
 // A kernel `b` makes a buffer of the size of `a`'s. `between` comes next, and then a free of that size.
 Labels live_after_one_free(const std::function<void(AgentJob&)>& between) {
   AgentJob job;
+  job.log().bfc("AllocateRaw GPU_0_bfc  256 0x10000");
   start_kernel(job, kPoolThread, "a");
   job.log().bfc("AllocateRaw GPU_0_bfc  1024 0x100000");
   start_kernel(job, kPoolThread, "b");
@@ -83,6 +85,39 @@ Labels live_after_one_free(const std::function<void(AgentJob&)>& between) {
 
 TEST(Attribution, AKernelKeepsItsOnlyBufferAndFreesItsInput) {
   EXPECT_EQ(live_after_one_free([](AgentJob&) {}), Labels{"b"});
+}
+
+TEST(Attribution, AKernelFreesItsOwnInputThoughAnotherBufferIsNewer) {
+  for (const char* inputs : {"a", "a:1", "unknown, a", "a, ^b"})
+    EXPECT_EQ(live_after_one_free([&](AgentJob& job) { start_kernel(job, kPoolThread, "c", inputs); }), Labels{"b"});
+  EXPECT_EQ(live_after_one_free([](AgentJob& job) { start_kernel(job, kPoolThread, "c", "^a"); }), Labels{"a"});
+}
+
+TEST(Attribution, AKernelThatWorksInPlaceKeepsItsFirstInput) {
+  EXPECT_EQ(live_after_one_free([](AgentJob& job) { start_kernel(job, kPoolThread, "c", "b, a"); }), Labels{"b"});
+  EXPECT_EQ(live_after_one_free([](AgentJob& job) { start_kernel(job, kPoolThread, "c", "a, b"); }), Labels{"a"});
+}
+
+TEST(Attribution, AKernelThatLeavesNoBufferHandsOnItsInput) {
+  const Labels live = live_after_one_free([](AgentJob& job) {
+    start_kernel(job, kPoolThread, "reshape", "a");
+    job.log().bfc("AllocateRaw GPU_0_bfc  512 0x300000").bfc("DeallocateRaw GPU_0_bfc 512");
+    start_kernel(job, kInputThread, "c", "reshape");
+  });
+  EXPECT_EQ(live, Labels{"b"});
+}
+
+TEST(Attribution, AKernelFreesItsScratchThenItsInputAndKeepsItsOutput) {
+  const auto make_two = [](AgentJob& job) {
+    start_kernel(job, kPoolThread, "c", "a");
+    job.log().bfc("AllocateRaw GPU_0_bfc  1024 0x300000").bfc("AllocateRaw GPU_0_bfc  1024 0x400000");
+  };
+  EXPECT_EQ(live_after_one_free(make_two), (Labels{"a", "b", "c"}));
+  const Labels after_two = live_after_one_free([&](AgentJob& job) {
+    make_two(job);
+    job.log().bfc("DeallocateRaw GPU_0_bfc 1024");
+  });
+  EXPECT_EQ(after_two, (Labels{"b", "c"}));
 }
 
 TEST(Attribution, AnyOtherFreeIsTakenForThatOfTheNewestBuffer) {

@@ -48,6 +48,12 @@ struct AllocatorThread {
   HeldText dump;
 };
 
+// What is worth recording of a message: nothing, or all of it, or what comes before and after a part that is left out.
+struct KeptText {
+  std::string_view start{};
+  std::string_view end{};
+};
+
 class MessageGate {
  public:
   // `topics` are those that the user has not asked for. The level is fixed by the first message, as TensorFlow's is.
@@ -56,12 +62,12 @@ class MessageGate {
     if (!is_level_fixed_) quiet_level_ = quiet_level;
   }
 
-  // Calls `show` with what the user is to see now. Returns the part that is worth recording, which may be empty.
+  // Calls `show` with what the user is to see now.
   template <typename Show>
-  std::string_view pass(const LogMessage& message, std::chrono::microseconds now, AllocatorThread& thread, Show show) {
+  KeptText pass(const LogMessage& message, std::chrono::microseconds now, AllocatorThread& thread, Show show) {
     if (message.severity == 0) {
       if (!message.whole.starts_with(kAbslNotice) || !absl_notice_.append(message.whole)) show(message.whole);
-      return message.whole;
+      return {message.whole};
     }
     if (!message.is_from_absl) has_own_logger_ = true;
     const LogTopic topic = topic_of(message.file, message.severity, message.text);
@@ -78,7 +84,7 @@ class MessageGate {
     };
     if (follow_dump(message, now, thread, show_after_notice)) {
       if (!is_quiet && (thread.has_waited || !thread.dump.append(message.whole))) show_after_notice(message.whole);
-      return message.place;
+      return {message.place};
     }
     if (!is_ours && !is_quiet) show_after_notice(message.whole);
     return worth_recording(message, topic);
@@ -92,12 +98,15 @@ class MessageGate {
     return !last.starts_with('0') && !last.starts_with('(');
   }
 
-  static std::string_view worth_recording(const LogMessage& message, LogTopic topic) {
+  static KeptText worth_recording(const LogMessage& message, LogTopic topic) {
     if (topic == kTraceTopic && is_request(message)) return {};
-    if (topic != kKernelsTopic) return message.place;
+    if (topic != kKernelsTopic) return {message.place};
     if (!message.text.starts_with(kKernelLineStart)) return {};
-    // The node's name ends there. Its attributes can be a whole tensor.
-    return head_of(message.place, message.place.find(" = "));
+    // The attributes, between the node's name and its inputs, can be a whole tensor.
+    const size_t name_end = message.place.find(" = ");
+    const std::string_view rest = tail_of(message.place, name_end);
+    const std::string_view inputs = tail_of(rest, rest.rfind(kKernelInputsStart));
+    return {head_of(message.place, name_end), head_of(inputs, inputs.find(')'))};
   }
 
   // Returns whether the message is part of a dump.

@@ -64,10 +64,10 @@ uint64_t id_of(TappedThread& thread) {
   return thread.id;
 }
 
-void send_line(TappedThread& thread, std::string_view prefix, std::string_view text) {
+void send_line(TappedThread& thread, std::string_view prefix, const KeptText& text) {
   // A signal's handler may print while its thread is in here.
-  if (text.empty() || std::exchange(thread.is_recording, true)) return;
-  writer.write({prefix, text, prefix.empty() || text.ends_with('\n') ? "" : "\n"});
+  if (text.start.empty() || std::exchange(thread.is_recording, true)) return;
+  writer.write({prefix, text.start, text.end, prefix.empty() || text.start.ends_with('\n') ? "" : "\n"});
   thread.is_recording = false;
 }
 
@@ -85,7 +85,7 @@ bool print(int descriptor, std::string_view text) {
 bool pass_on(const LogMessage& message, TappedThread& thread, int& error) {
   bool is_hidden = true;
   const microseconds now = time_on(CLOCK_REALTIME);
-  const std::string_view kept = gate.pass(message, now, thread.allocator, [&](std::string_view text) {
+  const KeptText kept = gate.pass(message, now, thread.allocator, [&](std::string_view text) {
     is_hidden = false;
     const bool is_for_file = !log_file.empty() && message.severity != 0 && !message.is_from_absl;
     const int file = is_for_file ? ::open(log_file.view().data(), O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
@@ -93,7 +93,7 @@ bool pass_on(const LogMessage& message, TappedThread& thread, int& error) {
     if (file >= 0) ::close(file);
   });
   ShortText prefix;
-  if (message.severity != 0 && !kept.empty()) {
+  if (message.severity != 0 && !kept.start.empty()) {
     const auto micros = static_cast<uint64_t>(now.count());
     prefix.add({&message.severity, 1}).add("0000 00:00:").add(micros / 1'000'000, 10).add(".").add(micros, 6);
     prefix.add(" ").add_thread(id_of(thread));
@@ -177,14 +177,14 @@ void memlog_send_fact(const char* fact) {
   TappedThread& thread = this_thread;
   ShortText prefix;
   prefix.add("__MEMLOG_RECORD__ thread: ").add_thread(id_of(thread));
-  send_line(thread, prefix.view(), fact);
+  send_line(thread, prefix.view(), {fact});
   if (!has_just_lost_stream()) return;
   send_line(thread, prefix.view(),
-            R"(defect { kind: TRUNCATED count: 1 detail: "the job changed the C library's stderr" })");
+            {R"(defect { kind: TRUNCATED count: 1 detail: "the job changed the C library's stderr" })"});
 }
 
 // Lines that the job prints by other means than the C library.
-void memlog_send_text(const char* lines) { send_line(this_thread, {}, lines); }
+void memlog_send_text(const char* lines) { send_line(this_thread, {}, {lines}); }
 }
 #pragma GCC visibility pop
 

@@ -134,6 +134,7 @@ void decode_kernel_begin(WireFields fields, Record& record) {
   fields.read([&] {
     fields.integer(1, record.step_id);
     fields.bytes(2, record.name);
+    fields.bytes(3, record.inputs);
   });
 }
 

@@ -102,6 +102,11 @@ std::optional<std::string_view> parse_kernel_line(std::string_view line, Record&
   const std::optional<int64_t> step_id = parse_integer<int64_t>(take_word(text));
   if (!step_id || !take_literal(text, "{{node ") || !contains(text, "}}")) return std::nullopt;
   record = {.kind = RecordKind::kKernelBegin, .step_id = *step_id, .name = text.substr(0, text.find("}}"))};
+  if (const size_t inputs = text.rfind(kKernelInputsStart); inputs != kNotFound) {
+    text.remove_prefix(inputs + kKernelInputsStart.size());
+    // Those with a ^ come last, and carry no tensor.
+    record.inputs = text.substr(0, std::min(text.find(')'), text.starts_with('^') ? 0 : text.find(", ^")));
+  }
   return line.substr(0, source);
 }
 

@@ -18,7 +18,8 @@ enum class TraceLine : uint8_t {
 // Fills in `record` for kRecord, and only its allocator for kGrowth.
 TraceLine parse_trace_line(std::string_view line, Record& record);
 
-// The executor's "Process node: 7 step 42 {{node NAME}} = ...". Returns what precedes the logger's file name.
+// The executor's "Process node: 7 step 42 {{node NAME}} = Op[...](INPUTS)". Returns what precedes the logger's file
+// name.
 std::optional<std::string_view> parse_kernel_line(std::string_view line, Record& record);
 
 }  // namespace mlog

@@ -16,6 +16,7 @@ namespace mlog {
     // An output without a buffer shows that a kernel ran, and in which call.
     event.kind = RecordKind::kTensorOutput;
     event.first_output = true;
+    event.id = 0;
     return;
   }
   const auto running = by_thread_.find(event.thread);

@@ -84,11 +84,9 @@ bool TraceMerger::merge(Pool& pool, const Event& event) {
       if (pool.traced) announce_free(pool, event);
       return false;  // It may also close a buffer from before the trace began.
     case RecordKind::kKernelBegin:
-      kernels_[event.thread] = {};
-      return false;
     case RecordKind::kOpBegin:
     case RecordKind::kOpEnd:
-      kernels_.erase(event.thread);  // The thread is back in Python.
+      follow_thread(event);
       return false;
     case RecordKind::kStep:
     case RecordKind::kStepBoundary:
@@ -101,6 +99,18 @@ bool TraceMerger::merge(Pool& pool, const Event& event) {
       return false;
   }
   unreachable();
+}
+
+// A kernel may allocate from any pool. It runs until its thread begins another, or is back in Python.
+void TraceMerger::follow_thread(const Event& event) {
+  for (const std::unique_ptr<Pool>& pool : pools_) {
+    if (!pool || !pool->traced) continue;
+    if (event.kind == RecordKind::kKernelBegin) {
+      pool->kernels.begin(event.thread, event.kernel, names_[InputsId{static_cast<uint32_t>(event.id)}]);
+    } else {
+      pool->kernels.end(event.thread);
+    }
+  }
 }
 
 void TraceMerger::announce_free(Pool& pool, const Event& record) {
@@ -125,8 +135,6 @@ std::optional<Bytes> TraceMerger::free_space_at(uint64_t address, std::optional<
 [[gnu::noinline, gnu::flatten]] void TraceMerger::allocate(Pool& pool, const Event& event) {
   const std::optional<uint64_t> end_of_region = pool.regions.note_buffer(event.address, event.requested);
   const TracedBuffer* next = make_room(pool.buffers, event);
-  if (auto kernel = kernels_.find(event.thread); kernel != kernels_.end())
-    kernel.value() = {.count = kernel->second.count + 1, .last_address = event.address};
   const TracedBuffer& buffer =
       pool.buffers.add({.id = pool.ids.next(event.thread),
                         .address = event.address,
@@ -135,6 +143,7 @@ std::optional<Bytes> TraceMerger::free_space_at(uint64_t address, std::optional<
                         .serial = static_cast<Ordinal>(++pool.allocations),
                         .queue_position = queue_.next_position(),
                         .live_position = queue_.next_position()});
+  pool.kernels.note_made(event.thread, buffer);
   queue_.push({.kind = RecordKind::kTraceAllocation,
                .traced = true,
                .estimated = true,
@@ -188,7 +197,7 @@ const TracedBuffer* TraceMerger::make_room(TracedPool& buffers, const Event& eve
   if (buffer != nullptr) {
     is_in_doubt = has_twin_beside(buffers, *buffer);
   } else {
-    buffer = likeliest_freed(buffers, event);
+    buffer = pool.kernels.likeliest_freed(event.thread, event.requested);
     is_in_doubt = buffers.live().has_several_of_size(event.requested);
   }
   if (buffer == nullptr) {
@@ -200,15 +209,6 @@ const TracedBuffer* TraceMerger::make_room(TracedPool& buffers, const Event& eve
     emit_free(buffers.key_of(*buffer), event, Certainty::kKnown);
     buffers.remove(*buffer);
   }
-}
-
-// Most buffers die young. But a kernel's only buffer is its output, and what it then frees of that size is an input.
-TracedBuffer* TraceMerger::likeliest_freed(TracedPool& buffers, const Event& free) const {
-  TracedBuffer* newest = buffers.live().newest_of_size(free.requested);
-  const auto kernel = kernels_.find(free.thread);
-  if (newest == nullptr || kernel == kernels_.end()) return newest;
-  const bool is_output = kernel->second.count == 1 && kernel->second.last_address == newest->address;
-  return is_output ? &buffers.live().older_than(*newest) : newest;
 }
 
 // The buffer of this size whose free a record has announced, if there is one.

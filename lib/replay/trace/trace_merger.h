@@ -8,6 +8,7 @@
 #include "replay/event.h"
 #include "replay/trace/event_queue.h"
 #include "replay/trace/id_count.h"
+#include "replay/trace/kernel_buffers.h"
 #include "replay/trace/regions.h"
 #include "replay/trace/traced_pool.h"
 
@@ -35,14 +36,9 @@ class TraceMerger {
     IdCount ids;
     int64_t allocations = 0;
     TracedPool buffers;
+    KernelBuffers kernels{buffers};
     Regions regions;
     std::vector<int64_t> announced_frees;  // Ids from records, whose trace line is still to come.
-  };
-
-  // What a thread has allocated since the executor began a kernel on it.
-  struct MadeByKernel {
-    int64_t count = 0;
-    uint64_t last_address = 0;
   };
 
   enum class Certainty : uint8_t { kKnown, kGuessed };
@@ -50,12 +46,12 @@ class TraceMerger {
   Pool& pool_of(AllocatorId allocator);
   static std::unique_ptr<Pool> make_pool();
   bool merge(Pool& pool, const Event& event);
+  void follow_thread(const Event& event);
   static void announce_free(Pool& pool, const Event& record);
   static std::optional<Bytes> free_space_at(uint64_t address, std::optional<uint64_t> end, const TracedBuffer* next);
   void allocate(Pool& pool, const Event& event);
   const TracedBuffer* make_room(TracedPool& buffers, const Event& event);
   void release(Pool& pool, const Event& event);
-  TracedBuffer* likeliest_freed(TracedPool& buffers, const Event& free) const;
   static TracedBuffer* take_announced(Pool& pool, Bytes requested);
   static TracedBuffer* take_swapped(Pool& pool, Bytes requested);
   void apply_record(Pool& pool, const Event& record);
@@ -74,7 +70,6 @@ class TraceMerger {
   EventQueue queue_;
   std::vector<std::unique_ptr<Pool>> pools_;  // By allocator.
   IntegerMap<Bytes, KernelId> labels_;
-  IntegerMap<uint32_t, MadeByKernel> kernels_;  // By thread. Empty unless the executor logs its kernels.
 };
 
 }  // namespace mlog

@@ -70,6 +70,11 @@ TracedBuffer* TracedPool::live_with_id(int64_t id) {
   return &buffers_[slot];
 }
 
+TracedBuffer* TracedPool::find(Handle handle) {
+  TracedBuffer& buffer = buffers_[handle.slot];
+  return buffer.serial == handle.serial && buffer.state != TracedState::kGone ? &buffer : nullptr;
+}
+
 void TracedPool::list_by_id(const TracedBuffer& buffer) {
   if (buffer.id == 0) return;
   if (const Slot rival = live_by_id_.find(buffer.id); rival != kNoSlot) live_by_id_.remove(rival);

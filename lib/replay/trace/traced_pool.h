@@ -12,6 +12,14 @@ namespace mlog {
 // allocation confirms the guess or shows it wrong. A reference to a buffer lasts until the next add().
 class TracedPool {
  public:
+  // Unlike a reference or a key, it never comes to mean another buffer.
+  struct Handle {
+    Slot slot = kNoSlot;
+    Ordinal serial = 0;
+
+    bool operator==(const Handle&) const = default;
+  };
+
   TracedPool() = default;
   TracedPool(const TracedPool&) = delete;
   TracedPool& operator=(const TracedPool&) = delete;
@@ -30,7 +38,9 @@ class TracedPool {
   // Each gives null if there is none.
   TracedBuffer* at(uint64_t address);
   TracedBuffer* live_with_id(int64_t id);
+  TracedBuffer* find(Handle handle);
 
+  Handle handle_of(const TracedBuffer& buffer) const { return {buffers_.slot_of(buffer), buffer.serial}; }
   BufferIndex& live() { return live_; }
   BufferIndex& guessed() { return guessed_; }
   // What the ledger knows it by. Real ids are positive, so these never meet one. A later buffer may get the same key.
