@@ -8,6 +8,9 @@
 
 namespace mlog {
 
+// What the executor's lines show of an allocation or a free.
+enum class ByExecutor : uint8_t { kNothing, kOutsideKernels, kMadeByKernel, kFreedByItsMaker };
+
 // A record with its names interned, so that it can be held back and copied freely.
 struct Event {
   RecordKind kind = RecordKind::kStep;
@@ -18,10 +21,7 @@ struct Event {
   bool estimated = false;
   bool only_traced = false;  // No allocation record describes it. An output record may have named it.
   bool named_by_agent = false;
-  // As the executor's lines show: an allocation on a thread that runs no kernels, and a free by the kernel that made
-  // it.
-  bool outside_kernels = false;
-  bool ends_in_own_kernel = false;
+  ByExecutor by_executor = ByExecutor::kNothing;
   bool guessed = false;  // A traced free that may be another buffer's. A second free of the key confirms it.
   Phase phase = Phase::kUnknown;
   AllocatorId allocator{};

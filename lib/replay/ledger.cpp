@@ -67,8 +67,8 @@ void Ledger::apply(const Event& event) {
   if (event.id == 0 && event.bytes == 0) return;
   if (!admit(std::max(event.bytes, event.requested))) return;
   Buffer buffer = make_buffer(event, origin);
-  if (origin == Origin::kTensor && event.only_traced) {
-    buffer.reach = Reach::kPassedOn;  // An output record has named it.
+  if (origin == Origin::kTensor && (event.only_traced || event.by_executor == ByExecutor::kMadeByKernel)) {
+    buffer.reach = Reach::kPassedOn;  // An output record has named it, or else its free will say if it was scratch.
   } else if (origin == Origin::kTensor && event.step_id != kEagerStepId && !is_special_step_id(event.step_id)) {
     buffer.reach = Reach::kNotYetOutput;
     ++made_in_graphs_;
@@ -129,7 +129,7 @@ void Ledger::free_tensor(const Event& event) {
   // Other writers leave the allocator's name out of a free.
   if (allocator.empty() && !event.traced) allocator = live_.only_holder_of(event.id).value_or(allocator);
   if (Buffer* live = live_.find(allocator, event.id)) {
-    if (event.ends_in_own_kernel) live->reach = Reach::kOneKernel;
+    if (event.by_executor == ByExecutor::kFreedByItsMaker) live->reach = Reach::kOneKernel;
     const Buffer freed = release(event.id, *live, true);
     if (event.guessed) guessed_[key_of_guess(allocator, event.id)] = freed;
   } else if (!event.traced || guessed_.erase(key_of_guess(allocator, event.id)) == 0) {

@@ -61,7 +61,7 @@ TEST(Attribution, WhatAKernelFreesItselfWasItsScratch) {
   job.log().bfc("DeallocateRaw GPU_0_bfc 1024");
   const mlog::Run run = job.replay();
   ASSERT_EQ(run.lifetimes.buffers.size(), 2);
-  EXPECT_NE(run.lifetimes.buffers[0].reach, Reach::kOneKernel);
+  EXPECT_EQ(run.lifetimes.buffers[0].reach, Reach::kPassedOn);
   EXPECT_EQ(run.lifetimes.buffers[1].reach, Reach::kOneKernel);
 }
 

@@ -116,7 +116,8 @@ Maker Attribution::maker_by_thread(const Event& event) {
   if (is_dataset_call(event)) return for_dataset(event, input_place_);
   ThreadWork& work = work_by_thread_[event.thread];
   // tf.data makes its tensors outside any kernel. Their records say so, or else the executor's silence does.
-  const bool is_plain_tensor = event.step_id == kUnknownStepId && (!event.only_traced || event.outside_kernels);
+  const bool is_plain_tensor =
+      event.step_id == kUnknownStepId && (!event.only_traced || event.by_executor == ByExecutor::kOutsideKernels);
   if (work == ThreadWork::kUnknown && is_plain_tensor && !input_place_.empty()) work = ThreadWork::kInput;
   if (work == ThreadWork::kInput) return for_dataset(event, input_place_);
   if (const JobCode::Site* function = latest_function()) return function->maker;

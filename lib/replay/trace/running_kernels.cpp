@@ -21,7 +21,7 @@ namespace mlog {
   }
   const auto running = by_thread_.find(event.thread);
   if (running == by_thread_.end()) {
-    event.outside_kernels = true;
+    event.by_executor = ByExecutor::kOutsideKernels;
     return;
   }
   Kernel& kernel = running.value();
@@ -30,12 +30,14 @@ namespace mlog {
   } else if (event.kind == RecordKind::kTraceAllocation && !programs.has_size(event.requested)) {
     event.kind = RecordKind::kTensorAllocation;
     event.only_traced = false;
+    event.by_executor = ByExecutor::kMadeByKernel;
     event.kernel = kernel.name;
     event.step_id = kernel.step_id;
     if (kernel.made.size() == kMostRemembered) kernel.made.erase(kernel.made.begin());
     kernel.made.emplace_back(event.allocator, event.id);
-  } else if (event.kind == RecordKind::kTensorDeallocation && event.traced) {
-    event.ends_in_own_kernel = std::ranges::count(kernel.made, std::pair(event.allocator, event.id)) > 0;
+  } else if (event.kind == RecordKind::kTensorDeallocation && event.traced &&
+             std::ranges::count(kernel.made, std::pair(event.allocator, event.id)) > 0) {
+    event.by_executor = ByExecutor::kFreedByItsMaker;
   }
 }
 
