@@ -11,11 +11,13 @@ constexpr size_t kMostHandles = 16;
 }  // namespace
 
 [[gnu::noinline]] void KernelBuffers::begin(uint32_t thread, KernelId kernel, std::span<const KernelId> inputs) {
-  Handles taken;
+  gathered_.clear();
   for (const KernelId input : inputs) {
-    if (input.index < kernels_.size()) add_outputs(kernels_[input.index], taken);
+    if (input.index < kernels_.size()) add_outputs(kernels_[input.index], gathered_);
   }
-  at_or_add(kernels_, kernel) = {.made = {}, .taken = std::move(taken)};
+  Kernel& begun = at_or_add(kernels_, kernel);
+  begun.made.clear();
+  begun.taken = gathered_;
   running_[thread] = kernel;
 }
 

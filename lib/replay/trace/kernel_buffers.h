@@ -40,6 +40,7 @@ class KernelBuffers {
 
   TracedPool& pool_;
   std::vector<Kernel> kernels_;
+  Handles gathered_;                        // Only for begin(), which so allocates nothing in a steady run.
   IntegerMap<uint32_t, KernelId> running_;  // By thread. Empty unless the executor logs its kernels.
 };
 
