@@ -49,10 +49,9 @@ if(MEMLOG_FUZZ)
 endif()
 
 # Most of a release build's time would go into optimising code that runs once. The last -O is the one that counts.
-function(memlog_optimise level)
-  foreach(target IN LISTS ARGN)
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
-  endforeach()
+add_compile_options($<$<CONFIG:Release>:-Og>)
+function(memlog_optimise target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
 endfunction()
 
 add_subdirectory(proto)
@@ -62,9 +61,18 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${ME
 # A new enum value must be handled in every switch, in any build.
 add_compile_options(-Werror=switch)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # GCC 12 raises both falsely inside std::string and std::optional. clang-tidy covers the real cases.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # GCC 12 raises these falsely inside std::string and std::optional. clang-tidy covers the real cases.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized -Wno-stringop-overflow)
+  # Nor does it see that a B-tree's first node is short on purpose, and never used beyond its end.
+  add_compile_options(-Wno-array-bounds)
 endif()
+
+# The libraries' headers are parsed once. That hides a missing #include, as a unity build does, so the two go together.
+function(memlog_share_headers target)
+  if(CMAKE_UNITY_BUILD)
+    target_precompile_headers(${target} REUSE_FROM memlog_headers)
+  endif()
+endfunction()
 
 add_subdirectory(lib)
 add_subdirectory(cli)

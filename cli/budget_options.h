@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analyze/budget.h"
+#include "check/rules.h"
 #include "options.h"
 
 namespace mlog {

@@ -3,11 +3,11 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "export/baseline_file.h"
+#include "check/baseline.h"
+#include "formats/readers.h"
 #include "io/decoding.h"
 #include "io/input.h"
 #include "io/output.h"
-#include "read/readers.h"
 
 namespace mlog {
 namespace {

@@ -6,10 +6,9 @@
 
 #include <algorithm>
 
-#include "base/environment.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "base/text.h"
-#include "base/unicode.h"
 #include "io/file_descriptor.h"
 #include "render/terminal.h"
 

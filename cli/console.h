@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "answer/warning_words.h"
 #include "render/document.h"
-#include "view/warning_words.h"
 
 namespace mlog {
 

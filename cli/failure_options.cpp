@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "session/selection.h"
+#include "session/session.h"
 #include "shared_options.h"
-#include "view/filters.h"
-#include "view/questions.h"
 
 namespace mlog {
 namespace {

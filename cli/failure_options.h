@@ -1,8 +1,8 @@
 #pragma once
 
-#include "analyze/diagnosis.h"
+#include "oom/diagnosis.h"
 #include "options.h"
-#include "view/replayed_log.h"
+#include "session/session.h"
 
 namespace mlog {
 

@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <functional>
 
+#include "answer/warning_words.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "console.h"
-#include "read/read_log.h"
+#include "formats/read_log.h"
 #include "replay/defects.h"
-#include "view/warning_words.h"
 
 namespace mlog {
 namespace {

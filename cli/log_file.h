@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "io/input.h"
-#include "model/record_sink.h"
+#include "model/notice.h"
 #include "replay/replay.h"
+#include "session/session.h"
 #include "shared_options.h"
-#include "view/replayed_log.h"
 
 namespace mlog {
 

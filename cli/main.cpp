@@ -4,7 +4,7 @@
 #include "command.h"
 #include "console.h"
 #include "dispatch.h"
-#include "read/stream/messages.h"
+#include "formats/stream/messages.h"
 
 int main(int argc, char** argv) {
   // Both then show as errors from write(), and are handled there.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "view/questions.h"
+#include "session/session.h"
 
 namespace mlog {
 namespace {

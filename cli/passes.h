@@ -1,10 +1,10 @@
 // The questions that take a second pass over a log, since its steps are known only at the end of the first.
 #pragma once
 
-#include "analyze/kernel_totals.h"
-#include "analyze/sample_tracer.h"
+#include "kernels/kernel_totals.h"
 #include "log_file.h"
-#include "view/filters.h"
+#include "report/samples.h"
+#include "session/selection.h"
 
 namespace mlog {
 

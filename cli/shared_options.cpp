@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "base/environment.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "console.h"
-#include "read/readers.h"
+#include "formats/readers.h"
 #include "tf/allocators.h"
 
 namespace mlog {

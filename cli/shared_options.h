@@ -1,11 +1,11 @@
 // Options that mean the same are declared once, so that every command spells them the same.
 #pragma once
 
+#include "answer/answer.h"
 #include "command.h"
 #include "render/document.h"
 #include "replay/replay_options.h"
-#include "view/answer.h"
-#include "view/filters.h"
+#include "session/selection.h"
 
 namespace mlog {
 

@@ -4,37 +4,46 @@ add_library(memlog_dependencies INTERFACE)
 target_include_directories(memlog_dependencies INTERFACE .)
 target_include_directories(memlog_dependencies SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(memlog_dependencies INTERFACE ZLIB_CONST PROTOZERO_USE_VIEW=std::string_view)
-# Debian has no libfmt.a for the static program, so fmt comes from its headers.
 target_link_libraries(memlog_dependencies INTERFACE
-  memlog_proto fmt::fmt-header-only nlohmann_json::nlohmann_json tsl::robin_map Threads::Threads ZLIB::ZLIB
+  memlog_proto fmt::fmt nlohmann_json::nlohmann_json tsl::robin_map Threads::Threads ZLIB::ZLIB
   PkgConfig::ABSL_BTREE PkgConfig::RE2 PkgConfig::UTF8PROC PkgConfig::ZSTD)
+
+if(CMAKE_UNITY_BUILD)
+  file(CONFIGURE OUTPUT headers.cxx CONTENT "")
+  add_library(memlog_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/headers.cxx)
+  target_link_libraries(memlog_headers PRIVATE memlog_dependencies)
+  target_precompile_headers(memlog_headers PRIVATE
+    <algorithm> <array> <charconv> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional>
+    <ranges> <set> <span> <string> <variant> <vector> <fmt/format.h> <fmt/ranges.h> model/run.h model/notice.h
+    render/document.h)
+endif()
 
 add_library(memlog_lib INTERFACE)
 target_link_libraries(memlog_lib INTERFACE memlog_dependencies)
 
-# Of a template that several folders use, the linker keeps the first copy. In this order that is the best optimised.
-set(folders base model tf io read write capture replay analyze render view export)
+# Every record, buffer or row passes through these folders. The others run once.
+set(hot base model tf io formats formats/stream formats/text replay replay/agent replay/books replay/runs replay/steps
+  replay/trace render leaks kernels record)
+
+# Each folder that has sources is a target: formats/text is memlog_formats_text.
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(TRANSFORM folders REPLACE "/[^/]*$" "")
+list(REMOVE_ITEM folders record/tap)
+# Of a template that several folders use, the linker keeps the first copy, so the optimised ones go first.
+list(PREPEND folders ${hot})
+list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/capture/tap/[^/]*$")
-  add_library(memlog_${folder} OBJECT ${sources})
-  target_link_libraries(memlog_${folder} PRIVATE memlog_dependencies)
-  target_link_libraries(memlog_lib INTERFACE $<TARGET_OBJECTS:memlog_${folder}>)
+  string(REPLACE / _ target memlog_${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_library(${target} OBJECT ${sources})
+  target_link_libraries(${target} PRIVATE memlog_dependencies)
+  target_link_libraries(memlog_lib INTERFACE $<TARGET_OBJECTS:${target}>)
+  memlog_share_headers(${target})
+  if(folder IN_LIST hot)
+    memlog_optimise(${target})
+  endif()
 endforeach()
 
-# Every record, buffer or row passes through these. GCC stops inlining once a file has grown by a set share, which a
-# whole folder reaches too soon.
-set(hot memlog_base memlog_model memlog_tf memlog_io memlog_read memlog_write memlog_capture memlog_replay
-  memlog_analyze memlog_render)
-memlog_optimise(-O2 ${hot})
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  memlog_optimise(--param=inline-unit-growth=100 ${hot})
-endif()
-memlog_optimise(-O3 memlog_read memlog_replay)
-memlog_optimise(-O1 memlog_export memlog_view)
-# GCC 12 does not see that a B-tree's first node is short on purpose, and never used beyond its end.
-target_compile_options(memlog_replay PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds>)
-
-add_subdirectory(capture/tap)
-add_subdirectory(capture/agent)
-add_subdirectory(view/report)
+add_subdirectory(record/tap)
+add_subdirectory(record/agent)
+add_subdirectory(report)

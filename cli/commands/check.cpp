@@ -1,14 +1,13 @@
-#include "analyze/gate.h"
 #include "base/error.h"
-#include "base/threads.h"
+#include "base/system.h"
 #include "budget_options.h"
+#include "check/baseline.h"
+#include "check/rules.h"
+#include "check/words.h"
 #include "check_outputs.h"
 #include "commands/commands.h"
 #include "console.h"
-#include "export/baseline_file.h"
-#include "export/junit.h"
 #include "passes.h"
-#include "view/check_view.h"
 
 namespace mlog {
 namespace {

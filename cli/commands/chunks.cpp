@@ -2,7 +2,7 @@
 #include "commands/commands.h"
 #include "failure_options.h"
 #include "log_file.h"
-#include "view/chunks_view.h"
+#include "oom/words.h"
 
 namespace mlog {
 namespace {

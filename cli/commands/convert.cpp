@@ -1,7 +1,7 @@
 #include "commands/commands.h"
 #include "console.h"
 #include "log_file.h"
-#include "write/record_writer.h"
+#include "formats/stream/record_writer.h"
 
 namespace mlog {
 namespace {

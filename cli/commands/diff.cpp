@@ -1,10 +1,10 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/threads.h"
+#include "base/system.h"
 #include "commands/commands.h"
+#include "diff/words.h"
 #include "passes.h"
-#include "view/diff_view.h"
 
 namespace mlog {
 namespace {

@@ -1,12 +1,10 @@
 #include "base/error.h"
-#include "base/unreachable.h"
+#include "base/variant.h"
 #include "commands/commands.h"
 #include "console.h"
-#include "export/folded.h"
 #include "export/perfetto.h"
-#include "export/pprof.h"
+#include "export/profile.h"
 #include "passes.h"
-#include "view/profile_view.h"
 
 namespace mlog {
 namespace {

@@ -1,10 +1,10 @@
-#include "analyze/forecast/batch_forecast.h"
 #include "base/error.h"
+#include "base/system.h"
 #include "base/text.h"
-#include "base/threads.h"
 #include "commands/commands.h"
+#include "forecast/batch_forecast.h"
+#include "forecast/words.h"
 #include "log_file.h"
-#include "view/forecast_view.h"
 
 namespace mlog {
 namespace {

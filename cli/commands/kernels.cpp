@@ -1,6 +1,6 @@
 #include "commands/commands.h"
+#include "kernels/words.h"
 #include "passes.h"
-#include "view/kernels_view.h"
 
 namespace mlog {
 namespace {

@@ -1,7 +1,7 @@
 #include "commands/commands.h"
+#include "leaks/words.h"
 #include "log_file.h"
-#include "view/leaks_view.h"
-#include "view/questions.h"
+#include "session/session.h"
 
 namespace mlog {
 namespace {

@@ -1,7 +1,7 @@
 #include "commands/commands.h"
 #include "failure_options.h"
+#include "oom/words.h"
 #include "passes.h"
-#include "view/oom_view.h"
 
 namespace mlog {
 namespace {

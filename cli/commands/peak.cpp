@@ -1,6 +1,6 @@
 #include "commands/commands.h"
 #include "passes.h"
-#include "view/peak_view.h"
+#include "peak/words.h"
 
 namespace mlog {
 namespace {

@@ -1,12 +1,12 @@
 #include <csignal>
 
-#include "capture/child_process.h"
-#include "capture/recorder.h"
 #include "commands/commands.h"
 #include "console.h"
+#include "record/child_process.h"
+#include "record/recorder.h"
+#include "record/words.h"
 #include "replay/steps/step_limit.h"
 #include "shared_options.h"
-#include "view/record_words.h"
 
 namespace mlog {
 namespace {

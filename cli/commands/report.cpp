@@ -3,7 +3,7 @@
 #include "commands/commands.h"
 #include "console.h"
 #include "passes.h"
-#include "view/report/report_view.h"
+#include "report/page.h"
 
 namespace mlog {
 namespace {

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
 #include "log_file.h"
-#include "view/steps_view.h"
+#include "steps/words.h"
 
 namespace mlog {
 namespace {

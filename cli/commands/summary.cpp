@@ -1,7 +1,7 @@
-#include "base/threads.h"
+#include "base/system.h"
 #include "commands/commands.h"
 #include "passes.h"
-#include "view/summary_view.h"
+#include "summary/words.h"
 
 namespace mlog {
 namespace {

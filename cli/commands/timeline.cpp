@@ -3,7 +3,7 @@
 #include "commands/commands.h"
 #include "console.h"
 #include "passes.h"
-#include "view/timeline_view.h"
+#include "timeline/words.h"
 
 namespace mlog {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <queue>
 
-#include "render/json.h"
-#include "view/buffer_columns.h"
+#include "answer/labels.h"
+#include "render/writers.h"
 
 namespace mlog {
 

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "analyze/selection.h"
 #include "io/output.h"
-#include "model/buffer_observer.h"
+#include "model/buffer.h"
+#include "session/selection.h"
 
 namespace mlog {
 

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "base/sizes.h"
-#include "io/compressor.h"
+#include "io/output.h"
 
 namespace mlog {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "io/byte_source.h"
+#include "io/input.h"
 
 namespace mlog {
 

@@ -3,12 +3,54 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 
-#include "io/byte_source.h"
+#include "base/containers.h"
+#include "base/sizes.h"
 #include "io/file_descriptor.h"
+#include "model/warning.h"
 
 namespace mlog {
+
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+  // Fills `buffer`, unless the bytes end first. Returns how many it wrote.
+  virtual size_t read(std::span<char> buffer) = 0;
+  // Why the bytes ended early, if they did.
+  virtual std::optional<Defect> defect() const { return std::nullopt; }
+
+  // "1,024 bytes": the rest of the source, and `buffered` more. Counting gives up on what may be endless.
+  std::string count_unread(Bytes buffered);
+};
+
+// Lets a format be told from the first bytes of a pipe, which cannot rewind.
+class PeekableSource final : public ByteSource {
+ public:
+  explicit PeekableSource(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {}
+
+  // Up to `size` of the first bytes. Only for use before the first read.
+  std::string_view peek(size_t size);
+  size_t read(std::span<char> buffer) override;
+  std::optional<Defect> defect() const override { return source_->defect(); }
+
+ private:
+  std::unique_ptr<ByteSource> source_;
+  std::string head_;
+  size_t head_read_ = 0;
+};
+
+// Reads bytes that the caller keeps alive.
+class MemorySource final : public ByteSource {
+ public:
+  explicit MemorySource(std::string_view bytes) : bytes_(bytes) {}
+  size_t read(std::span<char> buffer) override;
+
+ private:
+  std::string_view bytes_;
+};
 
 // A file, a pipe or standard input ("-"). A profiler's directory stands for its newest *.xplane.pb.
 class Input {
@@ -31,6 +73,40 @@ class Input {
   FileDescriptor file_;
   Bytes start_ = 0;
   std::optional<Bytes> size_;  // Absent for a pipe.
+};
+
+// One block of input. It grows for a long record, and touches only the memory that it reads into.
+class BlockBuffer {
+ public:
+  // Small enough that a block is still in the core's own cache when it is decoded.
+  static constexpr size_t kReadSize = 256 * kKiB;
+
+  std::string_view bytes() const { return {data_.begin(), data_.size()}; }
+  bool is_large() const { return data_.size() > 4 * kReadSize; }
+
+  // Begins a block with what the one before it left over.
+  void restart(std::string_view leftover) {
+    if (is_large()) data_ = {};
+    data_.resize(leftover.size());
+    leftover.copy(data_.begin(), leftover.size());
+  }
+
+  // Returns the bytes added: none at the end of the input.
+  std::string_view read_more(ByteSource& source) {
+    const size_t held = data_.size();
+    data_.resize(held + kReadSize);
+    data_.resize(held + source.read({data_.begin() + held, kReadSize}));
+    return bytes().substr(held);
+  }
+
+  // Shortens the block, and moves the rest to `leftover`.
+  void split_at(size_t size, std::string& leftover) {
+    leftover = bytes().substr(size);
+    data_.resize(size);
+  }
+
+ private:
+  GrowingArray<char> data_;
 };
 
 }  // namespace mlog

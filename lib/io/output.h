@@ -1,15 +1,45 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "io/compressor.h"
 #include "io/file_descriptor.h"
-#include "io/removal_on_signal.h"
 
 namespace mlog {
+
+// While this lives, a signal that ends the program first removes the file. A command writes one file at a time, so
+// only the newest of these counts.
+class RemovalOnSignal {
+ public:
+  explicit RemovalOnSignal(std::string path);
+  RemovalOnSignal(const RemovalOnSignal&) = delete;
+  RemovalOnSignal& operator=(const RemovalOnSignal&) = delete;
+  ~RemovalOnSignal();
+
+ private:
+  std::string path_;
+};
+
+enum class Compression : uint8_t { kNone, kGzip, kZstd };
+enum class Flush : uint8_t { kNone, kSync, kEnd };
+
+// Added to zlib's window bits, it asks for gzip's header in place of zlib's own.
+constexpr int kGzipHeader = 16;
+
+class Compressor {
+ public:
+  virtual ~Compressor() = default;
+  // Appends to `compressed`.
+  virtual void compress(std::string_view bytes, Flush flush, std::string& compressed) = 0;
+};
+
+// By the name's ending: .gz or .zst.
+Compression compression_for(std::string_view path);
+// Null for kNone.
+std::unique_ptr<Compressor> make_compressor(Compression compression);
 
 inline bool is_standard_output(std::string_view path) { return path == "-" || path == "/dev/stdout"; }
 

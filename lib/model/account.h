@@ -7,10 +7,10 @@
 #include <string_view>
 #include <vector>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "base/sizes.h"
 #include "model/names.h"
-#include "model/span.h"
+#include "model/steps.h"
 
 namespace mlog {
 

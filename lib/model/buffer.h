@@ -1,17 +1,80 @@
+// How much of some set of buffers was live as the run went on.
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <deque>
+#include <map>
+#include <optional>
+#include <utility>
 #include <vector>
 
-#include "base/growing_array.h"
+#include "base/containers.h"
+#include "base/pattern.h"
 #include "base/sizes.h"
-#include "model/dtype.h"
 #include "model/ids.h"
-#include "model/phase.h"
-#include "model/site.h"
-#include "model/span.h"
+#include "model/names.h"
+#include "model/steps.h"
 
 namespace mlog {
+
+// The figures hold until the next point.
+struct LevelPoint {
+  uint32_t place = 0;  // A span, or a stretch.
+  uint32_t tick = 0;   // Counts the spans that could be steps.
+  Bytes requested = 0;
+  Bytes held = 0;  // With padding.
+  int64_t buffers = 0;
+};
+
+struct History {
+  std::vector<LevelPoint> points;
+  // Of the buffers that were freed before the last point's time: in spans by step, and in events by stretch.
+  uint32_t longest_life = 0;
+  bool thinned = false;  // A point stands for several steps.
+};
+
+// Whether the run has steps to judge by is known only at its end, so both are kept.
+struct Histories {
+  History by_step;     // The level as each span began that could be a step.
+  History by_stretch;  // The lowest level in each stretch of allocations.
+};
+
+enum class SiteKind : uint8_t {
+  kKernel,
+  kUnnamed,  // No record names its buffers. They share only a size, and `kernel` is the label for that.
+};
+
+// Where buffers come from. Those with equal keys are judged together.
+struct SiteKey {
+  AllocatorId allocator{};
+  SiteKind kind = SiteKind::kKernel;
+  KernelId kernel{};
+  PlaceId place{};  // Only the agent gives one.
+
+  bool operator==(const SiteKey&) const = default;
+};
+
+using SiteIndex = uint32_t;
+
+struct Site {
+  SiteKey key;
+  Time peak_time = 0;  // When it held the most.
+  Histories histories{};
+};
+
+// Sizes that agree in their first eight bits, and so to within one percent. A log may have a million exact sizes.
+using SizeBand = uint32_t;
+
+constexpr SizeBand size_band_of(Bytes requested) {
+  constexpr int kBitsKept = 8;
+  const auto size = static_cast<uint64_t>(requested);
+  const auto dropped = static_cast<uint32_t>(std::bit_width(size >> kBitsKept));
+  return dropped << kBitsKept | static_cast<uint32_t>(size >> dropped);
+}
+
+// All of an allocator's buffers of one size, whatever made them.
+using SizeHistories = std::map<std::pair<AllocatorId, SizeBand>, Histories>;
 
 enum class Origin : uint8_t {
   kTensor,
@@ -53,7 +116,7 @@ struct Buffer {
   BlockId block{};  // It has the size of this one, and came when that might.
   Dtype dtype{};
   Origin origin = Origin::kTensor;
-  Phase phase = Phase::kUnknown;
+  OpPhase phase = OpPhase::kUnknown;
   Reach reach = Reach::kUnknown;
   int8_t special_step_id = 0;  // -1 to -6, or 0.
   bool free_logged = false;
@@ -77,6 +140,57 @@ struct Lifetimes {
   GrowingArray<Buffer> buffers;
   std::deque<Site> sites;
   SizeHistories sizes;
+};
+
+// Where the replay stands after a change.
+struct Moment {
+  Time time;
+  SpanIndex span;
+  SpanIndex last_possible_step;
+  int64_t time_micros;
+  Bytes live_bytes;  // Of the buffer's allocator.
+};
+
+// Follows a replay one change at a time, for reports that need more than the finished Run keeps.
+class BufferObserver {
+ public:
+  virtual ~BufferObserver() = default;
+  virtual void on_allocate(const Buffer& buffer, const Moment& moment) = 0;
+  virtual void on_free(const Buffer& buffer, const Moment& moment) = 0;
+  // A traced buffer got its name, or a buffer a better size.
+  virtual void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) = 0;
+  // The free that was reported for `survivor` was really that of `freed`, which has the same requested size.
+  virtual void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) = 0;
+  virtual void on_later_name(const Buffer& /*buffer*/, KernelId /*name*/, const Moment& /*moment*/) {}
+  // An allocation without an id, which no free can match.
+  virtual void on_untracked(const Buffer& /*buffer*/) {}
+  // What was seen so far belongs to a run that is not analysed.
+  virtual void on_next_run() {}
+};
+
+// A user's pattern, tried once on each kernel. Without a pattern every kernel matches.
+class KernelFilter {
+ public:
+  KernelFilter(std::optional<Pattern> pattern, const Names& names) : pattern_(std::move(pattern)), names_(&names) {}
+
+  bool active() const { return pattern_.has_value(); }
+  bool matches(KernelId kernel) const { return !pattern_ || matches_pattern(*pattern_, kernel); }
+  // What --kernel means in every command: a buffer matches by the kernel that made it, or by its later name.
+  bool matches(const Buffer& buffer) const { return matches(buffer.kernel, buffer.later_name); }
+  bool matches(KernelId kernel, KernelId later_name) const {
+    return matches(kernel) || (!later_name.empty() && matches(later_name));
+  }
+
+ private:
+  [[gnu::noinline]] bool matches_pattern(const Pattern& pattern, KernelId kernel) const {
+    std::optional<bool>& known = at_or_add(known_, kernel);
+    if (!known) known = pattern.found_in((*names_)[kernel]);
+    return *known;
+  }
+
+  std::optional<Pattern> pattern_;
+  const Names* names_;
+  mutable std::vector<std::optional<bool>> known_;
 };
 
 }  // namespace mlog

@@ -37,4 +37,22 @@ template <typename Item, typename Kind>
   return items[id.index];
 }
 
+// A value of TensorFlow's DataType. Numbers newer than this program pass through; tf/dtype.h knows the others.
+struct Dtype {
+  int32_t number = 0;
+
+  constexpr bool known() const { return number != 0; }
+  bool operator==(const Dtype&) const = default;
+};
+
+// The part of a job that made a buffer.
+enum class OpPhase : uint8_t {
+  kUnknown,
+  kInput,
+  kForward,  // Any op that is in none of the others.
+  kBackward,
+  kUpdate,
+  kInFunction,  // Some function was running, and the log does not show which of its ops.
+};
+
 }  // namespace mlog

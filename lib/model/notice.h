@@ -1,19 +1,73 @@
-// The rare things that a log says beside its records. memlog.proto explains each.
+// A job that `memlog record` ran.
 #pragma once
 
+#include <csignal>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
+#include "base/sizes.h"
 #include "model/agent_fact.h"
-#include "model/capture.h"
-#include "model/defect.h"
 #include "model/failure.h"
-#include "model/memory_warning.h"
-#include "model/raised_error.h"
-#include "model/xla_plan.h"
+#include "model/ids.h"
+#include "model/record.h"
+#include "model/warning.h"
 
 namespace mlog {
+
+struct CaptureStart {
+  std::vector<std::string> command;
+};
+
+struct CaptureEnd {
+  int exit_code = 0;
+  int signal = 0;
+  int64_t stopped_after_steps = 0;
+
+  int shell_status() const {
+    if (signal == 0) return exit_code;
+    return 128 + (signal & 127);
+  }
+  // By someone else, and perhaps behind a shell.
+  bool is_sigkill() const { return shell_status() == 128 + SIGKILL && stopped_after_steps == 0; }
+};
+
+struct ProcessSwitch {
+  uint32_t process = 1;
+};
+
+struct Capture {
+  CaptureStart start;
+  std::optional<CaptureEnd> end{};
+
+  // The job ended by itself, well or not, and the recording goes on to that point.
+  bool finished() const { return end && end->signal == 0; }
+};
+
+// How a program that XLA compiled uses its block of temporaries. memlog.proto explains each field, under XlaBlock.
+
+struct XlaValue {
+  std::string op_name{};
+  std::string used_by{};
+  std::string opcode{};
+  Dtype dtype{};
+  std::optional<std::vector<int64_t>> shape{};
+  Bytes bytes = 0;
+  uint32_t made_at = 0;
+  uint32_t freed_at = 0;
+  Bytes borrowed_bytes = 0;
+};
+
+struct XlaPlan {
+  std::string module;
+  Bytes bytes = 0;
+  bool shares_size = false;
+  std::vector<XlaValue> values{};
+};
+
+// The rare things that a log says beside its records. memlog.proto explains each.
 
 struct AllocatorLimit {
   std::string allocator;
@@ -27,5 +81,15 @@ struct UnknownRecord {
 
 using Notice = std::variant<Defect, Failure, RaisedError, MemoryWarning, CaptureStart, CaptureEnd, ProcessSwitch,
                             AgentFact, XlaPlan, AllocatorLimit, UnknownRecord>;
+
+// Takes a log's content in order. Calls may come from different threads, but never two at once.
+class RecordSink {
+ public:
+  virtual ~RecordSink() = default;
+  virtual void on_records(std::span<const Record> records) = 0;
+  virtual void on_notice(Notice notice) = 0;
+
+  void on_record(const Record& record) { on_records({&record, 1}); }
+};
 
 }  // namespace mlog

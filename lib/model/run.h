@@ -1,20 +1,84 @@
+// What a replay keeps of the agent's facts, beyond the steps and each buffer's place.
 #pragma once
 
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "model/account.h"
 #include "model/buffer.h"
-#include "model/capture.h"
-#include "model/inside_view.h"
-#include "model/logged_failure.h"
+#include "model/failure.h"
 #include "model/names.h"
-#include "model/read_result.h"
+#include "model/notice.h"
+#include "model/record.h"
 #include "model/steps.h"
 #include "model/warning.h"
 
 namespace mlog {
+
+struct HostSample {
+  Time time = 0;
+  Bytes anonymous = 0;            // The RSS, less mapped files.
+  Bytes in_pools = 0;             // The part of that which TensorFlow's allocators are taken to hold.
+  bool follows_new_size = false;  // Since the sample before, a buffer had a size that none had had.
+};
+
+struct HeldBuffer {
+  Time born = 0;
+  SiteIndex site = 0;
+  Bytes bytes = 0;
+};
+
+// What one variable held in one scan.
+struct Holding {
+  std::string path;
+  std::vector<HeldBuffer> buffers{};
+  double tensors_for_each = 1;  // `buffers` are a sample.
+  Bytes array_bytes = 0;
+};
+
+struct HolderScan {
+  uint32_t number = 0;
+  Time time = 0;
+  std::vector<Holding> holdings{};
+};
+
+// Something that a program should make once, with the times at which it made one.
+struct Remade {
+  std::string name;  // Of a function; a model has none.
+  std::string source;
+  std::vector<SpanIndex> spans{};
+};
+
+struct JobVariable {
+  std::string name;
+  Bytes bytes = 0;
+  bool of_optimizer = false;
+  PlaceId place{};
+  TimeWindow life{};
+};
+
+// The first batch that was seen since a span began.
+struct SeenBatch {
+  SpanIndex span = 0;
+  int64_t size = 0;
+};
+
+struct AgentReport {
+  bool has_agent = false;  // Any fact shows it, since the first may be in a damaged part of the log.
+  std::optional<uint32_t> pid;
+  Bytes peak_rss = 0;
+  std::vector<HostSample> host_samples;
+  std::vector<HolderScan> scans;
+  std::vector<Remade> traced_functions;
+  std::vector<Remade> models;
+  std::vector<JobVariable> variables;  // Oldest first.
+  std::vector<SeenBatch> batches;
+  std::set<std::pair<KernelId, PlaceId>> made_by_datasets;
+};
 
 // What a replay keeps of one run: enough for every report, and in proportion to buffers, kernels and steps.
 // An analysis takes the parts that it needs, never the whole.
@@ -31,7 +95,7 @@ struct Run {
   Accounts accounts;
   Lifetimes lifetimes;
   Steps steps;
-  InsideView inside;
+  AgentReport agent;
 
   std::vector<LoggedFailure> failures;  // Of all runs in the log.
   std::optional<LoggedFailure> kill;  // The recorded job got SIGKILL. Only an analysis can say that it was for memory.

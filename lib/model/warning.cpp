@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/unreachable.h"
+#include "base/variant.h"
 
 namespace mlog {
+
+template struct CompiledOnce<AnyParticulars>;
 
 Severity Warning::severity() const {
   switch (anomaly) {

@@ -1,4 +1,3 @@
-// Everything that can make a figure less than exact. view/warning_registry.cpp has each one's code and remedy.
 #pragma once
 
 #include <cstdint>
@@ -8,9 +7,31 @@
 #include <variant>
 #include <vector>
 
+#include "base/variant.h"
 #include "model/failure.h"
 
 namespace mlog {
+
+enum class DefectKind : uint8_t {
+  kDamagedRecords,
+  kTruncated,
+  kUnreadInput,
+  kOversizedLines,
+  kInvalidSizes,
+  kUnknownRecords,
+  kAmbiguousRecords,
+  kMultipleProcesses,
+  kUnmatchedStepMarker,
+};
+
+// Something that a reader found wrong with its input.
+struct Defect {
+  DefectKind kind;
+  int64_t count;
+  std::string detail;  // What and where. A stream stores these words, so they are the reader's and not a view's.
+};
+
+// Everything that can make a figure less than exact. view/warning_registry.cpp has each one's code and remedy.
 
 // Worst first.
 enum class Severity : uint8_t {
@@ -97,10 +118,12 @@ struct RoundedFigures {
 
 }  // namespace seen
 
-using Particulars = std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla,
+using AnyParticulars = std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla,
                                  seen::OnlyLargeBuffers, seen::CutRecording, seen::OverflowingSizes, seen::UnknownKinds,
                                  seen::MostWithoutId, seen::NoLines, seen::OutOfMemory, seen::ExitStatus, seen::HookOff,
                                  seen::PileWithoutFrees, seen::MissingChunks, seen::RoundedFigures>;
+extern template struct CompiledOnce<AnyParticulars>;
+using Particulars = CompiledOnce<AnyParticulars>;
 
 struct Warning {
   Anomaly anomaly;

@@ -1,9 +1,7 @@
 #include "render/document.h"
 
-#include "render/csv.h"
-#include "render/json.h"
-#include "render/markdown.h"
 #include "render/terminal.h"
+#include "render/writers.h"
 
 namespace mlog {
 

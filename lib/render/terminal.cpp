@@ -1,13 +1,139 @@
 #include "render/terminal.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
 
+#include "base/variant.h"
 #include "base/text.h"
-#include "base/unicode.h"
-#include "base/unreachable.h"
-#include "render/short_names.h"
 
 namespace mlog {
+namespace {
+
+// Where the word begins in which the names first differ.
+size_t start_of_difference(const std::set<std::string>& names) {
+  const std::string& first = *names.begin();
+  const std::string& last = *names.rbegin();
+  const auto common = static_cast<size_t>(std::ranges::mismatch(first, last).in1 - first.begin());
+  const size_t separator = std::string_view(first).substr(0, common).find_last_of("/ ");
+  if (separator == kNotFound) return 0;
+  return separator + 1;
+}
+
+using NamesByShortForm = std::map<std::string, std::set<std::string>>;
+
+// The usual cut has left out the part in which they differ. So that part goes first.
+NamesByShortForm cut_again(const NamesByShortForm& by_short_form, size_t width) {
+  NamesByShortForm again;
+  for (const auto& [short_form, names] : by_short_form) {
+    const size_t start = names.size() > 1 ? start_of_difference(names) : 0;
+    for (const std::string& name : names) {
+      if (start == 0) {
+        again[short_form].insert(name);
+      } else {
+        again["…" + shorten(name.substr(start), width - 1, width * 2 / 3)].insert(name);
+      }
+    }
+  }
+  return again;
+}
+
+}  // namespace
+
+void shorten_apart(std::vector<std::string>& names, size_t width) {
+  if (std::ranges::none_of(names, [width](const std::string& name) { return display_width(name) > width; })) return;
+  NamesByShortForm by_short_form;
+  for (const std::string& name : names) by_short_form[shorten(name, width)].insert(name);
+  std::map<std::string, std::string> short_forms;
+  size_t numbered = 0;
+  for (const auto& [short_form, alike] : cut_again(by_short_form, width)) {
+    for (const std::string& name : alike) {
+      short_forms[name] = short_form;
+      if (alike.size() == 1) continue;
+      const std::string number = " #" + std::to_string(++numbered);
+      short_forms[name] = shorten(name, width - number.size()) + number;
+    }
+  }
+  for (std::string& name : names) name = short_forms[name];
+}
+
+namespace {
+
+std::string sum_of_folded_rows(const Table& table, size_t column) {
+  Value sample;
+  int64_t sum = 0;
+  for (size_t row = table.rows_for_people(); row < table.size(); ++row) {
+    Value value = table.cell(row, column);
+    if (const std::optional<int64_t> number = as_integer(value)) {
+      sum += *number;
+      sample = std::move(value);
+    }
+  }
+  if (std::holds_alternative<Count>(sample)) return for_people(Count{sum});
+  if (std::holds_alternative<Size>(sample)) return for_people(Size{sum});
+  if (std::holds_alternative<SizeChange>(sample)) return for_people(SizeChange{sum});
+  return "";
+}
+
+std::vector<std::string> cells_of(const std::vector<Value>& values) {
+  std::map<std::string_view, std::set<std::string_view>> exact_by_brief;
+  for (const Value& value : values) {
+    if (const auto* name = std::get_if<Name>(&value)) exact_by_brief[name->brief].insert(name->exact);
+  }
+  std::vector<std::string> cells;
+  for (const Value& value : values) {
+    const auto* name = std::get_if<Name>(&value);
+    const bool is_ambiguous = name != nullptr && exact_by_brief[name->brief].size() > 1;
+    cells.push_back(is_ambiguous ? for_programs(value) : for_people(value));
+  }
+  return cells;
+}
+
+}  // namespace
+
+std::vector<std::string> Grid::headings() const {
+  std::vector<std::string> texts;
+  texts.reserve(columns.size());
+  for (const Column& column : columns) texts.push_back(column.heading);
+  return texts;
+}
+
+Grid make_grid(const Table& table) {
+  const size_t shown = table.rows_for_people();
+  const size_t folded = table.size() - shown;
+  // It goes in the first column that has no sum to show.
+  std::string label = "(" + with_commas(static_cast<int64_t>(folded)) + " more)";
+  Grid grid;
+  for (size_t column = 0; column < table.columns().size(); ++column) {
+    const ColumnInfo& info = table.columns()[column];
+    if (info.heading.empty()) continue;
+    Grid::Column layout{info.heading, false, display_width(info.heading)};
+    std::vector<Value> values;
+    bool any_known = false;
+    for (size_t row = 0; row < shown; ++row) {
+      const Value& value = values.emplace_back(table.cell(row, column));
+      if (!std::holds_alternative<std::monostate>(value)) any_known = true;
+      if (is_numeric(value)) layout.numeric = true;
+    }
+    if (!any_known) continue;
+    std::vector<std::string> cells = cells_of(values);
+    if (folded > 0 && info.adds_up) {
+      cells.push_back(sum_of_folded_rows(table, column));
+    } else if (folded > 0) {
+      cells.push_back(label);
+      label.clear();
+    }
+    grid.rows.resize(cells.size());
+    for (size_t row = 0; row < cells.size(); ++row) {
+      layout.width = std::max(layout.width, display_width(cells[row]));
+      grid.rows[row].push_back(std::move(cells[row]));
+    }
+    grid.columns.push_back(std::move(layout));
+  }
+  return grid;
+}
+
 namespace {
 
 // A name cut shorter than this can no longer be told from its neighbours.

@@ -2,11 +2,31 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "render/document.h"
-#include "render/grid.h"
+#include "render/table.h"
 
 namespace mlog {
+
+// Shortens each to the width, so that those which differ still do.
+void shorten_apart(std::vector<std::string>& names, size_t width);
+
+// A table as people see it: the top rows as text, and the rest folded into one row so that sums still hold.
+struct Grid {
+  struct Column {
+    std::string heading;
+    bool numeric = false;
+    size_t width = 0;
+  };
+  std::vector<Column> columns;
+  std::vector<std::vector<std::string>> rows;
+
+  std::vector<std::string> headings() const;
+};
+
+// Leaves out the columns in which nothing is known.
+Grid make_grid(const Table& table);
 
 constexpr std::string_view kColumnGap = "  ";
 

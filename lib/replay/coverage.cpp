@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "tf/allocators.h"
-#include "tf/step_ids.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "model/record_sink.h"
+#include "model/notice.h"
 #include "model/warning.h"
 
 namespace mlog {

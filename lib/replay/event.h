@@ -3,7 +3,6 @@
 #include <span>
 
 #include "model/ids.h"
-#include "model/phase.h"
 #include "model/record.h"
 
 namespace mlog {
@@ -23,7 +22,7 @@ struct Event {
   bool named_by_agent = false;
   ByExecutor by_executor = ByExecutor::kNothing;
   bool guessed = false;  // A traced free that may be another buffer's. A second free of the key confirms it.
-  Phase phase = Phase::kUnknown;
+  OpPhase phase = OpPhase::kUnknown;
   AllocatorId allocator{};
   KernelId kernel{};
   ShapeId shape{};

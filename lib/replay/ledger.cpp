@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tf/step_ids.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 namespace {
@@ -104,7 +104,7 @@ void Ledger::output(const Event& event) {
     buffer->dtype = event.dtype;
     buffer->shape = event.shape;
     if (!event.place.empty()) buffer->place = event.place;
-    if (event.phase != Phase::kUnknown) buffer->phase = event.phase;
+    if (event.phase != OpPhase::kUnknown) buffer->phase = event.phase;
     buffer->site = books_.site_of(*buffer);
     books_.on_amend(before, *buffer);
   } else if (event.kernel != buffer->kernel) {

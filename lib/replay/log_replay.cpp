@@ -127,7 +127,7 @@ void LogReplay::end_run(bool is_last) {
   if (const int64_t count = current_->overflowing_sizes()) {
     add_to_defects(run_.warnings, {Anomaly::kInvalidSizes, count, seen::OverflowingSizes{count}});
   }
-  current_->close(run_.accounts, run_.lifetimes, run_.steps, run_.inside);
+  current_->close(run_.accounts, run_.lifetimes, run_.steps, run_.agent);
 }
 
 void LogReplay::take(const Defect& defect) { add_defect(run_.warnings, defect); }

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "model/record_sink.h"
+#include "model/notice.h"
 #include "model/run.h"
 #include "replay/run_replay.h"
 #include "replay/runs/run_splitter.h"

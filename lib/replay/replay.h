@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "io/byte_source.h"
+#include "io/input.h"
 #include "model/run.h"
 #include "replay/replay_options.h"
 

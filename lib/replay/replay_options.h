@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/pattern.h"
-#include "model/buffer_observer.h"
-#include "read/read_options.h"
+#include "formats/read_options.h"
+#include "model/buffer.h"
 
 namespace mlog {
 

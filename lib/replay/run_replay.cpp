@@ -53,7 +53,7 @@ void RunReplay::annotate(Event& event, SpanIndex owner) {
   const bool is_input = event.is_allocation_record() && spans_.is_in_dataset_call(event, owner);
   if (agent_.is_present()) agent_.annotate(event);
   if (may_be_block) event.block = agent_.find_block(programs_, event.requested);
-  if (is_input && event.phase == Phase::kUnknown) event.phase = Phase::kInput;
+  if (is_input && event.phase == OpPhase::kUnknown) event.phase = OpPhase::kInput;
 }
 
 void RunReplay::apply(const Event& event, SpanIndex owner) {
@@ -85,17 +85,17 @@ void RunReplay::apply(const Event& event, SpanIndex owner) {
   }
 }
 
-void RunReplay::close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps, InsideView& inside) {
+void RunReplay::close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps, AgentReport& agent) {
   spans_.finish();
   books_.close(accounts, lifetimes);
   lifetimes.buffers = buffers_.take_occupied();
   put_in_order_of_birth(lifetimes.buffers);
   steps = choose_steps(spans_.take_spans(), spans_.functions(), spans_.loops().records(), spans_.work(),
                        step_options_.step_kernel.has_value());
-  inside = agent_.finish();
+  agent = agent_.finish();
   steps.stretch_starts = books_.stretch_starts();
   steps.end_time = now_;
-  drop_steps_of_model_building(steps, inside, names_);
+  drop_steps_of_model_building(steps, agent, names_);
 }
 
 }  // namespace mlog

@@ -3,7 +3,7 @@
 #include <deque>
 #include <vector>
 
-#include "model/logged_failure.h"
+#include "model/failure.h"
 #include "model/steps.h"
 #include "replay/agent/agent_replay.h"
 #include "replay/books/books.h"
@@ -28,7 +28,7 @@ class RunReplay final : private EventSink {
   void flush() { merger_.finish(); }
 
   int64_t overflowing_sizes() const { return ledger_.overflowing_sizes(); }
-  void close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps, InsideView& inside);
+  void close(Accounts& accounts, Lifetimes& lifetimes, Steps& steps, AgentReport& agent);
 
  private:
   void on_events(std::span<Event> events) override;

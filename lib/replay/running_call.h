@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/span.h"
+#include "model/steps.h"
 
 namespace mlog {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/xla_plan.h"
+#include "model/notice.h"
 #include "replay/agent/job_code.h"
 
 namespace mlog {

@@ -1,12 +1,14 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/sizes.h"
-#include "model/dtype.h"
+#include "model/ids.h"
 
 namespace mlog {
 
@@ -28,5 +30,20 @@ std::optional<std::string> dtype_name(Dtype dtype);
 std::optional<int> dtype_width(Dtype dtype);
 // Where both are known, and the size is a possible one.
 std::optional<Bytes> tensor_bytes(const std::optional<std::vector<int64_t>>& shape, std::optional<int> width);
+
+// What a tensor usually is, to judge by the op that makes it and by its shape.
+
+enum class TensorGuess : uint8_t {
+  kWholeArray,    // A NumPy array on its way to the device.
+  kCompiledStep,  // All the temporaries of a program that XLA compiled.
+  kWeight,
+  kOptimizerState,
+  kFeatureMaps,
+  kAttentionScores,
+  kLogits,
+};
+
+// `shape` is empty where it is not known.
+std::optional<TensorGuess> guess_tensor(std::string_view op, std::span<const int64_t> shape);
 
 }  // namespace mlog

@@ -1,16 +1,74 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "model/logged_failure.h"
+#include "model/failure.h"
 #include "model/notice.h"
-#include "tf/refusals.h"
+#include "model/record.h"
 
 namespace mlog {
+
+// The allocator says "this is not a failure" only this many times in a process.
+constexpr int64_t kMostReassurances = 10;
+// While an error travels up to Python, other threads still allocate, but not this much.
+constexpr int64_t kAllocationsOfAJobThatGoesOn = 100;
+
+// With its trace on, the allocator prints its whole dump also when it refuses scratch memory that a kernel can do
+// without. This tells those dumps from the failures, by what follows each.
+class RefusalJudge {
+ public:
+  void on_records(std::span<const Record> records);
+  // Dumps count from 0.
+  void on_dump();
+  void on_reassurance();
+  void note_trace() { is_traced_ = true; }
+
+  // Of a dump that no error follows.
+  bool is_refusal(size_t dump, bool job_failed) const;
+  bool was_reassured(size_t dump) const { return dumps_[dump].reassured; }
+  size_t dump_count() const { return dumps_.size(); }
+
+ private:
+  struct Dump {
+    int64_t allocations_before = 0;
+    bool reassured = false;
+    bool past_reassurances = false;
+  };
+
+  void give_reassurance_to_last_dump();
+
+  std::vector<Dump> dumps_;
+  int64_t reassurances_ = 0;
+  bool reassurance_waits_ = false;  // For its dump, which a reader delivers only once it has seen what follows.
+  int64_t allocations_ = 0;         // Counted only after the first dump.
+  bool is_traced_ = false;
+};
+
+// Whose code a line of a log, or a file in a traceback, comes from.
+
+Framework framework_in_line(std::string_view line);
+
+// Not a library's, nor Python's own, nor a copy that AutoGraph has rewritten.
+bool is_users_file(std::string_view path);
+
+// TensorFlow and JAX print one failure several times: in the allocator, in the kernel, and in the exception, with a
+// little more or less each time.
+
+// What the error says was asked for: to the byte, if its tensor's shape and dtype tell.
+std::optional<Figure> request_in(const RaisedError& error);
+
+// Whether nothing in the error contradicts the failure.
+bool may_tell_of(const RaisedError& error, const LoggedFailure& logged);
+// Or either is not known.
+bool is_same_op(std::string_view one, std::string_view other);
+// Keeps whatever either says.
+void add_error(const RaisedError& error, LoggedFailure& logged);
 
 // While an error travels up to Python, no more lines than this are printed, apart from a dump and memory records.
 constexpr int64_t kLinesOfOneFailure = 1000;

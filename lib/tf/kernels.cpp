@@ -1,5 +1,9 @@
 #include "tf/kernels.h"
 
+#include <algorithm>
+#include <array>
+
+#include "base/pattern.h"
 #include "base/text.h"
 
 namespace mlog {
@@ -91,6 +95,81 @@ std::string without_numbering(std::string_view kernel) {
 bool is_python_scalar(std::string_view kernel, Bytes requested) {
   constexpr Bytes kLargestPythonNumber = 8;
   return requested <= kLargestPythonNumber && kernel == "TF_NewTensor";
+}
+
+namespace {
+
+bool is_in_optimizer_scope(std::string_view name) {
+  static const Pattern optimizer(
+      R"((?i)(^|/)(adam|adamw|adamax|adagrad|adadelta|adafactor|nadam|rmsprop|sgd|momentum|gradientdescent|ftrl|lamb)"
+      R"(|lion|muon|loss_scale_optimizer)(_\d+)?(/|$))");
+  return optimizer.found_in(name);
+}
+
+VariableKind variable_behind(std::string_view name, bool is_of_optimizer) {
+  static const Pattern reads(R"((^|/)ReadVariableOp(_\d+)?$)");
+  static const Pattern initialises(R"(/Initializer/|/Assign$)");
+  static const Pattern uses_as_weight(R"((MatMul|Conv[123]D|BiasAdd)(_\d+)?/ReadVariableOp)");
+  const bool is_read = reads.found_in(name);
+  if (!is_read && !initialises.found_in(name)) return VariableKind::kNone;
+  if (is_of_optimizer) return VariableKind::kSlot;
+  // Some optimizers have no scope, so a read by a bare op may be of either kind. A layer's has two scopes or more.
+  if (is_read && std::ranges::count(name, '/') < 2 && !uses_as_weight.found_in(name)) return VariableKind::kUnclear;
+  return VariableKind::kWeight;
+}
+
+}  // namespace
+
+KernelRole kernel_role(std::string_view name) {
+  name = without_function_calls(name);
+  const KernelTraits traits = kernel_traits(name);
+  const bool update = is_in_optimizer_scope(name);
+  const bool is_from_python = name == "TF_NewTensor" || name == "TF_AllocateTensor" || name == "Const";
+  return {.backward = traits.gradient,
+          .update = update,
+          .has_scope = contains(name, "/"),
+          .input = traits.dataset_argument || traits.fetches_batch || traits.carries_input || is_from_python,
+          .is_none = name.starts_with("Unknown"),
+          .scratch = name.ends_with("/EigenAllocator"),
+          .variable = variable_behind(name, update)};
+}
+
+void OpTraits::add(const OpTraits& more) {
+  if (more.gradient) gradient = true;
+  if (more.updates_weights) updates_weights = true;
+  if (more.makes_variable) makes_variable = true;
+  if (more.uses_iterator) uses_iterator = true;
+}
+
+OpTraits op_traits(std::string_view op_type) {
+  // Not AssignAdd, with which metrics count and gradients are accumulated.
+  const bool updates = op_type == "AssignSubVariableOp" || op_type == "ResourceScatterSub" ||
+                       op_type.starts_with("ResourceApply") || op_type.starts_with("ResourceSparseApply");
+  return {.updates_weights = updates,
+          .makes_variable = op_type == "VarHandleOp",
+          .uses_iterator = op_type == "MakeIterator" || op_type.starts_with("IteratorGetNext")};
+}
+
+std::optional<std::string_view> python_name_of(std::string_view op) {
+  for (const std::string_view prefix : {"__inference_", "__forward_"}) {
+    if (!op.starts_with(prefix)) continue;
+    op.remove_prefix(prefix.size());
+    return op.substr(0, op.rfind('_'));
+  }
+  return std::nullopt;
+}
+
+bool is_dataset_function(std::string_view function) { return function.starts_with("__inference_Dataset_"); }
+
+std::string_view special_step_name(int64_t id) {
+  constexpr std::array kNames{"constant folding", "kernel construction", "C API",
+                              "network buffer",   "copy to a proto",     "outside any kernel"};
+  return kNames.at(static_cast<size_t>(-id - 1));
+}
+
+bool is_step_handle(std::string_view text) {
+  static const Pattern handle("->|^[0-9a-f]{16}$");
+  return handle.found_in(text);
 }
 
 }  // namespace mlog

@@ -1,6 +1,8 @@
 // What a kernel's name says about it.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -53,5 +55,61 @@ bool is_label_by_size(std::string_view kernel);
 std::string without_numbering(std::string_view kernel);
 // Whether a buffer is a Python number that was made into a tensor.
 bool is_python_scalar(std::string_view kernel, Bytes requested);
+
+// What a kernel's name says about the part that it plays in training.
+
+enum class VariableKind : uint8_t { kNone, kUnclear, kWeight, kSlot };
+
+struct KernelRole {
+  bool backward = false;
+  bool update = false;  // It is in an optimizer's scope.
+  bool has_scope = false;
+  bool input = false;                           // It takes data from Python or from tf.data.
+  bool is_none = false;                         // TensorFlow logs this name for what no kernel made, as a constant.
+  bool scratch = false;                         // It stands for a kernel's working memory on a GPU.
+  VariableKind variable = VariableKind::kNone;  // Of the variable that it reads or initialises.
+};
+
+KernelRole kernel_role(std::string_view name);
+
+// What the name of an op that Python calls says about it.
+
+// Of one op, or of all that a function or a loop runs.
+struct OpTraits {
+  bool gradient = false;
+  bool updates_weights = false;
+  bool makes_variable = false;
+  bool uses_iterator = false;
+
+  void add(const OpTraits& more);
+  bool trains() const { return gradient && updates_weights; }
+  bool operator==(const OpTraits&) const = default;
+};
+
+OpTraits op_traits(std::string_view op_type);
+
+// "train_step" for the traced function "__inference_train_step_42". Nothing for an op's type.
+std::optional<std::string_view> python_name_of(std::string_view op);
+// Whether tf.data runs this traced function, on threads of its own.
+bool is_dataset_function(std::string_view function);
+
+// Eager kernels all run under this id, throughout the run.
+constexpr int64_t kEagerStepId = 0;
+// A Session counts its steps from here.
+constexpr int64_t kFirstSessionStepId = 1;
+// An allocation made outside any kernel.
+constexpr int64_t kUnknownStepId = -6;
+
+// -1 to -6 have fixed meanings, and are never steps.
+constexpr bool is_special_step_id(int64_t id) { return id < 0 && id >= kUnknownStepId; }
+
+// The call of a function has a random negative id.
+constexpr bool is_function_call_id(int64_t id) { return id < kUnknownStepId; }
+
+// "constant folding" for -1, and so on to -6.
+std::string_view special_step_name(int64_t id);
+
+// Whether text has the form of a step record's handle: "feeds->fetches", or a hash.
+bool is_step_handle(std::string_view text);
 
 }  // namespace mlog

@@ -5,8 +5,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "model/dtype.h"
+#include "model/buffer.h"
+#include "model/ids.h"
+#include "model/names.h"
 
 namespace mlog {
 
@@ -31,5 +34,17 @@ bool is_graph_node_name(std::string_view op_name);
 Dtype dtype_from_xla(int32_t element_type);
 // From the name in a printed shape: "f32".
 Dtype dtype_from_xla_name(std::string_view name);
+
+// XLA's block of temporaries as the buffers that are in it.
+
+// Null unless the buffer is such a block. That may be known only once it has been freed.
+const XlaBlock* block_of(const Buffer& buffer, const Names& names);
+
+// The same, where its size alone tells. The answer does not change in the buffer's life.
+const XlaBlock* block_by_size_of(const Buffer& buffer, const Names& names);
+
+// A buffer for each part at the block's own peak, largest first. The last is the rest: it keeps the block's kernel,
+// and its padding. They add up to `whole`, and have its lifetime.
+std::vector<Buffer> split_block(const Buffer& whole, const XlaBlock& block);
 
 }  // namespace mlog

@@ -4,7 +4,7 @@ import sys
 import weakref
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "lib/capture/agent"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "lib/record/agent"))
 
 from memlog_agent.frames import variables_of  # noqa: E402
 

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from program import ROOT
 
-sys.path.insert(0, str(ROOT / "lib/capture/agent"))
+sys.path.insert(0, str(ROOT / "lib/record/agent"))
 
 from memlog_agent import channel, holders, marks  # noqa: E402
 from memlog_agent.bytecode import find_loops  # noqa: E402

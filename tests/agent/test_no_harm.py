@@ -134,5 +134,5 @@ def test_a_module_beside_a_script_wins_over_one_that_the_agent_has_loaded(tmp_pa
 
 
 def test_the_core_does_not_import_the_adapter():
-    core = sorted((ROOT / "lib/capture/agent/memlog_agent").glob("*.py"))
+    core = sorted((ROOT / "lib/record/agent/memlog_agent").glob("*.py"))
     assert [path.name for path in core if "from .tensorflow" in path.read_text()] == ["__init__.py"]

@@ -1,6 +1,6 @@
-#include "base/unicode.h"
-
 #include <gtest/gtest.h>
+
+#include "base/text.h"
 
 namespace mlog {
 namespace {

@@ -87,6 +87,6 @@ def test_a_sound_log_raises_none():
 
 
 def test_every_code_has_a_case_and_a_row_in_the_manual():
-    registered = re.findall(r'return \{"(\w+)"', (ROOT / "lib/view/warning_registry.cpp").read_text())
+    registered = re.findall(r'return \{"(\w+)"', (ROOT / "lib/answer/warning_words.cpp").read_text())
     assert sorted(set(registered)) == sorted(CASES)
     assert [code for code in CASES if f"`{code}`" not in (ROOT / "docs/figures.md").read_text()] == []

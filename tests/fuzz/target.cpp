@@ -1,10 +1,10 @@
 // One libFuzzer program with a target for each parser. MEMLOG_FUZZ_TARGET picks it; tests/fuzz/run does that.
-#include "base/environment.h"
 #include "base/error.h"
-#include "export/baseline_file.h"
-#include "read/readers.h"
-#include "read/stream/messages.h"
-#include "read/xla/hlo_reader.h"
+#include "base/system.h"
+#include "check/baseline.h"
+#include "formats/readers.h"
+#include "formats/stream/messages.h"
+#include "formats/xla/hlo_reader.h"
 #include "support/exercise.h"
 
 namespace mlog {

@@ -33,7 +33,8 @@ def units_in(build: Path) -> List[Unit]:
     units = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
-        words = shlex.split(entry["command"])
+        # GCC's precompiled header is of no use to clang.
+        words = shlex.split(re.sub(r"-include \S*cmake_pch.hxx", "", entry["command"]))
         sources = [file]
         if file.parent.name == "Unity":
             sources = [Path(path) for path in re.findall(r'#include "(.*)"', file.read_text())]
@@ -79,7 +80,7 @@ def main() -> None:
     if targets := sys.argv[2:]:
         units = [unit for unit in units if unit.name.split(".")[0] in targets]
         if not units:
-            sys.exit(f"There is no target {targets[0]}. The target of lib/view is memlog_view.")
+            sys.exit(f"There is no target {targets[0]}. The target of lib/oom is memlog_oom.")
     # Largest first, so that no processor is left alone with a long one at the end.
     units.sort(key=lambda unit: sum(source.stat().st_size for source in unit.sources), reverse=True)
     directory = build / "lint"

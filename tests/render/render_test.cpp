@@ -1,10 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "render/grid.h"
-#include "render/json.h"
-#include "render/short_names.h"
 #include "render/terminal.h"
+#include "render/writers.h"
 
 namespace mlog {
 namespace {

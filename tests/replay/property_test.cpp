@@ -5,12 +5,12 @@
 #include <map>
 #include <random>
 
-#include "analyze/kernel_totals.h"
-#include "analyze/step_table.h"
+#include "kernels/kernel_totals.h"
+#include "session/selection.h"
+#include "session/session.h"
+#include "steps/step_table.h"
 #include "support/log_builder.h"
-#include "tf/step_ids.h"
-#include "view/filters.h"
-#include "view/questions.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 namespace {

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "analyze/candidates.h"
+#include "leaks/growth.h"
+#include "session/session.h"
 #include "support/exercise.h"
 #include "support/log_builder.h"
-#include "view/questions.h"
 
 namespace mlog {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/record_sink.h"
+#include "model/notice.h"
 
 namespace mlog {
 

@@ -3,30 +3,26 @@
 #include <array>
 #include <stdexcept>
 
-#include "analyze/forecast/batch_forecast.h"
-#include "analyze/forecast/same_program.h"
-#include "analyze/step_peaks.h"
 #include "base/error.h"
-#include "export/folded.h"
-#include "export/junit.h"
+#include "check/words.h"
+#include "diff/words.h"
 #include "export/perfetto.h"
-#include "export/pprof.h"
-#include "read/read_log.h"
-#include "view/check_view.h"
-#include "view/chunks_view.h"
-#include "view/diff_view.h"
-#include "view/forecast_view.h"
-#include "view/kernels_view.h"
-#include "view/leaks_view.h"
-#include "view/oom_view.h"
-#include "view/peak_view.h"
-#include "view/profile_view.h"
-#include "view/questions.h"
-#include "view/report/report_view.h"
-#include "view/steps_view.h"
-#include "view/summary_view.h"
-#include "view/timeline_view.h"
-#include "write/record_writer.h"
+#include "export/profile.h"
+#include "forecast/batch_forecast.h"
+#include "forecast/measured_run.h"
+#include "forecast/words.h"
+#include "formats/read_log.h"
+#include "formats/stream/record_writer.h"
+#include "kernels/words.h"
+#include "leaks/words.h"
+#include "oom/words.h"
+#include "peak/words.h"
+#include "report/page.h"
+#include "session/session.h"
+#include "steps/step_table.h"
+#include "steps/words.h"
+#include "summary/words.h"
+#include "timeline/words.h"
 
 namespace mlog {
 namespace {
@@ -99,7 +95,7 @@ void exercise_forecasts(const ReplayedLog& log, const AllocationLog& allocations
   write_document(to_document(leak_forecast_answer(log, {.limit = kMiB})), format, {}, nowhere);
   if (run.accounts.reported.empty()) return;
   const MeasuredRun small{
-      *run.names, run.steps, run.inside, role_judge_of(run), allocations.buffers_on(run.accounts.reported.front()), 8};
+      *run.names, run.steps, run.agent, role_judge_of(run), allocations.buffers_on(run.accounts.reported.front()), 8};
   MeasuredRun large = small;
   large.batch = 16;
   std::vector<SizeMatch> matches = match_sizes(small.sizes(), large.sizes(), {small.batch, large.batch});

@@ -6,9 +6,9 @@
 
 #include "io/decoding.h"
 #include "io/input.h"
+#include "session/selection.h"
+#include "session/session.h"
 #include "support/exercise.h"
-#include "view/filters.h"
-#include "view/questions.h"
 
 namespace mlog {
 

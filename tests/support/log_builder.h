@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "analyze/leaks.h"
+#include "leaks/leaks.h"
 #include "replay/replay.h"
 
 namespace mlog {

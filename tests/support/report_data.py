@@ -8,7 +8,7 @@ from itertools import accumulate
 from program import memlog
 
 Kind = namedtuple("Kind", "label later layer source tensor role band bytes padding in_block")
-Stint = namedtuple("Stint", "kind start end count")
+Interval = namedtuple("Interval", "kind start end count")
 
 
 def data_of(page):
@@ -24,10 +24,10 @@ class Curve:
 
     def __init__(self, data, roles):
         self.length = len(data.get("times") or data["events"])
-        self.stints = list(self.read_stints(data, roles))
+        self.intervals = list(self.read_intervals(data, roles))
         changes = {role: self.read_changes(pairs) for role, pairs in zip(roles, data["rest_by_role"])}
         bands = [self.read_changes(pairs) for pairs in data["rest_by_band"]]
-        for kind, start, end, count in self.stints:
+        for kind, start, end, count in self.intervals:
             requested = kind.bytes - kind.padding
             for series, size in ((changes[kind.role], requested), (bands[kind.band], requested),
                                  (changes["padding"], kind.padding)):
@@ -45,18 +45,18 @@ class Curve:
         return changes
 
     @staticmethod
-    def read_stints(data, roles):
+    def read_intervals(data, roles):
         kinds = [Kind(*(data["texts"][i] for i in row[:5]), roles[row[5]], *row[6:]) for row in data.get("kinds", [])]
-        numbers = data.get("stints", [])
+        numbers = data.get("intervals", [])
         for kind, start, length, count in zip(numbers[::5], accumulate(numbers[1::5]), numbers[2::5], numbers[3::5]):
-            yield Stint(kinds[kind], start, start + length, count)
+            yield Interval(kinds[kind], start, start + length, count)
 
     def roles_at(self, sample):
         return {role: values[sample] for role, values in self.by_role.items() if values[sample]}
 
     def live_at(self, sample):
         live = Counter()
-        for kind, start, end, count in self.stints:
+        for kind, start, end, count in self.intervals:
             if start <= sample < end:
                 live[kind] += count
         return live

@@ -3,8 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "tf/frameworks.h"
-#include "tf/tensor_guess.h"
+#include "tf/dtype.h"
 
 namespace mlog {
 namespace {

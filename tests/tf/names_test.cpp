@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include "tf/allocators.h"
-#include "tf/kernel_roles.h"
 #include "tf/kernels.h"
 #include "tf/xla.h"
 

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "tf/bfc_pool.h"
+#include "tf/bfc.h"
 
 namespace mlog {
 namespace {

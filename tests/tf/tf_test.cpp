@@ -4,7 +4,6 @@
 #include "tf/bfc.h"
 #include "tf/dtype.h"
 #include "tf/kernels.h"
-#include "tf/step_ids.h"
 
 namespace mlog {
 namespace {

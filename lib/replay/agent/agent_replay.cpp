@@ -1,6 +1,6 @@
 #include "replay/agent/agent_replay.h"
 
-#include "base/overloaded.h"
+#include "base/variant.h"
 
 namespace mlog {
 
@@ -94,7 +94,7 @@ void AgentReplay::annotate(Event& event) {
   return programs.find(requested, code_, nullptr);
 }
 
-InsideView AgentReplay::finish() {
+AgentReport AgentReplay::finish() {
   view_.made_by_datasets = attribution_.made_by_datasets();
   return std::move(view_);
 }

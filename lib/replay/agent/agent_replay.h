@@ -36,7 +36,7 @@ class AgentReplay {
   // The block of XLA's that a buffer of this size may be, if it is made now.
   BlockId find_block(XlaJoin& programs, Bytes requested);
 
-  InsideView finish();
+  AgentReport finish();
 
  private:
   using RemadeIndex = std::map<std::pair<std::string, std::string>, size_t>;
@@ -60,7 +60,7 @@ class AgentReplay {
   RemadeIndex function_index_;
   RemadeIndex model_index_;
   IntegerMap<uint32_t, size_t> variable_by_id_;
-  InsideView view_;
+  AgentReport view_;
 };
 
 }  // namespace mlog

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tf/step_ids.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 namespace {
@@ -108,7 +108,7 @@ Maker Attribution::for_dataset(const Event& event, PlaceId place) {
   PlaceId& last_noted = at_or_add(last_dataset_place_, event.kernel);
   if (last_noted != place) made_by_datasets_.emplace(event.kernel, place);
   last_noted = place;
-  return {place, Phase::kInput};
+  return {place, OpPhase::kInput};
 }
 
 // A thread of TensorFlow's works either for the call that Python is waiting on, or for the input pipeline.

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "model/agent_fact.h"
-#include "model/inside_view.h"
+#include "model/run.h"
 #include "replay/buffer_store.h"
 
 namespace mlog {

@@ -31,7 +31,7 @@ void HostTracker::on_event(const Event& event) {
   }
 }
 
-void HostTracker::on_sample(const fact::HostMemory& memory, Books& books, InsideView& view) {
+void HostTracker::on_sample(const fact::HostMemory& memory, Books& books, AgentReport& view) {
   view.peak_rss = std::max({view.peak_rss, memory.peak, memory.resident});
   if (memory.anonymous == 0) return;
   const Position& now = books.position();

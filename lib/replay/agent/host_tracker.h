@@ -4,9 +4,9 @@
 
 #include <vector>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "model/agent_fact.h"
-#include "model/inside_view.h"
+#include "model/run.h"
 #include "replay/books/books.h"
 #include "replay/event.h"
 
@@ -18,7 +18,7 @@ class HostTracker {
   explicit HostTracker(const Names& names) : names_(names) {}
 
   void on_event(const Event& event);
-  void on_sample(const fact::HostMemory& memory, Books& books, InsideView& view);
+  void on_sample(const fact::HostMemory& memory, Books& books, AgentReport& view);
 
  private:
   enum class Residency : uint8_t {

@@ -20,14 +20,14 @@ std::string_view without_branch(std::string_view inner_name) {
   return (*rest)[0];
 }
 
-Phase phase_of(const fact::OpSite& site, const OpTraits& traits) {
-  if (traits.makes_variable) return Phase::kUnknown;  // It makes only the handle.
-  if (site.gradient) return Phase::kBackward;
-  if (site.optimizer) return Phase::kUpdate;
-  if (python_name_of(site.op)) return Phase::kInFunction;
-  if (traits.uses_iterator) return Phase::kInput;
-  if (traits.updates_weights) return Phase::kUpdate;
-  return Phase::kForward;
+OpPhase phase_of(const fact::OpSite& site, const OpTraits& traits) {
+  if (traits.makes_variable) return OpPhase::kUnknown;  // It makes only the handle.
+  if (site.gradient) return OpPhase::kBackward;
+  if (site.optimizer) return OpPhase::kUpdate;
+  if (python_name_of(site.op)) return OpPhase::kInFunction;
+  if (traits.uses_iterator) return OpPhase::kInput;
+  if (traits.updates_weights) return OpPhase::kUpdate;
+  return OpPhase::kForward;
 }
 
 }  // namespace
@@ -109,7 +109,7 @@ Maker JobCode::find_in_callees(const Graph::Node& call, std::string_view inner_n
     const bool lost_its_layer = names_[inner.place].layer.empty() && !names_[call.maker.place].layer.empty();
     if (lost_its_layer) inner.place = call.maker.place;
     // A function does not know that the backward pass, or an optimizer, calls it.
-    if (inner.phase == Phase::kForward) inner.phase = call.maker.phase;
+    if (inner.phase == OpPhase::kForward) inner.phase = call.maker.phase;
     return inner;
   }
   return call.maker;

@@ -6,18 +6,18 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "model/agent_fact.h"
+#include "model/ids.h"
 #include "model/names.h"
-#include "model/phase.h"
-#include "tf/ops.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 
 // Where an op was written, and what it is for.
 struct Maker {
   PlaceId place{};
-  Phase phase = Phase::kUnknown;
+  OpPhase phase = OpPhase::kUnknown;
 };
 
 // What the agent has said about the job's program: the places at which ops run, and the graphs of its functions.

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "model/account.h"
-#include "model/kernel_filter.h"
+#include "model/buffer.h"
 #include "replay/books/departed_buffers.h"
 #include "replay/books/id_counter.h"
 #include "replay/books/peak_tracker.h"

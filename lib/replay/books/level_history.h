@@ -1,7 +1,7 @@
 // Only changes are kept in a history, and a long one is made coarser, so memory does not grow with sites times steps.
 #pragma once
 
-#include "model/history.h"
+#include "model/buffer.h"
 
 namespace mlog {
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <vector>
 
-#include "base/growing_array.h"
+#include "base/containers.h"
 #include "model/buffer.h"
 
 namespace mlog {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "model/buffer.h"
 #include "replay/books/level_tracker.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "read/read_log.h"
+#include "formats/read_log.h"
 
 namespace mlog {
 namespace {

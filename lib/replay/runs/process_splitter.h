@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "io/byte_source.h"
+#include "io/input.h"
 #include "replay/log_replay.h"
 
 namespace mlog {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "replay/event.h"
 
 namespace mlog {

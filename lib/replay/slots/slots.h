@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/growing_array.h"
+#include "base/containers.h"
 
 namespace mlog {
 

@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
-#include "base/string_table.h"
+#include "base/containers.h"
 #include "model/names.h"
-#include "model/span.h"
+#include "model/steps.h"
 #include "replay/steps/kernel_sets.h"
 
 namespace mlog {

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "model/span.h"
+#include "model/steps.h"
 
 namespace mlog {
 

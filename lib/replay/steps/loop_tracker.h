@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "model/agent_fact.h"
-#include "model/span.h"
-#include "tf/ops.h"
+#include "model/steps.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 

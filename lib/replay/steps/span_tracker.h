@@ -4,15 +4,14 @@
 #include <deque>
 #include <vector>
 
-#include "base/hash_map.h"
-#include "model/kernel_filter.h"
-#include "model/span.h"
+#include "base/containers.h"
+#include "model/buffer.h"
+#include "model/steps.h"
 #include "replay/event.h"
 #include "replay/replay_options.h"
 #include "replay/steps/function_catalog.h"
 #include "replay/steps/loop_tracker.h"
 #include "tf/kernels.h"
-#include "tf/step_ids.h"
 
 namespace mlog {
 

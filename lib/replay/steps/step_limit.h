@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 
-#include "capture/recording.h"
+#include "record/recording.h"
 #include "model/names.h"
 
 namespace mlog {

@@ -2,7 +2,7 @@
 
 #include <absl/container/btree_map.h>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "replay/trace/traced_buffer.h"
 
 namespace mlog {

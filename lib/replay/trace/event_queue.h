@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/growing_array.h"
+#include "base/containers.h"
 #include "replay/event.h"
 #include "replay/trace/traced_buffer.h"
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "model/ids.h"
 #include "replay/trace/traced_pool.h"
 

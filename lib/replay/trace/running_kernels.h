@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "replay/event.h"
 #include "replay/xla_join.h"
 

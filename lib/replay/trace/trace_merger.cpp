@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "tf/bfc.h"
-#include "tf/step_ids.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/hash_map.h"
+#include "base/containers.h"
 #include "replay/slots/slots_by_id.h"
 #include "replay/trace/buffer_index.h"
 

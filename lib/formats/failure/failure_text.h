@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "formats/failure/pasted_lines.h"
+#include "model/notice.h"
+
+namespace mlog {
+
+// A quick test, safe on any thread, that lets through every line in which a message of some form begins.
+bool may_tell_of_failure(std::string_view line);
+
+// Offers lines to the parser of each text form. Processes that share a log have their own, as their lines interleave.
+class FailureText {
+ public:
+  explicit FailureText(RecordSink& sink);
+  FailureText(const FailureText&) = delete;
+  FailureText& operator=(const FailureText&) = delete;
+  ~FailureText();
+
+  // It needs each line that passes the test above, and a few more than kLinesOfWrapping after it.
+  void add_line(std::string_view text, int64_t number, bool has_landmark);
+  void deliver_complete();
+  void finish();
+
+ private:
+  class ProcessParsers;
+
+  void read_until(size_t lines_left);
+  ProcessParsers& parsers_of(std::string_view process);
+
+  RecordSink& sink_;
+  PastedLines lines_;
+  std::map<std::string, std::unique_ptr<ProcessParsers>, std::less<>> by_process_;
+  bool has_new_lines_ = false;
+};
+
+}  // namespace mlog

@@ -1,0 +1,32 @@
+// Decodes the frequent records straight from their bytes, with no copy and no allocation. The .proto files
+// define the format; the tests hold this decoder to the code that protoc generates from them.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "model/record.h"
+#include "formats/batch.h"
+
+namespace mlog {
+
+// The lower field numbers are those of TensorFlow's messages, and never in a memlog.Record.
+constexpr uint32_t kFirstKindField = 7;
+
+enum class Decoded : uint8_t {
+  kRecord,
+  kStepOrFree,   // Bare only: filled in as a step, which has the same shape as a tensor's free.
+  kChunk,        // Bare only: a MemChunk, which is left to the generated code.
+  kNotice,       // A rare kind, left to the generated code.
+  kUnknownKind,  // Well-formed, but nothing that this program knows.
+  kMalformed,
+};
+
+// One memlog.Record.
+Decoded decode_envelope(std::string_view bytes, Record& record, Arena& arena);
+// One MemoryLog* message, whose type is told from its fields.
+Decoded decode_bare(std::string_view bytes, Record& record, Arena& arena);
+
+using WireDecoder = Decoded (*)(std::string_view bytes, Record& record, Arena& arena);
+
+}  // namespace mlog

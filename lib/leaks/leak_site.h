@@ -1,0 +1,67 @@
+// A row of `memlog leaks`: some candidates, their verdict, and the evidence for it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "leaks/trend.h"
+#include "model/buffer.h"
+#include "model/names.h"
+
+namespace mlog {
+
+enum class Verdict : uint8_t { kGrowing, kUndecided, kStable };
+
+// Each belongs to one verdict.
+enum class Reason : uint8_t {
+  // Growing.
+  kClimbs,
+  // Undecided.
+  kTooShortToTell,
+  kUnclearClimb,  // Too brief, noisy or slowing to be sure of.
+  kLateRise,      // It rose in the second half of the run, and stopped.
+  kNoFrees,       // It climbs, but most of its buffers are inferred, and their frees may just be unlogged.
+  kAfterLastStep,
+  // Stable.
+  kLevel,
+  kHandOver,
+  kGatheredByPredict,
+};
+
+// What the buffers have in common.
+enum class GroupedBy : uint8_t { kKernel, kName, kLine, kSize, kAllocator };
+
+struct Evidence {
+  // Step numbers, which a run that is judged over its allocations lacks. For a stable site, `since_step` is the step
+  // since which it has been no higher, and `rise` what it gained for good after warm-up, by `last_rise_step`.
+  std::optional<int64_t> since_step{};
+  std::optional<int64_t> last_rise_step{};
+  int64_t rises = 0;
+  Bytes rise = 0;
+  std::optional<int64_t> period{};
+};
+
+struct LeakSite {
+  AllocatorId allocator;
+  SiteKind kind = SiteKind::kKernel;
+  GroupedBy grouped_by = GroupedBy::kKernel;
+  std::vector<KernelId> kernels;
+  std::optional<std::string> held_by;
+  Reason reason = Reason::kLevel;
+  Evidence evidence;
+  Buffers buffers;  // The candidates, oldest first; never empty. They point into the lifetimes.
+  Bytes bytes = 0;
+  std::optional<Bytes> bytes_per_step;
+  std::optional<int64_t> released_at_step;
+  std::vector<Series::Point> levels;  // For a growing site: the bytes that it held, by step number.
+
+  Verdict verdict() const;
+  KernelId kernel() const { return kernels.front(); }
+  // The one to describe it by: the newest of the size that holds the most.
+  const Buffer& typical() const;
+  // The line of its typical buffer, and the layer if all have the same.
+  Place place(const Names& names) const;
+};
+
+}  // namespace mlog

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "answer/doubt.h"
+#include "leaks/host_growth.h"
+#include "leaks/leak_site.h"
+#include "leaks/verdicts.h"
+#include "model/run.h"
+#include "session/selection.h"
+
+namespace mlog {
+
+// Gives each site the variable that held most of its buffers, in the latest scan that found one.
+void name_holders(std::span<LeakSite> sites, std::span<const HolderScan> scans);
+
+struct Leaks {
+  std::vector<LeakSite> sites;  // Growing first, then largest first.
+  Bytes candidate_bytes = 0;
+  std::optional<Bytes> leaked_bytes;  // Absent: nothing is growing, but a leak cannot be ruled out.
+  std::optional<Doubt> doubt;         // Why it cannot.
+  bool grows_in_other_steps = false;  // Something is growing, but none of it is from the selected steps.
+  Basis basis = Basis::kNone;
+  std::optional<int64_t> level_since_step;  // Where a large part of what is stable went on rising after warm-up.
+  Warnings warnings;
+  // From the agent's facts, and of the whole run. The cause is sought only if something grows.
+  std::optional<HostGrowth> host;
+  std::optional<Cause> cause;
+
+  bool host_grows() const { return host && host->verdict == Verdict::kGrowing; }
+  bool host_climbs() const { return host_grows() || (host && host->may_be_kernel_cache); }
+};
+
+// All of the below, and what the agent's facts add.
+Leaks find_leaks(const Names& names, const Steps& steps, const Accounts& accounts, const Lifetimes& lifetimes,
+                 const AgentReport& agent, const Selection& selection, const std::optional<Doubt>& doubt_about_growth);
+
+// Limits the sites of a whole run, and their sums, to the selection. The verdicts stay as they are.
+// `doubt_about_growth` is the DoubtFinder's, for the selected allocators.
+Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Steps& steps, const Accounts& accounts,
+                   const Selection& selection, const std::optional<Doubt>& doubt_about_growth);
+
+// For a site that is undecided although the run has enough steps.
+Doubt why_undecided(const LeakSite& site, const Names& names);
+
+}  // namespace mlog

@@ -1,0 +1,17 @@
+// Judges an allocator's parts and its whole together. docs/verdicts.md gives the rules in words.
+#pragma once
+
+#include <vector>
+
+#include "leaks/leak_site.h"
+#include "model/names.h"
+
+namespace mlog {
+
+// A rise of less than this share of what its allocator holds is not worth a doubt, unless it is one of several.
+constexpr double kShareWorthADoubt = 0.05;
+
+// Every site with candidates, in no useful order. No buffer is in two of them.
+std::vector<LeakSite> find_leak_sites(const Names& names, const Steps& steps, const Lifetimes& lifetimes);
+
+}  // namespace mlog

@@ -1,0 +1,372 @@
+#include "leaks/words.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "answer/doubt_words.h"
+#include "answer/labels.h"
+#include "base/variant.h"
+#include "base/text.h"
+#include "render/table.h"
+#include "tf/kernels.h"
+
+namespace mlog {
+namespace {
+
+// Above a tenth, the total visibly differs from what the tensor's shape would give.
+bool has_much_padding(const LeakSite& site) {
+  constexpr Bytes kRequestedForEachPaddingByte = 10;
+  Bytes requested = 0;
+  for (const Buffer* buffer : site.buffers) requested += buffer->requested;
+  return site.bytes - requested > requested / kRequestedForEachPaddingByte;
+}
+
+std::string describe_pace(const LeakSite& site) {
+  if (!site.bytes_per_step) return " piles up as the run goes on";
+  std::string text = fmt::format(" keeps {} more each step", format_size(*site.bytes_per_step));
+  if (site.evidence.period != 1) text += " on average";
+  return text;
+}
+
+// "rose by 9.77 MiB from step 4 on, every 4 steps".
+std::string describe_rises(const Evidence& evidence) {
+  const std::string amount = "rose by " + format_size(evidence.rise);
+  if (!evidence.since_step)
+    return fmt::format("{} over the run's allocations, in {}", amount, count_of(evidence.rises, "rise"));
+  if (evidence.rises == 1) return fmt::format("{} in step {}", amount, evidence.last_rise_step.value_or(0));
+  std::string rhythm = "unevenly";
+  if (evidence.period) rhythm = "every " + count_of(*evidence.period, "step");
+  if (evidence.period == 1) rhythm = "in every step";
+  return fmt::format("{} from step {} on, {}", amount, *evidence.since_step, rhythm);
+}
+
+std::string on_allocator(const LeakSite& site, const Names& names, const Accounts& accounts) {
+  if (accounts.reported.size() == 1) return "";
+  return " on " + short_allocator_name(names[site.allocator]);
+}
+
+std::string describe_total(const LeakSite& site) {
+  std::string total = format_size(site.bytes) + " in all";
+  if (site.released_at_step) {
+    total = fmt::format("{} until it is released in step {}", format_size(site.bytes), *site.released_at_step);
+  }
+  if (has_much_padding(site)) total += ", padding included";
+  return total;
+}
+
+// For use in brackets, beside a line.
+std::string plain_kernel_name(const std::string& kernel) {
+  std::string name = short_kernel_name(kernel);
+  const bool is_label = name.starts_with('(') && name.ends_with(')');
+  if (is_label) return name.substr(1, name.size() - 2);
+  return name;
+}
+
+// "512 KiB more each step, made at train.py:41 (MatMul) and held by `history`".
+std::string describe_by_line(const LeakSite& site, const Names& names, const Accounts& accounts) {
+  std::string text = "memory piles up as the run goes on";
+  if (site.bytes_per_step) text = format_size(*site.bytes_per_step) + " more each step";
+  if (site.bytes_per_step && site.evidence.period != 1) text += " on average";
+  const Place place = site.place(names);
+  const std::string maker = place.layer.empty() ? plain_kernel_name(names[site.typical().kernel]) : place.layer;
+  const bool has_other_lines = std::ranges::any_of(
+      site.buffers, [&](const Buffer* buffer) { return names[buffer->place].source != place.source; });
+  text += fmt::format("{}, made at {} ({})", on_allocator(site, names, accounts), place.source, maker);
+  if (has_other_lines) text += " among other lines";
+  if (site.held_by) text += fmt::format(" and held by `{}`", *site.held_by);
+  return text;
+}
+
+std::vector<Paragraph> describe_tensor_leak(const Leaks& leaks, const Names& names, const Accounts& accounts) {
+  const LeakSite& site = leaks.sites.front();
+  std::string others;
+  if (const auto growing = std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict); growing > 1) {
+    others = fmt::format(" With {}, {} has leaked.", count_of(growing - 1, "smaller site"),
+                         format_size(leaks.leaked_bytes.value_or(0)));
+  }
+  if (!site.place(names).source.empty()) {
+    return {{fmt::format("Leak: {}.", describe_by_line(site, names, accounts)), Tone::kBad},
+            {fmt::format("That is {}.{}", describe_total(site), others)}};
+  }
+  std::string text = "Leak: " + describe_growth(site, names, accounts);
+  if (site.held_by) text += fmt::format(", held by `{}`", *site.held_by);
+  return {{text + "." + others, Tone::kBad}};
+}
+
+Paragraph describe_tensors_beside_host(const Leaks& leaks, const Accounts& accounts, const Selection& selection) {
+  if (leaks.doubt) return {fmt::format("It may be tensors: {}.", describe_doubt(*leaks.doubt)), Tone::kDoubt};
+  if (leaks.grows_in_other_steps) return {"Tensors leak too, in other steps.", Tone::kDoubt};
+  if (selection.limits_kernels()) return {"The kernels that match --kernel do not leak."};
+  if (std::ranges::any_of(accounts.all, &Account::is_lower_bound)) return {"The tensors that the log shows are level."};
+  return {"TensorFlow's tensors are level."};
+}
+
+Paragraph describe_absence_of_leak(const Leaks& leaks, const Selection& selection) {
+  if (leaks.doubt) return {fmt::format("A leak cannot be ruled out: {}.", describe_doubt(*leaks.doubt)), Tone::kDoubt};
+  if (leaks.grows_in_other_steps) {
+    return {
+        "The run leaks, but no leaked buffer is from these steps. (What the last step keeps cannot be told from its "
+        "result.)",
+        Tone::kDoubt};
+  }
+  if (selection.limits_kernels()) {
+    if (leaks.sites.empty()) return {"No kernel that matches --kernel keeps any memory."};
+    return {"No leak among the kernels that match --kernel."};
+  }
+  std::string_view opening = "No leak";
+  if (leaks.host && leaks.host->verdict == Verdict::kUndecided) {
+    opening = "The run is too short to judge the process's RSS, but its tensors do not leak";
+  }
+  if (leaks.basis == Basis::kAllocations) {
+    return {fmt::format("{}: nothing piles up in the second half of the run's allocations.", opening), Tone::kGood};
+  }
+  if (std::ranges::count(leaks.sites, Reason::kGatheredByPredict, &LeakSite::reason) > 0) {
+    return {fmt::format("{}: all that piles up is the output of `predict`, until it returns.", opening), Tone::kGood};
+  }
+  if (leaks.sites.empty()) return {fmt::format("{}: every buffer here is freed.", opening), Tone::kGood};
+  std::string since = "after warm-up";
+  if (leaks.level_since_step) since = fmt::format("from step {} on", *leaks.level_since_step);
+  return {
+      fmt::format("{}: the {} that stays allocated is level {}.", opening, format_size(leaks.candidate_bytes), since),
+      Tone::kGood};
+}
+
+}  // namespace
+
+std::string leak_verdict_name(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::kGrowing:
+      return "growing";
+    case Verdict::kUndecided:
+      return "undecided";
+    case Verdict::kStable:
+      return "stable";
+  }
+  unreachable();
+}
+
+std::string grouping_name(GroupedBy grouped_by) {
+  switch (grouped_by) {
+    case GroupedBy::kKernel:
+      return "kernel";
+    case GroupedBy::kName:
+      return "name";
+    case GroupedBy::kLine:
+      return "line";
+    case GroupedBy::kSize:
+      return "size";
+    case GroupedBy::kAllocator:
+      return "allocator";
+  }
+  unreachable();
+}
+
+std::string site_label(const LeakSite& site, const Names& names) {
+  std::string first = short_kernel_name(names[site.kernel()]);
+  const int64_t others = std::ssize(site.kernels) - 1;
+  if (others == 0) return first;
+  if (site.kind == SiteKind::kUnnamed) {
+    const auto [smallest, largest] = std::ranges::minmax(site.buffers, {}, &Buffer::requested);
+    return fmt::format("(unnamed {} to {})", format_size(smallest->requested), format_size(largest->requested));
+  }
+  if (site.grouped_by == GroupedBy::kName) return fmt::format("{} and {} like it", first, others);
+  if (site.grouped_by == GroupedBy::kSize)
+    return fmt::format("{} and {} of its size", first, count_of(others, "other"));
+  return fmt::format("{} and {}", first, count_of(others, "other"));
+}
+
+std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts) {
+  std::string text = site_label(site, names);
+  const std::string& later = names[site.typical().later_name];
+  if (!later.empty() && !kernel_traits(later).pass_through && site.kernels.size() == 1) {
+    text += fmt::format(" (later {})", short_kernel_name(later));
+  }
+  if (!site.place(names).source.empty()) text += " at " + site.place(names).source;
+  return fmt::format("{}{}{} ({})", text, describe_pace(site), on_allocator(site, names, accounts),
+                     describe_total(site));
+}
+
+std::vector<Paragraph> leak_findings(const Leaks& leaks, const Names& names, const Accounts& accounts,
+                                     const Selection& selection) {
+  std::vector<Paragraph> findings;
+  const bool host_rises = leaks.host && (leaks.host_grows() || leaks.host->is_in_doubt());
+  const Tone host_tone = leaks.host_grows() ? Tone::kBad : Tone::kDoubt;
+  if (leaks.leaked_bytes > 0) {
+    findings = describe_tensor_leak(leaks, names, accounts);
+    if (host_rises) findings.push_back({fmt::format("Also, {}.", describe_host_growth(*leaks.host)), host_tone});
+  } else if (host_rises) {
+    const std::string_view opening = leaks.host_grows() ? "Leak" : "A leak cannot be ruled out";
+    findings.push_back({fmt::format("{}: {}.", opening, describe_host_growth(*leaks.host)), host_tone});
+    findings.push_back(describe_tensors_beside_host(leaks, accounts, selection));
+  } else {
+    findings.push_back(describe_absence_of_leak(leaks, selection));
+  }
+  if (leaks.cause) findings.push_back({describe_cause(*leaks.cause), Tone::kBad});
+  return findings;
+}
+
+void add_findings(Page& page, const std::vector<Paragraph>& findings) {
+  for (size_t i = 0; i < findings.size(); ++i) page.add({findings[i].text, findings[i].tone, i > 0});
+}
+
+std::string describe_evidence(const LeakSite& site) {
+  const Evidence& evidence = site.evidence;
+  switch (site.reason) {
+    case Reason::kClimbs:
+      return describe_rises(evidence);
+    case Reason::kTooShortToTell:
+      return "the run is too short to tell";
+    case Reason::kUnclearClimb:
+      return describe_rises(evidence) + "; that is too brief, noisy or fading to be sure";
+    case Reason::kLateRise:
+      if (evidence.rises == 1 || !evidence.last_rise_step) return describe_rises(evidence) + ", late in the run";
+      return describe_rises(evidence) + fmt::format(", and stopped only in step {}", *evidence.last_rise_step);
+    case Reason::kNoFrees:
+      return describe_rises(evidence) + ", but its frees may just be unlogged";
+    case Reason::kAfterLastStep:
+      return "piles up after the last step";
+    case Reason::kLevel:
+      if (!evidence.since_step) return "does not pile up";
+      return fmt::format("no higher since step {}", *evidence.since_step);
+    case Reason::kGatheredByPredict:
+      return "is the output that `predict` gathers until it returns";
+    case Reason::kHandOver:
+      return "only takes the place of other buffers of its size";
+  }
+  unreachable();
+}
+
+std::string where_to_look(const Leaks& leaks, const Names& names) {
+  if (leaks.cause) return advice_on(*leaks.cause);
+  if (leaks.leaked_bytes.value_or(0) == 0) return where_to_look_on_host(leaks.host.value());
+  const LeakSite& site = leaks.sites.front();
+  if (site.held_by && site.buffers.size() == 1) {
+    return fmt::format("`{}` gets larger at each step. Bound it, or gather its parts on the host.", *site.held_by);
+  }
+  if (site.held_by) {
+    return fmt::format("Bound `{}`, or keep in it only what you need, as a Python number or on disk.", *site.held_by);
+  }
+  const Buffer& leaked = site.typical();
+  if (is_python_scalar(names[leaked.kernel], leaked.requested)) {
+    return "These are Python numbers made into tensors. In eager mode TensorFlow caches one for each distinct value, "
+           "for good. Pass a number that changes as a NumPy array or a tf.Variable.";
+  }
+  // The constants of a model that is built again have no name of their own, so its variables speak for them.
+  const auto grows_by_number = [](const LeakSite& each) {
+    return each.verdict() == Verdict::kGrowing && each.grouped_by == GroupedBy::kName &&
+           each.kind != SiteKind::kUnnamed;
+  };
+  if (grows_by_number(site) || (leaked.special_step_id != 0 && std::ranges::any_of(leaks.sites, grows_by_number))) {
+    return "TensorFlow numbers a name that is used again. Look for a model, layer, variable or op that is made inside "
+           "the loop.";
+  }
+  if (site.kind == SiteKind::kUnnamed) {
+    return "No record names these buffers, so they are results of eager ops or XLA. Look for a list, dict or callback "
+           "that keeps tensors of this size.";
+  }
+  return "Look for a list, dict, queue or callback that keeps this kernel's result.";
+}
+
+namespace {
+
+std::string cause_name(CauseKind kind) {
+  switch (kind) {
+    case CauseKind::kModelsInLoop:
+      return "models_in_loop";
+    case CauseKind::kRetracing:
+      return "retracing";
+    case CauseKind::kInputPipeline:
+      return "input_pipeline";
+  }
+  unreachable();
+}
+
+std::string at_source(const std::string& source) {
+  if (source.empty()) return "";
+  return " at " + source;
+}
+
+}  // namespace
+
+std::string describe_host_growth(const HostGrowth& host) {
+  std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of the run",
+                                 format_size(host.late_rise));
+  if (host.climb_per_step) {
+    text = fmt::format("the process's own memory (RSS) grows by {} each step", format_size(*host.climb_per_step));
+  }
+  if (host.later_loop) {
+    text = fmt::format(
+        "after the last step, the process's own memory (RSS) climbs all through the loop at {}, by {} in its second "
+        "half",
+        *host.later_loop, format_size(host.late_rise));
+  }
+  if (host.held_by) text += fmt::format(", in NumPy arrays held by `{}`", *host.held_by);
+  if (host.may_be_kernel_cache) return text + ", which may be TensorFlow caching kernels for ever new tensor shapes";
+  if (host.is_in_doubt() && !host.later_loop) text += ", and may not have levelled off";
+  return text;
+}
+
+std::string where_to_look_on_host(const HostGrowth& host) {
+  if (host.held_by) {
+    return fmt::format("Bound `{}`, write its arrays to disk, or keep only what you need of each.", *host.held_by);
+  }
+  if (host.may_be_kernel_cache) {
+    return "Such a cache levels off when it is full. To be sure, pad the inputs to a few shapes or, on a CPU, set "
+           "TF_ENABLE_ONEDNN_OPTS=0, and see if the growth stops.";
+  }
+  return "No variable gains enough NumPy arrays to explain it. Look for a growing list of Python objects, a large "
+         "array that is being filled in, a dataset's cache or shuffle buffer that is still filling, or a library that "
+         "keeps memory.";
+}
+
+std::string describe_host_peak(const HostGrowth& host) {
+  return fmt::format("The process's RSS peaked at {}.", format_size(host.peak_rss));
+}
+
+std::string describe_cause(const Cause& cause) {
+  switch (cause.kind) {
+    case CauseKind::kModelsInLoop:
+      return fmt::format("Models are built in a loop: {} times{}.", with_commas(cause.times), at_source(cause.source));
+    case CauseKind::kRetracing:
+      return fmt::format("The function `{}` is retraced in {}, as it is called{}.", cause.function,
+                         count_of(cause.times, "step"), at_source(cause.source));
+    case CauseKind::kInputPipeline:
+      return "tf.data made these buffers, so it may be a cache or a shuffle buffer that is still filling.";
+  }
+  unreachable();
+}
+
+std::string advice_on(const Cause& cause) {
+  switch (cause.kind) {
+    case CauseKind::kModelsInLoop:
+      return "Each model leaves variables and graphs behind. Build it once and reset its weights; or drop it and call "
+             "keras.backend.clear_session() before the next; or give each a process of its own.";
+    case CauseKind::kRetracing:
+      return "Each trace keeps a graph and its constants. Pass numbers that change as tensors, give the function an "
+             "input_signature if shapes vary, and apply tf.function once, outside the loop.";
+    case CauseKind::kInputPipeline:
+      return "A cache grows until the first epoch ends, and a shuffle buffer until it is full. Record for longer to "
+             "see it level off. If it does not fit, cache to a file or shuffle less.";
+  }
+  unreachable();
+}
+
+Value host_value(const std::optional<HostGrowth>& host) {
+  using Row = HostGrowth;
+  return object_value<Row>(
+      host, {{"peak_rss_bytes", "", [](const Row& row) { return Size{row.peak_rss}; }},
+             {"rss_bytes_per_step", "", [](const Row& row) { return maybe<SizeChange>(row.bytes_per_step()); }},
+             {"verdict", "", [](const Row& row) { return leak_verdict_name(row.verdict); }},
+             {"held_by", "", [](const Row& row) { return maybe<std::string>(row.held_by); }}});
+}
+
+Value cause_value(const std::optional<Cause>& cause) {
+  using Row = Cause;
+  return object_value<Row>(cause, {{"kind", "", [](const Row& row) { return cause_name(row.kind); }},
+                                   {"function", "", [](const Row& row) { return unless_empty(row.function); }},
+                                   {"source", "", [](const Row& row) { return unless_empty(row.source); }},
+                                   {"times", "", [](const Row& row) { return Count{row.times}; }}});
+}
+
+}  // namespace mlog

@@ -1,0 +1,59 @@
+// Leaks in sentences.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "answer/answer.h"
+#include "leaks/host_growth.h"
+#include "leaks/leaks.h"
+#include "render/document.h"
+#include "render/table.h"
+#include "session/session.h"
+
+namespace mlog {
+
+constexpr std::string_view kJudgedOverAllocations =
+    "The run has no steps to go by, so it is judged over its allocations.";
+
+std::string leak_verdict_name(Verdict verdict);
+std::string grouping_name(GroupedBy grouped_by);
+// Its kernel, or what its several kernels have in common.
+std::string site_label(const LeakSite& site, const Names& names);
+// "hidden/matmul (later hidden/Relu) keeps 256 KiB more each step (12.3 MiB in all)".
+std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts);
+// Why it has its verdict: "rose by 12.3 MiB from step 1 on, in every step".
+std::string describe_evidence(const LeakSite& site);
+// Whether there is a leak, of tensors or of the process's other memory, and its cause. The answer comes first.
+std::vector<Paragraph> leak_findings(const Leaks& leaks, const Names& names, const Accounts& accounts,
+                                     const Selection& selection);
+void add_findings(Page& page, const std::vector<Paragraph>& findings);
+// Something must be growing: the first of the sites, or the process's other memory.
+std::string where_to_look(const Leaks& leaks, const Names& names);
+
+// The process's own memory, and the causes of growth, in sentences and in JSON.
+
+// "the process's RSS grows by 12.2 MiB each step outside TensorFlow's allocators, in NumPy arrays held by `frames`".
+// For memory that is growing, or in doubt.
+std::string describe_host_growth(const HostGrowth& host);
+std::string where_to_look_on_host(const HostGrowth& host);
+// "The process's RSS peaked at 612 MiB."
+std::string describe_host_peak(const HostGrowth& host);
+
+// "`step` was traced again in 30 steps, at train.py:12."
+std::string describe_cause(const Cause& cause);
+std::string advice_on(const Cause& cause);
+
+Value host_value(const std::optional<HostGrowth>& host);
+Value cause_value(const std::optional<Cause>& cause);
+
+TablePtr candidate_sites_table(const Run& run, const Leaks& leaks, const RowOptions& rows);
+// `list` is of the sites, or of their buffers. The evidence for the verdicts follows it.
+void explain_candidates(Page& page, const Run& run, const Leaks& leaks, const TablePtr& list);
+// What to do about a leak, or about the doubt that there is one.
+void add_leak_advice(Page& page, const Leaks& leaks, const Names& names);
+
+Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool single_buffers);
+
+}  // namespace mlog

@@ -1,0 +1,122 @@
+// Why a job failed, in the terms of what to do about it. docs/failures.md gives the rules in words.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "model/failure.h"
+#include "model/warning.h"
+#include "oom/pool.h"
+#include "oom/run_at_failure.h"
+#include "tf/dtype.h"
+
+namespace mlog {
+
+struct Diagnosis;
+
+enum class FailureCause : uint8_t { kHostMemory, kDeviceTaken, kTooLarge, kFragmentation, kLeak, kFull, kUnknown };
+
+// What shows the cause. Each belongs to one.
+enum class Grounds : uint8_t {
+  // The host's memory.
+  kKilledForMemory,
+  kKilledWhileGrowing,
+  kHostRefused,
+  kPinnedMemory,
+  // The device is taken.
+  kDriverError,
+  kPoolCouldNotGrow,
+  // Too large.
+  kRequestOverLimit,
+  kProgramOverLimit,
+  kProgramOverBudget,
+  kPoolMostlyFree,
+  kFirstStep,
+  // One each.
+  kFragmented,
+  kLeak,
+  kFull,
+  // Unknown.
+  kTooLittleSaid,
+  kKilled,
+  kUnknownWords,
+};
+
+// The diagnosis must have all else settled.
+Grounds find_grounds(const Diagnosis& failure);
+FailureCause cause_of(Grounds grounds);
+
+enum class FailureVerdict : uint8_t { kRequestExceedsLimit, kExhausted, kFragmented, kUnknown };
+
+// What an unknown verdict lacks.
+enum class MissingFact : uint8_t {
+  kRequest,
+  kLimit,
+  kInUse,
+  kRequestThatFailed,  // The one that is known would have fitted.
+  kExactSizes,         // The rounded ones are too close to call.
+};
+
+// What the user knows and the dump does not.
+struct GivenFigures {
+  std::optional<Bytes> request;
+  std::optional<Bytes> limit;
+};
+
+struct Diagnosis {
+  const LoggedFailure* logged = nullptr;
+  RunAtFailure run;
+  Grounds grounds = Grounds::kTooLittleSaid;
+  FailureVerdict verdict = FailureVerdict::kUnknown;
+  std::vector<MissingFact> missing;
+  std::optional<Figure> request;
+  std::optional<Figure> limit;
+  std::optional<Figure> in_use;
+  std::optional<Bytes> free;  // The limit less the bytes in use.
+  std::optional<Bytes> pool;
+  std::optional<Bytes> pool_free;
+  std::optional<Bytes> largest_free;
+  std::optional<double> fragmentation;
+  std::optional<Figure> padding;
+  std::optional<double> used_share;  // Of the limit; or, as an upper bound from the usage bar, of the pool.
+  std::optional<Figure> program;     // All that a compiled program needs.
+  std::optional<Bytes> budget;       // XLA's, where it had warned that the program is over it.
+  bool could_not_grow = false;       // The limit left room for a new region, so the device refused one.
+  PoolLayout layout;
+  std::vector<SizeClass> size_classes;  // Largest total first.
+  std::vector<Holder> holders;          // By kernel, largest first.
+  std::vector<Holder> in_the_way;       // Single buffers.
+  Warnings warnings;
+
+  const Failure& failure() const { return logged->failure; }
+  // An empty one, if none was raised.
+  const RaisedError& error() const;
+  FailureCause cause() const { return cause_of(grounds); }
+  // Whether the log leaves open what took the memory.
+  bool is_cause_open() const { return cause() == FailureCause::kUnknown || cause() == FailureCause::kFull; }
+  // Whether the allocator has printed any of its state.
+  bool has_dump() const;
+  // Whether a dump with chunks could have come with it.
+  bool may_be_of_bfc() const;
+  // As the allocator or the error names it.
+  const std::string& op() const;
+  Framework framework() const;
+  std::optional<TensorGuess> tensor_guess() const;
+  // Whether the program that failed is too small to be what fills a device.
+  bool is_program_small() const;
+  // Whether the request is too small to be what is wrong.
+  bool is_request_small() const;
+  // Whether the request or the program is too large whatever the device.
+  bool exceeds_any_device() const;
+  // The listed buffer whose padding is a large part of the program, if there is one.
+  const ListedBuffer* mostly_padding() const;
+};
+
+// Unless the chunks are all there.
+std::optional<Warning> missing_chunks(const Diagnosis& failure);
+
+// The result points into `logged`.
+Diagnosis diagnose(const LoggedFailure& logged, RunAtFailure run, const Names& names, const GivenFigures& given);
+
+}  // namespace mlog

@@ -1,0 +1,110 @@
+#include "oom/run_at_failure.h"
+
+#include <algorithm>
+
+#include "tf/allocators.h"
+
+namespace mlog {
+
+FailureSurroundings::FailureSurroundings(const Names& names, const Steps& steps, const Accounts& accounts,
+                                         const Lifetimes& lifetimes, const AgentReport& agent, Leaks leaks)
+    : names_(names),
+      steps_(steps),
+      accounts_(accounts),
+      lifetimes_(lifetimes),
+      agent_(agent),
+      leaks_(std::make_shared<const Leaks>(std::move(leaks))),
+      judge_(names, steps, lifetimes, agent, leaks_->sites) {
+  for (const LeakSite& site : leaks_->sites) {
+    if (site.verdict() != Verdict::kGrowing) continue;
+    worst_site_.try_emplace(site.allocator, &site);
+    std::vector<LeakedLevel>& changes = leaked_[site.allocator];
+    for (const Buffer* buffer : site.buffers) {
+      changes.push_back({buffer->born, buffer->bytes});
+      if (buffer->freed != kNever) changes.push_back({buffer->freed, -buffer->bytes});
+    }
+  }
+  for (auto& [allocator, levels] : leaked_) {
+    std::ranges::sort(levels, {}, [](const LeakedLevel& change) { return std::pair(change.time, change.bytes); });
+    for (size_t i = 1; i < levels.size(); ++i) {
+      levels[i].bytes = std::min(kMaxBytes, levels[i].bytes + levels[i - 1].bytes);
+    }
+  }
+}
+
+RunAtFailure FailureSurroundings::around(const LoggedFailure& logged) const {
+  RunAtFailure run;
+  run.step = steps_.number_at(logged.span);
+  run.steps_done = static_cast<int64_t>(steps_.index_at(logged.span).value_or(0));
+  run.in_first_step = is_in_first_step(logged);
+  run.leaks = leaks_;
+  // What piles up within one step is its activations.
+  if (!run.in_first_step) add_leak(logged, run);
+  add_roles(logged, run);
+  if (logged.error && logged.error->is_kill()) {
+    run.host_was_climbing = leaks_->host_climbs() || run.leaked > 0 || was_climbing_at_end(agent_.host_samples);
+  }
+  return run;
+}
+
+bool FailureSurroundings::ran_out_of(AllocatorId allocator, const LoggedFailure& logged) const {
+  const std::string& name = names_[allocator];
+  const bool is_host = logged.error && (logged.error->is_kill() || logged.error->kind == ErrorKind::kHostAllocation);
+  if (is_host) return !allocator_traits(name).on_device();
+  if (logged.failure.allocator.empty()) return allocator == accounts_.reported.front();
+  return name == logged.failure.allocator;
+}
+
+bool FailureSurroundings::is_in_first_step(const LoggedFailure& logged) const {
+  // The agent would have seen any loop go round.
+  if (steps_.list.empty()) return agent_.has_agent;
+  const std::optional<StepIndex> step = steps_.index_at(logged.span);
+  if (step != 0 || (steps_.cover_little && !agent_.has_agent)) return false;
+  // The tail of a log begins in a later step, and lacks most of what the allocator holds.
+  Bytes recorded = 0;
+  for (const Buffer& buffer : logged.live) recorded += buffer.bytes;
+  const bool shows_start = agent_.has_agent || recorded >= logged.failure.in_use.value_or(Figure{}).bytes / 2;
+  return shows_start && steps_.list.front().number <= 1;
+}
+
+void FailureSurroundings::add_leak(const LoggedFailure& logged, RunAtFailure& run) const {
+  Bytes most = 0;
+  for (const auto& [allocator, levels] : leaked_) {
+    if (!ran_out_of(allocator, logged)) continue;
+    const auto later = std::ranges::upper_bound(levels, logged.time, {}, &LeakedLevel::time);
+    if (later == levels.begin()) continue;
+    const Bytes bytes = std::max<Bytes>(0, std::prev(later)->bytes);
+    run.leaked = std::min(kMaxBytes, run.leaked + bytes);
+    if (bytes > most) run.leak_site = worst_site_.at(allocator);
+    most = std::max(most, bytes);
+  }
+}
+
+void FailureSurroundings::add_roles(const LoggedFailure& logged, RunAtFailure& run) const {
+  if (logged.live.empty()) return;
+  // The copies that were made at the failure do not know how their buffers end.
+  std::vector<const Buffer*> live;
+  for (const Buffer& copy : logged.live) {
+    const Buffer* kept = std::ranges::lower_bound(lifetimes_.buffers, copy.born, {}, &Buffer::born);
+    const bool is_kept = kept != lifetimes_.buffers.end() && kept->born == copy.born && kept->bytes == copy.bytes;
+    live.push_back(is_kept ? &*kept : &copy);
+  }
+  std::ranges::sort(live, {}, &Buffer::born);
+  const Composition composition =
+      compose(live.front()->allocator, live, logged.time, judge_, agent_.variables, names_);
+  run.roles = composition.bytes;
+  run.savings = find_savings(composition, steps_, judge_.run_trains());
+}
+
+bool was_climbing_at_end(std::span<const HostSample> samples) {
+  // A healthy job's RSS creeps by a few megabytes, and levels off. This is for a rise too brief for a verdict.
+  constexpr Bytes kLeastFatalRise = 16 * kLeastHostLeak;
+  constexpr size_t kFewestSamples = 4;
+  if (samples.size() < kFewestSamples) return false;
+  const Bytes last = samples.back().anonymous;
+  const Bytes at_half = samples[(samples.size() - 1) / 2].anonymous;
+  const Bytes at_three_quarters = samples[(samples.size() - 1) * 3 / 4].anonymous;
+  return last - at_half >= kLeastFatalRise && last - at_three_quarters >= (last - at_half) / 4;
+}
+
+}  // namespace mlog

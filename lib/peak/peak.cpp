@@ -1,0 +1,115 @@
+#include "peak/peak.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "tf/dtype.h"
+
+namespace mlog {
+
+std::optional<StepIndex> peak_step(const Account& account, const Steps& steps) {
+  if (!account.has_buffers) return std::nullopt;
+  // Steps may overlap, and the peak is that of the step whose buffer set it.
+  if (steps.is_step(account.peak.owner)) return steps.index_at(account.peak.owner);
+  return steps.index_at(account.peak.span);
+}
+
+std::vector<const Buffer*> buffers_at_peak(AllocatorId allocator, const Account& account,
+                                           std::span<const Buffer> buffers) {
+  std::vector<const Buffer*> live;
+  for (const Buffer& buffer : buffers) {
+    if (buffer.allocator == allocator && buffer.live_at(account.peak.time)) live.push_back(&buffer);
+  }
+  std::ranges::stable_sort(live, std::greater(), &Buffer::bytes);
+  return live;
+}
+
+Peak analyze_peak(AllocatorId allocator, const Account& account, const Steps& steps, std::span<const Buffer> buffers) {
+  Peak peak;
+  peak.allocator = allocator;
+  peak.bytes = account.known_peak();
+  peak.step = peak_step(account, steps);
+  peak.buffers = buffers_at_peak(allocator, account, buffers);
+  for (const Buffer* buffer : peak.buffers) {
+    if (buffer->counted_from == account.peak.time && !account.peak.carried_in) peak.set_by = buffer;
+    if (steps.index_at(buffer->owner) != peak.step) peak.carried_in += buffer->bytes;
+    if (buffer->origin == Origin::kInferred) peak.inferred += buffer->bytes;
+  }
+  return peak;
+}
+
+std::vector<KernelShare> shares_by_kernel(const std::vector<const Buffer*>& buffers, const Names& names) {
+  std::vector<KernelShare> shares;
+  IntegerMap<uint64_t, size_t> positions;  // By kernel and place.
+  for (const Buffer* buffer : buffers) {
+    const auto [position, added] =
+        positions.try_emplace(pair_key(buffer->kernel.index, buffer->place.index), shares.size());
+    if (added) shares.push_back({buffer->kernel, 0, 0, buffer});
+    KernelShare& share = shares[position->second];
+    share.bytes += buffer->bytes;
+    ++share.buffers;
+    if (buffer->bytes > share.largest->bytes) share.largest = buffer;
+  }
+  std::ranges::sort(shares, {}, [&](const KernelShare& share) {
+    return std::tuple(-share.bytes, std::string_view(names[share.kernel]), share.largest->place);
+  });
+  return shares;
+}
+
+namespace {
+
+struct PieceSums {
+  Bytes full_precision = 0;  // Of the activations and their gradients. Those of the weights stay float32.
+  Bytes half_precision = 0;
+  Bytes data_kept_whole = 0;  // Of the inputs: what was there before the first step, in a few large buffers.
+  Bytes elements = 0;
+};
+
+PieceSums sum_pieces(const Composition& composition, const Steps& steps) {
+  std::set<Bytes> weight_sizes;
+  for (const Piece& piece : composition.pieces) {
+    if (piece.role == Role::kWeights) weight_sizes.insert(piece.buffer->requested);
+  }
+  PieceSums sums;
+  const Bytes largest_element = composition.bytes[Role::kInputs] / kBuffersOfShuffling;
+  for (const Piece& piece : composition.pieces) {
+    const Buffer& buffer = *piece.buffer;
+    if (piece.role == Role::kGradients && weight_sizes.contains(buffer.requested)) continue;
+    if (piece.role == Role::kActivations || piece.role == Role::kGradients) {
+      if (buffer.dtype == kFloat32) sums.full_precision += buffer.requested;
+      if (buffer.dtype == kFloat16 || buffer.dtype == kBfloat16) sums.half_precision += buffer.requested;
+    } else if (piece.role == Role::kInputs && buffer.requested <= largest_element) {
+      sums.elements += buffer.requested;
+    } else if (piece.role == Role::kInputs && buffer.phase != OpPhase::kInput && !steps.list.empty() &&
+               !steps.index_at(buffer.owner)) {
+      sums.data_kept_whole += buffer.requested;
+    }
+  }
+  return sums;
+}
+
+}  // namespace
+
+std::vector<Saving> find_savings(const Composition& composition, const Steps& steps, bool run_trains) {
+  const BytesByRole& bytes = composition.bytes;
+  const PieceSums sums = sum_pieces(composition, steps);
+  std::vector<Saving> savings;
+  const auto offer = [&](Remedy remedy, Bytes amount) {
+    const bool is_large = static_cast<double>(amount) >= kShareWorthSaving * static_cast<double>(bytes.total());
+    if (amount > 0 && is_large) savings.push_back({remedy, amount});
+  };
+  // An initialiser's results pass for activations.
+  if (!steps.only_builds_model) {
+    if (sums.half_precision == 0) offer(Remedy::kMixedPrecision, sums.full_precision);
+    if (run_trains) offer(Remedy::kRecompute, bytes[Role::kActivations]);
+  }
+  // With one slot for each weight there is little left to save.
+  if (bytes[Role::kOptimizer] * 2 > bytes[Role::kWeights] * 3) offer(Remedy::kLeanerOptimizer, bytes[Role::kOptimizer]);
+  offer(Remedy::kSmallerShuffleBuffer, sums.elements);
+  offer(Remedy::kStreamDataset, sums.data_kept_whole);
+  std::ranges::stable_sort(savings, std::greater(), &Saving::bytes);
+  return savings;
+}
+
+}  // namespace mlog

@@ -1,0 +1,114 @@
+#include "record/process_router.h"
+
+#include <utility>
+
+namespace mlog {
+namespace {
+
+bool shows_memory(const Notice& notice) {
+  if (const auto* fact = std::get_if<AgentFact>(&notice)) {
+    const auto* sample = std::get_if<fact::HostMemory>(fact);
+    return sample != nullptr && sample->resident > 0;
+  }
+  return !std::holds_alternative<XlaPlan>(notice) && !std::holds_alternative<AllocatorLimit>(notice);
+}
+
+}  // namespace
+
+class ProcessRouter::Process final : public RecordSink {
+ public:
+  Process(ProcessRouter& router, bool is_relayed)
+      : router_(router),
+        is_relayed_(is_relayed),
+        options_(is_relayed ? router.with_markers_ : router.without_markers_),
+        sequencer_(options_, *this) {}
+
+  void read(std::string_view lines) {
+    last_line_open_ = !lines.ends_with('\n');
+    router_.batch_.clear();
+    sequencer_.deliver(router_.batch_, LineScanner(options_, router_.batch_).scan(lines));
+  }
+  void deliver_complete_failures() { sequencer_.deliver_complete_failures(); }
+  void finish() { sequencer_.finish(last_line_open_); }
+  bool has_number() const { return number_ != 0; }
+
+  void on_records(std::span<const Record> records) override {
+    // A printed line does not say whose it is, so it goes with the process that wrote last.
+    if (Record marker = records.front(); marker.kind == RecordKind::kStepBoundary && records.size() == 1) {
+      marker.time_micros = router_.last_time_;
+      return router_.sink_.on_record(marker);
+    }
+    router_.last_time_ = records.back().time_micros;
+    enter_stream();
+    router_.sink_.on_records(records);
+  }
+
+  void on_notice(Notice notice) override {
+    if (const auto* fact = std::get_if<AgentFact>(&notice)) router_.on_fact_(*fact);
+    if (std::holds_alternative<Defect>(notice)) return router_.sink_.on_notice(std::move(notice));
+    // What a process with a channel prints about a failure has come through that channel too.
+    const bool may_be_echo = is_relayed_ && router_.has_had_channel_;
+    if (number_ == 0 && (may_be_echo || !shows_memory(notice))) return held_.push_back(std::move(notice));
+    enter_stream();
+    router_.sink_.on_notice(std::move(notice));
+  }
+
+ private:
+  void enter_stream() {
+    if (number_ == 0) number_ = ++router_.numbered_;
+    if (std::exchange(router_.current_in_stream_, number_) != number_) router_.sink_.on_notice(ProcessSwitch{number_});
+    if (held_.empty()) return;
+    for (Notice& notice : std::exchange(held_, {})) router_.sink_.on_notice(std::move(notice));
+  }
+
+  ProcessRouter& router_;
+  bool is_relayed_;
+  const ReadOptions& options_;
+  TextSequencer sequencer_;
+  uint32_t number_ = 0;
+  std::vector<Notice> held_;
+  bool last_line_open_ = false;
+};
+
+ProcessRouter::ProcessRouter(std::optional<Pattern> step_marker, RecordSink& sink, FactHandler on_fact)
+    : with_markers_{.step_marker = std::move(step_marker), .timestamps = true},
+      sink_(sink),
+      on_fact_(std::move(on_fact)) {}
+
+ProcessRouter::~ProcessRouter() = default;
+
+void ProcessRouter::open(ChannelId channel) {
+  if (channel != kRelayedLines) has_had_channel_ = true;
+  Process& process = *(processes_[channel] = std::make_unique<Process>(*this, channel == kRelayedLines));
+  for (const Notice& notice : for_every_process_) process.on_notice(notice);
+}
+
+void ProcessRouter::add_lines(ChannelId channel, std::string_view lines) {
+  if (!lines.empty()) processes_.at(channel)->read(lines);
+}
+
+void ProcessRouter::close(ChannelId channel) {
+  processes_.at(channel)->finish();
+  processes_.erase(channel);
+}
+
+void ProcessRouter::tell_every_process(Notice notice) {
+  for (const auto& [channel, process] : processes_) process->on_notice(notice);
+  // A process compiles its programs itself, once it has started.
+  if (!std::holds_alternative<XlaPlan>(notice)) for_every_process_.push_back(std::move(notice));
+}
+
+void ProcessRouter::deliver_complete_failures() {
+  for (const auto& [channel, process] : processes_) process->deliver_complete_failures();
+}
+
+void ProcessRouter::finish() {
+  for (const auto& [channel, process] : processes_) process->finish();
+}
+
+bool ProcessRouter::has_shown_memory(ChannelId channel) const {
+  const auto found = processes_.find(channel);
+  return found != processes_.end() && found->second->has_number();
+}
+
+}  // namespace mlog

@@ -1,0 +1,300 @@
+#include "record/recorder.h"
+
+#include <poll.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "base/text.h"
+#include "record/agent_folder.h"
+#include "record/job_environment.h"
+#include "record/missed_processes.h"
+#include "record/process_router.h"
+#include "record/recording_file.h"
+#include "record/relayed_streams.h"
+#include "record/running_job.h"
+#include "record/standby.h"
+#include "record/transport.h"
+#include "record/xla_dumps.h"
+#include "tf/allocators.h"
+
+namespace mlog {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// No one wakes us for a ring, so we have to come back well before one can be full.
+constexpr auto kReadRingsEvery = 5ms;
+constexpr auto kLongestWait = 25ms;
+// Often enough for a killed recorder to lose under a second, and to see any process that imports TensorFlow.
+constexpr auto kFlushEvery = 400ms;
+
+class Recorder final : private ChannelListener {
+ public:
+  Recorder(const RecordingOptions& options, RecordingListener& listener)
+      : options_(options),
+        listener_(listener),
+        file_(options, recording_, listener),
+        router_(options.step_marker, file_, [this](const AgentFact& fact) { on_fact(fact); }) {
+    if (options.agent) {
+      transport_ = choose_transport(describe_launch(options.command), agent_.emplace().preload().has_value());
+    }
+    if (transport_ != Transport::kStandardError) channels_.emplace(static_cast<ChannelListener&>(*this));
+    if (options.step_marker || transport_ == Transport::kBoth || transport_ == Transport::kStandardError) {
+      relay_.emplace(options, users_, [this](std::string_view lines) { on_relayed_lines(lines); });
+      router_.open(kRelayedLines);
+    }
+    // Only the trace shows XLA's block.
+    if (options.xla_dump && options.logging.trace) prepare_xla_dumps();
+    if (const std::optional<Bytes> limit = cpu_bfc_limit(users_)) {
+      router_.tell_every_process(AllocatorLimit{std::string(kCpuBfcAllocator), *limit});
+    }
+  }
+
+  Recording run() {
+    ChildProcess child = start_command();
+    RunningJob job(child, *processes_, listener_, [this](pid_t process) { return stage_of(process); });
+    stand_by();
+    do {
+      pump();
+      for (const ReceivedSignal& signal : signals_.take()) pass_on(signal, job);
+      if (relay_ && relay_->follow_closed_stdout()) stand_by();  // The old copy would keep that pipe open.
+      if (options_.limit != nullptr) stop_if_at_limit(*options_.limit, job);
+      if (Clock::now() >= flush_at_) flush();
+    } while (job.goes_on(recording_.records + recording_.trace_events + recording_.ops));
+    read_rest();
+    job.describe_end(recording_);
+    finish();
+    standby_.reset();
+    if (channels_ && !has_more_than_daemons()) channels_->stop_listening();
+    if (needs_looking_after()) run_in_background([this] { look_after_stragglers(); });
+    return recording_;
+  }
+
+ private:
+  void prepare_xla_dumps() {
+    try {
+      xla_dumps_.emplace(users_);
+    } catch (const Error& error) {
+      listener_.on_no_xla_dumps(error);
+    }
+  }
+
+  ChildProcess start_command() {
+    JobSetup setup;
+    ChildStreams streams;
+    if (agent_ && channels_) {
+      const bool preloads = transport_ == Transport::kPreloadedChannels;
+      setup.agent = {agent_->path(), channels_->name(), preloads ? agent_->preload() : std::nullopt};
+    }
+    if (xla_dumps_) setup.xla_dump = xla_dumps_->setting();
+    if (is_standard_output(options_.path)) streams.out = STDERR_FILENO;
+    std::optional<struct stat> relayed_errors;
+    if (relay_) {
+      streams = {relay_->output().jobs_stdout(), relay_->output().jobs_stderr()};
+      setup.relayed = relay_->output().files();
+      relayed_errors = setup.relayed.front();
+    }
+    ChildProcess child(options_.command, job_environment(users_, options_, setup), streams, signals_);
+    if (relay_) relay_->output().close_jobs_ends();
+    processes_ = std::make_unique<JobProcesses>(child.pid(), channels_ ? channels_->name() : "", relayed_errors);
+    return child;
+  }
+
+  void pump() {
+    std::array<pollfd, 3> wakers{{{is_finished_ ? -1 : signals_.descriptor(), POLLIN, 0},
+                                  {channels_ ? channels_->descriptor() : -1, POLLIN, 0},
+                                  {relay_ ? relay_->output().descriptor() : -1, POLLIN, 0}}};
+    const auto wait = channels_ && channels_->has_open() && !is_finished_ ? kReadRingsEvery : kLongestWait;
+    ::poll(wakers.data(), wakers.size(), static_cast<int>(wait.count()));
+    if (relay_) relay_->pump();
+    if (channels_) channels_->pump();
+  }
+
+  void read_rest() {
+    // What is left running may write without end.
+    const Clock::time_point give_up_at = Clock::now() + 1s;
+    while (relay_ && relay_->output().is_open() && Clock::now() < give_up_at) {
+      if (relay_->pump()) continue;
+      // A terminal hands its last bytes over a moment late.
+      std::this_thread::sleep_for(kLongestWait);
+      if (!relay_->pump()) break;
+    }
+    if (channels_) channels_->read_rest();
+  }
+
+  void pass_on(const ReceivedSignal& signal, RunningJob& job) {
+    if (signal.number != SIGWINCH) return job.pass_on(signal);
+    if (relay_) relay_->output().follow_window_size();
+  }
+
+  static void stop_if_at_limit(RecordingLimit& limit, RunningJob& job) {
+    // A process with fewer steps may have ended, or be waiting for one that has done its share.
+    constexpr auto kTimeForOthersToGoOn = 3s;
+    if (!limit.reached() || (!limit.is_over() && job.time_since_recorded() < kTimeForOthersToGoOn)) return;
+    limit.close();
+    job.stop();
+  }
+
+  ProcessStage stage_of(pid_t process) const {
+    std::optional<ChannelId> channel;
+    if (channels_) channel = channels_->channel_of(process);
+    if (!channel && processes_->writes_to_relay(process) && runs_tensorflow_untapped(process)) channel = kRelayedLines;
+    if (!channel) return ProcessStage::kUnknown;
+    return router_.has_shown_memory(*channel) ? ProcessStage::kShowsMemory : ProcessStage::kImportsTensorFlow;
+  }
+
+  void on_open(ChannelId channel, pid_t process) override {
+    processes_->add(process);
+    recording_.saw_channel = true;
+    router_.open(channel);
+  }
+
+  void on_lines(ChannelId channel, std::string_view lines) override {
+    if (is_finished_) return on_late_lines(lines);
+    if (xla_dumps_) {
+      for (XlaPlan& plan : xla_dumps_->take_new_plans()) router_.tell_every_process(std::move(plan));
+    }
+    router_.add_lines(channel, lines);
+    if (recording_.records > 0 && is_abort_by_records(lines)) recording_.aborted_by_records = true;
+  }
+
+  void on_close(ChannelId channel) override {
+    if (!is_finished_) router_.close(channel);
+  }
+
+  bool is_of_job(pid_t process) const override { return processes_->includes(process); }
+
+  void on_lost_lines(pid_t process) override {
+    if (!is_finished_) missed_.note(process, Miss::kNoChannel);
+  }
+
+  void on_relayed_lines(std::string_view lines) {
+    for (size_t place = lines.find(kPlaceMarker); place != kNotFound; place = lines.find(kPlaceMarker)) {
+      // It may follow the job's own unfinished line.
+      if (place > 0) on_lines(kRelayedLines, lines.substr(0, place));
+      lines.remove_prefix(place + kPlaceMarker.size());
+      const std::string_view position = take_until(lines, '\n');
+      if (channels_) channels_->read_up_to(position);
+    }
+    if (!lines.empty()) on_lines(kRelayedLines, lines);
+  }
+
+  void on_fact(const AgentFact& fact) {
+    if (std::holds_alternative<fact::AgentStart>(fact)) recording_.saw_agent = true;
+    if (const auto* failure = std::get_if<fact::HookFailure>(&fact)) listener_.on_hook_failure(*failure);
+  }
+
+  void flush() {
+    missed_.look_among(*processes_, [this](pid_t process) { return channels_ && channels_->channel_of(process); });
+    if (channels_) channels_->close_those_that_have_ended();
+    router_.deliver_complete_failures();
+    file_.flush();
+    flush_at_ = Clock::now() + kFlushEvery;
+    const bool lacks_trace = options_.logging.trace && recording_.ops > 0 && !recording_.saw_full_trace;
+    if (lacks_trace && !std::exchange(recording_.told_of_missing_trace, true)) listener_.on_missing_trace();
+  }
+
+  void finish() {
+    if (options_.limit != nullptr)
+      recording_.end.stopped_after_steps = options_.limit->reached().value_or(StepsDone{}).count;
+    if (relay_) relay_->finish(recording_.end.shell_status() != 0);
+    router_.finish();
+    missed_.finish(router_.has_shown_memory(kRelayedLines));
+    recording_.processes = router_.process_count();
+    if (recording_.left_worker_running && recording_.end.signal == 0) file_.on_notice(went_on_too_long());
+    file_.commit();
+    is_finished_ = true;
+    std::error_code error;
+    const uintmax_t size = std::filesystem::file_size(options_.path, error);
+    if (!error && !recording_.kept_old_file && !recording_.left_worker_running) size_when_finished_ = size;
+  }
+
+  // If we are killed, the job must not lose the pipes that it writes to, and no folder must be left.
+  void stand_by() {
+    standby_.reset();
+    standby_.emplace(
+        [this](int life_sign) {
+          is_finished_ = true;
+          if (channels_) channels_->close_all();
+          let_go_of_descriptors({life_sign});
+        },
+        [this] { look_after_job([this] { return !processes_->look().empty(); }); });
+  }
+
+  bool has_more_than_daemons() {
+    return std::ranges::any_of(processes_->look(), [this](pid_t process) {
+      return processes_->attachment_of(process) != Attachment::kDaemon;
+    });
+  }
+
+  // A daemon that has not imported TensorFlow finds no recorder if it does so later, and needs nothing.
+  bool needs_looking_after() {
+    // With nothing left to mark, the rings need no reader.
+    if (channels_ && !size_when_finished_) channels_->close_all();
+    return (relay_ && relay_->output().is_open()) || has_more_than_daemons() ||
+           std::ranges::any_of(processes_->look(), has_tap);
+  }
+
+  void look_after_stragglers() {
+    let_go_of_descriptors({channels_ ? channels_->descriptor() : -1});
+    look_after_job([this] { return needs_looking_after(); });
+  }
+
+  void let_go_of_descriptors(std::vector<int> kept) {
+    ::pthread_sigmask(SIG_SETMASK, &signals_.mask_before(), nullptr);
+    if (relay_) std::ranges::copy(relay_->output().descriptors_in_use(), std::back_inserter(kept));
+    keep_only_descriptors(kept);
+  }
+
+  // In a copy of us, for as long as anything of the job needs it.
+  void look_after_job(const std::function<bool()>& is_needed) {
+    for (bool goes_on = true; goes_on;) {
+      goes_on = is_needed() || (relay_ && relay_->output().is_open());
+      if (xla_dumps_) xla_dumps_->discard();
+      for (flush_at_ = Clock::now() + kFlushEvery; goes_on && Clock::now() < flush_at_;) {
+        pump();
+        if (relay_) relay_->follow_closed_stdout();
+      }
+    }
+    if (channels_) channels_->read_rest();
+    if (relay_) relay_->finish(false);
+    agent_.reset();
+  }
+
+  void on_late_lines(std::string_view lines) {
+    if (!contains(lines, kRecordStart) && !contains(lines, kBfcSourceFile)) return;
+    std::error_code error;
+    // The size tells that it is still this recording.
+    if (std::filesystem::file_size(options_.path, error) == size_when_finished_) mark_as_cut_off(options_.path);
+    size_when_finished_.reset();
+  }
+
+  const RecordingOptions& options_;
+  RecordingListener& listener_;
+  const Environment users_ = current_environment();
+  Recording recording_;
+  JobSignals signals_;  // Before the files, so that no signal can leave them behind.
+  RecordingFile file_;
+  MissedProcesses missed_{recording_, file_, listener_};
+  ProcessRouter router_;
+  Transport transport_ = Transport::kStandardError;
+  std::optional<AgentFolder> agent_;
+  std::optional<Channels> channels_;
+  std::optional<RelayedStreams> relay_;
+  std::optional<XlaDumps> xla_dumps_;
+  std::unique_ptr<JobProcesses> processes_;  // Once the command has started.
+  std::optional<Standby> standby_;
+  Clock::time_point flush_at_;
+  bool is_finished_ = false;
+  std::optional<uintmax_t> size_when_finished_;
+};
+
+}  // namespace
+
+Recording record_job(const RecordingOptions& options, RecordingListener& listener) {
+  return Recorder(options, listener).run();
+}
+
+}  // namespace mlog

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "io/output.h"
+#include "model/notice.h"
+#include "record/recording.h"
+#include "tf/failure_log.h"
+
+namespace mlog {
+
+// Counts and writes. Whatever goes wrong with the file must not reach the job, and a file that was there before stays
+// as it is until there is something to put in its place.
+class RecordingFile final : public RecordSink {
+ public:
+  // Throws Error if the file cannot be opened, or is one that the command names.
+  RecordingFile(const RecordingOptions& options, Recording& recording, RecordingListener& listener);
+
+  void on_records(std::span<const Record> records) override;
+  void on_notice(Notice notice) override;
+  void flush();
+  void commit();
+
+ private:
+  template <typename Write>
+  void attempt(Write write);
+  bool must_keep_old_file() const { return had_old_file_ && !recording_.saw_memory() && failures_.is_empty(); }
+
+  RecordingLimit* limit_;
+  Recording& recording_;
+  RecordingListener& listener_;
+  bool had_old_file_;
+  Output output_;
+  std::unique_ptr<RecordSink> writer_;
+  FailureLog failures_;
+};
+
+Defect went_on_too_long();
+// For a recording that has been committed, and turns out to lack the end of its job.
+void mark_as_cut_off(const std::string& path);
+
+}  // namespace mlog

@@ -1,0 +1,118 @@
+// Names, sentences and tables as the page's scripts take them. All text is printable, and of a bounded size.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/output.h"
+#include "oom/diagnosis.h"
+#include "render/document.h"
+#include "report/intervals.h"
+#include "report/plan.h"
+#include "session/session.h"
+#include "summary/words.h"
+
+namespace mlog {
+
+using Json = nlohmann::ordered_json;
+
+std::string brief_name(std::string_view name);
+std::string brief_sentence(std::string_view sentence);
+// A paragraph has `text` and `tone`, and a table `headings`, `numeric` and `rows`, as a terminal would show them.
+Json blocks_json(const Page& page);
+
+template <typename Content>
+Json or_null(const std::optional<Content>& content) {
+  if (!content) return nullptr;
+  return *content;
+}
+
+// Each less the one before it, which takes fewer digits.
+Json differences(std::span<const int64_t> numbers);
+
+// Safe to put inside a <script>.
+std::string script_text(const Json& json);
+
+// The page's sentences and tables. They are those of `summary`, `peak` and `leaks`, with the answer first.
+
+// The log and its steps. Empty for a log that only has failures.
+std::string report_headline(const Run& run);
+Page findings_page(const FileSummary& file);
+Page peak_page(const Composition& composition, const Run& run, const RoleJudge& judge);
+Page candidates_page(const FileSummary& file);
+// When the leak ends the job, or how to find that out.
+Page forecast_page(const FileSummary& file);
+Page host_page(const FileSummary& file);
+
+// The few layers, lines or scopes that a chart has colours for.
+
+struct Bands {
+  std::string noun;                // What most of them are: "layer", "line" or "scope".
+  std::vector<std::string> names;  // Heaviest first. The last may stand for all the others.
+  Banding banding;
+};
+
+constexpr size_t kMostBands = 11;
+
+// `run` are the samples of the whole run.
+Bands choose_bands(const Intervals& intervals, const std::vector<LevelSample>& run, const Names& names);
+
+// An allocator's memory over the whole run, and over single steps, as curves.js reads it.
+
+// What it is made from must outlive it.
+class AllocatorCurves {
+ public:
+  AllocatorCurves(const Run& run, const AllocatorPlan& plan, const SampledAllocator& sampled, const RoleJudge& judge);
+
+  const Bands& bands() const { return bands_; }
+  // With a `thinning` of 2, it has half of its samples.
+  Json whole_run(size_t thinning) const;
+  // The plan's close-up at this position, with all the detail that fits in `room` bytes.
+  Json close_up(size_t position, size_t room) const;
+
+ private:
+  Json close_up_with(const CloseUp& close_up, const std::vector<LevelSample>& samples, size_t most_listed) const;
+  std::vector<Time> failure_times(TimeWindow window) const;
+
+  const Run& run_;
+  const AllocatorPlan& plan_;
+  const SampledAllocator& sampled_;
+  Intervals intervals_;
+  Bands bands_;
+};
+
+// 1, 2, 5, 10 and so on: the least that leaves no more than `most` of `count`. `most` must not be 0.
+size_t round_stride(size_t count, size_t most);
+// Where steps begin, for a time axis on which each has the same width.
+Json step_axis(const Steps& steps);
+// For each time, the number of the step that had begun last. Before the first step, that of the first.
+Json step_numbers_at(const Steps& steps, std::span<const Time> times);
+
+// What the smaller charts and the table of kernels show. With a `thinning` of 2, each keeps half of its usual most.
+
+Json step_bars(const Steps& steps, const Account& account, size_t thinning);
+// The largest shares of a peak, each with its path in the tree of layers or scopes.
+Json peak_shares(std::span<const PieceShare> shares, const Run& run, size_t thinning);
+// Of the sites that are growing.
+Json leak_charts(const FileSummary& file);
+// Null unless the forecast is for an allocator, and names a later step.
+Json forecast_chart(const FileSummary& file);
+// Null without the agent's samples.
+Json host_chart(const Run& run);
+Json kernel_rows(const FileSummary& file, size_t thinning);
+
+// A failure on the page: what `oom` says of it, and the map of its pool.
+
+// With a `thinning` of 2, the map has half as many pieces.
+Json failure_json(const Diagnosis& failure, const ReplayedLog& log, size_t thinning);
+
+// One HTML file of under 2 MB that needs nothing else: the figures as JSON, and a script that draws them.
+// `file` is of the whole run, and `sampled` is what a second pass has made of the plan's sampling.
+void write_report(const FileSummary& file, const ReportPlan& plan, std::span<const SampledAllocator> sampled,
+                  Output& output);
+
+}  // namespace mlog

@@ -1,0 +1,72 @@
+// Unpacks what curve_data.cpp wrote into series of bytes, by role and by band.
+/* global sum, runningSums, highestBetween, colour, roleFill, ROLES_FROM_BOTTOM, switcher */
+/* exported readCurve, readIntervals, stackingSwitcher */
+
+// An interval is some like buffers that are live from one sample until another.
+function readIntervals({intervals: numbers, kinds: rows, texts}, roles) {
+  const [MADE, FREED] = [1, 2];
+  const kinds = rows.map(([label, later, layer, source, tensor, role, band, bytes, padding, inBlock]) => ({
+    label: texts[label], later: texts[later], layer: texts[layer], source: texts[source], tensor: texts[tensor],
+    role: roles[role], band, bytes, padding, inBlock: inBlock === 1,
+  }));
+  const intervals = [];
+  for (let i = 0, from = 0; i < numbers.length; i += 5) {
+    const [kind, gap, length, count, flags] = numbers.slice(i, i + 5);
+    from += gap;
+    intervals.push({kind: kinds[kind], from, until: from + length, count, isMade: (flags & MADE) > 0, isFreed: (flags & FREED) > 0});
+  }
+  return intervals;
+}
+
+function readChanges(pairs, length) {
+  const changes = new Array(length + 1).fill(0);
+  for (let i = 0, sample = 0; i < pairs.length; i += 2) {
+    sample += pairs[i];
+    changes[sample] = pairs[i + 1];
+  }
+  return changes;
+}
+
+// The bands that move least over the whole run, for their size, go at the bottom, so that a spike does not shake them.
+function calmestFirst({whole_run: run}) {
+  const unrests = run.rest_by_band.map((pairs) => {
+    const changes = readChanges(pairs, run.times.length);
+    return sum(changes.map(Math.abs)) / Math.max(sum(runningSums(changes)), 1);
+  });
+  return unrests.map((_, band) => band).sort((a, b) => unrests[a] - unrests[b]);
+}
+
+// `stackings` has the series by role and those by band, each from the bottom up. `holds` says whether a kind is in one.
+function readCurve(data, length, intervals, allocator, roles) {
+  const byRole = new Map(roles.map((role, i) => [role, readChanges(data.rest_by_role[i], length)]));
+  const byBand = data.rest_by_band.map((pairs) => readChanges(pairs, length));
+  for (const {kind, from, until, count} of intervals) {
+    const requested = kind.bytes - kind.padding;
+    for (const [changes, bytes] of [[byRole.get(kind.role), requested], [byBand[kind.band], requested], [byRole.get('padding'), kind.padding]]) {
+      changes[from] += bytes * count;
+      changes[until] -= bytes * count;
+    }
+  }
+  const valuesOf = (changes) => runningSums(changes.slice(0, length));
+  const isUsed = ({values}) => values.some((value) => value > 0);
+  const roleSeries = ROLES_FROM_BOTTOM.map((role) => ({
+    name: role, fill: roleFill(role), values: valuesOf(byRole.get(role)),
+    holds: (kind) => (role === 'padding' ? kind.padding > 0 : kind.role === role),
+  }));
+  const bandSeries = calmestFirst(allocator).map((band) => ({
+    name: allocator.bands[band], fill: colour(band), values: valuesOf(byBand[band]), holds: (kind) => kind.band === band,
+  }));
+  const levels = Array.from({length}, (_, i) => sum(roleSeries.map(({values}) => values[i])));
+  const peak = highestBetween(levels, 0, length - 1);
+  const unexplained = roleSeries.find(({name}) => name === 'other').values[peak];
+  return {
+    levels, peak,
+    stackings: [roleSeries.filter(isUsed), [...bandSeries, roleSeries[roleSeries.length - 1]].filter(isUsed)],
+    // Roles say little where most of the peak has none.
+    firstStacking: unexplained > levels[peak] / 2 ? 1 : 0,
+  };
+}
+
+function stackingSwitcher(allocator, pressed, onChange) {
+  return switcher('Stack by', ['role', allocator.band_noun], pressed, onChange);
+}

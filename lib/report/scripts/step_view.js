@@ -1,0 +1,146 @@
+// One step in full: each allocation and free, and what is live after it.
+/* global html, note, swatch, switcher, size, exact, count, countOf, runningSums, Chart, roundLabels, peakMark, failureMark, limitMark,
+   drawStack, readCurve, readIntervals, stackingSwitcher, ceilingFor, peakWord, LiveList */
+/* exported StepView */
+
+function closeUpName(closeUp, hasSteps) {
+  if (!hasSteps) return 'The whole run';
+  const reasons = [['has_peak', 'peak'], ['has_failure', 'failure'], ['is_typical', 'typical']].filter(([field]) => closeUp[field]);
+  const name = closeUp.step === null ? 'Set-up' : `Step ${closeUp.step}`;
+  return reasons.length === 0 ? name : `${name} (${reasons.map(([, word]) => word).join(', ')})`;
+}
+
+// The rows of a reading that say what happened at a sample.
+function eventRows(intervals, item, change) {
+  const made = intervals.find((interval) => interval.isMade && interval.from === item);
+  const freed = intervals.find((interval) => interval.isFreed && interval.until === item);
+  const rows = [];
+  if (made && freed) rows.push(['Replaced or resized', exact(change)]);
+  else rows.push([change < 0 ? 'Freed' : 'Allocated', exact(Math.abs(change))]);
+  const kind = (made ?? freed)?.kind;
+  if (!kind) return rows;
+  if (kind.inBlock) return [...rows, ['Kernel', 'XLA’s block of temporaries']];
+  return [...rows, ['Kernel', kind.label], ['Tensor', kind.tensor], ['Layer', kind.layer], ['Source', kind.source]].filter(([, value]) => value);
+}
+
+function limitsOf(closeUp, events) {
+  const [kept, all] = [events.length - 1, events[events.length - 1]];
+  const sentences = [];
+  if (kept === all) sentences.push(`It shows every allocation and free, ${count(all)} in all, each at the same width.`);
+  else sentences.push(`It is too long to show whole: these are ${count(kept)} of its ${count(all)} allocations and frees, the highest of each stretch.`);
+  if (closeUp.is_last) sentences.push('The last step lasts until the log ends, so it has any frees at exit.');
+  if (closeUp.unlisted > 0) sentences.push(`The list leaves out ${countOf(closeUp.unlisted, 'smaller buffer')}, and the chart has all.`);
+  if (closeUp.variables_lag) sentences.push('Away from the peak, a variable that has just changed its buffer may still show in another role.');
+  return sentences.join(' ');
+}
+
+class StepView {
+  constructor(allocator, report) {
+    this.allocator = allocator;
+    this.report = report;
+    this.hasSteps = report.axis.step_count > 0;
+    this.closeUps = [...allocator.close_ups].sort((a, b) => (a.step ?? -Infinity) - (b.step ?? -Infinity));
+    if (this.closeUps.length === 0) {
+      this.element = note('The page has no room for a step of this allocator. `--allocator` gives it a page of its own.');
+      return;
+    }
+    const first = this.closeUps.indexOf(allocator.close_ups[0]);
+    this.load(first);
+    this.stacking = this.curve.firstStacking;
+    this.picker = switcher('Show', this.closeUps.map((closeUp) => closeUpName(closeUp, this.hasSteps)), first, (chosen) => {
+      this.load(chosen);
+      this.show();
+    });
+    const stacker = stackingSwitcher(allocator, this.stacking, (chosen) => {
+      this.stacking = chosen;
+      this.makeKey();
+      this.chart.draw();
+    });
+    this.chart = new Chart({
+      title: this.hasSteps ? 'One step in full' : 'The whole run', label: `Memory of ${allocator.name}, event by event`, height: 250,
+      controls: [this.hasSteps ? this.picker.element : null, stacker.element],
+    });
+    this.key = html('div', {'class': 'legend values', 'role': 'group', 'aria-label': 'List only one band'});
+    this.list = new LiveList();
+    this.limits = html('span', {});
+    this.element = html('div', {class: 'close-up'}, this.chart.element, this.key,
+        html('p', {class: 'note'}, this.limits, ' The list follows the pointer; click to stay at a moment, or click a colour to list only that.'),
+        this.otherSteps(), this.list.element);
+    this.show();
+  }
+
+  otherSteps() {
+    if (!this.hasSteps) return null;
+    const [asked, included] = [this.report.chosen_steps, this.closeUps.filter((closeUp) => closeUp.is_chosen).length];
+    const leftOut = included < asked ? `The page has room for ${count(included)} of the ${count(asked)} steps that were asked for. ` : '';
+    return note(`${leftOut}For another step, run \`${this.report.step_command}\`.`);
+  }
+
+  hintFor(step) {
+    if (this.closeUps.some((closeUp) => closeUp.step === step)) return 'Click, or press Enter, to see it in full.';
+    return step === null ? null : `\`--step ${step}\` shows it in full.`;
+  }
+
+  open(step) {
+    const position = this.closeUps.findIndex((closeUp) => closeUp.step === step);
+    if (position < 0) return;
+    this.picker.choose(position);
+    this.element.scrollIntoView({block: 'nearest'});
+    this.chart.surface.focus({preventScroll: true});
+  }
+
+  load(position) {
+    this.closeUp = this.closeUps[position];
+    this.events = runningSums(this.closeUp.events);
+    this.intervals = readIntervals(this.closeUp, this.report.roles);
+    this.curve = readCurve(this.closeUp, this.events.length, this.intervals, this.allocator, this.report.roles);
+  }
+
+  stack() {
+    return this.curve.stackings[this.stacking];
+  }
+
+  makeKey() {
+    this.only = null;
+    this.entries = this.stack().map((series) => {
+      const value = html('b', {});
+      const onclick = () => {
+        this.only = this.only === series ? null : series;
+        this.chart.rest();
+      };
+      const name = html('span', {class: 'name'}, series.name);
+      return {series, value, button: html('button', {type: 'button', onclick}, swatch(series.fill), name, value)};
+    });
+    this.key.replaceChildren(...this.entries.map((entry) => entry.button));
+  }
+
+  momentName(item) {
+    const name = item === 0 ? 'At the start' : `After event ${count(this.events[item])}`;
+    return `${name}${item === this.curve.peak ? ', the peak' : ''}: ${exact(this.curve.levels[item])}`;
+  }
+
+  follow(item) {
+    for (const {series, value, button} of this.entries) {
+      value.textContent = size(series.values[item]);
+      button.title = `${series.name}: ${exact(series.values[item])}`;
+      button.setAttribute('aria-pressed', series === this.only);
+    }
+    this.list.show({item, title: this.momentName(item), level: this.curve.levels[item], stack: this.stack(), only: this.only});
+  }
+
+  show() {
+    const {allocator, closeUp, events, intervals, curve: {levels, peak}} = this;
+    const followsDirectly = (item) => item > 0 && events[item] - events[item - 1] === 1;
+    this.makeKey();
+    this.list.setIntervals(intervals, levels[peak]);
+    this.limits.textContent = limitsOf(closeUp, events);
+    this.chart.show({
+      starts: events, end: events[events.length - 1] + 1, levels, ceiling: ceilingFor(allocator),
+      labels: (view) => roundLabels(view, 'event'),
+      draw: (view) => [drawStack(view, this.stack(), levels), limitMark(view, allocator.limit_bytes, view.middleOf(peak)),
+        closeUp.failures.map((item, i) => failureMark(view, events[item] + 1, i)), peakMark(view, peak, levels[peak], peakWord(allocator))],
+      describe: (item) => ({title: this.momentName(item), rows: followsDirectly(item) ? eventRows(intervals, item, levels[item] - levels[item - 1]) : []}),
+      onPoint: (item) => this.follow(item),
+    });
+  }
+}

@@ -1,0 +1,159 @@
+#include "oom/words.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "answer/labels.h"
+#include "base/variant.h"
+#include "base/text.h"
+#include "forecast/words.h"
+#include "leaks/words.h"
+#include "peak/words.h"
+#include "render/terminal.h"
+#include "render/writers.h"
+#include "report/page.h"
+#include "session/session.h"
+#include "summary/words.h"
+
+namespace mlog {
+namespace {
+
+constexpr size_t kLongestName = 160;
+constexpr size_t kLongestSentence = 800;
+
+// A cell's width does not bound its bytes: a letter may have any number of accents, and JSON takes six bytes for "<".
+std::string brief_text(std::string_view text, size_t width) {
+  std::string brief = shorten(printable(text), width);
+  if (json_string(brief).size() <= 3 * width) return brief;
+  return printable(text.substr(0, width / 2)) + "…";
+}
+
+// A class of the page's style sheet.
+std::string css_class_of(Tone tone) {
+  switch (tone) {
+    case Tone::kGood:
+      return "good";
+    case Tone::kBad:
+      return "bad";
+    case Tone::kDoubt:
+      return "doubt";
+    case Tone::kTitle:
+      return "title";
+    case Tone::kPlain:
+    case Tone::kCommand:
+    case Tone::kPicture:
+      return "plain";
+  }
+  unreachable();
+}
+
+Json grid_json(Grid grid) {
+  Json numeric = Json::array();
+  for (const Grid::Column& column : grid.columns) numeric.push_back(column.numeric);
+  for (std::vector<std::string>& row : grid.rows) std::ranges::transform(row, row.begin(), brief_name);
+  return {{"headings", grid.headings()}, {"numeric", numeric}, {"rows", grid.rows}};
+}
+
+}  // namespace
+
+std::string brief_name(std::string_view name) { return brief_text(name, kLongestName); }
+
+std::string brief_sentence(std::string_view sentence) { return brief_text(sentence, kLongestSentence); }
+
+Json blocks_json(const Page& page) {
+  Json blocks = Json::array();
+  for (const Page::Block& block : page.blocks()) {
+    if (const auto* paragraph = std::get_if<Paragraph>(&block)) {
+      blocks.push_back({{"text", brief_sentence(paragraph->text)}, {"tone", css_class_of(paragraph->tone)}});
+    } else {
+      blocks.push_back(grid_json(make_grid(*std::get<TablePtr>(block))));
+    }
+  }
+  return blocks;
+}
+
+Json differences(std::span<const int64_t> numbers) {
+  std::vector<int64_t> gaps(numbers.size());
+  std::adjacent_difference(numbers.begin(), numbers.end(), gaps.begin());
+  return gaps;
+}
+
+std::string script_text(const Json& json) {
+  std::string text;
+  for (const char c : json.dump()) {
+    if (c == '<') {
+      text += "\\u003c";
+    } else {
+      text += c;
+    }
+  }
+  return text;
+}
+
+std::string report_headline(const Run& run) {
+  if (run.accounts.reported.empty()) return "";
+  return describe_log(run) + ". " + describe_step_source(run.steps, *run.names, run.input);
+}
+
+Page findings_page(const FileSummary& file) {
+  const ReplayedLog& log = *file.log;
+  const Run& run = log.run;
+  Page page;
+  if (!file.failures.empty()) {
+    page.add_paragraph(failure_finding(file.failures, log.names()), Tone::kBad);
+  } else if (run.accounts.reported.empty() || run.kill) {
+    explain_failures(page, log, {}, {}, 0);
+  }
+  if (run.accounts.reported.empty() && !file.leaks.host) return page;
+  add_leak_verdict(page, file);
+  add_leak_advice(page, file.leaks, log.names());
+  const std::vector<AllocatorId>& allocators = file.selection.allocators();
+  const bool has_peak = !allocators.empty() && run.accounts[allocators.front()].has_buffers;
+  if (has_peak) {
+    const Peak peak = peak_of(run, allocators.front());
+    page.add_paragraph(describe_peak_level(run, peak, format_size(peak.bytes.value_or(0))), Tone::kTitle);
+  }
+  describe_make_up(page, file);
+  add_best_saving(page, file);
+  if (allocators.size() > 1 || !has_peak) page.add_table(summary_allocators_table({&file, 1}, false));
+  return page;
+}
+
+Page peak_page(const Composition& composition, const Run& run, const RoleJudge& judge) {
+  Page page;
+  describe_peak(page, peak_of(run, composition.allocator), run);
+  describe_composition(page, composition, run, judge);
+  return page;
+}
+
+Page candidates_page(const FileSummary& file) {
+  constexpr size_t kSitesOnPage = 12;
+  const Run& run = file.log->run;
+  Page page;
+  if (file.leaks.sites.empty()) return page;
+  explain_candidates(page, run, file.leaks, candidate_sites_table(run, file.leaks, {.on_screen = kSitesOnPage}));
+  return page;
+}
+
+Page forecast_page(const FileSummary& file) {
+  Page page;
+  if (!file.forecast) return page;
+  if (file.forecast->fails_at_step) {
+    page.add_paragraph(describe_leak_forecast(*file.forecast, file.log->names()));
+    page.add_line(describe_forecast_basis(file.log->run.steps));
+  } else {
+    page.add_paragraph(
+        fmt::format("The log does not show how much memory there is. For the step at which it runs out, run `{}`.",
+                    file.log->command("forecast", "--limit 16GiB")));
+  }
+  return page;
+}
+
+Page host_page(const FileSummary& file) {
+  Page page;
+  if (file.leaks.host) page.add_paragraph(describe_host_peak(*file.leaks.host));
+  return page;
+}
+
+}  // namespace mlog
