@@ -49,10 +49,8 @@ if(MEMLOG_FUZZ)
 endif()
 
 # Most of a release build's time would go into optimising code that runs once. The last -O is the one that counts.
-add_compile_options($<$<CONFIG:Release>:-Og>)
-function(memlog_optimise target)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O2>)
-endfunction()
+set(hot_level $<$<CONFIG:Release>:-O2>)
+set(cold_level $<$<CONFIG:Release>:-Og>)
 
 add_subdirectory(proto)
 
@@ -67,10 +65,12 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(-Wno-array-bounds)
 endif()
 
-# The libraries' headers are parsed once. That hides a missing #include, as a unity build does, so the two go together.
-function(memlog_share_headers target)
+# `heat` is hot or cold. The common headers are parsed once for each, since GCC 12 crashes on those of another level.
+# That hides a missing #include, as a unity build does, so the two are turned off together.
+function(memlog_compile target heat)
+  target_compile_options(${target} PRIVATE ${${heat}_level})
   if(CMAKE_UNITY_BUILD)
-    target_precompile_headers(${target} REUSE_FROM memlog_headers)
+    target_precompile_headers(${target} REUSE_FROM memlog_${heat}_headers)
   endif()
 endfunction()
 

@@ -5,7 +5,7 @@ target_include_directories(memlog_cli PUBLIC .)
 target_include_directories(memlog_cli SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(memlog_cli PUBLIC memlog_lib PRIVATE CLI11::CLI11)
 target_compile_definitions(memlog_cli PUBLIC MEMLOG_VERSION="${PROJECT_VERSION}")
-memlog_share_headers(memlog_cli)
+memlog_compile(memlog_cli cold)
 
 add_library(memlog_main OBJECT main.cpp)
 target_link_libraries(memlog_main PRIVATE memlog_cli)

@@ -10,12 +10,14 @@ target_link_libraries(memlog_dependencies INTERFACE
 
 if(CMAKE_UNITY_BUILD)
   file(CONFIGURE OUTPUT headers.cxx CONTENT "")
-  add_library(memlog_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/headers.cxx)
-  target_link_libraries(memlog_headers PRIVATE memlog_dependencies)
-  target_precompile_headers(memlog_headers PRIVATE
-    <algorithm> <array> <charconv> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional>
-    <ranges> <set> <span> <string> <variant> <vector> <fmt/format.h> <fmt/ranges.h> model/run.h model/notice.h
-    render/document.h)
+  foreach(heat hot cold)
+    add_library(memlog_${heat}_headers OBJECT ${CMAKE_CURRENT_BINARY_DIR}/headers.cxx)
+    target_link_libraries(memlog_${heat}_headers PRIVATE memlog_dependencies)
+    target_compile_options(memlog_${heat}_headers PRIVATE ${${heat}_level})
+    target_precompile_headers(memlog_${heat}_headers PRIVATE
+      <algorithm> <array> <charconv> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional>
+      <ranges> <set> <span> <string> <variant> <vector> <fmt/format.h> <fmt/ranges.h> <tsl/robin_map.h>)
+  endforeach()
 endif()
 
 add_library(memlog_lib INTERFACE)
@@ -38,9 +40,10 @@ foreach(folder IN LISTS folders)
   add_library(${target} OBJECT ${sources})
   target_link_libraries(${target} PRIVATE memlog_dependencies)
   target_link_libraries(memlog_lib INTERFACE $<TARGET_OBJECTS:${target}>)
-  memlog_share_headers(${target})
   if(folder IN_LIST hot)
-    memlog_optimise(${target})
+    memlog_compile(${target} hot)
+  else()
+    memlog_compile(${target} cold)
   endif()
 endforeach()
 

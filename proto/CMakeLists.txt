@@ -14,6 +14,6 @@ add_library(memlog_proto STATIC ${sources})
 # Generated files define the same static names, so they cannot be compiled as one. They can share their headers.
 set_target_properties(memlog_proto PROPERTIES UNITY_BUILD OFF)
 target_precompile_headers(memlog_proto PRIVATE <google/protobuf/message.h> <google/protobuf/wire_format.h>)
-memlog_optimise(memlog_proto)
+target_compile_options(memlog_proto PRIVATE ${hot_level})
 target_include_directories(memlog_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(memlog_proto PUBLIC protobuf::libprotobuf)
