@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 
 #include "base/error.h"
 #include "base/system.h"
@@ -27,6 +28,35 @@ void print_line(std::string line) {
   write_fully(STDERR_FILENO, line + "\n");
 }
 
+class ProgressBar {
+ public:
+  ProgressBar() = default;
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (drawn_) write_fully(STDERR_FILENO, "\r\x1b[K");
+  }
+
+  void update(Bytes done, std::optional<Bytes> total) {
+    constexpr Bytes kCells = 24;
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_draw_) return;
+    next_draw_ = now + kRedrawAfter;
+    drawn_ = true;
+    std::string line = "reading: " + format_size(done);
+    if (total && *total > 0) {
+      const auto filled = static_cast<size_t>(done * kCells / *total);
+      line = fmt::format("[{:{}}] {:3}% of {}", std::string(filled, '='), kCells, done * 100 / *total,
+                         format_size(*total));
+    }
+    write_fully(STDERR_FILENO, "\r" + line + "\x1b[K");
+  }
+
+ private:
+  bool drawn_ = false;
+  std::chrono::steady_clock::time_point next_draw_ = std::chrono::steady_clock::now() + kFirstDrawAfter;
+};
+
 }  // namespace
 
 Screen screen_of(int descriptor) {
@@ -42,13 +72,11 @@ Screen screen_of(int descriptor) {
 
 void tell_user(std::string_view message) { print_line("memlog: " + printable(message)); }
 
-void print_serious_warnings(const FileWarnings& warnings) {
+void print_serious_warnings(const Warnings& warnings) {
   for (const std::string& line : serious_warning_lines(warnings)) print_line(line);
 }
 
-void print_serious_warnings(const Warnings& warnings) { print_serious_warnings(of_one_file(warnings)); }
-
-void print_notes(const FileWarnings& warnings) {
+void print_notes(const Warnings& warnings) {
   if (const std::optional<std::string> line = notes_line(warnings)) print_line(*line);
 }
 
@@ -57,27 +85,9 @@ void refuse_terminal(const std::string& path) {
     throw Error("this output is not for a terminal. Give -o FILE, or redirect it.");
 }
 
-ProgressBar::ProgressBar(bool wanted)
-    : enabled_(wanted && is_capable_terminal(STDERR_FILENO)),
-      next_draw_(std::chrono::steady_clock::now() + kFirstDrawAfter) {}
-
-ProgressBar::~ProgressBar() {
-  if (drawn_) write_fully(STDERR_FILENO, "\r\x1b[K");
-}
-
-void ProgressBar::update(Bytes done, std::optional<Bytes> total) {
-  constexpr Bytes kCells = 24;
-  const auto now = std::chrono::steady_clock::now();
-  if (!enabled_ || now < next_draw_) return;
-  next_draw_ = now + kRedrawAfter;
-  drawn_ = true;
-  std::string line = "reading: " + format_size(done);
-  if (total && *total > 0) {
-    const auto filled = static_cast<size_t>(done * kCells / *total);
-    line =
-        fmt::format("[{:{}}] {:3}% of {}", std::string(filled, '='), kCells, done * 100 / *total, format_size(*total));
-  }
-  write_fully(STDERR_FILENO, "\r" + line + "\x1b[K");
+Input::Progress begin_progress_bar() {
+  if (!is_capable_terminal(STDERR_FILENO)) return {};
+  return std::bind_front(&ProgressBar::update, std::make_shared<ProgressBar>());
 }
 
 }  // namespace mlog

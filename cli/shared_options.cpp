@@ -1,6 +1,7 @@
 #include "shared_options.h"
 
 #include <sched.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +14,28 @@
 
 namespace mlog {
 namespace {
+
+// A pipe that delivers nothing must stay an error, so this goes by the kind of file: a terminal and /dev/null are
+// devices.
+bool has_piped_input() {
+  struct stat input {};
+  return ::fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
+}
+
+std::string checked_path(const std::optional<std::string>& path) {
+  if (path == "-" && ::isatty(STDIN_FILENO) != 0) {
+    throw Error("no log given. Name a file, as in `memlog summary run.pb`, or pipe one in. --help has examples.");
+  }
+  if (path || has_piped_input()) return path.value_or("-");
+  std::string recording(kDefaultRecording);
+  if (::access(recording.c_str(), F_OK) != 0) {
+    throw Error(
+        "no log given, and there is no {} here. Name a file, pipe one in, or run `memlog record -- python train.py`.",
+        recording);
+  }
+  tell_user("reading " + recording);
+  return recording;
+}
 
 Choices<OutputFormat> output_formats() {
   return {{"table", OutputFormat::kTable},
@@ -29,29 +52,58 @@ Choices<const Reader*> input_formats() {
 
 }  // namespace
 
-void LogOptions::declare_reading(Options& options) {
-  declare_step_marker(options, read.step_marker);
-  options.pattern("--lines", read.lines, "Read only the matching lines, to pick one process out of a shared log");
-  options.choice("--input-format", "FORMAT", read.reader, input_formats(), "Do not tell the format from the content");
-  options.flag("--strict", strict, "Refuse input that is cut off or damaged");
-  options.number("--threads", threads, 1, "Use this many threads (default: the processors, up to 4)");
+void LogArguments::declare_reading(Options& options) {
+  declare_step_marker(options, options_.read.step_marker);
+  options.pattern("--lines", options_.read.lines,
+                  "Read only the matching lines, to pick one process out of a shared log");
+  options.choice("--input-format", "FORMAT", options_.read.reader, input_formats(),
+                 "Do not tell the format from the content");
+  options.flag("--strict", options_.strict, "Refuse input that is cut off or damaged");
+  options.number("--threads", threads_, 1, "Use this many threads (default: the processors, up to 4)");
 }
 
-void LogOptions::declare(Options& options) {
-  options.pattern("--step-kernel", steps.step_kernel, "The steps are the calls that run a matching kernel");
-  options.number("--run", run, 1, "Which run of a log that holds several (default: the last)");
-  options.number("--process", process, 1, "Which process of a recording that holds several");
+void LogArguments::declare(Options& options) {
+  options.pattern("--step-kernel", options_.steps.step_kernel, "The steps are the calls that run a matching kernel");
+  options.number("--run", run_, 1, "Which run of a log that holds several (default: the last)");
+  options.number("--process", process_, 1, "Which process of a recording that holds several");
   declare_reading(options);
 }
 
-unsigned LogOptions::thread_count() const {
+unsigned LogArguments::thread_count() const {
   // Beyond this the replay, which is sequential, sets the pace.
   constexpr int kUsefulThreads = 4;
   constexpr size_t kMostThreads = 64;
-  if (threads) return static_cast<unsigned>(std::min(*threads, kMostThreads));
+  if (threads_) return static_cast<unsigned>(std::min(*threads_, kMostThreads));
   cpu_set_t allowed{};
   if (::sched_getaffinity(0, sizeof allowed, &allowed) != 0) return kUsefulThreads;
   return static_cast<unsigned>(std::clamp(CPU_COUNT(&allowed), 1, kUsefulThreads));
+}
+
+LogPtr LogArguments::open(const std::optional<std::string>& path, size_t side_by_side) const {
+  auto log = std::make_shared<Log>(Log{checked_path(path), options_});
+  if (options_.read.step_marker && options_.steps.step_kernel)
+    throw Error("give --step-marker or --step-kernel, not both.");
+  log->options.run = run_;
+  log->options.process = process_;
+  log->options.read.threads = std::max(1U, thread_count() / static_cast<unsigned>(side_by_side));
+  if (side_by_side == 1) log->begin_progress = begin_progress_bar;
+  return log;
+}
+
+std::vector<std::optional<std::string>> paths_or_stdin(const std::vector<std::string>& paths) {
+  if (std::ranges::count(paths, "-") > 1) {
+    throw Error("standard input can be read only once. Name the other logs as files.");
+  }
+  if (paths.empty()) return {std::nullopt};
+  return {paths.begin(), paths.end()};
+}
+
+std::string output_path(const std::optional<std::string>& path, const Log& log) {
+  std::string output = path.value_or("-");
+  if (log.input.is_same_file(output == "-" ? "/dev/stdout" : output)) {
+    throw Error("{} is the input. Write to another file.", log.input.name());
+  }
+  return output;
 }
 
 void FormatOptions::declare(Options& options) {
@@ -124,6 +176,11 @@ void declare_min_bytes(Options& options, std::optional<Bytes>& min_bytes) {
 void declare_rows(Options& options, RowOptions& rows) {
   options.number("--top", rows.top, 0, "Only the top N rows; 0 for all");
   options.text("--sort", "COLUMN", rows.sort, "Order the rows by this JSON field");
+}
+
+void declare_failure_choice(Options& options, FailureChoice& choice, std::string number_help) {
+  options.number("--failure", choice.number, 1, std::move(number_help));
+  declare_allocator(options, choice.allocator);
 }
 
 void QueryCommand::declare(Options& options) {

@@ -3,29 +3,41 @@
 
 #include "answer/answer.h"
 #include "command.h"
+#include "oom/words.h"
 #include "render/document.h"
 #include "replay/replay_options.h"
 #include "session/selection.h"
+#include "session/session.h"
 
 namespace mlog {
 
 // What `record` writes, and the other commands read, if they are given no file.
 constexpr std::string_view kDefaultRecording = "run.pb";
 
-struct LogOptions {
-  ReadOptions read;
-  StepOptions steps;
-  std::optional<size_t> run;
-  std::optional<size_t> process;
-  std::optional<size_t> threads;
-  bool strict = false;
-
+// Which log, and how to read it.
+class LogArguments {
+ public:
   // How the bytes are read.
   void declare_reading(Options& options);
   // That, and how they are replayed.
   void declare(Options& options);
   unsigned thread_count() const;
+
+  // Without a path, it is what is piped in, or else run.pb. Logs that are read side by side share the threads, and the
+  // terminal has no room for their progress.
+  LogPtr open(const std::optional<std::string>& path, size_t side_by_side = 1) const;
+
+ private:
+  LogOptions options_;
+  std::optional<size_t> run_;
+  std::optional<size_t> process_;
+  std::optional<size_t> threads_;
 };
+
+// The paths as given, or standard input alone. Throws Error if standard input is named twice.
+std::vector<std::optional<std::string>> paths_or_stdin(const std::vector<std::string>& paths);
+// The path, or "-". Throws Error if that is the log itself.
+std::string output_path(const std::optional<std::string>& path, const Log& log);
 
 struct FormatOptions {
   std::optional<OutputFormat> chosen;
@@ -47,6 +59,7 @@ void declare_allocator(Options& options, std::optional<std::string>& allocator);
 void declare_kernel(Options& options, std::optional<Pattern>& kernel);
 void declare_min_bytes(Options& options, std::optional<Bytes>& min_bytes);
 void declare_rows(Options& options, RowOptions& rows);
+void declare_failure_choice(Options& options, FailureChoice& choice, std::string number_help);
 
 // A command that answers a question about one log.
 class QueryCommand : public Command {
@@ -57,7 +70,7 @@ class QueryCommand : public Command {
   virtual void declare_own(Options& /*options*/) {}
 
   std::optional<std::string> path_;
-  LogOptions log_;
+  LogArguments log_;
   Filters filters_;
   RowOptions rows_;
   FormatOptions format_;

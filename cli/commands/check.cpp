@@ -1,16 +1,123 @@
+#include <filesystem>
+
 #include "base/error.h"
 #include "base/system.h"
-#include "budget_options.h"
-#include "check/baseline.h"
+#include "base/text.h"
 #include "check/rules.h"
 #include "check/words.h"
-#include "check_outputs.h"
 #include "commands/commands.h"
 #include "console.h"
-#include "passes.h"
+#include "formats/readers.h"
+#include "io/decoding.h"
+#include "io/input.h"
+#include "io/output.h"
+#include "shared_options.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {
+
+PeakLimit peak_limit_from(std::string_view text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string_view::npos) return {std::nullopt, size_from_text(text)};
+  return {logged_allocator_name(trim(text.substr(0, equals))), size_from_text(text.substr(equals + 1))};
+}
+
+Allowance allowance_from(std::string_view text) {
+  static const Pattern percentage(R"(^\s*(\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})\s*%\s*$)");
+  if (const auto number = percentage.groups<1>(text)) return {std::stod(std::string((*number)[0]))};
+  if (const std::optional<Bytes> size = parse_size(text)) return {std::nullopt, *size};
+  throw Error("'{}' is neither a percentage such as 5% nor a size such as 64MiB.", text);
+}
+
+// The rules of `check`, as typed.
+struct BudgetOptions {
+  Budget budget;
+  std::optional<std::string> baseline_path;
+  std::optional<Allowance> max_increase;
+  std::optional<size_t> warm_up;
+
+  void declare(Options& options);
+  bool has_rule() const;
+};
+
+void BudgetOptions::declare(Options& options) {
+  const auto add_peak_limit = [this](const std::string& value) { budget.max_peaks.push_back(peak_limit_from(value)); };
+  const auto set_increase = [this](const std::string& value) { max_increase = allowance_from(value); };
+  const auto add_ignored = [this](const std::string& value) {
+    // An empty pattern, as from --ignore "$UNSET", would match every leak.
+    if (!value.empty()) budget.ignored_kernels.emplace_back(value);
+  };
+  options
+      .add("--max-peak", "[ALLOCATOR=]SIZE", "No allocator, or not this one, may peak higher; repeatable",
+           add_peak_limit)
+      .repeatable = true;
+  options.flag("--no-leaks", budget.no_leaks, "No kernel's memory may be growing");
+  options.size("--max-leak-per-step", budget.max_leak_per_step, "All leaks together may grow no faster");
+  options.size("--max-rss", budget.max_rss, "The process's RSS may peak no higher");
+  options.size("--max-rss-growth", budget.max_rss_growth,
+               "The process's memory outside TensorFlow's allocators may grow by no more each step");
+  options.text("--baseline", "FILE", baseline_path, "A log, or a file from --save-baseline, to hold the peaks to");
+  options.add("--max-increase", "PERCENT|SIZE", "How far a peak may exceed the baseline's: 5% or 64MiB", set_increase);
+  options
+      .add("--ignore", "REGEX", "Known leaks: matching kernels are reported but break no rule; repeatable", add_ignored)
+      .repeatable = true;
+  options.number("--warmup", warm_up, 0, "Leave the first N steps out of the peak rules");
+  options.flag("--allow-truncated", budget.allow_truncated,
+               "Let a partial log pass: cut off, damaged, of a failed job, or blind to XLA");
+  declare_allocator(options, budget.allocator);
+}
+
+bool BudgetOptions::has_rule() const {
+  return !budget.max_peaks.empty() || budget.has_leak_rule() || baseline_path || budget.max_rss ||
+         budget.max_rss_growth;
+}
+
+// The files that `check` is given, other than its logs.
+struct CheckFiles {
+  std::optional<std::string> baseline;
+  std::optional<std::string> config;
+  std::optional<std::string> junit;
+  std::optional<std::string> save_baseline;
+};
+
+using Path = std::optional<std::string>;
+
+[[noreturn]] void refuse_output(std::string_view option, const std::string& path, std::string_view what) {
+  throw Error("{} would overwrite {}, which is {}. Give it a name of its own.", option, path, what);
+}
+
+void refuse_if_same(std::string_view option, const Path& output, const Path& other, std::string_view what) {
+  if (output && other && *output != "-" && name_same_file(*output, *other)) refuse_output(option, *output, what);
+}
+
+// Empty if there is no such file yet.
+std::string first_bytes_at(const Path& path) {
+  // TensorFlow's start-up messages come before a text log's first record.
+  constexpr size_t kEnoughToTell = 256 * kKiB;
+  std::error_code error;
+  if (!path || *path == "-" || !std::filesystem::is_regular_file(*path, error)) return "";
+  const Input input(*path);
+  return std::string(decode(input.open())->peek(kEnoughToTell));
+}
+
+// Throws Error if an output would take the place of a log, or of another of these files. A baseline may replace one.
+void refuse_overwriting(const CheckFiles& files) {
+  refuse_if_same("--junit", files.junit, files.baseline, "the --baseline file");
+  refuse_if_same("--junit", files.junit, files.config, "the --config file");
+  refuse_if_same("--junit", files.junit, files.save_baseline, "the --save-baseline file");
+  refuse_if_same("--save-baseline", files.save_baseline, files.config, "the --config file");
+
+  // With its own name left out, an option takes that of the first log, as in `--junit worker-*.pb`.
+  const std::string at_junit = first_bytes_at(files.junit);
+  const std::string at_baseline = first_bytes_at(files.save_baseline);
+  if (begins_as_baseline(at_junit)) refuse_output("--junit", files.junit.value_or(""), "a baseline");
+  if (!at_junit.starts_with("<?xml") && begins_as_log(at_junit))
+    refuse_output("--junit", files.junit.value_or(""), "a log");
+  if (!begins_as_baseline(at_baseline) && begins_as_log(at_baseline)) {
+    refuse_output("--save-baseline", files.save_baseline.value_or(""), "a log");
+  }
+}
 
 class CheckCommand final : public Command {
  public:
@@ -105,22 +212,16 @@ class CheckCommand final : public Command {
   }
 
   Baseline load_baseline(const std::string& path, const Budget& budget) const {
-    LogFile file(path, log_);
-    file.allow_rereading();
-    if (std::optional<Baseline> saved = read_baseline(file.input().open(), path)) return *saved;
-    return highest_peaks(replay_processes_after_warm_up(file, budget.warm_up), budget);
-  }
-
-  static Baseline highest_peaks(std::span<const ReplayedLog> processes, const Budget& budget) {
-    Baseline peaks{{}, budget.warm_up};
-    for (const ReplayedLog& log : processes) peaks.merge(baseline_of(log.run, log.title(), budget));
-    return peaks;
+    const LogPtr log = log_.open(path);
+    log->input.allow_rereading();
+    if (std::optional<Baseline> saved = read_baseline(log->input.open(), path)) return *saved;
+    return baseline_of(Session::open_each_process(log, question_for(budget)), budget);
   }
 
   // One unusable log must not hide the results of the others.
   Checked check_file(const std::optional<std::string>& path, size_t file_count, const Budget& budget) const {
     Checked checked;
-    std::optional<LogFile> file;
+    LogPtr log;
     const auto attempt = [&](auto work) {
       try {
         work();
@@ -130,14 +231,14 @@ class CheckCommand final : public Command {
           checked.processes.push_back({.name = path.value_or("-"), .rules = decline_rules(budget, error.what())});
       }
     };
-    attempt([&] { file.emplace(path, log_).share_machine_with(file_count); });
-    if (!file) return checked;
-    if (junit_) file->output_path(junit_);
-    if (save_baseline_) file->output_path(save_baseline_);
+    attempt([&] { log = log_.open(path, file_count); });
+    if (!log) return checked;
+    if (junit_) output_path(junit_, *log);
+    if (save_baseline_) output_path(save_baseline_, *log);
     attempt([&] {
-      const std::vector<ReplayedLog> logs = replay_processes_after_warm_up(*file, budget.warm_up);
-      for (const ReplayedLog& log : logs) checked.processes.push_back(check_log(log, budget));
-      if (save_baseline_) checked.peaks = highest_peaks(logs, budget);
+      const std::vector<SessionPtr> sessions = Session::open_each_process(log, question_for(budget));
+      for (const SessionPtr& session : sessions) checked.processes.push_back(check_session(*session, budget));
+      if (save_baseline_) checked.peaks = baseline_of(sessions, budget);
     });
     return checked;
   }
@@ -157,7 +258,7 @@ class CheckCommand final : public Command {
   std::optional<std::string> junit_;
   std::optional<std::string> config_;
   FormatOptions format_;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

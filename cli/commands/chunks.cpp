@@ -1,8 +1,7 @@
 #include "base/error.h"
 #include "commands/commands.h"
-#include "failure_options.h"
-#include "log_file.h"
 #include "oom/words.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -25,7 +24,7 @@ class ChunksCommand final : public Command {
                                {{"all", ChunkState::kAll}, {"in-use", ChunkState::kInUse}, {"free", ChunkState::kFree}},
                                "Which chunks (default: all)");
     options.flag("--history", chunks_.history, "List the history of bytes in use in place of the chunks");
-    failures_.declare(options, "Which dump of a log that holds several (default: the first)");
+    declare_failure_choice(options, choice_, "Which dump of a log that holds several (default: the first)");
     declare_kernel(options, chunks_.filter.kernel);
     declare_rows(options, chunks_.rows);
     format_.declare(options);
@@ -33,25 +32,25 @@ class ChunksCommand final : public Command {
   }
 
   int run() override {
-    const ReplayedLog log = LogFile(path_, log_).replay({}, Needs::kAnyLog);
-    std::vector<Diagnosis> failures = failures_.select(log, {});
+    const SessionPtr session = Session::open(log_.open(path_), {.needs = Needs::kAnyLog});
+    std::vector<Diagnosis> failures = choose_failures(*session, choice_);
     std::erase_if(failures, [](const Diagnosis& failure) { return !failure.may_be_of_bfc(); });
     if (failures.empty()) {
       throw Error(
           "{} holds no dump. The allocator prints one when it runs out of memory, unless TF_CPP_MIN_LOG_LEVEL hides "
           "it.",
-          log.name);
+          session->name());
     }
-    format_.print(chunks_answer(log, failures.front(), chunks_));
+    format_.print(chunks_answer(*session, failures.front(), chunks_));
     return kExitOk;
   }
 
  private:
   std::optional<std::string> path_;
-  FailureOptions failures_;
+  FailureChoice choice_;
   ChunkOptions chunks_;
   FormatOptions format_;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

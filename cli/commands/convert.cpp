@@ -1,7 +1,7 @@
 #include "commands/commands.h"
 #include "console.h"
-#include "log_file.h"
 #include "formats/stream/record_writer.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -30,12 +30,12 @@ class ConvertCommand final : public Command {
   }
 
   int run() override {
-    LogFile file(path_, log_);
-    file.keep_timestamps();
-    const std::string path = file.output_path(output_);
+    const LogPtr log = log_.open(path_);
+    log->options.read.timestamps = true;
+    const std::string path = output_path(output_, *log);
     if (format_ == StreamFormat::kDelimited) refuse_terminal(path);
     Output output(path);
-    const Warnings warnings = file.read(*make_record_writer(format_, output));
+    const Warnings warnings = copy_records(*log, *make_record_writer(format_, output));
     output.commit();
     print_serious_warnings(warnings);
     static const Pattern text_name(R"(\.(jsonl?|txt|log)(\.gz|\.zst)?$)");
@@ -49,7 +49,7 @@ class ConvertCommand final : public Command {
   std::optional<std::string> path_;
   std::optional<std::string> output_;
   StreamFormat format_ = StreamFormat::kDelimited;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

@@ -1,10 +1,11 @@
+#include "diff/diff.h"
+
 #include <array>
 
 #include "base/error.h"
 #include "base/system.h"
 #include "commands/commands.h"
-#include "diff/words.h"
-#include "passes.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -42,7 +43,7 @@ class DiffCommand final : public Command {
     } else {
       replay_two_logs(sides);
     }
-    format_.print(diff_answer(sides[0], sides[1], same_run, filters_, rows_));
+    format_.print(diff_answer(sides[0], sides[1], same_run, filters_.allocator, rows_));
     return kExitOk;
   }
 
@@ -52,20 +53,16 @@ class DiffCommand final : public Command {
   }
 
   void replay_one_log(std::array<DiffSide, 2>& sides) const {
-    LogFile file(paths_[0], log_);
-    file.allow_rereading();
-    const ReplayedLog whole = file.replay();
-    for (DiffSide& side : sides) {
-      side.log = file.replay_again(whole, {.peak_window = select(whole.run, {.step = side.step}).window()});
-    }
+    const SessionPtr whole =
+        Session::open(log_.open(paths_[0]), {.filters = {.kernel = filters_.kernel}, .reads_again = true});
+    for (DiffSide& side : sides) side.session = whole->with_peaks_in(side.step.value());
   }
 
   void replay_two_logs(std::array<DiffSide, 2>& sides) const {
     const auto paths = paths_or_stdin({paths_[0].value_or("-"), paths_[1].value_or("-")});
     in_parallel(sides.size(), log_.thread_count(), [&](size_t i) {
-      LogFile file(paths[i], log_);
-      file.share_machine_with(sides.size());
-      sides.at(i).log = replay_for_steps(file, {.step = sides.at(i).step});
+      sides.at(i).session = Session::open(log_.open(paths[i], sides.size()),
+                                          {.filters = {.kernel = filters_.kernel}, .peak_steps = sides.at(i).step});
     });
   }
 
@@ -74,7 +71,7 @@ class DiffCommand final : public Command {
   std::optional<std::string> against_;
   RowOptions rows_;
   FormatOptions format_;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

@@ -1,10 +1,10 @@
+#include "export/export.h"
+
 #include "base/error.h"
 #include "base/variant.h"
 #include "commands/commands.h"
 #include "console.h"
-#include "export/perfetto.h"
-#include "export/profile.h"
-#include "passes.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -45,70 +45,41 @@ class ExportCommand final : public Command {
     if ((is_trace && metric_) || (!is_trace && min_bytes_)) {
       throw Error("--min-bytes is for perfetto, and --metric for pprof and folded.");
     }
-    LogFile file(path_, log_);
-    print_serious_warnings(write(*viewer_, file, file.output_path(output_)));
+    const LogPtr log = log_.open(path_);
+    const std::string path = output_path(output_, *log);
+    print_serious_warnings(is_trace ? export_trace(log, path) : export_profile(log, path));
     return kExitOk;
   }
 
  private:
   enum class Viewer : uint8_t { kPerfetto, kPprof, kFolded };
 
-  struct Profile {
-    std::vector<Stack> stacks;
-    Warnings warnings;
-  };
+  // Both return the log's warnings.
+  Warnings export_trace(const LogPtr& log, const std::string& path) const {
+    Output output(path);
+    const SessionPtr session = Session::open(log, {.filters = filters_, .reads_again = true});
+    log->options.read.timestamps = true;
+    write_perfetto(*session, min_bytes_.value_or(0), output);
+    output.commit();
+    return session->run().warnings;
+  }
 
-  // Each returns the log's warnings.
-  Warnings write(Viewer viewer, LogFile& file, const std::string& path) const {
-    switch (viewer) {
-      case Viewer::kPerfetto:
-        return export_trace(file, path);
-      case Viewer::kPprof:
-        return export_pprof(file, path);
-      case Viewer::kFolded:
-        return export_folded(file, path);
+  Warnings export_profile(const LogPtr& log, const std::string& path) const {
+    const bool is_pprof = viewer_ == Viewer::kPprof;
+    if (is_pprof) refuse_terminal(path);
+    Output output = is_pprof ? Output(path, Output::Mode::kReplace, Compression::kGzip) : Output(path);
+    const SessionPtr session = Session::open(log, question_with_totals(filters_));
+    const Metric metric = metric_.value_or(Metric::kPeak);
+    const std::vector<Stack> stacks = profile_stacks(*session, metric);
+    if (stacks.empty()) tell_user(explain_empty_profile(metric));
+    if (is_pprof) {
+      write_pprof(stacks, metric, output);
+    } else {
+      write_folded(stacks, output);
     }
-    unreachable();
-  }
-
-  Warnings export_trace(LogFile& file, const std::string& path) const {
-    Output output(path);
-    const FirstPass first = replay_before_streaming(file, filters_);
-    const ReplayedLog& log = first.log;
-    const Selection selection = first.select(filters_);
-    PerfettoWriter writer(log.names(), log.run.steps, log.run.accounts, selection, min_bytes_.value_or(0), output);
-    file.keep_timestamps();
-    file.replay_again(log, {.observers = {&writer}});
-    writer.finish(log.run.lifetimes.buffers);
     output.commit();
-    return log.run.warnings;
+    return session->run().warnings;
   }
-
-  Warnings export_pprof(LogFile& file, const std::string& path) const {
-    refuse_terminal(path);
-    Output output(path, Output::Mode::kReplace, Compression::kGzip);
-    const Profile profile = profile_of(file);
-    write_pprof(profile.stacks, metric(), output);
-    output.commit();
-    return profile.warnings;
-  }
-
-  Warnings export_folded(LogFile& file, const std::string& path) const {
-    Output output(path);
-    const Profile profile = profile_of(file);
-    write_folded(profile.stacks, output);
-    output.commit();
-    return profile.warnings;
-  }
-
-  Profile profile_of(LogFile& file) const {
-    const auto [log, totals] = replay_with_totals(file, filters_, {}, Needs::kRecords);
-    Profile profile{profile_stacks(log.run, select(log.run, filters_), totals, metric()), log.run.warnings};
-    if (profile.stacks.empty()) tell_user(explain_empty_profile(metric()));
-    return profile;
-  }
-
-  Metric metric() const { return metric_.value_or(Metric::kPeak); }
 
   std::optional<std::string> path_;
   std::optional<Viewer> viewer_;
@@ -116,7 +87,7 @@ class ExportCommand final : public Command {
   std::optional<Metric> metric_;
   std::optional<Bytes> min_bytes_;
   Filters filters_;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

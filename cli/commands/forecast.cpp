@@ -1,10 +1,11 @@
+#include "forecast/forecast.h"
+
 #include "base/error.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "commands/commands.h"
-#include "forecast/batch_forecast.h"
 #include "forecast/words.h"
-#include "log_file.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -62,7 +63,8 @@ class ForecastCommand final : public Command {
           "256`.");
     }
     if (paths.size() == 1) {
-      format_.print(leak_forecast_answer(LogFile(paths.front(), log_).replay(), question_));
+      const SessionPtr session = Session::open(log_.open(paths.front()), {{.allocator = question_.allocator}});
+      format_.print(leak_forecast_answer(*session, question_));
       return kExitOk;
     }
     if (!batch_sizes_.empty() && batch_sizes_.size() != paths.size()) {
@@ -71,9 +73,7 @@ class ForecastCommand final : public Command {
     }
     std::vector<RunAtBatch> runs(paths.size());
     in_parallel(paths.size(), log_.thread_count(), [&](size_t i) {
-      LogFile file(paths[i], log_);
-      file.share_machine_with(paths.size());
-      runs[i].log = file.replay({.observers = {&runs[i].allocations}});
+      runs[i].session = Session::open(log_.open(paths[i], paths.size()), question_with_allocations());
       if (!batch_sizes_.empty()) runs[i].batch = batch_sizes_[i];
     });
     format_.print(batch_forecast_answer(runs, question_));
@@ -82,10 +82,10 @@ class ForecastCommand final : public Command {
 
  private:
   std::vector<std::string> paths_;
-  ForecastQuestion question_;
+  ForecastOptions question_;
   std::vector<int64_t> batch_sizes_;
   FormatOptions format_;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

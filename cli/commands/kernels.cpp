@@ -1,6 +1,7 @@
+#include "kernels/kernels.h"
+
 #include "commands/commands.h"
-#include "kernels/words.h"
-#include "passes.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -19,10 +20,9 @@ class KernelsCommand final : public QueryCommand {
 
   int run() override {
     if (depth_ && !by_) by_ = GroupBy::kScope;
-    const GroupBy by = by_.value_or(GroupBy::kKernel);
-    LogFile file(path_, log_);
-    auto [log, totals] = replay_with_totals(file, filters_, {by, depth_.value_or(1)}, Needs::kRecords);
-    format_.print(kernels_answer(log, select(log.run, filters_), std::move(totals), by, rows_));
+    const Grouping grouping{by_.value_or(GroupBy::kKernel), depth_.value_or(1)};
+    const SessionPtr session = Session::open(log_.open(path_), question_with_totals(filters_, grouping));
+    format_.print(kernels_answer(*session, grouping.by, rows_));
     return kExitOk;
   }
 

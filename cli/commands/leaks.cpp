@@ -1,7 +1,7 @@
 #include "commands/commands.h"
 #include "leaks/words.h"
-#include "log_file.h"
 #include "session/session.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -19,10 +19,9 @@ class LeaksCommand final : public QueryCommand {
   }
 
   int run() override {
-    const ReplayedLog log = LogFile(path_, log_).replay_process_with_most([](const Run& run) {
-      return leaks_of(run, select(run, {})).leaked_bytes.value_or(0);
-    });
-    format_.print(leaks_answer(log, select(log.run, filters_), rows_, buffers_));
+    const auto leaked = [](const Session& each) { return all_leaks_of(each).leaked_bytes.value_or(0); };
+    const SessionPtr session = Session::open_process_with_most(log_.open(path_), {filters_}, leaked);
+    format_.print(leaks_answer(*session, rows_, buffers_));
     return kExitOk;
   }
 

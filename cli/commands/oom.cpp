@@ -1,7 +1,6 @@
 #include "commands/commands.h"
-#include "failure_options.h"
 #include "oom/words.h"
-#include "passes.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -23,29 +22,37 @@ class OomCommand final : public Command {
 
   void declare(Options& options) override {
     declare_file(options, path_);
-    options.size("--request", given_.request, "The size that was asked for, if the input lacks it");
-    options.size("--limit", given_.limit, "The allocator's limit, if the input lacks it");
-    failures_.declare(options, "Only the Nth failure in the log");
+    options.size("--request", choice_.given.request, "The size that was asked for, if the input lacks it");
+    options.size("--limit", choice_.given.limit, "The allocator's limit, if the input lacks it");
+    declare_failure_choice(options, choice_, "Only the Nth failure in the log");
     declare_rows(options, rows_);
     format_.declare(options);
     log_.declare(options);
   }
 
   int run() override {
-    LogFile file(path_, log_);
-    const ReplayedLog log = replay_failed_process(file, Needs::kAnyLog);
-    const std::vector<Diagnosis> failures = failures_.select(log, given_);
-    format_.print(oom_answer(log, failures, rows_));
+    const SessionPtr session = open_failed_process();
+    format_.print(oom_answer(*session, choose_failures(*session, choice_), rows_));
     return kExitOk;
   }
 
  private:
+  // The first process of a recording in which an allocation failed; else the first.
+  SessionPtr open_failed_process() const {
+    std::vector<SessionPtr> sessions = Session::open_each_process(log_.open(path_), {.needs = Needs::kAnyLog});
+    for (SessionPtr& session : sessions) {
+      if (session->run().process_count == 1 || failures_of(*session).empty()) continue;
+      session->name_by_title();
+      return std::move(session);
+    }
+    return std::move(sessions.front());
+  }
+
   std::optional<std::string> path_;
-  GivenFigures given_;
-  FailureOptions failures_;
+  FailureChoice choice_;
   RowOptions rows_;
   FormatOptions format_;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "commands/commands.h"
-#include "passes.h"
 #include "peak/words.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -18,9 +18,8 @@ class PeakCommand final : public QueryCommand {
   }
 
   int run() override {
-    LogFile file(path_, log_);
-    const ReplayedLog log = replay_for_steps(file, filters_);
-    format_.print(peak_answer(log, select(log.run, filters_), rows_, buffers_));
+    const SessionPtr session = Session::open(log_.open(path_), {.filters = filters_, .peak_steps = filters_.step});
+    format_.print(peak_answer(*session, rows_, buffers_));
     return kExitOk;
   }
 

@@ -1,9 +1,11 @@
+#include "report/report.h"
+
 #include <fmt/format.h>
 
 #include "commands/commands.h"
 #include "console.h"
-#include "passes.h"
-#include "report/page.h"
+#include "kernels/kernels.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -31,19 +33,17 @@ class ReportCommand final : public Command {
   }
 
   int run() override {
-    LogFile file(path_, log_);
-    const std::string path = file.output_path(output_);
+    const LogPtr log = log_.open(path_);
+    const std::string path = output_path(output_, *log);
     refuse_terminal(path);
     Output output(path);
-    file.allow_rereading();
     // All but the steps in full is about the whole run.
-    const Filters whole_run{.allocator = filters_.allocator};
-    auto [log, totals] = replay_with_totals(file, whole_run, {}, Needs::kRecordsOrFailures);
-    const ReportPlan plan = plan_report(log.run, select(log.run, filters_));
-    const std::vector<SampledAllocator> sampled = sample_again(file, log, plan.sampling());
-    write_report(summarize(log, select(log.run, whole_run), std::move(totals)), plan, sampled, output);
+    Question question = question_with_totals({.allocator = filters_.allocator}, {}, Needs::kRecordsOrFailures);
+    question.reads_again = true;
+    const SessionPtr session = Session::open(log, question);
+    write_report(*session, filters_.step, output);
     output.commit();
-    print_serious_warnings(log.run.warnings);
+    print_serious_warnings(session->run().warnings);
     if (path != "-") tell_user(fmt::format("wrote {}. Open it in a browser.", path));
     return kExitOk;
   }
@@ -52,7 +52,7 @@ class ReportCommand final : public Command {
   std::optional<std::string> path_;
   std::optional<std::string> output_;
   Filters filters_;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

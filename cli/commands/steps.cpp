@@ -1,6 +1,7 @@
+#include "steps/steps.h"
+
 #include "commands/commands.h"
-#include "log_file.h"
-#include "steps/words.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -20,16 +21,18 @@ class StepsCommand final : public QueryCommand {
   }
 
   int run() override {
-    LogFile file(path_, log_);
-    const ReplayedLog log = file.replay({.counted_kernels = filters_.kernel});
-    format_.print(steps_answer(log, select(log.run, filters_), rows_, log_.steps.keep_all_calls));
+    const LogPtr log = log_.open(path_);
+    log->options.steps.keep_all_calls = calls_;
+    format_.print(steps_answer(*Session::open(log, {filters_}), rows_, calls_));
     return kExitOk;
   }
 
  private:
   void declare_own(Options& options) override {
-    options.flag("--calls", log_.steps.keep_all_calls, "List every call, with the input pipeline's and the helpers");
+    options.flag("--calls", calls_, "List every call, with the input pipeline's and the helpers");
   }
+
+  bool calls_ = false;
 };
 
 }  // namespace

@@ -1,7 +1,8 @@
+#include "summary/summary.h"
+
 #include "base/system.h"
 #include "commands/commands.h"
-#include "passes.h"
-#include "summary/words.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -29,24 +30,24 @@ class SummaryCommand final : public Command {
 
   int run() override {
     const auto paths = paths_or_stdin(paths_);
-    std::vector<std::vector<TotalledLog>> logs(paths.size());
-    std::vector<std::vector<FileSummary>> by_file(paths.size());
+    const Question question = question_with_totals(filters_, {}, Needs::kRecordsOrFailures);
+    std::vector<std::vector<SessionPtr>> by_file(paths.size());
     in_parallel(paths.size(), log_.thread_count(), [&](size_t i) {
-      LogFile file(paths[i], log_);
-      file.share_machine_with(paths.size());
-      logs[i] = replay_processes_with_totals(file, filters_, Needs::kRecordsOrFailures);
-      for (auto& [log, totals] : logs[i])
-        by_file[i].push_back(summarize(log, select(log.run, filters_), std::move(totals)));
+      by_file[i] = Session::open_each_process(log_.open(paths[i], paths.size()), question);
+      // Worked out now, while each file has a thread.
+      for (const SessionPtr& session : by_file[i]) kernels_by_peak_of(*session);
     });
-    std::vector<FileSummary> summaries;
-    for (std::vector<FileSummary>& processes : by_file) std::ranges::move(processes, std::back_inserter(summaries));
-    format_.print(summary_answer(summaries, rows_));
+    std::vector<const Session*> sessions;
+    for (const std::vector<SessionPtr>& processes : by_file) {
+      for (const SessionPtr& session : processes) sessions.push_back(session.get());
+    }
+    format_.print(summary_answer(sessions, rows_));
     return kExitOk;
   }
 
  private:
   std::vector<std::string> paths_;
-  LogOptions log_;
+  LogArguments log_;
   Filters filters_;
   RowOptions rows_;
   FormatOptions format_;

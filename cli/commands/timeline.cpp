@@ -1,9 +1,10 @@
+#include "timeline/timeline.h"
+
 #include <unistd.h>
 
 #include "commands/commands.h"
 #include "console.h"
-#include "passes.h"
-#include "timeline/words.h"
+#include "shared_options.h"
 
 namespace mlog {
 namespace {
@@ -30,18 +31,15 @@ class TimelineCommand final : public Command {
   }
 
   int run() override {
-    LogFile file(path_, log_);
-    const FirstPass first = replay_before_streaming(file, filters_);
-    const ReplayedLog& log = first.log;
-    const Selection selection = first.select(filters_);
+    const LogPtr log = log_.open(path_);
+    const SessionPtr session = Session::open(log, {.filters = filters_, .reads_again = true});
+    // The rows would run into the progress bar.
+    if (::isatty(STDOUT_FILENO) != 0) log->begin_progress = {};
     Output output("-");
-    TimelineWriter writer(log, selection, {min_bytes_.value_or(0), top_.value_or(0)}, format_.format(),
-                          screen_of(STDOUT_FILENO), output);
-    if (::isatty(STDOUT_FILENO) != 0) file.hide_progress();
-    file.replay_again(log, {.observers = {&writer}});
-    writer.finish();
+    write_timeline(*session, {min_bytes_.value_or(0), top_.value_or(0)}, format_.format(), screen_of(STDOUT_FILENO),
+                   output);
     output.commit();
-    print_serious_warnings(log.run.warnings);
+    print_serious_warnings(session->run().warnings);
     return kExitOk;
   }
 
@@ -51,7 +49,7 @@ class TimelineCommand final : public Command {
   Filters filters_;
   std::optional<size_t> top_;
   FormatOptions format_;
-  LogOptions log_;
+  LogArguments log_;
 };
 
 }  // namespace

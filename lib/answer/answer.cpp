@@ -2,17 +2,9 @@
 
 namespace mlog {
 
-FileWarnings warnings_about(const Warnings& warnings, const Selection& selection) {
-  FileWarnings relevant;
-  for (const Warning& warning : warnings) {
-    if (warning.concerns(selection.only_allocator())) relevant.push_back({warning});
-  }
-  return relevant;
-}
-
 std::string suggest_command(const std::string& command) { return "Next: " + command; }
 
-Fields json_of(Fields fields, const FileWarnings& warnings) {
+Fields json_of(Fields fields, const Warnings& warnings) {
   constexpr int64_t kSchemaVersion = 1;
   fields.emplace(fields.begin(), "schema_version", kSchemaVersion);
   fields.emplace_back("warnings", warnings_table(warnings));

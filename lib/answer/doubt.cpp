@@ -1,54 +1,20 @@
 #include "answer/doubt.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
+#include "answer/labels.h"
+#include "answer/warning_words.h"
+#include "base/text.h"
+#include "base/variant.h"
+
 namespace mlog {
+namespace {
 
-template struct CompiledOnce<AnyDoubt>;
-
-std::optional<Doubt> DoubtFinder::about_peak(const std::optional<std::string>& allocator, size_t warm_up) const {
-  if (auto found = from_warnings(allocator, warm_up > 0)) return found;
-  std::optional<AllocatorId> id;
-  if (allocator) id = accounts_.find(*allocator, names_);
-  if (!id) return doubt::NoSuchAllocator{allocator, accounts_.list_names(names_)};
-  const Account& account = accounts_[*id];
-  if (!account.has_buffers || account.mostly_without_ids()) return doubt::NoAllocationIds{names_[*id]};
-  if (warm_up > 0 && warm_up >= steps_.list.size()) return doubt::AllWarmUp{warm_up, steps_.list.size()};
-  return std::nullopt;
-}
-
-std::optional<Doubt> DoubtFinder::about_growth(const std::optional<std::string>& allocator) const {
-  if (auto found = from_warnings(allocator, true)) return found;
-  bool found_allocator = false;
-  for (const AllocatorId id : accounts_.reported) {
-    if (allocator && names_[id] != *allocator) continue;
-    const bool is_blind = accounts_[id].mostly_without_ids() || (allocator && !accounts_[id].has_buffers);
-    if (is_blind) return doubt::NoAllocationIds{names_[id]};
-    found_allocator = true;
-  }
-  if (!found_allocator) return doubt::NoSuchAllocator{allocator, accounts_.list_names(names_)};
-  if (steps_.basis() != Basis::kNone) return std::nullopt;
-  const bool needs_marker = !steps_.cover_run() || steps_.source == StepSource::kEachCall;
-  return doubt::TooFewSteps{steps_.list.size(), needs_marker, steps_.only_builds_model};
-}
-
-std::optional<Doubt> DoubtFinder::about_unseen_memory(const std::string& allocator) const {
-  for (const Warning& warning : warnings_) {
-    if (warning.anomaly == Anomaly::kUntracedXla && warning.concerns(allocator))
-      return doubt::PeakIsLowerBound{warning};
-  }
-  return std::nullopt;
-}
-
-std::optional<Doubt> DoubtFinder::about_completeness() const {
-  if (const Warning* loss = find_lost_input(warnings_)) return doubt::LostInput{*loss};
-  const auto failed = std::ranges::find(warnings_, Anomaly::kJobFailed, &Warning::anomaly);
-  if (failed == warnings_.end()) return std::nullopt;
-  return doubt::JobFailed{*failed};
-}
-
-std::optional<Doubt> DoubtFinder::from_warnings(const std::optional<std::string>& allocator, bool needs_steps) const {
-  for (const Warning& warning : warnings_) {
+std::optional<Doubt> doubt_from_warnings(const Run& run, const std::optional<std::string>& allocator,
+                                         bool needs_steps) {
+  for (const Warning& warning : run.warnings) {
     if (!warning.concerns(allocator)) continue;
     const bool misplaces_steps = warning.anomaly == Anomaly::kBufferedStepMarkers;
     if (warning.severity() == Severity::kUntrusted || (needs_steps && misplaces_steps)) {
@@ -56,6 +22,167 @@ std::optional<Doubt> DoubtFinder::from_warnings(const std::optional<std::string>
     }
   }
   return std::nullopt;
+}
+
+using namespace std::string_view_literals;
+
+std::string count_of_steps(size_t steps) { return count_of(static_cast<int64_t>(steps), "step"); }
+
+std::string describe_too_few_steps(const doubt::TooFewSteps& few) {
+  if (few.only_builds_model) return "the job got no further than building its model";
+  if (few.steps == 0) return "the log shows no steps, and too few allocations to go by";
+  return fmt::format("the log has {}, and a verdict takes {}", count_of_steps(few.steps), kStepsForVerdict);
+}
+
+std::string describe_unclear_rise(const doubt::UnclearRise& rise) {
+  std::string holder = short_kernel_name(rise.kernel);
+  if (rise.kernels > 1) holder += " and " + count_of(static_cast<int64_t>(rise.kernels) - 1, "other kernel");
+  return fmt::format("the memory held by {} rose by {}, and may not have levelled off", holder, format_size(rise.rise));
+}
+
+std::string describe_late_pile(const doubt::PileAfterLastStep& pile) {
+  std::string text = fmt::format("results of {} pile up after the last step, to {}", at_place(pile.kernel, pile.place),
+                                 format_size(pile.bytes));
+  if (pile.held_by) text += fmt::format(" held by `{}`", *pile.held_by);
+  return text;
+}
+
+std::string describe_unclear_host_rise(doubt::UnclearHostRise host) {
+  if (host.rise == 0) return "the run is too short to tell whether the process's RSS grows";
+  return fmt::format("the process's RSS rose by {} late in the run, and may not have levelled off",
+                     format_size(host.rise));
+}
+
+constexpr std::string_view kMarkTheSteps =
+    "If its loop is eager or XLA, capture it with `memlog record`, or print a line in each step and name it with "
+    "--step-marker.";
+
+std::string_view remedy_for_short_run(bool needs_marker) {
+  if (needs_marker) return kMarkTheSteps;
+  return "Run the job for longer.";
+}
+
+const Warning* warning_behind(const Doubt& why) {
+  return std::visit(
+      [](const auto& reason) -> const Warning* {
+        if constexpr (requires { reason.warning; }) return &reason.warning;
+        return nullptr;
+      },
+      why);
+}
+
+}  // namespace
+
+template struct CompiledOnce<AnyDoubt>;
+
+std::optional<Doubt> doubt_about_peak(const Run& run, const std::optional<std::string>& allocator, size_t warm_up) {
+  if (auto found = doubt_from_warnings(run, allocator, warm_up > 0)) return found;
+  std::optional<AllocatorId> id;
+  if (allocator) id = run.accounts.find(*allocator, *run.names);
+  if (!id) return doubt::NoSuchAllocator{allocator, run.accounts.list_names(*run.names)};
+  const Account& account = run.accounts[*id];
+  if (!account.has_buffers || account.mostly_without_ids()) return doubt::NoAllocationIds{(*run.names)[*id]};
+  if (warm_up > 0 && warm_up >= run.steps.list.size()) return doubt::AllWarmUp{warm_up, run.steps.list.size()};
+  return std::nullopt;
+}
+
+std::optional<Doubt> doubt_about_growth(const Run& run, const std::optional<std::string>& allocator) {
+  if (auto found = doubt_from_warnings(run, allocator, true)) return found;
+  bool found_allocator = false;
+  for (const AllocatorId id : run.accounts.reported) {
+    if (allocator && (*run.names)[id] != *allocator) continue;
+    const bool is_blind = run.accounts[id].mostly_without_ids() || (allocator && !run.accounts[id].has_buffers);
+    if (is_blind) return doubt::NoAllocationIds{(*run.names)[id]};
+    found_allocator = true;
+  }
+  if (!found_allocator) return doubt::NoSuchAllocator{allocator, run.accounts.list_names(*run.names)};
+  if (run.steps.basis() != Basis::kNone) return std::nullopt;
+  const bool needs_marker = !run.steps.cover_run() || run.steps.source == StepSource::kEachCall;
+  return doubt::TooFewSteps{run.steps.list.size(), needs_marker, run.steps.only_builds_model};
+}
+
+std::string describe_doubt(const Doubt& why) {
+  return std::visit(
+      Overloaded{
+          [](const doubt::UntrustedLog& log) { return warning_detail(log.warning); },
+          [](const doubt::LostInput& log) { return warning_detail(log.warning); },
+          [](const doubt::UnusableLog& log) { return log.error; },
+          [](const doubt::NoSuchAllocator& none) { return describe_missing_allocator(none.wanted, none.known); },
+          [](const doubt::NotInBaseline& own) { return "the baseline has no allocator '" + own.allocator + "'"; },
+          [](const doubt::NoAllocationIds& blind) { return blind.allocator + " gives no allocation ids"; },
+          [](doubt::NoBuffers) { return std::string("the log shows no buffers"); },
+          [](doubt::TooFewSteps few) { return describe_too_few_steps(few); },
+          [](doubt::AllWarmUp all) {
+            return fmt::format("--warmup {} leaves none of the log's {}", all.warm_up, count_of_steps(all.steps));
+          },
+          [](const doubt::PileWithoutFrees& pile) { return describe_pile_without_frees(pile.kernel); },
+          [](const doubt::PileAfterLastStep& pile) { return describe_late_pile(pile); },
+          [](const doubt::UnclearRise& rise) { return describe_unclear_rise(rise); },
+          [](doubt::NoRateWithoutSteps) {
+            return std::string("memory leaks, but there are no steps to give it a rate");
+          },
+          [](const doubt::PeakIsLowerBound&) {
+            return std::string("the job uses XLA, whose memory is not in this log, so the real peak is higher");
+          },
+          [](doubt::UnplacedPeak peak) {
+            return fmt::format(
+                "the allocator's own peak of {} is over the limit, and the log does not show that this was only during "
+                "the warm-up",
+                format_size(peak.reported));
+          },
+          [](doubt::BaselineLacksOwnPeak peak) {
+            return fmt::format("the allocator's own peak of {} is over the limit, and the baseline has no such figure",
+                               format_size(peak.reported));
+          },
+          [](const doubt::JobFailed& job) { return warning_detail(job.warning); },
+          [](doubt::NoHostSamples) { return std::string("the log has no samples of the process's RSS"); },
+          [](doubt::UnclearHostRise host) { return describe_unclear_host_rise(host); },
+      },
+      why);
+}
+
+std::string_view remedy_for(const Doubt& why) {
+  constexpr std::string_view kNone;
+  constexpr std::string_view kAllowIt = "Give --allow-truncated to judge what is there.";
+  return std::visit(
+      Overloaded{
+          [&](const doubt::LostInput&) { return kAllowIt; },
+          [](const doubt::JobFailed&) {
+            return "Fix the job first. With --allow-truncated, the part that ran may pass."sv;
+          },
+          [](const doubt::NotInBaseline&) { return "Save a new one with --save-baseline."sv; },
+          [](const doubt::BaselineLacksOwnPeak&) { return "Save a new one with --save-baseline."sv; },
+          [](const doubt::NoAllocationIds&) { return "Pick another with --allocator."sv; },
+          [](const doubt::TooFewSteps& few) -> std::string_view {
+            if (few.only_builds_model) return "Record a run that gets to its steps.";
+            return remedy_for_short_run(few.needs_marker);
+          },
+          [](const doubt::UnclearRise& rise) { return remedy_for_short_run(rise.needs_marker); },
+          [](const doubt::NoRateWithoutSteps&) { return kMarkTheSteps; },
+          [](const doubt::PeakIsLowerBound&) { return "Capture the run with `memlog record`."sv; },
+          [](const doubt::UnplacedPeak&) { return "Capture the run with `memlog record`, or leave out --warmup."sv; },
+          [](const doubt::NoHostSamples&) { return "`memlog record` takes them, in a Python job."sv; },
+          [](const doubt::UnclearHostRise&) { return remedy_for_short_run(false); },
+          [&](const doubt::UntrustedLog&) { return kNone; },
+          [&](const doubt::UnusableLog&) { return kNone; },
+          [&](const doubt::NoSuchAllocator&) { return kNone; },
+          [&](const doubt::NoBuffers&) { return kNone; },
+          [&](const doubt::AllWarmUp&) { return kNone; },
+          [&](const doubt::PileWithoutFrees&) { return kNone; },
+          [](const doubt::PileAfterLastStep&) {
+            return "To judge that part of the job, name its loop with --step-marker or --step-kernel."sv;
+          },
+      },
+      why);
+}
+
+std::string reason_to_decline(const Doubt& why) {
+  std::string text = describe_doubt(why);
+  if (std::holds_alternative<doubt::UnusableLog>(why)) return text;
+  if (const Warning* warning = warning_behind(why)) text += fmt::format(" [{}]", warning_code(*warning));
+  text += ".";
+  if (const std::string_view remedy = remedy_for(why); !remedy.empty()) text.append(" ").append(remedy);
+  return text;
 }
 
 }  // namespace mlog

@@ -1,4 +1,5 @@
-// Why a log cannot support an answer. view/doubt_words.h puts each reason into words.
+// Why a log cannot support an answer. "No leak" and "passed" need evidence too, so each question that gives a verdict
+// has a place for one of these.
 #pragma once
 
 #include <optional>
@@ -8,6 +9,7 @@
 
 #include "base/variant.h"
 #include "model/account.h"
+#include "model/run.h"
 #include "model/steps.h"
 #include "model/warning.h"
 
@@ -80,11 +82,12 @@ struct JobFailed {
 
 }  // namespace doubt
 
-using AnyDoubt = std::variant<doubt::UntrustedLog, doubt::LostInput, doubt::UnusableLog, doubt::NoSuchAllocator,
-                           doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps,
-                           doubt::AllWarmUp, doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise,
-                           doubt::NoRateWithoutSteps, doubt::PeakIsLowerBound, doubt::UnplacedPeak,
-                           doubt::BaselineLacksOwnPeak, doubt::JobFailed, doubt::NoHostSamples, doubt::UnclearHostRise>;
+using AnyDoubt =
+    std::variant<doubt::UntrustedLog, doubt::LostInput, doubt::UnusableLog, doubt::NoSuchAllocator,
+                 doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps, doubt::AllWarmUp,
+                 doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise, doubt::NoRateWithoutSteps,
+                 doubt::PeakIsLowerBound, doubt::UnplacedPeak, doubt::BaselineLacksOwnPeak, doubt::JobFailed,
+                 doubt::NoHostSamples, doubt::UnclearHostRise>;
 extern template struct CompiledOnce<AnyDoubt>;
 using Doubt = CompiledOnce<AnyDoubt>;
 
@@ -95,28 +98,18 @@ const Kind* doubt_if(const std::optional<Doubt>& found) {
   return std::get_if<Kind>(&*found);
 }
 
-// Finds the first reason, if there is one, not to believe a run's figures.
-class DoubtFinder {
- public:
-  DoubtFinder(const Names& names, const Steps& steps, const Accounts& accounts, const Warnings& warnings)
-      : names_(names), steps_(steps), accounts_(accounts), warnings_(warnings) {}
+// Each finds the first reason, if there is one, not to believe a figure of a run.
 
-  // Of one allocator's peak after the first `warm_up` steps.
-  std::optional<Doubt> about_peak(const std::optional<std::string>& allocator, size_t warm_up) const;
-  // Of the absence of growth, on one allocator or on all.
-  std::optional<Doubt> about_growth(const std::optional<std::string>& allocator) const;
-  // Of a peak being under a limit, where the log shows only a part of it.
-  std::optional<Doubt> about_unseen_memory(const std::string& allocator) const;
-  // Of anything that the rest of the log, or of the job, might have changed.
-  std::optional<Doubt> about_completeness() const;
+// One allocator's peak after the first `warm_up` steps.
+std::optional<Doubt> doubt_about_peak(const Run& run, const std::optional<std::string>& allocator, size_t warm_up);
+// The absence of growth, on one allocator or on all.
+std::optional<Doubt> doubt_about_growth(const Run& run, const std::optional<std::string>& allocator);
 
- private:
-  std::optional<Doubt> from_warnings(const std::optional<std::string>& allocator, bool needs_steps) const;
-
-  const Names& names_;
-  const Steps& steps_;
-  const Accounts& accounts_;
-  const Warnings& warnings_;
-};
+// A phrase: "the log shows no steps".
+std::string describe_doubt(const Doubt& why);
+// The next step, as a sentence. Empty if the phrase or its warning has it.
+std::string_view remedy_for(const Doubt& why);
+// For a gate: a whole sentence, with the warning's code or the next step.
+std::string reason_to_decline(const Doubt& why);
 
 }  // namespace mlog

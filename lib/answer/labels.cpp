@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 #include "render/table.h"
 #include "tf/dtype.h"
 #include "tf/kernels.h"
@@ -22,6 +22,35 @@ bool shows_unnamed(const Table& table) {
     if (is_label_by_size(for_people(table.cell(row, column)))) return true;
   }
   return false;
+}
+
+Value context_value(const Buffer* buffer) {
+  if (buffer->special_step_id == 0) return {};
+  return std::string(special_step_name(buffer->special_step_id));
+}
+
+// Keras's method, where the steps are its batches.
+std::string_view loop_kind_name(LoopKind kind) {
+  switch (kind) {
+    case LoopKind::kUser:
+      return "loop";
+    case LoopKind::kTrain:
+      return "fit";
+    case LoopKind::kTest:
+      return "evaluate";
+    case LoopKind::kPredict:
+      return "predict";
+  }
+  unreachable();
+}
+
+std::string describe_agent_loop(const AgentLoop& loop) {
+  if (loop.kind == LoopKind::kUser) return fmt::format("Steps are the iterations of the loop at {}.", loop.source);
+  std::string text = fmt::format("Steps are the batches of `{}`", loop_kind_name(loop.kind));
+  if (!loop.source.empty()) text += " at " + loop.source;
+  if (loop.validation_batches > 0)
+    text += fmt::format(", not counting {} of validation data", with_commas(loop.validation_batches));
+  return text + ".";
 }
 
 }  // namespace
@@ -54,15 +83,6 @@ std::optional<std::string> explain_unnamed(const Table& table, const Run& run) {
     return "Unnamed buffers are XLA's temporaries and results, or those of eager ops. `memlog record` names them.";
   return "Unnamed buffers are the results of eager ops, or the scratch memory of kernels. `memlog record` names them.";
 }
-
-namespace {
-
-Value context_value(const Buffer* buffer) {
-  if (buffer->special_step_id == 0) return {};
-  return std::string(special_step_name(buffer->special_step_id));
-}
-
-}  // namespace
 
 Value dtype_value(const Buffer* buffer) {
   if (buffer == nullptr) return {};
@@ -118,34 +138,6 @@ Columns<const Buffer*> buffer_columns(const Names& names, const Steps& steps, co
   };
   return with_place(std::move(columns), [&](Row buffer) { return names[buffer->place]; });
 }
-
-namespace {
-
-// Keras's method, where the steps are its batches.
-std::string_view loop_kind_name(LoopKind kind) {
-  switch (kind) {
-    case LoopKind::kUser:
-      return "loop";
-    case LoopKind::kTrain:
-      return "fit";
-    case LoopKind::kTest:
-      return "evaluate";
-    case LoopKind::kPredict:
-      return "predict";
-  }
-  unreachable();
-}
-
-std::string describe_agent_loop(const AgentLoop& loop) {
-  if (loop.kind == LoopKind::kUser) return fmt::format("Steps are the iterations of the loop at {}.", loop.source);
-  std::string text = fmt::format("Steps are the batches of `{}`", loop_kind_name(loop.kind));
-  if (!loop.source.empty()) text += " at " + loop.source;
-  if (loop.validation_batches > 0)
-    text += fmt::format(", not counting {} of validation data", with_commas(loop.validation_batches));
-  return text + ".";
-}
-
-}  // namespace
 
 std::string describe_log(const Run& run) {
   std::string text = count_of(run.input.memory_records, "record");
@@ -209,17 +201,22 @@ std::string step_source_name(const Steps& steps) {
   unreachable();
 }
 
-std::string describe_peak_level(const Run& run, const Peak& peak, const std::string& size) {
-  const std::string allocator = short_allocator_name((*run.names)[peak.allocator]);
-  const std::string when = in_which_step(run.steps, peak.step);
-  if (!run.accounts[peak.allocator].is_lower_bound) return fmt::format("{} peaked at {}{}.", allocator, size, when);
-  return fmt::format("The peak of {} is unknown. The part that the log shows reached {}{}.", allocator, size, when);
+std::string describe_missing_allocator(const std::optional<std::string>& wanted, std::span<const std::string> known) {
+  if (!wanted) return fmt::format("the log has no allocator: it has {}", list_allocators(known));
+  return fmt::format("the log has no allocator '{}': it has {}", *wanted, list_allocators(known));
 }
 
-std::string in_which_step(const Steps& steps, std::optional<StepIndex> step) {
-  if (step) return fmt::format(" in step {}", steps.list[*step].number);
-  if (steps.list.empty()) return "";
-  return " before the first step";
+std::string list_allocators(std::span<const std::string> names) {
+  constexpr size_t kMostListed = 12;
+  if (names.empty()) return "none";
+  std::vector<std::string> shown;
+  for (const std::string& name : names) shown.push_back(short_allocator_name(name));
+  return list_some(shown, kMostListed);
+}
+
+std::string path_in_command(const std::string& path) {
+  if (path == "-") return "FILE";
+  return shell_word(path);
 }
 
 }  // namespace mlog

@@ -1,7 +1,9 @@
-// Kernels and allocators by the names that people read. Programs get them as they were logged.
+// The words and columns that all answers share, so that a kernel, a line or a buffer reads the same in each.
+// People get short names, and programs get them as they were logged.
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,7 +12,6 @@
 #include "model/names.h"
 #include "model/run.h"
 #include "model/steps.h"
-#include "peak/peak.h"
 #include "render/table.h"
 #include "tf/allocators.h"
 #include "tf/kernels.h"
@@ -73,9 +74,12 @@ std::string describe_log(const Run& run);
 std::string describe_step_source(const Steps& steps, const Names& names, const ReadResult& input);
 // The same for JSON.
 std::string step_source_name(const Steps& steps);
-// "cpu peaked at `size` in step 7.", unless the log shows only a part of its memory.
-std::string describe_peak_level(const Run& run, const Peak& peak, const std::string& size);
-// " in step 7", " before the first step", or nothing where there are no steps.
-std::string in_which_step(const Steps& steps, std::optional<StepIndex> step);
+
+// "the log has no allocator 'x': it has cpu, GPU_0_bfc".
+std::string describe_missing_allocator(const std::optional<std::string>& wanted, std::span<const std::string> known);
+// "cpu, GPU_0_bfc", or "none".
+std::string list_allocators(std::span<const std::string> names);
+// A path as a suggested command has it. Standard input cannot be read again, so a placeholder stands for that.
+std::string path_in_command(const std::string& path);
 
 }  // namespace mlog

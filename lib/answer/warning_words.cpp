@@ -8,11 +8,18 @@
 #include <set>
 
 #include "answer/labels.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 #include "render/table.h"
 
 namespace mlog {
+namespace {
+
+struct WarningEntry {
+  std::string_view code;
+  std::string usual_detail;  // For a warning without particulars. Empty where a reader's defect has the words.
+  std::string_view advice;   // What it means for the figures, and the remedy.
+};
 
 WarningEntry look_up_warning(const Warning& warning) {
   const int64_t count = warning.count;
@@ -119,8 +126,6 @@ WarningEntry look_up_warning(const Warning& warning) {
   unreachable();
 }
 
-namespace {
-
 std::string_view figure_name(FailureFigure figure) {
   switch (figure) {
     case FailureFigure::kRequest:
@@ -219,8 +224,8 @@ std::string with_file(const std::string& file, const std::string& text) {
 
 }  // namespace
 
-std::string warning_message(const FileWarning& row) {
-  return with_file(row.file, fmt::format("{}. {}", warning_detail(row.warning), look_up_warning(row.warning).advice));
+std::string warning_message(const Warning& warning) {
+  return with_file(warning.file, fmt::format("{}. {}", warning_detail(warning), look_up_warning(warning).advice));
 }
 
 std::string_view warning_code(const Warning& warning) { return look_up_warning(warning).code; }
@@ -239,50 +244,39 @@ std::string describe_pile_without_frees(std::string_view kernel) {
   return fmt::format("results of {} pile up with no free in the log", short_kernel_name(kernel));
 }
 
-void add_warnings(FileWarnings& all, const Warnings& more, const std::string& file) {
-  for (const Warning& warning : more) all.push_back({warning, file});
+TablePtr warnings_table(const Warnings& warnings) {
+  using Row = Warning;
+  return make_table<Row>(warnings, {{"code", "", [](const Row& row) { return std::string(warning_code(row)); }},
+                                    {"severity", "", [](const Row& row) { return severity_name(row.severity()); }},
+                                    {"count", "", [](const Row& row) { return Count{row.count}; }},
+                                    {"allocator", "", [](const Row& row) { return maybe<std::string>(row.allocator); }},
+                                    {"message", "", warning_message}});
 }
 
-FileWarnings of_one_file(const Warnings& warnings) {
-  FileWarnings all;
-  add_warnings(all, warnings);
-  return all;
-}
-
-TablePtr warnings_table(const FileWarnings& warnings) {
-  using Row = FileWarning;
-  return make_table<Row>(warnings,
-                         {{"code", "", [](const Row& row) { return std::string(warning_code(row.warning)); }},
-                          {"severity", "", [](const Row& row) { return severity_name(row.warning.severity()); }},
-                          {"count", "", [](const Row& row) { return Count{row.warning.count}; }},
-                          {"allocator", "", [](const Row& row) { return maybe<std::string>(row.warning.allocator); }},
-                          {"message", "", warning_message}});
-}
-
-std::vector<std::string> serious_warning_lines(const FileWarnings& warnings) {
+std::vector<std::string> serious_warning_lines(const Warnings& warnings) {
   // One for each GPU of a machine. JSON has the rest.
   constexpr int kMostOfOneKind = 8;
   std::vector<std::string> lines;
   std::map<Anomaly, int> times_seen;
-  for (const FileWarning& row : warnings) {
-    if (row.warning.severity() == Severity::kNote) continue;
-    ++times_seen[row.warning.anomaly];
-    if (times_seen[row.warning.anomaly] > kMostOfOneKind) continue;
-    lines.push_back(printable(fmt::format("warning: {} [{}]", warning_message(row), warning_code(row.warning))));
+  for (const Warning& row : warnings) {
+    if (row.severity() == Severity::kNote) continue;
+    ++times_seen[row.anomaly];
+    if (times_seen[row.anomaly] > kMostOfOneKind) continue;
+    lines.push_back(printable(fmt::format("warning: {} [{}]", warning_message(row), warning_code(row))));
   }
   return lines;
 }
 
 // The notes of the first file that has any stand for all.
-std::optional<std::string> notes_line(const FileWarnings& warnings) {
+std::optional<std::string> notes_line(const Warnings& warnings) {
   constexpr size_t kMostNotes = 5;
   std::optional<std::string> noted_file;
   std::set<Anomaly> noted;
   std::vector<std::string> notes;
-  for (const auto& [warning, file] : warnings) {
+  for (const Warning& warning : warnings) {
     if (warning.severity() != Severity::kNote || warning.changes_nothing) continue;
-    if (!noted_file) noted_file = file;
-    if (file == noted_file && noted.insert(warning.anomaly).second) notes.push_back(warning_detail(warning));
+    if (!noted_file) noted_file = warning.file;
+    if (warning.file == noted_file && noted.insert(warning.anomaly).second) notes.push_back(warning_detail(warning));
   }
   if (!noted_file) return std::nullopt;
   return printable(fmt::format("note: {} (--json explains).", with_file(*noted_file, list_some(notes, kMostNotes))));

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "leaks/leaks.h"
 #include "tf/xla.h"
 
 namespace mlog {
@@ -34,14 +35,47 @@ bool seems_to_be_slot(const Buffer& buffer, const RoleJudge& judge, const Names&
   return kind == VariableKind::kSlot || buffer.phase != OpPhase::kForward || names[buffer.place].source.empty();
 }
 
+std::vector<LayerShare> shares_by_layer(std::span<const Piece> pieces, const Names& names) {
+  std::map<PlaceId, BytesByRole> by_place;
+  for (const Piece& piece : pieces) {
+    if (!piece.buffer->place.empty()) by_place[piece.buffer->place][piece.role] += piece.buffer->requested;
+  }
+  std::vector<std::pair<PlaceId, BytesByRole>> places(by_place.begin(), by_place.end());
+  std::ranges::stable_sort(places, std::greater(), [](const auto& place) { return place.second.total(); });
+
+  std::vector<LayerShare> shares;
+  std::map<std::string_view, size_t> share_by_layer;
+  for (const auto& [id, bytes] : places) {
+    const Place& place = names[id];
+    size_t position = shares.size();
+    if (!place.layer.empty()) position = share_by_layer.try_emplace(place.layer, position).first->second;
+    if (position == shares.size()) shares.push_back({place});
+    for (const Role role : kRoles) shares[position].bytes[role] += bytes[role];
+  }
+  std::erase_if(shares, [](const LayerShare& share) { return share.bytes.total() == 0; });
+  std::ranges::stable_sort(shares, std::greater(), [](const LayerShare& share) { return share.bytes.total(); });
+  return shares;
+}
+
+RoleJudge make_role_judge(const Session& session) { return {session.run(), all_leaks_of(session).sites}; }
+
+std::vector<Composition> compose_peaks(const Session& session) {
+  const Run& run = session.run();
+  std::vector<Composition> peaks;
+  for (const AllocatorId id : run.accounts.reported) {
+    peaks.push_back(compose(id, buffers_at_peak(run, id), run.accounts[id].peak.time, run, role_judge_of(session)));
+  }
+  return peaks;
+}
+
 }  // namespace
 
-std::vector<const JobVariable*> match_variables(std::span<const Buffer* const> live, Time time,
-                                                std::span<const JobVariable> variables, const RoleJudge& judge,
-                                                const Names& names) {
+std::vector<const JobVariable*> Attribution::match_variables(std::span<const Buffer* const> live, Time time) const {
+  const RoleJudge& judge = *judge_;
+  const Names& names = *run_->names;
   std::vector<const JobVariable*> unmatched;
   std::set<Bytes> sizes;
-  for (const JobVariable& variable : variables) {
+  for (const JobVariable& variable : run_->agent.variables) {
     if (!variable.life.contains(time)) continue;
     unmatched.push_back(&variable);
     sizes.insert(variable.bytes);
@@ -72,71 +106,67 @@ std::vector<const JobVariable*> match_variables(std::span<const Buffer* const> l
   return held;
 }
 
-namespace {
-
-std::vector<LayerShare> shares_by_layer(std::span<const Piece> pieces, const Names& names) {
-  std::map<PlaceId, BytesByRole> by_place;
-  for (const Piece& piece : pieces) {
-    if (!piece.place().empty()) by_place[piece.place()][piece.role] += piece.buffer->requested;
+void Attribution::add_pieces(const Buffer& buffer, const JobVariable* variable, std::vector<Piece>& pieces) {
+  if (const XlaBlock* block = block_of(buffer, *run_->names)) {
+    for (const Buffer& part : split_block(buffer, *block)) {
+      pieces.push_back({&made_->emplace_back(part), nullptr, judge_->role_of(part)});
+    }
+    return;
   }
-  std::vector<std::pair<PlaceId, BytesByRole>> places(by_place.begin(), by_place.end());
-  std::ranges::stable_sort(places, std::greater(), [](const auto& place) { return place.second.total(); });
-
-  std::vector<LayerShare> shares;
-  std::map<std::string_view, size_t> share_by_layer;
-  for (const auto& [id, bytes] : places) {
-    const Place& place = names[id];
-    size_t position = shares.size();
-    if (!place.layer.empty()) position = share_by_layer.try_emplace(place.layer, position).first->second;
-    if (position == shares.size()) shares.push_back({place});
-    for (const Role role : kRoles) shares[position].bytes[role] += bytes[role];
-  }
-  std::erase_if(shares, [](const LayerShare& share) { return share.bytes.total() == 0; });
-  std::ranges::stable_sort(shares, std::greater(), [](const LayerShare& share) { return share.bytes.total(); });
-  return shares;
-}
-
-}  // namespace
-
-Piece piece_of(const Buffer& buffer, const JobVariable* variable, const RoleJudge& judge) {
-  if (variable == nullptr || judge.is_leaked(buffer)) return {&buffer, variable, judge.role_of(buffer)};
-  return {&buffer, variable, variable->of_optimizer ? Role::kOptimizer : Role::kWeights};
+  if (variable == nullptr) return pieces.push_back({&buffer, nullptr, judge_->role_of(buffer)});
+  Buffer& moved = made_->emplace_back(buffer);
+  moved.place = variable->place;
+  const Role role = variable->of_optimizer ? Role::kOptimizer : Role::kWeights;
+  pieces.push_back({&moved, variable, judge_->is_leaked(buffer) ? Role::kLeaked : role, buffer.place});
 }
 
 bool Composition::has_layers() const {
   return std::ranges::any_of(layers, [](const LayerShare& share) { return !share.place.layer.empty(); });
 }
 
-Composition compose(AllocatorId allocator, std::span<const Buffer* const> live, Time time, const RoleJudge& judge,
-                    std::span<const JobVariable> variables, const Names& names) {
-  Composition composition{allocator};
-  composition.pieces.reserve(live.size());
-  const std::vector<const JobVariable*> held = match_variables(live, time, variables, judge, names);
-  for (size_t i = 0; i < live.size(); ++i) {
-    const XlaBlock* block = block_of(*live[i], names);
-    if (block == nullptr) {
-      composition.pieces.push_back(piece_of(*live[i], held[i], judge));
-      continue;
-    }
-    for (const Buffer& part : split_block(*live[i], *block)) {
-      composition.pieces.push_back(piece_of(composition.block_parts->emplace_back(part), nullptr, judge));
-    }
+Composition compose(AllocatorId allocator, std::vector<const Buffer*> live, Time time, const Run& run,
+                    const RoleJudge& judge) {
+  Composition composition{allocator, {run, judge}, std::move(live)};
+  const std::vector<const JobVariable*> held = composition.attribution.match_variables(composition.buffers, time);
+  composition.pieces.reserve(held.size());
+  for (size_t i = 0; i < held.size(); ++i) {
+    composition.attribution.add_pieces(*composition.buffers[i], held[i], composition.pieces);
+    if (composition.pieces.back().variable != nullptr) composition.buffers[i] = composition.pieces.back().buffer;
   }
   for (const Piece& piece : composition.pieces) {
     const Bytes requested = piece.bytes_without_padding();
     composition.bytes[piece.role] += requested;
     composition.bytes[Role::kPadding] += piece.buffer->bytes - requested;
   }
-  composition.layers = shares_by_layer(composition.pieces, names);
+  composition.layers = shares_by_layer(composition.pieces, *run.names);
   return composition;
+}
+
+std::vector<const Buffer*> buffers_at_peak(const Run& run, AllocatorId allocator) {
+  std::vector<const Buffer*> live;
+  for (const Buffer& buffer : run.lifetimes.buffers) {
+    if (buffer.allocator == allocator && buffer.live_at(run.accounts[allocator].peak.time)) live.push_back(&buffer);
+  }
+  std::ranges::stable_sort(live, std::greater(), &Buffer::bytes);
+  return live;
+}
+
+const RoleJudge& role_judge_of(const Session& session) { return session.once<make_role_judge>(); }
+
+const std::vector<Composition>& peak_compositions_of(const Session& session) { return session.once<compose_peaks>(); }
+
+const Composition& peak_composition_of(const Session& session, AllocatorId allocator) {
+  const std::vector<AllocatorId>& reported = session.run().accounts.reported;
+  return peak_compositions_of(session).at(
+      static_cast<size_t>(std::ranges::find(reported, allocator) - reported.begin()));
 }
 
 std::vector<PieceShare> shares_of_pieces(std::span<const Piece* const> pieces, const Names& names) {
   std::vector<PieceShare> shares;
   std::map<std::tuple<KernelId, PlaceId, Role, const JobVariable*>, size_t> positions;
   for (const Piece* piece : pieces) {
-    const auto [position, added] =
-        positions.try_emplace({piece->buffer->kernel, piece->place(), piece->role, piece->variable}, shares.size());
+    const auto [position, added] = positions.try_emplace(
+        {piece->buffer->kernel, piece->buffer->place, piece->role, piece->variable}, shares.size());
     if (added) shares.push_back({piece});
     PieceShare& share = shares[position->second];
     share.bytes += piece->buffer->bytes;
@@ -149,34 +179,21 @@ std::vector<PieceShare> shares_of_pieces(std::span<const Piece* const> pieces, c
   return shares;
 }
 
-void RoleLog::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& /*moment*/) {
-  note(freed);
-  note(survivor);
-}
-
-void RoleLog::on_later_name(const Buffer& buffer, KernelId name, const Moment& /*moment*/) {
-  Buffer renamed = buffer;
-  renamed.later_name = name;
-  note(renamed);
-}
-
-void RoleLog::adopt(const Composition& composition) {
-  for (const Piece& piece : composition.pieces) {
-    if (!piece.buffer->is_in_block()) by_birth_.at(static_cast<size_t>(piece.buffer->born)) = piece.role;
+std::vector<KernelShare> shares_by_kernel(std::span<const Buffer* const> buffers, const Names& names) {
+  std::vector<KernelShare> shares;
+  IntegerMap<uint64_t, size_t> positions;  // By kernel and place.
+  for (const Buffer* buffer : buffers) {
+    const auto [position, added] =
+        positions.try_emplace(pair_key(buffer->kernel.index, buffer->place.index), shares.size());
+    if (added) shares.push_back({buffer});
+    KernelShare& share = shares[position->second];
+    share.bytes += buffer->bytes;
+    if (buffer->bytes > share.largest->bytes) share.largest = buffer;
   }
-}
-
-Role RoleLog::role_of(const Buffer& buffer) const {
-  if (buffer.is_in_block()) return judge_.role_of(buffer);
-  const auto birth = static_cast<size_t>(buffer.born);
-  if (birth >= by_birth_.size()) return Role::kOther;
-  return by_birth_[birth];
-}
-
-void RoleLog::note(const Buffer& buffer) {
-  const auto birth = static_cast<size_t>(buffer.born);
-  if (birth >= by_birth_.size()) by_birth_.resize(birth + 1, Role::kOther);
-  by_birth_[birth] = judge_.role_of(buffer);
+  std::ranges::sort(shares, {}, [&](const KernelShare& share) {
+    return std::tuple(-share.bytes, std::string_view(names[share.largest->kernel]), share.largest->place);
+  });
+  return shares;
 }
 
 }  // namespace mlog

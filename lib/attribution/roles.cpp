@@ -38,19 +38,18 @@ std::vector<Role> BytesByRole::roles() const {
   return present;
 }
 
-RoleJudge::RoleJudge(const Names& names, const Steps& steps, const Lifetimes& lifetimes, const AgentReport& agent,
-                     std::span<const LeakSite> sites)
-    : names_(names), steps_(steps), knows_variables_(!agent.variables.empty()) {
+RoleJudge::RoleJudge(const Run& run, std::span<const LeakSite> sites)
+    : names_(*run.names), steps_(run.steps), knows_variables_(!run.agent.variables.empty()) {
   for (const LeakSite& site : sites) {
     if (site.verdict() != Verdict::kGrowing) continue;
     for (const Buffer* buffer : site.buffers) leaked_.push_back(buffer->born);
   }
   std::ranges::sort(leaked_);
-  for (const JobVariable& variable : agent.variables) {
+  for (const JobVariable& variable : run.agent.variables) {
     variable_sizes_.insert(variable.bytes);
     if (variable.of_optimizer) trains_ = true;
   }
-  for (const Buffer& buffer : lifetimes.buffers) {
+  for (const Buffer& buffer : run.lifetimes.buffers) {
     if (buffer.phase == OpPhase::kBackward || said_by(buffer.kernel).backward) trains_ = true;
     if (!knows_variables_ && variable_by_names(buffer) != VariableKind::kNone) variable_sizes_.insert(buffer.requested);
   }
@@ -74,7 +73,8 @@ Role RoleJudge::role_of(const Buffer& buffer) const {
   if (is_input(buffer)) return Role::kInputs;
   if (is_scratch(buffer)) return Role::kScratch;
   const KernelRole kernel = said_by(buffer.kernel);
-  if (kernel.backward || buffer.phase == OpPhase::kBackward || buffer.phase == OpPhase::kUpdate) return Role::kGradients;
+  if (kernel.backward || buffer.phase == OpPhase::kBackward || buffer.phase == OpPhase::kUpdate)
+    return Role::kGradients;
   return role_outside_backward_pass(buffer);
 }
 

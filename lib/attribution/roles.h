@@ -1,3 +1,5 @@
+// What a buffer is for. No log says so, and it depends on how the buffer ends and on what leaks, so it is judged after
+// the replay. docs/fitting.md gives the rules in words.
 #pragma once
 
 #include <array>
@@ -15,7 +17,6 @@
 
 namespace mlog {
 
-// What some bytes are for. docs/fitting.md gives the rules in words.
 enum class Role : uint8_t {
   kWeights,
   kOptimizer,
@@ -55,8 +56,7 @@ class BytesByRole {
 class RoleJudge {
  public:
   // `sites` are those of the whole run.
-  RoleJudge(const Names& names, const Steps& steps, const Lifetimes& lifetimes, const AgentReport& agent,
-            std::span<const LeakSite> sites);
+  RoleJudge(const Run& run, std::span<const LeakSite> sites);
 
   // Where the agent has reported the variables, none is found here: that takes all the buffers of one moment.
   Role role_of(const Buffer& buffer) const;

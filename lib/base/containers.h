@@ -1,3 +1,4 @@
+// The containers that the replay spends its time in.
 #pragma once
 
 #include <tsl/robin_map.h>

@@ -1,3 +1,4 @@
+// The exceptions that end a command. main() turns each into a message and an exit status.
 #pragma once
 
 #include <fmt/format.h>

@@ -1,3 +1,4 @@
+// Regular expressions. RE2 is kept behind this, since its header is slow to compile and its API has changed.
 #pragma once
 
 #include <array>

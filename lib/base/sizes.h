@@ -1,3 +1,4 @@
+// Amounts of memory: their type, their limit, and how people read and write them.
 #pragma once
 
 #include <cstdint>

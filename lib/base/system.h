@@ -1,3 +1,4 @@
+// The environment, and threads.
 #pragma once
 
 #include <cstdlib>

@@ -1,3 +1,4 @@
+// Small helpers for parsing text and for wording it.
 #pragma once
 
 #include <charconv>

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "answer/doubt_words.h"
+#include "answer/doubt.h"
 #include "answer/labels.h"
 #include "base/error.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 #include "check/rules.h"
 #include "check/words.h"
 
@@ -74,7 +74,7 @@ TablePtr checked_files_table(std::span<const FileCheck> files) {
                            [](Row file) {
                              return rules_with_culprits({file, 1});
                            }},
-                          {"warnings", "", [](Row file) { return warnings_table(of_one_file(file->warnings)); }}});
+                          {"warnings", "", [](Row file) { return warnings_table(file->warnings); }}});
 }
 
 Tone tone_of(RuleStatus status) {
@@ -134,52 +134,6 @@ Page check_page(std::span<const FileCheck> files, int64_t passing) {
   return page;
 }
 
-// Only a gate minds how the job ended.
-Warnings warnings_for_gate(const Run& run) {
-  Warnings warnings = run.warnings;
-  if (const auto failed = job_failure(run.failures, run.number, run.capture)) warnings.push_back(*failed);
-  sort_worst_first(warnings);
-  return warnings;
-}
-
-}  // namespace
-
-FileCheck check_log(const ReplayedLog& log, const Budget& budget) {
-  const Run& run = log.run;
-  FileCheck check{.name = log.name, .title = log.title(), .process = log.process(), .warnings = warnings_for_gate(run)};
-  const DoubtFinder doubts(*run.names, run.steps, run.accounts, check.warnings);
-  check.rules = judge_rules(budget.for_allocators(run.accounts.list_names(*run.names)), *run.names, run.steps,
-                            run.accounts, run.lifetimes, run.agent, doubts);
-  return check;
-}
-
-Baseline baseline_of(const Run& run, const std::string& name, const Budget& budget) {
-  const Warnings warnings = warnings_for_gate(run);
-  const DoubtFinder doubts(*run.names, run.steps, run.accounts, warnings);
-  const Budget own = budget.for_allocators(run.accounts.list_names(*run.names));
-  auto result = PeakRules(own, *run.names, run.steps, run.accounts, run.lifetimes.buffers, doubts).as_baseline();
-  if (const auto* why = std::get_if<Doubt>(&result)) {
-    throw Error("{} cannot serve as a baseline: {}", name, reason_to_decline(*why));
-  }
-  return std::get<Baseline>(std::move(result));
-}
-
-Answer check_answer(std::span<const FileCheck> files) {
-  const auto passing = std::ranges::count(files, RuleStatus::kPassed, &FileCheck::status);
-  Answer answer;
-  answer.fields = {{"passed", passing == std::ssize(files)},
-                   {"rules", rules_with_culprits(files)},
-                   {"files", checked_files_table(files)}};
-  answer.csv = flat_rules_table(files);
-  answer.page = check_page(files, passing);
-  for (const FileCheck& file : files) {
-    add_warnings(answer.warnings, file.warnings, shown_if(files.size() > 1, file.title));
-  }
-  return answer;
-}
-
-namespace {
-
 std::string xml_text(std::string_view text) {
   std::string result;
   for (const char c : printable(text)) {
@@ -218,6 +172,38 @@ std::string count_attributes(std::span<const FileCheck> files) {
 }
 
 }  // namespace
+
+FileCheck check_session(const Session& session, const Budget& budget) {
+  return {session.name(), session.title(), session.process(), judge_rules(session, budget),
+          warnings_for_gate(session.run())};
+}
+
+Baseline baseline_of(std::span<const SessionPtr> sessions, const Budget& budget) {
+  Baseline highest{{}, budget.warm_up};
+  for (const SessionPtr& session : sessions) {
+    const auto peaks =
+        peaks_as_baseline(*session, budget.for_allocators(session->run().accounts.list_names(session->names())));
+    if (const auto* why = std::get_if<Doubt>(&peaks)) {
+      throw Error("{} cannot serve as a baseline: {}", session->title(), reason_to_decline(*why));
+    }
+    highest.merge(std::get<Baseline>(peaks));
+  }
+  return highest;
+}
+
+Answer check_answer(std::span<const FileCheck> files) {
+  const auto passing = std::ranges::count(files, RuleStatus::kPassed, &FileCheck::status);
+  Answer answer;
+  answer.fields = {{"passed", passing == std::ssize(files)},
+                   {"rules", rules_with_culprits(files)},
+                   {"files", checked_files_table(files)}};
+  answer.csv = flat_rules_table(files);
+  answer.page = check_page(files, passing);
+  for (const FileCheck& file : files) {
+    add_warnings(answer.warnings, file.warnings, shown_if(files.size() > 1, file.title));
+  }
+  return answer;
+}
 
 void write_junit(std::span<const FileCheck> files, Output& output) {
   output << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"

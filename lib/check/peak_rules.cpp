@@ -31,7 +31,35 @@ Bytes raised_limit(Bytes baseline, const Allowance& allowance) {
   return baseline + static_cast<Bytes>(std::min<long double>(increase, kMaxBytes));
 }
 
-}  // namespace
+class PeakRules {
+ public:
+  PeakRules(const Session& session, const Budget& budget) : session_(session), budget_(budget) {}
+
+  std::vector<RuleResult> judge() const;
+  std::variant<Baseline, Doubt> as_baseline() const;
+
+ private:
+  using AllocatorNames = std::vector<std::optional<std::string>>;
+
+  AllocatorNames each_allocator() const;
+  void judge_increases(const Baseline& baseline, std::vector<RuleResult>& results) const;
+  RuleResult judge_peak(Rule rule, const std::optional<std::string>& name, Bytes limit,
+                        const PeakProfile& before) const;
+  void hold_own_figure_to(Bytes limit, RuleResult& result) const;
+  void hold_own_figure_to_baseline(const PeakProfile& before, RuleResult& result) const;
+  bool counts_after_warm_up(const ReportedPeak& reported) const;
+  std::optional<AllocatorId> with_own_figure(const std::optional<std::string>& name) const;
+  std::optional<Doubt> doubt_about_unseen_memory(AllocatorId allocator) const;
+  AllocatorId known_allocator(const std::optional<std::string>& name) const;
+  std::vector<Culprit> culprits_on(AllocatorId allocator, const PeakProfile& before) const;
+  PeakProfile profile_of(AllocatorId allocator) const;
+
+  const Session& session_;
+  const Budget& budget_;
+  const Names& names_ = session_.names();
+  const Steps& steps_ = session_.run().steps;
+  const Accounts& accounts_ = session_.run().accounts;
+};
 
 std::vector<RuleResult> PeakRules::judge() const {
   std::vector<RuleResult> results;
@@ -48,11 +76,11 @@ std::vector<RuleResult> PeakRules::judge() const {
 }
 
 std::variant<Baseline, Doubt> PeakRules::as_baseline() const {
-  if (const auto loss = doubts_.about_completeness(); loss && !budget_.allow_truncated) return *loss;
+  if (const auto loss = doubt_about_completeness(session_.run()); loss && !budget_.allow_truncated) return *loss;
   Baseline baseline;
   baseline.warm_up = budget_.warm_up;
   for (const std::optional<std::string>& name : each_allocator()) {
-    if (const auto found = doubts_.about_peak(name, budget_.warm_up)) return *found;
+    if (const auto found = doubt_about_peak(session_.run(), name, budget_.warm_up)) return *found;
     const AllocatorId allocator = known_allocator(name);
     if (const auto unseen = doubt_about_unseen_memory(allocator)) return *unseen;
     baseline.allocators[valid_utf8(names_[allocator])] = profile_of(allocator);
@@ -97,14 +125,13 @@ void PeakRules::judge_increases(const Baseline& baseline, std::vector<RuleResult
 RuleResult PeakRules::judge_peak(Rule rule, const std::optional<std::string>& name, Bytes limit,
                                  const PeakProfile& before) const {
   RuleResult result{.rule = rule, .allocator = name, .limit = limit};
-  result.doubt = doubts_.about_peak(name, budget_.warm_up);
+  result.doubt = doubt_about_peak(session_.run(), name, budget_.warm_up);
   if (result.doubt) return result;
   const AllocatorId allocator = known_allocator(name);
   result.actual = accounts_[allocator].peak.bytes;
   if (before.lacks_padding) {
     result.actual = 0;
-    for (const Buffer* buffer : buffers_at_peak(allocator, accounts_[allocator], buffers_))
-      *result.actual += buffer->requested;
+    for (const Buffer* buffer : buffers_at_peak(session_.run(), allocator)) *result.actual += buffer->requested;
   }
   result.step = steps_.number_of(peak_step(accounts_[allocator], steps_));
   if (result.status() == RuleStatus::kFailed) result.culprits = culprits_on(allocator, before);
@@ -168,7 +195,11 @@ std::optional<AllocatorId> PeakRules::with_own_figure(const std::optional<std::s
 std::optional<Doubt> PeakRules::doubt_about_unseen_memory(AllocatorId allocator) const {
   const bool has_own_figure = accounts_[allocator].reported_peak.has_value();
   if (budget_.allow_truncated || has_own_figure) return std::nullopt;
-  return doubts_.about_unseen_memory(names_[allocator]);
+  for (const Warning& warning : session_.run().warnings) {
+    if (warning.anomaly == Anomaly::kUntracedXla && warning.concerns(names_[allocator]))
+      return doubt::PeakIsLowerBound{warning};
+  }
+  return std::nullopt;
 }
 
 // For a name whose peak is not in doubt.
@@ -178,11 +209,12 @@ AllocatorId PeakRules::known_allocator(const std::optional<std::string>& name) c
 
 // A baseline knows kernels by name alone, since lines move. So an increase has a line only if its kernel has just one.
 std::vector<Culprit> PeakRules::culprits_on(AllocatorId allocator, const PeakProfile& before) const {
+  // A dump may be all that the log has of it.
+  if (!accounts_.find(names_[allocator], names_)) return {};
   std::vector<Culprit> holders;
-  for (const KernelShare& share :
-       shares_by_kernel(buffers_at_peak(allocator, accounts_[allocator], buffers_), names_)) {
+  for (const KernelShare& share : shares_by_kernel(peak_composition_of(session_, allocator).buffers, names_)) {
     if (share.bytes > 0)
-      holders.push_back({valid_utf8(names_[share.kernel]), share.bytes, names_[share.largest->place]});
+      holders.push_back({valid_utf8(names_[share.largest->kernel]), share.bytes, names_[share.largest->place]});
   }
   if (before.by_kernel.empty()) {
     holders.resize(std::min(holders.size(), kMostCulprits));
@@ -200,10 +232,20 @@ PeakProfile PeakRules::profile_of(AllocatorId allocator) const {
   PeakProfile profile{accounts_[allocator].peak.bytes};
   const std::optional<ReportedPeak>& reported = accounts_[allocator].reported_peak;
   if (reported && counts_after_warm_up(*reported)) profile.reported = reported->bytes;
-  for (const Buffer* buffer : buffers_at_peak(allocator, accounts_[allocator], buffers_)) {
+  for (const Buffer* buffer : buffers_at_peak(session_.run(), allocator)) {
     profile.by_kernel[valid_utf8(names_[buffer->kernel])] += buffer->bytes;
   }
   return profile;
+}
+
+}  // namespace
+
+std::vector<RuleResult> judge_peak_rules(const Session& session, const Budget& budget) {
+  return PeakRules(session, budget).judge();
+}
+
+std::variant<Baseline, Doubt> peaks_as_baseline(const Session& session, const Budget& budget) {
+  return PeakRules(session, budget).as_baseline();
 }
 
 }  // namespace mlog

@@ -6,43 +6,7 @@
 #include "tf/allocators.h"
 
 namespace mlog {
-
-Budget Budget::for_allocators(std::span<const std::string> present) const {
-  Budget named = *this;
-  if (allocator) named.allocator = allocator_meant(*allocator, present);
-  for (PeakLimit& limit : named.max_peaks) {
-    if (limit.allocator) limit.allocator = allocator_meant(*limit.allocator, present);
-  }
-  if (!baseline) return named;
-  Baseline& peaks = named.baseline.emplace(Baseline{{}, baseline->warm_up});
-  for (const auto& [name, peak] : baseline->allocators) {
-    const std::string meant = allocator_meant(name, present);
-    // oneDNN's own figure is for its large buffers alone.
-    peaks.merge({{{meant, meant == name ? peak : PeakProfile{peak.bytes, peak.by_kernel, std::nullopt, true}}}});
-  }
-  return named;
-}
-
-RuleStatus RuleResult::status() const {
-  if (doubt || !actual || !limit) return RuleStatus::kUndecided;
-  if (*actual > *limit) return RuleStatus::kFailed;
-  return RuleStatus::kPassed;
-}
-
-RuleStatus worst_status(std::span<const RuleResult> results) {
-  RuleStatus worst = RuleStatus::kPassed;
-  for (const RuleResult& result : results) worst = std::max(worst, result.status());
-  return worst;
-}
-
 namespace {
-
-std::vector<RuleResult> unjudged_leak_rules(const Budget& budget) {
-  std::vector<RuleResult> rules;
-  if (budget.no_leaks) rules.push_back({Rule::kNoLeaks, budget.allocator, 0});
-  if (budget.max_leak_per_step) rules.push_back({Rule::kMaxLeakPerStep, budget.allocator, budget.max_leak_per_step});
-  return rules;
-}
 
 bool is_ignored(const LeakSite& site, const Budget& budget, const Names& names) {
   const auto matches = [&](KernelId kernel) {
@@ -61,7 +25,16 @@ double most_it_could_leak_per_step(const LeakSite& undecided) {
   return static_cast<double>(undecided.evidence.rise);
 }
 
-void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leaks, const Names& names) {
+void judge_leak_rule(RuleResult& result, const Session& session, const Budget& budget) {
+  result.doubt = doubt_about_growth(session.run(), budget.allocator);
+  if (result.doubt) return;
+  const Leaks& leaks = leaks_of(session);
+  if (doubt_if<doubt::NoBuffers>(leaks.doubt) != nullptr) {
+    result.doubt = leaks.doubt;
+    return;
+  }
+
+  const Names& names = session.names();
   const LeakSite* undecided = nullptr;
   double doubtful_per_step = 0;
   for (const LeakSite& site : leaks.sites) {
@@ -95,22 +68,6 @@ void judge_leak_rule(RuleResult& result, const Budget& budget, const Leaks& leak
   if (doubtful_per_step > room) result.doubt = why_undecided(*undecided, names);
 }
 
-}  // namespace
-
-std::vector<RuleResult> judge_leak_rules(const Budget& budget, const Leaks& leaks, const Names& names) {
-  std::vector<RuleResult> results = unjudged_leak_rules(budget);
-  for (RuleResult& result : results) judge_leak_rule(result, budget, leaks, names);
-  return results;
-}
-
-std::vector<RuleResult> decline_leak_rules(const Budget& budget, const Doubt& why) {
-  std::vector<RuleResult> results = unjudged_leak_rules(budget);
-  for (RuleResult& result : results) result.doubt = why;
-  return results;
-}
-
-namespace {
-
 void judge_rss_growth(RuleResult& result, const HostGrowth& host) {
   if (host.verdict == Verdict::kGrowing && !host.climb_per_step) {
     result.doubt = doubt::NoRateWithoutSteps{};
@@ -127,82 +84,106 @@ void judge_rss_growth(RuleResult& result, const HostGrowth& host) {
   }
 }
 
-}  // namespace
-
-std::vector<RuleResult> judge_host_rules(const Budget& budget, const AgentReport& agent, const Steps& steps) {
-  std::vector<RuleResult> results;
-  if (budget.max_rss) results.push_back({.rule = Rule::kMaxRss, .limit = budget.max_rss});
-  if (budget.max_rss_growth) results.push_back({.rule = Rule::kMaxRssGrowth, .limit = budget.max_rss_growth});
-  for (RuleResult& result : results) {
-    result.host = judge_host(agent, steps);
-    if (!result.host) {
-      result.doubt = doubt::NoHostSamples{};
-    } else if (result.rule == Rule::kMaxRss) {
-      result.actual = result.host->peak_rss;
-    } else {
-      judge_rss_growth(result, *result.host);
-      if (result.status() == RuleStatus::kFailed) result.cause = find_cause(agent, steps);
-    }
+void judge_host_rule(RuleResult& result, const Run& run) {
+  result.host = judge_host(run.agent, run.steps);
+  if (!result.host) {
+    result.doubt = doubt::NoHostSamples{};
+  } else if (result.rule == Rule::kMaxRss) {
+    result.actual = result.host->peak_rss;
+  } else {
+    judge_rss_growth(result, *result.host);
+    if (result.status() == RuleStatus::kFailed) result.cause = find_cause(run.agent, run.steps);
   }
-  return results;
 }
 
-namespace {
-
-std::vector<RuleResult> judge_growth(const Budget& budget, const Names& names, const Steps& steps,
-                                     const Accounts& accounts, const Lifetimes& lifetimes, const AgentReport& agent,
-                                     const DoubtFinder& doubts) {
-  if (!budget.has_leak_rule()) return {};
-  if (const std::optional<Doubt> why = doubts.about_growth(budget.allocator)) return decline_leak_rules(budget, *why);
-  Selection::Limits limits;
-  if (budget.allocator) limits.allocator = accounts.find(*budget.allocator, names);
-  const Selection selection(names, steps, accounts, limits);
-  const Leaks leaks = find_leaks(names, steps, accounts, lifetimes, agent, selection, std::nullopt);
-  if (doubt_if<doubt::NoBuffers>(leaks.doubt) != nullptr) return decline_leak_rules(budget, doubt::NoBuffers{});
-  return judge_leak_rules(budget, leaks, names);
-}
-
-}  // namespace
-
-std::vector<RuleResult> judge_rules(const Budget& budget, const Names& names, const Steps& steps,
-                                    const Accounts& accounts, const Lifetimes& lifetimes, const AgentReport& agent,
-                                    const DoubtFinder& doubts) {
-  std::vector<RuleResult> results = PeakRules(budget, names, steps, accounts, lifetimes.buffers, doubts).judge();
-  std::ranges::move(judge_growth(budget, names, steps, accounts, lifetimes, agent, doubts),
-                    std::back_inserter(results));
-  std::ranges::move(judge_host_rules(budget, agent, steps), std::back_inserter(results));
-  if (budget.allow_truncated) return results;
-  // A part of a log can break a rule, but cannot show that it holds.
-  for (RuleResult& result : results) {
-    if (result.status() == RuleStatus::kPassed) result.doubt = doubts.about_completeness();
-  }
-  return results;
-}
-
-std::optional<Warning> job_failure(std::span<const LoggedFailure> failures, int64_t run,
-                                   const std::optional<Capture>& capture) {
+std::optional<Warning> job_failure(const Run& run) {
   std::optional<int> status;
-  if (capture && capture->finished()) status = capture->end.value_or(CaptureEnd{}).exit_code;
+  if (run.capture && run.capture->finished()) status = run.capture->end.value_or(CaptureEnd{}).exit_code;
   const auto is_real = [&](const LoggedFailure& logged) {
-    if (logged.run != run) return false;
+    if (logged.run != run.number) return false;
     // A job's own words are not enough to overrule a budget that it has kept.
     if (logged.has_error(ErrorKind::kUnknownWords)) return status.value_or(0) != 0;
     // With its trace on, the allocator also prints a dump for scratch memory that a kernel can do without.
     return logged.error || status != 0;
   };
-  if (std::ranges::any_of(failures, is_real)) return Warning{Anomaly::kJobFailed, 1, seen::OutOfMemory{}};
+  if (std::ranges::any_of(run.failures, is_real)) return Warning{Anomaly::kJobFailed, 1, seen::OutOfMemory{}};
   if (status.value_or(0) == 0) return std::nullopt;
   return Warning{Anomaly::kJobFailed, 1, seen::ExitStatus{status.value_or(0)}};
 }
 
+}  // namespace
+
+Budget Budget::for_allocators(std::span<const std::string> present) const {
+  Budget named = *this;
+  if (allocator) named.allocator = allocator_meant(*allocator, present);
+  for (PeakLimit& limit : named.max_peaks) {
+    if (limit.allocator) limit.allocator = allocator_meant(*limit.allocator, present);
+  }
+  if (!baseline) return named;
+  Baseline& peaks = named.baseline.emplace(Baseline{{}, baseline->warm_up});
+  for (const auto& [name, peak] : baseline->allocators) {
+    const std::string meant = allocator_meant(name, present);
+    // oneDNN's own figure is for its large buffers alone.
+    peaks.merge({{{meant, meant == name ? peak : PeakProfile{peak.bytes, peak.by_kernel, std::nullopt, true}}}});
+  }
+  return named;
+}
+
+RuleStatus RuleResult::status() const {
+  if (doubt || !actual || !limit) return RuleStatus::kUndecided;
+  if (*actual > *limit) return RuleStatus::kFailed;
+  return RuleStatus::kPassed;
+}
+
+RuleStatus worst_status(std::span<const RuleResult> results) {
+  RuleStatus worst = RuleStatus::kPassed;
+  for (const RuleResult& result : results) worst = std::max(worst, result.status());
+  return worst;
+}
+
+namespace {}  // namespace
+
+Question question_for(const Budget& budget) {
+  return {.filters = {.allocator = budget.allocator}, .needs = Needs::kRecordsOrFailures, .warm_up = budget.warm_up};
+}
+
+Warnings warnings_for_gate(const Run& run) {
+  Warnings warnings = run.warnings;
+  if (const std::optional<Warning> failed = job_failure(run)) warnings.push_back(*failed);
+  sort_worst_first(warnings);
+  return warnings;
+}
+
+std::optional<Doubt> doubt_about_completeness(const Run& run) {
+  const Warnings warnings = warnings_for_gate(run);
+  if (const Warning* loss = find_lost_input(warnings)) return doubt::LostInput{*loss};
+  if (const std::optional<Warning> failed = job_failure(run)) return doubt::JobFailed{*failed};
+  return std::nullopt;
+}
+
+std::vector<RuleResult> judge_rules(const Session& session, const Budget& typed) {
+  const Run& run = session.run();
+  const Budget budget = typed.for_allocators(run.accounts.list_names(*run.names));
+  std::vector<RuleResult> results = judge_peak_rules(session, budget);
+  const auto add = [&](RuleResult rule) -> RuleResult& { return results.emplace_back(std::move(rule)); };
+  if (budget.no_leaks) judge_leak_rule(add({Rule::kNoLeaks, budget.allocator, 0}), session, budget);
+  if (budget.max_leak_per_step)
+    judge_leak_rule(add({Rule::kMaxLeakPerStep, budget.allocator, budget.max_leak_per_step}), session, budget);
+  if (budget.max_rss) judge_host_rule(add({.rule = Rule::kMaxRss, .limit = budget.max_rss}), run);
+  if (budget.max_rss_growth) judge_host_rule(add({.rule = Rule::kMaxRssGrowth, .limit = budget.max_rss_growth}), run);
+  if (budget.allow_truncated) return results;
+  // A part of a log can break a rule, but cannot show that it holds.
+  for (RuleResult& result : results) {
+    if (result.status() == RuleStatus::kPassed) result.doubt = doubt_about_completeness(run);
+  }
+  return results;
+}
+
 // Which rules there are depends on the allocators, so they are those of a run with none.
 std::vector<RuleResult> decline_rules(const Budget& budget, const std::string& error) {
-  const Names names;
-  const Steps steps;
-  const Accounts accounts;
-  const Warnings warnings;
-  std::vector<RuleResult> results =
-      judge_rules(budget, names, steps, accounts, {}, {}, DoubtFinder(names, steps, accounts, warnings));
+  Run empty;
+  empty.names = std::make_shared<Names>();
+  std::vector<RuleResult> results = judge_rules(Session(std::move(empty)), budget);
   for (RuleResult& result : results) result.doubt = doubt::UnusableLog{error};
   return results;
 }

@@ -1,6 +1,8 @@
 // The rules of `memlog check`, and what comes of each. None passes for lack of evidence.
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,7 +11,9 @@
 
 #include "answer/doubt.h"
 #include "base/pattern.h"
-#include "check/baseline.h"
+#include "base/sizes.h"
+#include "io/input.h"
+#include "io/output.h"
 #include "leaks/host_growth.h"
 #include "leaks/leaks.h"
 #include "model/buffer.h"
@@ -17,6 +21,38 @@
 #include "model/notice.h"
 
 namespace mlog {
+
+// An allocator's peak, and each kernel's bytes in it.
+struct PeakProfile {
+  Bytes bytes = 0;
+  std::map<std::string, Bytes> by_kernel{};
+  std::optional<Bytes> reported{};  // The allocator's own figure.
+  bool lacks_padding = false;       // It is the CPU's own allocator's, and is to be compared with a pool's.
+};
+
+// What a later run is held to.
+struct Baseline {
+  std::map<std::string, PeakProfile> allocators;
+  size_t warm_up = 0;  // The steps that were left out.
+
+  // Keeps the higher peak of each allocator.
+  void merge(const Baseline& other) {
+    for (const auto& [name, peak] : other.allocators) {
+      const auto [own, added] = allocators.try_emplace(name, peak);
+      const std::optional<Bytes> reported = std::max(own->second.reported, peak.reported);
+      if (peak.bytes > own->second.bytes) own->second = peak;
+      own->second.reported = reported;
+    }
+  }
+};
+
+// People commit the file, so every later version must read it.
+void write_baseline(const Baseline& baseline, Output& output);
+
+// Nothing if the source is not a baseline file, and so may be a log. Throws Error if it is a damaged one.
+std::optional<Baseline> read_baseline(std::unique_ptr<ByteSource> source, const std::string& name);
+
+bool begins_as_baseline(std::string_view head);
 
 struct PeakLimit {
   std::optional<std::string> allocator;  // Absent: each.
@@ -83,59 +119,22 @@ struct RuleResult {
 
 RuleStatus worst_status(std::span<const RuleResult> results);
 
-// Every rule of a budget, on one run. Its peaks must have been sought after the budget's warm-up.
-std::vector<RuleResult> judge_rules(const Budget& budget, const Names& names, const Steps& steps,
-                                    const Accounts& accounts, const Lifetimes& lifetimes, const AgentReport& agent,
-                                    const DoubtFinder& doubts);
-
-// A warning if the job of this run did not end well, so that the rules see only a part of it.
-std::optional<Warning> job_failure(std::span<const LoggedFailure> failures, int64_t run,
-                                   const std::optional<Capture>& capture);
-
+// The session must be opened with this, so that its peaks are sought after the budget's warm-up.
+Question question_for(const Budget& budget);
+// Every rule of a budget, on one run.
+std::vector<RuleResult> judge_rules(const Session& session, const Budget& typed);
 // Every rule, undecided because the log could not be read.
 std::vector<RuleResult> decline_rules(const Budget& budget, const std::string& error);
+// The run's warnings, and one more if its job did not end well. Only a gate minds that.
+Warnings warnings_for_gate(const Run& run);
+// Of anything that the rest of the log, or of the job, might have changed.
+std::optional<Doubt> doubt_about_completeness(const Run& run);
 
-// --max-rss and --max-rss-growth.
-std::vector<RuleResult> judge_host_rules(const Budget& budget, const AgentReport& agent, const Steps& steps);
+// For these two, the budget must have the run's own names for its allocators.
 
-// Holds the leaks on the budget's allocators to its leak rules.
-std::vector<RuleResult> judge_leak_rules(const Budget& budget, const Leaks& leaks, const Names& names);
-// The same rules, where the log cannot show whether anything grows.
-std::vector<RuleResult> decline_leak_rules(const Budget& budget, const Doubt& why);
-
-// Holds a run's peaks to a budget's limits and baseline. They must have been sought after the budget's warm-up.
-class PeakRules {
- public:
-  PeakRules(const Budget& budget, const Names& names, const Steps& steps, const Accounts& accounts,
-            std::span<const Buffer> buffers, const DoubtFinder& doubts)
-      : budget_(budget), names_(names), steps_(steps), accounts_(accounts), buffers_(buffers), doubts_(doubts) {}
-
-  std::vector<RuleResult> judge() const;
-  // The peaks, for later runs to be held to; or why not, as a wrong baseline would misjudge them all.
-  std::variant<Baseline, Doubt> as_baseline() const;
-
- private:
-  using AllocatorNames = std::vector<std::optional<std::string>>;
-
-  AllocatorNames each_allocator() const;
-  void judge_increases(const Baseline& baseline, std::vector<RuleResult>& results) const;
-  RuleResult judge_peak(Rule rule, const std::optional<std::string>& name, Bytes limit,
-                        const PeakProfile& before) const;
-  void hold_own_figure_to(Bytes limit, RuleResult& result) const;
-  void hold_own_figure_to_baseline(const PeakProfile& before, RuleResult& result) const;
-  bool counts_after_warm_up(const ReportedPeak& reported) const;
-  std::optional<AllocatorId> with_own_figure(const std::optional<std::string>& name) const;
-  std::optional<Doubt> doubt_about_unseen_memory(AllocatorId allocator) const;
-  AllocatorId known_allocator(const std::optional<std::string>& name) const;
-  std::vector<Culprit> culprits_on(AllocatorId allocator, const PeakProfile& before) const;
-  PeakProfile profile_of(AllocatorId allocator) const;
-
-  const Budget& budget_;
-  const Names& names_;
-  const Steps& steps_;
-  const Accounts& accounts_;
-  std::span<const Buffer> buffers_;
-  const DoubtFinder& doubts_;
-};
+// --max-peak and --baseline.
+std::vector<RuleResult> judge_peak_rules(const Session& session, const Budget& budget);
+// The peaks, for later runs to be held to; or why not, as a wrong baseline would misjudge them all.
+std::variant<Baseline, Doubt> peaks_as_baseline(const Session& session, const Budget& budget);
 
 }  // namespace mlog

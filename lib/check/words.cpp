@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "answer/doubt_words.h"
+#include "answer/doubt.h"
 #include "answer/labels.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 #include "leaks/words.h"
 
 namespace mlog {

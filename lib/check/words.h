@@ -1,4 +1,4 @@
-// The rules of `check` in words.
+// The rules in words, and the answer of `memlog check`, also as JUnit XML.
 #pragma once
 
 #include <span>
@@ -30,10 +30,9 @@ struct FileCheck {
   RuleStatus status() const { return worst_status(rules); }
 };
 
-// For both, the log's peaks must have been sought after the budget's warm-up.
-FileCheck check_log(const ReplayedLog& log, const Budget& budget);
-// Throws Error if the peaks cannot be trusted. `name` is what that calls the log.
-Baseline baseline_of(const Run& run, const std::string& name, const Budget& budget);
+FileCheck check_session(const Session& session, const Budget& budget);
+// Each allocator's highest peak. Throws Error if the peaks cannot be trusted.
+Baseline baseline_of(std::span<const SessionPtr> sessions, const Budget& budget);
 
 // The worst file comes last on the page.
 Answer check_answer(std::span<const FileCheck> files);

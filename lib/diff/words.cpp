@@ -1,29 +1,19 @@
-#include "diff/words.h"
-
 #include <fmt/ranges.h>
 
 #include "answer/labels.h"
 #include "base/error.h"
-#include "base/variant.h"
 #include "base/text.h"
-#include "diff/comparison.h"
+#include "base/variant.h"
+#include "diff/diff.h"
 #include "session/session.h"
 
 namespace mlog {
 namespace {
 
-Side side_of(const Run& run, bool same_run, const Filters& filters) {
-  const Selection selection = select(run, {.kernel = filters.kernel});
-  const std::vector<Composition> peaks = compositions_of_peaks(run, role_judge_of(run));
-  if (same_run) return side_of_peaks(*run.names, run.accounts, peaks, selection);
-  return side_of_run(*run.names, run.accounts, run.lifetimes, peaks, selection, leaks_of(run, selection),
-                     run.steps.basis() != Basis::kNone);
-}
-
 std::string name_of_side(const DiffSide& side, bool same_run) {
-  if (!side.step) return side.log.name;
+  if (!side.step) return side.session->name();
   if (same_run) return "step " + *side.step;
-  return fmt::format("step {} of {}", *side.step, side.log.name);
+  return fmt::format("step {} of {}", *side.step, side.session->name());
 }
 
 std::string change_status(Presence presence, bool changed) {
@@ -157,13 +147,12 @@ void name_leaks(Page& page, const Comparison& comparison, LeakChange kind, std::
 
 }  // namespace
 
-Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run, const Filters& filters,
-                   const RowOptions& rows) {
-  Comparison comparison =
-      compare(side_of(before.log.run, same_run, filters), side_of(after.log.run, same_run, filters), filters.allocator);
-  if (filters.allocator && comparison.allocators.empty()) {
-    throw Error("neither side has an allocator '{}': it has {}.", *filters.allocator,
-                list_allocators(after.log.run.accounts.list_names(after.log.names())));
+Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
+                   const std::optional<std::string>& allocator, const RowOptions& rows) {
+  Comparison comparison = compare(*before.session, *after.session, same_run, allocator);
+  if (allocator && comparison.allocators.empty()) {
+    throw Error("neither side has an allocator '{}': it has {}.", *allocator,
+                list_allocators(after.session->run().accounts.list_names(after.session->names())));
   }
   const bool several_allocators = comparison.allocators.size() > 1;
   const Columns<KernelChange> columns = kernel_change_columns(several_allocators);
@@ -180,14 +169,14 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
   Page& page = answer.page;
   page.add(diff_headline(comparison, name_of_side(before, same_run), name_of_side(after, same_run)));
   const auto is_partial = [](const DiffSide& side) {
-    return std::ranges::any_of(side.log.run.accounts.all, &Account::is_lower_bound);
+    return std::ranges::any_of(side.session->run().accounts.all, &Account::is_lower_bound);
   };
   if (is_partial(before) || is_partial(after))
     page.add_line("That is only the part of the memory that the logs show.", Tone::kDoubt);
   name_leaks(page, comparison, LeakChange::kAppeared, "appeared", Tone::kBad);
   name_leaks(page, comparison, LeakChange::kFixed, "was fixed", Tone::kGood);
   page.add_table(allocators);
-  if (!filters.kernel) {
+  if (!after.session->filters().kernel) {
     add_group_changes(page, comparison.roles, role_change_columns(several_allocators));
     add_group_changes(page, comparison.layers, layer_change_columns(several_allocators));
   }
@@ -196,10 +185,10 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
   page.add_table(make_table(std::move(comparison.kernels), columns, rows));
 
   if (same_run) {
-    add_warnings(answer.warnings, before.log.run.warnings);
+    add_warnings(answer.warnings, before.session->run().warnings);
   } else {
-    add_warnings(answer.warnings, before.log.run.warnings, before.log.name);
-    add_warnings(answer.warnings, after.log.run.warnings, after.log.name);
+    add_warnings(answer.warnings, before.session->run().warnings, before.session->name());
+    add_warnings(answer.warnings, after.session->run().warnings, after.session->name());
   }
   return answer;
 }

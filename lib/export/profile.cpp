@@ -1,15 +1,14 @@
-#include "export/profile.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "answer/doubt_words.h"
+#include "answer/doubt.h"
 #include "base/containers.h"
 #include "base/error.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
+#include "export/export.h"
 #include "peak/peak.h"
 #include "pprof.pb.h"
 #include "session/session.h"
@@ -31,8 +30,6 @@ Stack make_stack(const std::string& allocator, const Place& place, std::string_v
   return stack;
 }
 
-}  // namespace
-
 std::vector<Stack> stacks_of_totals(std::span<const KernelRow> totals, Bytes KernelRow::*weight, const Names& names,
                                     const Selection& selection) {
   std::vector<Stack> stacks;
@@ -44,48 +41,20 @@ std::vector<Stack> stacks_of_totals(std::span<const KernelRow> totals, Bytes Ker
   return stacks;
 }
 
+// Weighed by one figure of each row, such as &KernelRow::at_peak. Both are sorted by their frames.
 std::vector<Stack> stacks_of_leaks(const Leaks& leaks, const Names& names, const Selection& selection) {
   std::vector<Stack> stacks;
   for (const LeakSite& site : leaks.sites) {
     if (site.verdict() != Verdict::kGrowing) continue;
     for (const KernelShare& share : shares_by_kernel(site.buffers, names)) {
       if (share.bytes == 0) continue;
-      stacks.push_back(
-          make_stack(names[site.allocator], names[share.largest->place], names[share.kernel], share.bytes, selection));
+      stacks.push_back(make_stack(names[site.allocator], names[share.largest->place], names[share.largest->kernel],
+                                  share.bytes, selection));
     }
   }
   std::ranges::sort(stacks, {}, &Stack::frames);
   return stacks;
 }
-
-std::vector<Stack> profile_stacks(const Run& run, const Selection& selection, std::span<const KernelRow> totals,
-                                  Metric metric) {
-  switch (metric) {
-    case Metric::kPeak:
-      if (std::ranges::none_of(selection.allocators(), [&](AllocatorId id) { return run.accounts[id].has_buffers; })) {
-        throw Error("the peak is unknown, since the log has no allocation ids. Try --metric allocated.");
-      }
-      return stacks_of_totals(totals, &KernelRow::at_peak, *run.names, selection);
-    case Metric::kAllocated:
-      return stacks_of_totals(totals, &KernelRow::allocated, *run.names, selection);
-    case Metric::kLeaked: {
-      const Leaks leaks = leaks_of(run, selection);
-      if (leaks.doubt) {
-        throw Error("the leaked bytes are unknown: {}. `memlog leaks` lists the candidates.",
-                    describe_doubt(*leaks.doubt));
-      }
-      return stacks_of_leaks(leaks, *run.names, selection);
-    }
-  }
-  unreachable();
-}
-
-std::string_view explain_empty_profile(Metric metric) {
-  if (metric == Metric::kLeaked) return "nothing leaks, so the profile is empty.";
-  return "nothing matches, so the profile is empty.";
-}
-
-namespace {
 
 // The format has no escaping: a semicolon would split the frame, and a last word of digits would be read as a count.
 std::string folded_frame(std::string_view name) {
@@ -95,18 +64,6 @@ std::string folded_frame(std::string_view name) {
   if (before_number != kNotFound && frame[before_number] == ' ') frame[before_number] = '_';
   return frame;
 }
-
-}  // namespace
-
-void write_folded(std::span<const Stack> stacks, Output& output) {
-  for (const Stack& stack : stacks) {
-    std::vector<std::string> frames;
-    std::ranges::transform(stack.frames, std::back_inserter(frames), folded_frame);
-    output << fmt::format("{} {}\n", fmt::join(frames, ";"), stack.bytes);
-  }
-}
-
-namespace {
 
 namespace pprof = ::memlog::pprof;
 
@@ -179,6 +136,43 @@ class PprofBuilder {
 };
 
 }  // namespace
+
+std::vector<Stack> profile_stacks(const Session& session, Metric metric) {
+  const Run& run = session.run();
+  const Selection& selection = session.selection();
+
+  switch (metric) {
+    case Metric::kPeak:
+      if (std::ranges::none_of(selection.allocators(), [&](AllocatorId id) { return run.accounts[id].has_buffers; })) {
+        throw Error("the peak is unknown, since the log has no allocation ids. Try --metric allocated.");
+      }
+      return stacks_of_totals(*totals_of(session), &KernelRow::at_peak, *run.names, selection);
+    case Metric::kAllocated:
+      return stacks_of_totals(*totals_of(session), &KernelRow::allocated, *run.names, selection);
+    case Metric::kLeaked: {
+      const Leaks& leaks = leaks_of(session);
+      if (leaks.doubt) {
+        throw Error("the leaked bytes are unknown: {}. `memlog leaks` lists the candidates.",
+                    describe_doubt(*leaks.doubt));
+      }
+      return stacks_of_leaks(leaks, *run.names, selection);
+    }
+  }
+  unreachable();
+}
+
+std::string_view explain_empty_profile(Metric metric) {
+  if (metric == Metric::kLeaked) return "nothing leaks, so the profile is empty.";
+  return "nothing matches, so the profile is empty.";
+}
+
+void write_folded(std::span<const Stack> stacks, Output& output) {
+  for (const Stack& stack : stacks) {
+    std::vector<std::string> frames;
+    std::ranges::transform(stack.frames, std::back_inserter(frames), folded_frame);
+    output << fmt::format("{} {}\n", fmt::join(frames, ";"), stack.bytes);
+  }
+}
 
 void write_pprof(std::span<const Stack> stacks, Metric metric, Output& output) {
   PprofBuilder builder(metric);

@@ -1,11 +1,12 @@
 #include <fmt/format.h>
 
-#include "answer/doubt_words.h"
+#include "answer/doubt.h"
 #include "answer/labels.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "forecast/words.h"
 #include "leaks/words.h"
+#include "oom/diagnosis.h"
 #include "session/selection.h"
 #include "session/session.h"
 
@@ -87,11 +88,11 @@ void describe_level_run(Page& page, const Leaks& leaks, const Account& account, 
 }
 
 // What has happened needs no forecast, unless the question is about another limit.
-std::optional<ForecastFigures> describe_failed_run(Page& page, const ReplayedLog& log,
+std::optional<ForecastFigures> describe_failed_run(Page& page, const Session& session,
                                                    const std::optional<LeakForecast>& leak,
-                                                   const ForecastQuestion& question) {
-  const std::vector<Diagnosis> failures = failures_of(log.run);
-  if (failures.empty() || failures.back().logged->run != log.run.number) return std::nullopt;
+                                                   const ForecastOptions& question) {
+  const std::vector<Diagnosis>& failures = failures_of(session);
+  if (failures.empty() || failures.back().logged->run != session.run().number) return std::nullopt;
   const Diagnosis& failure = failures.back();
   // What ran out is then not the pool that a forecast is about.
   if (failure.error().is_kill() || failure.error().kind == ErrorKind::kHostAllocation) return std::nullopt;
@@ -107,13 +108,13 @@ std::optional<ForecastFigures> describe_failed_run(Page& page, const ReplayedLog
   page.add_paragraph(text + ".", Tone::kBad);
   page.add_line(leak ? "Give --limit for the step at which its leak would fill a larger pool."
                      : "For the largest batch that fits, record two that run, and give both.");
-  page.add_line(suggest_command(log.command("oom")), Tone::kCommand);
+  page.add_line(suggest_command(session.command("oom")), Tone::kCommand);
   return figures;
 }
 
 // The largest run itself is proof for its own limit.
 int64_t proven_batch(const ModelledRuns& runs, Bytes limit) {
-  const Run& run = runs.largest->run;
+  const Run& run = runs.largest->run();
   if (run.accounts[runs.allocator].limit != limit || !run.failures.empty()) return 0;
   return runs.used.large;
 }
@@ -153,7 +154,7 @@ void describe_batch_forecast(Page& page, const ForecastFigures& figures, const P
 }
 
 void add_cautions(Page& page, const ModelledRuns& runs, int64_t batch) {
-  const Run& run = runs.largest->run;
+  const Run& run = runs.largest->run();
   page.add_paragraph(fmt::format("This is a forecast from batches of {} and {}, not a measurement.", runs.used.small,
                                  runs.used.large));
   if (batch > kFarthestMeasuredReach * runs.used.large) {
@@ -161,24 +162,23 @@ void add_cautions(Page& page, const ModelledRuns& runs, int64_t batch) {
                               kFarthestMeasuredReach));
   }
   warn_of_cpu(page, (*run.names)[runs.allocator]);
-  if (leaks_of(run, select(run, {})).leaked_bytes > 0) {
-    page.add_line(fmt::format("{} leaks, so a longer run needs more.", runs.largest->name), Tone::kBad);
+  if (all_leaks_of(*runs.largest).leaked_bytes > 0) {
+    page.add_line(fmt::format("{} leaks, so a longer run needs more.", runs.largest->name()), Tone::kBad);
     page.add_line(suggest_command(runs.largest->command("leaks")), Tone::kCommand);
   }
 }
 
 }  // namespace
 
-Answer leak_forecast_answer(const ReplayedLog& log, const ForecastQuestion& question) {
-  const Run& run = log.run;
-  const Selection selection = select(run, {.allocator = question.allocator});
-  const Leaks leaks = leaks_of(run, selection);
-  const std::optional<LeakForecast> forecast =
-      forecast_leak(leaks, log.names(), run.steps, run.accounts, question.limit);
-  Answer answer{.fields = {}, .csv = {}, .page = {}, .warnings = warnings_about(run.warnings, selection)};
+Answer leak_forecast_answer(const Session& session, const ForecastOptions& question) {
+  const Run& run = session.run();
+  const Selection& selection = session.selection();
+  const Leaks& leaks = leaks_of(session);
+  const std::optional<LeakForecast> forecast = forecast_leak(leaks, run, question.limit);
+  Answer answer{.fields = {}, .csv = {}, .page = {}, .warnings = session.warnings()};
   add_warnings(answer.warnings, leaks.warnings);
   Page& page = answer.page;
-  if (const std::optional<ForecastFigures> past = describe_failed_run(page, log, forecast, question)) {
+  if (const std::optional<ForecastFigures> past = describe_failed_run(page, session, forecast, question)) {
     set_figures(answer, *past);
     return answer;
   }
@@ -186,7 +186,7 @@ Answer leak_forecast_answer(const ReplayedLog& log, const ForecastQuestion& ques
     ForecastFigures figures{.limit = question.limit};
     Account account;
     if (!selection.allocators().empty()) {
-      figures.allocator = log.names()[selection.allocators().front()];
+      figures.allocator = session.names()[selection.allocators().front()];
       account = run.accounts[selection.allocators().front()];
     }
     if (!figures.limit) figures.limit = account.limit;
@@ -199,21 +199,21 @@ Answer leak_forecast_answer(const ReplayedLog& log, const ForecastQuestion& ques
     throw Error(
         "{} grows by {} a step, and does not show how much memory there is. Give that with --limit, as in --limit "
         "16GiB.",
-        log.name, format_size(forecast->bytes_per_step));
+        session.name(), format_size(forecast->bytes_per_step));
   }
-  const std::string allocator = forecast->allocator ? log.names()[*forecast->allocator] : "";
-  page.add_paragraph(describe_leak_forecast(*forecast, log.names()), Tone::kTitle);
-  page.add_line(leak_findings(leaks, log.names(), run.accounts, selection).front().text);
+  const std::string allocator = forecast->allocator ? session.names()[*forecast->allocator] : "";
+  page.add_paragraph(describe_leak_forecast(*forecast, session.names()), Tone::kTitle);
+  page.add_line(leak_findings(session).front().text);
   page.add_paragraph(describe_forecast_basis(run.steps));
   warn_of_cpu(page, allocator);
-  page.add_line(suggest_command(log.command("leaks")), Tone::kCommand);
+  page.add_line(suggest_command(session.command("leaks")), Tone::kCommand);
   set_figures(answer, {allocator, forecast->limit, forecast->bytes_per_step, forecast->fails_at_step});
   return answer;
 }
 
-Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastQuestion& question) {
+Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastOptions& question) {
   const ModelledRuns modelled = model_runs(runs, question.allocator);
-  const ForecastPool pool = pool_like(modelled.largest->run.accounts[modelled.allocator],
+  const ForecastPool pool = pool_like(modelled.largest->run().accounts[modelled.allocator],
                                       modelled.largest->names()[modelled.allocator], question.limit);
   if (!pool.limit && !question.batch) {
     throw Error(
@@ -234,7 +234,7 @@ Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastQue
   describe_batch_forecast(answer.page, figures, peak, question.batch.has_value());
   add_cautions(answer.page, modelled, peak.batch);
   if (may_err_low(modelled.model, peak)) add_warnings(answer.warnings, {{Anomaly::kOpaqueBlock}});
-  for (const RunAtBatch& run : runs) add_warnings(answer.warnings, run.log.run.warnings, run.log.name);
+  for (const RunAtBatch& run : runs) add_warnings(answer.warnings, run.session->run().warnings, run.session->name());
   return answer;
 }
 

@@ -1,11 +1,10 @@
-#include "forecast/batch_forecast.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <map>
 #include <set>
 
+#include "forecast/forecast.h"
 #include "tf/allocators.h"
 #include "tf/xla.h"
 
@@ -41,6 +40,49 @@ std::vector<Sized> sizes_of_parts(const XlaBlock& block, const Names& names) {
   sizes.reserve(block.parts.size());
   for (const BlockPart& part : block.parts) sizes.push_back({names[part.kernel], 0, part.bytes, part.shape});
   return sizes;
+}
+
+// How far the requested peak may be off, at up to eight times the larger run's batch.
+constexpr double kErrorOfRequestedPeak = 0.15;
+constexpr double kUsualErrorOfRequestedPeak = 0.08;
+// Threads order the requests anew in each run, which can add this much where a replay has none.
+constexpr double kPaddingByChance = 1.25;
+// Which chunk a request gets turns on small differences, so batches this much smaller and larger are replayed too.
+constexpr std::array kNearbyBatches{0.9, 0.95, 1.0, 1.05, 1.1};
+// A chunk is never twice its request, so a wider range would say nothing.
+constexpr double kWidestRange = 2;
+
+// The search for the largest batch goes down in steps of this size.
+constexpr double kSearchStep = 1.025;
+// A batch is taken to fit only if those up to so many steps larger do, and those so many steps smaller.
+constexpr int kStepsOfMarginAbove = 3;
+constexpr int kStepsOfMarginBelow = 2;
+
+Bytes times(Bytes bytes, double factor) {
+  return std::llround(std::min(static_cast<double>(bytes) * factor, static_cast<double>(kMaxBytes)));
+}
+
+// The ratio of the peak to the requested peak. A batch that does not fit is replayed without the limit.
+double padding_at(const BatchModel& model, double batch, const ForecastPool& pool) {
+  if (!pool.pads) return 1;
+  std::optional<Bytes> peak = model.peak_in_pool(batch, {pool.limit.value_or(kMaxBytes), pool.grows});
+  if (!peak) peak = model.peak_in_pool(batch, {.grows = pool.grows});
+  const Bytes requested = std::max<Bytes>(model.requested_peak(batch), 1);
+  return static_cast<double>(peak.value_or(requested)) / static_cast<double>(requested);
+}
+
+int64_t largest_without_padding(const BatchModel& model, Bytes limit) {
+  int64_t fits = 0;
+  int64_t too_large = kLargestBatch + 1;
+  while (too_large - fits > 1) {
+    const int64_t middle = fits + (too_large - fits) / 2;
+    if (model.requested_peak(static_cast<double>(middle)) <= limit) {
+      fits = middle;
+    } else {
+      too_large = middle;
+    }
+  }
+  return fits;
 }
 
 }  // namespace
@@ -156,53 +198,6 @@ std::optional<Bytes> BatchModel::peak_in_pool(double batch, const PoolRules& rul
   }
   return peak;
 }
-
-namespace {
-
-// How far the requested peak may be off, at up to eight times the larger run's batch.
-constexpr double kErrorOfRequestedPeak = 0.15;
-constexpr double kUsualErrorOfRequestedPeak = 0.08;
-// Threads order the requests anew in each run, which can add this much where a replay has none.
-constexpr double kPaddingByChance = 1.25;
-// Which chunk a request gets turns on small differences, so batches this much smaller and larger are replayed too.
-constexpr std::array kNearbyBatches{0.9, 0.95, 1.0, 1.05, 1.1};
-// A chunk is never twice its request, so a wider range would say nothing.
-constexpr double kWidestRange = 2;
-
-// The search for the largest batch goes down in steps of this size.
-constexpr double kSearchStep = 1.025;
-// A batch is taken to fit only if those up to so many steps larger do, and those so many steps smaller.
-constexpr int kStepsOfMarginAbove = 3;
-constexpr int kStepsOfMarginBelow = 2;
-
-Bytes times(Bytes bytes, double factor) {
-  return std::llround(std::min(static_cast<double>(bytes) * factor, static_cast<double>(kMaxBytes)));
-}
-
-// The ratio of the peak to the requested peak. A batch that does not fit is replayed without the limit.
-double padding_at(const BatchModel& model, double batch, const ForecastPool& pool) {
-  if (!pool.pads) return 1;
-  std::optional<Bytes> peak = model.peak_in_pool(batch, {pool.limit.value_or(kMaxBytes), pool.grows});
-  if (!peak) peak = model.peak_in_pool(batch, {.grows = pool.grows});
-  const Bytes requested = std::max<Bytes>(model.requested_peak(batch), 1);
-  return static_cast<double>(peak.value_or(requested)) / static_cast<double>(requested);
-}
-
-int64_t largest_without_padding(const BatchModel& model, Bytes limit) {
-  int64_t fits = 0;
-  int64_t too_large = kLargestBatch + 1;
-  while (too_large - fits > 1) {
-    const int64_t middle = fits + (too_large - fits) / 2;
-    if (model.requested_peak(static_cast<double>(middle)) <= limit) {
-      fits = middle;
-    } else {
-      too_large = middle;
-    }
-  }
-  return fits;
-}
-
-}  // namespace
 
 ForecastPool pool_like(const Account& account, std::string_view allocator, std::optional<Bytes> limit) {
   const AllocatorTraits traits = allocator_traits(allocator);

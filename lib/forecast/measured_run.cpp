@@ -1,65 +1,11 @@
-#include "forecast/measured_run.h"
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
 
+#include "forecast/forecast.h"
+
 namespace mlog {
-
-void AllocationLog::on_allocate(const Buffer& buffer, const Moment& /*moment*/) {
-  std::vector<Buffer>& buffers = at_or_add(by_allocator_, buffer.allocator);
-  if (buffers.size() < kMostBuffers) buffers.push_back(buffer);
-}
-
-void AllocationLog::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& /*moment*/) {
-  update(freed);
-  update(survivor);
-}
-
-void AllocationLog::on_later_name(const Buffer& buffer, KernelId name, const Moment& /*moment*/) {
-  Buffer renamed = buffer;
-  renamed.later_name = name;
-  update(renamed);
-}
-
-std::vector<Buffer> AllocationLog::buffers_on(AllocatorId allocator) const {
-  if (allocator.index >= by_allocator_.size()) return {};
-  std::vector<Buffer> buffers = by_allocator_[allocator.index];
-  std::erase_if(buffers, [](const Buffer& buffer) { return buffer.requested == 0; });
-  return buffers;
-}
-
-bool AllocationLog::ends_within(size_t step_count, AllocatorId allocator, const Steps& steps) const {
-  if (allocator.index >= by_allocator_.size() || by_allocator_[allocator.index].size() < kMostBuffers) return false;
-  return steps.index_at(by_allocator_[allocator.index].back().owner).value_or(0) < step_count;
-}
-
-void AllocationLog::update(const Buffer& buffer) {
-  std::vector<Buffer>& buffers = at_or_add(by_allocator_, buffer.allocator);
-  const auto kept = std::ranges::lower_bound(buffers, buffer.born, {}, &Buffer::born);
-  if (kept != buffers.end() && kept->born == buffer.born) *kept = buffer;
-}
-
-std::vector<Sized> MeasuredRun::sizes() const {
-  std::vector<Sized> all;
-  all.reserve(buffers.size());
-  for (const Buffer& buffer : buffers) {
-    Sized sized{names[buffer.kernel], 0, buffer.requested, buffer.shape};
-    if (buffer.origin == Origin::kUnnamed) sized.kernel = {};
-    if (const std::optional<StepIndex> step = steps.index_at(buffer.owner)) sized.step = *step + 1;
-    all.push_back(sized);
-  }
-  return all;
-}
-
-std::optional<int64_t> batch_size_of(const AgentReport& agent, const Steps& steps) {
-  if (steps.list.empty()) return std::nullopt;
-  const auto first = std::ranges::lower_bound(agent.batches, steps.list.front().span, {}, &SeenBatch::span);
-  if (first == agent.batches.end()) return std::nullopt;
-  return first->size;
-}
-
 namespace {
 
 bool is_in_steps(const Sized& sized, const MeasuredRun& run) { return sized.step > 0 || run.steps.list.empty(); }
@@ -152,6 +98,52 @@ bool inputs_outgrow_batch(const MeasuredRun& large, std::span<const SizeMatch> m
 
 }  // namespace
 
+void AllocationLog::on_allocate(const Buffer& buffer, const Moment& /*moment*/) {
+  std::vector<Buffer>& buffers = at_or_add(by_allocator_, buffer.allocator);
+  if (buffers.size() < kMostBuffers) buffers.push_back(buffer);
+}
+
+void AllocationLog::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& /*moment*/) {
+  update(freed);
+  update(survivor);
+}
+
+void AllocationLog::on_later_name(const Buffer& buffer, KernelId name, const Moment& /*moment*/) {
+  Buffer renamed = buffer;
+  renamed.later_name = name;
+  update(renamed);
+}
+
+std::vector<Buffer> AllocationLog::buffers_on(AllocatorId allocator) const {
+  if (allocator.index >= by_allocator_.size()) return {};
+  std::vector<Buffer> buffers = by_allocator_[allocator.index];
+  std::erase_if(buffers, [](const Buffer& buffer) { return buffer.requested == 0; });
+  return buffers;
+}
+
+bool AllocationLog::ends_within(size_t step_count, AllocatorId allocator, const Steps& steps) const {
+  if (allocator.index >= by_allocator_.size() || by_allocator_[allocator.index].size() < kMostBuffers) return false;
+  return steps.index_at(by_allocator_[allocator.index].back().owner).value_or(0) < step_count;
+}
+
+void AllocationLog::update(const Buffer& buffer) {
+  std::vector<Buffer>& buffers = at_or_add(by_allocator_, buffer.allocator);
+  const auto kept = std::ranges::lower_bound(buffers, buffer.born, {}, &Buffer::born);
+  if (kept != buffers.end() && kept->born == buffer.born) *kept = buffer;
+}
+
+std::vector<Sized> MeasuredRun::sizes() const {
+  std::vector<Sized> all;
+  all.reserve(buffers.size());
+  for (const Buffer& buffer : buffers) {
+    Sized sized{names[buffer.kernel], 0, buffer.requested, buffer.shape};
+    if (buffer.origin == Origin::kUnnamed) sized.kernel = {};
+    if (const std::optional<StepIndex> step = steps.index_at(buffer.owner)) sized.step = *step + 1;
+    all.push_back(sized);
+  }
+  return all;
+}
+
 std::optional<Mismatch> find_mismatch(const MeasuredRun& small, const MeasuredRun& large,
                                       std::span<const SizeMatch> matches) {
   const mismatch::OtherVariables variables{bytes_of_variables(small), bytes_of_variables(large)};
@@ -178,6 +170,11 @@ std::optional<Mismatch> find_mismatch(const MeasuredRun& small, const MeasuredRu
   if (!follows_batch || is_same_run) return mismatch::NothingFollowsBatch{};
   if (knows_variables) return std::nullopt;
   return compare_kept_memory(small, large, matches);
+}
+
+Question question_with_allocations() {
+  return {
+      .observer = [](const Names& /*names*/, const Selection* /*steps*/) { return std::make_unique<AllocationLog>(); }};
 }
 
 }  // namespace mlog

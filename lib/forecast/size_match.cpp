@@ -1,11 +1,11 @@
-#include "forecast/size_match.h"
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
 #include <map>
 #include <set>
 #include <utility>
+
+#include "forecast/forecast.h"
 
 namespace mlog {
 namespace {
@@ -15,41 +15,7 @@ constexpr double kLargestScaledSize = 0x1p50;
 
 bool is_about(double size, Bytes exact) { return std::abs(size - static_cast<double>(exact)) < 0.5; }
 
-}  // namespace
-
-SizeRelation relation_of(Bytes small, Bytes large, const BatchPair& batches) {
-  if (small == large) return SizeRelation::kSame;
-  const double proportional = static_cast<double>(small) * batches.ratio();
-  if (is_about(proportional, large)) return SizeRelation::kProportional;
-  if (is_about(proportional * batches.ratio(), large)) return SizeRelation::kSquare;
-  const auto size = static_cast<double>(large);
-  if (size * kSlackForLengths >= static_cast<double>(small) && size <= proportional * kSlackForLengths)
-    return SizeRelation::kBetween;
-  return SizeRelation::kUnrelated;
-}
-
-Bytes Scaling::at(double batch) const {
-  return std::llround(std::clamp(fixed + (per_example + per_pair * batch) * batch, 1.0, kLargestScaledSize));
-}
-
 Scaling fixed_size(Bytes large) { return {.fixed = static_cast<double>(large)}; }
-
-Scaling proportional_size(Bytes large, const BatchPair& batches) {
-  return {.per_example = static_cast<double>(large) / static_cast<double>(batches.large)};
-}
-
-Scaling scaling_between(Bytes small, Bytes large, const BatchPair& batches) {
-  if (large <= small) return fixed_size(large);
-  const auto batch = static_cast<double>(batches.large);
-  if (relation_of(small, large, batches) == SizeRelation::kSquare)
-    return {.per_pair = static_cast<double>(large) / batch / batch};
-  const double slope = static_cast<double>(large - small) / static_cast<double>(batches.large - batches.small);
-  const double fixed = static_cast<double>(large) - slope * batch;
-  if (fixed <= 0) return proportional_size(large, batches);
-  return {fixed, slope};
-}
-
-namespace {
 
 // Threads reorder a few neighbouring allocations, and one run may make a few that the other lacks.
 constexpr size_t kFarthestLookAhead = 16;
@@ -207,6 +173,36 @@ class SizeMatcher {
 };
 
 }  // namespace
+
+SizeRelation relation_of(Bytes small, Bytes large, const BatchPair& batches) {
+  if (small == large) return SizeRelation::kSame;
+  const double proportional = static_cast<double>(small) * batches.ratio();
+  if (is_about(proportional, large)) return SizeRelation::kProportional;
+  if (is_about(proportional * batches.ratio(), large)) return SizeRelation::kSquare;
+  const auto size = static_cast<double>(large);
+  if (size * kSlackForLengths >= static_cast<double>(small) && size <= proportional * kSlackForLengths)
+    return SizeRelation::kBetween;
+  return SizeRelation::kUnrelated;
+}
+
+Bytes Scaling::at(double batch) const {
+  return std::llround(std::clamp(fixed + (per_example + per_pair * batch) * batch, 1.0, kLargestScaledSize));
+}
+
+Scaling proportional_size(Bytes large, const BatchPair& batches) {
+  return {.per_example = static_cast<double>(large) / static_cast<double>(batches.large)};
+}
+
+Scaling scaling_between(Bytes small, Bytes large, const BatchPair& batches) {
+  if (large <= small) return fixed_size(large);
+  const auto batch = static_cast<double>(batches.large);
+  if (relation_of(small, large, batches) == SizeRelation::kSquare)
+    return {.per_pair = static_cast<double>(large) / batch / batch};
+  const double slope = static_cast<double>(large - small) / static_cast<double>(batches.large - batches.small);
+  const double fixed = static_cast<double>(large) - slope * batch;
+  if (fixed <= 0) return proportional_size(large, batches);
+  return {fixed, slope};
+}
 
 std::vector<SizeMatch> match_sizes(std::span<const Sized> small, std::span<const Sized> large,
                                    const BatchPair& batches) {

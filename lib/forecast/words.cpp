@@ -6,10 +6,12 @@
 
 #include "answer/labels.h"
 #include "base/error.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
+#include "oom/diagnosis.h"
 #include "session/selection.h"
 #include "session/session.h"
+#include "steps/steps.h"
 
 namespace mlog {
 namespace {
@@ -26,25 +28,7 @@ std::string example_of(const std::string& kernel) {
   return ", such as " + short_kernel_name(kernel);
 }
 
-}  // namespace
-
-std::string describe_leak_forecast(const LeakForecast& forecast, const Names& names) {
-  const std::string holder =
-      forecast.allocator ? short_allocator_name(names[*forecast.allocator]) : "the process's RSS";
-  const std::string limit = format_size(forecast.limit.value());
-  const int64_t step = forecast.fails_at_step.value();
-  if (step <= forecast.last_step)
-    return fmt::format("With a limit of {} on {}, this run would have failed in step {}.", limit, holder,
-                       with_commas(step));
-  const int64_t rounded = std::max(to_three_digits(step), forecast.last_step + 1);
-  return fmt::format("At this rate it fails at about step {}, in another {}: {} has a limit of {}.",
-                     with_commas(rounded), count_of(rounded - forecast.last_step, "step"), holder, limit);
-}
-
-std::string describe_forecast_basis(const Steps& steps) {
-  return fmt::format("This is a forecast from {}, not a measurement.", count_of(std::ssize(steps.list), "step"));
-}
-
+// Why the runs with these names give no forecast. `small` is the one with the smaller batch.
 std::string describe_mismatch(const Mismatch& mismatch, const std::string& small, const std::string& large,
                               const BatchPair& batches) {
   const auto differ = [&](const std::string& how) {
@@ -86,50 +70,48 @@ std::string describe_mismatch(const Mismatch& mismatch, const std::string& small
       mismatch);
 }
 
-namespace {
-
 int64_t batch_of(const RunAtBatch& given) {
   if (given.batch) return *given.batch;
-  const std::optional<int64_t> seen = batch_size_of(given.log.run.agent, given.log.run.steps);
+  const std::optional<int64_t> seen = batch_size_of(given.session->run());
   if (!seen || *seen > kLargestBatch) {
     throw Error("{} does not show its batch size. Give each run's with --batch-sizes, as in --batch-sizes 8,32.",
-                given.log.name);
+                given.session->name());
   }
   return *seen;
 }
 
 // A host's pool beside a GPU may be the larger, but is not the one that runs out.
-std::string main_allocator_of(const ReplayedLog& log) {
-  const std::vector<std::string> names = log.run.accounts.list_names(log.names());
-  if (names.empty()) throw Error("{} shows no allocations. Record it again, with no options.", log.name);
+std::string main_allocator_of(const Session& session) {
+  const std::vector<std::string> names = session.run().accounts.list_names(session.names());
+  if (names.empty()) throw Error("{} shows no allocations. Record it again, with no options.", session.name());
   for (const std::string& name : names) {
     if (allocator_traits(name).on_device()) return name;
   }
   return names.front();
 }
 
-AllocatorId usable_allocator(const ReplayedLog& log, const std::string& name) {
-  const Run& run = log.run;
-  const std::optional<AllocatorId> allocator = run.accounts.find(name, log.names());
+AllocatorId usable_allocator(const Session& session, const std::string& name) {
+  const Run& run = session.run();
+  const std::optional<AllocatorId> allocator = run.accounts.find(name, session.names());
   if (!allocator) {
-    throw Error("{}: {}. Record both runs in the same way.", log.name,
-                describe_missing_allocator(name, run.accounts.list_names(log.names())));
+    throw Error("{}: {}. Record both runs in the same way.", session.name(),
+                describe_missing_allocator(name, run.accounts.list_names(session.names())));
   }
   if (run.accounts[*allocator].is_lower_bound || !run.accounts[*allocator].has_buffers) {
-    throw Error("{} misses much of the memory on {}. Capture the run with `memlog record`.", log.name,
+    throw Error("{} misses much of the memory on {}. Capture the run with `memlog record`.", session.name(),
                 short_allocator_name(name));
   }
   if (has_warning(run.warnings, Anomaly::kMultipleProcesses)) {
     throw Error("{} blends several processes. Pick one with --lines, or capture the run with `memlog record`.",
-                log.name);
+                session.name());
   }
-  const bool ended_early = !failures_of(run).empty() || run.truncated() ||
+  const bool ended_early = !failures_of(session).empty() || run.truncated() ||
                            (run.capture && run.capture->end && run.capture->end->exit_code != 0 &&
                             run.capture->end->stopped_after_steps == 0);
   if (ended_early && run.steps.list.size() < 2) {
     throw Error(
         "{} ends before its first step is over, so it does not show a whole one. Record a batch size that runs.",
-        log.name);
+        session.name());
   }
   return *allocator;
 }
@@ -141,19 +123,20 @@ struct RunToMatch {
 };
 
 RunToMatch prepare(const RunAtBatch& given, int64_t batch, const std::string& allocator_name) {
-  const Run& run = given.log.run;
-  const AllocatorId allocator = usable_allocator(given.log, allocator_name);
+  const Run& run = given.session->run();
+  const AllocationLog& allocations = *given.session->observer<AllocationLog>();
+  const AllocatorId allocator = usable_allocator(*given.session, allocator_name);
   // The first step, and one like all the others.
   constexpr size_t kStepsNeeded = 2;
-  if (given.allocations.ends_within(kStepsNeeded, allocator, run.steps)) {
+  if (allocations.ends_within(kStepsNeeded, allocator, run.steps)) {
     throw Error(
         "{} makes over {} buffers before its third step, which is more than a forecast replays. Record it with less "
         "data to prepare.",
-        given.log.name, with_commas(AllocationLog::kMostBuffers));
+        given.session->name(), with_commas(AllocationLog::kMostBuffers));
   }
-  return {given.log.name,
+  return {given.session->name(),
           allocator,
-          {*run.names, run.steps, run.agent, role_judge_of(run), given.allocations.buffers_on(allocator), batch}};
+          {*run.names, run.steps, run.agent, role_judge_of(*given.session), allocations.buffers_on(allocator), batch}};
 }
 
 std::vector<SizeMatch> match_or_refuse(const RunToMatch& small, const RunToMatch& large) {
@@ -167,6 +150,23 @@ std::vector<SizeMatch> match_or_refuse(const RunToMatch& small, const RunToMatch
 
 }  // namespace
 
+std::string describe_leak_forecast(const LeakForecast& forecast, const Names& names) {
+  const std::string holder =
+      forecast.allocator ? short_allocator_name(names[*forecast.allocator]) : "the process's RSS";
+  const std::string limit = format_size(forecast.limit.value());
+  const int64_t step = forecast.fails_at_step.value();
+  if (step <= forecast.last_step)
+    return fmt::format("With a limit of {} on {}, this run would have failed in step {}.", limit, holder,
+                       with_commas(step));
+  const int64_t rounded = std::max(to_three_digits(step), forecast.last_step + 1);
+  return fmt::format("At this rate it fails at about step {}, in another {}: {} has a limit of {}.",
+                     with_commas(rounded), count_of(rounded - forecast.last_step, "step"), holder, limit);
+}
+
+std::string describe_forecast_basis(const Steps& steps) {
+  return fmt::format("This is a forecast from {}, not a measurement.", count_of(std::ssize(steps.list), "step"));
+}
+
 ModelledRuns model_runs(std::span<const RunAtBatch> runs, const std::optional<std::string>& allocator) {
   std::vector<int64_t> batches;
   std::map<int64_t, const RunAtBatch*> by_batch;
@@ -176,21 +176,21 @@ ModelledRuns model_runs(std::span<const RunAtBatch> runs, const std::optional<st
     if (added) continue;
     throw Error(
         "{} and {} have the same batch size, {}. Give one run of each size, or correct them with --batch-sizes.",
-        other->second->log.name, run.log.name, batches.back());
+        other->second->session->name(), run.session->name(), batches.back());
   }
   const auto [large_batch, largest] = *by_batch.rbegin();
   by_batch.erase(large_batch);
   const auto [small_batch, second] = *by_batch.rbegin();
   by_batch.erase(small_batch);
 
-  const std::string name = allocator ? *allocator : main_allocator_of(largest->log);
+  const std::string name = allocator ? *allocator : main_allocator_of(*largest->session);
   const RunToMatch large = prepare(*largest, large_batch, name);
   for (const auto& [batch, run] : by_batch) match_or_refuse(prepare(*run, batch, name), large);
   const RunToMatch small = prepare(*second, small_batch, name);
   return {BatchModel(small.measured, large.measured, match_or_refuse(small, large)),
           std::move(batches),
           {small_batch, large_batch},
-          &largest->log,
+          largest->session.get(),
           large.allocator};
 }
 

@@ -1,3 +1,4 @@
+// The answers of `memlog forecast`: when a leak ends the job, and what batch size fits.
 #pragma once
 
 #include <optional>
@@ -5,9 +6,8 @@
 #include <string>
 
 #include "answer/answer.h"
-#include "forecast/batch_forecast.h"
-#include "forecast/leak_forecast.h"
-#include "forecast/measured_run.h"
+#include "forecast/forecast.h"
+#include "leaks/leak_forecast.h"
 #include "session/session.h"
 
 namespace mlog {
@@ -17,33 +17,26 @@ std::string describe_leak_forecast(const LeakForecast& forecast, const Names& na
 // "This is a forecast from 30 steps, not a measurement."
 std::string describe_forecast_basis(const Steps& steps);
 
-// Why the runs with these names give no forecast. `small` is the one with the smaller batch.
-std::string describe_mismatch(const Mismatch& mismatch, const std::string& small, const std::string& large,
-                              const BatchPair& batches);
-
-struct ForecastQuestion {
+struct ForecastOptions {
   std::optional<Bytes> limit{};
   std::optional<int64_t> batch{};
   std::optional<std::string> allocator{};
 };
 
 struct RunAtBatch {
-  ReplayedLog log;
-  AllocationLog allocations;
+  SessionPtr session;            // It has an AllocationLog.
   std::optional<int64_t> batch;  // As the user gave it.
 };
 
 // Both throw Error where the logs, or the question, allow no forecast.
-Answer leak_forecast_answer(const ReplayedLog& log, const ForecastQuestion& question);
-Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastQuestion& question);
-
-// Sees whether some runs can give a forecast by batch size, and makes the model of them.
+Answer leak_forecast_answer(const Session& session, const ForecastOptions& question);
+Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastOptions& question);
 
 struct ModelledRuns {
   BatchModel model;
   std::vector<int64_t> batches;  // Of all the runs, in their order.
   BatchPair used;
-  const ReplayedLog* largest;
+  const Session* largest;
   AllocatorId allocator;  // The largest run's.
 };
 

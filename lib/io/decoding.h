@@ -1,3 +1,4 @@
+// A log may be compressed, or saved as UTF-16. Its first bytes say so, whatever its name, and readers never see that.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// File descriptors. All input and output goes through them, so that each error has its errno.
 #pragma once
 
 #include <unistd.h>

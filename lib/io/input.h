@@ -1,3 +1,4 @@
+// Bytes in. A log may be far larger than memory, so it is read in blocks, from a file or a pipe alike.
 #pragma once
 
 #include <functional>

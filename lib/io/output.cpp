@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/variant.h"
 #include "base/sizes.h"
+#include "base/variant.h"
 
 namespace mlog {
 namespace {
@@ -27,23 +27,6 @@ extern "C" void remove_and_end(int signal) {
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
 }
-
-}  // namespace
-
-RemovalOnSignal::RemovalOnSignal(std::string path) : path_(std::move(path)) {
-  path_to_remove = path_.c_str();
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    // Under nohup, one that is ignored stays so.
-    if (std::signal(signal, remove_and_end) == SIG_IGN) static_cast<void>(std::signal(signal, SIG_IGN));
-  }
-}
-
-RemovalOnSignal::~RemovalOnSignal() {
-  const char* own = path_.c_str();
-  path_to_remove.compare_exchange_strong(own, nullptr);
-}
-
-namespace {
 
 int zlib_mode(Flush flush) {
   switch (flush) {
@@ -121,7 +104,22 @@ class ZstdCompressor final : public Compressor {
   std::vector<char> block_ = std::vector<char>(ZSTD_CStreamOutSize());
 };
 
+constexpr mode_t kNewFileMode = 0666;
+
 }  // namespace
+
+RemovalOnSignal::RemovalOnSignal(std::string path) : path_(std::move(path)) {
+  path_to_remove = path_.c_str();
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    // Under nohup, one that is ignored stays so.
+    if (std::signal(signal, remove_and_end) == SIG_IGN) static_cast<void>(std::signal(signal, SIG_IGN));
+  }
+}
+
+RemovalOnSignal::~RemovalOnSignal() {
+  const char* own = path_.c_str();
+  path_to_remove.compare_exchange_strong(own, nullptr);
+}
 
 Compression compression_for(std::string_view path) {
   if (path.ends_with(".gz")) return Compression::kGzip;
@@ -140,12 +138,6 @@ std::unique_ptr<Compressor> make_compressor(Compression compression) {
   }
   unreachable();
 }
-
-namespace {
-
-constexpr mode_t kNewFileMode = 0666;
-
-}  // namespace
 
 Output::Output(const std::string& path, Mode mode, Compression compression)
     : name_(path), compressor_(make_compressor(compression)) {

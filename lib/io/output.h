@@ -1,3 +1,5 @@
+// Bytes out, compressed if the name says so. By default a file is replaced only once it is whole, so a failure loses
+// nothing.
 #pragma once
 
 #include <cstdint>

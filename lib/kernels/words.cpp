@@ -1,10 +1,9 @@
-#include "kernels/words.h"
-
 #include <fmt/format.h>
 
 #include "answer/labels.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
+#include "kernels/kernels.h"
 
 namespace mlog {
 namespace {
@@ -72,12 +71,11 @@ Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, 
   return columns;
 }
 
-Answer kernels_answer(const ReplayedLog& log, const Selection& selection, std::vector<KernelRow> totals, GroupBy by,
-                      const RowOptions& rows) {
-  const auto kernels = share_rows(std::move(totals));
+Answer kernels_answer(const Session& session, GroupBy by, const RowOptions& rows) {
+  const SharedRows<KernelRow>& kernels = totals_of(session);
   const TablePtr table =
-      make_table(kernels, kernel_columns(log.names(), log.run.accounts, by, KernelDetail::kFull), rows);
-  Answer answer{{{"kernels", table}}, table, {}, warnings_about(log.run.warnings, selection)};
+      make_table(kernels, kernel_columns(session.names(), session.run().accounts, by, KernelDetail::kFull), rows);
+  Answer answer{{{"kernels", table}}, table, {}, session.warnings()};
   Page& page = answer.page;
   if (kernels->empty()) {
     page.add_paragraph("No allocation matches.", Tone::kTitle);
@@ -90,17 +88,17 @@ Answer kernels_answer(const ReplayedLog& log, const Selection& selection, std::v
       by == GroupBy::kRole ? "The most is allocated for " + label : label + " allocates the most";
   page.add_paragraph(
       fmt::format("{}: {} in {} on {}.", opening, format_size(most.allocated), count_of(most.allocations, "buffer"),
-                  short_allocator_name(log.names()[most.allocator])),
+                  short_allocator_name(session.names()[most.allocator])),
       Tone::kTitle);
   page.add_table(table);
-  if (const auto note = explain_unnamed(*table, log.run)) page.add_paragraph(*note);
-  if ((by == GroupBy::kLayer || by == GroupBy::kLine) && !log.run.agent.has_agent) {
+  if (const auto note = explain_unnamed(*table, session.run())) page.add_paragraph(*note);
+  if ((by == GroupBy::kLayer || by == GroupBy::kLine) && !session.run().agent.has_agent) {
     page.add_paragraph("Lines and layers are known only in a recording of a Python job by `memlog record`.",
                        Tone::kDoubt);
   }
   page.add_paragraph(
       "AT PEAK is the share of the allocator's peak. TEMPORARY was freed before the next step or call began.");
-  page.add_line(suggest_command(log.command("peak")), Tone::kCommand);
+  page.add_line(suggest_command(session.command("peak")), Tone::kCommand);
   return answer;
 }
 

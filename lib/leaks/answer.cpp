@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "answer/doubt_words.h"
+#include "answer/doubt.h"
 #include "answer/labels.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 #include "leaks/words.h"
 #include "session/session.h"
 
@@ -112,9 +112,10 @@ void add_leak_advice(Page& page, const Leaks& leaks, const Names& names) {
   if (leaks.leaked_bytes > 0 || leaks.host_climbs()) page.add_paragraph(where_to_look(leaks, names));
 }
 
-Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool single_buffers) {
-  const Run& run = log.run;
-  const Leaks leaks = leaks_of(run, selection);
+Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_buffers) {
+  const Run& run = session.run();
+  const Leaks& leaks = leaks_of(session);
+  const bool of_some_steps = session.selection().limits_steps();
   Answer answer;
   answer.fields = {{"leaked_bytes", maybe<Size>(leaks.leaked_bytes)},
                    {"candidate_bytes", Size{leaks.candidate_bytes}},
@@ -134,15 +135,15 @@ Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const Ro
   answer.csv = main_list;
 
   Page& page = answer.page;
-  add_findings(page, leak_findings(leaks, log.names(), run.accounts, selection));
-  if (selection.limits_steps()) page.add_line("Only buffers allocated in the chosen steps are counted.");
+  add_findings(page, leak_findings(session));
+  if (of_some_steps) page.add_line("Only buffers allocated in the chosen steps are counted.");
   explain_candidates(page, run, leaks, main_list);
-  add_leak_advice(page, leaks, log.names());
-  if (leaks.leaked_bytes > 0 && !single_buffers && !selection.limits_steps()) {
-    page.add_line(suggest_command(log.command("leaks", "--buffers")), Tone::kCommand);
+  add_leak_advice(page, leaks, session.names());
+  if (leaks.leaked_bytes > 0 && !single_buffers && !of_some_steps) {
+    page.add_line(suggest_command(session.command("leaks", "--buffers")), Tone::kCommand);
   }
 
-  answer.warnings = warnings_about(run.warnings, selection);
+  answer.warnings = session.warnings();
   add_warnings(answer.warnings, leaks.warnings);
   return answer;
 }

@@ -136,37 +136,17 @@ std::optional<Doubt> remaining_doubt(const std::vector<LeakSite>& sites, const N
   return why_undecided(*undecided, names);
 }
 
-}  // namespace
-
-Doubt why_undecided(const LeakSite& site, const Names& names) {
-  const std::string& kernel = names[site.kernel()];
-  if (site.reason == Reason::kNoFrees) return doubt::PileWithoutFrees{kernel};
-  if (site.reason == Reason::kAfterLastStep)
-    return doubt::PileAfterLastStep{names[site.typical().kernel], site.bytes, site.place(names), site.held_by};
-  return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step};
-}
-
-Leaks find_leaks(const Names& names, const Steps& steps, const Accounts& accounts, const Lifetimes& lifetimes,
-                 const AgentReport& agent, const Selection& selection, const std::optional<Doubt>& doubt_about_growth) {
-  std::vector<LeakSite> sites = find_leak_sites(names, steps, lifetimes);
-  name_holders(sites, agent.scans);
-  excuse_output_of_predict(sites, steps);
-  Leaks leaks = select_leaks(std::move(sites), names, steps, accounts, selection, doubt_about_growth);
-  leaks.host = judge_host(agent, steps);
-  if (any_growing(leaks.sites) || leaks.host_grows()) leaks.cause = find_cause(agent, steps);
-  if (!leaks.cause && any_growing(leaks.sites)) leaks.cause = input_pipeline_behind(leaks.sites.front(), agent, names);
-  return leaks;
-}
-
-Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Steps& steps, const Accounts& accounts,
-                   const Selection& selection, const std::optional<Doubt>& doubt_about_growth) {
+Leaks select_leaks(std::vector<LeakSite> sites, const std::optional<HostGrowth>& host, const Run& run,
+                   const Selection& selection) {
+  const Names& names = *run.names;
   Leaks leaks;
-  leaks.basis = steps.basis();
+  leaks.basis = run.steps.basis();
   keep_buffers(sites, [&](const Buffer& buffer) {
     return selection.has_allocator(buffer.allocator) && selection.has_kernel_of(buffer);
   });
   const bool grows = any_growing(sites);
-  if (!grows) leaks.doubt = remaining_doubt(sites, names, accounts, doubt_about_growth);
+  if (!grows)
+    leaks.doubt = remaining_doubt(sites, names, run.accounts, doubt_about_growth(run, selection.only_allocator()));
   keep_buffers(sites, [&](const Buffer& buffer) { return selection.has_span(buffer.owner); });
   leaks.grows_in_other_steps = grows && !any_growing(sites);
 
@@ -184,7 +164,43 @@ Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Steps&
   if (!leaks.doubt) leaks.leaked_bytes = leaked;
   sort_worst_first(sites, names);
   leaks.sites = std::move(sites);
+
+  leaks.host = host;
+  if (any_growing(leaks.sites) || leaks.host_grows()) leaks.cause = find_cause(run.agent, run.steps);
+  if (!leaks.cause && any_growing(leaks.sites))
+    leaks.cause = input_pipeline_behind(leaks.sites.front(), run.agent, names);
   return leaks;
+}
+
+Leaks find_all_leaks(const Session& session) { return find_leaks(session.run()); }
+
+Leaks find_selected_leaks(const Session& session) {
+  const Leaks& all = all_leaks_of(session);
+  return select_leaks(all.sites, all.host, session.run(), session.selection());
+}
+
+}  // namespace
+
+Leaks find_leaks(const Run& run) {
+  std::vector<LeakSite> sites = find_leak_sites(*run.names, run.steps, run.lifetimes);
+  name_holders(sites, run.agent.scans);
+  excuse_output_of_predict(sites, run.steps);
+  return select_leaks(std::move(sites), judge_host(run.agent, run.steps), run, Selection(run, {}));
+}
+
+const Leaks& all_leaks_of(const Session& session) { return session.once<find_all_leaks>(); }
+
+const Leaks& leaks_of(const Session& session) {
+  if (!session.filters().any()) return all_leaks_of(session);
+  return session.once<find_selected_leaks>();
+}
+
+Doubt why_undecided(const LeakSite& site, const Names& names) {
+  const std::string& kernel = names[site.kernel()];
+  if (site.reason == Reason::kNoFrees) return doubt::PileWithoutFrees{kernel};
+  if (site.reason == Reason::kAfterLastStep)
+    return doubt::PileAfterLastStep{names[site.typical().kernel], site.bytes, site.place(names), site.held_by};
+  return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step};
 }
 
 }  // namespace mlog

@@ -1,3 +1,5 @@
+// Is memory piling up? verdicts.h judges the tensors and host_growth.h the rest of the process. This puts the two
+// together, names what holds each pile, and says why a leak cannot be ruled out where it cannot.
 #pragma once
 
 #include <optional>
@@ -9,7 +11,7 @@
 #include "leaks/leak_site.h"
 #include "leaks/verdicts.h"
 #include "model/run.h"
-#include "session/selection.h"
+#include "session/session.h"
 
 namespace mlog {
 
@@ -33,14 +35,11 @@ struct Leaks {
   bool host_climbs() const { return host_grows() || (host && host->may_be_kernel_cache); }
 };
 
-// All of the below, and what the agent's facts add.
-Leaks find_leaks(const Names& names, const Steps& steps, const Accounts& accounts, const Lifetimes& lifetimes,
-                 const AgentReport& agent, const Selection& selection, const std::optional<Doubt>& doubt_about_growth);
-
-// Limits the sites of a whole run, and their sums, to the selection. The verdicts stay as they are.
-// `doubt_about_growth` is the DoubtFinder's, for the selected allocators.
-Leaks select_leaks(std::vector<LeakSite> sites, const Names& names, const Steps& steps, const Accounts& accounts,
-                   const Selection& selection, const std::optional<Doubt>& doubt_about_growth);
+// Of the whole run.
+Leaks find_leaks(const Run& run);
+const Leaks& all_leaks_of(const Session& session);
+// With the sites and their sums limited to the session's selection. The verdicts stay as they are.
+const Leaks& leaks_of(const Session& session);
 
 // For a site that is undecided although the run has enough steps.
 Doubt why_undecided(const LeakSite& site, const Names& names);

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "answer/doubt_words.h"
+#include "answer/doubt.h"
 #include "answer/labels.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 #include "render/table.h"
 #include "tf/kernels.h"
 
@@ -187,8 +187,12 @@ std::string describe_growth(const LeakSite& site, const Names& names, const Acco
                      describe_total(site));
 }
 
-std::vector<Paragraph> leak_findings(const Leaks& leaks, const Names& names, const Accounts& accounts,
-                                     const Selection& selection) {
+std::vector<Paragraph> leak_findings(const Session& session) {
+  const Leaks& leaks = leaks_of(session);
+  const Names& names = session.names();
+  const Accounts& accounts = session.run().accounts;
+  const Selection& selection = session.selection();
+
   std::vector<Paragraph> findings;
   const bool host_rises = leaks.host && (leaks.host_grows() || leaks.host->is_in_doubt());
   const Tone host_tone = leaks.host_grows() ? Tone::kBad : Tone::kDoubt;

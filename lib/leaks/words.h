@@ -1,4 +1,4 @@
-// Leaks in sentences.
+// Leaks, the process's own memory and the causes of growth, in sentences and tables, and the answer of `memlog leaks`.
 #pragma once
 
 #include <optional>
@@ -26,8 +26,7 @@ std::string describe_growth(const LeakSite& site, const Names& names, const Acco
 // Why it has its verdict: "rose by 12.3 MiB from step 1 on, in every step".
 std::string describe_evidence(const LeakSite& site);
 // Whether there is a leak, of tensors or of the process's other memory, and its cause. The answer comes first.
-std::vector<Paragraph> leak_findings(const Leaks& leaks, const Names& names, const Accounts& accounts,
-                                     const Selection& selection);
+std::vector<Paragraph> leak_findings(const Session& session);
 void add_findings(Page& page, const std::vector<Paragraph>& findings);
 // Something must be growing: the first of the sites, or the process's other memory.
 std::string where_to_look(const Leaks& leaks, const Names& names);
@@ -54,6 +53,6 @@ void explain_candidates(Page& page, const Run& run, const Leaks& leaks, const Ta
 // What to do about a leak, or about the doubt that there is one.
 void add_leak_advice(Page& page, const Leaks& leaks, const Names& names);
 
-Answer leaks_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool single_buffers);
+Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_buffers);
 
 }  // namespace mlog

@@ -1,4 +1,4 @@
-// The books of each allocator. replay/books/ keeps them.
+// The books of each allocator. The replay keeps them by span, and they are summed into steps afterwards.
 #pragma once
 
 #include <map>
@@ -103,5 +103,16 @@ struct Accounts {
   std::optional<AllocatorId> find(std::string_view name, const Names& names) const;
   std::vector<std::string> list_names(const Names& names) const;
 };
+
+struct SpanFigures {
+  Bytes start = 0;
+  Bytes peak = 0;
+  Bytes allocated = 0;
+};
+
+// One allocator's figures for each step, in their order.
+std::vector<SpanFigures> figures_by_step(const Steps& steps, const Account& account);
+// The same for each span. A call is given the time until the next has begun and its own last record has passed.
+std::vector<SpanFigures> figures_by_span(const Steps& steps, const Account& account);
 
 }  // namespace mlog

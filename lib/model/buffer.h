@@ -1,4 +1,5 @@
-// How much of some set of buffers was live as the run went on.
+// Buffers, the sites that make them, and how a question follows them through a replay.
+// A log has millions, so a buffer is plain data whose names are numbers.
 #pragma once
 
 #include <bit>
@@ -27,6 +28,7 @@ struct LevelPoint {
   int64_t buffers = 0;
 };
 
+// How much of some set of buffers was live as the run went on.
 struct History {
   std::vector<LevelPoint> points;
   // Of the buffers that were freed before the last point's time: in spans by step, and in events by stretch.
@@ -155,12 +157,12 @@ struct Moment {
 class BufferObserver {
  public:
   virtual ~BufferObserver() = default;
-  virtual void on_allocate(const Buffer& buffer, const Moment& moment) = 0;
-  virtual void on_free(const Buffer& buffer, const Moment& moment) = 0;
+  virtual void on_allocate(const Buffer& /*buffer*/, const Moment& /*moment*/) {}
+  virtual void on_free(const Buffer& /*buffer*/, const Moment& /*moment*/) {}
   // A traced buffer got its name, or a buffer a better size.
-  virtual void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) = 0;
+  virtual void on_amend(const Buffer& /*before*/, const Buffer& /*after*/, const Moment& /*moment*/) {}
   // The free that was reported for `survivor` was really that of `freed`, which has the same requested size.
-  virtual void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) = 0;
+  virtual void on_wrong_guess(const Buffer& /*freed*/, const Buffer& /*survivor*/, const Moment& /*moment*/) {}
   virtual void on_later_name(const Buffer& /*buffer*/, KernelId /*name*/, const Moment& /*moment*/) {}
   // An allocation without an id, which no free can match.
   virtual void on_untracked(const Buffer& /*buffer*/) {}

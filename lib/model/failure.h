@@ -1,4 +1,5 @@
-// What a log says about an allocation that failed. memlog.proto explains each field.
+// What a log says about running out of memory: the allocator's dump, the job's error, and the warnings before them.
+// memlog.proto explains each field.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The small values that stand for names in a buffer or an event.
 #pragma once
 
 #include <compare>

@@ -1,4 +1,4 @@
-// XLA's block of temporaries, in the names of a run.
+// All that a log names, each stored once, so that the rest can hold numbers. XLA's blocks are kept here too.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What a replay keeps of the agent's facts, beyond the steps and each buffer's place.
+// A finished run, or a snapshot of one: what the replay hands to the questions.
 #pragma once
 
 #include <memory>
@@ -67,6 +67,7 @@ struct SeenBatch {
   int64_t size = 0;
 };
 
+// What a replay keeps of the agent's facts, beyond the steps and each buffer's place.
 struct AgentReport {
   bool has_agent = false;  // Any fact shows it, since the first may be in a damaged part of the log.
   std::optional<uint32_t> pid;
@@ -81,7 +82,7 @@ struct AgentReport {
 };
 
 // What a replay keeps of one run: enough for every report, and in proportion to buffers, kernels and steps.
-// An analysis takes the parts that it needs, never the whole.
+
 struct Run {
   std::shared_ptr<Names> names;
   ReadResult input;

@@ -1,3 +1,4 @@
+// A run's time: its events, the spans that they fall in, and which spans are steps.
 #pragma once
 
 #include <cstdint>

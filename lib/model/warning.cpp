@@ -56,6 +56,10 @@ void append_detail(std::string& details, std::string_view more) {
   details += more;
 }
 
+void add_warnings(Warnings& all, const Warnings& more, const std::string& file) {
+  for (const Warning& warning : more) all.emplace_back(warning).file = file;
+}
+
 void sort_worst_first(Warnings& warnings) {
   std::ranges::stable_sort(warnings, {},
                            [](const Warning& warning) { return std::pair(warning.severity(), warning.anomaly); });

@@ -1,3 +1,4 @@
+// Everything that can make a figure less than exact. answer/warning_words.cpp has each one's code and remedy.
 #pragma once
 
 #include <cstdint>
@@ -30,8 +31,6 @@ struct Defect {
   int64_t count;
   std::string detail;  // What and where. A stream stores these words, so they are the reader's and not a view's.
 };
-
-// Everything that can make a figure less than exact. view/warning_registry.cpp has each one's code and remedy.
 
 // Worst first.
 enum class Severity : uint8_t {
@@ -118,10 +117,11 @@ struct RoundedFigures {
 
 }  // namespace seen
 
-using AnyParticulars = std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla,
-                                 seen::OnlyLargeBuffers, seen::CutRecording, seen::OverflowingSizes, seen::UnknownKinds,
-                                 seen::MostWithoutId, seen::NoLines, seen::OutOfMemory, seen::ExitStatus, seen::HookOff,
-                                 seen::PileWithoutFrees, seen::MissingChunks, seen::RoundedFigures>;
+using AnyParticulars =
+    std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla, seen::OnlyLargeBuffers,
+                 seen::CutRecording, seen::OverflowingSizes, seen::UnknownKinds, seen::MostWithoutId, seen::NoLines,
+                 seen::OutOfMemory, seen::ExitStatus, seen::HookOff, seen::PileWithoutFrees, seen::MissingChunks,
+                 seen::RoundedFigures>;
 extern template struct CompiledOnce<AnyParticulars>;
 using Particulars = CompiledOnce<AnyParticulars>;
 
@@ -131,6 +131,7 @@ struct Warning {
   Particulars particulars{};
   std::optional<std::string> allocator{};  // Absent: it concerns the whole log.
   std::string defect_details{};            // Of the reader's defects that it stands for.
+  std::string file{};                      // Only in an answer about several logs.
   bool changes_nothing = false;            // A note that leaves the figures as they are, and so is only for programs.
 
   Severity severity() const;
@@ -145,6 +146,7 @@ using Warnings = std::vector<Warning>;
 // Joins details with semicolons, and leaves out those that would only make a long list longer.
 void append_detail(std::string& details, std::string_view more);
 
+void add_warnings(Warnings& all, const Warnings& more, const std::string& file = "");
 void sort_worst_first(Warnings& warnings);
 bool has_warning(const Warnings& warnings, Anomaly anomaly);
 // The first warning that part of the input is lost; null if it is whole.

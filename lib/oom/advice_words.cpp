@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include "base/variant.h"
 #include "base/text.h"
-#include "forecast/measured_run.h"
+#include "base/variant.h"
 #include "leaks/words.h"
 #include "oom/words.h"
 #include "peak/words.h"
+#include "steps/steps.h"
 #include "tf/allocators.h"
 
 namespace mlog {
@@ -20,7 +20,8 @@ constexpr std::string_view kRecordCommand = "`memlog record -- python train.py`"
 
 class Adviser {
  public:
-  Adviser(const Diagnosis& failure, const ReplayedLog& log) : failure_(failure), error_(failure.error()), log_(log) {}
+  Adviser(const Diagnosis& failure, const Session& session)
+      : failure_(failure), error_(failure.error()), session_(session) {}
 
   Advice on_cause() const {
     switch (failure_.grounds) {
@@ -69,7 +70,7 @@ class Adviser {
   std::string on_finding_out() const {
     if (!failure_.failure().from_text && failure_.verdict == FailureVerdict::kUnknown) {
       return fmt::format("A binary dump has no request or limit. The job's error message has both: `{}`.",
-                         log_.command("oom", "--request SIZE --limit SIZE"));
+                         session_.command("oom", "--request SIZE --limit SIZE"));
     }
     // What else was there is then of no interest.
     if (failure_.exceeds_any_device()) return "";
@@ -79,7 +80,7 @@ class Adviser {
       return "JAX hides the allocator's dump unless TF_CPP_MIN_LOG_LEVEL=0. Set that, and give memlog all of stderr to "
              "see what held the memory.";
     }
-    if (!failure_.is_cause_open() || log_.run.input.shows_memory()) return "";
+    if (!failure_.is_cause_open() || session_.run().input.shows_memory()) return "";
     if (could_have_dump && !failure_.in_use) {
       return "Give memlog all of stderr, with TF_CPP_MIN_LOG_LEVEL=0 set: from the line \"ran out of memory\" on, the "
              "allocator lists what it held.";
@@ -102,11 +103,11 @@ class Adviser {
   }
 
   std::string mend_leak() const {
-    const Leaks* leaks = failure_.run.leaks.get();
+    const Leaks* leaks = failure_.run.leaks;
     if (leaks == nullptr) return "";
     const bool host_grows = failure_.cause() == FailureCause::kHostMemory && leaks->host_climbs();
     if (failure_.run.leaked == 0 && !host_grows) return "";
-    return where_to_look(*leaks, log_.names());
+    return where_to_look(*leaks, session_.names());
   }
 
   std::string raise_host_limit() const {
@@ -124,7 +125,7 @@ class Adviser {
   }
 
   std::string look_for_host_leak() const {
-    if (log_.run.input.shows_memory() || is_jax()) return "";
+    if (session_.run().input.shows_memory() || is_jax()) return "";
     return fmt::format("To look for a leak on the host, run {}. It follows the process's RSS from step to step.",
                        kRecordCommand);
   }
@@ -200,7 +201,7 @@ class Adviser {
   }
 
   bool is_batch_of_one() const {
-    if (const auto batch = batch_size_of(log_.run.agent, log_.run.steps)) return *batch <= 1;
+    if (const auto batch = batch_size_of(session_.run())) return *batch <= 1;
     return failure_.tensor_guess() == TensorGuess::kFeatureMaps && error_.shape && error_.shape->front() == 1;
   }
 
@@ -289,7 +290,7 @@ class Adviser {
       return "Most of the memory is the model's own, which no batch size changes. Make it smaller.";
     if (is_batch_of_one()) return shrink_input() + ", or the model.";
     std::string text = "Lower the batch size";
-    if (const auto batch = batch_size_of(log_.run.agent, log_.run.steps)) text += " from " + with_commas(*batch);
+    if (const auto batch = batch_size_of(session_.run())) text += " from " + with_commas(*batch);
     return text + ". Record two sizes that run, and `memlog forecast small.pb larger.pb` gives the largest that fits.";
   }
 
@@ -321,7 +322,7 @@ class Adviser {
     const RunAtFailure& run = failure_.run;
     if (failure_.is_program_small())
       return "Look for arrays that are kept from earlier steps or cells, and delete them or move them to the host.";
-    if (run.leaks && run.leaks->leaked_bytes == 0 && run.steps_done > 0) {
+    if (run.leaks != nullptr && run.leaks->leaked_bytes == 0 && run.steps_done > 0) {
       return fmt::format(
           "Nothing leaks, and {} had fitted. Look for what was larger this time: a longer input, or an evaluation's "
           "batch.",
@@ -342,13 +343,13 @@ class Adviser {
 
   const Diagnosis& failure_;
   const RaisedError& error_;
-  const ReplayedLog& log_;
+  const Session& session_;
 };
 
 }  // namespace
 
-std::vector<std::string> advice_for(const Diagnosis& failure, const ReplayedLog& log) {
-  const Adviser adviser(failure, log);
+std::vector<std::string> advice_for(const Diagnosis& failure, const Session& session) {
+  const Adviser adviser(failure, session);
   Advice advice = adviser.on_cause();
   std::erase(advice, "");
   const std::string finding_out = adviser.on_finding_out();

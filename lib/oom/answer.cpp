@@ -4,6 +4,7 @@
 #include <set>
 
 #include "answer/labels.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "oom/words.h"
 #include "tf/allocators.h"
@@ -15,20 +16,20 @@ namespace {
 
 constexpr size_t kRowsOfEvidence = 5;
 
-Name holder_name(const Holder& holder) {
+Name holder_name(const ChunkOwner& holder) {
   if (holder.kernel.empty()) return kernel_name(holder.listed != nullptr ? "(unnamed)" : "(not in the records)");
   return kernel_name(holder.kernel);
 }
 
 // A record describes a holder's largest buffer, or the error does.
-ListedBuffer largest_of(const Holder& holder, const Names& names) {
+ListedBuffer largest_of(const ChunkOwner& holder, const Names& names) {
   if (holder.listed != nullptr) return *holder.listed;
   if (holder.buffer == nullptr) return {};
   return {.source = names[holder.place()].source, .dtype = holder.buffer->dtype, .shape = names[holder.buffer->shape]};
 }
 
-TablePtr holders_table(const Names& names, std::vector<Holder> holders, const RowOptions& rows) {
-  using Row = Holder;
+TablePtr holders_table(const Names& names, std::vector<ChunkOwner> holders, const RowOptions& rows) {
+  using Row = ChunkOwner;
   const auto largest = [&names](const Row& row) { return largest_of(row, names); };
   const auto padding = [](const Row& row) {
     if (row.listed == nullptr) return Value{};
@@ -51,8 +52,8 @@ TablePtr holders_table(const Names& names, std::vector<Holder> holders, const Ro
   return make_table(std::move(holders), with_place(std::move(columns), place), rows.with_on_screen(kRowsOfEvidence));
 }
 
-TablePtr in_the_way_table(const Names& names, std::vector<Holder> buffers) {
-  using Row = Holder;
+TablePtr in_the_way_table(const Names& names, std::vector<ChunkOwner> buffers) {
+  using Row = ChunkOwner;
   Columns<Row> columns{{"address", "", [](const Row& row) { return id_value(row.address); }},
                        {"", "IN THE WAY AT", [](const Row& row) { return format_address(row.address); }},
                        {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
@@ -125,131 +126,47 @@ void draw_chunks(Page& page, const Diagnosis& failure) {
   page.add_line("[" + draw_pool(failure.layout) + "]", Tone::kPicture);
 }
 
-void explain_failure(Page& page, const ReplayedLog& log, const Diagnosis& failure, size_t failure_count,
+void explain_failure(Page& page, const Session& session, const Diagnosis& failure, size_t failure_count,
                      const RowOptions& rows) {
-  add_failure_cause(page, log, failure, failure_count);
+  add_failure_cause(page, session, failure, failure_count);
   // Several have one table together.
   if (failure_count == 1 && failure.in_use && failure.has_dump()) page.add_table(failure_figures_table({&failure, 1}));
   // The pool's layout matters only where it is the cause, or where nothing else is known.
   const bool is_fragmented = failure.cause() == FailureCause::kFragmentation;
   if (is_fragmented || failure.cause() == FailureCause::kUnknown || failure.cause() == FailureCause::kFull)
     draw_chunks(page, failure);
-  add_failure_holders(page, failure, log.names(), rows);
+  add_failure_holders(page, failure, session.names(), rows);
   page.add_paragraph("What to do:", Tone::kTitle);
-  for (const std::string& advice : advice_for(failure, log)) page.add_line("- " + advice);
+  for (const std::string& advice : advice_for(failure, session)) page.add_line("- " + advice);
 }
 
-void suggest_after_failure(Page& page, const ReplayedLog& log, const Diagnosis& first) {
-  const bool has_records = !log.run.accounts.reported.empty();
-  const bool host_grows = first.run.leaks && first.run.leaks->host_climbs();
+void suggest_after_failure(Page& page, const Session& session, const Diagnosis& first) {
+  const bool has_records = !session.run().accounts.reported.empty();
+  const bool host_grows = first.run.leaks != nullptr && first.run.leaks->host_climbs();
   std::string verb;
   if (has_records) verb = "peak";
   if (first.run.leaked > 0 || host_grows) verb = "leaks";
   if (first.cause() == FailureCause::kFragmentation && first.layout.complete) verb = "chunks";
-  if (!verb.empty()) page.add_paragraph(suggest_command(log.command(verb)), Tone::kCommand);
+  if (!verb.empty()) page.add_paragraph(suggest_command(session.command(verb)), Tone::kCommand);
 }
 
-void explain_no_failure(Page& page, const ReplayedLog& log) {
-  const Run& run = log.run;
+void explain_no_failure(Page& page, const Session& session) {
+  const Run& run = session.run();
   if (run.kill) {
     page.add_paragraph(
         fmt::format("The job in {} was killed (SIGKILL), and its memory was not seen to climb before. If the "
                     "host ran out of memory all the same, `dmesg -T` on it says so.",
-                    log.name),
+                    session.name()),
         Tone::kDoubt);
     return;
   }
-  std::string text = fmt::format("No allocation failed in {}", log.name);
+  std::string text = fmt::format("No allocation failed in {}", session.name());
   if (run.truncated()) return page.add_paragraph(text + " up to where it is cut off.", Tone::kDoubt);
   if (run.shortages.contains(Shortage::kDriverRefused) || run.shortages.contains(Shortage::kPinnedRefused)) {
-    text = fmt::format("The job in {} was refused memory, and the log shows no failure after that", log.name);
+    text = fmt::format("The job in {} was refused memory, and the log shows no failure after that", session.name());
   }
   page.add_paragraph(text + ".", run.shortages.empty() ? Tone::kGood : Tone::kPlain);
 }
-
-}  // namespace
-
-TablePtr failure_figures_table(std::span<const Diagnosis> failures) {
-  return make_table(pointers_to(failures), figure_columns(failures.size() > 1));
-}
-
-void add_failure_cause(Page& page, const ReplayedLog& log, const Diagnosis& failure, size_t failure_count) {
-  const Names& names = log.names();
-  std::string cause = describe_failure_cause(failure, names);
-  if (failure_count > 1) cause = fmt::format("#{}: {}", failure.logged->number, cause);
-  page.add_paragraph(cause, Tone::kBad);
-  if (const std::string request = describe_request(failure); !request.empty()) page.add_line(request);
-  for (const std::string& evidence : evidence_for(failure, log)) page.add_line(evidence);
-}
-
-void add_failure_holders(Page& page, const Diagnosis& failure, const Names& names, const RowOptions& rows) {
-  const bool is_fragmented = failure.cause() == FailureCause::kFragmentation;
-  page.add_table(holders_table(names, failure.holders, rows));
-  if (is_fragmented || failure.holders.empty()) page.add_table(size_classes_table(failure.size_classes));
-  if (is_fragmented && !failure.in_the_way.empty()) {
-    page.add_paragraph(
-        fmt::format("Freeing {} would have made room:", count_of(std::ssize(failure.in_the_way), "buffer")));
-    page.add_table(in_the_way_table(names, failure.in_the_way));
-  }
-}
-
-TablePtr failures_table(const ReplayedLog& log, std::span<const Diagnosis> failures, const RowOptions& rows) {
-  using Row = const Diagnosis*;
-  const Names& names = log.names();
-  Columns<Row> columns = figure_columns(true);
-  columns.insert(columns.end(),
-                 {{"message", "", [&names](Row row) { return describe_failure(*row, names); }},
-                  {"evidence", "", [&log](Row row) { return evidence_for(*row, log); }},
-                  {"advice", "", [&log](Row row) { return advice_for(*row, log); }},
-                  {"pool_map", "", [](Row row) { return known_if(row->layout.complete, draw_pool(row->layout)); }},
-                  {"holders", "", [&names, rows](Row row) { return holders_table(names, row->holders, rows); }},
-                  {"in_the_way", "", [&names](Row row) { return in_the_way_table(names, row->in_the_way); }},
-                  {"size_classes", "", [](Row row) { return size_classes_table(row->size_classes); }}});
-  return make_table(pointers_to(failures), std::move(columns));
-}
-
-void explain_failures(Page& page, const ReplayedLog& log, std::span<const Diagnosis> failures, const RowOptions& rows,
-                      size_t most_in_full) {
-  if (failures.empty()) explain_no_failure(page, log);
-  // A later failure is told in full only if it has something new to say.
-  std::set<FailureCause> told;
-  for (const Diagnosis& failure : failures) {
-    if (told.size() == most_in_full || told.contains(failure.cause())) continue;
-    const bool is_first = told.empty();
-    told.insert(failure.cause());
-    explain_failure(page, log, failure, failures.size(), rows);
-    if (!is_first || failures.size() == 1) continue;
-    page.add_paragraph(fmt::format(
-        "That is the first of {} failures in {}, and usually the cause of the rest:", failures.size(), log.name));
-    page.add_table(failure_figures_table(failures));
-  }
-  for (const auto& [kind, tally] : log.run.shortages) {
-    // The other kinds are evidence, where there is a failure.
-    if (failures.empty() || kind == Shortage::kScratchRefused) page.add_paragraph(describe_shortage(kind, tally));
-  }
-}
-
-Answer oom_answer(const ReplayedLog& log, std::span<const Diagnosis> failures, const RowOptions& rows) {
-  constexpr size_t kFailuresInFull = 3;
-  Answer answer;
-  answer.fields = {{"failures", failures_table(log, failures, rows)},
-                   {"nonfatal_warnings", Count{count_warnings(log.run.shortages)}},
-                   {"nonfatal", shortages_table(log.run.shortages)}};
-  answer.csv = failure_figures_table(failures);
-  explain_failures(answer.page, log, failures, rows, kFailuresInFull);
-  if (!failures.empty()) suggest_after_failure(answer.page, log, failures.front());
-
-  // A dump stands by itself: what the records lack matters only if the input is not whole.
-  for (const Warning& warning : log.run.warnings) {
-    if (warning.severity() == Severity::kIncomplete || warning.anomaly == Anomaly::kMultipleProcesses) {
-      answer.warnings.push_back({warning});
-    }
-  }
-  for (const Diagnosis& failure : failures) add_warnings(answer.warnings, failure.warnings);
-  return answer;
-}
-
-namespace {
 
 constexpr size_t kChunksOnScreen = 40;
 
@@ -301,12 +218,12 @@ TablePtr history_table(std::vector<SizeSample> history) {
                          {.top = 0});
 }
 
-void introduce_chunks(Page& page, const ReplayedLog& log, const Diagnosis& failure, std::span<const ChunkRow> rows) {
+void introduce_chunks(Page& page, const Session& session, const Diagnosis& failure, std::span<const ChunkRow> rows) {
   const Failure& dump = failure.failure();
   Bytes listed = 0;
   for (const ChunkRow& row : rows) listed += row.chunk->size;
   std::string whose = short_allocator_name(dump.allocator);
-  if (whose.empty()) whose = log.name;
+  if (whose.empty()) whose = session.name();
   page.add_paragraph(
       fmt::format("{}: {} listed, {} in all.", whose, count_of(std::ssize(rows), "chunk"), format_size(listed)),
       Tone::kTitle);
@@ -315,9 +232,9 @@ void introduce_chunks(Page& page, const ReplayedLog& log, const Diagnosis& failu
                               format_size(failure.in_use->bytes), format_size(dump.peak->bytes),
                               count_of(dump.allocation_count, "allocation"), format_size(dump.largest_allocation)));
   }
-  if (log.run.failures.size() > 1) {
+  if (session.run().failures.size() > 1) {
     page.add_line(fmt::format("This is dump {} of {}; --failure N picks another.", failure.logged->number,
-                              log.run.failures.size()));
+                              session.run().failures.size()));
   }
 }
 
@@ -326,12 +243,103 @@ bool asks_for_what_only_debug_builds_have(const Failure& dump, const ChunkOption
   return options.rows.sort == "age" && std::ranges::none_of(dump.chunks, &Chunk::action_count);
 }
 
+// Those that failed, and those that hold memory.
+std::vector<std::string> allocators_in(const Run& run) {
+  std::set<std::string> allocators;
+  for (const LoggedFailure& logged : run.failures) allocators.insert(logged.failure.allocator);
+  for (const AllocatorId id : run.accounts.reported) allocators.insert((*run.names)[id]);
+  allocators.erase("");
+  return {allocators.begin(), allocators.end()};
+}
+
 }  // namespace
 
-Answer chunks_answer(const ReplayedLog& log, const Diagnosis& failure, const ChunkOptions& options) {
+TablePtr failure_figures_table(std::span<const Diagnosis> failures) {
+  return make_table(pointers_to(failures), figure_columns(failures.size() > 1));
+}
+
+void add_failure_cause(Page& page, const Session& session, const Diagnosis& failure, size_t failure_count) {
+  const Names& names = session.names();
+  std::string cause = describe_failure_cause(failure, names);
+  if (failure_count > 1) cause = fmt::format("#{}: {}", failure.logged->number, cause);
+  page.add_paragraph(cause, Tone::kBad);
+  if (const std::string request = describe_request(failure); !request.empty()) page.add_line(request);
+  for (const std::string& evidence : evidence_for(failure, session)) page.add_line(evidence);
+}
+
+void add_failure_holders(Page& page, const Diagnosis& failure, const Names& names, const RowOptions& rows) {
+  const bool is_fragmented = failure.cause() == FailureCause::kFragmentation;
+  page.add_table(holders_table(names, failure.holders, rows));
+  if (is_fragmented || failure.holders.empty()) page.add_table(size_classes_table(failure.size_classes));
+  if (is_fragmented && !failure.in_the_way.empty()) {
+    page.add_paragraph(
+        fmt::format("Freeing {} would have made room:", count_of(std::ssize(failure.in_the_way), "buffer")));
+    page.add_table(in_the_way_table(names, failure.in_the_way));
+  }
+}
+
+TablePtr failures_table(const Session& session, std::span<const Diagnosis> failures, const RowOptions& rows) {
+  using Row = const Diagnosis*;
+  const Names& names = session.names();
+  Columns<Row> columns = figure_columns(true);
+  columns.insert(columns.end(),
+                 {{"message", "", [&names](Row row) { return describe_failure(*row, names); }},
+                  {"evidence", "", [&session](Row row) { return evidence_for(*row, session); }},
+                  {"advice", "", [&session](Row row) { return advice_for(*row, session); }},
+                  {"pool_map", "", [](Row row) { return known_if(row->layout.complete, draw_pool(row->layout)); }},
+                  {"holders", "", [&names, rows](Row row) { return holders_table(names, row->holders, rows); }},
+                  {"in_the_way", "", [&names](Row row) { return in_the_way_table(names, row->in_the_way); }},
+                  {"size_classes", "", [](Row row) { return size_classes_table(row->size_classes); }}});
+  return make_table(pointers_to(failures), std::move(columns));
+}
+
+void explain_failures(Page& page, const Session& session, std::span<const Diagnosis> failures, const RowOptions& rows,
+                      size_t most_in_full) {
+  if (failures.empty()) explain_no_failure(page, session);
+  // A later failure is told in full only if it has something new to say.
+  std::set<FailureCause> told;
+  for (const Diagnosis& failure : failures) {
+    if (told.size() == most_in_full || told.contains(failure.cause())) continue;
+    const bool is_first = told.empty();
+    told.insert(failure.cause());
+    explain_failure(page, session, failure, failures.size(), rows);
+    if (!is_first || failures.size() == 1) continue;
+    page.add_paragraph(fmt::format(
+        "That is the first of {} failures in {}, and usually the cause of the rest:", failures.size(), session.name()));
+    page.add_table(failure_figures_table(failures));
+  }
+  for (const auto& [kind, tally] : session.run().shortages) {
+    // The other kinds are evidence, where there is a failure.
+    if (failures.empty() || kind == Shortage::kScratchRefused) page.add_paragraph(describe_shortage(kind, tally));
+  }
+}
+
+Answer oom_answer(const Session& session, std::span<const Diagnosis> failures, const RowOptions& rows) {
+  constexpr size_t kFailuresInFull = 3;
+  Answer answer;
+  answer.fields = {{"failures", failures_table(session, failures, rows)},
+                   {"nonfatal_warnings", Count{count_warnings(session.run().shortages)}},
+                   {"nonfatal", shortages_table(session.run().shortages)}};
+  answer.csv = failure_figures_table(failures);
+  explain_failures(answer.page, session, failures, rows, kFailuresInFull);
+  if (!failures.empty()) suggest_after_failure(answer.page, session, failures.front());
+
+  // A dump stands by itself: what the records lack matters only if the input is not whole.
+  for (const Warning& warning : session.run().warnings) {
+    if (warning.severity() == Severity::kIncomplete || warning.anomaly == Anomaly::kMultipleProcesses) {
+      answer.warnings.push_back(warning);
+    }
+  }
+  for (const Diagnosis& failure : failures) add_warnings(answer.warnings, failure.warnings);
+  return answer;
+}
+
+Answer chunks_answer(const Session& session, const Diagnosis& failure, const ChunkOptions& options) {
   const Failure& dump = failure.failure();
-  const auto rows = share_rows(list_chunks(*failure.logged, failure.layout, log.names(), options.filter));
-  const TablePtr chunks = make_table(rows, chunk_columns(log.names()), options.rows.with_on_screen(kChunksOnScreen));
+  const auto rows =
+      share_rows(list_chunks(*failure.logged, failure.run.live, failure.layout, session.names(), options.filter));
+  const TablePtr chunks =
+      make_table(rows, chunk_columns(session.names()), options.rows.with_on_screen(kChunksOnScreen));
   const TablePtr history = history_table(dump.history);
   const TablePtr& main_list = options.history ? history : chunks;
   std::vector<Bin> bins = most_exact_bins(dump, failure.layout);
@@ -346,7 +354,7 @@ Answer chunks_answer(const ReplayedLog& log, const Diagnosis& failure, const Chu
                    {"size_history", history}};
   answer.csv = main_list;
 
-  introduce_chunks(answer.page, log, failure, *rows);
+  introduce_chunks(answer.page, session, failure, *rows);
   std::erase_if(bins, [](const Bin& bin) { return bin.chunks == 0; });
   answer.page.add_table(bins_table(std::move(bins)));
   answer.page.add_table(main_list);
@@ -355,11 +363,29 @@ Answer chunks_answer(const ReplayedLog& log, const Diagnosis& failure, const Chu
                               Tone::kDoubt);
   }
 
-  for (const Warning& warning : log.run.warnings) {
-    if (warning.severity() == Severity::kIncomplete) answer.warnings.push_back({warning});
+  for (const Warning& warning : session.run().warnings) {
+    if (warning.severity() == Severity::kIncomplete) answer.warnings.push_back(warning);
   }
-  if (const std::optional<Warning> warning = missing_chunks(failure)) answer.warnings.push_back({*warning});
+  if (const std::optional<Warning> warning = missing_chunks(failure)) answer.warnings.push_back(*warning);
   return answer;
+}
+
+std::vector<Diagnosis> choose_failures(const Session& session, const FailureChoice& choice) {
+  std::vector<Diagnosis> failures = diagnose_with(session, choice.given);
+  const size_t count = std::max(session.run().failures.size(), failures.size());
+  if (choice.number > count) {
+    throw Error("there is no failure {}: {} holds {}.", choice.number.value_or(0), session.name(),
+                count_of(static_cast<int64_t>(count), "failure"));
+  }
+  const std::vector<std::string> known = allocators_in(session.run());
+  if (choice.allocator && std::ranges::count(known, *choice.allocator) == 0) {
+    throw Error("{}.", describe_missing_allocator(choice.allocator, known));
+  }
+  std::erase_if(failures, [&](const Diagnosis& failure) {
+    if (choice.number && static_cast<int64_t>(*choice.number) != failure.logged->number) return true;
+    return choice.allocator && *choice.allocator != failure.failure().allocator;
+  });
+  return failures;
 }
 
 }  // namespace mlog

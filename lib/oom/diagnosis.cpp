@@ -301,13 +301,13 @@ Diagnosis diagnose(const LoggedFailure& logged, RunAtFailure run, const Names& n
   result.verdict = verdict_of(result);
   if (result.verdict == FailureVerdict::kUnknown) result.missing = missing_facts(result);
   result.size_classes = size_classes_of(logged.failure, result.layout);
-  result.holders = holders_by_kernel(logged, result.layout, names);
+  result.holders = holders_by_kernel(logged, result.run.live, result.layout, names);
   if (result.verdict == FailureVerdict::kFragmented && result.request) {
     const Bytes request = round_to_chunk(result.request->bytes);
     result.could_not_grow = result.limit && result.pool && result.limit->lowest() - *result.pool >= request;
     if (logged.failure.is_async) result.could_not_grow = result.pool_free && *result.pool_free < request;
     if (result.layout.complete) {
-      result.in_the_way = name_chunks(logged, chunks_in_the_way(result.layout, request), names);
+      result.in_the_way = name_chunks(result.run.live, chunks_in_the_way(result.layout, request), names);
     }
   }
   result.grounds = find_grounds(result);

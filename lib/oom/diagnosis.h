@@ -1,19 +1,40 @@
-// Why a job failed, in the terms of what to do about it. docs/failures.md gives the rules in words.
+// Why did the job run out of memory? failures.cpp adds what the run's records show, diagnosis.cpp settles the figures,
+// and cause.cpp picks the grounds that show the cause. The words and the advice follow from those grounds.
+// docs/failures.md gives the rules in words.
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
+#include "leaks/leaks.h"
 #include "model/failure.h"
 #include "model/warning.h"
 #include "oom/pool.h"
-#include "oom/run_at_failure.h"
+#include "peak/peak.h"
 #include "tf/dtype.h"
 
 namespace mlog {
 
-struct Diagnosis;
+// What the records of a run add to one of its failures.
+struct RunAtFailure {
+  std::optional<int64_t> step;
+  bool in_first_step = false;  // Or before it.
+  int64_t steps_done = 0;
+  const Leaks* leaks = nullptr;  // Of the whole run. Null if the failure is not in a run with records.
+  // What growing sites held of the memory that ran out, and the largest of them.
+  Bytes leaked = 0;
+  const LeakSite* leak_site = nullptr;
+  std::vector<Buffer> live;  // On that allocator, each at the place where it belongs.
+  std::optional<BytesByRole> roles;
+  std::vector<Saving> savings;
+  bool host_was_climbing = false;
+};
+
+// Whether the process's RSS was still rising when its samples end.
+bool was_climbing_at_end(std::span<const HostSample> samples);
 
 enum class FailureCause : uint8_t { kHostMemory, kDeviceTaken, kTooLarge, kFragmentation, kLeak, kFull, kUnknown };
 
@@ -43,8 +64,6 @@ enum class Grounds : uint8_t {
   kUnknownWords,
 };
 
-// The diagnosis must have all else settled.
-Grounds find_grounds(const Diagnosis& failure);
 FailureCause cause_of(Grounds grounds);
 
 enum class FailureVerdict : uint8_t { kRequestExceedsLimit, kExhausted, kFragmented, kUnknown };
@@ -64,6 +83,7 @@ struct GivenFigures {
   std::optional<Bytes> limit;
 };
 
+// It points into itself and into its session, so it is moved and never copied.
 struct Diagnosis {
   const LoggedFailure* logged = nullptr;
   RunAtFailure run;
@@ -85,8 +105,8 @@ struct Diagnosis {
   bool could_not_grow = false;       // The limit left room for a new region, so the device refused one.
   PoolLayout layout;
   std::vector<SizeClass> size_classes;  // Largest total first.
-  std::vector<Holder> holders;          // By kernel, largest first.
-  std::vector<Holder> in_the_way;       // Single buffers.
+  std::vector<ChunkOwner> holders;      // By kernel, largest first.
+  std::vector<ChunkOwner> in_the_way;   // Single buffers.
   Warnings warnings;
 
   const Failure& failure() const { return logged->failure; }
@@ -113,10 +133,18 @@ struct Diagnosis {
   const ListedBuffer* mostly_padding() const;
 };
 
+// The diagnosis must have all else settled.
+Grounds find_grounds(const Diagnosis& failure);
 // Unless the chunks are all there.
 std::optional<Warning> missing_chunks(const Diagnosis& failure);
 
 // The result points into `logged`.
 Diagnosis diagnose(const LoggedFailure& logged, RunAtFailure run, const Names& names, const GivenFigures& given);
+
+// Of all runs in the log, unless one was picked.
+const std::vector<Diagnosis>& failures_of(const Session& session);
+
+// The same, with what the user knows.
+std::vector<Diagnosis> diagnose_with(const Session& session, const GivenFigures& given);
 
 }  // namespace mlog

@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "answer/labels.h"
-#include "base/variant.h"
 #include "base/text.h"
-#include "forecast/leak_forecast.h"
+#include "base/variant.h"
+#include "leaks/leak_forecast.h"
 #include "leaks/words.h"
 #include "oom/words.h"
 #include "peak/words.h"
@@ -48,8 +48,6 @@ std::string_view meaning_of(Shortage kind) {
   unreachable();
 }
 
-}  // namespace
-
 std::string describe_warnings(Shortage kind, const WarningTally& tally) {
   std::string times = count_of(tally.count, "time");
   if (tally.count == 1) times = "once";
@@ -74,28 +72,6 @@ std::string describe_warnings(Shortage kind, const WarningTally& tally) {
   }
   unreachable();
 }
-
-std::string describe_shortage(Shortage kind, const WarningTally& tally) {
-  return fmt::format("{} {}", describe_warnings(kind, tally), meaning_of(kind));
-}
-
-int64_t count_warnings(const Shortages& shortages) {
-  int64_t count = 0;
-  for (const auto& [kind, tally] : shortages) count += tally.count;
-  return count;
-}
-
-TablePtr shortages_table(const Shortages& shortages) {
-  using Row = std::pair<Shortage, WarningTally>;
-  return make_table<Row>(
-      std::vector<Row>(shortages.begin(), shortages.end()),
-      {{"kind", "", [](const Row& row) { return shortage_name(row.first); }},
-       {"count", "", [](const Row& row) { return Count{row.second.count}; }},
-       {"largest_bytes", "", [](const Row& row) { return known_if(row.second.largest > 0, Size{row.second.largest}); }},
-       {"message", "", [](const Row& row) { return describe_shortage(row.first, row.second); }}});
-}
-
-namespace {
 
 // Each of these gives an empty sentence if it has nothing to say.
 
@@ -201,19 +177,18 @@ std::string describe_content(const Diagnosis& failure) {
   return fmt::format("In use then: {}.", describe_roles(*roles));
 }
 
-std::string describe_growth_behind(const Diagnosis& failure, const ReplayedLog& log) {
-  const Run& run = log.run;
-  if (!failure.run.leaks) return "";
+std::string describe_growth_behind(const Diagnosis& failure, const Session& session) {
+  const Run& run = session.run();
+  if (failure.run.leaks == nullptr) return "";
   const Leaks& leaks = *failure.run.leaks;
   if (failure.cause() == FailureCause::kHostMemory && leaks.host && leaks.host_climbs()) {
     return fmt::format("Before that, {}.", describe_host_growth(*leaks.host));
   }
   if (failure.run.leaked == 0) return "";
   if (failure.cause() != FailureCause::kLeak)
-    return fmt::format("Also, {}.", describe_leak_behind(failure, log.names()));
+    return fmt::format("Also, {}.", describe_leak_behind(failure, session.names()));
   if (!failure.limit) return "";
-  const std::optional<LeakForecast> forecast =
-      forecast_leak(leaks, log.names(), run.steps, run.accounts, 2 * failure.limit->bytes);
+  const std::optional<LeakForecast> forecast = forecast_leak(leaks, run, 2 * failure.limit->bytes);
   if (!forecast || !forecast->fails_at_step || forecast->allocator != failure.run.leak_site->allocator) return "";
   return fmt::format("The leak takes {} more each step, so twice the memory would last only until about step {}.",
                      format_size(forecast->bytes_per_step), with_commas(*forecast->fails_at_step));
@@ -221,11 +196,31 @@ std::string describe_growth_behind(const Diagnosis& failure, const ReplayedLog& 
 
 }  // namespace
 
-std::vector<std::string> evidence_for(const Diagnosis& failure, const ReplayedLog& log) {
+std::string describe_shortage(Shortage kind, const WarningTally& tally) {
+  return fmt::format("{} {}", describe_warnings(kind, tally), meaning_of(kind));
+}
+
+int64_t count_warnings(const Shortages& shortages) {
+  int64_t count = 0;
+  for (const auto& [kind, tally] : shortages) count += tally.count;
+  return count;
+}
+
+TablePtr shortages_table(const Shortages& shortages) {
+  using Row = std::pair<Shortage, WarningTally>;
+  return make_table<Row>(
+      std::vector<Row>(shortages.begin(), shortages.end()),
+      {{"kind", "", [](const Row& row) { return shortage_name(row.first); }},
+       {"count", "", [](const Row& row) { return Count{row.second.count}; }},
+       {"largest_bytes", "", [](const Row& row) { return known_if(row.second.largest > 0, Size{row.second.largest}); }},
+       {"message", "", [](const Row& row) { return describe_shortage(row.first, row.second); }}});
+}
+
+std::vector<std::string> evidence_for(const Diagnosis& failure, const Session& session) {
   std::vector<std::string> evidence{
       quote_error(failure),           describe_tensor(failure),  describe_program(failure),
       describe_tile_padding(failure), describe_device(failure),  describe_earlier_warnings(failure),
-      describe_progress(failure),     describe_content(failure), describe_growth_behind(failure, log)};
+      describe_progress(failure),     describe_content(failure), describe_growth_behind(failure, session)};
   std::erase(evidence, "");
   return evidence;
 }

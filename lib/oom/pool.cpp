@@ -49,6 +49,39 @@ struct ChunkWindow {
   std::pair<int64_t, Bytes> cost_to_clear() const { return {chunks_in_use, bytes_in_use}; }
 };
 
+std::vector<ChunkOwner> single_holders(std::span<const Buffer> live, const PoolLayout& layout, const Names& names) {
+  if (layout.complete) {
+    std::vector<const Chunk*> in_use;
+    std::ranges::copy_if(layout.chunks, std::back_inserter(in_use), &Chunk::in_use);
+    return name_chunks(live, in_use, names);
+  }
+  std::vector<ChunkOwner> holders;
+  holders.reserve(live.size());
+  for (const Buffer& buffer : live) {
+    holders.push_back({names[buffer.kernel], buffer.bytes, 1, buffer.address, &buffer});
+  }
+  return holders;
+}
+
+std::vector<ChunkOwner> listed_holders(const LoggedFailure& logged) {
+  std::vector<ChunkOwner> holders;
+  if (!logged.error) return holders;
+  for (const ListedBuffer& buffer : logged.error->buffers) {
+    holders.push_back({.kernel = buffer.name, .bytes = buffer.bytes, .buffers = buffer.count, .listed = &buffer});
+  }
+  // A row that sums up the rest has no count, and comes last.
+  std::ranges::stable_sort(holders, std::greater(),
+                           [](const ChunkOwner& holder) { return std::pair(holder.buffers > 0, holder.bytes); });
+  return holders;
+}
+
+bool passes(const ChunkFilter& filter, const Chunk& chunk, const ChunkOwner& holder) {
+  if (filter.state == ChunkState::kInUse && !chunk.in_use) return false;
+  if (filter.state == ChunkState::kFree && chunk.in_use) return false;
+  if (!filter.kernel) return true;
+  return chunk.in_use && (filter.kernel->found_in(holder.kernel) || filter.kernel->found_in(chunk.op_name));
+}
+
 }  // namespace
 
 PoolLayout lay_out(const Failure& failure) {
@@ -136,42 +169,13 @@ std::vector<Bin> most_exact_bins(const Failure& failure, const PoolLayout& layou
   return bins;
 }
 
-namespace {
-
-std::vector<Holder> single_holders(const LoggedFailure& logged, const PoolLayout& layout, const Names& names) {
-  if (layout.complete) {
-    std::vector<const Chunk*> in_use;
-    std::ranges::copy_if(layout.chunks, std::back_inserter(in_use), &Chunk::in_use);
-    return name_chunks(logged, in_use, names);
-  }
-  std::vector<Holder> holders;
-  holders.reserve(logged.live.size());
-  for (const Buffer& buffer : logged.live) {
-    holders.push_back({names[buffer.kernel], buffer.bytes, 1, buffer.address, &buffer});
-  }
-  return holders;
-}
-
-std::vector<Holder> listed_holders(const LoggedFailure& logged) {
-  std::vector<Holder> holders;
-  if (!logged.error) return holders;
-  for (const ListedBuffer& buffer : logged.error->buffers) {
-    holders.push_back({.kernel = buffer.name, .bytes = buffer.bytes, .buffers = buffer.count, .listed = &buffer});
-  }
-  // A row that sums up the rest has no count, and comes last.
-  std::ranges::stable_sort(holders, std::greater(),
-                           [](const Holder& holder) { return std::pair(holder.buffers > 0, holder.bytes); });
-  return holders;
-}
-
-}  // namespace
-
-std::vector<Holder> name_chunks(const LoggedFailure& logged, std::span<const Chunk* const> chunks, const Names& names) {
+std::vector<ChunkOwner> name_chunks(std::span<const Buffer> live, std::span<const Chunk* const> chunks,
+                                    const Names& names) {
   IntegerMap<uint64_t, const Buffer*> by_address;
-  for (const Buffer& buffer : logged.live) by_address[buffer.address] = &buffer;
-  std::vector<Holder> holders;
+  for (const Buffer& buffer : live) by_address[buffer.address] = &buffer;
+  std::vector<ChunkOwner> holders;
   for (const Chunk* chunk : chunks) {
-    Holder& holder = holders.emplace_back(Holder{"", chunk->size, 1, chunk->address});
+    ChunkOwner& holder = holders.emplace_back(ChunkOwner{"", chunk->size, 1, chunk->address});
     if (!chunk->in_use) continue;
     holder.kernel = chunk->op_name;
     const auto found = by_address.find(chunk->address);
@@ -184,41 +188,31 @@ std::vector<Holder> name_chunks(const LoggedFailure& logged, std::span<const Chu
   return holders;
 }
 
-std::vector<Holder> holders_by_kernel(const LoggedFailure& logged, const PoolLayout& layout, const Names& names) {
-  std::vector<Holder> singles = single_holders(logged, layout, names);
-  if (std::ranges::all_of(singles, [](const Holder& single) { return single.kernel.empty(); }))
+std::vector<ChunkOwner> holders_by_kernel(const LoggedFailure& logged, std::span<const Buffer> live,
+                                          const PoolLayout& layout, const Names& names) {
+  std::vector<ChunkOwner> singles = single_holders(live, layout, names);
+  if (std::ranges::all_of(singles, [](const ChunkOwner& single) { return single.kernel.empty(); }))
     return listed_holders(logged);
-  std::ranges::stable_sort(singles, std::greater(), &Holder::bytes);
-  std::map<std::pair<std::string, PlaceId>, Holder> by_kernel;
-  for (const Holder& single : singles) {
+  std::ranges::stable_sort(singles, std::greater(), &ChunkOwner::bytes);
+  std::map<std::pair<std::string, PlaceId>, ChunkOwner> by_kernel;
+  for (const ChunkOwner& single : singles) {
     const auto [entry, added] = by_kernel.try_emplace({single.kernel, single.place()}, single);
     if (added) continue;
     entry->second.bytes += single.bytes;
     ++entry->second.buffers;
   }
-  std::vector<Holder> holders;
+  std::vector<ChunkOwner> holders;
   holders.reserve(by_kernel.size());
   for (auto& [kernel, holder] : by_kernel) holders.push_back(std::move(holder));
-  std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
+  std::ranges::stable_sort(holders, std::greater(), &ChunkOwner::bytes);
   return holders;
 }
 
-namespace {
-
-bool passes(const ChunkFilter& filter, const Chunk& chunk, const Holder& holder) {
-  if (filter.state == ChunkState::kInUse && !chunk.in_use) return false;
-  if (filter.state == ChunkState::kFree && chunk.in_use) return false;
-  if (!filter.kernel) return true;
-  return chunk.in_use && (filter.kernel->found_in(holder.kernel) || filter.kernel->found_in(chunk.op_name));
-}
-
-}  // namespace
-
-std::vector<ChunkRow> list_chunks(const LoggedFailure& logged, const PoolLayout& layout, const Names& names,
-                                  const ChunkFilter& filter) {
+std::vector<ChunkRow> list_chunks(const LoggedFailure& logged, std::span<const Buffer> live, const PoolLayout& layout,
+                                  const Names& names, const ChunkFilter& filter) {
   uint64_t latest_action = 0;
   for (const Chunk* chunk : layout.chunks) latest_action = std::max(latest_action, chunk->action_count);
-  std::vector<Holder> holders = name_chunks(logged, layout.chunks, names);
+  std::vector<ChunkOwner> holders = name_chunks(live, layout.chunks, names);
   std::vector<ChunkRow> rows;
   int64_t region = 0;
   for (size_t i = 0; i < holders.size(); ++i) {

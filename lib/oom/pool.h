@@ -1,4 +1,4 @@
-// What the chunks of a dump say about the pool.
+// What the chunks of a dump say about the pool: how it is laid out, whose they are, and which are in the way.
 #pragma once
 
 #include <optional>
@@ -32,10 +32,8 @@ std::vector<const Chunk*> chunks_in_the_way(const PoolLayout& layout, Bytes requ
 // A text dump rounds its bins' bytes, but a whole chunk list gives them exactly.
 std::vector<Bin> most_exact_bins(const Failure& failure, const PoolLayout& layout);
 
-// Whose the chunks of a dump are.
-
 // Chunks in use, and what is known of their content.
-struct Holder {
+struct ChunkOwner {
   std::string kernel;  // From the records or from a debug build; empty where neither has it.
   Bytes bytes = 0;
   int64_t buffers = 0;
@@ -47,10 +45,12 @@ struct Holder {
 };
 
 // One for each chunk, in their order.
-std::vector<Holder> name_chunks(const LoggedFailure& logged, std::span<const Chunk* const> chunks, const Names& names);
+std::vector<ChunkOwner> name_chunks(std::span<const Buffer> live, std::span<const Chunk* const> chunks,
+                                    const Names& names);
 
 // One for each kernel and place, largest first. If no chunk has a name, those that the error lists.
-std::vector<Holder> holders_by_kernel(const LoggedFailure& logged, const PoolLayout& layout, const Names& names);
+std::vector<ChunkOwner> holders_by_kernel(const LoggedFailure& logged, std::span<const Buffer> live,
+                                          const PoolLayout& layout, const Names& names);
 
 enum class ChunkState : uint8_t { kAll, kInUse, kFree };
 
@@ -61,14 +61,14 @@ struct ChunkFilter {
 
 struct ChunkRow {
   const Chunk* chunk;
-  Holder holder;
+  ChunkOwner holder;
   int64_t region;                    // From 1.
   std::optional<Bytes> requested{};  // A free chunk's is left over from its last use, and so is not given.
   std::optional<int64_t> age{};      // In actions of the allocator. Only a debug build counts them.
 };
 
 // By address.
-std::vector<ChunkRow> list_chunks(const LoggedFailure& logged, const PoolLayout& layout, const Names& names,
-                                  const ChunkFilter& filter);
+std::vector<ChunkRow> list_chunks(const LoggedFailure& logged, std::span<const Buffer> live, const PoolLayout& layout,
+                                  const Names& names, const ChunkFilter& filter);
 
 }  // namespace mlog

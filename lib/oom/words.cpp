@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "answer/labels.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 #include "leaks/words.h"
 #include "tf/allocators.h"
 #include "tf/dtype.h"
@@ -53,7 +53,7 @@ std::string describe_kill_for_memory(const Diagnosis& failure) {
 std::string describe_kill_while_growing(const Diagnosis& failure) {
   std::string what = "after TensorFlow had warned that it was taking much of what was free";
   if (failure.run.host_was_climbing) what = "while its memory was climbing";
-  if (failure.run.leaks && failure.run.leaks->host) {
+  if (failure.run.leaks != nullptr && failure.run.leaks->host) {
     what += fmt::format(", at an RSS of {}", format_size(failure.run.leaks->host->peak_rss));
   }
   return fmt::format("The host most likely ran out of memory (RAM, not the GPU): the job was killed {}.", what);

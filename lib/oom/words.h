@@ -1,4 +1,5 @@
-// An out-of-memory failure in sentences: its cause, and what was asked for.
+// A failure in sentences and tables: its cause, the evidence and the advice, and the answers of `memlog oom` and
+// `memlog chunks`. The tables point into the failures and the session.
 #pragma once
 
 #include <span>
@@ -35,35 +36,42 @@ Value figure_value(const std::optional<Figure>& figure);
 std::string format_address(uint64_t address);
 
 // All that the log says about a failure beyond its cause and its request, a sentence each.
-std::vector<std::string> evidence_for(const Diagnosis& failure, const ReplayedLog& log);
+std::vector<std::string> evidence_for(const Diagnosis& failure, const Session& session);
 
 // One to three things to do, for this cause, this input and this framework. The most promising comes first.
-std::vector<std::string> advice_for(const Diagnosis& failure, const ReplayedLog& log);
+std::vector<std::string> advice_for(const Diagnosis& failure, const Session& session);
 
 // The warnings of a job that was short of memory and went on.
 
 // What happened, and then that and what it means.
-std::string describe_warnings(Shortage kind, const WarningTally& tally);
 std::string describe_shortage(Shortage kind, const WarningTally& tally);
 
 int64_t count_warnings(const Shortages& shortages);
 TablePtr shortages_table(const Shortages& shortages);
 
-// All of these point into `failures` and the log.
+// What `oom` and `chunks` are told about the failures.
+struct FailureChoice {
+  std::optional<size_t> number{};
+  std::optional<std::string> allocator{};
+  GivenFigures given{};
+};
 
-Answer oom_answer(const ReplayedLog& log, std::span<const Diagnosis> failures, const RowOptions& rows);
+// Throws Error for a number or allocator that the log lacks.
+std::vector<Diagnosis> choose_failures(const Session& session, const FailureChoice& choice);
+
+Answer oom_answer(const Session& session, std::span<const Diagnosis> failures, const RowOptions& rows);
 
 // For JSON. `rows` arranges each failure's holders.
-TablePtr failures_table(const ReplayedLog& log, std::span<const Diagnosis> failures, const RowOptions& rows);
+TablePtr failures_table(const Session& session, std::span<const Diagnosis> failures, const RowOptions& rows);
 
 // The parts of one failure's explanation, for a page that puts them in another order.
 TablePtr failure_figures_table(std::span<const Diagnosis> failures);
 // With the request and the evidence.
-void add_failure_cause(Page& page, const ReplayedLog& log, const Diagnosis& failure, size_t failure_count);
+void add_failure_cause(Page& page, const Session& session, const Diagnosis& failure, size_t failure_count);
 void add_failure_holders(Page& page, const Diagnosis& failure, const Names& names, const RowOptions& rows);
 
 // Adds the causes, evidence and advice to a page.
-void explain_failures(Page& page, const ReplayedLog& log, std::span<const Diagnosis> failures, const RowOptions& rows,
+void explain_failures(Page& page, const Session& session, std::span<const Diagnosis> failures, const RowOptions& rows,
                       size_t most_in_full);
 
 struct ChunkOptions {
@@ -72,6 +80,6 @@ struct ChunkOptions {
   RowOptions rows{};
 };
 
-Answer chunks_answer(const ReplayedLog& log, const Diagnosis& failure, const ChunkOptions& options);
+Answer chunks_answer(const Session& session, const Diagnosis& failure, const ChunkOptions& options);
 
 }  // namespace mlog

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cmath>
 
 #include "answer/labels.h"
 #include "base/variant.h"
+#include "session/session.h"
 
 namespace mlog {
 namespace {
@@ -20,6 +22,142 @@ std::string heading_of(Role role) {
   std::string heading = role_name(role);
   for (char& letter : heading) letter = static_cast<char>(std::toupper(letter));
   return heading;
+}
+
+std::optional<std::string> explain_padding(const Composition& composition, const Names& names) {
+  constexpr double kShareWorthExplaining = 0.1;
+  if (share_of(composition.bytes[Role::kPadding], composition.bytes.total()) < kShareWorthExplaining)
+    return std::nullopt;
+  const auto padding_of = [](const Piece& piece) { return piece.buffer->bytes - piece.buffer->requested; };
+  const Piece& worst = *std::ranges::max_element(composition.pieces, {}, padding_of);
+  Bytes requested = 0;
+  for (const Piece& piece : composition.pieces) {
+    if (piece.buffer->born == worst.buffer->born) requested += piece.buffer->requested;
+  }
+  std::string name = short_kernel_name(names[worst.buffer->kernel]);
+  if (worst.variable != nullptr) name = worst.variable->name;
+  if (worst.buffer->is_in_block()) name = "XLA's block";
+  return fmt::format("Padding is what the allocator gives beyond a request: {} asked for {} and holds {}.", name,
+                     format_size(requested), format_size(requested + padding_of(worst)));
+}
+
+std::string in_which_step(const Steps& steps, std::optional<StepIndex> step) {
+  if (step) return fmt::format(" in step {}", steps.list[*step].number);
+  if (steps.list.empty()) return "";
+  return " before the first step";
+}
+
+TablePtr parts_table(std::span<const Piece> parts, const Names& names) {
+  using Row = const Piece*;
+  const auto kernel = [&names](Row part) {
+    return known_if(part->buffer->origin != Origin::kRestOfBlock, names[part->buffer->kernel]);
+  };
+  Columns<Row> columns{{"kernel", "", kernel},
+                       {"bytes", "", [](Row part) { return Size{part->buffer->requested}; }},
+                       {"dtype", "", [](Row part) { return dtype_value(part->buffer); }},
+                       {"shape", "", [&names](Row part) { return shape_value(names, part->buffer); }},
+                       {"role", "", [](Row part) { return role_name(part->role); }}};
+  if (parts.back().buffer->requested == 0) parts = parts.first(parts.size() - 1);
+  return make_table(pointers_to(parts),
+                    with_place(std::move(columns), [&names](Row part) { return names[part->buffer->place]; }));
+}
+
+// By a buffer's birth: one piece, or else the parts of a block.
+using PiecesByBirth = IntegerMap<Time, std::span<const Piece>>;
+
+PiecesByBirth index_pieces(const Session& session) {
+  PiecesByBirth by_birth;
+  for (const AllocatorId allocator : session.selection().allocators()) {
+    for (const Piece& piece : peak_composition_of(session, allocator).pieces) {
+      std::span<const Piece>& known = by_birth[piece.buffer->born];
+      known = {known.empty() ? &piece : known.data(), known.size() + 1};
+    }
+  }
+  return by_birth;
+}
+
+void add_role_columns(Columns<const Buffer*>& columns, const PiecesByBirth& pieces) {
+  using Row = const Buffer*;
+  const auto role = [&pieces](Row buffer) {
+    const Piece& piece = pieces.at(buffer->born).front();
+    return known_if(!piece.buffer->is_in_block(), role_name(piece.role));
+  };
+  const auto variable = [&pieces](Row buffer) -> Value {
+    const JobVariable* held = pieces.at(buffer->born).front().variable;
+    if (held == nullptr) return {};
+    return held->name;
+  };
+  columns.insert(std::ranges::find(columns, "bytes", &Column<Row>::key), {"", "ROLE", role});
+  columns.insert(columns.end(), {{"role", "", role}, {"variable", "", variable}});
+}
+
+void add_parts_column(Columns<const Buffer*>& columns, const PiecesByBirth& pieces, const Names& names) {
+  columns.push_back({"parts", "", [&pieces, &names](const Buffer* buffer) -> Value {
+                       const std::span<const Piece> parts = pieces.at(buffer->born);
+                       if (!parts.front().buffer->is_in_block()) return {};
+                       return parts_table(parts, names);
+                     }});
+}
+
+// A leak is thousands of like buffers, so people get a row for each kernel or variable.
+TablePtr piece_shares_table(const Composition& composition, const Selection& selection, const Run& run,
+                            const RowOptions& rows) {
+  using Row = PieceShare;
+  constexpr size_t kSharesOnScreen = 10;
+  const Names& names = *run.names;
+  std::vector<const Piece*> selected = pointers_to<Piece>(composition.pieces);
+  std::erase_if(selected, [&](const Piece* piece) { return !selection.has_kernel_of(*piece->buffer); });
+  const auto whole = static_cast<double>(std::max<Bytes>(composition.bytes.total(), 1));
+  Columns<Row> columns{{"kernel", "KERNEL", [&run](const Row& row) { return piece_label(*row.largest, run); }},
+                       {"", "ROLE", [](const Row& row) { return role_name(main_role_of(*row.largest)); }},
+                       {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
+                       {"", "SHARE", [whole](const Row& row) { return Share{static_cast<double>(row.bytes) / whole}; }},
+                       {"buffers", "BUFFERS", [](const Row& row) { return Count{row.pieces}; }, kAddsUp},
+                       {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.largest->buffer); }},
+                       {"", "LATER NAME", [&](const Row& row) {
+                          return known_if(row.largest->variable == nullptr,
+                                          name_value(names, row.largest->buffer->later_name));
+                        }}};
+  return make_table(shares_of_pieces(selected, names),
+                    with_place(std::move(columns), [&](const Row& row) { return names[row.largest->buffer->place]; }),
+                    rows.with_on_screen(kSharesOnScreen));
+}
+
+struct PeakRow {
+  Peak peak;
+  TablePtr roles;
+  TablePtr layers;
+  TablePtr buffers;
+  Bytes unlisted;  // What --kernel and --top leave out.
+};
+
+// A few bytes that happened to come last explain nothing.
+bool is_worth_naming(const Buffer& set_the_peak, Bytes peak) {
+  constexpr Bytes kMostPeakForEachByte = 1000;
+  return set_the_peak.bytes >= peak / kMostPeakForEachByte;
+}
+
+Value part_of_peak(const PeakRow& row, Bytes bytes) { return known_if(row.peak.bytes.has_value(), Size{bytes}); }
+
+Columns<PeakRow> peak_columns(const Names& names, const Steps& steps) {
+  using Row = PeakRow;
+  const auto set_by = [&](const Row& row) -> Value {
+    if (row.peak.set_by == nullptr) return {};
+    return names[row.peak.set_by->kernel];
+  };
+  return {
+      {"allocator", "", [&](const Row& row) { return names[row.peak.allocator]; }},
+      {"peak_bytes", "", [](const Row& row) { return maybe<Size>(row.peak.bytes); }},
+      {"step", "", [&](const Row& row) { return maybe<int64_t>(steps.number_of(row.peak.step)); }},
+      {"set_by", "", set_by},
+      {"carried_in_bytes", "", [](const Row& row) { return part_of_peak(row, row.peak.carried_in); }},
+      {"own_bytes", "", [](const Row& row) { return part_of_peak(row, row.peak.own_bytes()); }},
+      {"inferred_bytes", "", [](const Row& row) { return part_of_peak(row, row.peak.inferred); }},
+      {"unlisted_bytes", "", [](const Row& row) { return part_of_peak(row, row.unlisted); }},
+      {"roles", "", [](const Row& row) { return known_if(row.peak.bytes.has_value(), row.roles); }},
+      {"layers", "", [](const Row& row) { return known_if(row.peak.bytes.has_value(), row.layers); }},
+      {"buffers", "", [](const Row& row) { return row.buffers; }},
+  };
 }
 
 }  // namespace
@@ -50,23 +188,6 @@ std::string describe_roles(const BytesByRole& bytes) {
   return fmt::format("{}", fmt::join(parts, ", "));
 }
 
-std::optional<std::string> explain_padding(const Composition& composition, const Names& names) {
-  constexpr double kShareWorthExplaining = 0.1;
-  if (share_of(composition.bytes[Role::kPadding], composition.bytes.total()) < kShareWorthExplaining)
-    return std::nullopt;
-  const auto padding_of = [](const Piece& piece) { return piece.buffer->bytes - piece.buffer->requested; };
-  const Piece& worst = *std::ranges::max_element(composition.pieces, {}, padding_of);
-  Bytes requested = 0;
-  for (const Piece& piece : composition.pieces) {
-    if (piece.buffer->born == worst.buffer->born) requested += piece.buffer->requested;
-  }
-  std::string name = short_kernel_name(names[worst.buffer->kernel]);
-  if (worst.variable != nullptr) name = worst.variable->name;
-  if (worst.buffer->is_in_block()) name = "XLA's block";
-  return fmt::format("Padding is what the allocator gives beyond a request: {} asked for {} and holds {}.", name,
-                     format_size(requested), format_size(requested + padding_of(worst)));
-}
-
 std::optional<std::string> explain_other(const Composition& composition, const Run& run) {
   if (share_of(composition.bytes[Role::kOther], composition.bytes.total()) < kShareWorthSaving) return std::nullopt;
   if (!run.agent.has_agent)
@@ -75,9 +196,9 @@ std::optional<std::string> explain_other(const Composition& composition, const R
   return "Other is constants, and what the job makes as it sets up.";
 }
 
-std::vector<std::string> advice_on_size(const Composition& composition, const Run& run, const RoleJudge& judge) {
+std::vector<std::string> advice_on_size(const Session& session, const Composition& composition) {
   std::vector<std::string> advice;
-  for (const Saving& saving : find_savings(composition, run.steps, judge.run_trains()))
+  for (const Saving& saving : find_savings(composition, session.run().steps, role_judge_of(session).run_trains()))
     advice.push_back(describe_saving(saving));
   return advice;
 }
@@ -109,6 +230,105 @@ TablePtr layers_table(const Composition& composition, size_t on_screen) {
   });
   return make_table(composition.layers, std::move(columns),
                     {.on_screen = std::clamp<size_t>(static_cast<size_t>(large_rows), 1, on_screen)});
+}
+
+std::string describe_peak_level(const Run& run, const Peak& peak, const std::string& size) {
+  const std::string allocator = short_allocator_name((*run.names)[peak.allocator]);
+  const std::string when = in_which_step(run.steps, peak.step);
+  if (!run.accounts[peak.allocator].is_lower_bound) return fmt::format("{} peaked at {}{}.", allocator, size, when);
+  return fmt::format("The peak of {} is unknown. The part that the log shows reached {}{}.", allocator, size, when);
+}
+
+Role main_role_of(const Piece& piece) {
+  const Buffer& buffer = *piece.buffer;
+  if (buffer.origin == Origin::kRestOfBlock && buffer.bytes > 2 * buffer.requested) return Role::kPadding;
+  return piece.role;
+}
+
+Value piece_label(const Piece& piece, const Run& run) {
+  if (piece.variable != nullptr && !piece.variable->name.empty()) return piece.variable->name;
+  const Buffer& buffer = *piece.buffer;
+  const std::string& kernel = (*run.names)[buffer.kernel];
+  if (buffer.origin == Origin::kUnnamed && piece.role == Role::kScratch) {
+    return (uses_xla(run) ? "XLA's temporaries " : "scratch memory ") + kernel;
+  }
+  return Name{kernel, buffer_label(buffer, *run.names)};
+}
+
+void describe_peak(Page& page, const Peak& peak, const Run& run) {
+  const Names& names = *run.names;
+  if (!peak.bytes) {
+    page.add_paragraph(fmt::format("The peak of {} is unknown.", short_allocator_name(names[peak.allocator])),
+                       Tone::kDoubt);
+    return;
+  }
+  page.add_paragraph(describe_peak_level(run, peak, format_exact_size(*peak.bytes)), Tone::kTitle);
+  if (const Buffer* buffer = peak.set_by; buffer != nullptr && is_worth_naming(*buffer, *peak.bytes)) {
+    std::string text =
+        fmt::format("{} set the peak with {}", at_place(buffer_label(*buffer, names), names[buffer->place]),
+                    format_size(buffer->bytes));
+    const std::string tensor = tensor_text(buffer->dtype, names[buffer->shape]);
+    if (!tensor.empty()) text += " for " + tensor;
+    page.add_line(text + ".");
+  }
+  if (peak.step) {
+    page.add_line(fmt::format("{} was carried in from earlier, and {} is the step's own.", format_size(peak.carried_in),
+                              format_size(peak.own_bytes())));
+  }
+  if (peak.inferred > 0) {
+    page.add_line(
+        fmt::format("{} is inferred from kernel outputs: its allocation was not logged.", format_size(peak.inferred)));
+  }
+}
+
+// The answer first: what the peak is for, and whose it is. Then what would make it smaller.
+void describe_composition(Page& page, const Session& session, const Composition& composition) {
+  const Run& run = session.run();
+  page.add_table(roles_table(composition));
+  if (const auto reason = explain_padding(composition, *run.names)) page.add_paragraph(*reason);
+  if (const auto reason = explain_other(composition, run)) page.add_paragraph(*reason);
+  page.add_table(layers_table(composition));
+  const std::vector<std::string> advice = advice_on_size(session, composition);
+  for (size_t i = 0; i < advice.size(); ++i) page.add({advice[i], Tone::kPlain, i > 0});
+}
+
+Answer peak_answer(const Session& session, const RowOptions& rows, bool single_buffers) {
+  const Run& run = session.run();
+  const Selection& selection = session.selection();
+  const PiecesByBirth& pieces = session.once<index_pieces>();
+  // A block also matches --kernel by any of its parts.
+  const auto is_left_out = [&](const Buffer* buffer) {
+    return std::ranges::none_of(pieces.at(buffer->born),
+                                [&](const Piece& piece) { return selection.has_kernel_of(*piece.buffer); });
+  };
+  Columns<const Buffer*> columns = buffer_columns(session.names(), run.steps, run.accounts);
+  add_role_columns(columns, pieces);
+  Columns<const Buffer*> with_parts = columns;
+  add_parts_column(with_parts, pieces, session.names());
+  Answer answer;
+  std::vector<PeakRow> peaks;
+  std::vector<const Buffer*> all_buffers;
+  for (const AllocatorId allocator : selection.allocators()) {
+    const Peak peak = peak_of(session, allocator);
+    const Composition& composition = peak_composition_of(session, allocator);
+    std::vector<const Buffer*> buffers = composition.buffers;
+    std::erase_if(buffers, is_left_out);
+    const TablePtr listed = make_table(buffers, with_parts, rows);
+    Bytes unlisted = peak.bytes.value_or(0);
+    for (size_t row = 0; row < listed->rows_for_programs(); ++row) unlisted -= buffers[listed->source_of(row)]->bytes;
+
+    describe_peak(answer.page, peak, run);
+    if (!selection.limits_kernels()) describe_composition(answer.page, session, composition);
+    const TablePtr shown = single_buffers || rows.sort ? listed : piece_shares_table(composition, selection, run, rows);
+    answer.page.add_table(shown);
+    if (const auto note = explain_unnamed(*shown, run)) answer.page.add_paragraph(*note);
+    all_buffers.insert(all_buffers.end(), buffers.begin(), buffers.end());
+    peaks.push_back({peak, roles_table(composition), layers_table(composition), listed, unlisted});
+  }
+  answer.fields = {{"peaks", make_table(std::move(peaks), peak_columns(session.names(), run.steps))}};
+  answer.csv = make_table(std::move(all_buffers), columns, rows);
+  answer.warnings = session.warnings();
+  return answer;
 }
 
 }  // namespace mlog

@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include "answer/labels.h"
 #include "base/text.h"
-#include "session/session.h"
 
 namespace mlog {
 namespace {

@@ -9,6 +9,39 @@
 #include "base/text.h"
 
 namespace mlog {
+namespace {
+
+// Unknown values come last. Amounts go from the largest, positions from the lowest, and text from A.
+bool sorts_before(const Value& a, const Value& b) {
+  // A column has one kind of value, and unknown ones.
+  if (a.index() != b.index()) return std::holds_alternative<std::monostate>(b);
+  if (const auto* position = std::get_if<int64_t>(&a)) return *position < std::get<int64_t>(b);
+  if (as_integer(a)) return as_integer(a) > as_integer(b);
+  if (const auto* share = std::get_if<Share>(&a)) return share->value > std::get<Share>(b).value;
+  if (const auto* text = std::get_if<std::string>(&a)) return *text < std::get<std::string>(b);
+  if (const auto* name = std::get_if<Name>(&a)) return name->exact < std::get<Name>(b).exact;
+  if (const auto* id = std::get_if<Id>(&a)) {
+    const std::string& other = std::get<Id>(b).digits;
+    if (id->digits.size() != other.size()) return id->digits.size() < other.size();
+    return id->digits < other;
+  }
+  return for_programs(a) < for_programs(b);
+}
+
+size_t find_sort_column(const std::vector<ColumnInfo>& columns, const std::string& typed) {
+  std::string wanted = lowercase(typed);
+  std::ranges::replace(wanted, '-', '_');
+  std::vector<std::string_view> keys;
+  for (size_t column = 0; column < columns.size(); ++column) {
+    const std::string& key = columns[column].key;
+    if (key.empty()) continue;
+    if (key == wanted || key == wanted + "_bytes" || key == "bytes_" + wanted) return column;
+    keys.emplace_back(key);
+  }
+  throw Error("cannot sort by '{}'. The columns are {}.", typed, fmt::join(keys, ", "));
+}
+
+}  // namespace
 
 template struct CompiledOnce<AnyValue>;
 
@@ -45,39 +78,6 @@ std::string for_people(const Value& value) {
   if (const auto* name = std::get_if<Name>(&value)) return printable(name->brief);
   return for_programs(value);
 }
-
-bool sorts_before(const Value& a, const Value& b) {
-  // A column has one kind of value, and unknown ones.
-  if (a.index() != b.index()) return std::holds_alternative<std::monostate>(b);
-  if (const auto* position = std::get_if<int64_t>(&a)) return *position < std::get<int64_t>(b);
-  if (as_integer(a)) return as_integer(a) > as_integer(b);
-  if (const auto* share = std::get_if<Share>(&a)) return share->value > std::get<Share>(b).value;
-  if (const auto* text = std::get_if<std::string>(&a)) return *text < std::get<std::string>(b);
-  if (const auto* name = std::get_if<Name>(&a)) return name->exact < std::get<Name>(b).exact;
-  if (const auto* id = std::get_if<Id>(&a)) {
-    const std::string& other = std::get<Id>(b).digits;
-    if (id->digits.size() != other.size()) return id->digits.size() < other.size();
-    return id->digits < other;
-  }
-  return for_programs(a) < for_programs(b);
-}
-
-namespace {
-
-size_t find_sort_column(const std::vector<ColumnInfo>& columns, const std::string& typed) {
-  std::string wanted = lowercase(typed);
-  std::ranges::replace(wanted, '-', '_');
-  std::vector<std::string_view> keys;
-  for (size_t column = 0; column < columns.size(); ++column) {
-    const std::string& key = columns[column].key;
-    if (key.empty()) continue;
-    if (key == wanted || key == wanted + "_bytes" || key == "bytes_" + wanted) return column;
-    keys.emplace_back(key);
-  }
-  throw Error("cannot sort by '{}'. The columns are {}.", typed, fmt::join(keys, ", "));
-}
-
-}  // namespace
 
 Table::Table(std::vector<ColumnInfo> columns, size_t size, CellMaker make_cell, const RowOptions& options)
     : columns_(std::move(columns)),

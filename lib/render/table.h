@@ -1,3 +1,4 @@
+// Values and tables. A column says once what it holds, and each format decides how that looks.
 #pragma once
 
 #include <algorithm>
@@ -11,8 +12,8 @@
 #include <variant>
 #include <vector>
 
-#include "base/variant.h"
 #include "base/sizes.h"
+#include "base/variant.h"
 
 namespace mlog {
 
@@ -47,7 +48,7 @@ struct Integers {
 
 // std::monostate is "unknown".
 using AnyValue = std::variant<std::monostate, bool, int64_t, Count, Size, SizeChange, Share, Id, std::string, Name,
-                           Integers, std::vector<std::string>, TablePtr>;
+                              Integers, std::vector<std::string>, TablePtr>;
 extern template struct CompiledOnce<AnyValue>;
 using Value = CompiledOnce<AnyValue>;
 
@@ -83,8 +84,6 @@ std::string for_people(const Value& value);
 std::string for_programs(const Value& value);
 std::optional<int64_t> as_integer(const Value& value);
 bool is_numeric(const Value& value);
-// Unknown values come last. Amounts go from the largest, positions from the lowest, and text from A.
-bool sorts_before(const Value& a, const Value& b);
 
 struct ColumnInfo {
   std::string key;       // In JSON and CSV. Empty: only for people.

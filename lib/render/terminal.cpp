@@ -5,8 +5,8 @@
 #include <set>
 #include <utility>
 
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 
 namespace mlog {
 namespace {
@@ -39,27 +39,6 @@ NamesByShortForm cut_again(const NamesByShortForm& by_short_form, size_t width) 
   return again;
 }
 
-}  // namespace
-
-void shorten_apart(std::vector<std::string>& names, size_t width) {
-  if (std::ranges::none_of(names, [width](const std::string& name) { return display_width(name) > width; })) return;
-  NamesByShortForm by_short_form;
-  for (const std::string& name : names) by_short_form[shorten(name, width)].insert(name);
-  std::map<std::string, std::string> short_forms;
-  size_t numbered = 0;
-  for (const auto& [short_form, alike] : cut_again(by_short_form, width)) {
-    for (const std::string& name : alike) {
-      short_forms[name] = short_form;
-      if (alike.size() == 1) continue;
-      const std::string number = " #" + std::to_string(++numbered);
-      short_forms[name] = shorten(name, width - number.size()) + number;
-    }
-  }
-  for (std::string& name : names) name = short_forms[name];
-}
-
-namespace {
-
 std::string sum_of_folded_rows(const Table& table, size_t column) {
   Value sample;
   int64_t sum = 0;
@@ -89,52 +68,6 @@ std::vector<std::string> cells_of(const std::vector<Value>& values) {
   }
   return cells;
 }
-
-}  // namespace
-
-std::vector<std::string> Grid::headings() const {
-  std::vector<std::string> texts;
-  texts.reserve(columns.size());
-  for (const Column& column : columns) texts.push_back(column.heading);
-  return texts;
-}
-
-Grid make_grid(const Table& table) {
-  const size_t shown = table.rows_for_people();
-  const size_t folded = table.size() - shown;
-  // It goes in the first column that has no sum to show.
-  std::string label = "(" + with_commas(static_cast<int64_t>(folded)) + " more)";
-  Grid grid;
-  for (size_t column = 0; column < table.columns().size(); ++column) {
-    const ColumnInfo& info = table.columns()[column];
-    if (info.heading.empty()) continue;
-    Grid::Column layout{info.heading, false, display_width(info.heading)};
-    std::vector<Value> values;
-    bool any_known = false;
-    for (size_t row = 0; row < shown; ++row) {
-      const Value& value = values.emplace_back(table.cell(row, column));
-      if (!std::holds_alternative<std::monostate>(value)) any_known = true;
-      if (is_numeric(value)) layout.numeric = true;
-    }
-    if (!any_known) continue;
-    std::vector<std::string> cells = cells_of(values);
-    if (folded > 0 && info.adds_up) {
-      cells.push_back(sum_of_folded_rows(table, column));
-    } else if (folded > 0) {
-      cells.push_back(label);
-      label.clear();
-    }
-    grid.rows.resize(cells.size());
-    for (size_t row = 0; row < cells.size(); ++row) {
-      layout.width = std::max(layout.width, display_width(cells[row]));
-      grid.rows[row].push_back(std::move(cells[row]));
-    }
-    grid.columns.push_back(std::move(layout));
-  }
-  return grid;
-}
-
-namespace {
 
 // A name cut shorter than this can no longer be told from its neighbours.
 constexpr size_t kReadableName = 24;
@@ -225,6 +158,65 @@ void write_paragraph(const Paragraph& paragraph, const Screen& screen, Output& o
 }
 
 }  // namespace
+
+void shorten_apart(std::vector<std::string>& names, size_t width) {
+  if (std::ranges::none_of(names, [width](const std::string& name) { return display_width(name) > width; })) return;
+  NamesByShortForm by_short_form;
+  for (const std::string& name : names) by_short_form[shorten(name, width)].insert(name);
+  std::map<std::string, std::string> short_forms;
+  size_t numbered = 0;
+  for (const auto& [short_form, alike] : cut_again(by_short_form, width)) {
+    for (const std::string& name : alike) {
+      short_forms[name] = short_form;
+      if (alike.size() == 1) continue;
+      const std::string number = " #" + std::to_string(++numbered);
+      short_forms[name] = shorten(name, width - number.size()) + number;
+    }
+  }
+  for (std::string& name : names) name = short_forms[name];
+}
+
+std::vector<std::string> Grid::headings() const {
+  std::vector<std::string> texts;
+  texts.reserve(columns.size());
+  for (const Column& column : columns) texts.push_back(column.heading);
+  return texts;
+}
+
+Grid make_grid(const Table& table) {
+  const size_t shown = table.rows_for_people();
+  const size_t folded = table.size() - shown;
+  // It goes in the first column that has no sum to show.
+  std::string label = "(" + with_commas(static_cast<int64_t>(folded)) + " more)";
+  Grid grid;
+  for (size_t column = 0; column < table.columns().size(); ++column) {
+    const ColumnInfo& info = table.columns()[column];
+    if (info.heading.empty()) continue;
+    Grid::Column layout{info.heading, false, display_width(info.heading)};
+    std::vector<Value> values;
+    bool any_known = false;
+    for (size_t row = 0; row < shown; ++row) {
+      const Value& value = values.emplace_back(table.cell(row, column));
+      if (!std::holds_alternative<std::monostate>(value)) any_known = true;
+      if (is_numeric(value)) layout.numeric = true;
+    }
+    if (!any_known) continue;
+    std::vector<std::string> cells = cells_of(values);
+    if (folded > 0 && info.adds_up) {
+      cells.push_back(sum_of_folded_rows(table, column));
+    } else if (folded > 0) {
+      cells.push_back(label);
+      label.clear();
+    }
+    grid.rows.resize(cells.size());
+    for (size_t row = 0; row < cells.size(); ++row) {
+      layout.width = std::max(layout.width, display_width(cells[row]));
+      grid.rows[row].push_back(std::move(cells[row]));
+    }
+    grid.columns.push_back(std::move(layout));
+  }
+  return grid;
+}
 
 std::string terminal_row(std::span<const Grid::Column> columns, std::span<const std::string> cells) {
   std::string line;

@@ -1,3 +1,4 @@
+// A page on a terminal: tables fitted to its width, wrapped sentences, and colour.
 #pragma once
 
 #include <span>
@@ -11,22 +12,6 @@ namespace mlog {
 
 // Shortens each to the width, so that those which differ still do.
 void shorten_apart(std::vector<std::string>& names, size_t width);
-
-// A table as people see it: the top rows as text, and the rest folded into one row so that sums still hold.
-struct Grid {
-  struct Column {
-    std::string heading;
-    bool numeric = false;
-    size_t width = 0;
-  };
-  std::vector<Column> columns;
-  std::vector<std::vector<std::string>> rows;
-
-  std::vector<std::string> headings() const;
-};
-
-// Leaves out the columns in which nothing is known.
-Grid make_grid(const Table& table);
 
 constexpr std::string_view kColumnGap = "  ";
 

@@ -24,7 +24,7 @@ struct BandMember {
 };
 
 BandMember member_for(const Piece& piece, const Names& names) {
-  const Place& place = names[piece.place()];
+  const Place& place = names[piece.buffer->place];
   if (!place.layer.empty()) return {.label = place.layer, .is_layer = true};
   if (!place.source.empty()) return {.label = place.source};
   return {.label = buffer_label(*piece.buffer, names), .is_kernel = true};
@@ -95,42 +95,6 @@ std::string noun_for(const std::vector<BandMember>& members) {
   return "line";
 }
 
-}  // namespace
-
-Bands choose_bands(const Intervals& intervals, const std::vector<LevelSample>& run, const Names& names) {
-  if (intervals.kinds.empty()) return {};
-  const std::vector<double> weights = weigh_kinds(intervals, run);
-  std::vector<BandMember> members;
-  std::unordered_map<std::string, size_t> member_by_label;
-  std::vector<size_t> member_of_kind;
-  double total = 0;
-  for (size_t kind = 0; kind < weights.size(); ++kind) {
-    BandMember member = member_for(intervals.kinds[kind], names);
-    const auto [known, added] = member_by_label.try_emplace(member.label, members.size());
-    if (added) members.push_back(std::move(member));
-    member_of_kind.push_back(known->second);
-    members[known->second].weight += weights[kind];
-    total += weights[kind];
-  }
-  open_large_scopes(members, total);
-  join_numbered_layers(members, total);
-
-  Bands bands{noun_for(members), {}, {}};
-  for (const auto& [band, weight] : rank_bands(members)) bands.names.emplace_back(band);
-  if (bands.names.size() > kMostBands) {
-    bands.names.resize(kMostBands);
-    bands.names.back() = "(others)";
-  }
-  bands.banding.band_count = bands.names.size();
-  for (const size_t member : member_of_kind) {
-    const auto band = std::find(bands.names.begin(), bands.names.end() - 1, members[member].band());
-    bands.banding.band_of_kind.push_back(static_cast<uint8_t>(band - bands.names.begin()));
-  }
-  return bands;
-}
-
-namespace {
-
 // For each series, and each sample at which it changes: the samples since the last such, and the change.
 Json sparse_changes(const std::vector<MemoryCurve::Changes>& all_series) {
   Json all = Json::array();
@@ -178,8 +142,8 @@ class KindTable {
     const Buffer& buffer = *piece.buffer;
     std::string later;
     if (piece.variable == nullptr && !buffer.is_in_block()) later = short_kernel_name(names[buffer.later_name]);
-    return Json::array({text(for_people(piece_label(piece, run_))), text(later), text(names[piece.place()].layer),
-                        text(names[piece.place()].source), text(tensor_text(buffer.dtype, names[buffer.shape])),
+    return Json::array({text(for_people(piece_label(piece, run_))), text(later), text(names[piece.buffer->place].layer),
+                        text(names[piece.buffer->place].source), text(tensor_text(buffer.dtype, names[buffer.shape])),
                         static_cast<size_t>(piece.role), banding_.band_of_kind[kind], buffer.bytes,
                         buffer.bytes - piece.bytes_without_padding(), buffer.is_in_block() ? 1 : 0});
   }
@@ -217,12 +181,44 @@ std::vector<int64_t> figure_of_each(const std::vector<LevelSample>& samples, int
 
 }  // namespace
 
+Bands choose_bands(const Intervals& intervals, const std::vector<LevelSample>& run, const Names& names) {
+  if (intervals.kinds.empty()) return {};
+  const std::vector<double> weights = weigh_kinds(intervals, run);
+  std::vector<BandMember> members;
+  std::unordered_map<std::string, size_t> member_by_label;
+  std::vector<size_t> member_of_kind;
+  double total = 0;
+  for (size_t kind = 0; kind < weights.size(); ++kind) {
+    BandMember member = member_for(intervals.kinds[kind], names);
+    const auto [known, added] = member_by_label.try_emplace(member.label, members.size());
+    if (added) members.push_back(std::move(member));
+    member_of_kind.push_back(known->second);
+    members[known->second].weight += weights[kind];
+    total += weights[kind];
+  }
+  open_large_scopes(members, total);
+  join_numbered_layers(members, total);
+
+  Bands bands{noun_for(members), {}, {}};
+  for (const auto& [band, weight] : rank_bands(members)) bands.names.emplace_back(band);
+  if (bands.names.size() > kMostBands) {
+    bands.names.resize(kMostBands);
+    bands.names.back() = "(others)";
+  }
+  bands.banding.band_count = bands.names.size();
+  for (const size_t member : member_of_kind) {
+    const auto band = std::find(bands.names.begin(), bands.names.end() - 1, members[member].band());
+    bands.banding.band_of_kind.push_back(static_cast<uint8_t>(band - bands.names.begin()));
+  }
+  return bands;
+}
+
 AllocatorCurves::AllocatorCurves(const Run& run, const AllocatorPlan& plan, const SampledAllocator& sampled,
                                  const RoleJudge& judge)
     : run_(run),
       plan_(plan),
       sampled_(sampled),
-      intervals_(find_intervals(sampled, judge, run.agent.variables, *run.names)),
+      intervals_(find_intervals(sampled, run, judge)),
       bands_(choose_bands(intervals_, sampled.windows.front().samples, *run.names)) {}
 
 std::vector<Time> AllocatorCurves::failure_times(TimeWindow window) const {
@@ -247,37 +243,37 @@ Json AllocatorCurves::whole_run(size_t thinning) const {
   return json;
 }
 
-Json AllocatorCurves::close_up(size_t position, size_t room) const {
+Json AllocatorCurves::detailed_step(size_t position, size_t room) const {
   // With no more than this, a step takes little room whatever its names.
   constexpr size_t kLeastListed = 4;
   // A piece takes more bytes than this, so there is no point in trying more.
   constexpr size_t kBytesForEachListed = 10;
   // Names take the most room. So small buffers lose theirs before the chart loses any event.
   constexpr size_t kSamplesForEachListed = 4;
-  const CloseUp& close_up = plan_.close_ups[position];
+  const DetailedStep& detailed_step = plan_.detailed_steps[position];
   std::vector<LevelSample> samples = sampled_.windows[position + 1].samples;
   for (size_t listed = room / kBytesForEachListed;; listed = listed * 2 / 3) {
     const size_t most_samples = listed * kSamplesForEachListed;
-    if (samples.size() > most_samples) thin_samples(samples, even_cells(close_up.window, most_samples));
-    Json json = close_up_with(close_up, samples, listed);
+    if (samples.size() > most_samples) thin_samples(samples, even_cells(detailed_step.window, most_samples));
+    Json json = detailed_step_with(detailed_step, samples, listed);
     if (listed <= kLeastListed || script_text(json).size() <= room) return json;
   }
 }
 
-Json AllocatorCurves::close_up_with(const CloseUp& close_up, const std::vector<LevelSample>& samples,
-                                    size_t most_listed) const {
+Json AllocatorCurves::detailed_step_with(const DetailedStep& detailed_step, const std::vector<LevelSample>& samples,
+                                         size_t most_listed) const {
   const MemoryCurve curve = trace_curve(intervals_, bands_.banding, samples, most_listed);
   std::vector<int64_t> failures;
-  for (const Time time : failure_times(close_up.window)) {
+  for (const Time time : failure_times(detailed_step.window)) {
     failures.push_back(std::ranges::upper_bound(samples, time, {}, &LevelSample::time) - samples.begin() - 1);
   }
   KindTable kinds(intervals_, bands_.banding, run_);
-  Json json{{"step", or_null(run_.steps.number_of(close_up.step))},
-            {"is_last", close_up.step && *close_up.step + 1 == run_.steps.list.size()},
-            {"is_chosen", close_up.is_chosen},
-            {"has_peak", close_up.has_peak},
-            {"has_failure", close_up.has_failure},
-            {"is_typical", close_up.is_typical},
+  Json json{{"step", or_null(run_.steps.number_of(detailed_step.step))},
+            {"is_last", detailed_step.step && *detailed_step.step + 1 == run_.steps.list.size()},
+            {"is_chosen", detailed_step.is_chosen},
+            {"has_peak", detailed_step.has_peak},
+            {"has_failure", detailed_step.has_failure},
+            {"is_typical", detailed_step.is_typical},
             {"variables_lag", intervals_.variables_lag},
             {"unlisted", curve.unlisted},
             {"failures", failures},

@@ -33,10 +33,17 @@ class IntervalWriter {
  public:
   IntervalWriter(const std::vector<Time>& times, Intervals& intervals) : times_(times), intervals_(intervals) {}
 
-  void add(const Piece& piece, Time from, Time until) {
+  void add(const Buffer& buffer, const JobVariable* variable, Time from, Time until) {
+    if (first_sample_from(from) >= first_sample_from(until)) return;
+    pieces_.clear();
+    intervals_.attribution.add_pieces(buffer, variable, pieces_);
+    for (const Piece& piece : pieces_) add_piece(piece, from, until);
+  }
+
+ private:
+  void add_piece(const Piece& piece, Time from, Time until) {
     const Buffer& buffer = *piece.buffer;
     Interval interval{.from = first_sample_from(from), .until = first_sample_from(until)};
-    if (interval.from >= interval.until) return;
     const auto [known, added] =
         kinds_.try_emplace({buffer.kernel, buffer.later_name, buffer.place, buffer.shape, buffer.dtype.number,
                             buffer.bytes, buffer.requested, buffer.origin, piece.role, piece.variable},
@@ -48,7 +55,6 @@ class IntervalWriter {
     append_or_join(intervals_.list, interval);
   }
 
- private:
   using KindKey =
       std::tuple<KernelId, KernelId, PlaceId, ShapeId, int32_t, Bytes, Bytes, Origin, Role, const JobVariable*>;
 
@@ -61,6 +67,7 @@ class IntervalWriter {
   const std::vector<Time>& times_;
   Intervals& intervals_;
   std::map<KindKey, uint32_t> kinds_;
+  std::vector<Piece> pieces_;
 };
 
 // A buffer that may hold a variable.
@@ -74,9 +81,9 @@ struct Contender {
 // Goes through the samples in order, and knows which contenders are live.
 class VariableSweep {
  public:
-  VariableSweep(std::vector<Contender> contenders, const RoleJudge& judge, std::span<const JobVariable> variables,
-                const Names& names, IntervalWriter& writer)
-      : contenders_(std::move(contenders)), judge_(judge), variables_(variables), names_(names), writer_(writer) {
+  VariableSweep(std::vector<Contender> contenders, const Attribution& attribution,
+                std::span<const JobVariable> variables, IntervalWriter& writer)
+      : contenders_(std::move(contenders)), attribution_(attribution), variables_(variables), writer_(writer) {
     for (Contender& contender : contenders_) {
       turns_.emplace_back(contender.buffer->counted_from, &contender);
       turns_.emplace_back(contender.buffer->freed, &contender);
@@ -112,7 +119,7 @@ class VariableSweep {
       first_ones.push_back(std::get<Contender*>(*next));
       buffers.push_back(first_ones.back()->buffer);
     }
-    std::vector<const JobVariable*> held = match_variables(buffers, time, variables_, judge_, names_);
+    std::vector<const JobVariable*> held = attribution_.match_variables(buffers, time);
     if (!afresh) keep_old_pairs(first_ones, held);
     for (size_t i = 0; i < held.size(); ++i) {
       if (first_ones[i]->variable == held[i]) continue;
@@ -155,14 +162,14 @@ class VariableSweep {
   }
 
   void end_interval(Contender& contender, Time time) {
-    writer_.add(piece_of(*contender.buffer, contender.variable, judge_), contender.since, time);
+    writer_.add(*contender.buffer, contender.variable, contender.since, time);
     contender.since = time;
   }
 
   std::vector<Contender> contenders_;
-  const RoleJudge& judge_;
+  const Attribution& attribution_;
   std::span<const JobVariable> variables_;
-  const Names& names_;
+
   IntervalWriter& writer_;
   std::vector<Turn> turns_;  // The next is the last.
   std::set<LiveKey> live_;
@@ -198,41 +205,13 @@ bool match_at_samples(VariableSweep& sweep, const SampledAllocator& sampled, con
   return lags;
 }
 
-}  // namespace
-
-Intervals find_intervals(const SampledAllocator& sampled, const RoleJudge& judge, std::span<const JobVariable> variables,
-                   const Names& names, int64_t effort) {
-  std::set<Bytes> variable_sizes;
-  for (const JobVariable& variable : variables) variable_sizes.insert(variable.bytes);
-  const std::vector<Time> times = sampled.sample_times();
-  Intervals intervals;
-  IntervalWriter writer(times, intervals);
-  std::vector<Contender> contenders;
-  for (const Buffer& buffer : sampled.buffers) {
-    if (const XlaBlock* block = block_of(buffer, names)) {
-      for (const Buffer& part : split_block(buffer, *block)) {
-        writer.add(piece_of(intervals.block_parts->emplace_back(part), nullptr, judge), buffer.counted_from, buffer.freed);
-      }
-    } else if (variable_sizes.contains(buffer.requested) && judge.may_hold_variable(buffer)) {
-      contenders.push_back({&buffer, judge.is_leaked(buffer)});
-    } else {
-      writer.add(piece_of(buffer, nullptr, judge), buffer.counted_from, buffer.freed);
-    }
-  }
-  VariableSweep sweep(std::move(contenders), judge, variables, names, writer);
-  intervals.variables_lag = match_at_samples(sweep, sampled, times, effort);
-  merge_intervals(intervals.list);
-  return intervals;
-}
-
+// Joins those that differ only in their count, and puts them in order of `from`.
 void merge_intervals(std::vector<Interval>& intervals) {
   std::ranges::sort(intervals, {}, all_but_count);
   std::vector<Interval> merged;
   for (const Interval& interval : intervals) append_or_join(merged, interval);
   intervals = std::move(merged);
 }
-
-namespace {
 
 // Those that are live at any of the samples, with their times as positions among them.
 std::vector<Interval> intervals_at(const std::vector<Interval>& intervals, const std::vector<LevelSample>& samples) {
@@ -264,6 +243,27 @@ void add_to_changes(MemoryCurve::Changes& changes, const Interval& interval, Byt
 
 }  // namespace
 
+Intervals find_intervals(const SampledAllocator& sampled, const Run& run, const RoleJudge& judge, int64_t effort) {
+  std::set<Bytes> variable_sizes;
+  for (const JobVariable& variable : run.agent.variables) variable_sizes.insert(variable.bytes);
+  const std::vector<Time> times = sampled.sample_times();
+  Intervals intervals{{run, judge}};
+  IntervalWriter writer(times, intervals);
+  std::vector<Contender> contenders;
+  for (const Buffer& buffer : sampled.buffers) {
+    const bool is_block = block_of(buffer, *run.names) != nullptr;
+    if (!is_block && variable_sizes.contains(buffer.requested) && judge.may_hold_variable(buffer)) {
+      contenders.push_back({&buffer, judge.is_leaked(buffer)});
+    } else {
+      writer.add(buffer, nullptr, buffer.counted_from, buffer.freed);
+    }
+  }
+  VariableSweep sweep(std::move(contenders), intervals.attribution, run.agent.variables, writer);
+  intervals.variables_lag = match_at_samples(sweep, sampled, times, effort);
+  merge_intervals(intervals.list);
+  return intervals;
+}
+
 MemoryCurve trace_curve(const Intervals& intervals, const Banding& banding, const std::vector<LevelSample>& samples,
                         size_t most_listed) {
   const MemoryCurve::Changes none(samples.size());
@@ -272,7 +272,8 @@ MemoryCurve trace_curve(const Intervals& intervals, const Banding& banding, cons
 
   const auto peak = static_cast<Time>(highest_sample(samples));
   std::ranges::stable_sort(curve.listed, std::greater(), [&](const Interval& interval) {
-    return std::pair(interval.from <= peak && peak < interval.until, intervals.kinds[interval.kind].buffer->bytes * interval.count);
+    return std::pair(interval.from <= peak && peak < interval.until,
+                     intervals.kinds[interval.kind].buffer->bytes * interval.count);
   });
   for (const Interval& interval : std::span(curve.listed).subspan(most_listed)) {
     const Piece& piece = intervals.kinds[interval.kind];

@@ -23,11 +23,11 @@ struct Interval {
 
 // It points into itself and into the sampled buffers.
 struct Intervals {
+  Attribution attribution;
   std::vector<Piece> kinds{};  // One of all that have the same names, place, shape, size and role.
   std::vector<Interval> list{};
   // Matching the variables at every sample would have taken too long, so at some they are as they were a little before.
   bool variables_lag = false;
-  std::unique_ptr<std::deque<Buffer>> block_parts = std::make_unique<std::deque<Buffer>>();
 };
 
 // How many buffers and variables may be looked at in all, to match them at the samples that need not be exact. It takes
@@ -36,11 +36,8 @@ constexpr int64_t kMatchingEffort = 4'000'000;
 
 // At each window's first sample and at its highest, the pieces are those of compose(). Elsewhere their totals are, but
 // that variables may lag outside the first window.
-Intervals find_intervals(const SampledAllocator& sampled, const RoleJudge& judge, std::span<const JobVariable> variables,
-                   const Names& names, int64_t effort = kMatchingEffort);
-
-// Joins those that differ only in their count, and puts them in order of `from`.
-void merge_intervals(std::vector<Interval>& intervals);
+Intervals find_intervals(const SampledAllocator& sampled, const Run& run, const RoleJudge& judge,
+                         int64_t effort = kMatchingEffort);
 
 // An allocator's live bytes at some samples, by role and by band.
 
@@ -55,14 +52,14 @@ struct MemoryCurve {
   using Changes = std::vector<Bytes>;  // For each sample, since the one before.
 
   std::vector<Interval> listed;  // Their times are the positions of samples, and `until` may be one past the last.
-  int64_t unlisted = 0;       // Pieces.
+  int64_t unlisted = 0;          // Pieces.
   // Requested bytes. The rest is the role of padding, which is in no band.
   std::vector<Changes> rest_by_role;  // In the order of kRoles.
   std::vector<Changes> rest_by_band;
 };
 
-// `samples` must be among those that the intervals were found at. What is live at the highest of them is listed first, and
-// then the largest.
+// `samples` must be among those that the intervals were found at. What is live at the highest of them is listed first,
+// and then the largest.
 MemoryCurve trace_curve(const Intervals& intervals, const Banding& banding, const std::vector<LevelSample>& samples,
                         size_t most_listed);
 

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "answer/labels.h"
+#include "report/report.h"
 #include "report_assets.h"
 #include "session/session.h"
-#include "summary/words.h"
+#include "summary/summary.h"
 
 namespace mlog {
 namespace {
@@ -22,9 +23,8 @@ constexpr size_t kMostWarnings = 40;
 struct ChartedAllocator {
   const AllocatorPlan& plan;
   AllocatorCurves curves;
-  Composition peak;
-  std::vector<PieceShare> shares{};
-  Json words{};
+  std::vector<PieceShare> shares;
+  Json words;
 };
 
 Json allocator_json(const ChartedAllocator& charted, const Run& run, size_t thinning) {
@@ -45,64 +45,64 @@ Json allocator_json(const ChartedAllocator& charted, const Run& run, size_t thin
 }
 
 // The serious ones first.
-Json warnings_json(FileWarnings warnings) {
+Json warnings_json(Warnings warnings) {
   std::stable_partition(warnings.begin(), warnings.end(),
-                        [](const FileWarning& row) { return row.warning.severity() != Severity::kNote; });
+                        [](const Warning& row) { return row.severity() != Severity::kNote; });
   Json rows = Json::array();
-  for (const FileWarning& row : std::span(warnings).first(std::min(warnings.size(), kMostWarnings))) {
-    rows.push_back({{"code", warning_code(row.warning)},
-                    {"is_note", row.warning.severity() == Severity::kNote},
+  for (const Warning& row : std::span(warnings).first(std::min(warnings.size(), kMostWarnings))) {
+    rows.push_back({{"code", warning_code(row)},
+                    {"is_note", row.severity() == Severity::kNote},
                     {"message", brief_sentence(warning_message(row))}});
   }
   return {{"count", warnings.size()}, {"rows", rows}};
 }
 
 // All whose size does not depend on the thinning.
-Json words_json(const FileSummary& file, const ReportPlan& plan) {
-  const ReplayedLog& log = *file.log;
-  const auto has_memory = [&](AllocatorId id) { return log.run.accounts[id].peak.bytes > 0; };
+Json words_json(const Session& session, const ReportPlan& plan) {
+  const auto has_memory = [&](AllocatorId id) { return session.run().accounts[id].peak.bytes > 0; };
   Json roles = Json::array();
   for (const Role role : kRoles) roles.push_back(role_name(role));
-  return {{"file", brief_name(log.title())},
-          {"headline", brief_sentence(report_headline(log.run))},
-          {"findings", blocks_json(findings_page(file))},
-          {"warnings", warnings_json(warnings_of(file))},
+  return {{"file", brief_name(session.title())},
+          {"headline", brief_sentence(report_headline(session.run()))},
+          {"findings", blocks_json(findings_page(session))},
+          {"warnings", warnings_json(summary_warnings(session))},
           {"roles", roles},
-          {"axis", step_axis(log.run.steps)},
-          {"step_command", brief_sentence(log.command("report", "--step N -o report.html"))},
+          {"axis", step_axis(session.run().steps)},
+          {"step_command", brief_sentence(session.command("report", "--step N -o report.html"))},
           {"chosen_steps", plan.chosen_steps},
-          {"allocator_count", std::ranges::count_if(file.selection.allocators(), has_memory)},
-          {"failure_count", file.failures.size()},
-          {"candidates", blocks_json(candidates_page(file))},
-          {"leaks", leak_charts(file)},
+          {"allocator_count", std::ranges::count_if(session.selection().allocators(), has_memory)},
+          {"failure_count", failures_of(session).size()},
+          {"candidates", blocks_json(candidates_page(session))},
+          {"leaks", leak_charts(session)},
           {"forecast",
-           {{"is_of_host", file.forecast && !file.forecast->allocator},
-            {"words", blocks_json(forecast_page(file))},
-            {"chart", forecast_chart(file)}}},
-          {"host", {{"words", blocks_json(host_page(file))}, {"chart", host_chart(log.run)}}}};
+           {{"is_of_host", leak_forecast_of(session) && !leak_forecast_of(session)->allocator},
+            {"words", blocks_json(forecast_page(session))},
+            {"chart", forecast_chart(session)}}},
+          {"host", {{"words", blocks_json(host_page(session))}, {"chart", host_chart(session.run())}}}};
 }
 
 // Long names and many allocators take more room than is usual. Then everything is thinned alike, until it fits.
-void add_whole_run(Json& data, const FileSummary& file, std::span<const ChartedAllocator> allocators) {
+void add_whole_run(Json& data, const Session& session, std::span<const ChartedAllocator> allocators) {
   for (size_t thinning = 1; thinning <= kMostThinning; thinning *= 2) {
     data["failures"] = Json::array();
-    for (const Diagnosis& failure : std::span(file.failures).first(std::min(file.failures.size(), kMostFailures))) {
-      data["failures"].push_back(failure_json(failure, *file.log, thinning));
+    for (const Diagnosis& failure :
+         std::span(failures_of(session)).first(std::min(failures_of(session).size(), kMostFailures))) {
+      data["failures"].push_back(failure_json(failure, session, thinning));
     }
-    data["kernels"] = kernel_rows(file, thinning);
+    data["kernels"] = kernel_rows(session, thinning);
     data["allocators"] = Json::array();
     for (const ChartedAllocator& charted : allocators) {
-      data["allocators"].push_back(allocator_json(charted, file.log->run, thinning));
+      data["allocators"].push_back(allocator_json(charted, session.run(), thinning));
     }
     if (script_text(data).size() <= kRoomForWholeRun) return;
   }
 }
 
 // Each allocator's most wanted step, then each one's second, and so on while there is room.
-void add_close_ups(Json& data, std::span<const ChartedAllocator> allocators) {
+void add_detailed_steps(Json& data, std::span<const ChartedAllocator> allocators) {
   std::vector<std::pair<size_t, size_t>> queue;
   for (size_t allocator = 0; allocator < allocators.size(); ++allocator) {
-    for (size_t i = 0; i < allocators[allocator].plan.close_ups.size(); ++i) queue.emplace_back(i, allocator);
+    for (size_t i = 0; i < allocators[allocator].plan.detailed_steps.size(); ++i) queue.emplace_back(i, allocator);
   }
   std::ranges::sort(queue);
   size_t used = script_text(data).size();
@@ -111,30 +111,31 @@ void add_close_ups(Json& data, std::span<const ChartedAllocator> allocators) {
     // A huge step leaves some room for those after it.
     size_t room = kRoomForData - used;
     if (std::pair(position, allocator) != queue.back()) room = std::max(room * 3 / 4, kLeastRoomForStep);
-    Json close_up = allocators[allocator].curves.close_up(position, room);
-    used += script_text(close_up).size() + 1;
-    data["allocators"][allocator]["close_ups"].push_back(std::move(close_up));
+    Json detailed_step = allocators[allocator].curves.detailed_step(position, room);
+    used += script_text(detailed_step).size() + 1;
+    data["allocators"][allocator]["close_ups"].push_back(std::move(detailed_step));
   }
 }
 
 }  // namespace
 
-void write_report(const FileSummary& file, const ReportPlan& plan, std::span<const SampledAllocator> sampled,
-                  Output& output) {
-  const Run& run = file.log->run;
-  const RoleJudge judge = file.selection.only_allocator() ? role_judge_of(run) : role_judge_of(run, file.leaks);
+void write_report(const Session& session, const std::optional<std::string>& steps_in_full, Output& output) {
+  const Run& run = session.run();
+  const ReportPlan plan = plan_report(run, Selection(run, {steps_in_full, session.filters().allocator}));
+  const std::vector<SampledAllocator> sampled = sample_again(session, plan.sampling());
   std::vector<ChartedAllocator> allocators;
   allocators.reserve(sampled.size());
   for (size_t i = 0; i < sampled.size(); ++i) {
     const AllocatorPlan& own = plan.allocators[i];
-    ChartedAllocator& charted = allocators.emplace_back(
-        ChartedAllocator{own, {run, own, sampled[i], judge}, composition_of_peak(run, own.allocator, judge)});
-    charted.shares = shares_of_pieces(pointers_to<Piece>(charted.peak.pieces), *run.names);
-    charted.words = blocks_json(peak_page(charted.peak, run, judge));
+    const Composition& peak = peak_composition_of(session, own.allocator);
+    allocators.push_back({own,
+                          {run, own, sampled[i], role_judge_of(session)},
+                          shares_of_pieces(pointers_to<Piece>(peak.pieces), *run.names),
+                          blocks_json(peak_page(session, own.allocator))});
   }
-  Json data = words_json(file, plan);
-  add_whole_run(data, file, allocators);
-  add_close_ups(data, allocators);
+  Json data = words_json(session, plan);
+  add_whole_run(data, session, allocators);
+  add_detailed_steps(data, allocators);
   output << kReportBeforeData << script_text(data) << "\n" << kReportAfterData;
 }
 

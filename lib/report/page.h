@@ -1,4 +1,4 @@
-// Names, sentences and tables as the page's scripts take them. All text is printable, and of a bounded size.
+// The parts of the page's data, for page.cpp to put together. All text is printable, and of a bounded size.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -12,9 +12,9 @@
 #include "oom/diagnosis.h"
 #include "render/document.h"
 #include "report/intervals.h"
-#include "report/plan.h"
+#include "report/samples.h"
 #include "session/session.h"
-#include "summary/words.h"
+#include "summary/summary.h"
 
 namespace mlog {
 
@@ -41,15 +41,14 @@ std::string script_text(const Json& json);
 
 // The log and its steps. Empty for a log that only has failures.
 std::string report_headline(const Run& run);
-Page findings_page(const FileSummary& file);
-Page peak_page(const Composition& composition, const Run& run, const RoleJudge& judge);
-Page candidates_page(const FileSummary& file);
+Page findings_page(const Session& session);
+Page peak_page(const Session& session, AllocatorId allocator);
+Page candidates_page(const Session& session);
 // When the leak ends the job, or how to find that out.
-Page forecast_page(const FileSummary& file);
-Page host_page(const FileSummary& file);
+Page forecast_page(const Session& session);
+Page host_page(const Session& session);
 
 // The few layers, lines or scopes that a chart has colours for.
-
 struct Bands {
   std::string noun;                // What most of them are: "layer", "line" or "scope".
   std::vector<std::string> names;  // Heaviest first. The last may stand for all the others.
@@ -71,11 +70,12 @@ class AllocatorCurves {
   const Bands& bands() const { return bands_; }
   // With a `thinning` of 2, it has half of its samples.
   Json whole_run(size_t thinning) const;
-  // The plan's close-up at this position, with all the detail that fits in `room` bytes.
-  Json close_up(size_t position, size_t room) const;
+  // The plan's detailed step at this position, with all the detail that fits in `room` bytes.
+  Json detailed_step(size_t position, size_t room) const;
 
  private:
-  Json close_up_with(const CloseUp& close_up, const std::vector<LevelSample>& samples, size_t most_listed) const;
+  Json detailed_step_with(const DetailedStep& detailed_step, const std::vector<LevelSample>& samples,
+                          size_t most_listed) const;
   std::vector<Time> failure_times(TimeWindow window) const;
 
   const Run& run_;
@@ -98,21 +98,16 @@ Json step_bars(const Steps& steps, const Account& account, size_t thinning);
 // The largest shares of a peak, each with its path in the tree of layers or scopes.
 Json peak_shares(std::span<const PieceShare> shares, const Run& run, size_t thinning);
 // Of the sites that are growing.
-Json leak_charts(const FileSummary& file);
+Json leak_charts(const Session& session);
 // Null unless the forecast is for an allocator, and names a later step.
-Json forecast_chart(const FileSummary& file);
+Json forecast_chart(const Session& session);
 // Null without the agent's samples.
 Json host_chart(const Run& run);
-Json kernel_rows(const FileSummary& file, size_t thinning);
+Json kernel_rows(const Session& session, size_t thinning);
 
 // A failure on the page: what `oom` says of it, and the map of its pool.
 
 // With a `thinning` of 2, the map has half as many pieces.
-Json failure_json(const Diagnosis& failure, const ReplayedLog& log, size_t thinning);
-
-// One HTML file of under 2 MB that needs nothing else: the figures as JSON, and a script that draws them.
-// `file` is of the whole run, and `sampled` is what a second pass has made of the plan's sampling.
-void write_report(const FileSummary& file, const ReportPlan& plan, std::span<const SampledAllocator> sampled,
-                  Output& output);
+Json failure_json(const Diagnosis& failure, const Session& session, size_t thinning);
 
 }  // namespace mlog

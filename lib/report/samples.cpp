@@ -3,61 +3,18 @@
 #include <algorithm>
 #include <numeric>
 
+#include "model/account.h"
+#include "peak/peak.h"
+
 namespace mlog {
+namespace {
 
-Cells even_cells(TimeWindow window, size_t count) {
-  const Time length = std::max<Time>(window.last - window.first + 1, 1);
-  const Time cell_count = std::clamp<Time>(static_cast<Time>(count), 1, length);
-  Cells cells;
-  for (Time cell = 0; cell < cell_count; ++cell) cells.push_back(window.first + cell * length / cell_count);
-  return cells;
-}
-
+// From a step's first record until just before the next step's, or until the end of the run.
 TimeWindow own_stretch_of(const Steps& steps, StepIndex step) {
   const Time first = steps.window_of(step).first;
   if (step + 1 == steps.list.size()) return {first, steps.end_time};
   return {first, steps.window_of(step + 1).first - 1};
 }
-
-Cells cells_of_run(const Steps& steps, size_t count) {
-  if (steps.list.empty()) return even_cells({1, steps.end_time}, count);
-  // Steps of equal widths are what is shown first, and get the most.
-  const size_t by_events = count / 4;
-  const size_t by_steps = std::max<size_t>(count - by_events, 1);
-  Cells cells = even_cells({1, steps.end_time}, by_events);
-  const size_t stride = (steps.list.size() + by_steps - 1) / by_steps;
-  for (StepIndex step = 0; step < steps.list.size(); step += stride) {
-    const Cells own = even_cells(own_stretch_of(steps, step), by_steps / steps.list.size());
-    cells.insert(cells.end(), own.begin(), own.end());
-  }
-  std::ranges::sort(cells);
-  cells.erase(std::unique(cells.begin(), cells.end()), cells.end());
-  return cells;
-}
-
-void thin_samples(std::vector<LevelSample>& samples, const Cells& cells) {
-  if (samples.empty()) return;
-  const auto cell_of = [&](size_t i) { return std::ranges::upper_bound(cells, samples[i].time) - cells.begin(); };
-  std::vector<LevelSample> kept{samples.front()};
-  for (size_t next = 1; next < samples.size();) {
-    const auto cell = cell_of(next);
-    const Time cell_end = cell < std::ssize(cells) ? cells[static_cast<size_t>(cell)] : kNever;
-    size_t highest = next;
-    for (; next < samples.size() && samples[next].time < cell_end; ++next) {
-      if (samples[next].bytes > samples[highest].bytes) highest = next;
-    }
-    kept.push_back(samples[highest]);
-    const bool last_one_holds = next == samples.size() || cell_of(next) > cell + 1;
-    if (last_one_holds && highest != next - 1) kept.push_back(samples[next - 1]);
-  }
-  samples = std::move(kept);
-}
-
-size_t highest_sample(const std::vector<LevelSample>& samples) {
-  return static_cast<size_t>(std::ranges::max_element(samples, {}, &LevelSample::bytes) - samples.begin());
-}
-
-namespace {
 
 // Sorting them out takes a look at every sample, so it waits until there are about as many buffers.
 constexpr size_t kMostEndedBuffers = 1 << 16;
@@ -79,36 +36,38 @@ void add_sample(SampledWindow& sampled, const Moment& moment) {
   sampled.is_thinned = true;
 }
 
-}  // namespace
+class SampleTracer final : public BufferObserver {
+ public:
+  explicit SampleTracer(std::vector<SampledAllocator> allocators);
 
-std::vector<Time> SampledAllocator::sample_times() const {
-  std::vector<Time> times;
-  for (const SampledWindow& sampled : windows) {
-    const auto known = std::ssize(times);
-    for (const LevelSample& sample : sampled.samples) times.push_back(sample.time);
-    std::inplace_merge(times.begin(), times.begin() + known, times.end());
+  void on_allocate(const Buffer& buffer, const Moment& moment) override { sample(buffer.allocator, moment); }
+  void on_free(const Buffer& buffer, const Moment& moment) override { end(buffer, moment); }
+  void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
+  void on_wrong_guess(const Buffer& freed, const Buffer& /*survivor*/, const Moment& moment) override {
+    end(freed, moment);
   }
-  times.erase(std::unique(times.begin(), times.end()), times.end());
-  return times;
-}
 
-void SampleTracer::Trace::begin_windows(Time now) {
-  while (!waiting.empty() && sampled.windows[waiting.back()].window.first <= now) {
-    SampledWindow& begun = sampled.windows[waiting.back()];
-    begun.samples.push_back({begun.window.first - 1, 0, level});
-    open.push_back(waiting.back());
-    waiting.pop_back();
-  }
-}
+  // `lifetimes` are of the pass that it followed, and have the buffers that were never freed.
+  std::vector<SampledAllocator> finish(const Lifetimes& lifetimes);
 
-void SampleTracer::Trace::sort_out_ended() {
-  const std::vector<Time> times = sampled.sample_times();
-  for (const Buffer& buffer : ended) {
-    const auto first = std::ranges::lower_bound(times, buffer.counted_from);
-    if (first != times.end() && buffer.live_at(*first)) sampled.buffers.push_back(buffer);
-  }
-  ended.clear();
-}
+ private:
+  struct Trace {
+    SampledAllocator sampled;
+    Bytes level = 0;
+    std::vector<size_t> waiting{};  // The windows that have not begun, the earliest last.
+    std::vector<size_t> open{};
+    std::vector<Buffer> ended{};  // Not yet known to be live at a sample that stays.
+
+    void begin_windows(Time now);
+    void sort_out_ended();
+  };
+
+  Trace* trace_of(AllocatorId allocator);
+  void sample(AllocatorId allocator, const Moment& moment);
+  void end(const Buffer& buffer, const Moment& moment);
+
+  std::vector<Trace> traces_;
+};
 
 SampleTracer::SampleTracer(std::vector<SampledAllocator> allocators) {
   for (SampledAllocator& allocator : allocators) {
@@ -168,6 +127,189 @@ std::vector<SampledAllocator> SampleTracer::finish(const Lifetimes& lifetimes) {
     allocators.push_back(std::move(trace.sampled));
   }
   return allocators;
+}
+
+DetailedStep& detailed_step_of(std::vector<DetailedStep>& detailed_steps, const Steps& steps,
+                               std::optional<StepIndex> step) {
+  const auto known = std::ranges::find(detailed_steps, step, &DetailedStep::step);
+  if (known != detailed_steps.end()) return *known;
+  TimeWindow window{1, kNever};
+  if (step) {
+    window = steps.window_of(*step);
+  } else if (!steps.list.empty()) {
+    window.last = steps.window_of(0).first - 1;
+  }
+  window.last = std::min(window.last, steps.end_time);
+  return detailed_steps.emplace_back(DetailedStep{step, window});
+}
+
+// The one whose allocated bytes are the median. The first step warms up and the last has the exit, so neither counts.
+std::optional<StepIndex> typical_step(const Steps& steps, const Account& account, std::optional<StepIndex> other_than) {
+  const std::vector<SpanFigures> figures = figures_by_step(steps, account);
+  std::vector<std::pair<Bytes, StepIndex>> ranked;
+  for (StepIndex step = 1; step + 1 < figures.size(); ++step) {
+    if (step != other_than) ranked.emplace_back(figures[step].allocated, step);
+  }
+  if (ranked.empty()) return std::nullopt;
+  std::ranges::sort(ranked);
+  return ranked[ranked.size() / 2].second;
+}
+
+constexpr size_t kMostAllocators = 6;
+// Three for each pixel, so that a zoom shows more. The smaller allocators are seldom looked at.
+constexpr size_t kCellsOfFirstAllocator = 3000;
+constexpr size_t kCellsOfOtherAllocators = 600;
+// The page has room for no more of either.
+constexpr size_t kMostChosenSteps = 50;
+constexpr size_t kMostEventsOfStep = 50'000;
+constexpr size_t kCellsOfHugeStep = 8000;
+
+// At each sample of the whole run, every variable is matched with a buffer.
+size_t affordable_cells(size_t wanted, size_t variables) {
+  constexpr size_t kMatchesInAll = 1'500'000;
+  constexpr size_t kLeastCells = 200;
+  return std::clamp(kMatchesInAll / std::max<size_t>(variables, 1), kLeastCells, wanted);
+}
+
+std::optional<SpanIndex> span_of_first_failure(const Run& run, AllocatorId allocator) {
+  for (const LoggedFailure& logged : run.failures) {
+    if (failed_on(logged, allocator, run)) return logged.span;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Cells even_cells(TimeWindow window, size_t count) {
+  const Time length = std::max<Time>(window.last - window.first + 1, 1);
+  const Time cell_count = std::clamp<Time>(static_cast<Time>(count), 1, length);
+  Cells cells;
+  for (Time cell = 0; cell < cell_count; ++cell) cells.push_back(window.first + cell * length / cell_count);
+  return cells;
+}
+
+Cells cells_of_run(const Steps& steps, size_t count) {
+  if (steps.list.empty()) return even_cells({1, steps.end_time}, count);
+  // Steps of equal widths are what is shown first, and get the most.
+  const size_t by_events = count / 4;
+  const size_t by_steps = std::max<size_t>(count - by_events, 1);
+  Cells cells = even_cells({1, steps.end_time}, by_events);
+  const size_t stride = (steps.list.size() + by_steps - 1) / by_steps;
+  for (StepIndex step = 0; step < steps.list.size(); step += stride) {
+    const Cells own = even_cells(own_stretch_of(steps, step), by_steps / steps.list.size());
+    cells.insert(cells.end(), own.begin(), own.end());
+  }
+  std::ranges::sort(cells);
+  cells.erase(std::unique(cells.begin(), cells.end()), cells.end());
+  return cells;
+}
+
+void thin_samples(std::vector<LevelSample>& samples, const Cells& cells) {
+  if (samples.empty()) return;
+  const auto cell_of = [&](size_t i) { return std::ranges::upper_bound(cells, samples[i].time) - cells.begin(); };
+  std::vector<LevelSample> kept{samples.front()};
+  for (size_t next = 1; next < samples.size();) {
+    const auto cell = cell_of(next);
+    const Time cell_end = cell < std::ssize(cells) ? cells[static_cast<size_t>(cell)] : kNever;
+    size_t highest = next;
+    for (; next < samples.size() && samples[next].time < cell_end; ++next) {
+      if (samples[next].bytes > samples[highest].bytes) highest = next;
+    }
+    kept.push_back(samples[highest]);
+    const bool last_one_holds = next == samples.size() || cell_of(next) > cell + 1;
+    if (last_one_holds && highest != next - 1) kept.push_back(samples[next - 1]);
+  }
+  samples = std::move(kept);
+}
+
+size_t highest_sample(const std::vector<LevelSample>& samples) {
+  return static_cast<size_t>(std::ranges::max_element(samples, {}, &LevelSample::bytes) - samples.begin());
+}
+
+std::vector<Time> SampledAllocator::sample_times() const {
+  std::vector<Time> times;
+  for (const SampledWindow& sampled : windows) {
+    const auto known = std::ssize(times);
+    for (const LevelSample& sample : sampled.samples) times.push_back(sample.time);
+    std::inplace_merge(times.begin(), times.begin() + known, times.end());
+  }
+  times.erase(std::unique(times.begin(), times.end()), times.end());
+  return times;
+}
+
+void SampleTracer::Trace::begin_windows(Time now) {
+  while (!waiting.empty() && sampled.windows[waiting.back()].window.first <= now) {
+    SampledWindow& begun = sampled.windows[waiting.back()];
+    begun.samples.push_back({begun.window.first - 1, 0, level});
+    open.push_back(waiting.back());
+    waiting.pop_back();
+  }
+}
+
+void SampleTracer::Trace::sort_out_ended() {
+  const std::vector<Time> times = sampled.sample_times();
+  for (const Buffer& buffer : ended) {
+    const auto first = std::ranges::lower_bound(times, buffer.counted_from);
+    if (first != times.end() && buffer.live_at(*first)) sampled.buffers.push_back(buffer);
+  }
+  ended.clear();
+}
+
+std::vector<SampledAllocator> sample_again(const Session& session, std::vector<SampledAllocator> wanted) {
+  if (wanted.empty()) return {};
+  SampleTracer tracer(std::move(wanted));
+  return tracer.finish(session.replay_again({&tracer}).lifetimes);
+}
+
+std::vector<DetailedStep> choose_detailed_steps(const Steps& steps, const Account& account, const Selection& selection,
+                                                std::optional<SpanIndex> failure, size_t most_chosen) {
+  std::vector<StepIndex> chosen;
+  for (StepIndex step = 0; selection.limits_steps() && step < steps.list.size(); ++step) {
+    if (selection.has_step(step) && chosen.size() < most_chosen) chosen.push_back(step);
+  }
+  std::vector<DetailedStep> detailed_steps;
+  if (!chosen.empty()) detailed_step_of(detailed_steps, steps, chosen.front());
+  const std::optional<StepIndex> at_peak = peak_step(account, steps);
+  detailed_step_of(detailed_steps, steps, at_peak).has_peak = true;
+  if (failure) detailed_step_of(detailed_steps, steps, steps.index_at(*failure)).has_failure = true;
+  for (const StepIndex step : chosen) detailed_step_of(detailed_steps, steps, step).is_chosen = true;
+  if (!chosen.empty()) return detailed_steps;
+  if (const std::optional<StepIndex> typical = typical_step(steps, account, at_peak)) {
+    detailed_step_of(detailed_steps, steps, typical).is_typical = true;
+  }
+  return detailed_steps;
+}
+
+bool failed_on(const LoggedFailure& logged, AllocatorId allocator, const Run& run) {
+  return logged.run == run.number && logged.failure.allocator == (*run.names)[allocator];
+}
+
+ReportPlan plan_report(const Run& run, const Selection& selection) {
+  ReportPlan plan{&run.steps};
+  for (const AllocatorId allocator : selection.allocators()) {
+    const Account& account = run.accounts[allocator];
+    if (account.peak.bytes == 0 || plan.allocators.size() == kMostAllocators) continue;
+    const size_t cells = plan.allocators.empty() ? kCellsOfFirstAllocator : kCellsOfOtherAllocators;
+    plan.allocators.push_back({allocator, affordable_cells(cells, run.agent.variables.size()),
+                               choose_detailed_steps(run.steps, account, selection,
+                                                     span_of_first_failure(run, allocator), kMostChosenSteps)});
+  }
+  for (StepIndex step = 0; selection.limits_steps() && step < run.steps.list.size(); ++step) {
+    if (selection.has_step(step)) ++plan.chosen_steps;
+  }
+  return plan;
+}
+
+std::vector<SampledAllocator> ReportPlan::sampling() const {
+  std::vector<SampledAllocator> all;
+  for (const AllocatorPlan& plan : allocators) {
+    std::vector<SampledWindow> windows{{{1, kNever}, plan.cells, cells_of_run(*steps, plan.cells)}};
+    for (const DetailedStep& detailed_step : plan.detailed_steps) {
+      windows.push_back({detailed_step.window, kMostEventsOfStep, even_cells(detailed_step.window, kCellsOfHugeStep)});
+    }
+    all.push_back({plan.allocator, std::move(windows)});
+  }
+  return all;
 }
 
 }  // namespace mlog

@@ -1,12 +1,16 @@
-// An allocator's level at some moments, and how to keep fewer of them without losing a peak.
+// The moments that the report shows: which they are, and what is live at each. No thinning ever loses a peak.
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "model/buffer.h"
+#include "model/run.h"
 #include "model/steps.h"
+#include "session/selection.h"
+#include "session/session.h"
 
 namespace mlog {
 
@@ -24,16 +28,12 @@ using Cells = std::vector<Time>;
 Cells even_cells(TimeWindow window, size_t count);
 // About `count`, which are narrow both where each event has the same width and where each step has.
 Cells cells_of_run(const Steps& steps, size_t count);
-// From a step's first record until just before the next step's, or until the end of the run.
-TimeWindow own_stretch_of(const Steps& steps, StepIndex step);
 
 // Keeps the first sample, the last, and the first of each cell's highest. A level that holds through an empty cell is
 // kept too. So about one for each cell is left.
 void thin_samples(std::vector<LevelSample>& samples, const Cells& cells);
 // The first of the highest, which is the one that `peak` tells of. There must be a sample.
 size_t highest_sample(const std::vector<LevelSample>& samples);
-
-// Follows a second pass over a log, to learn what was live at some of its moments.
 
 // A stretch of time to sample. It keeps every change, unless there are more than `most`: then it is thinned to cells.
 struct SampledWindow {
@@ -54,37 +54,44 @@ struct SampledAllocator {
   std::vector<Time> sample_times() const;
 };
 
-class SampleTracer final : public BufferObserver {
- public:
-  explicit SampleTracer(std::vector<SampledAllocator> allocators);
+// Follows a second pass, to learn what was live at the samples of these windows.
+std::vector<SampledAllocator> sample_again(const Session& session, std::vector<SampledAllocator> wanted);
 
-  void on_allocate(const Buffer& buffer, const Moment& moment) override { sample(buffer.allocator, moment); }
-  void on_free(const Buffer& buffer, const Moment& moment) override { end(buffer, moment); }
-  void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
-  void on_wrong_guess(const Buffer& freed, const Buffer& /*survivor*/, const Moment& moment) override {
-    end(freed, moment);
-  }
-
-  // `lifetimes` are of the pass that it followed, and have the buffers that were never freed.
-  std::vector<SampledAllocator> finish(const Lifetimes& lifetimes);
-
- private:
-  struct Trace {
-    SampledAllocator sampled;
-    Bytes level = 0;
-    std::vector<size_t> waiting{};  // The windows that have not begun, the earliest last.
-    std::vector<size_t> open{};
-    std::vector<Buffer> ended{};  // Not yet known to be live at a sample that stays.
-
-    void begin_windows(Time now);
-    void sort_out_ended();
-  };
-
-  Trace* trace_of(AllocatorId allocator);
-  void sample(AllocatorId allocator, const Moment& moment);
-  void end(const Buffer& buffer, const Moment& moment);
-
-  std::vector<Trace> traces_;
+// A step that is worth showing in full.
+struct DetailedStep {
+  std::optional<StepIndex> step;  // Absent: all that comes before the first step, or a run that has none.
+  TimeWindow window;
+  bool is_chosen = false;
+  bool has_peak = false;
+  bool has_failure = false;
+  bool is_typical = false;
 };
+
+// The most wanted first: the first step that is selected, the peak's, that of a failure in this span, and then up to
+// `most_chosen` selected steps in all or, without a selection, a typical one.
+std::vector<DetailedStep> choose_detailed_steps(const Steps& steps, const Account& account, const Selection& selection,
+                                                std::optional<SpanIndex> failure, size_t most_chosen);
+
+struct AllocatorPlan {
+  AllocatorId allocator;
+  size_t cells = 0;  // Of the chart of the whole run.
+  std::vector<DetailedStep> detailed_steps;
+};
+
+// What the report looks at closely. That is settled between the first pass over the log and the second.
+struct ReportPlan {
+  const Steps* steps;
+  std::vector<AllocatorPlan> allocators{};
+  int64_t chosen_steps = 0;
+
+  // For each allocator: the whole run, and then each detailed step.
+  std::vector<SampledAllocator> sampling() const;
+};
+
+// The selection's steps are those to show in full. The plan points into the run.
+ReportPlan plan_report(const Run& run, const Selection& selection);
+
+// Whether it is a failure of this allocator in this run.
+bool failed_on(const LoggedFailure& logged, AllocatorId allocator, const Run& run);
 
 }  // namespace mlog

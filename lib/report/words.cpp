@@ -5,16 +5,16 @@
 #include <numeric>
 
 #include "answer/labels.h"
-#include "base/variant.h"
 #include "base/text.h"
+#include "base/variant.h"
 #include "forecast/words.h"
 #include "leaks/words.h"
 #include "peak/words.h"
+#include "render/document.h"
 #include "render/terminal.h"
-#include "render/writers.h"
 #include "report/page.h"
 #include "session/session.h"
-#include "summary/words.h"
+#include "summary/summary.h"
 
 namespace mlog {
 namespace {
@@ -96,63 +96,63 @@ std::string report_headline(const Run& run) {
   return describe_log(run) + ". " + describe_step_source(run.steps, *run.names, run.input);
 }
 
-Page findings_page(const FileSummary& file) {
-  const ReplayedLog& log = *file.log;
-  const Run& run = log.run;
+Page findings_page(const Session& session) {
+  const Run& run = session.run();
   Page page;
-  if (!file.failures.empty()) {
-    page.add_paragraph(failure_finding(file.failures, log.names()), Tone::kBad);
+  if (!failures_of(session).empty()) {
+    page.add_paragraph(failure_finding(failures_of(session), session.names()), Tone::kBad);
   } else if (run.accounts.reported.empty() || run.kill) {
-    explain_failures(page, log, {}, {}, 0);
+    explain_failures(page, session, {}, {}, 0);
   }
-  if (run.accounts.reported.empty() && !file.leaks.host) return page;
-  add_leak_verdict(page, file);
-  add_leak_advice(page, file.leaks, log.names());
-  const std::vector<AllocatorId>& allocators = file.selection.allocators();
+  if (run.accounts.reported.empty() && !leaks_of(session).host) return page;
+  add_leak_verdict(page, session);
+  add_leak_advice(page, leaks_of(session), session.names());
+  const std::vector<AllocatorId>& allocators = session.selection().allocators();
   const bool has_peak = !allocators.empty() && run.accounts[allocators.front()].has_buffers;
   if (has_peak) {
-    const Peak peak = peak_of(run, allocators.front());
+    const Peak peak = peak_of(session, allocators.front());
     page.add_paragraph(describe_peak_level(run, peak, format_size(peak.bytes.value_or(0))), Tone::kTitle);
   }
-  describe_make_up(page, file);
-  add_best_saving(page, file);
-  if (allocators.size() > 1 || !has_peak) page.add_table(summary_allocators_table({&file, 1}, false));
+  describe_make_up(page, session);
+  add_best_saving(page, session);
+  if (allocators.size() > 1 || !has_peak) page.add_table(summary_allocators_table(session));
   return page;
 }
 
-Page peak_page(const Composition& composition, const Run& run, const RoleJudge& judge) {
+Page peak_page(const Session& session, AllocatorId allocator) {
   Page page;
-  describe_peak(page, peak_of(run, composition.allocator), run);
-  describe_composition(page, composition, run, judge);
+  describe_peak(page, peak_of(session, allocator), session.run());
+  describe_composition(page, session, peak_composition_of(session, allocator));
   return page;
 }
 
-Page candidates_page(const FileSummary& file) {
+Page candidates_page(const Session& session) {
   constexpr size_t kSitesOnPage = 12;
-  const Run& run = file.log->run;
+  const Run& run = session.run();
   Page page;
-  if (file.leaks.sites.empty()) return page;
-  explain_candidates(page, run, file.leaks, candidate_sites_table(run, file.leaks, {.on_screen = kSitesOnPage}));
+  if (leaks_of(session).sites.empty()) return page;
+  explain_candidates(page, run, leaks_of(session),
+                     candidate_sites_table(run, leaks_of(session), {.on_screen = kSitesOnPage}));
   return page;
 }
 
-Page forecast_page(const FileSummary& file) {
+Page forecast_page(const Session& session) {
   Page page;
-  if (!file.forecast) return page;
-  if (file.forecast->fails_at_step) {
-    page.add_paragraph(describe_leak_forecast(*file.forecast, file.log->names()));
-    page.add_line(describe_forecast_basis(file.log->run.steps));
+  if (!leak_forecast_of(session)) return page;
+  if (leak_forecast_of(session)->fails_at_step) {
+    page.add_paragraph(describe_leak_forecast(*leak_forecast_of(session), session.names()));
+    page.add_line(describe_forecast_basis(session.run().steps));
   } else {
     page.add_paragraph(
         fmt::format("The log does not show how much memory there is. For the step at which it runs out, run `{}`.",
-                    file.log->command("forecast", "--limit 16GiB")));
+                    session.command("forecast", "--limit 16GiB")));
   }
   return page;
 }
 
-Page host_page(const FileSummary& file) {
+Page host_page(const Session& session) {
   Page page;
-  if (file.leaks.host) page.add_paragraph(describe_host_peak(*file.leaks.host));
+  if (leaks_of(session).host) page.add_paragraph(describe_host_peak(*leaks_of(session).host));
   return page;
 }
 

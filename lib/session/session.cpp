@@ -2,84 +2,236 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <deque>
+
+#include "answer/labels.h"
+#include "answer/warning_words.h"
+#include "base/error.h"
 #include "base/text.h"
+#include "formats/read_log.h"
+#include "replay/defects.h"
+#include "replay/replay.h"
 
 namespace mlog {
+namespace {
 
-std::string ReplayedLog::title() const {
-  if (run.process_count == 1) return name;
-  return fmt::format("process {} of {}", run.process, name);
+std::unique_ptr<ByteSource> begin_pass(const Log& log) {
+  return log.input.open(log.begin_progress ? log.begin_progress() : Input::Progress{});
 }
 
-std::optional<int64_t> ReplayedLog::process() const {
-  if (run.process_count == 1 && !run.agent.has_agent) return std::nullopt;
-  return run.process;
+ReplayOptions replay_options(const LogOptions& options, BookOptions books) {
+  return {options.read, options.steps, std::move(books), options.run, options.process};
 }
 
-std::string ReplayedLog::command(std::string_view verb, std::string_view options) const {
-  if (options.empty()) return fmt::format("memlog {} {}", verb, arguments);
-  return fmt::format("memlog {} {} {}", verb, arguments, options);
-}
-
-std::string path_in_command(const std::string& path) {
-  if (path == "-") return "FILE";
-  return shell_word(path);
-}
-
-DoubtFinder doubts_of(const Run& run) { return {*run.names, run.steps, run.accounts, run.warnings}; }
-
-Leaks leaks_of(const Run& run, const Selection& selection) {
-  return find_leaks(*run.names, run.steps, run.accounts, run.lifetimes, run.agent, selection,
-                    doubts_of(run).about_growth(selection.only_allocator()));
-}
-
-RoleJudge role_judge_of(const Run& run, const Leaks& leaks) {
-  return {*run.names, run.steps, run.lifetimes, run.agent, leaks.sites};
-}
-
-RoleJudge role_judge_of(const Run& run) {
-  return role_judge_of(run, leaks_of(run, {*run.names, run.steps, run.accounts, {}}));
-}
-
-Composition composition_of_peak(const Run& run, AllocatorId allocator, const RoleJudge& judge) {
-  const Account& account = run.accounts[allocator];
-  return compose(allocator, buffers_at_peak(allocator, account, run.lifetimes.buffers), account.peak.time, judge,
-                 run.agent.variables, *run.names);
-}
-
-std::vector<Composition> compositions_of_peaks(const Run& run, const RoleJudge& judge) {
-  std::vector<Composition> compositions;
-  compositions.reserve(run.accounts.reported.size());
-  for (const AllocatorId allocator : run.accounts.reported)
-    compositions.push_back(composition_of_peak(run, allocator, judge));
-  return compositions;
-}
-
-Peak peak_of(const Run& run, AllocatorId allocator) {
-  return analyze_peak(allocator, run.accounts[allocator], run.steps, run.lifetimes.buffers);
-}
-
-std::vector<Diagnosis> failures_of(const Run& run, const GivenFigures& given) {
-  if (run.failures.empty() && !run.kill) return {};
-  std::optional<FailureSurroundings> surroundings;
-  if (run.input.shows_memory()) {
-    surroundings.emplace(*run.names, run.steps, run.accounts, run.lifetimes, run.agent,
-                         leaks_of(run, {*run.names, run.steps, run.accounts, {}}));
+void refuse_unusable(const Log& log, const ReadResult& result, const Warnings& warnings, Needs needs) {
+  const bool will_do = needs == Needs::kAnyLog && result.is_log;
+  if (!will_do && result.empty()) throw Error("{}", result.explanation_if_empty);
+  if (needs == Needs::kRecords && !result.shows_memory()) {
+    throw Error(
+        "{} has messages about running short of memory, but no memory records. Run `memlog oom {}`, or record "
+        "the job with `memlog record -- python train.py`.",
+        log.input.name(), shell_word(log.path));
   }
-  const auto diagnosis_of = [&](const LoggedFailure& logged) {
-    RunAtFailure around;
-    if (surroundings && logged.run == run.number) around = surroundings->around(logged);
-    return diagnose(logged, std::move(around), *run.names, given);
-  };
-  std::vector<Diagnosis> failures;
-  for (const LoggedFailure& logged : run.failures) {
-    if (!run.is_picked || logged.run == run.number) failures.push_back(diagnosis_of(logged));
+  const Warning* damage = find_lost_input(warnings);
+  if (log.options.strict && damage != nullptr) {
+    throw Error("{}: {}. Leave out --strict to use the rest.", log.input.name(), warning_detail(*damage));
   }
-  if (run.kill) {
-    Diagnosis kill = diagnosis_of(*run.kill);
-    if (kill.run.host_was_climbing) failures.push_back(std::move(kill));
+}
+
+void refuse_missing_run(const Log& log, const Run& run) {
+  const LogOptions& options = log.options;
+  if (options.process > run.process_count) {
+    throw Error("there is no process {}: {} holds {}.", options.process.value_or(0), log.input.name(),
+                run.process_count);
   }
-  return failures;
+  const bool picked_a_process = !options.process && run.process > 1;
+  if (options.run > run.run_count && !picked_a_process) {
+    throw Error("there is no run {}: {} holds {}.", options.run.value_or(0), log.input.name(),
+                count_of(run.run_count, "run"));
+  }
+}
+
+std::string pattern_argument(std::string_view option, const std::optional<Pattern>& pattern) {
+  if (!pattern) return "";
+  return fmt::format(" {} {}", option, shell_word(pattern->expression()));
+}
+
+}  // namespace
+
+// Follows one process through the first pass, and then hands what it has to that process's session.
+class Session::FirstPass final : public BufferObserver {
+ public:
+  FirstPass(const LogPtr& log, const Question& question)
+      : log_(log), filters_(question.filters), kernels_(filters_.kernel, *log->names) {
+    books_.counted_kernels = filters_.kernel;
+    if (question.reads_again && filters_.kernel) books_.observers.push_back(this);
+    if (!question.observer || question.peak_steps) return;
+    observer_ = question.observer(*log->names, nullptr);
+    books_.observers.push_back(observer_.get());
+  }
+
+  // A session for each process, or for the one that the options pick, or else for the last.
+  static std::vector<SessionPtr> read(const LogPtr& log, const Question& question, bool each_process) {
+    if (question.reads_again || question.peak_steps || question.warm_up > 0) log->input.allow_rereading();
+    std::deque<FirstPass> passes;
+    const auto next_books = [&](int64_t /*process*/) { return passes.emplace_back(log, question).books_; };
+    const std::string& name = log->input.name();
+    std::vector<Run> runs;
+    if (each_process && !log->options.process && !log->options.run) {
+      runs = replay_processes(begin_pass(*log), name, replay_options(log->options, {}), log->names, next_books);
+    } else {
+      runs.push_back(replay(begin_pass(*log), name, replay_options(log->options, next_books(1)), log->names));
+      refuse_missing_run(*log, runs.front());
+    }
+    std::vector<SessionPtr> sessions;
+    for (Run& run : runs) sessions.push_back(passes[sessions.size()].finish(std::move(run)));
+    return sessions;
+  }
+
+  // A second pass meets an allocation before the buffer has its last name. So this one notes the buffers that a new
+  // name
+  // takes into --kernel, or out of it.
+  void on_amend(const Buffer& before, const Buffer& after, const Moment& /*moment*/) override {
+    note_renaming(before, kernels_.matches(after));
+  }
+  void on_later_name(const Buffer& buffer, KernelId name, const Moment& /*moment*/) override {
+    note_renaming(buffer, kernels_.matches(buffer.kernel, name));
+  }
+  void on_next_run() override { renamed_.clear(); }
+
+ private:
+  void note_renaming(const Buffer& before, bool matches_now) {
+    if (kernels_.matches(before) != matches_now) renamed_[before.born] = matches_now;
+  }
+
+  SessionPtr finish(Run run) {
+    auto session = std::make_unique<Session>(std::move(run), filters_, log_);
+    session->observer_ = std::move(observer_);
+    session->renamed_ = std::move(renamed_);
+    return session;
+  }
+
+  LogPtr log_;
+  Filters filters_;
+  KernelFilter kernels_;
+  RenamedBuffers renamed_;
+  std::unique_ptr<BufferObserver> observer_;
+  BookOptions books_;
+};
+
+SessionPtr Session::open(const LogPtr& log, const Question& question) {
+  return settle(std::move(FirstPass::read(log, question, false).front()), question);
+}
+
+std::vector<SessionPtr> Session::open_each_process(const LogPtr& log, const Question& question) {
+  std::vector<SessionPtr> sessions = FirstPass::read(log, question, true);
+  for (SessionPtr& session : sessions) session = settle(std::move(session), question);
+  return sessions;
+}
+
+SessionPtr Session::open_process_with_most(const LogPtr& log, const Question& question,
+                                           const std::function<Bytes(const Session&)>& measure) {
+  std::vector<SessionPtr> sessions = FirstPass::read(log, question, true);
+  if (sessions.size() == 1) return settle(std::move(sessions.front()), question);
+  SessionPtr& most =
+      *std::max_element(sessions.rbegin(), sessions.rend(),
+                        [&](const SessionPtr& a, const SessionPtr& b) { return measure(*a) < measure(*b); });
+  Run& run = most->run_;
+  run.warnings.insert(run.warnings.begin(), {Anomaly::kOtherProcesses, run.process_count});
+  most->findings_.clear();  // They were made without that warning.
+  return settle(std::move(most), question);
+}
+
+// Sees that the run will do for the question, and makes the second pass if that needs one.
+SessionPtr Session::settle(SessionPtr whole, const Question& question) {
+  Run& run = whole->run_;
+  const Log& log = *whole->log_;
+  refuse_unusable(log, run.input, run.warnings, question.peak_steps ? Needs::kRecords : question.needs);
+  if (const std::optional<Pattern>& kernel = log.options.steps.step_kernel; kernel && run.steps.list.empty()) {
+    throw Error("no call runs a kernel that matches '{}'. `memlog kernels` lists them.", kernel->expression());
+  }
+  if (log.options.read.step_marker && !run.input.has_lines && run.steps.source != StepSource::kMarkers) {
+    run.warnings.push_back({Anomaly::kUnmatchedStepMarker, 1, seen::NoLines{}});
+  }
+
+  if (question.peak_steps) {
+    const Selection steps(run, {.step = question.peak_steps});
+    return whole->with_peaks_in(steps.window(), question.observer ? question.observer(*run.names, &steps) : nullptr);
+  }
+  const TimeWindow window = window_after_warm_up(run.steps, question.warm_up);
+  const auto peaks_later = [&](AllocatorId id) { return window.contains(run.accounts[id].peak.time); };
+  if (question.warm_up >= run.steps.list.size() || std::ranges::all_of(run.accounts.reported, peaks_later))
+    return whole;
+  return whole->with_peaks_in(window, nullptr);
+}
+
+Session::Session(Run run, Filters filters, LogPtr log)
+    : run_(std::move(run)), filters_(std::move(filters)), log_(std::move(log)), name_(log_ ? log_->input.name() : "") {}
+
+const Selection& Session::selection() const {
+  if (!selection_) selection_.emplace(run_, filters_, renamed_);
+  return *selection_;
+}
+
+Warnings Session::warnings() const {
+  Warnings relevant = run_.warnings;
+  std::erase_if(relevant, [&](const Warning& warning) { return !warning.concerns(selection().only_allocator()); });
+  return relevant;
+}
+
+Run Session::replay_again(std::vector<BufferObserver*> observers, TimeWindow peak_window) const {
+  ReplayOptions options = replay_options(log_->options, {peak_window, filters_.kernel, std::move(observers)});
+  // Named outright, the run is the only one that the observers see.
+  options.run = run_.number;
+  options.process = run_.process;
+  Run again = replay(begin_pass(*log_), log_->input.name(), options, log_->names);
+  again.warnings = run_.warnings;
+  again.is_picked = run_.is_picked;
+  return again;
+}
+
+SessionPtr Session::with_peaks_in(const std::string& steps) const {
+  return with_peaks_in(Selection(run_, {.step = steps}).window(), nullptr);
+}
+
+SessionPtr Session::with_peaks_in(TimeWindow window, std::unique_ptr<BufferObserver> observer) const {
+  std::vector<BufferObserver*> observers;
+  if (observer) observers.push_back(observer.get());
+  auto session = std::make_unique<Session>(replay_again(observers, window), filters_, log_);
+  session->observer_ = std::move(observer);
+  session->renamed_ = renamed_;
+  return session;
+}
+
+std::string Session::title() const {
+  if (run_.process_count == 1) return name_;
+  return fmt::format("process {} of {}", run_.process, name_);
+}
+
+std::optional<int64_t> Session::process() const {
+  if (run_.process_count == 1 && !run_.agent.has_agent) return std::nullopt;
+  return run_.process;
+}
+
+std::string Session::command(std::string_view verb, std::string_view options) const {
+  std::string text = fmt::format("memlog {} {}", verb, path_in_command(log_ ? log_->path : "-"));
+  if (log_) {
+    text += pattern_argument("--step-marker", log_->options.read.step_marker);
+    text += pattern_argument("--lines", log_->options.read.lines);
+    text += pattern_argument("--step-kernel", log_->options.steps.step_kernel);
+  }
+  if (run_.process_count > 1) text += fmt::format(" --process {}", run_.process);
+  if (run_.is_picked) text += fmt::format(" --run {}", run_.number);
+  if (!options.empty()) text.append(" ").append(options);
+  return text;
+}
+
+Warnings copy_records(Log& log, RecordSink& sink) {
+  DefectWatch watch(sink);
+  const ReadResult result = read_log(begin_pass(log), log.input.name(), log.options.read, watch);
+  refuse_unusable(log, result, watch.warnings(), Needs::kRecordsOrFailures);
+  return watch.warnings();
 }
 
 }  // namespace mlog

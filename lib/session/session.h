@@ -1,48 +1,135 @@
+// An opened log. Every command gets one of these and puts its question to it.
+//
+// A log's steps are known only at its end, so some questions take a second pass over it. A command says what it will
+// ask, and the passes follow from that here. Each finding, such as the leaks or the roles, is worked out when it is
+// first needed and then kept, so all parts of an answer rest on the same ones.
 #pragma once
 
+#include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "attribution/attribution.h"
-#include "leaks/leaks.h"
+#include "io/input.h"
+#include "model/notice.h"
 #include "model/run.h"
-#include "oom/diagnosis.h"
-#include "peak/peak.h"
+#include "replay/replay_options.h"
+#include "session/selection.h"
 
 namespace mlog {
 
-// A run, and what the user calls it. Answers point into it.
-struct ReplayedLog {
-  std::string name;
-  std::string arguments;  // What selects this log and its steps again.
-  Run run;
+class Session;
 
-  const Names& names() const { return *run.names; }
-  // Its name, and which process it is of a recording with several.
-  std::string title() const;
-  // Known only for a recording that tells processes apart.
-  std::optional<int64_t> process() const;
-  // A command line to suggest for this log.
-  std::string command(std::string_view verb, std::string_view options = "") const;
+// How to read a log, and which of its runs.
+struct LogOptions {
+  ReadOptions read{};
+  StepOptions steps{};
+  std::optional<int64_t> run{};
+  std::optional<int64_t> process{};
+  bool strict = false;
 };
 
-// A path as a suggested command has it. Standard input cannot be read again, so a placeholder stands for that.
-std::string path_in_command(const std::string& path);
+// The file behind one session, or behind one for each of its processes.
+struct Log {
+  std::string path;
+  LogOptions options{};
+  std::function<Input::Progress()> begin_progress{};  // Called for each pass.
+  Input input{path};
+  std::shared_ptr<Names> names = std::make_shared<Names>();  // All passes share them, so that ids agree.
+};
+using LogPtr = std::shared_ptr<Log>;
 
-// Puts a question to a run: each hands an analysis the parts that it needs.
+// What a question cannot do without.
+enum class Needs : uint8_t { kRecords, kRecordsOrFailures, kAnyLog };
 
-DoubtFinder doubts_of(const Run& run);
-Leaks leaks_of(const Run& run, const Selection& selection);
-// `leaks` must be those of the whole run. Without them, they are sought here.
-RoleJudge role_judge_of(const Run& run, const Leaks& leaks);
-RoleJudge role_judge_of(const Run& run);
-Composition composition_of_peak(const Run& run, AllocatorId allocator, const RoleJudge& judge);
-// One for each allocator that holds memory.
-std::vector<Composition> compositions_of_peaks(const Run& run, const RoleJudge& judge);
-Peak peak_of(const Run& run, AllocatorId allocator);
-// Of all runs in the log, unless one was picked.
-std::vector<Diagnosis> failures_of(const Run& run, const GivenFigures& given = {});
+// What has to be known of a question before the log is read.
+struct Question {
+  Filters filters{};
+  Needs needs = Needs::kRecords;
+  // The peaks are sought only in these steps, or after so many. Either can take a second pass.
+  std::optional<std::string> peak_steps{};
+  size_t warm_up = 0;
+  bool reads_again = false;  // It calls replay_again(), so a pipe is kept in a temporary file.
+  // Makes what follows the pass that finds the peaks. `steps` are the `peak_steps`, for the time of that pass, or null.
+  std::function<std::unique_ptr<BufferObserver>(const Names& names, const Selection* steps)> observer{};
+};
+
+// Findings and answers point into a session, so it stays where it is.
+using SessionPtr = std::unique_ptr<Session>;
+
+// One run of one process. It is for one thread at a time.
+class Session {
+ public:
+  // All three throw Error for a log that lacks what the question needs. The last process, unless the options pick one.
+  static SessionPtr open(const LogPtr& log, const Question& question);
+  // Each process, in one pass.
+  static std::vector<SessionPtr> open_each_process(const LogPtr& log, const Question& question);
+  // The process that has the most of something. Among equals, it is the last.
+  static SessionPtr open_process_with_most(const LogPtr& log, const Question& question,
+                                           const std::function<Bytes(const Session&)>& measure);
+
+  // For a run that is already there, such as a snapshot. Without a log there is no second pass.
+  explicit Session(Run run, Filters filters = {}, LogPtr log = nullptr);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  const Run& run() const { return run_; }
+  const Names& names() const { return *run_.names; }
+  const Filters& filters() const { return filters_; }
+  // Throws Error for a step or allocator that the run lacks.
+  const Selection& selection() const;
+  // Those of the run that bear on the selected allocators.
+  Warnings warnings() const;
+
+  // What `Find` makes of this session. It is called the first time only.
+  template <auto Find>
+  const auto& once() const {
+    using Finding = decltype(Find(*this));
+    static const char key{};
+    std::shared_ptr<const void>& kept = findings_[&key];
+    if (!kept) kept = std::make_shared<const Finding>(Find(*this));
+    return *static_cast<const Finding*>(kept.get());
+  }
+
+  // The one that the question made; null if it made none of this kind.
+  template <typename Observer>
+  Observer* observer() const {
+    return dynamic_cast<Observer*>(observer_.get());
+  }
+  // Another pass over this run, for observers that need to know its steps or its end beforehand.
+  Run replay_again(std::vector<BufferObserver*> observers, TimeWindow peak_window = {}) const;
+  // This run again, with its peaks sought only in these steps.
+  SessionPtr with_peaks_in(const std::string& steps) const;
+
+  // What the user calls the log.
+  const std::string& name() const { return name_; }
+  // That, and which process this is of a recording with several.
+  std::string title() const;
+  void name_by_title() { name_ = title(); }
+  // Known only for a recording that tells processes apart.
+  std::optional<int64_t> process() const;
+  // A command line to suggest, which selects this log, run and steps again.
+  std::string command(std::string_view verb, std::string_view options = "") const;
+
+ private:
+  class FirstPass;
+
+  static SessionPtr settle(SessionPtr whole, const Question& question);
+  SessionPtr with_peaks_in(TimeWindow window, std::unique_ptr<BufferObserver> observer) const;
+
+  Run run_;
+  Filters filters_;
+  LogPtr log_;
+  std::string name_;
+  std::unique_ptr<BufferObserver> observer_;
+  RenamedBuffers renamed_;
+  mutable std::optional<Selection> selection_;
+  mutable std::map<const void*, std::shared_ptr<const void>> findings_;
+};
+
+// Hands on a log's records as they are, with no replay, and returns what was wrong with them.
+Warnings copy_records(Log& log, RecordSink& sink);
 
 }  // namespace mlog

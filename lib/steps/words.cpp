@@ -1,5 +1,3 @@
-#include "steps/words.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +5,7 @@
 #include "answer/labels.h"
 #include "base/variant.h"
 #include "session/session.h"
-#include "steps/step_table.h"
+#include "steps/steps.h"
 #include "tf/kernels.h"
 
 namespace mlog {
@@ -54,24 +52,19 @@ Columns<StepRow> step_columns(const Names& names, const Steps& steps, bool calls
   return columns;
 }
 
-std::vector<StepRow> rows_to_list(const Run& run, const Selection& selection, bool calls) {
-  const Leaks leaks = leaks_of(run, selection);
-  if (calls) return call_rows(run.steps, run.accounts, leaks.sites, selection);
-  return step_rows(run.steps, run.accounts, leaks.sites, selection);
-}
-
 }  // namespace
 
-Answer steps_answer(const ReplayedLog& log, const Selection& selection, const RowOptions& rows, bool calls) {
-  const Run& run = log.run;
-  const auto found = share_rows(rows_to_list(run, selection, calls));
+Answer steps_answer(const Session& session, const RowOptions& rows, bool calls) {
+  const Run& run = session.run();
+  const Selection& selection = session.selection();
+  const auto found = share_rows(calls ? call_rows(session) : step_rows(session));
   const bool is_partial =
       std::ranges::any_of(selection.allocators(), [&](AllocatorId id) { return run.accounts[id].is_lower_bound; });
-  const Columns<StepRow> columns = step_columns(log.names(), run.steps, calls, is_partial);
+  const Columns<StepRow> columns = step_columns(session.names(), run.steps, calls, is_partial);
   const RowOptions highest_first{rows.sort.value_or("peak_bytes"), rows.top};
   // The top steps are the highest.
   const TablePtr table = make_table(found, columns, rows.top > 0 ? highest_first : rows.with_on_screen(kStepsOnScreen));
-  Answer answer{{{"steps", table}}, table, {}, warnings_about(run.warnings, selection)};
+  Answer answer{{{"steps", table}}, table, {}, session.warnings()};
 
   Page& page = answer.page;
   const auto highest = std::ranges::max_element(*found, {}, &StepRow::peak);
@@ -80,10 +73,10 @@ Answer steps_answer(const ReplayedLog& log, const Selection& selection, const Ro
     page.add_paragraph("The peaks are unknown, since the log shows only a part of the memory.", Tone::kDoubt);
   } else if (has_highest) {
     page.add_paragraph(fmt::format("The highest peak is {} on {}, in step {}.", format_exact_size(*highest->peak),
-                                   short_allocator_name(log.names()[highest->allocator]), *highest->step),
+                                   short_allocator_name(session.names()[highest->allocator]), *highest->step),
                        Tone::kTitle);
   }
-  page.add_line(describe_step_source(run.steps, log.names(), run.input));
+  page.add_line(describe_step_source(run.steps, session.names(), run.input));
   // People see a long run that way too, as its first steps say little.
   if (!rows.top && !calls && found->size() > kStepsOnScreen) {
     if (!rows.sort) page.add_line("These are the highest; --top 0 lists all in order.");
@@ -92,7 +85,8 @@ Answer steps_answer(const ReplayedLog& log, const Selection& selection, const Ro
     page.add_table(table);
   }
   if (has_highest) {
-    page.add_paragraph(suggest_command(log.command("peak", fmt::format("--step {}", *highest->step))), Tone::kCommand);
+    page.add_paragraph(suggest_command(session.command("peak", fmt::format("--step {}", *highest->step))),
+                       Tone::kCommand);
   }
   return answer;
 }

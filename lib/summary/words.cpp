@@ -1,4 +1,4 @@
-#include "summary/words.h"
+#include "forecast/words.h"
 
 #include <fmt/format.h>
 
@@ -7,38 +7,38 @@
 #include <tuple>
 
 #include "answer/labels.h"
-#include "forecast/measured_run.h"
-#include "forecast/words.h"
-#include "kernels/words.h"
+#include "kernels/kernels.h"
 #include "leaks/words.h"
+#include "model/account.h"
 #include "oom/words.h"
 #include "peak/words.h"
 #include "session/session.h"
-#include "steps/step_table.h"
+#include "steps/steps.h"
+#include "summary/summary.h"
 #include "tf/allocators.h"
 
 namespace mlog {
 namespace {
 
 struct AllocatorRow {
-  const FileSummary* file;
+  const Session* session;
   AllocatorId id;
   int64_t allocations = 0;
   Bytes allocated = 0;
 
-  const Account& account() const { return file->log->run.accounts[id]; }
-  const Steps& steps() const { return file->log->run.steps; }
+  const Account& account() const { return session->run().accounts[id]; }
+  const Steps& steps() const { return session->run().steps; }
 };
 
 // The counts come from the kernels' totals, which the filters have limited.
-void add_allocator_rows(std::vector<AllocatorRow>& rows, const FileSummary& file) {
-  std::vector<KernelRow> sums(file.log->run.accounts.all.size());
-  for (const KernelRow& kernel : *file.kernels) {
+void add_allocator_rows(std::vector<AllocatorRow>& rows, const Session& session) {
+  std::vector<KernelRow> sums(session.run().accounts.all.size());
+  for (const KernelRow& kernel : *kernels_by_peak_of(session)) {
     sums[kernel.allocator.index].allocations += kernel.allocations - kernel.block_parts;
     sums[kernel.allocator.index].allocated += kernel.allocated;
   }
-  for (const AllocatorId id : file.selection.allocators()) {
-    rows.push_back({&file, id, sums[id.index].allocations, sums[id.index].allocated});
+  for (const AllocatorId id : session.selection().allocators()) {
+    rows.push_back({&session, id, sums[id.index].allocations, sums[id.index].allocated});
   }
 }
 
@@ -49,7 +49,7 @@ Value sparkline(const AllocatorRow& row) {
   const std::vector<SpanFigures> figures = figures_by_step(row.steps(), row.account());
   std::vector<Bytes> peaks;
   for (StepIndex step = 0; step < figures.size(); ++step) {
-    if (row.file->selection.has_step(step)) peaks.push_back(figures[step].peak);
+    if (row.session->selection().has_step(step)) peaks.push_back(figures[step].peak);
   }
   if (peaks.size() < 2 || !row.account().has_buffers || row.account().is_lower_bound) return {};
   std::vector<Bytes> bars(std::min(kWidth, peaks.size()));
@@ -83,48 +83,44 @@ Value peak_step_for_people(const AllocatorRow& row) {
   return peak_step_value(row);
 }
 
-std::optional<PeakMakeUp> make_up_of(const FileSummary& file) {
-  const Run& run = file.log->run;
-  const Selection& selection = file.selection;
-  if (selection.allocators().empty()) return std::nullopt;
-  const Account& account = run.accounts[selection.allocators().front()];
-  if (account.peak.bytes == 0 || account.is_lower_bound) return std::nullopt;
-  const bool has_all_leaks = !selection.limits_steps() && !selection.limits_kernels();
-  const RoleJudge judge = has_all_leaks ? role_judge_of(run, file.leaks) : role_judge_of(run);
-  Composition composition = composition_of_peak(run, selection.allocators().front(), judge);
-  std::vector<std::string> advice = advice_on_size(composition, run, judge);
-  return PeakMakeUp{std::move(composition), std::move(advice)};
+// Of the first allocator; null unless the log shows its peak.
+const Composition* main_peak_of(const Session& session) {
+  if (session.selection().allocators().empty()) return nullptr;
+  const AllocatorId allocator = session.selection().allocators().front();
+  const Account& account = session.run().accounts[allocator];
+  if (account.peak.bytes == 0 || account.is_lower_bound) return nullptr;
+  return &peak_composition_of(session, allocator);
 }
 
-}  // namespace
-
-std::optional<Bytes> FileSummary::peak() const {
+std::optional<Bytes> highest_peak_of(const Session* session) {
   std::optional<Bytes> highest;
-  for (const AllocatorId id : selection.allocators()) highest = std::max(highest, log->run.accounts[id].known_peak());
+  for (const AllocatorId id : session->selection().allocators())
+    highest = std::max(highest, session->run().accounts[id].known_peak());
   return highest;
 }
 
-FileSummary summarize(const ReplayedLog& log, const Selection& selection, std::vector<KernelRow> totals) {
-  std::ranges::stable_sort(totals, std::greater(), &KernelRow::at_peak);
-  const Run& run = log.run;
-  FileSummary summary{&log, selection, share_rows(std::move(totals)), leaks_of(run, selection), failures_of(run)};
-  summary.make_up = make_up_of(summary);
-  // A filter leaves out a part of the growth, and a job that has failed needs no forecast.
-  if (!selection.limits_kernels() && summary.failures.empty()) {
-    summary.forecast = forecast_leak(summary.leaks, log.names(), run.steps, run.accounts, std::nullopt);
-  }
-  return summary;
+SharedRows<KernelRow> sort_kernels_by_peak(const Session& session) {
+  std::vector<KernelRow> rows = *totals_of(session);
+  std::ranges::stable_sort(rows, std::greater(), &KernelRow::at_peak);
+  return share_rows(std::move(rows));
 }
 
-TablePtr summary_allocators_table(std::span<const FileSummary> files, bool name_files) {
+std::optional<LeakForecast> forecast_of_whole_leak(const Session& session) {
+  // A filter leaves out a part of the growth, and a job that has failed needs no forecast.
+  if (session.selection().limits_kernels() || !failures_of(session).empty()) return std::nullopt;
+  return forecast_leak(leaks_of(session), session.run(), std::nullopt);
+}
+
+// With `name_files`, a last column says which session a row is of.
+TablePtr allocators_table(std::span<const Session* const> sessions, bool name_files) {
   constexpr size_t kAllocatorsOnScreen = 10;
   using Row = AllocatorRow;
   std::vector<Row> rows;
-  for (const FileSummary& file : files) add_allocator_rows(rows, file);
+  for (const Session* session : sessions) add_allocator_rows(rows, *session);
   // The allocator's own figure is for the whole run.
-  const bool whole_run = !files.front().selection.limits_steps();
+  const bool whole_run = !sessions.front()->selection().limits_steps();
   Columns<Row> columns{
-      {"name", "ALLOCATOR", [](const Row& row) { return allocator_name(row.file->log->names()[row.id]); }},
+      {"name", "ALLOCATOR", [](const Row& row) { return allocator_name(row.session->names()[row.id]); }},
       {"peak_bytes", "", [](const Row& row) { return maybe<Size>(row.account().known_peak()); }},
       {"", "PEAK", peak_for_people},
       {"peak_step", "", peak_step_value},
@@ -137,19 +133,17 @@ TablePtr summary_allocators_table(std::span<const FileSummary> files, bool name_
       {"estimated", "", [](const Row& row) { return row.account().totals.estimated_sizes > 0; }},
   };
   if (name_files) {
-    columns.push_back({"file", "", [](const Row& row) { return row.file->log->name; }});
-    columns.push_back({"process", "", [](const Row& row) { return maybe<int64_t>(row.file->log->process()); }});
+    columns.push_back({"file", "", [](const Row& row) { return row.session->name(); }});
+    columns.push_back({"process", "", [](const Row& row) { return maybe<int64_t>(row.session->process()); }});
   }
   return make_table(std::move(rows), std::move(columns), {.on_screen = kAllocatorsOnScreen});
 }
 
-TablePtr top_kernels_table(const FileSummary& file, const RowOptions& rows, size_t top) {
-  return make_table(file.kernels,
-                    kernel_columns(file.log->names(), file.log->run.accounts, GroupBy::kKernel, KernelDetail::kBrief),
+TablePtr top_kernels_table(const Session& session, const RowOptions& rows, size_t top) {
+  return make_table(kernels_by_peak_of(session),
+                    kernel_columns(session.names(), session.run().accounts, GroupBy::kKernel, KernelDetail::kBrief),
                     {rows.sort, rows.top.value_or(top)});
 }
-
-namespace {
 
 constexpr size_t kTopKernels = 10;
 constexpr size_t kTopKernelsOnScreen = 5;
@@ -159,19 +153,19 @@ bool has_only_failures(const Run& run) { return run.accounts.reported.empty() &&
 
 // One object of the JSON. At the top level, each leak may be another file's.
 struct SummaryRow {
-  const FileSummary* file;
+  const Session* session;
   std::optional<Bytes> leaked;
   std::optional<HostGrowth> host;
   std::optional<Cause> cause;
   std::optional<int64_t> fails_at_step;
 
-  const Run& run() const { return file->log->run; }
+  const Run& run() const { return session->run(); }
 };
 
 Value loop_kernel_value(const SummaryRow& row) {
   const std::optional<Function>& loop = row.run().steps.loop;
   if (!loop) return {};
-  return row.file->log->names()[loop->sample];
+  return row.session->names()[loop->sample];
 }
 
 Value exit_status_value(const SummaryRow& row) {
@@ -181,23 +175,23 @@ Value exit_status_value(const SummaryRow& row) {
 }
 
 Value roles_value(const SummaryRow& row) {
-  if (!row.file->make_up) return {};
-  return roles_table(row.file->make_up->composition);
+  if (const Composition* peak = main_peak_of(*row.session)) return roles_table(*peak);
+  return {};
 }
 
 Value layers_value(const SummaryRow& row) {
-  if (!row.file->make_up) return {};
-  return layers_table(row.file->make_up->composition);
+  if (const Composition* peak = main_peak_of(*row.session)) return layers_table(*peak);
+  return {};
 }
 
-std::optional<int64_t> step_of_failure(const FileSummary& file) {
-  return file.forecast.value_or(LeakForecast{}).fails_at_step;
+std::optional<int64_t> step_of_failure(const Session& session) {
+  return leak_forecast_of(session).value_or(LeakForecast{}).fails_at_step;
 }
 
 Columns<SummaryRow> summary_columns(const RowOptions& rows) {
   using Row = SummaryRow;
   return {
-      {"file", "", [](const Row& row) { return row.file->log->name; }},
+      {"file", "", [](const Row& row) { return row.session->name(); }},
       {"records", "", [](const Row& row) { return Count{row.run().input.memory_records}; }},
       {"trace_events", "", [](const Row& row) { return Count{row.run().input.trace_events}; }},
       {"step_count", "", [](const Row& row) { return Count{std::ssize(row.run().steps.list)}; }},
@@ -207,10 +201,10 @@ Columns<SummaryRow> summary_columns(const RowOptions& rows) {
       {"truncated", "", [](const Row& row) { return row.run().truncated(); }},
       {"exit_status", "", exit_status_value},
       {"leaked_bytes", "", [](const Row& row) { return maybe<Size>(row.leaked); }},
-      {"allocators", "", [](const Row& row) { return summary_allocators_table(std::span(row.file, 1), false); }},
-      {"top_kernels", "", [rows](const Row& row) { return top_kernels_table(*row.file, rows, kTopKernels); }},
-      {"failures", "", [](const Row& row) { return failures_table(*row.file->log, row.file->failures, {}); }},
-      {"process", "", [](const Row& row) { return maybe<int64_t>(row.file->log->process()); }},
+      {"allocators", "", [](const Row& row) { return summary_allocators_table(*row.session); }},
+      {"top_kernels", "", [rows](const Row& row) { return top_kernels_table(*row.session, rows, kTopKernels); }},
+      {"failures", "", [](const Row& row) { return failures_table(*row.session, failures_of(*row.session), {}); }},
+      {"process", "", [](const Row& row) { return maybe<int64_t>(row.session->process()); }},
       {"pid", "", [](const Row& row) { return maybe<int64_t>(row.run().agent.pid); }},
       {"loop_source", "",
        [](const Row& row) { return unless_empty(row.run().steps.agent_loop.value_or(AgentLoop{}).source); }},
@@ -218,19 +212,20 @@ Columns<SummaryRow> summary_columns(const RowOptions& rows) {
       {"cause", "", [](const Row& row) { return cause_value(row.cause); }},
       {"roles", "", roles_value},
       {"layers", "", layers_value},
-      {"batch_size", "",
-       [](const Row& row) { return maybe<int64_t>(batch_size_of(row.run().agent, row.run().steps)); }},
+      {"batch_size", "", [](const Row& row) { return maybe<int64_t>(batch_size_of(row.run())); }},
       {"fails_at_step", "", [](const Row& row) { return maybe<int64_t>(row.fails_at_step); }},
   };
 }
 
-TablePtr summarized_files_table(std::span<const FileSummary> files, const RowOptions& rows) {
+TablePtr summarized_files_table(std::span<const Session* const> sessions, const RowOptions& rows) {
   std::vector<SummaryRow> each;
-  each.reserve(files.size());
-  for (const FileSummary& file : files)
-    each.push_back({&file, file.leaks.leaked_bytes, file.leaks.host, file.leaks.cause, step_of_failure(file)});
+  for (const Session* session : sessions) {
+    const Leaks& leaks = leaks_of(*session);
+    each.push_back({session, leaks.leaked_bytes, leaks.host, leaks.cause, step_of_failure(*session)});
+  }
   Columns<SummaryRow> columns = summary_columns(rows);
-  columns.push_back({"warnings", "", [](const SummaryRow& row) { return warnings_table(warnings_of(*row.file)); }});
+  columns.push_back(
+      {"warnings", "", [](const SummaryRow& row) { return warnings_table(summary_warnings(*row.session)); }});
   return make_table(std::move(each), std::move(columns));
 }
 
@@ -239,17 +234,16 @@ bool has_pile_in_doubt(const Leaks& leaks) {
          doubt_if<doubt::PileAfterLastStep>(leaks.doubt) != nullptr;
 }
 
-std::string command_after_summary(const FileSummary& file) {
-  const ReplayedLog& log = *file.log;
-  const Run& run = log.run;
-  if (!file.failures.empty()) return log.command("oom");
-  if (file.leaks.leaked_bytes > 0 || file.leaks.host_climbs() || has_pile_in_doubt(file.leaks)) {
-    return log.command("leaks");
+std::string command_after_summary(const Session& session) {
+  const Run& run = session.run();
+  if (!failures_of(session).empty()) return session.command("oom");
+  if (leaks_of(session).leaked_bytes > 0 || leaks_of(session).host_climbs() || has_pile_in_doubt(leaks_of(session))) {
+    return session.command("leaks");
   }
   const bool is_blind =
       has_warning(run.warnings, Anomaly::kLowCoverage) || has_warning(run.warnings, Anomaly::kUnsizedGrowth);
   const bool needs_marker = !run.steps.cover_run();
-  if (!is_blind && !needs_marker) return log.command("peak");
+  if (!is_blind && !needs_marker) return session.command("peak");
 
   std::string command = "memlog record";
   // The agent finds most loops by itself.
@@ -258,135 +252,145 @@ std::string command_after_summary(const FileSummary& file) {
 }
 
 // The layers, where the job has any. The options that pick or order rows are about kernels.
-void add_top_holders(Page& page, const FileSummary& file, const RowOptions& rows) {
-  const bool asks_for_kernels = rows.sort || rows.top || file.selection.limits_kernels();
-  if (file.make_up && file.make_up->composition.has_layers() && !asks_for_kernels) {
-    return page.add_table(layers_table(file.make_up->composition, kTopKernelsOnScreen));
+void add_top_holders(Page& page, const Session& session, const RowOptions& rows) {
+  const bool asks_for_kernels = rows.sort || rows.top || session.selection().limits_kernels();
+  if (const Composition* peak = main_peak_of(session); peak != nullptr && peak->has_layers() && !asks_for_kernels) {
+    return page.add_table(layers_table(*peak, kTopKernelsOnScreen));
   }
-  const TablePtr kernels = top_kernels_table(file, rows, kTopKernelsOnScreen);
+  const TablePtr kernels = top_kernels_table(session, rows, kTopKernelsOnScreen);
   page.add_table(kernels);
-  if (const auto note = explain_unnamed(*kernels, file.log->run)) page.add_paragraph(*note);
+  if (const auto note = explain_unnamed(*kernels, session.run())) page.add_paragraph(*note);
 }
 
-void summarize_on_page(Page& page, const FileSummary& file, const RowOptions& rows) {
-  const ReplayedLog& log = *file.log;
-  const Run& run = log.run;
+void summarize_on_page(Page& page, const Session& session, const RowOptions& rows) {
+  const Run& run = session.run();
   if (has_only_failures(run)) {
-    explain_failures(page, log, file.failures, rows, 1);
-    if (!file.failures.empty()) return;
+    explain_failures(page, session, failures_of(session), rows, 1);
+    if (!failures_of(session).empty()) return;
     page.add_paragraph("It has no memory records to sum up.");
     return page.add_line(suggest_command("memlog record -- python train.py"), Tone::kCommand);
   }
-  if (!file.failures.empty()) page.add_paragraph(failure_finding(file.failures, log.names()), Tone::kBad);
-  page.add_paragraph(log.title() + ": " + describe_log(run), Tone::kTitle);
-  if (!run.steps.list.empty()) page.add_line(describe_step_source(run.steps, log.names(), run.input));
-  page.add_table(summary_allocators_table({&file, 1}, false));
-  describe_make_up(page, file);
-  if (file.leaks.host) page.add({describe_host_peak(*file.leaks.host), Tone::kPlain, file.make_up.has_value()});
-  add_top_holders(page, file, rows);
-  add_leak_verdict(page, file);
-  add_best_saving(page, file);
-  page.add_line(suggest_command(command_after_summary(file)), Tone::kCommand);
+  if (!failures_of(session).empty())
+    page.add_paragraph(failure_finding(failures_of(session), session.names()), Tone::kBad);
+  page.add_paragraph(session.title() + ": " + describe_log(run), Tone::kTitle);
+  if (!run.steps.list.empty()) page.add_line(describe_step_source(run.steps, session.names(), run.input));
+  page.add_table(summary_allocators_table(session));
+  describe_make_up(page, session);
+  if (leaks_of(session).host)
+    page.add({describe_host_peak(*leaks_of(session).host), Tone::kPlain, main_peak_of(session) != nullptr});
+  add_top_holders(page, session, rows);
+  add_leak_verdict(page, session);
+  add_best_saving(page, session);
+  page.add_line(suggest_command(command_after_summary(session)), Tone::kCommand);
 }
 
 // A leak is worse than a doubt, and a doubt worse than none.
-std::pair<bool, Bytes> leak_rank(const FileSummary& file) {
-  return {file.leaks.leaked_bytes != 0, file.leaks.leaked_bytes.value_or(0)};
+std::pair<bool, Bytes> leak_rank(const Session* session) {
+  const std::optional<Bytes> leaked = leaks_of(*session).leaked_bytes;
+  return {leaked != 0, leaked.value_or(0)};
 }
 
 // The same for the process's other memory. Of two that are level, the larger.
-std::tuple<bool, bool, Bytes, Bytes> host_rank(const FileSummary& file) {
-  const HostGrowth host = file.leaks.host.value_or(HostGrowth{.verdict = Verdict::kStable});
-  return {file.leaks.host_grows(), host.verdict == Verdict::kUndecided, host.bytes_per_step().value_or(0),
-          host.peak_rss};
+std::tuple<bool, bool, Bytes, Bytes> host_rank(const Session* session) {
+  const Leaks& leaks = leaks_of(*session);
+  const HostGrowth host = leaks.host.value_or(HostGrowth{.verdict = Verdict::kStable});
+  return {leaks.host_grows(), host.verdict == Verdict::kUndecided, host.bytes_per_step().value_or(0), host.peak_rss};
 }
 
 struct Worst {
-  const FileSummary& highest;
-  const FileSummary& leakiest;
-  const FileSummary& on_host;
+  const Session& highest;
+  const Session& leakiest;
+  const Session& on_host;
 };
 
-void name_the_worst(Page& page, std::span<const FileSummary> files, const Worst& worst) {
+void name_the_worst(Page& page, std::span<const Session* const> sessions, const Worst& worst) {
   const bool has_processes =
-      std::ranges::any_of(files, [](const FileSummary& file) { return file.log->run.process_count > 1; });
-  page.add_paragraph(fmt::format("Of {} {}:", files.size(), has_processes ? "processes" : "logs"), Tone::kTitle);
-  const bool is_known = std::ranges::none_of(worst.highest.log->run.accounts.all, &Account::is_lower_bound);
-  if (const std::optional<Bytes> peak = worst.highest.peak(); peak && is_known) {
-    page.add_line(fmt::format("The highest peak is {}, in {}.", format_size(*peak), worst.highest.log->title()));
+      std::ranges::any_of(sessions, [](const Session* session) { return session->run().process_count > 1; });
+  page.add_paragraph(fmt::format("Of {} {}:", sessions.size(), has_processes ? "processes" : "logs"), Tone::kTitle);
+  const bool is_known = std::ranges::none_of(worst.highest.run().accounts.all, &Account::is_lower_bound);
+  if (const std::optional<Bytes> peak = highest_peak_of(&worst.highest); peak && is_known) {
+    page.add_line(fmt::format("The highest peak is {}, in {}.", format_size(*peak), worst.highest.title()));
   }
-  const std::optional<Bytes> leaked = worst.leakiest.leaks.leaked_bytes;
-  const std::optional<HostGrowth>& host = worst.on_host.leaks.host;
-  const bool host_rises = host && (worst.on_host.leaks.host_grows() || host->is_in_doubt());
+  const std::optional<Bytes> leaked = leaks_of(worst.leakiest).leaked_bytes;
+  const std::optional<HostGrowth>& host = leaks_of(worst.on_host).host;
+  const bool host_rises = host && (leaks_of(worst.on_host).host_grows() || host->is_in_doubt());
   if (!leaked) {
-    page.add_line(fmt::format("A leak cannot be ruled out in {}.", worst.leakiest.log->title()), Tone::kDoubt);
+    page.add_line(fmt::format("A leak cannot be ruled out in {}.", worst.leakiest.title()), Tone::kDoubt);
   } else if (*leaked > 0) {
-    page.add_line(fmt::format("The worst leak is {}, in {}.", format_size(*leaked), worst.leakiest.log->title()),
+    page.add_line(fmt::format("The worst leak is {}, in {}.", format_size(*leaked), worst.leakiest.title()),
                   Tone::kBad);
   } else if (!host_rises) {
     page.add_line("None leaks.", Tone::kGood);
   }
   if (host_rises)
-    page.add_line(fmt::format("In {}, {}.", worst.on_host.log->title(), describe_host_growth(*host)), Tone::kBad);
+    page.add_line(fmt::format("In {}, {}.", worst.on_host.title(), describe_host_growth(*host)), Tone::kBad);
 }
 
 }  // namespace
 
-FileWarnings warnings_of(const FileSummary& file) {
-  FileWarnings warnings = warnings_about(file.log->run.warnings, file.selection);
-  add_warnings(warnings, file.leaks.warnings);
-  if (has_only_failures(file.log->run)) {
-    for (const Diagnosis& failure : file.failures) add_warnings(warnings, failure.warnings);
+const SharedRows<KernelRow>& kernels_by_peak_of(const Session& session) { return session.once<sort_kernels_by_peak>(); }
+
+const std::optional<LeakForecast>& leak_forecast_of(const Session& session) {
+  return session.once<forecast_of_whole_leak>();
+}
+
+TablePtr summary_allocators_table(const Session& session) { return allocators_table(std::array{&session}, false); }
+
+Warnings summary_warnings(const Session& session) {
+  Warnings warnings = session.warnings();
+  add_warnings(warnings, leaks_of(session).warnings);
+  if (has_only_failures(session.run())) {
+    for (const Diagnosis& failure : failures_of(session)) add_warnings(warnings, failure.warnings);
   }
   return warnings;
 }
 
-void describe_make_up(Page& page, const FileSummary& file) {
-  if (!file.make_up) return;
-  const Composition& composition = file.make_up->composition;
+void describe_make_up(Page& page, const Session& session) {
+  const Composition* peak = main_peak_of(session);
+  if (peak == nullptr) return;
+  const Composition& composition = *peak;
   std::string whose;
-  if (file.selection.allocators().size() > 1)
-    whose = " of " + short_allocator_name(file.log->names()[composition.allocator]);
+  if (session.selection().allocators().size() > 1)
+    whose = " of " + short_allocator_name(session.names()[composition.allocator]);
   page.add_paragraph(fmt::format("At the peak{}: {}.", whose, describe_roles(composition.bytes)));
-  if (const auto reason = explain_other(composition, file.log->run)) page.add_line(*reason);
+  if (const auto reason = explain_other(composition, session.run())) page.add_line(*reason);
 }
 
-void add_leak_verdict(Page& page, const FileSummary& file) {
-  const ReplayedLog& log = *file.log;
-  add_findings(page, leak_findings(file.leaks, log.names(), log.run.accounts, file.selection));
-  if (step_of_failure(file)) page.add_line(describe_leak_forecast(file.forecast.value(), log.names()), Tone::kBad);
-  if (file.leaks.basis == Basis::kAllocations && file.leaks.leaked_bytes != 0) {
+void add_leak_verdict(Page& page, const Session& session) {
+  add_findings(page, leak_findings(session));
+  if (step_of_failure(session))
+    page.add_line(describe_leak_forecast(leak_forecast_of(session).value(), session.names()), Tone::kBad);
+  if (leaks_of(session).basis == Basis::kAllocations && leaks_of(session).leaked_bytes != 0) {
     page.add_line(std::string(kJudgedOverAllocations));
   }
 }
 
-void add_best_saving(Page& page, const FileSummary& file) {
+void add_best_saving(Page& page, const Session& session) {
+  const Composition* peak = main_peak_of(session);
   // A leak is the thing to mend first.
-  if (file.make_up && !file.make_up->advice.empty() && file.leaks.leaked_bytes.value_or(0) == 0 &&
-      !file.leaks.host_grows()) {
-    page.add_line(file.make_up->advice.front());
-  }
+  if (peak == nullptr || leaks_of(session).leaked_bytes > 0 || leaks_of(session).host_grows()) return;
+  if (const std::vector<std::string> advice = advice_on_size(session, *peak); !advice.empty())
+    page.add_line(advice.front());
 }
 
-Answer summary_answer(std::span<const FileSummary> files, const RowOptions& rows) {
-  const Worst worst{*std::ranges::max_element(files, {}, &FileSummary::peak),
-                    *std::ranges::max_element(files, {}, leak_rank), *std::ranges::max_element(files, {}, host_rank)};
-  std::optional<Cause> cause = worst.leakiest.leaks.cause;
-  if (!cause) cause = worst.on_host.leaks.cause;
-  const bool several = files.size() > 1;
+Answer summary_answer(std::span<const Session* const> sessions, const RowOptions& rows) {
+  const Worst worst{**std::ranges::max_element(sessions, {}, highest_peak_of),
+                    **std::ranges::max_element(sessions, {}, leak_rank),
+                    **std::ranges::max_element(sessions, {}, host_rank)};
+  std::optional<Cause> cause = leaks_of(worst.leakiest).cause;
+  if (!cause) cause = leaks_of(worst.on_host).cause;
+  const bool several = sessions.size() > 1;
   Answer answer;
-  answer.fields = fields_of(SummaryRow{&worst.highest, worst.leakiest.leaks.leaked_bytes, worst.on_host.leaks.host,
-                                       cause, step_of_failure(worst.leakiest)},
+  answer.fields = fields_of(SummaryRow{&worst.highest, leaks_of(worst.leakiest).leaked_bytes,
+                                       leaks_of(worst.on_host).host, cause, step_of_failure(worst.leakiest)},
                             summary_columns(rows));
-  answer.fields.emplace_back("files", summarized_files_table(files, rows));
-  answer.csv = summary_allocators_table(files, true);
-  for (const FileSummary& file : files) {
-    summarize_on_page(answer.page, file, rows);
-    for (const FileWarning& own : warnings_of(file)) {
-      answer.warnings.push_back({own.warning, shown_if(several, file.log->title())});
-    }
+  answer.fields.emplace_back("files", summarized_files_table(sessions, rows));
+  answer.csv = allocators_table(sessions, true);
+  for (const Session* session : sessions) {
+    summarize_on_page(answer.page, *session, rows);
+    add_warnings(answer.warnings, summary_warnings(*session), shown_if(several, session->title()));
   }
-  if (several) name_the_worst(answer.page, files, worst);
+  if (several) name_the_worst(answer.page, sessions, worst);
   return answer;
 }
 

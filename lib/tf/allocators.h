@@ -1,3 +1,4 @@
+// What an allocator's name says about it. The names differ between releases and devices.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// The rules of TensorFlow's "best fit with coalescing" allocator.
+// The rules of TensorFlow's "best fit with coalescing" allocator, and a pool that follows them, for forecasts.
 #pragma once
 
 #include <algorithm>

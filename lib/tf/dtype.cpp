@@ -37,6 +37,15 @@ const DtypeInfo* info_of(Dtype dtype) {
   return nullptr;
 }
 
+// Smaller than this, two equal sides are more likely an image's or a head's than a sequence's.
+constexpr int64_t kShortestLongSequence = 256;
+// No hidden layer is as wide as a vocabulary.
+constexpr int64_t kSmallestVocabulary = 20'000;
+
+bool ends_in_large_square(std::span<const int64_t> shape) {
+  return shape.size() >= 3 && shape.back() >= kShortestLongSequence && shape.back() == shape[shape.size() - 2];
+}
+
 }  // namespace
 
 Dtype dtype_from_log_name(std::string_view name) {
@@ -89,19 +98,6 @@ std::optional<Bytes> tensor_bytes(const std::optional<std::vector<int64_t>>& sha
   }
   return bytes;
 }
-
-namespace {
-
-// Smaller than this, two equal sides are more likely an image's or a head's than a sequence's.
-constexpr int64_t kShortestLongSequence = 256;
-// No hidden layer is as wide as a vocabulary.
-constexpr int64_t kSmallestVocabulary = 20'000;
-
-bool ends_in_large_square(std::span<const int64_t> shape) {
-  return shape.size() >= 3 && shape.back() >= kShortestLongSequence && shape.back() == shape[shape.size() - 2];
-}
-
-}  // namespace
 
 std::optional<TensorGuess> guess_tensor(std::string_view op, std::span<const int64_t> shape) {
   static const Pattern compiled(R"(^(\w*PartitionedCall(_\d+)?/?)+$|xla_run$|^_?Xla(Launch|Run))");

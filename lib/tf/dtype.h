@@ -1,3 +1,4 @@
+// TensorFlow's element types, and what a tensor of some type and shape usually is.
 #pragma once
 
 #include <cstdint>

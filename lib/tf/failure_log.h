@@ -1,3 +1,5 @@
+// One failure is told of several times: in a dump, in an error, and again as the error is passed up. The parsers only
+// report each message. This joins them, and sets aside those that the job survived.
 #pragma once
 
 #include <cstdint>
@@ -51,24 +53,13 @@ class RefusalJudge {
 };
 
 // Whose code a line of a log, or a file in a traceback, comes from.
-
 Framework framework_in_line(std::string_view line);
 
 // Not a library's, nor Python's own, nor a copy that AutoGraph has rewritten.
 bool is_users_file(std::string_view path);
 
-// TensorFlow and JAX print one failure several times: in the allocator, in the kernel, and in the exception, with a
-// little more or less each time.
-
 // What the error says was asked for: to the byte, if its tensor's shape and dtype tell.
 std::optional<Figure> request_in(const RaisedError& error);
-
-// Whether nothing in the error contradicts the failure.
-bool may_tell_of(const RaisedError& error, const LoggedFailure& logged);
-// Or either is not known.
-bool is_same_op(std::string_view one, std::string_view other);
-// Keeps whatever either says.
-void add_error(const RaisedError& error, LoggedFailure& logged);
 
 // While an error travels up to Python, no more lines than this are printed, apart from a dump and memory records.
 constexpr int64_t kLinesOfOneFailure = 1000;

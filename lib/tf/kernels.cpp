@@ -13,6 +13,25 @@ bool is_jax_call(std::string_view scope) {
   return scope.starts_with("jit(") || scope.starts_with("pjit(") || scope.starts_with("pmap(");
 }
 
+bool is_in_optimizer_scope(std::string_view name) {
+  static const Pattern optimizer(
+      R"((?i)(^|/)(adam|adamw|adamax|adagrad|adadelta|adafactor|nadam|rmsprop|sgd|momentum|gradientdescent|ftrl|lamb)"
+      R"(|lion|muon|loss_scale_optimizer)(_\d+)?(/|$))");
+  return optimizer.found_in(name);
+}
+
+VariableKind variable_behind(std::string_view name, bool is_of_optimizer) {
+  static const Pattern reads(R"((^|/)ReadVariableOp(_\d+)?$)");
+  static const Pattern initialises(R"(/Initializer/|/Assign$)");
+  static const Pattern uses_as_weight(R"((MatMul|Conv[123]D|BiasAdd)(_\d+)?/ReadVariableOp)");
+  const bool is_read = reads.found_in(name);
+  if (!is_read && !initialises.found_in(name)) return VariableKind::kNone;
+  if (is_of_optimizer) return VariableKind::kSlot;
+  // Some optimizers have no scope, so a read by a bare op may be of either kind. A layer's has two scopes or more.
+  if (is_read && std::ranges::count(name, '/') < 2 && !uses_as_weight.found_in(name)) return VariableKind::kUnclear;
+  return VariableKind::kWeight;
+}
+
 }  // namespace
 
 KernelTraits kernel_traits(std::string_view name) {
@@ -96,29 +115,6 @@ bool is_python_scalar(std::string_view kernel, Bytes requested) {
   constexpr Bytes kLargestPythonNumber = 8;
   return requested <= kLargestPythonNumber && kernel == "TF_NewTensor";
 }
-
-namespace {
-
-bool is_in_optimizer_scope(std::string_view name) {
-  static const Pattern optimizer(
-      R"((?i)(^|/)(adam|adamw|adamax|adagrad|adadelta|adafactor|nadam|rmsprop|sgd|momentum|gradientdescent|ftrl|lamb)"
-      R"(|lion|muon|loss_scale_optimizer)(_\d+)?(/|$))");
-  return optimizer.found_in(name);
-}
-
-VariableKind variable_behind(std::string_view name, bool is_of_optimizer) {
-  static const Pattern reads(R"((^|/)ReadVariableOp(_\d+)?$)");
-  static const Pattern initialises(R"(/Initializer/|/Assign$)");
-  static const Pattern uses_as_weight(R"((MatMul|Conv[123]D|BiasAdd)(_\d+)?/ReadVariableOp)");
-  const bool is_read = reads.found_in(name);
-  if (!is_read && !initialises.found_in(name)) return VariableKind::kNone;
-  if (is_of_optimizer) return VariableKind::kSlot;
-  // Some optimizers have no scope, so a read by a bare op may be of either kind. A layer's has two scopes or more.
-  if (is_read && std::ranges::count(name, '/') < 2 && !uses_as_weight.found_in(name)) return VariableKind::kUnclear;
-  return VariableKind::kWeight;
-}
-
-}  // namespace
 
 KernelRole kernel_role(std::string_view name) {
   name = without_function_calls(name);

@@ -1,4 +1,4 @@
-// What a kernel's name says about it.
+// What the name of a kernel, an op or a special step id says about it.
 #pragma once
 
 #include <cstdint>

@@ -26,6 +26,13 @@ constexpr auto kXlaTypes = std::to_array<XlaType>({
     {18, "c128", "COMPLEX128"}, {19, "f8e5m2", "FLOAT8_E5M2"}, {20, "f8e4m3fn", "FLOAT8_E4M3FN"}});
 // clang-format on
 
+const XlaBlock* block_of_same_size(const Buffer& buffer, const Names& names) {
+  if (buffer.block.empty()) return nullptr;
+  const XlaBlock& block = names[buffer.block];
+  if (block.bytes != buffer.requested || block.bytes > buffer.bytes) return nullptr;
+  return &block;
+}
+
 }  // namespace
 
 std::optional<XlaDumpSetting> xla_dump_setting(std::string_view users_flags, const std::string& own_folder) {
@@ -73,17 +80,6 @@ Dtype dtype_from_xla_name(std::string_view name) {
   if (type == kXlaTypes.end()) return {};
   return dtype_from_log_name(type->log_name);
 }
-
-namespace {
-
-const XlaBlock* block_of_same_size(const Buffer& buffer, const Names& names) {
-  if (buffer.block.empty()) return nullptr;
-  const XlaBlock& block = names[buffer.block];
-  if (block.bytes != buffer.requested || block.bytes > buffer.bytes) return nullptr;
-  return &block;
-}
-
-}  // namespace
 
 const XlaBlock* block_of(const Buffer& buffer, const Names& names) {
   // A result outlives the call, and the block does not.

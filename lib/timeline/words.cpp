@@ -1,11 +1,11 @@
-#include "timeline/words.h"
-
 #include <algorithm>
 #include <array>
 
 #include "answer/answer.h"
 #include "answer/labels.h"
 #include "base/text.h"
+#include "render/document.h"
+#include "timeline/timeline.h"
 
 namespace mlog {
 namespace {
@@ -35,16 +35,46 @@ std::vector<RowStream::StreamColumn> timeline_columns(const Names& names, const 
           {{"layer", ""}}};
 }
 
-}  // namespace
+// Writes each allocation and free as a second pass over the log meets it.
+class TimelineWriter final : public BufferObserver {
+ public:
+  TimelineWriter(const Session& session, TimelineLimits limits, OutputFormat format, const Screen& screen,
+                 Output& output);
 
-TimelineWriter::TimelineWriter(const ReplayedLog& log, const Selection& selection, Limits limits, OutputFormat format,
-                               const Screen& screen, Output& output)
-    : names_(log.names()),
-      steps_(log.run.steps),
-      selection_(selection),
+  void on_allocate(const Buffer& buffer, const Moment& moment) override;
+  void on_free(const Buffer& buffer, const Moment& moment) override;
+  void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
+  void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override {
+    on_amend(freed, survivor, moment);
+  }
+  void finish() { rows_.finish(); }
+
+ private:
+  struct Change {
+    std::string_view event;
+    Bytes bytes;
+    SpanIndex span;
+    bool is_correction = false;
+  };
+
+  void add(const Change& change, const Buffer& buffer, const Moment& moment);
+
+  const Names& names_;
+  const Steps& steps_;
+  const Selection& selection_;
+  TimelineLimits limits_;
+  RowStream rows_;
+  size_t written_ = 0;
+};
+
+TimelineWriter::TimelineWriter(const Session& session, TimelineLimits limits, OutputFormat format, const Screen& screen,
+                               Output& output)
+    : names_(session.names()),
+      steps_(session.run().steps),
+      selection_(session.selection()),
       limits_(limits),
-      rows_(json_of({}, warnings_about(log.run.warnings, selection)), "events",
-            timeline_columns(names_, steps_, log.run.accounts), format, screen, output) {}
+      rows_(json_of({}, session.warnings()), "events", timeline_columns(names_, steps_, session.run().accounts), format,
+            screen, output) {}
 
 void TimelineWriter::on_allocate(const Buffer& buffer, const Moment& moment) {
   add({kAllocateEvent, buffer.bytes, buffer.owner}, buffer, moment);
@@ -77,6 +107,15 @@ void TimelineWriter::add(const Change& change, const Buffer& buffer, const Momen
                                   std::move(label), names_[buffer.kernel], id_value(buffer.id),
                                   buffer.origin == Origin::kInferred, change.is_correction, unless_empty(place.source),
                                   unless_empty(place.layer)});
+}
+
+}  // namespace
+
+void write_timeline(const Session& session, TimelineLimits limits, OutputFormat format, const Screen& screen,
+                    Output& output) {
+  TimelineWriter writer(session, limits, format, screen, output);
+  session.replay_again({&writer});
+  writer.finish();
 }
 
 }  // namespace mlog

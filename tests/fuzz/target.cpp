@@ -1,7 +1,7 @@
 // One libFuzzer program with a target for each parser. MEMLOG_FUZZ_TARGET picks it; tests/fuzz/run does that.
 #include "base/error.h"
 #include "base/system.h"
-#include "check/baseline.h"
+#include "check/rules.h"
 #include "formats/readers.h"
 #include "formats/stream/messages.h"
 #include "formats/xla/hlo_reader.h"

@@ -173,8 +173,8 @@ RunAtFailure failing_after(int steps, std::string_view allocator) {
       "OOM when allocating tensor with shape[8] and type float on "
       "/device:GPU:0 by allocator " +
       std::string(allocator));
-  const mlog::Run run = job.replay();
-  return failures_of(run).at(0).run;
+  const Session session(job.replay());
+  return failures_of(session).at(0).run;
 }
 
 TEST(RunAtFailure, CountsOnlyWhatLeakedOfTheMemoryThatRanOut) {

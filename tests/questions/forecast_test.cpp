@@ -2,8 +2,9 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "forecast/leak_forecast.h"
 #include "forecast/words.h"
+#include "leaks/leak_forecast.h"
+#include "support/exercise.h"
 #include "support/log_builder.h"
 
 namespace mlog {
@@ -83,23 +84,21 @@ LogBuilder log_of(const Model& model, int64_t batch) {
   return log;
 }
 
-RunAtBatch run_at(const Model& model, int64_t batch) {
-  RunAtBatch run{.log = {}, .allocations = {}, .batch = batch};
-  run.log = {"batch" + std::to_string(batch), "",
-             log_of(model, batch).replay({.books = {.observers = {&run.allocations}}})};
-  return run;
+RunAtBatch run_at(const LogBuilder& log, int64_t batch) {
+  return {Session::open(log_in_memory(log.text()), question_with_allocations()), batch};
 }
 
 ModelledRuns model_of(std::vector<RunAtBatch>& runs, const Model& small, const Model& large) {
-  runs.push_back(run_at(small, 8));
-  runs.push_back(run_at(large, 32));
+  runs.push_back(run_at(log_of(small, 8), 8));
+  runs.push_back(run_at(log_of(large, 32), 32));
   return model_runs(runs, std::nullopt);
 }
 
 TEST(BatchForecast, SeesThePeakMove) {
   std::vector<RunAtBatch> runs;
   const ModelledRuns modelled = model_of(runs, {}, {});
-  ASSERT_EQ(peak_bytes(runs[0].log.run), peak_bytes(runs[1].log.run)) << "a line through the peaks would be level";
+  ASSERT_EQ(peak_bytes(runs[0].session->run()), peak_bytes(runs[1].session->run()))
+      << "a line through the peaks would be level";
   const PeakForecast peak = forecast_peak(modelled.model, 256, {});
   EXPECT_EQ(peak.requested, 42 * kMiB);
   EXPECT_NEAR(static_cast<double>(peak.per_example), 128 * kKiB, 1);
@@ -138,8 +137,7 @@ std::optional<Bytes> peak_with_unlucky_steps(int64_t unlucky, Bytes late_bytes) 
       log.allocate("small", 2 * step + 1, late_bytes).free(2 * step + 1);
       if (is_unlucky) log.free(2 * step);
     }
-    runs[i].batch = batch;
-    runs[i].log.run = log.replay({.books = {.observers = {&runs[i].allocations}}});
+    runs[i] = run_at(log, batch);
   }
   return model_runs(runs, std::nullopt).model.peak_in_pool(32, {.limit = 32 * kMiB});
 }
@@ -170,11 +168,7 @@ TEST(BatchForecast, RefusesOneRunTwiceThoughItsStepsDiffer) {
   log.on("GPU_0_bfc").step(1).allocate("MatMul", 1, kMiB).allocate("MatMul", 2, 64 * kMiB).free(1).free(2);
   log.step(2).allocate("MatMul", 3, 4 * kMiB).allocate("MatMul", 4, 60 * kMiB).free(3).free(4);
   std::vector<RunAtBatch> runs;
-  for (const int64_t batch : {8, 32}) {
-    RunAtBatch run{.log = {}, .allocations = {}, .batch = batch};
-    run.log = {"run", "", log.replay({.books = {.observers = {&run.allocations}}})};
-    runs.push_back(std::move(run));
-  }
+  for (const int64_t batch : {8, 32}) runs.push_back(run_at(log, batch));
   EXPECT_THAT([&] { model_runs(runs, std::nullopt); }, ThrowsMessage<Error>(HasSubstr("no buffer grows")));
 }
 
@@ -183,7 +177,7 @@ std::optional<LeakForecast> leak_forecast_of(const Model& model, std::optional<B
   LogBuilder log;
   log.line(first_line).line(log_of(model, 8).text());
   const mlog::Run run = log.replay();
-  return forecast_leak(all_leaks(run), *run.names, run.steps, run.accounts, limit);
+  return forecast_leak(all_leaks(run), run, limit);
 }
 
 TEST(LeakForecast, IsTheStepThatALongerRunPassesTheLimitIn) {
@@ -199,7 +193,7 @@ TEST(LeakForecast, TheLimitIsTheDevicesThoughTheHostLeaksMore) {
     log.step(step).on("gpu_host_bfc").allocate("stage", step, 4 * kMiB).on("GPU_0_bfc").allocate("keep", step, kMiB);
   }
   const mlog::Run run = log.replay();
-  EXPECT_EQ(forecast_leak(all_leaks(run), *run.names, run.steps, run.accounts, 100 * kMiB).value().fails_at_step, 101);
+  EXPECT_EQ(forecast_leak(all_leaks(run), run, 100 * kMiB).value().fails_at_step, 101);
 }
 
 TEST(AllocationLog, KnowsWhenTheSetUpHasFilledIt) {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "check/rules.h"
-#include "diff/comparison.h"
+#include "diff/diff.h"
 #include "session/selection.h"
 #include "session/session.h"
 #include "support/agent_job.h"
@@ -66,10 +66,9 @@ TEST(Comparison, KeepsLinesApartAndStillMatchesOneThatHasMoved) {
     AgentJob job;
     job.keep("MatMul", "job.py:1", kMiB);
     job.keep("MatMul", moving_line, bytes);
-    const mlog::Run run = job.replay();
-    return side_of_peaks(*run.names, run.accounts, compositions_of_peaks(run, role_judge_of(run)), select(run, {}));
+    return Session(job.replay());
   };
-  const Comparison comparison = compare(side("job.py:5", kMiB), side("job.py:7", 3 * kMiB), std::nullopt);
+  const Comparison comparison = compare(side("job.py:5", kMiB), side("job.py:7", 3 * kMiB), true, std::nullopt);
   ASSERT_EQ(comparison.kernels.size(), 2);
   EXPECT_EQ(comparison.kernels[0].place().source, "job.py:7");
   EXPECT_EQ(comparison.kernels[0].delta(), 2 * kMiB);
@@ -248,14 +247,14 @@ TEST(HostRules, ALevelRunPassesWithoutSteps) {
   ASSERT_TRUE(run.steps.list.empty());
   Budget budget;
   budget.max_rss_growth = kKiB;
-  EXPECT_EQ(judge_host_rules(budget, run.agent, run.steps).at(0).status(), RuleStatus::kPassed);
+  EXPECT_EQ(judge_rules(Session(run), budget).at(0).status(), RuleStatus::kPassed);
 }
 
 TEST(HostRules, GrowthPassesOnlyOnEvidence) {
   const auto status = [](const mlog::Run& run) {
     Budget budget;
     budget.max_rss_growth = 100 * kKiB;
-    return judge_host_rules(budget, run.agent, run.steps).at(0).status();
+    return judge_rules(Session(run), budget).at(0).status();
   };
   EXPECT_EQ(status(job_with_rss([](int64_t step) { return step * 50 * kKiB; })), RuleStatus::kPassed);
   EXPECT_EQ(status(job_with_rss([](int64_t step) { return step * 200 * kKiB; })), RuleStatus::kUndecided);

@@ -18,7 +18,7 @@ LogBuilder clean_steps(int64_t count) {
 }
 
 RuleResult judge_one_rule(const mlog::Run& run, const Budget& budget) {
-  return judge_rules(budget, *run.names, run.steps, run.accounts, run.lifetimes, run.agent, doubts_of(run)).at(0);
+  return judge_rules(Session(run), budget).at(0);
 }
 
 Budget peak_budget(Bytes limit, std::optional<std::string> allocator = std::nullopt) {

@@ -14,14 +14,13 @@ using testing::ElementsAre;
 using testing::Pair;
 using testing::UnorderedElementsAre;
 
-Composition peak_of_top(const mlog::Run& run) {
-  return composition_of_peak(run, run.accounts.reported.front(), role_judge_of(run));
-}
+const Composition& peak_of_top(const Session& session) { return peak_compositions_of(session).at(0); }
 
 // In KiB.
 std::map<std::string, Bytes> roles_at_peak(const mlog::Run& run) {
   std::map<std::string, Bytes> roles;
-  const Composition composition = peak_of_top(run);
+  const Session session(run);
+  const Composition& composition = peak_of_top(session);
   for (const Role role : composition.bytes.roles()) roles[role_name(role)] = composition.bytes[role] / kKiB;
   EXPECT_EQ(composition.bytes.total(), peak_bytes(run));
   return roles;
@@ -66,7 +65,8 @@ TEST(Roles, OfAnEagerJob) {
   EXPECT_THAT(roles_at_peak(run),
               UnorderedElementsAre(Pair("weights", 16), Pair("optimizer", 32), Pair("activations", 8),
                                    Pair("gradients", 16), Pair("inputs", 66), Pair("scratch", 4)));
-  const Composition composition = peak_of_top(run);
+  const Session session(run);
+  const Composition& composition = peak_of_top(session);
   EXPECT_EQ(composition.layers.at(0).place.layer, "dense");
   EXPECT_EQ(composition.layers.at(0).bytes[Role::kOptimizer], 32 * kKiB);
 }
@@ -152,8 +152,11 @@ mlog::Run call_compiled(Bytes result_bytes, std::string_view plan_details,
 
 std::vector<std::pair<std::string, Bytes>> parts_in(const mlog::Run& run) {
   std::vector<std::pair<std::string, Bytes>> parts;
-  const Composition composition = peak_of_top(run);
-  for (const Buffer& part : *composition.block_parts) {
+  const Session session(run);
+  const Composition& composition = peak_of_top(session);
+  for (const Piece& piece : composition.pieces) {
+    const Buffer& part = *piece.buffer;
+    if (!part.is_in_block()) continue;
     parts.emplace_back((*run.names)[part.kernel] + " " + (*run.names)[part.place].layer, part.bytes);
   }
   return parts;
@@ -187,10 +190,12 @@ struct Held {
 };
 
 std::vector<Remedy> remedies_for(const std::vector<Held>& holdings, bool trains = true) {
-  Composition composition{};
+  const Session session(LogBuilder().allocate("a", 1, 1).replay());
+  Composition composition{{}, {session.run(), role_judge_of(session)}};
+  std::deque<Buffer> buffers;
   for (const Held& holding : holdings) {
-    const Buffer& buffer = composition.block_parts->emplace_back(
-        Buffer{.bytes = holding.bytes, .requested = holding.bytes, .dtype = holding.dtype});
+    const Buffer& buffer =
+        buffers.emplace_back(Buffer{.bytes = holding.bytes, .requested = holding.bytes, .dtype = holding.dtype});
     composition.pieces.insert(composition.pieces.end(), static_cast<size_t>(holding.count),
                               {&buffer, nullptr, holding.role});
     composition.bytes[holding.role] += holding.bytes * holding.count;

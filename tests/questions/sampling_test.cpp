@@ -6,10 +6,11 @@
 
 #include "report/intervals.h"
 #include "report/page.h"
-#include "report/plan.h"
+#include "report/samples.h"
 #include "session/selection.h"
 #include "session/session.h"
 #include "support/agent_job.h"
+#include "support/exercise.h"
 
 namespace mlog {
 namespace {
@@ -22,17 +23,18 @@ std::vector<Time> times_of(const std::vector<LevelSample>& samples) {
 
 // Both passes over a log, for its highest allocator. The windows are the whole run, and then `more`.
 struct SampledLog {
-  mlog::Run run;
+  SessionPtr session;
+  const mlog::Run& run = session->run();
   SampledAllocator sampled;
 
-  SampledLog(const LogBuilder& log, size_t cells, std::vector<SampledWindow> more = {}) : run(log.replay()) {
+  SampledLog(const LogBuilder& log, size_t cells, std::vector<SampledWindow> more = {})
+      : session(Session::open(log_in_memory(log.text()), {})) {
     more.insert(more.begin(), {{1, kNever}, cells, cells_of_run(run.steps, cells)});
-    SampleTracer tracer({{run.accounts.reported.front(), std::move(more)}});
-    sampled = tracer.finish(log.replay({.books = {.observers = {&tracer}}}).lifetimes).front();
+    sampled = sample_again(*session, {{run.accounts.reported.front(), std::move(more)}}).front();
   }
 
   Intervals intervals(int64_t effort = kMatchingEffort) const {
-    return find_intervals(sampled, role_judge_of(run), run.agent.variables, *run.names, effort);
+    return find_intervals(sampled, run, role_judge_of(*session), effort);
   }
   const std::vector<LevelSample>& whole_run() const { return sampled.windows.front().samples; }
   Bands bands() const { return choose_bands(intervals(), whole_run(), *run.names); }
@@ -176,8 +178,9 @@ TEST(CloseUps, TheTypicalStepIsTheMedianAndChosenOnesTakeItsPlace) {
   const mlog::Run run = log.replay();
   const auto numbers_for = [&](const Filters& filters) {
     std::vector<int64_t> numbers;
-    for (const CloseUp& close_up : choose_close_ups(run.steps, top_account(run), select(run, filters), {}, 2)) {
-      numbers.push_back(run.steps.number_of(close_up.step).value_or(-1));
+    for (const DetailedStep& detailed_step :
+         choose_detailed_steps(run.steps, top_account(run), Selection(run, filters), {}, 2)) {
+      numbers.push_back(run.steps.number_of(detailed_step.step).value_or(-1));
     }
     return numbers;
   };

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "render/document.h"
 #include "render/terminal.h"
-#include "render/writers.h"
 
 namespace mlog {
 namespace {

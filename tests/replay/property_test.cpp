@@ -5,10 +5,11 @@
 #include <map>
 #include <random>
 
-#include "kernels/kernel_totals.h"
+#include "kernels/kernels.h"
 #include "session/selection.h"
 #include "session/session.h"
-#include "steps/step_table.h"
+#include "steps/steps.h"
+#include "support/exercise.h"
 #include "support/log_builder.h"
 #include "tf/kernels.h"
 
@@ -146,11 +147,11 @@ struct SlowReplay {
   int64_t current_step = 0;
 };
 
-void expect_same_steps(const mlog::Run& run, const Selection& selection, const SlowReplay& slow) {
-  const Leaks leaks = leaks_of(run, selection);
+void expect_same_steps(const Session& session, const SlowReplay& slow) {
+  const Leaks& leaks = leaks_of(session);
   // A growing site may have other buffers stand in for its candidates.
   const bool plain = std::ranges::none_of(leaks.sites, [](const LeakSite& site) { return site.evidence.rises > 0; });
-  const std::vector<StepRow> rows = step_rows(run.steps, run.accounts, leaks.sites, selection);
+  const std::vector<StepRow> rows = step_rows(session);
   ASSERT_EQ(std::ssize(rows), slow.current_step);
   for (const StepRow& row : rows) {
     const int64_t step = row.step.value();
@@ -181,15 +182,13 @@ void compare_with_slow_replay(unsigned seed, size_t length) {
   const std::vector<Action> actions = random_actions(seed, length);
   const LogBuilder log = to_log(actions);
   for (const char* allocator : {"cpu", "GPU_0_bfc"}) {
-    const auto names = std::make_shared<Names>();
-    KernelTotals totals(*names, {}, std::nullopt, nullptr);
-    const mlog::Run run = replay(std::make_unique<MemorySource>(log.text()), "log",
-                                 {{.threads = 1 + seed % 3}, {}, {.observers = {&totals}}}, names);
-    const Selection selection = select(run, {.allocator = allocator});
+    const SessionPtr session = Session::open(log_in_memory(log.text(), {.threads = 1 + seed % 3}),
+                                             question_with_totals({.allocator = allocator}));
     const SlowReplay slow(actions, allocator);
-    ASSERT_EQ(run.accounts[selection.allocators().at(0)].peak.bytes, std::ranges::max(slow.levels));
-    expect_same_steps(run, selection, slow);
-    expect_same_kernels(totals.finish(run.accounts, run.lifetimes.buffers, selection), slow);
+    ASSERT_EQ(session->run().accounts[session->selection().allocators().at(0)].peak.bytes,
+              std::ranges::max(slow.levels));
+    expect_same_steps(*session, slow);
+    expect_same_kernels(*totals_of(*session), slow);
   }
 }
 

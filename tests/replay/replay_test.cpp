@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "attribution/attribution.h"
 #include "leaks/growth.h"
 #include "session/session.h"
 #include "support/exercise.h"
@@ -306,7 +307,7 @@ TEST(Trace, EachBufferKeepsItsIdentityWhenAGuessIsMended) {
     EXPECT_EQ((*run.names)[kept.kernel], "weight");
     EXPECT_EQ(kept.id, 2);
     EXPECT_EQ(run.steps.number_at(kept.owner), 2);
-    EXPECT_EQ(total_bytes(peak_of(run, kept.allocator).buffers), 1024);
+    EXPECT_EQ(total_bytes(buffers_at_peak(run, kept.allocator)), 1024);
   }
 }
 

@@ -1,28 +1,28 @@
 #include "support/exercise.h"
 
+#include <sys/mman.h>
+
 #include <array>
 #include <stdexcept>
 
 #include "base/error.h"
 #include "check/words.h"
-#include "diff/words.h"
-#include "export/perfetto.h"
-#include "export/profile.h"
-#include "forecast/batch_forecast.h"
-#include "forecast/measured_run.h"
+#include "diff/diff.h"
+#include "export/export.h"
+#include "forecast/forecast.h"
 #include "forecast/words.h"
 #include "formats/read_log.h"
 #include "formats/stream/record_writer.h"
-#include "kernels/words.h"
+#include "kernels/kernels.h"
 #include "leaks/words.h"
 #include "oom/words.h"
 #include "peak/words.h"
-#include "report/page.h"
+#include "report/report.h"
+#include "report/samples.h"
 #include "session/session.h"
-#include "steps/step_table.h"
-#include "steps/words.h"
-#include "summary/words.h"
-#include "timeline/words.h"
+#include "steps/steps.h"
+#include "summary/summary.h"
+#include "timeline/timeline.h"
 
 namespace mlog {
 namespace {
@@ -31,19 +31,27 @@ void require(bool condition, const char* claim) {
   if (!condition) throw std::logic_error(claim);
 }
 
-void check_sums(const Run& run, const std::vector<KernelRow>& totals) {
+// Whatever the buffers are grouped by, they are the same buffers.
+void check_sums(const Session& session, const Session& regrouped) {
+  const Run& run = session.run();
   for (const AllocatorId allocator : run.accounts.reported) {
     const Account& account = run.accounts[allocator];
+    const Composition& composition = peak_composition_of(session, allocator);
     Bytes in_buffers = 0;
-    for (const Buffer* buffer : peak_of(run, allocator).buffers) in_buffers += buffer->bytes;
+    for (const Buffer* buffer : composition.buffers) in_buffers += buffer->bytes;
     require(in_buffers == account.peak.bytes, "the buffers add up to the peak");
-    Bytes in_kernels = 0;
-    for (const KernelRow& row : totals) {
-      if (row.allocator == allocator) in_kernels += row.at_peak;
-    }
-    require(in_kernels == account.peak.bytes, "the kernels' shares add up to the peak");
-    const Composition composition = composition_of_peak(run, allocator, role_judge_of(run));
     require(composition.bytes.total() == account.peak.bytes, "the roles add up to the peak");
+    const auto sum = [&](const Session& grouped, Bytes KernelRow::*figure) {
+      Bytes bytes = 0;
+      for (const KernelRow& row : *totals_of(grouped)) {
+        if (row.allocator == allocator) bytes += row.*figure;
+      }
+      return bytes;
+    };
+    require(sum(session, &KernelRow::at_peak) == account.peak.bytes, "the kernels' shares add up to the peak");
+    for (const auto figure : {&KernelRow::at_peak, &KernelRow::allocated, &KernelRow::allocations}) {
+      require(sum(session, figure) == sum(regrouped, figure), "all groupings add up to the same totals");
+    }
     for (const SpanFigures& step : figures_by_step(run.steps, account)) {
       require(step.start >= 0 && step.start <= step.peak && step.peak <= account.peak.bytes,
               "a step peaks between its start and the run's peak");
@@ -64,38 +72,39 @@ void check_samples(const std::vector<SampledAllocator>& allocators) {
   }
 }
 
-void write_views(const ReplayedLog& log, const Selection& all, const std::vector<KernelRow>& totals,
-                 OutputFormat format, Output& nowhere) {
+void write_answers(const Session& session, OutputFormat format, Output& nowhere) {
   const auto write = [&](const Answer& answer) { write_document(to_document(answer), format, {60, true}, nowhere); };
-  const FileSummary summary = summarize(log, all, totals);
-  write(summary_answer({&summary, 1}, {}));
-  write(steps_answer(log, all, {}, false));
-  write(steps_answer(log, all, {}, true));
-  write(kernels_answer(log, all, totals, GroupBy::kKernel, {"peak", 3}));
-  write(leaks_answer(log, all, {}, format == OutputFormat::kJson));
-  write(peak_answer(log, all, {}, false));
-  write(oom_answer(log, summary.failures, {}));
-  if (!summary.failures.empty()) write(chunks_answer(log, summary.failures.back(), {}));
-  const DiffSide side{log};
+  write(summary_answer(std::array{&session}, {}));
+  write(steps_answer(session, {}, false));
+  write(steps_answer(session, {}, true));
+  write(kernels_answer(session, GroupBy::kKernel, {"peak", 3}));
+  write(leaks_answer(session, {}, format == OutputFormat::kJson));
+  write(peak_answer(session, {}, false));
+  write(leak_forecast_answer(session, {.limit = kMiB}));
+  const std::vector<Diagnosis>& failures = failures_of(session);
+  write(oom_answer(session, failures, {}));
+  if (!failures.empty()) write(chunks_answer(session, failures.back(), {}));
+  const DiffSide side{std::make_unique<Session>(session.run())};
   write(diff_answer(side, side, false, {}, {}));
   Budget budget;
   budget.max_peaks = {{std::nullopt, kKiB}};
   budget.no_leaks = true;
   budget.max_rss = 1000 * kMiB;
   budget.max_rss_growth = kKiB;
-  const FileCheck check = check_log(log, budget);
+  const FileCheck check = check_session(session, budget);
   write(check_answer({&check, 1}));
   write_junit({&check, 1}, nowhere);
 }
 
 // A run is all that there is, so it stands for both sizes, and its buffers are scaled in both ways.
-void exercise_forecasts(const ReplayedLog& log, const AllocationLog& allocations, OutputFormat format,
-                        Output& nowhere) {
-  const Run& run = log.run;
-  write_document(to_document(leak_forecast_answer(log, {.limit = kMiB})), format, {}, nowhere);
+void exercise_batch_forecast(const Session& session) {
+  const Run& run = session.run();
   if (run.accounts.reported.empty()) return;
+  AllocationLog allocations;
+  session.replay_again({&allocations});
   const MeasuredRun small{
-      *run.names, run.steps, run.agent, role_judge_of(run), allocations.buffers_on(run.accounts.reported.front()), 8};
+      *run.names, run.steps, run.agent, role_judge_of(session), allocations.buffers_on(run.accounts.reported.front()),
+      8};
   MeasuredRun large = small;
   large.batch = 16;
   std::vector<SizeMatch> matches = match_sizes(small.sizes(), large.sizes(), {small.batch, large.batch});
@@ -112,52 +121,42 @@ Run replay_bytes(std::string_view bytes, const ReplayOptions& options) {
   return replay(std::make_unique<MemorySource>(bytes), "log", options, std::make_shared<Names>());
 }
 
+LogPtr log_in_memory(std::string_view bytes, const ReadOptions& options) {
+  const FileDescriptor file(::memfd_create("log", MFD_CLOEXEC));
+  write_fully(file.get(), bytes);
+  return std::make_shared<Log>(Log{"/proc/self/fd/" + std::to_string(file.get()), {options}});
+}
+
 std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) {
-  const auto names = std::make_shared<Names>();
-  ReplayOptions replay_options{.read = options};
-  const auto pass = [&](std::vector<BufferObserver*> observers) {
-    replay_options.books.observers = std::move(observers);
-    return replay(std::make_unique<MemorySource>(bytes), "log", replay_options, names);
-  };
-  KernelTotals kernels(*names, {}, std::nullopt, nullptr);
-  AllocationLog allocations;
-  ReplayedLog log;
+  const LogPtr log = log_in_memory(bytes, options);
+  SessionPtr session;
   try {
-    log.run = pass({&kernels, &allocations});
+    session = Session::open(log, question_with_totals({}, {}, Needs::kRecordsOrFailures));
   } catch (const Error&) {
     return std::nullopt;
   }
-  const Run& run = log.run;
-  if (run.input.empty()) return std::nullopt;
-  const Selection all = select(run, {});
-  const std::vector<KernelRow> totals = kernels.finish(run.accounts, run.lifetimes.buffers, all);
-  check_sums(run, totals);
 
-  // The input's length picks the formats, so that many runs cover all of them cheaply.
-  constexpr std::array kOutputFormats{OutputFormat::kTable, OutputFormat::kJson, OutputFormat::kCsv,
-                                      OutputFormat::kMarkdown};
-  constexpr std::array kStreamFormats{StreamFormat::kDelimited, StreamFormat::kText, StreamFormat::kJsonLines};
-  const OutputFormat format = kOutputFormats.at(bytes.size() % kOutputFormats.size());
+  // The input's length picks among these, so that many runs cover all of them cheaply.
+  const auto pick = [&](const auto& choices) { return choices.at(bytes.size() % choices.size()); };
+  const GroupBy by =
+      pick(std::array{GroupBy::kRole, GroupBy::kLayer, GroupBy::kRole, GroupBy::kShape, GroupBy::kScope});
+  const OutputFormat format =
+      pick(std::array{OutputFormat::kTable, OutputFormat::kJson, OutputFormat::kCsv, OutputFormat::kMarkdown});
+  const StreamFormat stream = pick(std::array{StreamFormat::kDelimited, StreamFormat::kText, StreamFormat::kJsonLines});
+
+  check_sums(*session, *Session::open(log, question_with_totals({}, {by}, Needs::kRecordsOrFailures)));
+  check_samples(sample_again(*session, plan_report(session->run(), session->selection()).sampling()));
   Output nowhere("/dev/null");
-  write_views(log, all, totals, format, nowhere);
-  exercise_forecasts(log, allocations, format, nowhere);
-  TimelineWriter timeline(log, all, {}, format, {}, nowhere);
-  PerfettoWriter perfetto(*names, run.steps, run.accounts, all, 0, nowhere);
-  const ReportPlan plan = plan_report(run, all);
-  SampleTracer samples(plan.sampling());
-  replay_options.run = run.number;
-  replay_options.process = run.process;
-  const std::vector<SampledAllocator> sampled = samples.finish(pass({&timeline, &perfetto, &samples}).lifetimes);
-  check_samples(sampled);
-  timeline.finish();
-  perfetto.finish(run.lifetimes.buffers);
-  write_report(summarize(log, all, totals), plan, sampled, nowhere);
-  const std::vector<Stack> stacks = profile_stacks(run, all, totals, Metric::kAllocated);
+  write_answers(*session, format, nowhere);
+  exercise_batch_forecast(*session);
+  write_timeline(*session, {}, format, {}, nowhere);
+  write_perfetto(*session, 0, nowhere);
+  write_report(*session, std::nullopt, nowhere);
+  const std::vector<Stack> stacks = profile_stacks(*session, Metric::kAllocated);
   write_pprof(stacks, Metric::kAllocated, nowhere);
   write_folded(stacks, nowhere);
-  read_log(std::make_unique<MemorySource>(bytes), "log", options,
-           *make_record_writer(kStreamFormats.at(bytes.size() % kStreamFormats.size()), nowhere));
-  return std::move(log.run);
+  copy_records(*log, *make_record_writer(stream, nowhere));
+  return session->run();
 }
 
 }  // namespace mlog

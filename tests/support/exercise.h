@@ -4,12 +4,15 @@
 #include <string_view>
 
 #include "replay/replay.h"
+#include "session/session.h"
 
 namespace mlog {
 
 Run replay_bytes(std::string_view bytes, const ReplayOptions& options = {});
+// A file in memory, which can be read again.
+LogPtr log_in_memory(std::string_view bytes, const ReadOptions& options = {});
 
-// Takes the bytes through every analysis, view and writer. Returns nothing if they are refused with an Error.
+// Takes the bytes through every question and writer. Returns nothing if they are refused with an Error.
 // Throws std::logic_error if the figures contradict each other.
 std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options = {});
 

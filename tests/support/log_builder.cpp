@@ -97,7 +97,7 @@ const Account& top_account(const Run& run) { return run.accounts[run.accounts.re
 
 Bytes peak_bytes(const Run& run) { return top_account(run).peak.bytes; }
 
-Leaks all_leaks(const Run& run) { return leaks_of(run, select(run, {})); }
+Leaks all_leaks(const Run& run) { return find_leaks(run); }
 
 int64_t warned(const Run& run, Anomaly anomaly) {
   const auto found = std::ranges::find(run.warnings, anomaly, &Warning::anomaly);

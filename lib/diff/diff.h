@@ -1,3 +1,5 @@
+// What changed between two runs, or two steps? They are compared by name, since each run numbers its names in its own
+// way.
 #pragma once
 
 #include <map>
@@ -5,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "answer/answer.h"
 #include "attribution/attribution.h"
 #include "leaks/leaks.h"
+#include "session/session.h"
 
 namespace mlog {
 
@@ -19,26 +23,6 @@ struct KernelState {
   bool leaks = false;
   bool is_rest_of_block = false;
 };
-
-using StatesByPlace = std::map<Place, KernelState>;
-
-// One of the two things compared, by name, since each run numbers its names in its own way.
-struct Side {
-  using AllocatorAndName = std::pair<std::string, std::string>;
-
-  std::map<std::string, std::optional<Bytes>> peaks;
-  std::map<AllocatorAndName, StatesByPlace> kernels;
-  std::map<AllocatorAndName, Bytes> roles;        // By allocator and the role's name.
-  std::map<AllocatorAndName, LayerShare> layers;  // By allocator and layer.
-  bool leaks_known = false;
-};
-
-// What was live at the peaks. That is all that two steps of one run can differ in.
-Side side_of_peaks(const Names& names, const Accounts& accounts, std::span<const Composition> peaks,
-                   const Selection& selection);
-// That, and the kernels that are idle at the peaks, and those that leak.
-Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
-                 std::span<const Composition> peaks, const Selection& selection, const Leaks& leaks, bool enough_steps);
 
 enum class Presence : uint8_t { kBoth, kNew, kGone };
 enum class LeakChange : uint8_t { kNone, kAppeared, kFixed, kRemains, kUnknown };
@@ -87,7 +71,17 @@ struct Comparison {
   std::vector<KernelChange> kernels;
 };
 
-// Of one allocator, or of all.
-Comparison compare(Side before, Side after, const std::optional<std::string>& allocator);
+struct DiffSide {
+  SessionPtr session{};  // With its peaks sought in `step`, if there is one.
+  std::optional<std::string> step{};
+};
+
+// Of one allocator, or of all. Two steps of the same run can differ only in what is live at their peaks.
+Comparison compare(const Session& earlier_run, const Session& later_run, bool same_run,
+                   const std::optional<std::string>& allocator);
+
+// Throws Error for an allocator that neither side has.
+Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
+                   const std::optional<std::string>& allocator, const RowOptions& rows);
 
 }  // namespace mlog

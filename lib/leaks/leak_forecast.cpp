@@ -1,9 +1,9 @@
-#include "forecast/leak_forecast.h"
+#include "leaks/leak_forecast.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "steps/step_table.h"
+#include "model/account.h"
 #include "tf/allocators.h"
 
 namespace mlog {
@@ -65,17 +65,17 @@ std::vector<LeakForecast> leaking_allocators(const Leaks& leaks, const Names& na
 
 }  // namespace
 
-std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Names& names, const Steps& steps,
-                                          const Accounts& accounts, std::optional<Bytes> limit) {
+std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Run& run, std::optional<Bytes> limit) {
+  const Steps& steps = run.steps;
   if (steps.list.empty()) return std::nullopt;
-  std::vector<LeakForecast> forecasts = leaking_allocators(leaks, names, steps);
+  std::vector<LeakForecast> forecasts = leaking_allocators(leaks, *run.names, steps);
   if (forecasts.empty()) {
     if (!leaks.host_grows() || leaks.host->bytes_per_step().value_or(0) <= 0) return std::nullopt;
     return forecast_for_process(*leaks.host, steps, limit);
   }
   forecasts.front().limit = limit;
   for (LeakForecast& forecast : forecasts)
-    forecast = forecast_for_allocator(forecast, steps, accounts[forecast.allocator.value()]);
+    forecast = forecast_for_allocator(forecast, steps, run.accounts[forecast.allocator.value()]);
   return std::ranges::min(forecasts, {},
                           [](const LeakForecast& each) { return each.fails_at_step.value_or(INT64_MAX); });
 }

@@ -1,3 +1,4 @@
+// A run for other viewers: Perfetto, pprof and flame graphs.
 #pragma once
 
 #include <span>
@@ -6,9 +7,10 @@
 #include <vector>
 
 #include "io/output.h"
-#include "kernels/kernel_totals.h"
+#include "kernels/kernels.h"
 #include "leaks/leaks.h"
 #include "model/run.h"
+#include "session/session.h"
 
 namespace mlog {
 
@@ -22,14 +24,8 @@ struct Stack {
   Bytes bytes;
 };
 
-// Weighed by one figure of each row, such as &KernelRow::at_peak. Both are sorted by their frames.
-std::vector<Stack> stacks_of_totals(std::span<const KernelRow> totals, Bytes KernelRow::*weight, const Names& names,
-                                    const Selection& selection);
-std::vector<Stack> stacks_of_leaks(const Leaks& leaks, const Names& names, const Selection& selection);
-
 // Throws Error if the log cannot support the metric: an empty profile would read as "nothing".
-std::vector<Stack> profile_stacks(const Run& run, const Selection& selection, std::span<const KernelRow> totals,
-                                  Metric metric);
+std::vector<Stack> profile_stacks(const Session& session, Metric metric);
 
 std::string_view explain_empty_profile(Metric metric);
 
@@ -38,5 +34,9 @@ void write_folded(std::span<const Stack> stacks, Output& output);
 
 // The Profile of proto/pprof.proto. The output must be gzip-compressed.
 void write_pprof(std::span<const Stack> stacks, Metric metric, Output& output);
+
+// Chrome's trace JSON, for Perfetto: a counter for each allocator, steps as slices, and buffer lifetimes.
+// The session must allow a second pass, and have the log's timestamps.
+void write_perfetto(const Session& session, Bytes min_bytes, Output& output);
 
 }  // namespace mlog

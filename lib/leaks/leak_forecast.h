@@ -1,4 +1,4 @@
-// When a run that leaks will reach a limit.
+// When a run that leaks will reach a limit. `summary`, `oom` and `forecast` all say so.
 #pragma once
 
 #include <optional>
@@ -18,7 +18,6 @@ struct LeakForecast {
 
 // For the allocator that fails first, or else for the process. Nothing unless something grows at a known rate.
 // `limit` is a device's if one leaks, and goes before the allocator's own.
-std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Names& names, const Steps& steps,
-                                          const Accounts& accounts, std::optional<Bytes> limit);
+std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Run& run, std::optional<Bytes> limit);
 
 }  // namespace mlog

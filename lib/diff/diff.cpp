@@ -1,4 +1,4 @@
-#include "diff/comparison.h"
+#include "diff/diff.h"
 
 #include <algorithm>
 #include <set>
@@ -7,6 +7,19 @@
 
 namespace mlog {
 namespace {
+
+using StatesByPlace = std::map<Place, KernelState>;
+
+// One of the two things compared.
+struct Side {
+  using AllocatorAndName = std::pair<std::string, std::string>;
+
+  std::map<std::string, std::optional<Bytes>> peaks;
+  std::map<AllocatorAndName, StatesByPlace> kernels;
+  std::map<AllocatorAndName, Bytes> roles;        // By allocator and the role's name.
+  std::map<AllocatorAndName, LayerShare> layers;  // By allocator and layer.
+  bool leaks_known = false;
+};
 
 KernelState& state_of(Side& side, const std::string& allocator, const std::string& kernel, const Place& place) {
   KernelState& state = side.kernels[{allocator, kernel}][place];
@@ -28,7 +41,7 @@ void add_peaks(Side& side, const Names& names, const Accounts& accounts, std::sp
       if (selection.has_kernel_of(*piece.buffer)) live.push_back(piece.buffer);
     }
     for (const KernelShare& share : shares_by_kernel(live, names)) {
-      KernelState& state = state_of(side, names[allocator], names[share.kernel], names[share.largest->place]);
+      KernelState& state = state_of(side, names[allocator], names[share.largest->kernel], names[share.largest->place]);
       if (!state.shape) state.shape = names[share.largest->shape];
       state.exists = true;
       state.at_peak = share.bytes;
@@ -146,28 +159,24 @@ GroupChanges layer_changes(const Side& before, const Side& after) {
   return changes;
 }
 
-}  // namespace
-
-Side side_of_peaks(const Names& names, const Accounts& accounts, std::span<const Composition> peaks,
-                   const Selection& selection) {
+Side side_of(const Session& session, bool same_run) {
+  const Run& run = session.run();
+  const Names& names = session.names();
   Side side;
-  add_peaks(side, names, accounts, peaks, selection);
-  return side;
-}
+  if (!same_run) add_every_kernel(side, names, run.lifetimes, session.selection());
+  add_peaks(side, names, run.accounts, peak_compositions_of(session), session.selection());
+  if (same_run) return side;
 
-Side side_of_run(const Names& names, const Accounts& accounts, const Lifetimes& lifetimes,
-                 std::span<const Composition> peaks, const Selection& selection, const Leaks& leaks,
-                 bool enough_steps) {
-  Side side;
-  add_every_kernel(side, names, lifetimes, selection);
-  add_peaks(side, names, accounts, peaks, selection);
-  side.leaks_known = leaks.leaked_bytes && enough_steps;
+  const Leaks& leaks = leaks_of(session);
+  side.leaks_known = leaks.leaked_bytes && run.steps.basis() != Basis::kNone;
   for (const LeakSite& site : leaks.sites) {
     if (site.verdict() != Verdict::kGrowing) continue;
     state_of(side, names[site.allocator], names[site.kernel()], names[site.buffers.front()->place]).leaks = true;
   }
   return side;
 }
+
+}  // namespace
 
 std::optional<Bytes> AllocatorChange::delta() const {
   if (!before || !after) return std::nullopt;
@@ -180,7 +189,10 @@ bool KernelChange::is_remarkable() const {
   return delta() != 0 || presence() != Presence::kBoth || shape_changed() || leak != LeakChange::kNone;
 }
 
-Comparison compare(Side before, Side after, const std::optional<std::string>& allocator) {
+Comparison compare(const Session& earlier_run, const Session& later_run, bool same_run,
+                   const std::optional<std::string>& allocator) {
+  Side before = side_of(earlier_run, same_run);
+  Side after = side_of(later_run, same_run);
   const auto is_wanted = [&](const std::string& name) { return !allocator || *allocator == name; };
   Comparison comparison;
   std::set<std::string> allocators;

@@ -1,26 +1,18 @@
+// What did each step begin with, reach and allocate? The replay keeps those figures by span, and they are summed here.
 #pragma once
 
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "answer/answer.h"
 #include "leaks/verdicts.h"
 #include "model/account.h"
 #include "model/steps.h"
 #include "session/selection.h"
+#include "session/session.h"
 
 namespace mlog {
-
-struct SpanFigures {
-  Bytes start = 0;
-  Bytes peak = 0;
-  Bytes allocated = 0;
-};
-
-// One allocator's figures for each step, in their order.
-std::vector<SpanFigures> figures_by_step(const Steps& steps, const Account& account);
-// The same for each span. A call is given the time until the next has begun and its own last record has passed.
-std::vector<SpanFigures> figures_by_span(const Steps& steps, const Account& account);
 
 enum class CallRole : uint8_t {
   kStep,
@@ -45,10 +37,14 @@ struct StepRow {
 };
 
 // By step number, then allocator.
-std::vector<StepRow> step_rows(const Steps& steps, const Accounts& accounts, std::span<const LeakSite> candidates,
-                               const Selection& selection);
+std::vector<StepRow> step_rows(const Session& session);
 // Every call in order, then the special ids.
-std::vector<StepRow> call_rows(const Steps& steps, const Accounts& accounts, std::span<const LeakSite> candidates,
-                               const Selection& selection);
+std::vector<StepRow> call_rows(const Session& session);
+
+// `calls`: a row for every call, and not only for the steps.
+Answer steps_answer(const Session& session, const RowOptions& rows, bool calls);
+
+// The batch size that the agent saw in the first step, or soon after.
+std::optional<int64_t> batch_size_of(const Run& run);
 
 }  // namespace mlog

@@ -1,9 +1,8 @@
-#include "check/baseline.h"
-
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/pattern.h"
+#include "check/rules.h"
 #include "io/decoding.h"
 
 namespace mlog {

@@ -1,0 +1,34 @@
+// What happened, on one screen. It has no rules of its own: it gathers the other questions' findings.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "answer/answer.h"
+#include "attribution/attribution.h"
+#include "kernels/kernels.h"
+#include "leaks/leak_forecast.h"
+#include "session/session.h"
+
+namespace mlog {
+
+// The session must have totals. Most bytes at the peak first.
+const SharedRows<KernelRow>& kernels_by_peak_of(const Session& session);
+// Absent unless it leaks at a known rate, and has not failed yet.
+const std::optional<LeakForecast>& leak_forecast_of(const Session& session);
+// Those of the run, of its leaks and, where that is all there is, of its failures.
+Warnings summary_warnings(const Session& session);
+
+// A row for each allocator.
+TablePtr summary_allocators_table(const Session& session);
+// "At the peak: 48% activations, 21% optimizer."
+void describe_make_up(Page& page, const Session& session);
+// Whether it leaks, and when that ends the job.
+void add_leak_verdict(Page& page, const Session& session);
+// What would make the peak smaller, unless it leaks.
+void add_best_saving(Page& page, const Session& session);
+
+// The top-level fields are the same for one session or ten: those of the highest peak, with the worst leak.
+Answer summary_answer(std::span<const Session* const> sessions, const RowOptions& rows);
+
+}  // namespace mlog
