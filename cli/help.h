@@ -1,3 +1,4 @@
+// What --help prints, and the parts of it that the man pages share.
 #pragma once
 
 #include <span>

@@ -1,10 +1,10 @@
+#include "manual/completions.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/text.h"
-#include "commands/commands.h"
-#include "manual/manual.h"
 
 namespace mlog {
 namespace {

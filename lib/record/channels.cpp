@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "record/proc_files.h"
 #include "model/record.h"
+#include "record/processes.h"
 
 namespace mlog {
 

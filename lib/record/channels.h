@@ -5,7 +5,6 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,8 +12,8 @@
 #include <string_view>
 #include <vector>
 
-#include "record/tap/ring.h"
 #include "io/file_descriptor.h"
+#include "record/tap/ring.h"
 
 namespace mlog {
 

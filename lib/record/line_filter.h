@@ -1,11 +1,38 @@
+// Takes out of a relayed stream what recording has added to it, so that the user sees what an unrecorded job prints.
+//
+// For a process with the agent, the tap's MessageGate does that. The two share `topic_of`, but not their rule for
+// dumps. The tap runs on the thread that logs, and sees how long its request waited. Here there are only lines, from
+// any number of processes and in old versions without a thread, so a dump is judged by the lines that follow it.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
-#include "record/dump_gate.h"
-
 namespace mlog {
+
+// With the trace on, the allocator also prints its dump for scratch memory that a kernel can do without. This holds
+// each dump back from the terminal until what follows shows that the job would have printed it anyway.
+class DumpGate {
+ public:
+  // Whether the line is part of a dump, and so must be given to hold().
+  bool is_part_of_dump(std::string_view line, std::string& outgoing);
+  void hold(std::string_view text) { held_.append(text); }
+  // Each may let the dump through, into `outgoing`.
+  void on_other_line(std::string_view line, std::string& outgoing);
+  void finish(bool job_failed, std::string& outgoing);
+
+  // Of the message that the dump's current line belongs to.
+  char severity() const { return severity_; }
+
+ private:
+  void release(std::string& outgoing);
+
+  std::string held_;
+  bool in_dump_ = false;
+  char severity_ = 'W';
+  int64_t reassurances_ = 0;
+};
 
 // What the user's terminal would have shown without the recording.
 struct UsersSettings {
@@ -13,7 +40,6 @@ struct UsersSettings {
   bool thread_ids = false;
 };
 
-// Takes out of a relayed stream what recording has added to it. For a process with the agent, the tap does that.
 class LineFilter {
  public:
   LineFilter(UsersSettings settings, bool trace_is_on) : settings_(settings), trace_is_on_(trace_is_on) {}

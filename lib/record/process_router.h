@@ -1,3 +1,5 @@
+// Reads each channel's lines into records, and marks in the stream which process they are from.
+// A process gets its number when it first shows any memory, so a launcher that only imports TensorFlow has none.
 #pragma once
 
 #include <functional>
@@ -15,8 +17,6 @@ namespace mlog {
 // Stands for all the processes that have no channel, and write to standard error.
 constexpr ChannelId kRelayedLines = 0;
 
-// Reads each channel's lines into records, and marks in the stream which process they are from.
-// A process gets its number when it first shows any memory, so a launcher that only imports TensorFlow has none.
 class ProcessRouter {
  public:
   // It is told each fact at once, whether or not the fact ends up in the stream.

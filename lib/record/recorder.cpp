@@ -1,21 +1,23 @@
-#include "record/recorder.h"
-
+// The recorder's one loop. Lines come in by the channels or the relay, and go through the router into the file. Between
+// reads it passes signals on, and looks whether the job is over. A copy of it then sees to what is still running.
 #include <poll.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <thread>
+#include <utility>
 
 #include "base/text.h"
-#include "record/agent_folder.h"
-#include "record/job_environment.h"
-#include "record/missed_processes.h"
+#include "record/channels.h"
+#include "record/job.h"
+#include "record/job_folders.h"
+#include "record/launch.h"
 #include "record/process_router.h"
+#include "record/processes.h"
+#include "record/recording.h"
 #include "record/recording_file.h"
-#include "record/relayed_streams.h"
-#include "record/running_job.h"
-#include "record/standby.h"
-#include "record/transport.h"
-#include "record/xla_dumps.h"
+#include "record/relay.h"
 #include "tf/allocators.h"
 
 namespace mlog {
@@ -53,8 +55,8 @@ class Recorder final : private ChannelListener {
   }
 
   Recording run() {
-    ChildProcess child = start_command();
-    RunningJob job(child, *processes_, listener_, [this](pid_t process) { return stage_of(process); });
+    const pid_t command = launch();
+    RunningJob job(command, *processes_, listener_, [this](pid_t process) { return stage_of(process); });
     stand_by();
     do {
       pump();
@@ -81,9 +83,9 @@ class Recorder final : private ChannelListener {
     }
   }
 
-  ChildProcess start_command() {
+  pid_t launch() {
     JobSetup setup;
-    ChildStreams streams;
+    JobStreams streams;
     if (agent_ && channels_) {
       const bool preloads = transport_ == Transport::kPreloadedChannels;
       setup.agent = {agent_->path(), channels_->name(), preloads ? agent_->preload() : std::nullopt};
@@ -92,20 +94,20 @@ class Recorder final : private ChannelListener {
     if (is_standard_output(options_.path)) streams.out = STDERR_FILENO;
     std::optional<struct stat> relayed_errors;
     if (relay_) {
-      streams = {relay_->output().jobs_stdout(), relay_->output().jobs_stderr()};
-      setup.relayed = relay_->output().files();
+      streams = relay_->jobs_ends();
+      setup.relayed = relay_->files();
       relayed_errors = setup.relayed.front();
     }
-    ChildProcess child(options_.command, job_environment(users_, options_, setup), streams, signals_);
-    if (relay_) relay_->output().close_jobs_ends();
-    processes_ = std::make_unique<JobProcesses>(child.pid(), channels_ ? channels_->name() : "", relayed_errors);
-    return child;
+    const pid_t command = start_command(options_.command, job_environment(users_, options_, setup), streams, signals_);
+    if (relay_) relay_->close_jobs_ends();
+    processes_ = std::make_unique<JobProcesses>(command, channels_ ? channels_->name() : "", relayed_errors);
+    return command;
   }
 
   void pump() {
     std::array<pollfd, 3> wakers{{{is_finished_ ? -1 : signals_.descriptor(), POLLIN, 0},
                                   {channels_ ? channels_->descriptor() : -1, POLLIN, 0},
-                                  {relay_ ? relay_->output().descriptor() : -1, POLLIN, 0}}};
+                                  {relay_ ? relay_->descriptor() : -1, POLLIN, 0}}};
     const auto wait = channels_ && channels_->has_open() && !is_finished_ ? kReadRingsEvery : kLongestWait;
     ::poll(wakers.data(), wakers.size(), static_cast<int>(wait.count()));
     if (relay_) relay_->pump();
@@ -115,7 +117,7 @@ class Recorder final : private ChannelListener {
   void read_rest() {
     // What is left running may write without end.
     const Clock::time_point give_up_at = Clock::now() + 1s;
-    while (relay_ && relay_->output().is_open() && Clock::now() < give_up_at) {
+    while (relay_ && relay_->is_open() && Clock::now() < give_up_at) {
       if (relay_->pump()) continue;
       // A terminal hands its last bytes over a moment late.
       std::this_thread::sleep_for(kLongestWait);
@@ -126,7 +128,7 @@ class Recorder final : private ChannelListener {
 
   void pass_on(const ReceivedSignal& signal, RunningJob& job) {
     if (signal.number != SIGWINCH) return job.pass_on(signal);
-    if (relay_) relay_->output().follow_window_size();
+    if (relay_) relay_->follow_window_size();
   }
 
   static void stop_if_at_limit(RecordingLimit& limit, RunningJob& job) {
@@ -167,7 +169,7 @@ class Recorder final : private ChannelListener {
   bool is_of_job(pid_t process) const override { return processes_->includes(process); }
 
   void on_lost_lines(pid_t process) override {
-    if (!is_finished_) missed_.note(process, Miss::kNoChannel);
+    if (!is_finished_) note_missed(process, Miss::kNoChannel);
   }
 
   void on_relayed_lines(std::string_view lines) {
@@ -186,8 +188,27 @@ class Recorder final : private ChannelListener {
     if (const auto* failure = std::get_if<fact::HookFailure>(&fact)) listener_.on_hook_failure(*failure);
   }
 
+  // Those that run TensorFlow and are not recorded, so that no rule passes on the rest.
+  void look_for_missed_processes() {
+    for (const pid_t process : processes_->look()) {
+      if ((channels_ && channels_->channel_of(process)) || !runs_tensorflow_untapped(process)) continue;
+      std::optional<Miss> miss;
+      if (!has_memory_logging(environment_of(process))) miss = Miss::kLoggingOff;
+      if (!processes_->writes_to_relay(process)) miss = relay_ ? Miss::kRedirected : Miss::kNoAgent;
+      if (!miss) logs_to_relay_ = process;
+      // One that has ended meanwhile shows no environment and no streams.
+      if (miss && runs_tensorflow_untapped(process)) note_missed(process, *miss);
+    }
+  }
+
+  void note_missed(pid_t process, Miss how) {
+    if (std::exchange(recording_.missed_a_process, true)) return;
+    listener_.on_missed_process(process, how);
+    file_.on_notice(Defect{DefectKind::kTruncated, 1, "a process of the job ran TensorFlow and could not be recorded"});
+  }
+
   void flush() {
-    missed_.look_among(*processes_, [this](pid_t process) { return channels_ && channels_->channel_of(process); });
+    look_for_missed_processes();
     if (channels_) channels_->close_those_that_have_ended();
     router_.deliver_complete_failures();
     file_.flush();
@@ -201,7 +222,10 @@ class Recorder final : private ChannelListener {
       recording_.end.stopped_after_steps = options_.limit->reached().value_or(StepsDone{}).count;
     if (relay_) relay_->finish(recording_.end.shell_status() != 0);
     router_.finish();
-    missed_.finish(router_.has_shown_memory(kRelayedLines));
+    // A script may switch the logging off, which its environment does not show.
+    if (logs_to_relay_ != 0 && !router_.has_shown_memory(kRelayedLines) && recording_.saw_memory()) {
+      note_missed(logs_to_relay_, Miss::kLoggingOff);
+    }
     recording_.processes = router_.process_count();
     if (recording_.left_worker_running && recording_.end.signal == 0) file_.on_notice(went_on_too_long());
     file_.commit();
@@ -233,8 +257,7 @@ class Recorder final : private ChannelListener {
   bool needs_looking_after() {
     // With nothing left to mark, the rings need no reader.
     if (channels_ && !size_when_finished_) channels_->close_all();
-    return (relay_ && relay_->output().is_open()) || has_more_than_daemons() ||
-           std::ranges::any_of(processes_->look(), has_tap);
+    return (relay_ && relay_->is_open()) || has_more_than_daemons() || std::ranges::any_of(processes_->look(), has_tap);
   }
 
   void look_after_stragglers() {
@@ -244,14 +267,14 @@ class Recorder final : private ChannelListener {
 
   void let_go_of_descriptors(std::vector<int> kept) {
     ::pthread_sigmask(SIG_SETMASK, &signals_.mask_before(), nullptr);
-    if (relay_) std::ranges::copy(relay_->output().descriptors_in_use(), std::back_inserter(kept));
+    if (relay_) std::ranges::copy(relay_->descriptors_in_use(), std::back_inserter(kept));
     keep_only_descriptors(kept);
   }
 
   // In a copy of us, for as long as anything of the job needs it.
   void look_after_job(const std::function<bool()>& is_needed) {
     for (bool goes_on = true; goes_on;) {
-      goes_on = is_needed() || (relay_ && relay_->output().is_open());
+      goes_on = is_needed() || (relay_ && relay_->is_open());
       if (xla_dumps_) xla_dumps_->discard();
       for (flush_at_ = Clock::now() + kFlushEvery; goes_on && Clock::now() < flush_at_;) {
         pump();
@@ -277,14 +300,14 @@ class Recorder final : private ChannelListener {
   Recording recording_;
   JobSignals signals_;  // Before the files, so that no signal can leave them behind.
   RecordingFile file_;
-  MissedProcesses missed_{recording_, file_, listener_};
   ProcessRouter router_;
   Transport transport_ = Transport::kStandardError;
   std::optional<AgentFolder> agent_;
   std::optional<Channels> channels_;
-  std::optional<RelayedStreams> relay_;
+  std::optional<Relay> relay_;
   std::optional<XlaDumps> xla_dumps_;
   std::unique_ptr<JobProcesses> processes_;  // Once the command has started.
+  pid_t logs_to_relay_ = 0;                  // A process that should, by its environment.
   std::optional<Standby> standby_;
   Clock::time_point flush_at_;
   bool is_finished_ = false;

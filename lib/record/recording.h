@@ -1,8 +1,9 @@
-// What goes into a recording, and what comes of it.
+// Recording a job: what goes in, and what comes of it. The rest of this folder serves `record_job`.
 #pragma once
 
 #include <sys/types.h>
 
+#include <cerrno>
 #include <optional>
 #include <span>
 #include <string>
@@ -92,5 +93,24 @@ struct Recording {
   // If not, a later command would read an older file, or an empty one.
   bool has_result() const { return saw_memory() && has_written; }
 };
+
+class CannotStart : public Error {
+ public:
+  CannotStart(const std::string& program, int code)
+      : Error("cannot run {}: {}. There is no shell here: name the program, as in `-- python train.py`.", program,
+              describe_errno(code)),
+        code_(code) {}
+  // As a shell gives it.
+  int exit_status() const { return code_ == ENOENT ? kNotFoundStatus : kCannotRunStatus; }
+
+ private:
+  static constexpr int kNotFoundStatus = 127;
+  static constexpr int kCannotRunStatus = 126;
+
+  int code_;
+};
+
+// Runs the command, and writes its memory log as it comes.
+Recording record_job(const RecordingOptions& options, RecordingListener& listener);
 
 }  // namespace mlog

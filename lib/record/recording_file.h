@@ -1,6 +1,10 @@
+// The file that a recording goes into. Whatever goes wrong with it must not reach the job, and a file that was there
+// before stays as it is until there is something to put in its place.
 #pragma once
 
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "io/output.h"
 #include "model/notice.h"
@@ -9,8 +13,11 @@
 
 namespace mlog {
 
-// Counts and writes. Whatever goes wrong with the file must not reach the job, and a file that was there before stays
-// as it is until there is something to put in its place.
+// The command as a recording stores it, since recordings get passed around. "***" stands for the value of whatever is
+// named like a token, key or password, and for the credentials in a URL. A word may be a whole script for a shell.
+std::vector<std::string> without_secrets(std::vector<std::string> command);
+
+// Counts and writes.
 class RecordingFile final : public RecordSink {
  public:
   // Throws Error if the file cannot be opened, or is one that the command names.

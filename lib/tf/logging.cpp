@@ -36,18 +36,6 @@ std::optional<std::string_view> value_in(const Environment& environment, const s
 
 }  // namespace
 
-Device device_for(const Environment& environment, const std::filesystem::path& devices) {
-  // CUDA stops at the first entry that names no device, as -1 does.
-  static const Pattern names_a_device(R"(^\s*(\d|GPU-|MIG-))");
-  std::error_code error;
-  const auto exists = [&](const char* name) { return std::filesystem::exists(devices / name, error); };
-  const bool has_gpu = exists("nvidiactl") || exists("dxg") || exists("kfd");
-  if (!has_gpu || !names_a_device.found_in(value_in(environment, "CUDA_VISIBLE_DEVICES").value_or("0")))
-    return Device::kCpu;
-  if (value_in(environment, "TF_GPU_ALLOCATOR").value_or("").starts_with("cuda_malloc")) return Device::kUntracedGpu;
-  return Device::kGpu;
-}
-
 LoggingPlan plan_logging(const LoggingOptions& options, Device device) {
   const bool records = options.records.value_or(device != Device::kGpu || !options.trace);
   // The CPU's own allocator has no trace, and with the records on it keeps a note of every allocation for good.

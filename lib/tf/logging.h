@@ -1,13 +1,13 @@
 // How TensorFlow's memory logging is switched on, and how its lines are known.
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/sizes.h"
+#include "tf/device.h"
 #include "tf/log_topics.h"
 
 namespace mlog {
@@ -24,16 +24,11 @@ struct LoggingOptions {
   bool cpu_bfc = false;  // Also beside a GPU.
 };
 
-// What a process may run on. cuda_malloc_async is a GPU's allocator without a trace.
-enum class Device : uint8_t { kCpu, kGpu, kUntracedGpu };
-
 struct LoggingPlan {
   std::map<std::string, int> modules;  // For TF_CPP_VMODULE.
   bool cpu_bfc = false;
 };
 
-// `devices` is the folder of device files. The agent asks the same inside the job.
-Device device_for(const Environment& environment, const std::filesystem::path& devices);
 LoggingPlan plan_logging(const LoggingOptions& options, Device device);
 // A limit for the CPU's pool that fails no job which would run without the pool.
 Bytes cpu_pool_limit_for(Bytes machine_memory);

@@ -17,17 +17,13 @@ from program import ROOT
 
 sys.path.insert(0, str(ROOT / "lib/record/agent"))
 
-from memlog_agent import channel, holders, marks  # noqa: E402
-from memlog_agent.bytecode import find_loops  # noqa: E402
-from memlog_agent.logging_switch import device_for  # noqa: E402
-from memlog_agent.loops import TRAIN, USER_LOOP, Loop  # noqa: E402
+from memlog_agent import channel, frames, holders  # noqa: E402
+from memlog_agent.loops import TRAIN, USER_LOOP, Loop, find_loops  # noqa: E402
 from memlog_agent.patching import Switch, wrap  # noqa: E402
-from memlog_agent.scans import is_scan_due  # noqa: E402
-from memlog_agent.sites import Sites  # noqa: E402
-from memlog_agent.stack import Layer, Where  # noqa: E402
-from memlog_agent.tensorflow.graphs import Graphs  # noqa: E402
+from memlog_agent.stack import Layer, Sites, Where  # noqa: E402
 from memlog_agent.tensorflow.layers import Layers  # noqa: E402
-from memlog_agent.user_code import Author, UserCode  # noqa: E402
+from memlog_agent.tensorflow.reporter import Graphs  # noqa: E402
+from memlog_agent.user_code import UserCode  # noqa: E402
 
 
 class Facts(list):
@@ -125,19 +121,9 @@ def test_an_error_that_the_agent_runs_into_is_never_the_jobs():
     assert function(-1) == 1 and len(facts) == 1
 
 
-@pytest.mark.parametrize("variables, device", [
-    ({}, "gpu"), ({"CUDA_VISIBLE_DEVICES": "1,0"}, "gpu"), ({"CUDA_VISIBLE_DEVICES": "GPU-8f6"}, "gpu"),
-    ({"CUDA_VISIBLE_DEVICES": ""}, "cpu"), ({"CUDA_VISIBLE_DEVICES": "-1,0"}, "cpu"),
-    ({"TF_GPU_ALLOCATOR": "cuda_malloc_async"}, "untraced_gpu")])
-def test_a_gpu_takes_a_device_file_and_must_not_be_hidden(tmp_path, variables, device):
-    assert device_for(variables, str(tmp_path)) == "cpu"
-    (tmp_path / "nvidiactl").touch()
-    assert device_for(variables, str(tmp_path)) == device
-
-
-@pytest.mark.parametrize("kind", [marks.MarksOnFrames, marks.MarksByAddress])
+@pytest.mark.parametrize("kind", [frames.MarksOnFrames, frames.MarksByAddress])
 def test_a_mark_lasts_as_long_as_its_frame(kind):
-    table, mark = kind(), marks.Mark()
+    table, mark = kind(), frames.Mark()
 
     def call():
         frame = sys._getframe()
@@ -150,11 +136,10 @@ def test_a_mark_lasts_as_long_as_its_frame(kind):
 
 def test_files_are_the_users_unless_a_library_has_them():
     code = UserCode()
-    files = {__file__: Author.USER, os.__file__: Author.LIBRARY, np.__file__: Author.LIBRARY,
-             channel.__file__: Author.LIBRARY, "/opt/site-packages/a.py": Author.LIBRARY,
-             "<frozen runpy>": Author.LIBRARY, "<stdin>": Author.USER,
-             "/tmp/__autograph_generated_file1.py": Author.LIBRARY}
-    assert {file: code.author_of(file) for file in files} == files
+    users = [__file__, "<stdin>"]
+    others = [os.__file__, np.__file__, channel.__file__, "/opt/site-packages/a.py", "<frozen runpy>",
+              "/tmp/__autograph_generated_file1.py"]
+    assert list(filter(code.wrote_file, users + others)) == users
     assert code.source("models/net.py", 7) == "models/net.py:7"
 
 
@@ -219,7 +204,7 @@ def test_scans_come_at_each_doubling_and_leave_inner_loops_to_a_long_outer_one()
     def scans_of(loop):
         due = []
         for loop.iterations in range(1, 40):
-            due += [loop.iterations] * is_scan_due(loop)
+            due += [loop.iterations] * holders.is_scan_due(loop)
         return due
 
     assert scans_of(Loop(2, outer, USER_LOOP)) == scans_of(outer) == scans_of(Loop(3, outer, TRAIN)) == [4, 8, 16, 32]

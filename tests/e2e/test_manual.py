@@ -19,7 +19,7 @@ def anchors_in(page):
 
 
 def test_the_help_lists_the_commands():
-    assert len(COMMANDS) == len(list((ROOT / "cli/commands").glob("*.cpp"))) - 1
+    assert len(COMMANDS) == len(list((ROOT / "cli/commands").glob("*.cpp")))
     assert re.fullmatch(rb"memlog \d+\.\d+\.\d+\n", memlog("--version").stdout)
 
 

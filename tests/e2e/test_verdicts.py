@@ -113,3 +113,10 @@ def test_a_later_name_selects_the_same_buffers_in_every_command(command):
 def test_the_readmes_jq_line_gives_a_peak_from_before_the_first_step(tmp_path):
     line = re.search(r"^\$ (memlog \w+) \S+ (--json \| jq .*)$", (DATA.parent / "README.md").read_text(), re.MULTILINE)
     assert shell(f"{line[1]} {recorded('predict-loop')} {line[2]}", tmp_path) == "4196608\n"
+
+
+def test_the_id_that_a_step_shows_is_the_one_that_picks_it():
+    path = DATA / "agent/keras-fit.pb.zst"
+    ids = {row["step"]: row["step_id"] for row in answer("steps", path)["steps"]}
+    assert len(set(ids.values())) == len(ids) > 3
+    assert {row["step"] for row in answer("steps", path, "--step", ids[3])["steps"]} == {3}

@@ -88,7 +88,8 @@ def test_the_deb(tmp_path):
     shell(f"dpkg-deb --extract {package} .", tmp_path)
     assert files_in(tmp_path / "usr") == IN_BOTH | {"share/zsh/vendor-completions/_memlog"}
     assert shell("usr/bin/memlog --version", tmp_path) == f"memlog {VERSION}\n"
-    assert "libprotobuf" in shell(f"dpkg-deb --field {package} Depends", tmp_path)
+    depends = shell(f"dpkg-deb --field {package} Depends", tmp_path)
+    assert "libprotobuf" in depends and "libfmt" in depends
 
 
 def test_dev_names_a_package_that_apt_lacks_and_installs_the_others(tmp_path):

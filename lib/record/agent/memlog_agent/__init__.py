@@ -18,10 +18,9 @@ from typing import Callable
 
 from .channel import Channel
 from .children import Children
-from .environment import Overrides
+from .environment import Overrides, Settings, take_settings
 from .logging_switch import LoggingSwitch
 from .patching import Hooks, Switch
-from .settings import Settings, take_settings
 
 Adapter = Callable[[Channel, LoggingSwitch, Hooks], object]
 
@@ -63,7 +62,7 @@ class ImportWatch:
             if not self._channel.open(self._settings.socket, plans.ordered_with):
                 return
             self._logging = LoggingSwitch(plans, self._overrides, self._channel)
-            from .errors import report_uncaught_errors
+            from .host import report_uncaught_errors
             report_uncaught_errors(self._channel, self._hooks)
         self._logging.switch_on()
         if adapter is not None:

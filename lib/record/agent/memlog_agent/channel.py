@@ -97,6 +97,10 @@ class Channel:
     def send_text(self, lines: str) -> None:
         self._tap.memlog_send_text(lines.replace("\0", "").encode(errors="replace"))
 
+    def device(self) -> int:
+        """The Device that this process would run on now, by the same code that the recorder asks."""
+        return int(self._tap.memlog_device())
+
     def hide(self, topics: int, quiet_level: int, log_file: str) -> None:
         """What the user does see goes to `log_file`, if there is one. The first that is named stays."""
         self._tap.memlog_hide(topics, quiet_level)

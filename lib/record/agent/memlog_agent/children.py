@@ -9,9 +9,8 @@ import posix
 import sys
 from typing import Any, Callable
 
-from .environment import Overrides, Variables, c_environment, parse_entries
+from .environment import SOCKET, Overrides, Settings, Variables, c_environment, parse_entries
 from .patching import Arguments, Redirected
-from .settings import SOCKET, Settings
 from .system import System, to_bytes, to_text
 
 # Its place among the arguments of fork_exec, which subprocess and multiprocessing call.

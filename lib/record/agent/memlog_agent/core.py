@@ -6,12 +6,11 @@ import sys
 from typing import Callable
 
 from .channel import Channel, message
+from .holders import Scans, Tensors, is_scan_due
 from .host import HostMemory
 from .loops import Loop, Loops
 from .patching import Switch
-from .scans import Scans, Tensors, is_scan_due
-from .sites import Sites
-from .stack import LibraryFrames, Stack
+from .stack import ReaderForFile, Sites, Stack
 from .system import System
 from .user_code import UserCode
 
@@ -24,11 +23,11 @@ def _greeting() -> str:
 
 
 class Core:
-    def __init__(self, channel: Channel, user_code: UserCode, library_frames: LibraryFrames, tensors: Tensors) -> None:
+    def __init__(self, channel: Channel, user_code: UserCode, reader_for: ReaderForFile, tensors: Tensors) -> None:
         self.channel = channel
         self.user_code = user_code
         self.loops = Loops(channel, self._on_iteration)
-        self.stack = Stack(user_code, library_frames, self.loops)
+        self.stack = Stack(user_code, reader_for, self.loops)
         self.sites = Sites(channel)
         self.host = HostMemory(channel)
         self.has_run_ops = False

@@ -5,36 +5,19 @@ from __future__ import annotations
 import os
 
 from .channel import Channel
-from .environment import Overrides, Variables
+from .environment import INHERITED, Overrides, Plans, Variables
 from .patching import Arguments, Switch, wrap
-from .settings import INHERITED, Plans
-from .system import System, absolute
+from .system import absolute
 
 LEVEL, MODULES, LOG_FILE = "TF_CPP_MIN_LOG_LEVEL", "TF_CPP_VMODULE", "TF_CPP_VLOG_FILENAME"
 CPU_BFC, CPU_LIMIT, XLA_FLAGS = "TF_CPU_ALLOCATOR_USE_BFC", "TF_CPU_BFC_MEM_LIMIT_IN_MB", "XLA_FLAGS"
 VISIBLE, GPU_ALLOCATOR = "CUDA_VISIBLE_DEVICES", "TF_GPU_ALLOCATOR"
 WATCHED = frozenset([LEVEL, MODULES, LOG_FILE, CPU_BFC, CPU_LIMIT, XLA_FLAGS, VISIBLE, GPU_ALLOCATOR])
-GPU_FILES = ("nvidiactl", "dxg", "kfd")
+# The value of Device::kCpu in device.h.
+CPU = 0
 # The values of LogTopic in log_topics.h.
 TOPICS = {"log_memory": 1, "bfc_allocator": 2, "executor": 4}
 XLA_DUMP_TOPIC = 8
-
-
-def _exists(path: str) -> bool:
-    try:
-        System.stat(path)
-    except (FileNotFoundError, PermissionError):
-        return False
-    return True
-
-
-def device_for(variables: Variables, devices: str = "/dev") -> str:
-    """As in tf/logging.cpp, which asks the same for a process without the agent."""
-    # CUDA stops at the first entry that names no device, as -1 does.
-    first = variables.get(VISIBLE, "0").strip()
-    if not first.startswith((*"0123456789", "GPU-", "MIG-")) or not any(_exists(f"{devices}/{n}") for n in GPU_FILES):
-        return "cpu"
-    return "untraced_gpu" if variables.get(GPU_ALLOCATOR, "").startswith("cuda_malloc") else "gpu"
 
 
 def _number(text: str | None) -> int:
@@ -65,7 +48,7 @@ class LoggingSwitch:
     def switch_on(self) -> None:
         """Just before a library is loaded, which is when it reads which modules are to log."""
         jobs = self._overrides.jobs_environment()
-        asked, ours = _levels_in(jobs), self._plans.by_device[device_for(jobs)].modules
+        asked, ours = _levels_in(jobs), self._plans.by_device[self._channel.device()].modules
         for_all = _number(jobs.get("TF_CPP_MAX_VLOG_LEVEL"))
         self._hidden_topics = sum(TOPICS[name] for name, level in ours.items() if asked.get(name, for_all) < level)
         levels = {**asked, **{name: max(level, asked.get(name, 0)) for name, level in ours.items()}}
@@ -87,7 +70,7 @@ class LoggingSwitch:
         jobs = self._overrides.jobs_environment()
         wanted: dict[str, str | None] = {name: jobs.get(name) for name in (CPU_BFC, CPU_LIMIT, XLA_FLAGS)}
         wanted.update({LEVEL: "0", MODULES: self._modules, LOG_FILE: None})
-        if self._plans.by_device["cpu" if self._has_no_gpu else device_for(jobs)].cpu_bfc:
+        if self._plans.by_device[CPU if self._has_no_gpu else self._channel.device()].cpu_bfc:
             wanted.update({CPU_BFC: "true", CPU_LIMIT: jobs.get(CPU_LIMIT, str(self._plans.cpu_pool_mib))})
         flags = jobs.get(XLA_FLAGS, "").strip()
         if self._has_room_for_xla_dump(flags):

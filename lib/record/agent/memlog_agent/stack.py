@@ -5,13 +5,14 @@ Frames that have been seen are marked with the answer, so a walk stops at the fi
 
 from __future__ import annotations
 
+from itertools import count
 from types import FrameType
-from typing import Callable, NamedTuple, Optional, Protocol, Tuple
+from typing import Callable, NamedTuple, Optional, Tuple
 
-from .frames import ASYNC_GENERATOR, COROUTINE, GENERATOR
+from .channel import Channel, message
+from .frames import ASYNC_GENERATOR, COROUTINE, GENERATOR, Mark, can_mark, new_marks
 from .loops import FrameProgress, Loop, Loops
-from .marks import Mark, can_mark, new_marks
-from .user_code import Author, UserCode
+from .user_code import UserCode
 
 # Such a frame may be resumed from another place, so its callers are not known from before.
 RESUMABLE = GENERATOR | COROUTINE | ASYNC_GENERATOR
@@ -56,20 +57,16 @@ class Seen(Mark):
 
 # A frame, its mark, and the frame that it has called.
 FrameOnPath = Tuple[FrameType, Optional[Seen], Optional[FrameType]]
+# Adds what a library's frame says to the `Where` of its caller.
 FrameReader = Callable[[FrameType, Where], Where]
-
-
-class LibraryFrames(Protocol):
-    """An adapter's knowledge of its framework's code."""
-
-    def reader_for(self, file: str) -> FrameReader | None:
-        """What adds to a caller's `Where` for a frame in this file. None if no such frame says anything."""
+# An adapter's knowledge of its framework's code: the reader for a file, or None if no frame there says anything.
+ReaderForFile = Callable[[str], Optional[FrameReader]]
 
 
 class Stack:
-    def __init__(self, user_code: UserCode, library_frames: LibraryFrames, loops: Loops) -> None:
+    def __init__(self, user_code: UserCode, reader_for: ReaderForFile, loops: Loops) -> None:
         self._user_code = user_code
-        self._library_frames = library_frames
+        self._reader_for = reader_for
         self._readers: dict[str, FrameReader | None] = {}
         self._loops = loops
         self._marks = new_marks()
@@ -142,12 +139,12 @@ class Stack:
     def _enter(self, frame: FrameType, caller: Seen, marking: bool) -> Seen:
         code = frame.f_code
         where = caller.where
-        if self._user_code.author_of(code.co_filename) is Author.USER:
+        if self._user_code.wrote_file(code.co_filename):
             if not marking:
                 return self._at_line(frame, where, where.loop)
             return Seen(self._epoch, where, FrameProgress(code, self._loops, self._user_code.source))
         if code.co_filename not in self._readers:
-            self._readers[code.co_filename] = self._library_frames.reader_for(code.co_filename)
+            self._readers[code.co_filename] = self._reader_for(code.co_filename)
         if (read := self._readers[code.co_filename]) is not None:
             where = read(frame, where)
         else:
@@ -157,3 +154,28 @@ class Stack:
     def _at_line(self, frame: FrameType, outer: Where, loop: Loop | None) -> Seen:
         line = self._user_code.source(frame.f_code.co_filename, frame.f_lineno)
         return Seen(self._epoch, Where(line, line, outer.layer, loop, outer.gradient, outer.optimizer))
+
+
+class Sites:
+    """Numbers the places at which ops run, so that each is spelled out only once."""
+
+    def __init__(self, channel: Channel) -> None:
+        self.on_new_op: Callable[[str], object] = lambda op: None
+        self._channel = channel
+        self._numbers = count(1)
+        self._known: dict[tuple[str, Where], int] = {}
+
+    def restart_after_fork(self) -> None:
+        self._known.clear()
+
+    def number_of(self, op: str, where: Where) -> int:
+        number = self._known.get((op, where))
+        if number is None:
+            self.on_new_op(op)
+            number = next(self._numbers)
+            self._channel.send(message("op_site", id=number, op=op, source=where.source,
+                                       layer=where.layer.name if where.layer else "",
+                                       loop=where.loop.number if where.loop else 0, gradient=where.gradient,
+                                       optimizer=where.optimizer))
+            self._known[op, where] = number
+        return number

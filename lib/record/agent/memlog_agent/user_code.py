@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import os
 import sys
 
@@ -10,11 +9,6 @@ from .system import absolute, folder_of
 
 # Known by their own folders too, since they may be installed anywhere.
 LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy", __package__)
-
-
-class Author(enum.Enum):
-    USER = enum.auto()
-    LIBRARY = enum.auto()
 
 
 def _folder_of(module: object) -> str | None:
@@ -32,7 +26,7 @@ def _cell_of(file: str) -> str | None:
 
 class UserCode:
     def __init__(self) -> None:
-        self._authors: dict[str, Author] = {}
+        self._is_users: dict[str, bool] = {}
         self._names: dict[str, str] = {}
         # multiprocessing runs the script again in a spawned worker, under the first name.
         main = sys.modules.get("__mp_main__") or sys.modules.get("__main__")
@@ -46,11 +40,11 @@ class UserCode:
         elif (script_folder := _folder_of(main)) is not None:
             self._roots.insert(0, script_folder)
 
-    def author_of(self, file: str) -> Author:
-        author = self._authors.get(file)
-        if author is None:
-            author = self._authors[file] = self._find_author(file)
-        return author
+    def wrote_file(self, file: str) -> bool:
+        is_users = self._is_users.get(file)
+        if is_users is None:
+            is_users = self._is_users[file] = self._judge(file)
+        return is_users
 
     def wrote_class(self, kind: type) -> bool:
         module = sys.modules.get(kind.__module__) if isinstance(kind.__module__, str) else None
@@ -61,7 +55,7 @@ class UserCode:
         if names.get("__name__") in ("__main__", "__mp_main__"):
             return True
         file = names.get("__file__")
-        return isinstance(file, str) and self.author_of(file) is Author.USER
+        return isinstance(file, str) and self.wrote_file(file)
 
     def source(self, file: str, line: int) -> str:
         """As in "train.py:41": from the script's folder, so that it is the same on every machine."""
@@ -72,22 +66,21 @@ class UserCode:
             name = self._names[file] = name[len(root):]
         return f"{name}:{line}"
 
-    def _find_author(self, file: str) -> Author:
+    def _judge(self, file: str) -> bool:
         if _cell_of(file):
-            return Author.USER
+            return True
         # AutoGraph's rewritten copy of some function, whose lines mean nothing to the user.
         if "__autograph_generated_file" in file:
-            return Author.LIBRARY
+            return False
         if file.startswith("<"):
             # Libraries compile strings too, as dataclasses does.
             typed_in = file.startswith(("<stdin", "<ipython", "<python-input"))
             is_command = file == "<string>" and sys.argv[:1] == ["-c"]
-            return Author.USER if typed_in or is_command else Author.LIBRARY
+            return typed_in or is_command
         path = absolute(file)
         folders = [_folder_of(sys.modules.get(name)) for name in LIBRARIES]
         if any(folder is not None and path.startswith(folder) for folder in folders):
-            return Author.LIBRARY
+            return False
         if "/site-packages/" in path or "/dist-packages/" in path:
-            is_main = self._main_package is not None and path.startswith(self._main_package)
-            return Author.USER if is_main else Author.LIBRARY
-        return Author.LIBRARY if path.startswith(self._standard_library) else Author.USER
+            return self._main_package is not None and path.startswith(self._main_package)
+        return not path.startswith(self._standard_library)

@@ -11,8 +11,7 @@ from ..loops import PREDICT, TEST, TRAIN
 from ..patching import Hook, Hooks
 from ..system import System
 from ..user_code import UserCode
-from .layers import Layers
-from .library_frames import TensorFlowFrames
+from .layers import Layers, TensorFlowFrames
 from .ops import Ops
 from .reporter import Reporter
 from .tensors import EagerTensors
@@ -30,7 +29,7 @@ KERASES = [("keras.src.callbacks.callback_list keras.src.callbacks keras.callbac
 def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
     user_code = UserCode()
     layers, tensors = Layers(user_code), EagerTensors(channel)
-    core = Core(channel, user_code, TensorFlowFrames(layers), tensors)
+    core = Core(channel, user_code, TensorFlowFrames(layers).reader_for, tensors)
     ops, reporter = Ops(core, layers, tensors), Reporter(core, layers, tensors, logging)
     hooks.add(
         Hook("eager ops", EAGER, "TFE_Py_FastPathExecute", ops.begin, ops.end),

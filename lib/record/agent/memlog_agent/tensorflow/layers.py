@@ -1,17 +1,50 @@
-"""What is known of each Keras layer, and of the eager ops that its gradients will come from."""
+"""Finds the Keras layer that an op, a gradient or a weight belongs to, from the libraries' frames above it."""
 
 from __future__ import annotations
 
+import re
+from functools import partial
 from types import FrameType
-from typing import Iterable
+from typing import Generic, Iterable, TypeVar
+from weakref import ref
 
-from ..frames import callers_of
-from ..stack import Layer
+from ..frames import callers_of, variables_of
+from ..stack import FrameReader, Layer, Where
 from ..user_code import UserCode
-from ..weak_notes import WeakNotes
+from .tensors import ids_of
+
+Note = TypeVar("Note")
 
 # More tensors than one forward pass makes. It bounds a tape whose gradient is never taken.
 MOST_REMEMBERED_TENSORS = 100_000
+
+LAYER_FILES = ("/layers/layer.py", "/engine/base_layer.py")
+GRADIENT_FILE = "/eager/backprop.py"
+OPTIMIZER_FILE = re.compile(r"/(optimizers|optimizer_v2)/(\w+/)?\w+\.py$|/training/(optimizer|slot_creator)\.py$")
+# These of an optimizer's methods may run the forward pass.
+NOT_THE_UPDATE = ("minimize", "compute_gradients", "_compute_gradients")
+# The methods that work on one weight, and what the versions of Keras call it.
+WEIGHT_ARGUMENTS = {"update_step": ("variable",), "add_slot": ("var",), "apply_grad_to_update_var": ("var",),
+                    "add_variable_from_reference": ("reference_variable", "model_variable")}
+
+
+class WeakNotes(Generic[Note]):
+    """Notes on the job's objects that last as long as those do.
+
+    They go by identity, since an object of the user's may define equality. And no Python runs when an object goes,
+    because Python drops an exception that is raised there, which might be one that was meant for the job.
+    """
+
+    def __init__(self) -> None:
+        self._notes: dict[int, tuple[Note, object]] = {}
+
+    def set(self, owner: object, note: Note) -> Note:
+        self._notes[id(owner)] = (note, ref(owner, partial(self._notes.pop, id(owner))))
+        return note
+
+    def get(self, owner: object) -> Note | None:
+        known = self._notes.get(id(owner))
+        return None if known is None else known[0]
 
 
 def is_model(layer: object) -> bool:
@@ -25,6 +58,8 @@ def is_in_build_of_sequential(frame: FrameType | None) -> bool:
 
 
 class Layers:
+    """What is known of each layer, and of the eager ops that its gradients will come from."""
+
     def __init__(self, user_code: UserCode) -> None:
         self._user_code = user_code
         self._made_at: WeakNotes[str] = WeakNotes()
@@ -66,3 +101,54 @@ class Layers:
         """A gradient function is given its op's type, and those of its tensors that it needs."""
         self._going_backward = True
         return next(filter(None, (self._by_tensor.get((op, tensor_id)) for tensor_id in tensor_ids)), None)
+
+
+class TensorFlowFrames:
+    """What a frame of TensorFlow's or Keras's says of the ops that run below it: their layer and their pass."""
+
+    def __init__(self, layers: Layers) -> None:
+        self._layers = layers
+
+    def reader_for(self, file: str) -> FrameReader | None:
+        if "__autograph_generated_file" in file:
+            return lambda frame, where: where._replace(converted=True)
+        if file.endswith(LAYER_FILES):
+            return self._in_layer
+        if file.endswith(GRADIENT_FILE):
+            return self._in_gradient
+        return self._in_optimizer if OPTIMIZER_FILE.search(file) else None
+
+    def _in_layer(self, frame: FrameType, where: Where) -> Where:
+        method = frame.f_code.co_name
+        if method == "add_weight":
+            where = where._replace(makes_weight=True)
+        elif method != "__call__":
+            return where
+        if where.layer is not None and where.layer.hides_its_parts:
+            return where
+        layer = variables_of(frame).get("self")
+        return where if layer is None else where.in_layer(self._layers.describe(layer))
+
+    def _in_optimizer(self, frame: FrameType, where: Where) -> Where:
+        method = frame.f_code.co_name
+        if method in NOT_THE_UPDATE:
+            return where
+        if not where.optimizer:
+            where = where._replace(optimizer=True)
+        if method not in WEIGHT_ARGUMENTS:
+            return where
+        given = variables_of(frame)
+        layer = next((self._layers.of_weight(given[name]) for name in WEIGHT_ARGUMENTS[method] if name in given), None)
+        return where if layer is None else where.in_layer(layer)
+
+    def _in_gradient(self, frame: FrameType, where: Where) -> Where:
+        # The tape itself adds up the gradients of a tensor that was used twice.
+        if frame.f_code.co_name == "gradient":
+            return where._replace(gradient=True)
+        if frame.f_code.co_name != "_gradient_function":
+            return where
+        given = variables_of(frame)
+        tensors = [*(given.get("outputs") or ()), *(given.get("inputs") or ())]
+        layer = self._layers.of_forward_op(given.get("op_name", ""), ids_of(tensors))
+        where = where._replace(gradient=True)
+        return where if layer is None else where.in_layer(layer)
