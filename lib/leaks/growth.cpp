@@ -2,120 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <set>
 
-#include "leaks/trend.h"
-
 namespace mlog {
-
-StuckBuffers stuck_among(Buffers buffers, int64_t stuck_before, const RunClock& clock) {
-  const auto may_get_stuck = [&](const Buffer* buffer) {
-    const int64_t arrival = clock.arrival_of(*buffer);
-    return arrival >= stuck_before && arrival < clock.size();
-  };
-  // With none that is too young to tell, the rest of the run is known too.
-  if (std::ranges::none_of(buffers, may_get_stuck)) return {std::move(buffers), clock.size()};
-  return {std::move(buffers), stuck_before};
-}
-
-Buffers added_while_filling(Buffers buffers, const Levels& levels, const RunClock& clock) {
-  const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock.size());
-  // A kernel that first runs in the last step has had no chance to show a gain.
-  const bool never_held_any = levels.buffers.highest(0, clock.size()) == 0;
-  std::erase_if(buffers, [&](const Buffer* buffer) {
-    const int64_t arrival = clock.arrival_of(*buffer);
-    return arrival == 0 || (arrival > fullest && !never_held_any);
-  });
-  return buffers;
-}
-
-Candidates::Candidates(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock)
-    : steps_(steps),
-      sites_(lifetimes.sites),
-      clock_(clock),
-      all_(lifetimes.buffers),
-      claimed_(all_.size()),
-      kept_(lifetimes.sites.size()) {
-  for (const Buffer& buffer : lifetimes.buffers) {
-    if (buffer.origin != Origin::kUnsized && !buffer.superseded) kept_[buffer.site].push_back(&buffer);
-  }
-}
-
-template <typename Predicate>
-Buffers Candidates::gather(std::span<const SiteIndex> sites, Predicate is_wanted) const {
-  Buffers found;
-  for (const SiteIndex site : sites) {
-    std::ranges::copy_if(kept_[site], std::back_inserter(found), [&](const Buffer* each) { return is_wanted(*each); });
-  }
-  if (sites.size() > 1) std::ranges::sort(found);  // The lifetimes hold them in order of birth.
-  return found;
-}
-
-bool Candidates::is_candidate(const Buffer& buffer) const {
-  if (buffer.freed == kNever) return true;
-  if (steps_.list.empty()) return false;
-  const SpanIndex last_step = steps_.list.back().span;
-  const Time end = steps_.spans[last_step].last;
-  return buffer.owner < last_step && buffer.born <= end && buffer.freed > end;
-}
-
-bool Candidates::is_held_to_the_end(const Buffer& buffer) const {
-  return buffer.freed == kNever || outlasts_last_stretch(buffer, steps_.stretch_starts);
-}
-
-Buffers Candidates::after_last_step(std::span<const SiteIndex> sites) const {
-  const Time end = steps_.spans[steps_.list.back().span].last;
-  if (const std::optional<LaterLoop>& loop = steps_.later_loop) {
-    return gather(sites, [&](const Buffer& buffer) {
-      return buffer.born > end && (buffer.live_at(loop->starts.back()) || is_held_to_the_end(buffer));
-    });
-  }
-  Buffers pile = gather(sites, [&](const Buffer& buffer) { return buffer.born > end && is_held_to_the_end(buffer); });
-  // The last stretch misses the newest of them, which the highest points of their sites have.
-  std::vector<SiteIndex> piling;
-  for (const Buffer* buffer : pile) piling.push_back(buffer->site);
-  std::ranges::sort(piling);
-  piling.erase(std::unique(piling.begin(), piling.end()), piling.end());
-  return gather(piling, [&](const Buffer& buffer) {
-    const bool is_at_top =
-        buffer.live_at(sites_[buffer.site].peak_time) && buffer.freed >= steps_.stretch_starts.back();
-    return buffer.born > end && (is_held_to_the_end(buffer) || is_at_top);
-  });
-}
-
-Buffers Candidates::of(std::span<const SiteIndex> sites) const {
-  return gather(sites, [&](const Buffer& buffer) { return is_candidate(buffer); });
-}
-
-Buffers Candidates::pile_at(std::span<const SiteIndex> sites, int64_t step, Bytes level) const {
-  const Time start = clock_.start_of(step);
-  const auto was_at_top = [&](const Buffer& buffer) {
-    return buffer.freed >= start && buffer.live_at(sites_[buffer.site].peak_time);
-  };
-  if (step < clock_.size() - 1) return gather(sites, was_at_top);
-  if (!clock_.counts_steps()) return gather(sites, [&](const Buffer& buffer) { return is_held_to_the_end(buffer); });
-  // Unless most of it is gone.
-  if (Buffers candidates = of(sites); total_bytes(candidates) * 2 >= level) return candidates;
-  return gather(
-      sites, [&](const Buffer& buffer) { return was_at_top(buffer) || buffer.live_at(start) || is_candidate(buffer); });
-}
-
-void Candidates::claim(const Buffers& buffers) {
-  for (const Buffer* buffer : buffers) claimed_[place_of(buffer)] = true;
-}
-
-Buffers Candidates::unclaimed(Buffers buffers) const {
-  std::erase_if(buffers, [&](const Buffer* buffer) { return claimed_[place_of(buffer)]; });
-  return buffers;
-}
-
-Bytes total_bytes(std::span<const Buffer* const> buffers) {
-  Bytes total = 0;
-  for (const Buffer* buffer : buffers) total += buffer->bytes;
-  return total;
-}
-
 namespace {
+
+// Lives vary, so a cache's oldest buffer may be somewhat older than any that it has evicted.
+constexpr double kLivesOutlived = 1.5;
 
 // A stretch is no step of the program, so a rhythm in stretches is chance.
 std::optional<Climb> climb_on(const RunClock& clock, const Series& series, int64_t steps, int64_t allowed_pause = 0) {
@@ -136,10 +30,12 @@ std::optional<Growth> growth_of_level(const Levels& levels, Measure measure, con
   if (!climb) return std::nullopt;
   const bool is_one_buffer = levels.buffers.highest(kWarmUpSteps, steps) == 1;
   const bool is_sure = is_sure_level_climb(*climb, is_one_buffer) && !has_just_filled(levels, steps);
+  // Noise alone may set a new high, but not by more than it has ever fallen.
   const int64_t late_gain = series.at(steps - 1) - series.highest(kWarmUpSteps, middle_of(steps) + 1);
   if (!is_sure && late_gain <= series.deepest_dip(kWarmUpSteps, steps)) return std::nullopt;
+  // A thinned history has the rhythm of its thinning.
   if (levels.thinned) climb->period.reset();
-  const int64_t before_midway = std::max(kWarmUpSteps, climb->midway() - 1);
+  const int64_t before_midway = std::max(kWarmUpSteps, (climb->start + climb->last_rise) / 2 - 1);
   return Growth{.climb = *climb,
                 .measure = measure,
                 .is_sure = is_sure,
@@ -148,7 +44,8 @@ std::optional<Growth> growth_of_level(const Levels& levels, Measure measure, con
                 .bytes = levels.requested};
 }
 
-// A list that is local to the training function is let go before the evaluation.
+// A list that is local to the training function is let go before the evaluation. A pile that only begins in the second
+// half, and is then dropped, is the evaluation's own output.
 std::optional<Growth> growth_before_release(const Levels& levels, const RunClock& clock) {
   const std::optional<int64_t> release = find_release(levels.requested, clock.size());
   if (!release) return std::nullopt;
@@ -159,12 +56,113 @@ std::optional<Growth> growth_before_release(const Levels& levels, const RunClock
 
 }  // namespace
 
+Bytes total_bytes(std::span<const Buffer* const> buffers) {
+  Bytes total = 0;
+  for (const Buffer* buffer : buffers) total += buffer->bytes;
+  return total;
+}
+
+void LevelChanges::add(int64_t step, const LevelPoint& from, const LevelPoint& to) {
+  requested_.push_back({step, to.requested - from.requested});
+  held_.push_back({step, to.held - from.held});
+  buffers_.push_back({step, to.buffers - from.buffers});
+}
+
+Levels LevelChanges::sum() {
+  return {Series::of_changes(std::move(requested_)), Series::of_changes(std::move(held_)),
+          Series::of_changes(std::move(buffers_)), thinned_};
+}
+
+int64_t RunClock::size() const {
+  if (counts_steps()) return std::ssize(steps_.list);
+  return std::ssize(steps_.stretch_starts) - 1;
+}
+
+Time RunClock::start_of(int64_t step) const {
+  const auto index = static_cast<size_t>(step);
+  if (counts_steps()) return steps_.spans[steps_.list[index].span].first;
+  return steps_.stretch_starts[index];
+}
+
+std::optional<int64_t> RunClock::number_of(int64_t step) const {
+  if (!counts_steps()) return std::nullopt;
+  return steps_.list[static_cast<size_t>(step)].number;
+}
+
+void RunClock::add_changes(const Histories& histories, LevelChanges& changes) const {
+  const History& history = history_in(histories);
+  if (history.thinned) changes.note_thinned();
+  LevelPoint before;
+  for (const LevelPoint& point : history.points) {
+    int64_t step = point.place;
+    if (counts_steps()) step = first_step_from(point.place);
+    if (step >= size()) break;
+    changes.add(step, before, point);
+    before = point;
+  }
+}
+
+Levels RunClock::levels_of(const Histories& histories) const {
+  LevelChanges changes;
+  add_changes(histories, changes);
+  return changes.sum();
+}
+
+int64_t RunClock::arrival_of(const Buffer& buffer) const {
+  if (counts_steps()) return first_step_from(buffer.owner + 1);
+  return std::ranges::upper_bound(steps_.stretch_starts, buffer.born) - steps_.stretch_starts.begin();
+}
+
+Series RunClock::arrivals_of(std::span<const Buffer* const> buffers) const {
+  std::vector<Series::Point> changes;
+  changes.reserve(buffers.size());
+  for (const Buffer* buffer : buffers) changes.push_back({arrival_of(*buffer), buffer->requested});
+  return Series::of_changes(std::move(changes));
+}
+
+int64_t RunClock::stuck_before(const Histories& histories) const {
+  const auto age = static_cast<int64_t>(std::ceil(kLivesOutlived * history_in(histories).longest_life));
+  if (counts_steps()) {
+    const int64_t span = int64_t{steps_.list.back().span} - age;
+    if (span < 0) return 0;
+    return first_step_from(static_cast<SpanIndex>(span) + 1);
+  }
+  return std::ranges::upper_bound(steps_.stretch_starts, start_of(size() - 1) - age) - steps_.stretch_starts.begin();
+}
+
+const History& RunClock::history_in(const Histories& histories) const {
+  if (counts_steps()) return histories.by_step;
+  return histories.by_stretch;
+}
+
+int64_t RunClock::first_step_from(SpanIndex span) const {
+  return std::ranges::lower_bound(steps_.list, span, {}, &Step::span) - steps_.list.begin();
+}
+
+StuckBuffers stuck_among(Buffers buffers, int64_t stuck_before, const RunClock& clock) {
+  const auto may_get_stuck = [&](const Buffer* buffer) {
+    const int64_t arrival = clock.arrival_of(*buffer);
+    return arrival >= stuck_before && arrival < clock.size();
+  };
+  // With none that is too young to tell, the rest of the run is known too.
+  if (std::ranges::none_of(buffers, may_get_stuck)) return {std::move(buffers), clock.size()};
+  return {std::move(buffers), stuck_before};
+}
+
+Buffers added_while_filling(Buffers buffers, const Levels& levels, const RunClock& clock) {
+  // A kernel that first runs in the last step has had no chance to show a gain.
+  if (levels.buffers.highest(0, clock.size()) == 0) return buffers;
+  const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock.size());
+  std::erase_if(buffers, [&](const Buffer* buffer) { return clock.arrival_of(*buffer) > fullest; });
+  return buffers;
+}
+
 std::optional<Growth> growth_of_stuck(const StuckBuffers& stuck, const RunClock& clock) {
+  // Where lives are long, the steps that are old enough to tell end in the first half, and show only a cache filling.
   if (stuck.buffers.empty() || stuck.steps <= middle_of(clock.size())) return std::nullopt;
   Series bytes = clock.arrivals_of(stuck.buffers);
   const std::optional<Climb> climb = climb_on(clock, bytes, stuck.steps, last_moments_of(clock.size()));
-  // The middle that counts is the run's, and not that of the steps which are old enough to tell.
-  if (!climb || (!climb->goes_on && climb->last_rise <= middle_of(clock.size()))) return std::nullopt;
+  if (!climb) return std::nullopt;
   // Without steps there is no warm-up to leave out, and a model's layers are made one after another.
   const int64_t rises_needed = clock.counts_steps() ? kFewestRises : kManyRises;
   return Growth{.climb = *climb,
@@ -175,7 +173,7 @@ std::optional<Growth> growth_of_stuck(const StuckBuffers& stuck, const RunClock&
 }
 
 std::optional<Growth> find_growth(const Levels& levels, const StuckBuffers& stuck, const RunClock& clock) {
-  // The stuck buffers come first: they are exact where a level is noisy or thinned, and no cache excuses their rise.
+  // The stuck buffers come first: they are exact where a level is noisy or thinned.
   std::array readings{growth_of_stuck({added_while_filling(stuck.buffers, levels, clock), stuck.steps}, clock),
                       growth_of_level(levels, Measure::kBytes, clock, clock.size()),
                       growth_of_level(levels, Measure::kBuffers, clock, clock.size()),
@@ -191,11 +189,13 @@ std::optional<Growth> find_growth(const Levels& levels, const StuckBuffers& stuc
 bool is_filled_cache(const Growth& growth, const Buffers& pile, const Levels& levels, const RunClock& clock) {
   const Climb& climb = growth.climb;
   const bool still_rises = climb.goes_on && climb.late_rises >= kFewestRises && climb.keeps_its_pace;
-  if (growth.is_sure || growth.measure == Measure::kStuckBytes || still_rises) return false;
+  if (growth.is_sure || still_rises) return false;
   const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock.size());
-  std::set<int64_t> arrivals;
-  for (const Buffer* buffer : pile) arrivals.insert(clock.arrival_of(*buffer));
-  return std::distance(arrivals.upper_bound(fullest), arrivals.end()) >= kFewestRises;
+  std::set<int64_t> later_arrivals;
+  for (const Buffer* buffer : pile) {
+    if (const int64_t arrival = clock.arrival_of(*buffer); arrival > fullest) later_arrivals.insert(arrival);
+  }
+  return std::ssize(later_arrivals) >= kFewestRises;
 }
 
 }  // namespace mlog

@@ -1,3 +1,5 @@
+// Whether one group of buffers grows, taken by itself. No one figure shows every leak, so a group is measured by its
+// bytes, by its number of buffers, and by the buffers that are stuck in it. docs/verdicts.md gives the rules in words.
 #pragma once
 
 #include <optional>
@@ -5,8 +7,66 @@
 #include <vector>
 
 #include "leaks/trend.h"
+#include "model/buffer.h"
+#include "model/steps.h"
 
 namespace mlog {
+
+using Buffers = std::vector<const Buffer*>;
+
+Bytes total_bytes(std::span<const Buffer* const> buffers);
+
+// What some buffers add up to as each step begins.
+struct Levels {
+  Series requested;  // Padding comes and goes with the state of the pool, so this is what decides a verdict.
+  Series held;
+  Series buffers;
+  bool thinned = false;  // Several steps' changes show as one.
+};
+
+// Gathers the changes that some Levels are the sum of.
+class LevelChanges {
+ public:
+  void add(int64_t step, const LevelPoint& from, const LevelPoint& to);
+  void note_thinned() { thinned_ = true; }
+  Levels sum();
+
+ private:
+  std::vector<Series::Point> requested_;
+  std::vector<Series::Point> held_;
+  std::vector<Series::Point> buffers_;
+  bool thinned_ = false;
+};
+
+// Measures a run in its steps or, where it has none to go by, in stretches of its allocations. The leak rules are the
+// same for both, and call either a step.
+class RunClock {
+ public:
+  explicit RunClock(const Steps& steps) : steps_(steps), basis_(steps.basis()) {}
+
+  bool can_judge() const { return basis_ != Basis::kNone; }
+  bool counts_steps() const { return basis_ == Basis::kSteps; }
+  int64_t size() const;
+  Time start_of(int64_t step) const;
+  // The number that a person knows it by. A stretch has none.
+  std::optional<int64_t> number_of(int64_t step) const;
+
+  void add_changes(const Histories& histories, LevelChanges& changes) const;
+  Levels levels_of(const Histories& histories) const;
+  // The first step that begins with this buffer live.
+  int64_t arrival_of(const Buffer& buffer) const;
+  // The requested bytes of those of the buffers that have arrived.
+  Series arrivals_of(std::span<const Buffer* const> buffers) const;
+  // A buffer that arrives before this step, and stays, has far outlived all that were freed in this history.
+  int64_t stuck_before(const Histories& histories) const;
+
+ private:
+  const History& history_in(const Histories& histories) const;
+  int64_t first_step_from(SpanIndex span) const;
+
+  const Steps& steps_;
+  Basis basis_;
+};
 
 // A buffer is stuck if it has outlived all that its group ever freed. A cache, a queue or an input pipeline has none,
 // so stuck buffers show a leak through any noise.
@@ -19,42 +79,6 @@ struct StuckBuffers {
 StuckBuffers stuck_among(Buffers buffers, int64_t stuck_before, const RunClock& clock);
 // Those that arrived while the number in `levels` was still rising. A later one only took another's place.
 Buffers added_while_filling(Buffers buffers, const Levels& levels, const RunClock& clock);
-
-// Finds the buffers that a site is left with. Each list is in order of birth.
-class Candidates {
- public:
-  Candidates(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock);
-
-  // Those never freed, and those from earlier steps that are live at the last step's final record.
-  Buffers of(std::span<const SiteIndex> sites) const;
-  // The same, unless most of the `level` that the sites held as `step` began is gone by then. The buffers at their
-  // highest point then stand in.
-  Buffers pile_at(std::span<const SiteIndex> sites, int64_t step, Bytes level) const;
-  // What was made after the last step and is still held as the run's work ends, though it may be freed at exit.
-  Buffers after_last_step(std::span<const SiteIndex> sites) const;
-
-  // A buffer is in one row at most.
-  void claim(const Buffers& buffers);
-  Buffers unclaimed(Buffers buffers) const;
-
- private:
-  size_t place_of(const Buffer* buffer) const { return static_cast<size_t>(buffer - all_.data()); }
-  bool is_candidate(const Buffer& buffer) const;
-  bool is_held_to_the_end(const Buffer& buffer) const;
-  template <typename Predicate>
-  Buffers gather(std::span<const SiteIndex> sites, Predicate is_wanted) const;
-
-  const Steps& steps_;
-  const std::deque<Site>& sites_;
-  const RunClock& clock_;
-  std::span<const Buffer> all_;
-  std::vector<bool> claimed_;  // By place among them.
-  std::vector<Buffers> kept_;  // By site.
-};
-
-Bytes total_bytes(std::span<const Buffer* const> buffers);
-
-// Whether one group of buffers grows, taken by itself. docs/verdicts.md gives the rules in words.
 
 // The three ways of looking at a group.
 enum class Measure : uint8_t {

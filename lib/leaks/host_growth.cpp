@@ -15,6 +15,21 @@ namespace {
 // A job may well build a model or two, and trace a function for each of a few shapes.
 constexpr int64_t kFewestModels = 3;
 constexpr int64_t kFewestTraces = 5;
+// A move of under this part of the late rise is jitter. So one large jump among many tiny ones is one rise, and no
+// climb.
+constexpr Bytes kJitterParts = 32;
+// A pool's resident pages are estimated. While it grows, the rest must grow by this part of that to count.
+constexpr Bytes kPoolErrorParts = 4;
+// Tracing a function, or saving a model, takes tens of megabytes for good. It takes more, in two rises, to raise a
+// doubt.
+constexpr Bytes kLeastDoubtfulRise = 64 * kMiB;
+// oneDNN caches a kernel for each shape that an op meets. Six convolutions and their gradients take 1.7 MiB a shape,
+// and this leaves room for a model ten times as deep.
+constexpr Bytes kMostCachedForShape = 16 * kMiB;
+// Shapes vary if one step in so many has a new size. A last, smaller batch or a checkpoint comes more rarely.
+constexpr int64_t kStepsForEachNewShape = 4;
+// With this many late rises, each is too near the jitter to give the pace, and a partial period hardly matters.
+constexpr int64_t kRisesOfSmoothClimb = kJitterParts / 2;
 
 // What is made again in the most steps, and still in the second half of the run.
 std::optional<Cause> most_remade(std::span<const Remade> all, CauseKind kind, int64_t fewest, const Steps& steps) {
@@ -29,35 +44,6 @@ std::optional<Cause> most_remade(std::span<const Remade> all, CauseKind kind, in
   }
   return most;
 }
-
-}  // namespace
-
-std::optional<Cause> find_cause(const AgentReport& agent, const Steps& steps) {
-  if (auto models = most_remade(agent.models, CauseKind::kModelsInLoop, kFewestModels, steps)) return models;
-  return most_remade(agent.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
-}
-
-std::optional<Cause> input_pipeline_behind(const LeakSite& site, const AgentReport& agent, const Names& names) {
-  const Buffer& typical = site.typical();
-  if (site.held_by || !agent.made_by_datasets.contains({typical.kernel, typical.place})) return std::nullopt;
-  return Cause{CauseKind::kInputPipeline, "", names[typical.place].source, std::ssize(site.buffers)};
-}
-
-namespace {
-
-// A move of under this part of the late rise is jitter. So one large jump among many tiny ones is one rise, and no
-// climb.
-constexpr Bytes kJitterParts = 32;
-// A pool's resident pages are estimated. While it grows, the rest must grow by this part of that to count.
-constexpr Bytes kPoolErrorParts = 4;
-// Tracing a function, or saving a model, takes tens of megabytes for good. It takes more, in two rises, to raise a
-// doubt.
-constexpr Bytes kLeastDoubtfulRise = 64 * kMiB;
-// oneDNN caches a kernel for each shape that an op meets. Six convolutions and their gradients take 1.7 MiB a shape,
-// and this leaves room for a model ten times as deep.
-constexpr Bytes kMostCachedForShape = 16 * kMiB;
-// Shapes vary if one step in so many has a new size. A last, smaller batch or a checkpoint comes more rarely.
-constexpr int64_t kStepsForEachNewShape = 4;
 
 Bytes outside_pools(const HostSample& sample) { return sample.anonymous - sample.in_pools; }
 
@@ -129,6 +115,7 @@ HostGrowth judge_over(const AgentReport& agent, std::span<const Time> starts) {
   HostGrowth host{agent.peak_rss};
   const std::map<int64_t, HostSample> samples = samples_by_step(agent, starts);
   const auto middle = samples.lower_bound(middle_of(std::ssize(starts)));
+  // Too few samples in the second half could not show a climb, and so cannot show that there is none.
   if (samples.size() < kStepsForVerdict || std::distance(middle, samples.end()) <= kFewestRises) return host;
 
   const auto& [last_step, last] = *samples.rbegin();
@@ -142,7 +129,7 @@ HostGrowth judge_over(const AgentReport& agent, std::span<const Time> starts) {
 
   if (is_sure_level_climb(*climb, false)) {
     // The second half has no warm-up in it. But a leak with a rhythm has to be measured over whole periods.
-    const bool has_long_rhythm = climb->period > 1 && climb->late_rises < kJitterParts / 2;
+    const bool has_long_rhythm = climb->period > 1 && climb->late_rises < kRisesOfSmoothClimb;
     Bytes per_step = host.late_rise / (last_step - middle->first);
     if (has_long_rhythm) per_step = std::llround(climb->per_step);
     host.climb_per_step = per_step;
@@ -158,6 +145,17 @@ HostGrowth judge_over(const AgentReport& agent, std::span<const Time> starts) {
 }
 
 }  // namespace
+
+std::optional<Cause> find_cause(const AgentReport& agent, const Steps& steps) {
+  if (auto models = most_remade(agent.models, CauseKind::kModelsInLoop, kFewestModels, steps)) return models;
+  return most_remade(agent.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
+}
+
+std::optional<Cause> input_pipeline_behind(const LeakSite& site, const AgentReport& agent, const Names& names) {
+  const Buffer& typical = site.typical();
+  if (site.held_by || !agent.made_by_datasets.contains({typical.kernel, typical.place})) return std::nullopt;
+  return Cause{CauseKind::kInputPipeline, "", names[typical.place].source, std::ssize(site.buffers)};
+}
 
 std::optional<Bytes> HostGrowth::bytes_per_step() const {
   if (verdict == Verdict::kStable) return 0;

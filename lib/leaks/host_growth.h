@@ -1,4 +1,5 @@
-// The causes of growth that the agent's facts prove.
+// What the agent's facts show beyond the tensors: the cause of some growth, and whether the process's own memory grows
+// outside TensorFlow's allocators. docs/verdicts.md gives the rules in words.
 #pragma once
 
 #include <optional>
@@ -23,8 +24,6 @@ struct Cause {
 std::optional<Cause> find_cause(const AgentReport& agent, const Steps& steps);
 // If tf.data made the site's buffers, and no variable of the user's has them.
 std::optional<Cause> input_pipeline_behind(const LeakSite& site, const AgentReport& agent, const Names& names);
-
-// Whether the process's own memory grows, outside TensorFlow's allocators. docs/verdicts.md gives the rules in words.
 
 // Python's caches and malloc's arenas creep up by a few megabytes in a healthy job. Less than this in the second half
 // of a run is not called a leak.

@@ -6,8 +6,55 @@
 
 #include "base/containers.h"
 #include "base/variant.h"
+#include "leaks/suspects.h"
 
 namespace mlog {
+namespace {
+
+// An inferred buffer, such as a result of XLA's, may have been freed without a record.
+bool has_mostly_proven_frees(const Buffers& buffers) {
+  Bytes proven = 0;
+  for (const Buffer* buffer : buffers) {
+    if (buffer->origin != Origin::kInferred || buffer->free_logged) proven += buffer->bytes;
+  }
+  return proven * 2 > total_bytes(buffers);
+}
+
+// The requested bytes that one unit of the climb stands for.
+double bytes_per_unit(const Growth& growth, const Buffers& pile) {
+  if (growth.measure != Measure::kBuffers) return 1;
+  std::vector<Bytes> sizes;
+  sizes.reserve(pile.size());
+  for (const Buffer* buffer : pile) sizes.push_back(buffer->requested);
+  std::sort(sizes.begin(), sizes.end());
+  return static_cast<double>(sizes[sizes.size() / 2]);
+}
+
+// Padding that every buffer has is part of the rate. What some get from a chunk too small to split is chance.
+double padding_factor(const Buffers& pile) {
+  Bytes requested = 0;
+  Bytes least_padding = kMaxBytes;
+  for (const Buffer* buffer : pile) {
+    requested += buffer->requested;
+    least_padding = std::min(least_padding, buffer->bytes - buffer->requested);
+  }
+  if (pile.size() == 1 || requested == 0) return 1;
+  return 1 + static_cast<double>(least_padding) * static_cast<double>(pile.size()) / static_cast<double>(requested);
+}
+
+// No estimate may pass what the group ever held.
+Bytes to_bytes(double estimate, Bytes most_held) {
+  return std::llround(std::max(1.0, std::min(estimate, static_cast<double>(most_held))));
+}
+
+Reason reason_for(const Suspect& suspect) {
+  if (!has_mostly_proven_frees(suspect.pile)) return Reason::kNoFrees;
+  if (suspect.growth.is_sure) return Reason::kClimbs;
+  if (suspect.growth.climb.goes_on) return Reason::kUnclearClimb;
+  return Reason::kLateRise;
+}
+
+}  // namespace
 
 Verdict LeakSite::verdict() const {
   switch (reason) {
@@ -46,6 +93,101 @@ const Buffer& LeakSite::typical() const {
     if (by_size[buffer->requested] >= by_size[found->requested]) found = buffer;
   }
   return *found;
+}
+
+LeakSite LeakRows::of_buffers(Buffers buffers) const {
+  LeakSite site;
+  const SiteKey& first = sites_[buffers.front()->site].key;
+  site.allocator = first.allocator;
+  site.kind = first.kind;
+  std::set<KernelId> listed;
+  for (const Buffer* buffer : buffers) {
+    const SiteKey& key = sites_[buffer->site].key;
+    if (key.kind != SiteKind::kUnnamed) site.kind = key.kind;
+    if (listed.insert(key.kernel).second) site.kernels.push_back(key.kernel);
+  }
+  site.bytes = total_bytes(buffers);
+  site.buffers = std::move(buffers);
+  // Unnamed sizes have no first name, so the one that holds the most stands for them.
+  if (site.kind == SiteKind::kUnnamed && site.kernels.size() > 1) {
+    const auto typical = std::ranges::find(site.kernels, sites_[site.typical().site].key.kernel);
+    std::rotate(site.kernels.begin(), typical, typical + 1);
+  }
+  return site;
+}
+
+LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
+  const Growth& growth = suspect.growth;
+  const Climb& climb = growth.climb;
+  const double unit = bytes_per_unit(growth, suspect.pile) * padding_factor(suspect.pile);
+  LeakSite site = of_buffers(suspect.pile);
+  const Bytes most_held = std::max(site.bytes, suspect.held.highest(0, clock_.size()));
+  if (site.kernels.size() > 1) site.grouped_by = suspect.grouped_by;
+  site.reason = reason_for(suspect);
+  // A rise shows as the next step begins.
+  site.evidence = {.since_step = clock_.number_of(climb.start - 1),
+                   .last_rise_step = clock_.number_of(climb.last_rise - 1),
+                   .rises = climb.rises,
+                   .rise = to_bytes(unit * static_cast<double>(climb.gain), most_held),
+                   .period = climb.period};
+  if (!clock_.counts_steps() || !growth.is_sure) return site;
+
+  site.bytes_per_step = to_bytes(climb.per_step * unit, most_held);
+  site.released_at_step = release_step(site, growth);
+  for (const Series::Point& point : suspect.held.points_in(0, clock_.size())) {
+    site.levels.push_back({clock_.number_of(point.step).value_or(0), point.value});
+  }
+  return site;
+}
+
+// Frees at exit are no release: the program must have gone on to do something else.
+std::optional<int64_t> LeakRows::release_step(const LeakSite& site, const Growth& growth) const {
+  if (growth.steps < clock_.size()) return clock_.number_of(growth.steps - 1);
+  const Buffer& middle = *site.buffers[site.buffers.size() / 2];
+  const bool went_on = middle.freed != kNever && middle.freed_span + 1 < steps_.spans.size();
+  if (!went_on || site.buffers.size() == 1) return std::nullopt;
+  return steps_.number_at(middle.freed_span);
+}
+
+LeakSite LeakRows::of_rest(Buffers buffers, bool is_hand_over) const {
+  LeakSite site = of_buffers(std::move(buffers));
+  if (!clock_.can_judge()) {
+    site.reason = Reason::kTooShortToTell;
+  } else if (piles_up_after_the_steps(site.buffers)) {
+    site.reason = Reason::kAfterLastStep;
+  } else {
+    if (is_hand_over) site.reason = Reason::kHandOver;
+    site.bytes_per_step = 0;
+    site.evidence = evidence_of_level(clock_.levels_of(sites_[site.buffers.back()->site].histories));
+  }
+  return site;
+}
+
+Evidence LeakRows::evidence_of_level(const Levels& levels) const {
+  Evidence evidence{.since_step = clock_.number_of(levels.requested.top_step(kWarmUpSteps, clock_.size()))};
+  const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock_.size());
+  const Bytes rise = levels.requested.lowest(fullest, clock_.size()) - levels.requested.at(kWarmUpSteps);
+  if (rise <= 0) return evidence;
+  evidence.rise = rise;
+  evidence.last_rise_step = clock_.number_of(fullest);
+  return evidence;
+}
+
+LeakSite LeakRows::of_late_pile(Buffers buffers) const {
+  LeakSite site = of_buffers(std::move(buffers));
+  if (site.kernels.size() > 1) site.grouped_by = GroupedBy::kAllocator;
+  site.reason = Reason::kAfterLastStep;
+  return site;
+}
+
+// Calls that follow the last step may be a leak of their own, or a prediction that gathers its results.
+bool LeakRows::piles_up_after_the_steps(const Buffers& buffers) const {
+  if (!clock_.counts_steps()) return false;
+  std::set<SpanIndex> calls;
+  for (const Buffer* buffer : buffers) {
+    if (buffer->owner > steps_.list.back().span && buffer->special_step_id == 0) calls.insert(buffer->owner);
+  }
+  return calls.size() >= kStepsForVerdict;
 }
 
 }  // namespace mlog

@@ -1,11 +1,12 @@
 // A row of `memlog leaks`: some candidates, their verdict, and the evidence for it.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "leaks/trend.h"
+#include "leaks/growth.h"
 #include "model/buffer.h"
 #include "model/names.h"
 
@@ -30,7 +31,7 @@ enum class Reason : uint8_t {
 };
 
 // What the buffers have in common.
-enum class GroupedBy : uint8_t { kKernel, kName, kLine, kSize, kAllocator };
+enum class GroupedBy : uint8_t { kKernel, kName, kSize, kAllocator };
 
 struct Evidence {
   // Step numbers, which a run that is judged over its allocations lacks. For a stable site, `since_step` is the step
@@ -62,6 +63,31 @@ struct LeakSite {
   const Buffer& typical() const;
   // The line of its typical buffer, and the layer if all have the same.
   Place place(const Names& names) const;
+};
+
+struct Suspect;
+
+// Turns buffers, and what was found about them, into a row with its figures.
+class LeakRows {
+ public:
+  LeakRows(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock)
+      : steps_(steps), sites_(lifetimes.sites), clock_(clock) {}
+
+  // Growing or undecided.
+  LeakSite of_suspect(const Suspect& suspect) const;
+  LeakSite of_late_pile(Buffers buffers) const;
+  // The candidates of one site that are in no other row.
+  LeakSite of_rest(Buffers buffers, bool is_hand_over) const;
+
+ private:
+  LeakSite of_buffers(Buffers buffers) const;
+  std::optional<int64_t> release_step(const LeakSite& site, const Growth& growth) const;
+  Evidence evidence_of_level(const Levels& levels) const;
+  bool piles_up_after_the_steps(const Buffers& buffers) const;
+
+  const Steps& steps_;
+  const std::deque<Site>& sites_;
+  const RunClock& clock_;
 };
 
 }  // namespace mlog

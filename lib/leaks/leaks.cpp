@@ -109,7 +109,8 @@ bool any_growing(const std::vector<LeakSite>& sites) {
   return std::ranges::find(sites, Verdict::kGrowing, &LeakSite::verdict) != sites.end();
 }
 
-// Keras keeps each batch's output until `predict` returns. If the job never gets there, that pile is its problem.
+// Keras keeps each batch's output until `predict` returns. If the job never gets there, that pile is its problem. So
+// it is if a variable holds it, or if `predict` is called in a loop, whose pile outlasts each call.
 void excuse_output_of_predict(std::vector<LeakSite>& sites, const Steps& steps) {
   const std::optional<AgentLoop>& loop = steps.agent_loop;
   if (!loop || loop->kind != LoopKind::kPredict || loop->is_in_outer_loop) return;
@@ -125,13 +126,12 @@ void excuse_output_of_predict(std::vector<LeakSite>& sites, const Steps& steps) 
 // Why a leak cannot be ruled out, although nothing is growing.
 std::optional<Doubt> remaining_doubt(const std::vector<LeakSite>& sites, const Names& names, const Accounts& accounts,
                                      const std::optional<Doubt>& about_growth) {
-  const auto* too_few = doubt_if<doubt::TooFewSteps>(about_growth);
+  const bool lacks_steps = doubt_if<doubt::TooFewSteps>(about_growth) != nullptr;
   const bool lacks_allocators = doubt_if<doubt::NoSuchAllocator>(about_growth) != nullptr;
-  if (about_growth && too_few == nullptr && !lacks_allocators) return about_growth;
+  if (about_growth && !lacks_steps && !lacks_allocators) return about_growth;
   if (std::ranges::none_of(accounts.all, &Account::has_buffers)) return doubt::NoBuffers{};
+  if (lacks_steps) return about_growth;
   const LeakSite* undecided = largest_undecided(sites);
-  // A few steps are enough to show that nothing at all is kept.
-  if (too_few != nullptr && (too_few->steps == 0 || undecided != nullptr)) return about_growth;
   if (undecided == nullptr) return std::nullopt;
   return why_undecided(*undecided, names);
 }

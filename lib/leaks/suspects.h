@@ -1,6 +1,12 @@
+// Finds the groups of buffers that have risen. A leak may come from one kernel, from ever new names, or from no name at
+// all, so one allocator's buffers are grouped in several ways. verdicts.h decides which of the groups are leaks.
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <map>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "leaks/growth.h"
@@ -8,6 +14,37 @@
 #include "model/names.h"
 
 namespace mlog {
+
+// Finds the buffers that a site is left with. Each list is in order of birth.
+class Candidates {
+ public:
+  Candidates(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock);
+
+  // Those never freed, and those from earlier steps that are live at the last step's final record.
+  Buffers of(std::span<const SiteIndex> sites) const;
+  // The same, unless most of the `level` that the sites held as `step` began is gone by then. The buffers at their
+  // highest point then stand in.
+  Buffers pile_at(std::span<const SiteIndex> sites, int64_t step, Bytes level) const;
+  // What was made after the last step and is still held as the run's work ends, though it may be freed at exit.
+  Buffers after_last_step(std::span<const SiteIndex> sites) const;
+
+  // A buffer is in one row at most.
+  void claim(const Buffers& buffers);
+  Buffers unclaimed(Buffers buffers) const;
+
+ private:
+  size_t place_of(const Buffer* buffer) const { return static_cast<size_t>(buffer - all_.data()); }
+  bool is_candidate(const Buffer& buffer) const;
+  bool is_held_to_the_end(const Buffer& buffer) const;
+  Buffers gather(std::span<const SiteIndex> sites, const std::function<bool(const Buffer&)>& is_wanted) const;
+
+  const Steps& steps_;
+  const std::deque<Site>& sites_;
+  const RunClock& clock_;
+  std::span<const Buffer> all_;
+  std::vector<bool> claimed_;  // By place among them.
+  std::vector<Buffers> kept_;  // By site.
+};
 
 // A group of buffers that has risen.
 struct Suspect {
@@ -18,6 +55,11 @@ struct Suspect {
   std::vector<SiteIndex> sites;  // Whose rise this is.
 };
 
+// The largest is judged first, so that a leak's rise cannot pass for that of a smaller hand-over of the same size.
+using LargestFirst = std::multimap<Bytes, Suspect, std::greater<>>;
+
+void add_suspect(LargestFirst& suspects, Suspect suspect);
+
 // Groups one allocator's buffers in each of the ways that growth is sought in.
 class SuspectFinder {
  public:
@@ -27,9 +69,9 @@ class SuspectFinder {
       : sites_(sites), clock_(clock), candidates_(candidates) {}
 
   // Single sites, and the families of those whose names differ only in their numbering, or that have none.
-  std::vector<Suspect> by_name(const Sites& sites, const Names& names) const;
-  std::vector<Suspect> by_line(const Sites& sites, const Names& names) const;
+  LargestFirst by_name(const Sites& sites, const Names& names) const;
   std::optional<Suspect> of_one_size(const StuckBuffers& stuck) const;
+  // These two give only sure growth: a doubt about so wide a group is most often wrong.
   std::optional<Suspect> of_rare_kernels(Sites sites) const;
   std::optional<Suspect> of_allocator(const Sites& sites) const;
 
@@ -37,47 +79,13 @@ class SuspectFinder {
   Buffers lasting_additions(const Sites& sites) const;
 
  private:
-  void add_family(const Sites& members, std::vector<Suspect>& suspects) const;
-  std::optional<Suspect> of_sites(GroupedBy grouped_by, const Sites& sites) const;
-  std::optional<Suspect> of_growth(GroupedBy grouped_by, std::optional<Growth> growth, const Sites& sites,
-                                   const Levels& levels) const;
+  std::optional<Suspect> of_sites(GroupedBy grouped_by, const Sites& sites, const StuckBuffers& stuck) const;
   std::optional<Suspect> allow_for_set_up(Suspect suspect) const;
   StuckBuffers stuck_at(const Sites& sites) const;
-  Levels levels_of(const Sites& sites) const;
 
   const std::deque<Site>& sites_;
   const RunClock& clock_;
   const Candidates& candidates_;
-};
-
-// What the allocator's totals say of a pile that has risen.
-enum class TotalsSay : uint8_t {
-  kHandOver,  // It only replaces other buffers.
-  kUnclear,
-  kGrowth,
-};
-
-// Holds the parts to the whole: a pile is growth only if the allocator has more for it, and no rise counts twice.
-class AllocatorTotals {
- public:
-  AllocatorTotals(const RunClock& clock, const SizeHistories& sizes, AllocatorId allocator);
-
-  const Levels& whole() const { return whole_; }
-  std::vector<StuckBuffers> stuck_by_size(const Buffers& buffers) const;
-
-  TotalsSay compare_with(const Buffers& pile, const Growth& growth) const;
-  // The pile is growth, and so explains that much of the rise in its sizes.
-  void count_as_explained(const Buffers& pile);
-
- private:
-  const Histories& histories_of(SizeBand size) const { return sizes_.at({allocator_, size}); }
-  bool whole_stands_still(const Growth& growth) const;
-
-  const RunClock& clock_;
-  const SizeHistories& sizes_;
-  AllocatorId allocator_;
-  Levels whole_;
-  std::map<SizeBand, std::map<int64_t, Bytes>> explained_;  // By the step in which it arrived.
 };
 
 }  // namespace mlog

@@ -1,12 +1,11 @@
+// Describes how a figure has climbed over a run. It knows nothing of buffers, so that tensors and host memory are held
+// to the same rules. docs/verdicts.md gives them in words.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <vector>
-
-#include "model/buffer.h"
-#include "model/steps.h"
 
 namespace mlog {
 
@@ -39,8 +38,6 @@ class Series {
   std::vector<Point> points_{{0, 0}};
 };
 
-// Describes how a figure has climbed. It knows nothing of buffers. docs/verdicts.md gives the rules in words.
-
 // Weights, optimizer slots and constants appear in the first two steps.
 constexpr int64_t kWarmUpSteps = 2;
 // Two rises may be two things that are each made once.
@@ -66,75 +63,19 @@ struct Climb {
   bool goes_on = false;             // The next rise is not overdue.
   bool is_clear = false;            // It stands out from the dips, has lasted, and is not dying away.
   bool keeps_its_pace = false;      // In the last quarter.
-
-  int64_t midway() const { return (start + last_rise) / 2; }
 };
 
 // Many rises, or fewer regular ones.
 bool is_convincing(int64_t rises, const Climb& climb);
 
-// For the level of something that comes and goes.
+// Whether the level of something that comes and goes is sure to be growing.
 bool is_sure_level_climb(const Climb& climb, bool is_one_buffer);
 
-// Nothing unless the figure rises in the second half of the `steps`. A climb goes on
-// for `allowed_pause` steps after its last rise, or for longer if its own rhythm is slower.
+// Nothing unless the figure rises in the second half of the `steps`. A climb goes on for `allowed_pause` steps after
+// its last rise, or for longer if its own rhythm is slower.
 std::optional<Climb> find_climb(const Series& series, int64_t steps, int64_t allowed_pause = 0);
 
 // The step at which a figure that had been climbing falls by half or more, late in the run and for good.
 std::optional<int64_t> find_release(const Series& series, int64_t steps);
-
-using Buffers = std::vector<const Buffer*>;
-
-// What some buffers add up to as each step begins.
-struct Levels {
-  Series requested;  // Padding comes and goes with the state of the pool, so this is what decides a verdict.
-  Series held;
-  Series buffers;
-  bool thinned = false;  // Several steps' changes show as one.
-};
-
-// Gathers the changes that some Levels are the sum of.
-class LevelChanges {
- public:
-  void add(int64_t step, const LevelPoint& from, const LevelPoint& to);
-  void note_thinned() { thinned_ = true; }
-  Levels sum();
-
- private:
-  std::vector<Series::Point> requested_;
-  std::vector<Series::Point> held_;
-  std::vector<Series::Point> buffers_;
-  bool thinned_ = false;
-};
-
-// Measures a run in its steps or, where it has none to go by, in stretches of its allocations. The leak rules are the
-// same for both, and call either a step.
-class RunClock {
- public:
-  explicit RunClock(const Steps& steps) : steps_(steps), basis_(steps.basis()) {}
-
-  bool can_judge() const { return basis_ != Basis::kNone; }
-  bool counts_steps() const { return basis_ == Basis::kSteps; }
-  int64_t size() const;
-  Time start_of(int64_t step) const;
-  // The number that a person knows it by. A stretch has none.
-  std::optional<int64_t> number_of(int64_t step) const;
-
-  void add_changes(const Histories& histories, LevelChanges& changes) const;
-  Levels levels_of(const Histories& histories) const;
-  // The first step that begins with this buffer live.
-  int64_t arrival_of(const Buffer& buffer) const;
-  // The requested bytes of those of the buffers that have arrived.
-  Series arrivals_of(std::span<const Buffer* const> buffers) const;
-  // A buffer that arrives before this step, and stays, has far outlived all that were freed in this history.
-  int64_t stuck_before(const Histories& histories) const;
-
- private:
-  const History& history_in(const Histories& histories) const;
-  int64_t first_step_from(SpanIndex span) const;
-
-  const Steps& steps_;
-  Basis basis_;
-};
 
 }  // namespace mlog

@@ -1,194 +1,146 @@
 #include "leaks/verdicts.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <utility>
 
-#include "leaks/leak_site.h"
 #include "leaks/suspects.h"
 
 namespace mlog {
 namespace {
 
-// Turns buffers, and what was found about them, into a row with its figures.
+// A total that moves by under this part of a pile's rise has not moved with it. Noise is left that much room.
+constexpr Bytes kRiseForEachByteOfPlay = 4;
+// A leak moves the lows and the highs of its sizes, against both earlier times. An input pipeline's buffers of the same
+// size may spoil one of those four comparisons, or fake one.
+constexpr int kAgreementsOfGrowth = 3;
+constexpr int kAgreementsOfDoubt = 2;
+// What leaks explain is kept no finer than a long history is, or thousands of one size would take quadratic time.
+constexpr int64_t kMostExplainedSteps = 512;
+// A model is unlikely to have this many layers with weights of one size.
+constexpr int64_t kMoreThanLayers = 32;
 
-class LeakRows {
- public:
-  LeakRows(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock)
-      : steps_(steps), sites_(lifetimes.sites), clock_(clock) {}
-
-  // Growing or undecided.
-  LeakSite of_suspect(const Suspect& suspect) const;
-  LeakSite of_late_pile(Buffers buffers) const;
-  // The candidates of one site that are in no other row.
-  LeakSite of_rest(Buffers buffers, bool is_hand_over) const;
-
- private:
-  LeakSite of_buffers(Buffers buffers) const;
-  std::optional<int64_t> release_step(const LeakSite& site, const Growth& growth) const;
-  Evidence evidence_of_level(const Levels& levels) const;
-  bool piles_up_after_the_steps(const Buffers& buffers) const;
-
-  const Steps& steps_;
-  const std::deque<Site>& sites_;
-  const RunClock& clock_;
+// What the allocator's totals say of a pile that has risen.
+enum class TotalsSay : uint8_t {
+  kHandOver,  // It only replaces other buffers.
+  kUnclear,
+  kGrowth,
 };
 
-
-
-bool has_mostly_proven_frees(const Buffers& buffers) {
-  Bytes proven = 0;
-  for (const Buffer* buffer : buffers) {
-    if (buffer->origin != Origin::kInferred || buffer->free_logged) proven += buffer->bytes;
-  }
-  return proven * 2 > total_bytes(buffers);
+// In how many of their lows and their highs `all` rose by over half as much as `own`, from the steps in
+// [first, split) to those in [split, end).
+int count_agreements(const Series& all, const Series& own, int64_t first, int64_t split, int64_t end) {
+  const auto rise_in_lows = [&](const Series& each) { return each.lowest(split, end) - each.lowest(first, split); };
+  const auto rise_in_highs = [&](const Series& each) { return each.highest(split, end) - each.highest(first, split); };
+  int agreements = 0;
+  if (rise_in_lows(all) > rise_in_lows(own) / 2) ++agreements;
+  if (rise_in_highs(all) > rise_in_highs(own) / 2) ++agreements;
+  return agreements;
 }
 
-// The requested bytes that one unit of the climb stands for.
-double bytes_per_unit(const Growth& growth, Buffers pile) {
-  if (growth.measure != Measure::kBuffers) return 1;
-  std::ranges::sort(pile, {}, &Buffer::requested);
-  const Buffer* median = pile[pile.size() / 2];
-  return static_cast<double>(median->requested);
-}
-
-// Padding that every buffer has is part of the rate. What some get from a chunk too small to split is chance.
-double padding_factor(const Buffers& pile) {
-  Bytes requested = 0;
-  Bytes least_padding = kMaxBytes;
-  for (const Buffer* buffer : pile) {
-    requested += buffer->requested;
-    least_padding = std::min(least_padding, buffer->bytes - buffer->requested);
-  }
-  if (pile.size() == 1 || requested == 0) return 1;
-  return 1 + static_cast<double>(least_padding) * static_cast<double>(pile.size()) / static_cast<double>(requested);
-}
-
-// No estimate may pass what the group ever held.
-Bytes to_bytes(double estimate, Bytes most_held) {
-  return std::llround(std::max(1.0, std::min(estimate, static_cast<double>(most_held))));
-}
-
-Reason reason_for(const Suspect& suspect) {
-  if (!has_mostly_proven_frees(suspect.pile)) return Reason::kNoFrees;
-  if (suspect.growth.is_sure) return Reason::kClimbs;
-  if (suspect.growth.climb.goes_on) return Reason::kUnclearClimb;
-  return Reason::kLateRise;
-}
-
-
-LeakSite LeakRows::of_buffers(Buffers buffers) const {
-  LeakSite site;
-  const SiteKey& first = sites_[buffers.front()->site].key;
-  site.allocator = first.allocator;
-  site.kind = first.kind;
-  std::set<KernelId> listed;
-  for (const Buffer* buffer : buffers) {
-    const SiteKey& key = sites_[buffer->site].key;
-    if (key.kind != SiteKind::kUnnamed) site.kind = key.kind;
-    if (listed.insert(key.kernel).second) site.kernels.push_back(key.kernel);
-  }
-  site.bytes = total_bytes(buffers);
-  site.buffers = std::move(buffers);
-  // Unnamed sizes have no first name, so the one that holds the most stands for them.
-  if (site.kind == SiteKind::kUnnamed && site.kernels.size() > 1) {
-    const auto typical = std::ranges::find(site.kernels, sites_[site.typical().site].key.kernel);
-    std::rotate(site.kernels.begin(), typical, typical + 1);
-  }
-  return site;
-}
-
-LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
-  const Growth& growth = suspect.growth;
+// The climb's last quarter is compared with all that came before, which sees through a cycle; and with the time since
+// the middle of the run, which sees past a cache that filled early.
+TotalsSay compare_last_quarter(const Series& all, const Growth& growth) {
   const Climb& climb = growth.climb;
-  const double unit = bytes_per_unit(growth, suspect.pile) * padding_factor(suspect.pile);
-  LeakSite site = of_buffers(suspect.pile);
-  const Bytes most_held = std::max(site.bytes, suspect.held.highest(0, clock_.size()));
-  if (site.kernels.size() > 1) site.grouped_by = suspect.grouped_by;
-  site.reason = reason_for(suspect);
-  // A rise shows as the next step begins.
-  site.evidence = {.since_step = clock_.number_of(climb.start - 1),
-                   .last_rise_step = clock_.number_of(climb.last_rise - 1),
-                   .rises = climb.rises,
-                   .rise = to_bytes(unit * static_cast<double>(climb.gain), most_held),
-                   .period = climb.period};
-  if (!clock_.counts_steps() || !growth.is_sure) return site;
+  const int64_t end = growth.steps;
+  const int64_t split = std::max(kWarmUpSteps + 1, climb.last_rise - (climb.last_rise - climb.start) / 4);
+  const int64_t middle = std::clamp(middle_of(end), kWarmUpSteps, split - 1);
+  const int agreements = count_agreements(all, growth.bytes, kWarmUpSteps, split, end) +
+                         count_agreements(all, growth.bytes, middle, split, end);
+  if (agreements >= kAgreementsOfGrowth) return TotalsSay::kGrowth;
+  if (agreements >= kAgreementsOfDoubt) return TotalsSay::kUnclear;
+  return TotalsSay::kHandOver;
+}
 
-  site.bytes_per_step = to_bytes(climb.per_step * unit, most_held);
-  site.released_at_step = release_step(site, growth);
-  for (const Series::Point& point : suspect.held.points_in(0, clock_.size())) {
-    site.levels.push_back({clock_.number_of(point.step).value_or(0), point.value});
+// Holds the parts to the whole: a pile is growth only if the allocator has more for it, and no rise counts twice.
+class AllocatorTotals {
+ public:
+  AllocatorTotals(const RunClock& clock, const SizeHistories& sizes, AllocatorId allocator);
+
+  const Levels& whole() const { return whole_; }
+  std::vector<StuckBuffers> stuck_by_size(const Buffers& buffers) const;
+
+  TotalsSay compare_with(const Buffers& pile, const Growth& growth) const;
+  // The pile is growth, and so explains that much of the rise in its sizes.
+  void count_as_explained(const Buffers& pile);
+
+ private:
+  const Histories& histories_of(SizeBand size) const { return sizes_.at({allocator_, size}); }
+  bool whole_stands_still(const Growth& growth) const;
+
+  const RunClock& clock_;
+  const SizeHistories& sizes_;
+  AllocatorId allocator_;
+  Levels whole_;
+  std::map<SizeBand, std::map<int64_t, Bytes>> explained_;  // By the step in which it arrived.
+};
+
+AllocatorTotals::AllocatorTotals(const RunClock& clock, const SizeHistories& sizes, AllocatorId allocator)
+    : clock_(clock), sizes_(sizes), allocator_(allocator) {
+  LevelChanges changes;
+  for (auto size = sizes.lower_bound({allocator, 0}); size != sizes.end() && size->first.first == allocator; ++size) {
+    clock.add_changes(size->second, changes);
   }
-  return site;
+  whole_ = changes.sum();
 }
 
-// Frees at exit are no release: the program must have gone on to do something else.
-std::optional<int64_t> LeakRows::release_step(const LeakSite& site, const Growth& growth) const {
-  if (growth.steps < clock_.size()) return clock_.number_of(growth.steps - 1);
-  const Buffer& middle = *site.buffers[site.buffers.size() / 2];
-  const bool went_on = middle.freed != kNever && middle.freed_span + 1 < steps_.spans.size();
-  if (!went_on || site.buffers.size() == 1) return std::nullopt;
-  return steps_.number_at(middle.freed_span);
-}
-
-LeakSite LeakRows::of_rest(Buffers buffers, bool is_hand_over) const {
-  LeakSite site = of_buffers(std::move(buffers));
-  if (!clock_.can_judge()) {
-    site.reason = Reason::kTooShortToTell;
-  } else if (piles_up_after_the_steps(site.buffers)) {
-    site.reason = Reason::kAfterLastStep;
-  } else {
-    if (is_hand_over) site.reason = Reason::kHandOver;
-    site.bytes_per_step = 0;
-    site.evidence = evidence_of_level(clock_.levels_of(sites_[site.buffers.back()->site].histories));
+std::vector<StuckBuffers> AllocatorTotals::stuck_by_size(const Buffers& buffers) const {
+  std::map<SizeBand, Buffers> by_size;
+  for (const Buffer* buffer : buffers) by_size[size_band_of(buffer->requested)].push_back(buffer);
+  std::vector<StuckBuffers> groups;
+  groups.reserve(by_size.size());
+  for (auto& [size, of_one_size] : by_size) {
+    std::sort(of_one_size.begin(), of_one_size.end());
+    groups.push_back(stuck_among(std::move(of_one_size), clock_.stuck_before(histories_of(size)), clock_));
   }
-  return site;
+  return groups;
 }
 
-Evidence LeakRows::evidence_of_level(const Levels& levels) const {
-  Evidence evidence{.since_step = clock_.number_of(levels.requested.top_step(kWarmUpSteps, clock_.size()))};
-  const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock_.size());
-  const Bytes rise = levels.requested.lowest(fullest, clock_.size()) - levels.requested.at(kWarmUpSteps);
-  if (rise <= 0) return evidence;
-  evidence.rise = rise;
-  evidence.last_rise_step = clock_.number_of(fullest);
-  return evidence;
-}
+TotalsSay AllocatorTotals::compare_with(const Buffers& pile, const Growth& growth) const {
+  if (whole_stands_still(growth)) return TotalsSay::kHandOver;
+  // A buffer that gets larger leaves its size behind, so only the whole can speak against it.
+  if (!growth.gains_buffers) return TotalsSay::kGrowth;
+  std::set<SizeBand> sizes;
+  for (const Buffer* buffer : pile) sizes.insert(size_band_of(buffer->requested));
+  // Where no buffer of these sizes was ever freed in old age, there was nothing to hand over.
+  const auto frees_only_young = [&](SizeBand size) {
+    return clock_.stuck_before(histories_of(size)) > middle_of(growth.steps);
+  };
+  if (std::ranges::all_of(sizes, frees_only_young)) return TotalsSay::kGrowth;
 
-LeakSite LeakRows::of_late_pile(Buffers buffers) const {
-  LeakSite site = of_buffers(std::move(buffers));
-  if (site.kernels.size() > 1) site.grouped_by = GroupedBy::kAllocator;
-  site.reason = Reason::kAfterLastStep;
-  return site;
-}
-
-// Calls that follow the last step may be a leak of their own, or a prediction that gathers its results.
-bool LeakRows::piles_up_after_the_steps(const Buffers& buffers) const {
-  if (!clock_.counts_steps()) return false;
-  std::set<SpanIndex> calls;
-  for (const Buffer* buffer : buffers) {
-    if (buffer->owner > steps_.list.back().span && buffer->special_step_id == 0) calls.insert(buffer->owner);
+  LevelChanges unexplained;
+  for (const SizeBand size : sizes) {
+    clock_.add_changes(histories_of(size), unexplained);
+    if (!explained_.contains(size)) continue;
+    for (const auto& [step, bytes] : explained_.at(size)) unexplained.add(step, {.requested = bytes}, {});
   }
-  return calls.size() >= kStepsForVerdict;
+  return compare_last_quarter(unexplained.sum().requested, growth);
 }
 
+// Then the pile took the place of something, whatever the sizes. A total that falls proves nothing of the kind: a
+// shuffle buffer drains beside a leak.
+bool AllocatorTotals::whole_stands_still(const Growth& growth) const {
+  const int64_t first = std::max(kWarmUpSteps, growth.climb.start - 1);
+  const int64_t last = growth.climb.last_rise;
+  const Bytes play = (growth.bytes.at(last) - growth.bytes.at(first)) / kRiseForEachByteOfPlay;
+  const Series& total = whole_.requested;
+  const Bytes at_first = total.at(first);
+  return std::ranges::all_of(total.points_in(first, last + 1),
+                             [&](const Series::Point& point) { return std::abs(point.value - at_first) < play; });
+}
 
-// The largest is judged first, so that a leak's rise cannot pass for that of a smaller hand-over of the same size.
-std::vector<Suspect> largest_first(std::vector<Suspect> suspects) {
-  std::multimap<std::pair<Bytes, bool>, size_t, std::greater<>> order;
-  for (size_t i = 0; i < suspects.size(); ++i) {
-    order.emplace(std::pair(total_bytes(suspects[i].pile), suspects[i].grouped_by == GroupedBy::kKernel), i);
+void AllocatorTotals::count_as_explained(const Buffers& pile) {
+  const int64_t coarseness = clock_.size() / kMostExplainedSteps + 1;
+  for (const Buffer* buffer : pile) {
+    const int64_t step = clock_.arrival_of(*buffer) / coarseness * coarseness;
+    explained_[size_band_of(buffer->requested)][step] += buffer->requested;
   }
-  std::vector<Suspect> sorted;
-  sorted.reserve(suspects.size());
-  for (const auto& [rank, index] : order) sorted.push_back(std::move(suspects[index]));
-  return sorted;
 }
 
-// Seeks growth in ever wider groups: a kernel or a family of names, a line, a size, the rest of the allocator. The
-// first group that shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is
-// stable.
+// Seeks growth in ever wider groups: a kernel or a family of names, a size, the rest of the allocator. The first group
+// that shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is stable.
 class AllocatorJudge {
  public:
   AllocatorJudge(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock, Candidates& candidates,
@@ -212,17 +164,10 @@ class AllocatorJudge {
 
  private:
   void seek_growth(const Names& names) {
-    for (Suspect& suspect : largest_first(suspects_.by_name(sites_, names))) judge_or_defer(std::move(suspect));
-    for (Suspect& suspect : largest_first(suspects_.by_line(unexplained_sites(), names))) {
-      judge_or_defer(std::move(suspect));
-    }
+    for (auto& [bytes, suspect] : suspects_.by_name(sites_, names)) judge_or_defer(std::move(suspect));
     const Buffers added = candidates_.unclaimed(suspects_.lasting_additions(sites_));
     for (const StuckBuffers& stuck : totals_.stuck_by_size(added)) judge_or_defer(suspects_.of_one_size(stuck));
     judge_or_defer(suspects_.of_rare_kernels(unexplained_sites()));
-    std::optional<Suspect> rest = suspects_.of_allocator(unexplained_sites());
-    if (rest && rest->growth.is_sure) judge_or_defer(std::move(rest));
-    judge_doubts();
-    // Asked again, as a narrower doubt may have explained it.
     judge_or_defer(suspects_.of_allocator(unexplained_sites()));
     judge_doubts();
   }
@@ -237,30 +182,29 @@ class AllocatorJudge {
       if (totals == TotalsSay::kHandOver) return note_hand_over(*suspect);
       suspect->growth.is_sure = false;
     }
+    // Much rises once or twice in a healthy job, so a doubt takes one kernel's repeated rises, or a large one.
     const bool rose_often = suspect->grouped_by == GroupedBy::kKernel && suspect->growth.climb.rises >= kFewestRises;
-    if (rose_often || is_large(suspect->growth)) doubts_.push_back(std::move(*suspect));
+    if (rose_often || is_large(suspect->growth)) add_suspect(doubts_, std::move(*suspect));
   }
 
   void judge_doubts() {
-    for (Suspect& suspect : largest_first(std::exchange(doubts_, {}))) {
+    for (auto& [bytes, suspect] : doubts_) {
       if (!keep_unclaimed(suspect)) continue;
-      const TotalsSay totals = totals_.compare_with(suspect.pile, suspect.growth);
-      if (totals == TotalsSay::kHandOver) {
+      if (totals_.compare_with(suspect.pile, suspect.growth) == TotalsSay::kHandOver) {
         note_hand_over(suspect);
-      } else if (totals == TotalsSay::kGrowth || suspect.growth.climb.goes_on) {
+      } else {
         add_row(suspect);
       }
     }
   }
 
   // An eager loop that follows `fit` may leak, and has no steps to show it. But a prediction gathers its results too,
-  // and a model may be loaded again. So it takes more than all that the steps held, or more unnamed buffers of one
-  // size than a model's layers are likely to have.
+  // and a model may be loaded again. So it takes more than all that the steps held, or very many unnamed buffers of
+  // one size.
   void seek_late_pile() {
-    constexpr size_t kMoreThanLayers = 32;
     Buffers pile = candidates_.unclaimed(candidates_.after_last_step(sites_));
-    std::map<SiteIndex, size_t> unnamed;
-    size_t most_alike = 0;
+    std::map<SiteIndex, int64_t> unnamed;
+    int64_t most_alike = 0;
     for (const Buffer* buffer : pile) {
       const bool is_from_trace = buffer->origin == Origin::kUnnamed || buffer->origin == Origin::kCalled;
       if (is_from_trace) most_alike = std::max(most_alike, ++unnamed[buffer->site]);
@@ -272,11 +216,10 @@ class AllocatorJudge {
     found_.push_back(rows_.of_late_pile(std::move(pile)));
   }
 
-  // Takes out of the pile what other rows have. Returns whether most of it is left.
+  // Takes out of the pile what other rows have. Returns whether any of it is left.
   bool keep_unclaimed(Suspect& suspect) const {
-    const Bytes all = total_bytes(suspect.pile);
     suspect.pile = candidates_.unclaimed(std::move(suspect.pile));
-    return !suspect.pile.empty() && total_bytes(suspect.pile) * 2 >= all;
+    return !suspect.pile.empty();
   }
 
   // Whether it rose by much in the second half of the run, and the allocator's total with it.
@@ -313,7 +256,7 @@ class AllocatorJudge {
   SuspectFinder suspects_;
   AllocatorTotals totals_;
   std::vector<SiteIndex> sites_;
-  std::vector<Suspect> doubts_;
+  LargestFirst doubts_;
   std::set<SiteIndex> explained_;  // Their rise has a row.
   std::set<SiteIndex> handed_over_;
   std::vector<LeakSite> found_;
@@ -330,8 +273,8 @@ std::vector<LeakSite> find_leak_sites(const Names& names, const Steps& steps, co
   }
   std::vector<LeakSite> found;
   for (auto& [allocator, sites] : by_allocator) {
-    std::ranges::move(AllocatorJudge(steps, lifetimes, clock, candidates, allocator, std::move(sites)).judge(names),
-                      std::back_inserter(found));
+    AllocatorJudge judge(steps, lifetimes, clock, candidates, allocator, std::move(sites));
+    for (LeakSite& site : judge.judge(names)) found.push_back(std::move(site));
   }
   return found;
 }

@@ -1,4 +1,5 @@
-// Judges an allocator's parts and its whole together. docs/verdicts.md gives the rules in words.
+// Gives each group of buffers its verdict. A group may rise only because it takes over another's buffers, so an
+// allocator's parts and its whole are judged together. docs/verdicts.md gives the rules in words.
 #pragma once
 
 #include <vector>

@@ -152,8 +152,6 @@ std::string grouping_name(GroupedBy grouped_by) {
       return "kernel";
     case GroupedBy::kName:
       return "name";
-    case GroupedBy::kLine:
-      return "line";
     case GroupedBy::kSize:
       return "size";
     case GroupedBy::kAllocator:

@@ -53,14 +53,6 @@ TEST(HeldBy, FollowsOneBufferThatIsReplacedByLargerOnes) {
   EXPECT_EQ(all_leaks(run).sites.at(0).held_by, "everything");
 }
 
-TEST(Grouping, ALineThatLeaksThroughEverOtherKernelsIsOneRow) {
-  const mlog::Run run = job_of([](AgentJob& job, int step) {
-    const std::string op{static_cast<char>('A' + step % 26), static_cast<char>('a' + step / 26)};
-    job.keep(op, "job.py:4", (step % 5 + 1) * kKiB);
-  });
-  EXPECT_EQ(all_leaks(run).sites.at(0).grouped_by, GroupedBy::kLine);
-}
-
 TEST(Comparison, KeepsLinesApartAndStillMatchesOneThatHasMoved) {
   const auto side = [](const std::string& moving_line, Bytes bytes) {
     AgentJob job;

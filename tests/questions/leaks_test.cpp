@@ -30,6 +30,11 @@ TEST(Leaks, FewerThanEightStepsAreUndecided) {
   EXPECT_EQ(leaks.leaked_bytes, std::nullopt);
 }
 
+TEST(Leaks, SoAreTheyIfNothingIsKept) {
+  const auto run = keeping(7, 0, one_name).replay();
+  EXPECT_EQ(all_leaks(run).leaked_bytes, std::nullopt);
+}
+
 TEST(Leaks, NumberedNamesMakeOneRow) {
   const auto run = keeping(20, 99, [](int64_t step) { return "scope_" + std::to_string(step) + "/v"; }).replay();
   const Leaks leaks = all_leaks(run);
@@ -301,9 +306,23 @@ TEST(Leaks, ARunWithoutStepsIsJudgedOverItsAllocations) {
   EXPECT_EQ(leaks.basis, Basis::kAllocations);
   EXPECT_EQ(leaks.sites.at(0).verdict(), Verdict::kGrowing);
   EXPECT_EQ(leaks.sites.at(0).bytes_per_step, std::nullopt);
+  EXPECT_EQ(leaks.sites.at(0).evidence.period, std::nullopt);
   EXPECT_GE(leaks.leaked_bytes, 97'000);
   const auto bounded = without_steps(1000, 200).replay();
   EXPECT_EQ(all_leaks(bounded).leaked_bytes, 0);
+}
+
+TEST(Leaks, WithoutStepsALeakTakesFiveRises) {
+  for (const int64_t rises : {4, 5}) {
+    LogBuilder log;
+    log.in_step(0);
+    for (int64_t id = 1; id <= 200 * rises + 100; ++id) {
+      log.allocate(id % 200 == 0 ? "kept" : "scratch", id, 100);
+      if (id % 200 != 0) log.free(id);
+    }
+    const auto run = log.replay();
+    EXPECT_EQ(all_leaks(run).leaked_bytes > 0, rises == 5);
+  }
 }
 
 TEST(Leaks, WithoutStepsALatePileOfNamedBuffersIsOnlyADoubt) {

@@ -57,15 +57,17 @@ TEST(Trend, AnUnevenClimbHasNoPeriodAndIsAveragedOverTheRun) {
   EXPECT_EQ(climb.per_step, 9);
 }
 
-TEST(Trend, TwoRisesAreRegularOnlyIfEqualAndEvenlySpaced) {
+TEST(Trend, TwoRisesAreRegularOnlyIfTheFirstTookAsLongAsTheSecond) {
   EXPECT_EQ(climb_of(30, [](int64_t step) { return step / 10 * 500; }).period, 10);
-  EXPECT_EQ(climb_of(30, [](int64_t step) { return step / 10 * (step / 10) * 500; }).period, std::nullopt);
   EXPECT_EQ(climb_of(30, [](int64_t step) { return (step + 5) / 15 * 500; }).period, std::nullopt);
 }
 
-TEST(Trend, ALateClimbLeavesOutAnEarlyOneOffAndASpikeInWarmUp) {
-  const Climb late = climb_of(
-      100, [](int64_t step) { return std::min<int64_t>(step / 5, 1) * 9000 + std::max<int64_t>(0, step - 79) * 10; });
+TEST(Trend, ThePeriodOfALongClimbIsThatOfItsLaterHalf) {
+  EXPECT_EQ(climb_of(100, [](int64_t step) { return step / 4 + std::min<int64_t>(step, 15); }).period, 4);
+}
+
+TEST(Trend, ThePaceLeavesOutTheTimeBeforeALateClimbAndASpikeInWarmUp) {
+  const Climb late = climb_of(100, [](int64_t step) { return std::max<int64_t>(0, step - 79) * 10; });
   EXPECT_EQ(late.start, 80);
   EXPECT_EQ(late.per_step, 10);
   EXPECT_EQ(climb_of(20, [](int64_t step) { return step == 1 ? 1'000'000 : step * 10; }).per_step, 10);

@@ -3,32 +3,12 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cmath>
 #include <deque>
-#include <functional>
-#include <map>
-#include <random>
 #include <set>
 
 namespace mlog {
 namespace {
-
-// The standard distributions differ between libraries, and the score must not.
-class Dice {
- public:
-  explicit Dice(unsigned seed) : random_(seed) {}
-
-  int64_t between(int64_t low, int64_t high) {
-    return low + static_cast<int64_t>(random_() % static_cast<uint64_t>(std::max(high, low) - low + 1));
-  }
-  bool one_in(int64_t chances) { return between(1, chances) == 1; }
-  template <typename List>
-  const auto& pick(const List& list) {
-    return list.at(static_cast<size_t>(between(0, std::ssize(list) - 1)));
-  }
-
- private:
-  std::mt19937 random_;
-};
 
 struct Job {
   Dice dice;
@@ -213,6 +193,17 @@ std::vector<Part> make_parts(Job& job, bool leaks) {
   return parts;
 }
 
+// On average. A buffer that doubles has no rate.
+std::optional<double> true_rate_of(const Part& leak) {
+  constexpr double kMeanOfVaryingSize = 1.125;
+  const std::string_view habit = leak.habit.name;
+  if (habit == "doubling") return std::nullopt;
+  auto rate = static_cast<double>(leak.holder.size);
+  if (leak.holder.size_varies && habit != "concatenating") rate *= kMeanOfVaryingSize;
+  if (habit == "periodic" || habit == "random") rate /= static_cast<double>(leak.number);
+  return rate;
+}
+
 }  // namespace
 
 MadeUpJob make_up_job(unsigned seed, bool leaks) {
@@ -238,7 +229,7 @@ MadeUpJob make_up_job(unsigned seed, bool leaks) {
         fmt::format("; {} {} from {} (naming {}) of {}{} B", part.habit.name, part.number, part.holder.kernel,
                     static_cast<int>(part.holder.naming), part.holder.size_varies ? "about " : "", part.holder.size);
   }
-  return {std::move(job.log), description};
+  return {std::move(job.log), description, leaks ? true_rate_of(parts.front()) : std::nullopt};
 }
 
 }  // namespace mlog
