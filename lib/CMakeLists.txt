@@ -24,8 +24,7 @@ add_library(memlog_lib INTERFACE)
 target_link_libraries(memlog_lib INTERFACE memlog_dependencies)
 
 # Every record, buffer or row passes through these folders. The others run once.
-set(hot base model tf io formats formats/stream formats/text replay replay/agent replay/books replay/runs replay/steps
-  replay/trace render kernels)
+set(hot base model tf io formats formats/stream formats/text replay/events replay/steps render kernels)
 
 # Each folder that has sources is a target: formats/text is memlog_formats_text.
 file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)

@@ -9,7 +9,6 @@
 #include "commands/commands.h"
 #include "console.h"
 #include "record/recording.h"
-#include "replay/steps/step_limit.h"
 #include "shared_options.h"
 
 namespace mlog {
@@ -74,8 +73,8 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
   if (recording.processes > 1) text += fmt::format(" from {} processes", recording.processes);
   if (const int64_t steps = recording.end.stopped_after_steps)
     text += ", and ended the job after " + count_of(steps, "step");
-  if (options.limit != nullptr) {
-    const std::string loop = options.limit->reached().value_or(StepsDone{}).loop_source;
+  if (options.stop_after) {
+    const std::string& loop = recording.stopped_loop;
     if (!loop.empty()) text += " of the loop at " + loop;
   }
   if (options.agent && !recording.saw_channel) {
@@ -137,7 +136,7 @@ class RemarksOnTerminal final : public RecordingListener {
   void on_no_xla_dumps(const Error& error) override {
     tell_user(std::string(error.what()) + " XLA's temporaries will not be broken down.");
   }
-  void on_hook_failure(const fact::HookFailure& failure) override {
+  void on_hook_failure(const seen::HookOff& failure) override {
     tell_user(describe_hook_failure(failure.hook, failure.error) + ". The job goes on as usual.");
   }
   void on_missing_trace() override { tell_user(describe_missing_trace(job_)); }
@@ -179,7 +178,8 @@ class RecordCommand final : public Command {
   void declare(Options& options) override {
     options.texts("COMMAND", "", job_.command, "The program and its arguments, after --; no shell is involved");
     declare_output(options, output_, "Where to write (default: run.pb); .gz or .zst compresses");
-    options.number("--stop-after", stop_after_, 1, "End the job after this many steps; the recording counts as whole");
+    options.number("--stop-after", job_.stop_after, 1,
+                   "End the job after this many steps; the recording counts as whole");
     declare_step_marker(options, job_.step_marker);
     options.flag("--cpu-bfc", job_.logging.cpu_bfc, "Put the CPU on the BFC allocator also beside a GPU, to trace it");
     options.flag("--no-trace", no_trace_,
@@ -203,10 +203,6 @@ class RecordCommand final : public Command {
     if (no_trace_ && no_records_ && no_agent_) {
       throw Error("--no-trace, --no-records and --no-agent together leave nothing to record. Drop one of them.");
     }
-    std::optional<StepLimit> limit;
-    if (stop_after_)
-      job_.limit =
-          &limit.emplace(static_cast<int64_t>(std::min<size_t>(*stop_after_, INT64_MAX)), job_.step_marker.has_value());
     try {
       RemarksOnTerminal remarks(job_);
       const Recording recording = record_job(job_, remarks);
@@ -223,7 +219,7 @@ class RecordCommand final : public Command {
  private:
   RecordingOptions job_;
   std::optional<std::string> output_;
-  std::optional<size_t> stop_after_;
+
   bool no_trace_ = false;
   bool records_ = false;
   bool no_records_ = false;

@@ -5,7 +5,7 @@
 
 namespace mlog {
 
-[[gnu::flatten]] Fingerprint hash_text(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
+Fingerprint hash_text(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
 uint32_t StringTable::add(std::string_view text, Fingerprint fingerprint) {
   const uint32_t number = size();

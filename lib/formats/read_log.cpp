@@ -5,6 +5,7 @@
 #include "formats/foreign_format.h"
 #include "formats/readers.h"
 #include "io/decoding.h"
+#include "memlog.pb.h"
 
 namespace mlog {
 namespace {
@@ -34,7 +35,7 @@ class CountingSink final : public RecordSink {
             [&](const RaisedError&) { result_.has_failures = true; },
             [&](const MemoryWarning&) { result_.has_failures = true; },
             [&](const AgentFact& fact) {
-              if (std::holds_alternative<fact::HostMemory>(fact)) ++result_.agent_samples;
+              if (fact.message->has_host_memory()) ++result_.agent_samples;
             },
             [](const XlaPlan&) {},
             [](const AllocatorLimit&) {},

@@ -184,7 +184,7 @@ class KernelFilter {
   }
 
  private:
-  [[gnu::noinline]] bool matches_pattern(const Pattern& pattern, KernelId kernel) const {
+  bool matches_pattern(const Pattern& pattern, KernelId kernel) const {
     std::optional<bool>& known = at_or_add(known_, kernel);
     if (!known) known = pattern.found_in((*names_)[kernel]);
     return *known;

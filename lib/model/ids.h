@@ -31,7 +31,7 @@ template <typename Item>
 
 // The element for `id`, which is added if `items` is too short to have it.
 template <typename Item, typename Kind>
-[[gnu::always_inline]] inline Item& at_or_add(std::vector<Item>& items, NameId<Kind> id) {
+inline Item& at_or_add(std::vector<Item>& items, NameId<Kind> id) {
   if (id.index >= items.size()) [[unlikely]] {
     add_items_up_to(items, id.index);
   }

@@ -67,12 +67,7 @@ class Names {
   // The same for a record that has its fingerprints.
   KernelId kernel_of(const Record& record) { return {kernels_.intern(record.name, record.fingerprints.name)}; }
   AllocatorId allocator_of(const Record& record) {
-    // It is nearly always the last record's.
-    if (record.fingerprints.allocator != last_allocator_.first) {
-      last_allocator_ = {record.fingerprints.allocator,
-                         {allocators_.intern(record.allocator, record.fingerprints.allocator)}};
-    }
-    return last_allocator_.second;
+    return {allocators_.intern(record.allocator, record.fingerprints.allocator)};
   }
   ShapeId shape_of(const Record& record) {
     return {kScalar.index + shapes_.intern(bytes_of(record.shape), record.fingerprints.shape)};
@@ -91,7 +86,6 @@ class Names {
 
   StringTable kernels_;
   StringTable allocators_;
-  std::pair<Fingerprint, AllocatorId> last_allocator_;
   StringTable shapes_;
   StringTable input_lists_;
   std::deque<std::vector<KernelId>> inputs_{std::vector<KernelId>{}};

@@ -1,19 +1,24 @@
-// A job that `memlog record` ran.
+// The rare things that a log says beside its records, and the sink that takes both. memlog.proto explains each.
 #pragma once
 
 #include <csignal>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "base/sizes.h"
-#include "model/agent_fact.h"
+#include "base/variant.h"
 #include "model/failure.h"
 #include "model/ids.h"
 #include "model/record.h"
 #include "model/warning.h"
+
+namespace memlog {
+class Record;
+}
 
 namespace mlog {
 
@@ -67,7 +72,11 @@ struct XlaPlan {
   std::vector<XlaValue> values{};
 };
 
-// The rare things that a log says beside its records. memlog.proto explains each.
+// What the agent reports from inside a job, other than each op's begin and end. It is the message as it was read, so
+// that a new kind of fact needs nothing here. Its numbers are unchecked. To read it, include memlog.pb.h.
+struct AgentFact {
+  std::shared_ptr<const ::memlog::Record> message;
+};
 
 struct AllocatorLimit {
   std::string allocator;
@@ -79,8 +88,10 @@ struct UnknownRecord {
   std::string bytes;
 };
 
-using Notice = std::variant<Defect, Failure, RaisedError, MemoryWarning, CaptureStart, CaptureEnd, ProcessSwitch,
-                            AgentFact, XlaPlan, AllocatorLimit, UnknownRecord>;
+using AnyNotice = std::variant<Defect, Failure, RaisedError, MemoryWarning, CaptureStart, CaptureEnd, ProcessSwitch,
+                               AgentFact, XlaPlan, AllocatorLimit, UnknownRecord>;
+extern template struct CompiledOnce<AnyNotice>;
+using Notice = CompiledOnce<AnyNotice>;
 
 // Takes a log's content in order. Calls may come from different threads, but never two at once.
 class RecordSink {

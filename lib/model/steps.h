@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "base/sizes.h"
-#include "model/agent_fact.h"
 #include "model/ids.h"
 
 namespace mlog {
@@ -42,6 +41,7 @@ struct Span {
   FunctionIndex function = kNoFunction;
   uint32_t kernel_runs = 0;
   uint32_t distinct_kernels = 0;
+  KernelId first_kernel{};  // Of a call.
   SpanKind kind = SpanKind::kSetUp;
   bool announced = false;  // By a step record; for a marker, it has a number.
   bool runs_step_kernel = false;
@@ -73,6 +73,12 @@ struct Function {
 };
 
 enum class StepSource : uint8_t { kNone, kMarkers, kSessionIds, kMainLoop, kStepKernel, kEachCall, kAgentLoop };
+
+// The agent numbers the loops that it finds.
+using LoopId = uint32_t;
+constexpr LoopId kNoLoop = 0;
+
+enum class LoopKind : uint8_t { kUser, kTrain, kTest, kPredict };
 
 // The loop whose iterations are the steps, where the agent found it.
 struct AgentLoop {
@@ -118,6 +124,7 @@ struct Steps {
   std::vector<Time> stretch_starts;  // The last is that of the stretch which the run ends in, and does not count.
   bool cover_little = false;         // Most of the run's work is outside the steps.
   bool only_builds_model = false;    // The run got no further, and so has no steps.
+  bool provisional = false;          // A longer run may well show them to be set-up, or parts of a step.
   Time end_time = 0;
 
   // The step that a span is, or runs in or after. Nothing before the first step.

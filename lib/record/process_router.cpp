@@ -2,13 +2,14 @@
 
 #include <utility>
 
+#include "memlog.pb.h"
+
 namespace mlog {
 namespace {
 
 bool shows_memory(const Notice& notice) {
   if (const auto* fact = std::get_if<AgentFact>(&notice)) {
-    const auto* sample = std::get_if<fact::HostMemory>(fact);
-    return sample != nullptr && sample->resident > 0;
+    return fact->message->host_memory().resident_bytes() > 0;
   }
   return !std::holds_alternative<XlaPlan>(notice) && !std::holds_alternative<AllocatorLimit>(notice);
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "memlog.pb.h"
 #include "record/channels.h"
 #include "record/job.h"
 #include "record/job_folders.h"
@@ -62,7 +63,7 @@ class Recorder final : private ChannelListener {
       pump();
       for (const ReceivedSignal& signal : signals_.take()) pass_on(signal, job);
       if (relay_ && relay_->follow_closed_stdout()) stand_by();  // The old copy would keep that pipe open.
-      if (options_.limit != nullptr) stop_if_at_limit(*options_.limit, job);
+      if (StepLimit* limit = file_.limit()) stop_if_at_limit(*limit, job);
       if (Clock::now() >= flush_at_) flush();
     } while (job.goes_on(recording_.records + recording_.trace_events + recording_.ops));
     read_rest();
@@ -131,7 +132,7 @@ class Recorder final : private ChannelListener {
     if (relay_) relay_->follow_window_size();
   }
 
-  static void stop_if_at_limit(RecordingLimit& limit, RunningJob& job) {
+  static void stop_if_at_limit(StepLimit& limit, RunningJob& job) {
     // A process with fewer steps may have ended, or be waiting for one that has done its share.
     constexpr auto kTimeForOthersToGoOn = 3s;
     if (!limit.reached() || (!limit.is_over() && job.time_since_recorded() < kTimeForOthersToGoOn)) return;
@@ -184,8 +185,9 @@ class Recorder final : private ChannelListener {
   }
 
   void on_fact(const AgentFact& fact) {
-    if (std::holds_alternative<fact::AgentStart>(fact)) recording_.saw_agent = true;
-    if (const auto* failure = std::get_if<fact::HookFailure>(&fact)) listener_.on_hook_failure(*failure);
+    if (fact.message->has_agent_start()) recording_.saw_agent = true;
+    if (!fact.message->has_hook_failure()) return;
+    listener_.on_hook_failure({fact.message->hook_failure().hook(), fact.message->hook_failure().error()});
   }
 
   // Those that run TensorFlow and are not recorded, so that no rule passes on the rest.
@@ -218,8 +220,11 @@ class Recorder final : private ChannelListener {
   }
 
   void finish() {
-    if (options_.limit != nullptr)
-      recording_.end.stopped_after_steps = options_.limit->reached().value_or(StepsDone{}).count;
+    if (const StepLimit* limit = file_.limit()) {
+      const StepsDone done = limit->reached().value_or(StepsDone{});
+      recording_.end.stopped_after_steps = done.count;
+      recording_.stopped_loop = done.loop_source;
+    }
     if (relay_) relay_->finish(recording_.end.shell_status() != 0);
     router_.finish();
     // A script may switch the logging off, which its environment does not show.

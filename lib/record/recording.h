@@ -17,26 +17,6 @@
 
 namespace mlog {
 
-struct StepsDone {
-  int64_t count = 0;
-  std::string loop_source{};  // Empty unless the agent found the steps.
-};
-
-// Says where a recording is to end before its job does.
-class RecordingLimit {
- public:
-  virtual ~RecordingLimit() = default;
-  // How many of the records, from the first on, are within it.
-  virtual size_t admit(std::span<const Record> records) = 0;
-  virtual bool admit(const Notice& notice) = 0;
-  // Of the first process that has done its share.
-  virtual std::optional<StepsDone> reached() const = 0;
-  // Whether no other process is still on its way there.
-  virtual bool is_over() const = 0;
-  // Admits nothing more.
-  virtual void close() = 0;
-};
-
 struct RecordingOptions {
   std::vector<std::string> command;
   std::string path;
@@ -44,7 +24,7 @@ struct RecordingOptions {
   bool agent = true;
   bool xla_dump = true;
   std::optional<Pattern> step_marker{};
-  RecordingLimit* limit = nullptr;
+  std::optional<size_t> stop_after{};  // Steps.
 };
 
 // Why a process that runs TensorFlow is not recorded. For the middle two, it lacks the agent as well.
@@ -57,7 +37,7 @@ class RecordingListener {
   // The job goes on, unrecorded.
   virtual void on_write_error(const Error& error) = 0;
   virtual void on_no_xla_dumps(const Error& error) = 0;
-  virtual void on_hook_failure(const fact::HookFailure& failure) = 0;
+  virtual void on_hook_failure(const seen::HookOff& failure) = 0;
   // Ops are running, and no allocator traces them.
   virtual void on_missing_trace() = 0;
   // Only the first is told of.
@@ -67,6 +47,7 @@ class RecordingListener {
 
 struct Recording {
   CaptureEnd end;
+  std::string stopped_loop{};  // The line of the loop that --stop-after ended, if the agent found it.
   int64_t records = 0;
   int64_t trace_events = 0;
   int64_t traced_allocations = 0;

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/variant.h"
 #include "formats/stream/record_writer.h"
+#include "memlog.pb.h"
 #include "tf/allocators.h"
 
 namespace mlog {
@@ -73,6 +74,11 @@ Failure enough_to_count(const Failure& failure) {
   return brief;
 }
 
+std::unique_ptr<StepLimit> make_limit(const RecordingOptions& options) {
+  if (!options.stop_after) return nullptr;
+  return std::make_unique<StepLimit>(static_cast<int64_t>(*options.stop_after), options.step_marker.has_value());
+}
+
 }  // namespace
 
 std::vector<std::string> without_secrets(std::vector<std::string> command) {
@@ -90,7 +96,7 @@ std::vector<std::string> without_secrets(std::vector<std::string> command) {
 }
 
 RecordingFile::RecordingFile(const RecordingOptions& options, Recording& recording, RecordingListener& listener)
-    : limit_(options.limit),
+    : limit_(make_limit(options)),
       recording_(recording),
       listener_(listener),
       had_old_file_(check_old_file(options)),
@@ -138,7 +144,7 @@ void RecordingFile::on_notice(Notice notice) {
                  [&](const RaisedError& error) { failures_.add(error); },
                  [&](const MemoryWarning& warning) { failures_.add(warning); },
                  [&](const AgentFact& fact) {
-                   if (std::holds_alternative<fact::HostMemory>(fact)) ++recording_.host_samples;
+                   if (fact.message->has_host_memory()) ++recording_.host_samples;
                  },
                  [](const auto&) {},
              },

@@ -9,6 +9,7 @@
 #include "io/output.h"
 #include "model/notice.h"
 #include "record/recording.h"
+#include "record/step_limit.h"
 #include "tf/failure_log.h"
 
 namespace mlog {
@@ -28,12 +29,15 @@ class RecordingFile final : public RecordSink {
   void flush();
   void commit();
 
+  // Null without --stop-after.
+  StepLimit* limit() const { return limit_.get(); }
+
  private:
   template <typename Write>
   void attempt(Write write);
   bool must_keep_old_file() const { return had_old_file_ && !recording_.saw_memory() && failures_.is_empty(); }
 
-  RecordingLimit* limit_;
+  std::unique_ptr<StepLimit> limit_;
   Recording& recording_;
   RecordingListener& listener_;
   bool had_old_file_;

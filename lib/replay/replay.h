@@ -1,11 +1,16 @@
+// From a log's records to its runs: buffers' lifetimes, each allocator's books, and the steps. One pass does it, in
+// memory that follows the live buffers, the kernels and the steps, and not the length of the log.
 #pragma once
 
 #include <functional>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "io/input.h"
+#include "model/notice.h"
 #include "model/run.h"
 #include "replay/replay_options.h"
 
@@ -23,5 +28,40 @@ using BooksForProcess = std::function<BookOptions(int64_t process)>;
 std::vector<Run> replay_processes(std::unique_ptr<ByteSource> source, const std::string& name,
                                   const ReplayOptions& options, const std::shared_ptr<Names>& names,
                                   const BooksForProcess& books_for);
+
+class ProcessReplay;
+
+// What those two are made of, for a caller that has the records and wants answers before their end. It gives each
+// process of a recording a replay of its own. Any other log is one process.
+class Replay final : public RecordSink {
+ public:
+  // With `books_for` it keeps every process, and without it only the one that the options pick.
+  Replay(ReplayOptions options, std::shared_ptr<Names> names, BooksForProcess books_for = nullptr);
+  ~Replay() override;
+
+  void on_records(std::span<const Record> records) override;
+  void on_notice(Notice notice) override;
+
+  // The processes that it keeps, in their order. `input` is what the reader found; the replay counts the records
+  // itself.
+  std::vector<Run> finish(const ReadResult& input) &&;
+  // What finish() would give if the log ended here. It finishes a copy, and so costs as much time and memory as the
+  // replay has state. The observers hear nothing of it. The runs share the replay's names, which only ever grow.
+  std::vector<Run> snapshot(const ReadResult& input = {}) const;
+
+  int64_t process_count() const { return std::ssize(processes_); }
+
+ private:
+  std::optional<ReplayOptions> options_for(int64_t process) const;
+  void switch_to(int64_t number);
+  Run finish_process(ProcessReplay&& process, size_t index, const ReadResult& input) const;
+
+  ReplayOptions options_;
+  std::shared_ptr<Names> names_;
+  BooksForProcess books_for_;
+  std::vector<std::unique_ptr<ProcessReplay>> processes_;  // Null for one that is not kept.
+  size_t current_ = 0;
+  std::vector<Notice> about_the_recording_;  // Since it began, for the processes that are yet to come.
+};
 
 }  // namespace mlog

@@ -1,3 +1,4 @@
+// What a replay is asked to do. Each stage is given its own part.
 #pragma once
 
 #include <optional>

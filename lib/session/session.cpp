@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/read_log.h"
-#include "replay/defects.h"
 #include "replay/replay.h"
+#include "replay/warnings.h"
 
 namespace mlog {
 namespace {

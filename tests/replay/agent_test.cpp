@@ -4,8 +4,7 @@
 
 #include <functional>
 
-#include "replay/steps/step_limit.h"
-#include "replay/trace/id_count.h"
+#include "replay/events/trace_merger.h"
 #include "support/agent_job.h"
 
 namespace mlog {
@@ -255,29 +254,14 @@ TEST(LoopChoice, TheCallsOfALibrarysLoopWinOverTheUsersEpochs) {
   EXPECT_EQ(chosen_loop(job), " x20");
 }
 
-TEST(StepLimit, EachProcessWithStepsGetsItsOwnShare) {
-  StepLimit limit(2, true);
-  const std::vector<Record> markers(3, Record{.kind = RecordKind::kStepBoundary});
-  EXPECT_EQ(limit.admit(std::span(markers).first(1)), 1);
-  limit.admit(ProcessSwitch{2});
-  EXPECT_EQ(limit.admit(markers), 2);
-  EXPECT_FALSE(limit.admit(MemoryWarning{}));
-  EXPECT_FALSE(limit.is_over());
-  limit.admit(ProcessSwitch{3});
-  limit.admit(ProcessSwitch{1});
-  EXPECT_EQ(limit.admit(markers), 1);
-  EXPECT_TRUE(limit.is_over());
-}
-
-TEST(StepLimit, ALoopThatMayBeOverLayersDoesNotEndTheJobAtOnce) {
-  StepLimit limit(20, false);
-  limit.admit(fact::Loop{.id = 1, .same_as = 1});
-  limit.admit(fact::Loop{.id = 2, .parent = 1, .same_as = 2});
-  limit.admit(fact::Iteration{1});
-  limit.admit(std::vector{Record{.kind = RecordKind::kTraceAllocation}});
-  int admitted = 0;
-  while (admitted < 1000 && limit.admit(fact::Iteration{2})) ++admitted;
-  EXPECT_EQ(admitted, 200);
+TEST(AgentFacts, SizesAreBroughtWithinBounds) {
+  AgentJob job;
+  job.log().fact("host_memory { resident_bytes: 9223372036854775807 anonymous_bytes: -5 }");
+  job.log().fact("variable { id: 1 bytes: -1 }");
+  const AgentReport agent = job.replay().agent;
+  EXPECT_EQ(agent.peak_rss, kMaxBytes);
+  EXPECT_TRUE(agent.host_samples.empty());
+  EXPECT_EQ(agent.variables.at(0).bytes, 0);
 }
 
 TEST(IdCount, AnIdThatAThreadPassedOverIsAnotherThreads) {

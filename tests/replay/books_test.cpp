@@ -1,13 +1,11 @@
+#include "replay/events/books.h"
+
 #include <gtest/gtest.h>
 
 #include <set>
 
-#include "replay/books/departed_buffers.h"
-#include "replay/books/id_counter.h"
-#include "replay/books/level_history.h"
-#include "replay/books/peak_tracker.h"
-#include "replay/books/site_tracker.h"
-#include "replay/books/span_log.h"
+#include "replay/events/buffer_store.h"
+#include "replay/events/site_tracker.h"
 #include "support/log_builder.h"
 
 namespace mlog {
@@ -58,16 +56,15 @@ TEST(SpanLog, GivesALateAllocationToTheCallThatMadeIt) {
   EXPECT_EQ(history.overruns.at(1).allocated, 30);
 }
 
-TEST(DepartedBuffers, KeepOnlyWhatAReportMayWant) {
-  Slots<Buffer> slots;
-  DepartedBuffers departed(slots);
-  departed.keep({.id = 1, .owner = 1, .freed_span = 2});
-  departed.keep({.id = 2, .owner = 1, .freed_span = 5});
-  departed.keep({.id = 3, .owner = 5, .freed_span = 6});
-  departed.keep({.id = 4, .owner = 1, .freed_span = 1});
-  departed.prune(std::vector<SpanIndex>{5}, [](const Buffer& buffer) { return buffer.id == 4; });
+TEST(BufferStore, KeepsOnlyTheFreedBuffersThatAReportMayWant) {
+  BufferStore store;
+  store.keep_freed({.id = 1, .owner = 1, .freed_span = 2});
+  store.keep_freed({.id = 2, .owner = 1, .freed_span = 5});
+  store.keep_freed({.id = 3, .owner = 5, .freed_span = 6});
+  store.keep_freed({.id = 4, .owner = 1, .freed_span = 1});
+  store.prune(std::vector<SpanIndex>{5}, [](const Buffer& buffer) { return buffer.id == 4; });
   std::vector<int64_t> kept;
-  for (const Buffer& buffer : slots.take_occupied()) kept.push_back(buffer.id);
+  for (const Buffer& buffer : std::move(store).take_all()) kept.push_back(buffer.id);
   std::ranges::sort(kept);
   EXPECT_EQ(kept, (std::vector<int64_t>{2, 4}));
 }

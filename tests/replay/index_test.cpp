@@ -5,9 +5,9 @@
 #include <random>
 #include <set>
 
-#include "replay/buffer_store.h"
-#include "replay/trace/event_queue.h"
-#include "replay/trace/traced_pool.h"
+#include "replay/events/buffer_store.h"
+#include "replay/events/trace_merger.h"
+#include "replay/events/traced_pool.h"
 
 namespace mlog {
 namespace {
@@ -30,24 +30,24 @@ TEST(Slots, AreReusedAndGiveUpOnlyTheOccupied) {
   EXPECT_EQ(std::multiset(left.begin(), left.end()), (std::multiset{0, 3, 20}));
 }
 
-TEST(SlotsById, FindYoungAndOldAlike) {
+TEST(SlotsById, FindsItemsAsTheyComeAndGo) {
   std::mt19937_64 random(1);  // NOLINT(cert-msc51-cpp): a failure must be repeatable.
   Slots<TracedBuffer> slots;
-  SlotsById<TracedBuffer> index(slots);
+  SlotsById<TracedBuffer> index;
   std::map<int64_t, Slot> expected;
-  for (int change = 0; change < 100'000; ++change) {
-    // Far more ids than the table of the recent ones has room for.
-    const auto id = static_cast<int64_t>(random() % 30'000);
+  for (int change = 0; change < 300'000; ++change) {
+    // So many that the chains grow long.
+    const auto id = static_cast<int64_t>(random() % 100'000);
     const auto known = expected.find(id);
     if (known == expected.end()) {
-      ASSERT_EQ(index.find(id), kNoSlot);
+      ASSERT_EQ(index.find(slots, {{}, id}), kNoSlot);
       expected[id] = slots.add({.id = id});
-      index.add(expected[id]);
+      index.add(slots, expected[id]);
       continue;
     }
-    ASSERT_EQ(index.find(id), known->second);
+    ASSERT_EQ(index.find(slots, {{}, id}), known->second);
     if (random() % 2 == 0) continue;
-    index.remove(known->second);
+    index.remove(slots, known->second);
     slots.vacate(known->second);
     expected.erase(known);
   }
@@ -57,8 +57,7 @@ using BuffersByAddress = std::map<uint64_t, TracedBuffer>;
 
 uint64_t address_or_zero(const TracedBuffer* buffer) { return buffer == nullptr ? 0 : buffer->address; }
 
-void expect_same_answers(BufferIndex& index, TracedState state, const BuffersByAddress& all,
-                         const TracedBuffer& probe) {
+void expect_same_answers(TracedPool& pool, TracedState state, const BuffersByAddress& all, const TracedBuffer& probe) {
   uint64_t below = 0;
   uint64_t above = 0;
   const TracedBuffer* newest = nullptr;
@@ -74,11 +73,11 @@ void expect_same_answers(BufferIndex& index, TracedState state, const BuffersByA
       newest = &buffer;
     }
   }
-  const BufferIndex::Neighbours neighbours = index.neighbours_of(probe.address);
+  const TracedPool::Neighbours neighbours = pool.neighbours_of(state, probe.address);
   EXPECT_EQ(address_or_zero(neighbours.below), below);
   EXPECT_EQ(address_or_zero(neighbours.at_or_above), above);
-  EXPECT_EQ(address_or_zero(index.newest_of_size(probe.requested)), address_or_zero(newest));
-  EXPECT_EQ(index.has_several_of_size(probe.requested), of_size > 1);
+  EXPECT_EQ(address_or_zero(pool.newest_of_size(state, probe.requested)), address_or_zero(newest));
+  EXPECT_EQ(pool.has_several_of_size(state, probe.requested), of_size > 1);
 }
 
 TEST(TracedPool, FindsBuffersByAddressAndSize) {
@@ -89,12 +88,12 @@ TEST(TracedPool, FindsBuffersByAddressAndSize) {
   for (Ordinal change = 0; change < 6000 && !HasFailure(); ++change) {
     const TracedBuffer probe{
         .address = 256 * (1 + random() % 200), .requested = static_cast<Bytes>(random() % 30), .serial = ++serial};
-    expect_same_answers(pool.live(), TracedState::kLive, expected, probe);
-    expect_same_answers(pool.guessed(), TracedState::kGuessed, expected, probe);
+    expect_same_answers(pool, TracedState::kLive, expected, probe);
+    expect_same_answers(pool, TracedState::kGuessed, expected, probe);
     TracedBuffer* buffer = pool.at(probe.address);
     ASSERT_EQ(buffer != nullptr, expected.contains(probe.address));
     if (buffer == nullptr) {
-      buffer = &pool.add(probe);
+      buffer = &pool.add(probe, pool.neighbours_of(TracedState::kLive, probe.address).entry);
     } else if (random() % 3 == 0) {
       expected.erase(probe.address);
       pool.remove(*buffer);
@@ -102,7 +101,7 @@ TEST(TracedPool, FindsBuffersByAddressAndSize) {
     } else if (buffer->state == TracedState::kGuessed) {
       pool.take_back_guess(*buffer);
     } else if (random() % 2 == 0) {
-      pool.live().mark_as_recorded(*buffer);
+      pool.mark_as_recorded(*buffer);
     } else {
       pool.guess_free(*buffer, change);
       EXPECT_EQ(pool.position_of_free(*buffer), change);
@@ -126,13 +125,12 @@ TEST(TracedPool, AddressesThatNeverRecurAreForgotten) {
   TracedPool pool;
   pool.add({.address = 256});
   for (uint64_t address = 512; address < kEnd; address += 256) pool.remove(pool.add({.address = address}));
-  EXPECT_EQ(address_or_zero(pool.live().neighbours_of(kEnd).below), 256);
+  EXPECT_EQ(address_or_zero(pool.neighbours_of(TracedState::kLive, kEnd).below), 256);
   EXPECT_EQ(pool.at(512), nullptr);
 }
 
 TEST(BufferStore, ListsTheLaterOfTwoAtOneAddressLast) {
-  Slots<Buffer> slots;
-  BufferStore store(slots);
+  BufferStore store;
   store.insert(1, {.id = 1, .address = 512, .born = 1});
   store.insert(2, {.id = 2, .address = 256, .born = 2});
   store.remove(1, *store.find({}, 1));
@@ -141,28 +139,31 @@ TEST(BufferStore, ListsTheLaterOfTwoAtOneAddressLast) {
   EXPECT_EQ(store.by_address().back()->id, 3);
 }
 
-struct ReleasedIds final : EventSink {
-  void on_events(std::span<Event> events) override {
-    for (const Event& event : events) ids.push_back(event.id);
-  }
-  std::vector<int64_t> ids;
-};
-
 TEST(EventQueue, HoldsTheLatestEventsWhateverTheBatches) {
   constexpr Ordinal kCount = 5000;
   constexpr Ordinal kOldestHeld = kCount - EventQueue::kHeldEvents;
-  ReleasedIds released;
-  EventQueue queue(released);
+  EventQueue queue;
+  std::vector<int64_t> released;
+  const auto release = [&] {
+    for (std::span<Event> due = queue.take_due(); !due.empty(); due = queue.take_due()) {
+      for (const Event& event : due) released.push_back(event.id);
+    }
+  };
   queue.begin_to_hold();
-  for (int64_t id = 0; id < kCount; ++id) queue.push({.id = id});
+  for (int64_t id = 0; id < kCount; ++id) {
+    queue.push({.id = id});
+    // From then on the ring has to grow while its events wrap around.
+    if (id < 2500 && queue.has_batch()) release();
+  }
   EXPECT_EQ(queue.still_held(kOldestHeld - 1, kOldestHeld - 1), nullptr);
   EXPECT_NE(queue.still_held(kOldestHeld, kOldestHeld), nullptr);
   EXPECT_EQ(queue.still_held(kOldestHeld, 7), nullptr);
-  queue.release_due();
-  EXPECT_EQ(released.ids.size(), kOldestHeld);
-  queue.release_all();
-  ASSERT_EQ(released.ids.size(), kCount);
-  for (Ordinal i = 0; i < kCount; ++i) ASSERT_EQ(released.ids[i], i);
+  release();
+  EXPECT_EQ(released.size(), kOldestHeld);
+  queue.cease_to_hold();
+  release();
+  ASSERT_EQ(released.size(), kCount);
+  for (Ordinal i = 0; i < kCount; ++i) ASSERT_EQ(released[i], i);
 }
 
 }  // namespace

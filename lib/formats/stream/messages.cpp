@@ -7,11 +7,10 @@
 #include <google/protobuf/util/json_util.h>
 
 #include "base/pattern.h"
-#include "memlog.pb.h"
 #include "formats/failure/sound_sizes.h"
-#include "formats/stream/agent_messages.h"
 #include "formats/stream/failure_messages.h"
 #include "formats/stream/message_parts.h"
+#include "memlog.pb.h"
 
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
 #include <absl/log/globals.h>
@@ -112,8 +111,11 @@ bool deliver_notice(std::string_view record, RecordSink& sink) {
     sink.on_notice(to_xla_plan(message.xla_block()));
   } else if (message.has_allocator_limit()) {
     sink.on_notice(AllocatorLimit{message.allocator_limit().allocator_name(), message.allocator_limit().bytes()});
-  } else if (std::optional<AgentFact> fact = to_agent_fact(message)) {
-    sink.on_notice(std::move(*fact));
+  } else if (message.kind_case() != pb::Record::KIND_NOT_SET) {
+    // Every other kind of notice is the agent's. Its place among the records says when it was, and no thread matters.
+    message.clear_thread();
+    message.clear_time_micros();
+    sink.on_notice(AgentFact{std::make_shared<pb::Record>(std::move(message))});
   } else {
     return false;
   }

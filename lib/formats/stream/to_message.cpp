@@ -3,7 +3,6 @@
 #include <stdexcept>
 
 #include "base/text.h"
-#include "formats/stream/agent_writer.h"
 #include "formats/stream/failure_writer.h"
 #include "formats/stream/message_parts.h"
 
@@ -103,7 +102,10 @@ void fill(const CaptureEnd& end, pb::Record& record) {
 
 void fill(const ProcessSwitch& next, pb::Record& record) { record.mutable_process_switch()->set_process(next.process); }
 
-void fill(const AgentFact& fact, pb::Record& record) { fill_agent_message(fact, record); }
+void fill(const AgentFact& fact, pb::Record& record) {
+  record = *fact.message;
+  record.DiscardUnknownFields();  // In the text format they could not be read back.
+}
 
 void fill(const XlaPlan& plan, pb::Record& record) {
   pb::XlaBlock& block = *record.mutable_xla_block();

@@ -1,0 +1,7 @@
+#include "model/notice.h"
+
+namespace mlog {
+
+template struct CompiledOnce<AnyNotice>;
+
+}  // namespace mlog

@@ -1,0 +1,132 @@
+#include "replay/agent_replay.h"
+
+#include <algorithm>
+
+#include "memlog.pb.h"
+
+namespace mlog {
+namespace {
+
+namespace pb = ::memlog;
+
+// Every size and count in a fact goes through this. No sum of them can then overflow.
+Bytes within_bounds(int64_t amount) { return std::clamp<Bytes>(amount, 0, kMaxBytes); }
+
+LoopKind to_loop_kind(pb::Loop::Kind kind) {
+  if (kind == pb::Loop::TRAIN) return LoopKind::kTrain;
+  if (kind == pb::Loop::TEST) return LoopKind::kTest;
+  if (kind == pb::Loop::PREDICT) return LoopKind::kPredict;
+  return LoopKind::kUser;
+}
+
+}  // namespace
+
+std::optional<Iteration> iteration_in(const AgentFact& fact) {
+  if (!fact.message->has_iteration()) return std::nullopt;
+  return Iteration{fact.message->iteration().loop(), fact.message->iteration().fetched()};
+}
+
+void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& books) {
+  const pb::Record& message = *fact.message;
+  const Time now = books.position().time;
+  report_.has_agent = true;
+  if (message.has_host_memory()) {
+    const pb::HostMemory& memory = message.host_memory();
+    report_.peak_rss =
+        std::max({report_.peak_rss, within_bounds(memory.peak_bytes()), within_bounds(memory.resident_bytes())});
+    host_.on_sample(within_bounds(memory.anonymous_bytes()), books, report_.host_samples);
+  } else if (message.has_agent_start()) {
+    report_.pid = message.agent_start().pid();
+  } else if (message.has_op_site()) {
+    const pb::OpSite& site = message.op_site();
+    code_.define(site);
+    // Each trace of a function has a name of its own, and so a site of its own when it is first called.
+    if (const std::optional<std::string_view> function = python_name_of(site.op())) {
+      count_remade(report_.traced_functions, function_index_, {std::string(*function), site.source()}, steps.current());
+    }
+  } else if (message.has_graph()) {
+    code_.define(message.graph());
+  } else if (message.has_loop()) {
+    const pb::Loop& loop = message.loop();
+    steps.loops().define(
+        {loop.id(), loop.parent(), loop.same_as(), to_loop_kind(loop.kind()), loop.source(), loop.in_generator()});
+  } else if (message.has_end_of_data()) {
+    steps.loops().cancel_iteration(message.end_of_data().loop());
+  } else if (message.has_model_made()) {
+    count_remade(report_.models, model_index_, {"", message.model_made().source()}, steps.current());
+  } else if (message.has_holder()) {
+    add_holder(message.holder(), books);
+  } else if (message.has_variable()) {
+    const pb::Variable& variable = message.variable();
+    const PlaceId place = names_.place({variable.source(), variable.layer()});
+    variable_by_id_[variable.id()] = report_.variables.size();
+    report_.variables.push_back(
+        {variable.name(), within_bounds(variable.bytes()), variable.of_optimizer(), place, {now}});
+  } else if (message.has_variable_gone()) {
+    const auto known = variable_by_id_.find(message.variable_gone().id());
+    if (known != variable_by_id_.end()) report_.variables[known->second].life.last = now;
+  } else if (message.has_batch()) {
+    note_batch(within_bounds(message.batch().size()), steps.current());
+  }
+}
+
+// Finds the live buffers behind the addresses in a scan of the user's variables.
+void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
+  std::vector<HolderScan>& scans = report_.scans;
+  if (scans.empty() || scans.back().number != holder.scan()) {
+    // Each scan sorts all live buffers. The agent makes some tens, even in a long run.
+    constexpr size_t kMostScans = 256;
+    if (scans.size() == kMostScans) return;
+    scans.push_back({holder.scan(), books.position().time});
+    extents_.clear();
+    for (const Buffer* buffer : books.buffers().by_address()) {
+      extents_.push_back({buffer->address, {buffer->born, buffer->site, buffer->bytes}});
+    }
+  }
+  Holding holding{.path = holder.path(), .array_bytes = within_bounds(holder.array_bytes())};
+  if (!holder.address().empty()) {
+    holding.tensors_for_each = static_cast<double>(within_bounds(holder.tensors())) / holder.address_size();
+  }
+  for (const uint64_t address : holder.address()) {
+    // A slice points into the middle of its buffer.
+    const auto after = std::ranges::upper_bound(extents_, address, {}, &Extent::address);
+    if (after == extents_.begin()) continue;
+    const auto& [start, buffer] = *std::prev(after);
+    if (address - start < static_cast<uint64_t>(buffer.bytes)) holding.buffers.push_back(buffer);
+  }
+  if (!holding.buffers.empty() || holding.array_bytes > 0) scans.back().holdings.push_back(std::move(holding));
+}
+
+void AgentReplay::note_batch(int64_t size, SpanIndex span) {
+  // Only the first steps' batches are asked for, and the loops before those may be long.
+  constexpr size_t kMostBatches = 100'000;
+  std::vector<SeenBatch>& batches = report_.batches;
+  const bool is_first_in_span = batches.empty() || batches.back().span != span;
+  if (size > 0 && is_first_in_span && batches.size() < kMostBatches) batches.push_back({span, size});
+}
+
+void AgentReplay::note_batch_of(ShapeId fetched, SpanIndex span) {
+  const std::vector<int64_t> shape = names_[fetched].value_or(std::vector<int64_t>());
+  if (!shape.empty()) note_batch(shape.front(), span);
+}
+
+void AgentReplay::count_remade(std::vector<Remade>& list, RemadeIndex& index, Remade made, SpanIndex span) {
+  const auto [entry, added] = index.try_emplace({made.name, made.source}, list.size());
+  if (added) list.push_back(std::move(made));
+  list[entry->second].spans.push_back(span);
+}
+
+BlockId AgentReplay::find_block(XlaJoin& programs, Bytes requested) {
+  const JobCode::Site* function = attribution_.latest_function();
+  if (function != nullptr) return programs.find(requested, code_, function->graph);
+  // An eager op's result may happen to have the size.
+  if (attribution_.latest_call().began != kNever) return {};
+  return programs.find(requested, code_, {});
+}
+
+AgentReport AgentReplay::finish() && {
+  report_.made_by_datasets = attribution_.made_by_datasets();
+  return std::move(report_);
+}
+
+}  // namespace mlog

@@ -1,0 +1,89 @@
+// What a run's replay makes of the agent's reports. AgentReplay::on_fact is the one consumer of its facts: a new kind
+// is a message in memlog.proto, its sender in the agent, and a line there.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "model/notice.h"
+#include "model/run.h"
+#include "replay/events/attribution.h"
+#include "replay/events/books.h"
+#include "replay/events/host_tracker.h"
+#include "replay/job_code.h"
+#include "replay/steps/step_detector.h"
+
+namespace memlog {
+class Holder;
+}
+
+namespace mlog {
+
+// Nothing if the fact is of another kind.
+std::optional<Iteration> iteration_in(const AgentFact& fact);
+
+class AgentReplay {
+ public:
+  AgentReplay(Names& names, TraitsByKernel& traits)
+      : names_(names), traits_(traits), code_(names), attribution_(traits), host_(names) {}
+
+  bool is_present() const { return report_.has_agent; }
+
+  // The steps and the books must stand at the fact.
+  void on_fact(const AgentFact& fact, StepDetector& steps, Books& books);
+
+  // For an op's begin or end. Returns what Python now waits on.
+  RunningCall on_op(const Event& event, Time now, StepDetector& steps) {
+    if (event.kind == RecordKind::kOpEnd) {
+      attribution_.end_op(event.thread);
+    } else {
+      const JobCode::Site site = code_.site(static_cast<OpSiteId>(event.id));
+      attribution_.begin_op(event.thread, site, now);
+      steps.on_op(site.loop, site.traits);
+    }
+    return attribution_.latest_call();
+  }
+
+  // For each event on its way to the ledger.
+  void annotate(Event& event, SpanIndex span) {
+    attribution_.apply(event, code_);
+    host_.on_event(event);
+    if (event.first_output && traits_[event.kernel].fetches_batch) note_batch_of(event.shape, span);
+  }
+
+  // The block of XLA's that a buffer of this size may be, if it is made now.
+  BlockId find_block(XlaJoin& programs, Bytes requested);
+
+  AgentReport finish() &&;
+
+ private:
+  // Positions in a list of the report's, by name and source.
+  using RemadeIndex = std::map<std::pair<std::string, std::string>, size_t>;
+
+  struct Extent {
+    uint64_t address;
+    HeldBuffer buffer;
+  };
+
+  void add_holder(const ::memlog::Holder& holder, Books& books);
+  void note_batch(int64_t size, SpanIndex span);
+  void note_batch_of(ShapeId fetched, SpanIndex span);
+  static void count_remade(std::vector<Remade>& list, RemadeIndex& index, Remade made, SpanIndex span);
+
+  Names& names_;
+  TraitsByKernel& traits_;
+  JobCode code_;
+  Attribution attribution_;
+  HostTracker host_;
+  std::vector<Extent> extents_;  // Of the live buffers as the current scan for holders began, by address.
+  RemadeIndex function_index_;
+  RemadeIndex model_index_;
+  IntegerMap<uint32_t, size_t> variable_by_id_;
+  AgentReport report_;
+};
+
+}  // namespace mlog

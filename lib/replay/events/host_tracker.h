@@ -1,0 +1,52 @@
+// Keeps the samples of the process's memory, each with the part that TensorFlow's allocators account for.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "base/containers.h"
+#include "model/run.h"
+#include "replay/events/books.h"
+#include "replay/events/event.h"
+
+namespace mlog {
+
+class HostTracker {
+ public:
+  explicit HostTracker(const Names& names) : names_(names) {}
+
+  void on_event(const Event& event);
+  // `anonymous` is the RSS less mapped files, or 0 if it was not read.
+  void on_sample(Bytes anonymous, Books& books, std::vector<HostSample>& samples);
+
+ private:
+  enum class Residency : uint8_t {
+    kNotAsked,
+    kElsewhere,     // On a device.
+    kWhileLive,     // From malloc.
+    kOnceUsed,      // A pool never gives pages back, and the kernel supplies each at its first use.
+    kFromTheStart,  // Pinned.
+  };
+  struct Region {
+    Bytes size = 0;
+    Bytes used = 0;  // The allocator fills a region from its low end.
+  };
+  struct Pool {
+    Residency residency = Residency::kNotAsked;
+    std::map<uint64_t, Region> regions;
+    Bytes resident = 0;
+  };
+
+  Pool& pool_of(AllocatorId allocator);
+  Residency residency_of(AllocatorId allocator) const;
+  void note_size(Bytes bytes);
+  static void note_use(Pool& pool, uint64_t address, Bytes bytes);
+
+  const Names& names_;
+  std::vector<Pool> pools_;  // By allocator.
+  SpanIndex last_sampled_span_ = 0;
+  IntegerSet<Bytes> sizes_;
+  bool has_new_size_ = false;
+};
+
+}  // namespace mlog

@@ -1,0 +1,155 @@
+#include "replay/events/run_replay.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "replay/steps/step_choice.h"
+
+namespace mlog {
+namespace {
+
+Event to_event(const Record& record, AllocatorId allocator, Names& names) {
+  Event event{.kind = record.kind,
+              .deferred = record.deferred,
+              .numbered = record.numbered,
+              .first_output = record.kind == RecordKind::kTensorOutput && record.output_index == 0,
+              .allocator = allocator,
+              .dtype = record.dtype,
+              .thread = record.thread,
+              .step_id = record.step_id,
+              .id = std::max<int64_t>(record.allocation_id, 0),  // BFC answers -1 for a chunk that is not in use.
+              .bytes = record.allocated_bytes,
+              .requested = record.requested_bytes,
+              .address = record.address,
+              .time_micros = record.time_micros};
+  if (record.kind == RecordKind::kOpBegin) event.id = record.op_site;
+  if (record.kind == RecordKind::kKernelBegin) event.id = names.inputs(record.inputs).index;
+  if (event.bytes == 0) event.bytes = record.requested_bytes;
+  if (event.requested == 0) event.requested = record.allocated_bytes;
+  if (!record.name.empty() && record.kind != RecordKind::kStep) event.kernel = names.kernel_of(record);
+  // A shape is needed only where the record may describe a new buffer.
+  const bool may_be_new = record.allocation_id != 0 || record.kind == RecordKind::kTensorAllocation;
+  if (record.has_shape && may_be_new) event.shape = names.shape_of(record);
+  return event;
+}
+
+}  // namespace
+
+RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books)
+    : names_(names),
+      merger_(names),
+      steps_(names, traits, steps),
+      agent_(names, traits),
+      ledger_(names, traits, books) {}
+
+// Every record passes through this loop, and every event through that of catch_up(). Each calls dozens of tiny
+// functions, so each is flattened, as are the stages' largest parts: without that, `summary` of a stream takes a third
+// longer. What is rare, or grows a container, is kept out of them by `noinline`, which halves the time that they take
+// to compile.
+[[gnu::flatten]] std::span<const Record> RunReplay::replay(std::span<const Record> records, RunSplitter& splitter,
+                                                           ProcessState& process) {
+  size_t taken = 0;
+  Record copy;
+  std::pair<Fingerprint, AllocatorId> last_allocator;  // It is nearly always the next record's too.
+  while (taken < records.size()) {
+    const Record* record = &records[taken++];
+    if (!record->has_fingerprints) {
+      copy = *record;
+      copy.take_fingerprints();
+      record = &copy;
+    }
+    if (record->fingerprints.allocator != last_allocator.first) {
+      last_allocator = {record->fingerprints.allocator, names_.allocator_of(*record)};
+    }
+    ++process.records_in(family_of(record->kind));
+    const Event event = to_event(*record, last_allocator.second, names_);
+    if (!splitter.lets_through(event)) {
+      splitter.push(event);
+      break;
+    }
+    push(event, process);
+  }
+  return records.subspan(taken);
+}
+
+void RunReplay::push(const Event& event, ProcessState& process) {
+  merger_.push(event);
+  if (merger_.has_batch()) catch_up(process);
+}
+
+[[gnu::noinline, gnu::flatten]] void RunReplay::catch_up(ProcessState& process) {
+  for (std::span<Event> events = merger_.take_due(); !events.empty(); events = merger_.take_due()) {
+    for (Event& event : events) take(event, process);
+  }
+}
+
+void RunReplay::flush(ProcessState& process) {
+  merger_.finish();
+  catch_up(process);
+}
+
+void RunReplay::take(Event& event, ProcessState& process) {
+  if (event.kind == RecordKind::kFailurePlace) {
+    return place_failure(process.failures.candidates()[static_cast<size_t>(event.id)], event.allocator);
+  }
+  if (event.kind == RecordKind::kFactPlace) {
+    place_fact(process.facts.front());
+    return process.facts.pop_front();
+  }
+  if (kernels_.is_concerned(event)) kernels_.apply(event, process.programs);
+  if (event.kind == RecordKind::kOpBegin || event.kind == RecordKind::kOpEnd) {
+    return ledger_.set_running_call(agent_.on_op(event, now_, steps_));
+  }
+  ++now_;
+  const SpanIndex owner = steps_.place(event, now_);
+  const bool may_be_block = event.kind == RecordKind::kTraceAllocation && process.programs.has_size(event.requested);
+  const bool is_input = event.is_allocation_record() && steps_.is_in_dataset_call(event, owner);
+  if (agent_.is_present()) agent_.annotate(event, steps_.current());
+  if (may_be_block) event.block = agent_.find_block(process.programs, event.requested);
+  if (is_input && event.phase == OpPhase::kUnknown) event.phase = OpPhase::kInput;
+  apply(event, owner);
+}
+
+void RunReplay::apply(const Event& event, SpanIndex owner) {
+  ledger_.apply(event, {now_, steps_.current(), owner, steps_.last_possible_step(), event.time_micros});
+  if (ledger_.books().buffers().needs_pruning()) ledger_.books().prune(steps_.possible_last_steps());
+}
+
+// Only an iteration takes time, since it may begin a span.
+[[gnu::noinline]] void RunReplay::place_fact(const AgentFact& fact) {
+  if (const std::optional<Iteration> iteration = iteration_in(fact)) {
+    ++now_;
+    steps_.place(*iteration, now_);
+    apply({.kind = RecordKind::kFactPlace, .time_micros = ledger_.books().position().time_micros}, steps_.current());
+  }
+  agent_.on_fact(fact, steps_, ledger_.books());
+}
+
+[[gnu::noinline]] void RunReplay::place_failure(LoggedFailure& logged, AllocatorId allocator) {
+  // Copying all live buffers for each of thousands of short dumps would be quadratic. So after the first few failures,
+  // only a dump whose own length is in proportion gets them.
+  constexpr int64_t kAlwaysJoined = 16;
+  constexpr size_t kBuffersPerChunk = 16;
+  Books& books = ledger_.books();
+  logged.span = steps_.current();
+  logged.time = now_;
+  if (const auto& peak = logged.failure.peak) books.on_reported_peak(allocator, peak->lowest(), PeakTime::kEarlier);
+  if (logged.number <= kAlwaysJoined ||
+      books.buffers().live_count() <= kBuffersPerChunk * logged.failure.chunks.size()) {
+    logged.live = books.buffers().live_on(allocator);
+  }
+}
+
+void RunReplay::finish(Run& run) && {
+  Books& books = ledger_.books();
+  steps_.end_open_calls();
+  books.prune(steps_.possible_last_steps());
+  run.steps = std::move(steps_).finish();
+  run.steps.stretch_starts = books.stretch_starts();
+  run.steps.end_time = now_;
+  std::move(books).finish(run.accounts, run.lifetimes);
+  run.agent = std::move(agent_).finish();
+  drop_steps_of_model_building(run.steps, run.agent, names_);
+}
+
+}  // namespace mlog

@@ -1,0 +1,69 @@
+// The replay of one run, which ties the stages together. An event is merged with the trace, placed in a span, given its
+// maker, and matched by the ledger, which tells the books.
+//
+// No stage holds a pointer or a reference to another: each is handed what it needs, call by call. So the replay is a
+// plain value, and a copy of it can be finished while the original goes on.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <span>
+
+#include "model/notice.h"
+#include "model/run.h"
+#include "replay/agent_replay.h"
+#include "replay/events/attribution.h"
+#include "replay/events/ledger.h"
+#include "replay/events/run_splitter.h"
+#include "replay/events/trace_merger.h"
+#include "replay/job_code.h"
+#include "replay/replay_options.h"
+#include "replay/steps/step_detector.h"
+#include "tf/failure_log.h"
+
+namespace mlog {
+
+// What the runs of one process share.
+struct ProcessState {
+  XlaJoin programs;
+  FailureLog failures{};
+  std::deque<AgentFact> facts{};  // One for each kFactPlace that is still on its way.
+  std::array<int64_t, static_cast<size_t>(RecordFamily::kReplay) + 1> records{};
+
+  int64_t& records_in(RecordFamily family) { return records[static_cast<size_t>(family)]; }
+};
+
+class RunReplay {
+ public:
+  RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books);
+
+  // Replays the records as long as the splitter lets them through. The first that it does not is pushed into it.
+  // Returns those after that one.
+  std::span<const Record> replay(std::span<const Record> records, RunSplitter& splitter, ProcessState& process);
+  void push(const Event& event, ProcessState& process);
+  // Lets through the events that wait only to fill a batch.
+  void catch_up(ProcessState& process);
+  // Lets through those that are held back, too. No more may follow.
+  void flush(ProcessState& process);
+
+  void stop_observing() { ledger_.books().stop_observing(); }
+  int64_t overflowing_sizes() const { return ledger_.overflowing_sizes(); }
+  // After flush(). Fills in the accounts, the lifetimes, the steps and the agent's report.
+  void finish(Run& run) &&;
+
+ private:
+  void take(Event& event, ProcessState& process);
+  void apply(const Event& event, SpanIndex owner);
+  void place_fact(const AgentFact& fact);
+  void place_failure(LoggedFailure& logged, AllocatorId allocator);
+
+  Names& names_;
+  TraceMerger merger_;
+  RunningKernels kernels_;
+  StepDetector steps_;
+  AgentReplay agent_;
+  Ledger ledger_;
+  Time now_ = 0;
+};
+
+}  // namespace mlog

@@ -1,0 +1,117 @@
+// What a recording says about the job's program: the places at which ops run, the graphs of its functions, and the
+// programs that XLA compiled from them. With these, a kernel's name leads to a line and a layer.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/containers.h"
+#include "model/names.h"
+#include "model/notice.h"
+#include "model/steps.h"
+#include "tf/kernels.h"
+
+namespace memlog {
+class Graph;
+class OpSite;
+}  // namespace memlog
+
+namespace mlog {
+
+using OpSiteId = uint32_t;
+using GraphId = NameId<struct GraphName>;
+
+// Where an op was written, and what it is for.
+struct Maker {
+  PlaceId place{};
+  OpPhase phase = OpPhase::kUnknown;
+};
+
+class JobCode {
+ public:
+  struct Site {
+    KernelId kernel{};  // The op's type, or the function's name in Python.
+    Maker maker{};
+    LoopId loop = kNoLoop;
+    OpTraits traits{};
+    GraphId graph{};  // Empty unless it calls a function.
+  };
+
+  explicit JobCode(Names& names) : names_(names), graphs_(kDatasets.index + 1) {}
+
+  void define(const ::memlog::OpSite& site);
+  void define(const ::memlog::Graph& part);
+
+  // A blank one if the agent has not defined it.
+  Site site(OpSiteId id) const {
+    const auto found = sites_.find(id);
+    return found == sites_.end() ? Site{} : found->second;
+  }
+  // Empty if the agent has not reported it.
+  GraphId graph_of(const std::string& function) const;
+  // At any depth.
+  bool calls(GraphId caller, GraphId callee) const { return graphs_[caller.index].callees.contains(callee); }
+
+  // Of the node that runs under this name. Its place is empty if there is no such node.
+  Maker maker_in(GraphId graph, KernelId kernel) {
+    const IntegerMap<uint32_t, Maker>& known = graphs_[graph.index].maker_by_kernel;
+    const auto found = known.find(kernel.index);
+    return found == known.end() ? look_up(graph, kernel) : found->second;
+  }
+  PlaceId place_in_datasets(KernelId kernel) { return maker_in(kDatasets, kernel).place; }
+
+ private:
+  // The nodes of all tf.data's functions, since the log does not say which one is running.
+  static constexpr GraphId kDatasets{1};
+
+  struct Node {
+    Maker maker;
+    std::vector<GraphId> callees;
+  };
+
+  struct Graph {
+    std::map<std::string, Node, std::less<>> nodes;
+    OpTraits traits;
+    std::set<GraphId> callees;                    // At any depth.
+    IntegerMap<uint32_t, Maker> maker_by_kernel;  // What has been looked up so far.
+  };
+
+  GraphId find_or_add_graph(const std::string& function);
+  Maker look_up(GraphId graph, KernelId kernel);
+  Maker find_node(GraphId graph, std::string_view name, int& tries_left) const;
+  Maker find_in_callees(const Node& call, std::string_view inner_name, int& tries_left) const;
+
+  Names& names_;
+  IntegerMap<OpSiteId, Site> sites_;
+  std::vector<Graph> graphs_;
+  std::map<std::string, GraphId> graph_ids_;
+};
+
+// Finds XLA's blocks of temporaries among the buffers that only the trace shows, by their exact sizes.
+class XlaJoin {
+ public:
+  explicit XlaJoin(Names& names) : names_(names) {}
+
+  // A plan with impossible sizes is dropped.
+  void add(XlaPlan plan);
+  bool has_size(Bytes requested) const { return !by_size_.empty() && by_size_.contains(requested); }
+  // `running` is the function that Python waits on, if that is known. Empty if no program of it has such a block.
+  BlockId find(Bytes requested, JobCode& code, GraphId running);
+
+ private:
+  struct Program {
+    XlaPlan plan;
+    std::string function;
+    BlockId block{};  // From its first use on.
+  };
+
+  XlaBlock resolve(const XlaPlan& plan, JobCode& code, GraphId graph);
+
+  Names& names_;
+  IntegerMap<Bytes, std::vector<Program>> by_size_;
+};
+
+}  // namespace mlog

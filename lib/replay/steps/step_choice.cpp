@@ -1,0 +1,286 @@
+#include "replay/steps/step_choice.h"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "replay/steps/loops.h"
+
+namespace mlog {
+namespace {
+
+// Setting up a model can take several times the allocations of a short loop, but not ten times its bytes too.
+constexpr double kLittleShare = 0.1;
+// What follows a few calls is not set-up, but the loop itself.
+constexpr double kMostShare = 0.5;
+
+// Many small allocations, or one large dataset, are not much work. So both measures must agree.
+bool is_less_than(const Work& part, double share, const Work& whole) {
+  return static_cast<double>(part.allocations) < share * static_cast<double>(whole.allocations) &&
+         static_cast<double>(part.bytes) < share * static_cast<double>(whole.bytes);
+}
+
+// Whether a loop of the user's is only a sideline, beside one that a library drives.
+bool loop_covers_little(const ChosenLoop& chosen, const Work& whole) {
+  // A job that dies in its first steps has done little but set up.
+  const bool is_training = chosen.loop().kind == LoopKind::kTrain;
+  return !is_training && is_less_than(chosen.work(), kLittleShare, whole);
+}
+
+// The same for the calls that were taken for steps, as an evaluation is beside an eager loop.
+bool calls_cover_little(const Steps& steps, const Work& whole) {
+  if (steps.list.empty()) return false;
+  std::set<FunctionIndex> functions;
+  for (const Step& step : steps.list) functions.insert(steps.spans[step.span].function);
+  Work before = whole;
+  Work by_end;
+  Work covered;
+  for (const FunctionIndex index : functions) {
+    const Function& function = steps.functions[index];
+    if (function.work_before.allocations < before.allocations) before = function.work_before;
+    if (function.work_by_end.allocations > by_end.allocations) by_end = function.work_by_end;
+    covered = covered + function.work_inside;
+    covered.bytes = std::min(covered.bytes, whole.bytes);
+  }
+  // Enough steps also measure what goes on between them.
+  if (steps.list.size() >= kStepsForVerdict) return is_less_than(by_end - before, kLittleShare, whole);
+  return is_less_than(covered, kLittleShare, whole) || is_less_than(by_end, kMostShare, whole);
+}
+
+// A distributed worker's ids are random, with up to 57 bits.
+constexpr int64_t kLargestTypeableId = 999'999'999;
+
+template <typename Predicate>
+std::vector<Step> spans_where(const std::deque<Span>& spans, Predicate is_step) {
+  std::vector<Step> steps;
+  for (SpanIndex i = 1; i < spans.size(); ++i) {
+    if (is_step(spans[i])) steps.push_back({std::ssize(steps) + 1, spans[i].step_id, i});
+  }
+  return steps;
+}
+
+void number_by_id_if_typeable(std::vector<Step>& steps) {
+  if (std::ranges::all_of(steps, [](const Step& step) { return step.id >= 0 && step.id <= kLargestTypeableId; })) {
+    for (Step& step : steps) step.number = step.id.value_or(0);
+  }
+}
+
+std::vector<Step> step_kernel_steps(const std::deque<Span>& spans) {
+  std::vector<Step> steps = spans_where(spans, [](const Span& span) { return span.runs_step_kernel; });
+  number_by_id_if_typeable(steps);
+  return steps;
+}
+
+std::vector<Step> marker_steps(const std::deque<Span>& spans) {
+  std::vector<Step> steps = spans_where(spans, [](const Span& span) { return span.kind == SpanKind::kMarker; });
+  const bool numbered = std::ranges::all_of(steps, [&](const Step& step) { return spans[step.span].announced; });
+  const bool repeats = std::ranges::adjacent_find(steps, std::greater_equal(), &Step::id) != steps.end();
+  for (Step& step : steps) {
+    if (numbered && !repeats) step.number = step.id.value_or(0);
+    step.id.reset();
+  }
+  return steps;
+}
+
+std::vector<Step> session_steps(const std::deque<Span>& spans) {
+  std::vector<Step> steps = spans_where(spans, [](const Span& span) { return span.kind == SpanKind::kSession; });
+  const auto with_id = [&](int64_t id) { return std::ranges::find(steps, id, &Step::id); };
+  const auto zero = with_id(0);
+  const bool counts_from_zero =
+      zero < with_id(1) && with_id(1) != steps.end() && (steps.size() == 2 || with_id(2) != steps.end());
+  if (zero != steps.end() && !spans[zero->span].announced && !counts_from_zero) steps.erase(zero);
+  for (size_t i = 0; i < steps.size(); ++i) steps[i].number = static_cast<int64_t>(i) + 1;
+  number_by_id_if_typeable(steps);
+  return steps;
+}
+
+// Two models that take turns are two functions. So are training and evaluation under XLA, which shows no gradients,
+// and whose calls differ only in how many numbered arguments they take.
+bool is_built_again(const Function& earlier, const Function& later) {
+  return earlier.last_call < later.first_call && (later.trains || later.kernels == earlier.kernels);
+}
+
+// For each function, its first build: a model that is built again is the same loop.
+std::vector<FunctionIndex> first_builds(std::span<const Function> functions) {
+  std::vector<FunctionIndex> first;
+  for (const Function& function : functions) {
+    if (function.renumbers != kNoFunction && is_built_again(functions[function.renumbers], function)) {
+      first.push_back(first[function.renumbers]);
+    } else {
+      first.push_back(static_cast<FunctionIndex>(first.size()));
+    }
+  }
+  return first;
+}
+
+bool could_be_step(const Span& span, std::span<const Function> functions) {
+  return span.kind == SpanKind::kCall && span.function != kNoFunction && !functions[span.function].only_prepares;
+}
+
+// The recurring function, tf.data's aside, that runs the most kernels in all.
+std::optional<FunctionIndex> find_main_loop(const Steps& steps, std::span<const FunctionIndex> first_build) {
+  struct Use {
+    int64_t calls = 0;
+    int64_t kernel_runs = 0;
+  };
+  std::vector<Use> uses(steps.functions.size());
+  for (const Span& span : steps.spans) {
+    if (!could_be_step(span, steps.functions)) continue;
+    Use& use = uses[first_build[span.function]];
+    ++use.calls;
+    use.kernel_runs += std::max(span.kernel_runs, span.distinct_kernels);
+  }
+  std::optional<FunctionIndex> busiest;
+  for (FunctionIndex function = 0; function < uses.size(); ++function) {
+    if (uses[function].calls < 2) continue;
+    if (!busiest || uses[function].kernel_runs > uses[*busiest].kernel_runs) busiest = function;
+  }
+  return busiest;
+}
+
+// A call that begins and ends inside another is a part of it.
+std::vector<Step> outermost_calls(const Steps& steps) {
+  Time busy_until = 0;
+  return spans_where(steps.spans, [&](const Span& span) {
+    if (!could_be_step(span, steps.functions) || span.last < busy_until) return false;
+    busy_until = span.last;
+    return true;
+  });
+}
+
+// Returns whether there were any.
+bool adopt_steps(Steps& steps, StepSource source, std::vector<Step> list) {
+  if (list.empty()) return false;
+  steps.source = source;
+  steps.list = std::move(list);
+  return true;
+}
+
+void adopt_calls(Steps& steps) {
+  const std::vector<FunctionIndex> first_build = first_builds(steps.functions);
+  if (const std::optional<FunctionIndex> loop = find_main_loop(steps, first_build)) {
+    const auto is_iteration = [&](const Span& span) {
+      return could_be_step(span, steps.functions) && first_build[span.function] == *loop;
+    };
+    adopt_steps(steps, StepSource::kMainLoop, spans_where(steps.spans, is_iteration));
+    steps.loop = steps.functions[*loop];
+  } else {
+    adopt_steps(steps, StepSource::kEachCall, outermost_calls(steps));
+  }
+}
+
+// The agent does not see a loop that a library drives, but its calls show it. The user's own loop is then one over
+// epochs, or a sideline.
+bool calls_show_more(const Steps& by_calls, const ChosenLoop& chosen) {
+  if (!by_calls.loop || by_calls.list.size() < kStepsForVerdict) return false;
+  const bool is_short = chosen.iterations() < static_cast<int64_t>(kStepsForVerdict);
+  if (is_short && chosen.loop().kind == LoopKind::kUser) return true;
+  return chosen.work().bytes < by_calls.loop->work_inside.bytes / 2;
+}
+
+// Setting up calls functions too, and some of them often. With the agent, the real loop will show itself once it
+// begins.
+bool calls_may_be_set_up(const Steps& steps, bool has_agent) {
+  if (!steps.loop) return true;
+  return !steps.loop->trains && (has_agent || steps.list.size() < kStepsForVerdict);
+}
+
+// Each keeps the id of its first call among `calls`.
+std::vector<Step> iteration_steps(const ChosenLoop& chosen, std::span<const Step> calls) {
+  std::vector<Step> steps;
+  for (const LoopRecord* part : chosen.parts) {
+    for (const LoopRecord::IterationSpan& iteration : part->spans) steps.push_back({.id = {}, .span = iteration.span});
+  }
+  std::ranges::sort(steps, {}, &Step::span);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    steps[i].number = static_cast<int64_t>(i) + 1;
+    const auto call = std::ranges::upper_bound(calls, steps[i].span, {}, &Step::span);
+    if (call != calls.end() && (i + 1 == steps.size() || call->span < steps[i + 1].span)) steps[i].id = call->id;
+  }
+  return steps;
+}
+
+std::optional<LaterLoop> find_later_loop(const Steps& steps, const LoopRecords& loops) {
+  const LoopRecord* record = busiest_loop_after(loops, steps.list.back().span);
+  if (record == nullptr) return std::nullopt;
+  LaterLoop later{record->source, {}};
+  for (const LoopRecord::IterationSpan& iteration : record->spans)
+    later.starts.push_back(steps.spans[iteration.span].first);
+  return later;
+}
+
+AgentLoop describe_loop(const ChosenLoop& chosen, const LoopRecords& loops) {
+  AgentLoop loop{chosen.loop().kind, chosen.loop().source};
+  loop.is_set_up = chosen.is_set_up();
+  for (const LoopRecord* part : chosen.parts) {
+    if (part->parent != kNoLoop) loop.is_in_outer_loop = true;
+    for (const LoopId child : part->children) {
+      const LoopRecord& inner = loops.at(child);
+      if (inner.kind == LoopKind::kTest) loop.validation_batches += inner.iterations;
+    }
+  }
+  return loop;
+}
+
+bool makes_variables_to_the_end(const Steps& steps, const AgentReport& agent) {
+  // Of the variables' bytes. A metric, or a checkpoint's counter, may be made late in any run.
+  constexpr double kLeastLateShare = 0.25;
+  if (steps.stretch_starts.empty()) return false;
+  const Time half_way = steps.stretch_starts[steps.stretch_starts.size() / 2];
+  double all = 0;
+  double late = 0;
+  for (const JobVariable& variable : agent.variables) {
+    all += static_cast<double>(variable.bytes);
+    if (variable.life.first >= half_way) late += static_cast<double>(variable.bytes);
+  }
+  return late > kLeastLateShare * all;
+}
+
+// A loop that makes bare variables, or a model each time, may well leak.
+bool is_loop_over_layers(const Steps& steps, const AgentReport& agent, const Names& names) {
+  if (!steps.agent_loop || !steps.agent_loop->is_set_up) return false;
+  const auto is_of_layer = [&](const JobVariable& variable) { return !names[variable.place].layer.empty(); };
+  const auto is_made_again = [](const Remade& model) { return model.spans.size() > 1; };
+  return std::ranges::count_if(agent.variables, is_of_layer) * 2 > std::ssize(agent.variables) &&
+         std::ranges::none_of(agent.models, is_made_again);
+}
+
+}  // namespace
+
+void choose_steps(Steps& steps, const StepEvidence& evidence) {
+  const auto& [loops, whole, by_step_kernel, has_agent] = evidence;
+  if (by_step_kernel) {
+    steps.source = StepSource::kStepKernel;
+    steps.list = step_kernel_steps(steps.spans);
+    return;
+  }
+  if (adopt_steps(steps, StepSource::kMarkers, marker_steps(steps.spans))) return;
+  if (adopt_steps(steps, StepSource::kSessionIds, session_steps(steps.spans))) return;
+
+  adopt_calls(steps);
+  const std::optional<ChosenLoop> chosen = choose_loop(loops);
+  if (chosen && !calls_show_more(steps, *chosen) &&
+      adopt_steps(steps, StepSource::kAgentLoop, iteration_steps(*chosen, steps.list))) {
+    steps.agent_loop = describe_loop(*chosen, loops);
+    steps.later_loop = find_later_loop(steps, loops);
+    steps.cover_little = loop_covers_little(*chosen, whole);
+    steps.provisional = !chosen->is_clear;
+  } else {
+    steps.cover_little = calls_cover_little(steps, whole);
+    steps.provisional = calls_may_be_set_up(steps, has_agent);
+  }
+}
+
+void drop_steps_of_model_building(Steps& steps, const AgentReport& agent, const Names& names) {
+  const bool has_real_steps = steps.cover_run() && !is_loop_over_layers(steps, agent, names);
+  if (has_real_steps || !makes_variables_to_the_end(steps, agent)) return;
+  steps.source = StepSource::kNone;
+  steps.list.clear();
+  steps.loop.reset();
+  steps.agent_loop.reset();
+  steps.later_loop.reset();
+  steps.cover_little = false;
+  steps.only_builds_model = true;
+}
+
+}  // namespace mlog

@@ -1,0 +1,147 @@
+// `record --stop-after` counts the steps that a replay of the recording reports.
+#include "record/step_limit.h"
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include "formats/read_log.h"
+#include "replay/replay.h"
+#include "support/agent_job.h"
+
+namespace mlog {
+namespace {
+
+constexpr int64_t kGoesOn = -1;
+
+// Passes a log through a limit, and replays what that admits.
+struct LimitedRecording final : RecordSink {
+  LimitedRecording(std::string_view log, int64_t steps, const ReadOptions& options = {})
+      : limit(steps, options.step_marker.has_value()) {
+    read_log(std::make_unique<MemorySource>(log), "log", options, *this);
+  }
+
+  void on_records(std::span<const Record> records) override { replay.on_records(records.first(limit.admit(records))); }
+  void on_notice(Notice notice) override {
+    if (limit.admit(notice)) replay.on_notice(std::move(notice));
+  }
+
+  // What `record` says that it stopped after, which `summary` must bear out.
+  int64_t stopped_after() const {
+    const std::optional<StepsDone> done = limit.reached();
+    if (!done) return kGoesOn;
+    EXPECT_EQ(std::ssize(replay.snapshot().front().steps.list), done->count);
+    return done->count;
+  }
+
+  StepLimit limit;
+  Replay replay{{}, std::make_shared<Names>()};
+};
+
+int64_t stopped_after(AgentJob& job, int64_t steps) {
+  return LimitedRecording(job.log().text(), steps).stopped_after();
+}
+
+TEST(StepLimit, EachProcessWithStepsGetsItsOwnShare) {
+  StepLimit limit(2, true);
+  const std::vector<Record> markers(3, Record{.kind = RecordKind::kStepBoundary});
+  EXPECT_EQ(limit.admit(std::span(markers).first(1)), 1);
+  limit.admit(ProcessSwitch{2});
+  EXPECT_EQ(limit.admit(markers), 2);
+  EXPECT_FALSE(limit.admit(MemoryWarning{}));
+  EXPECT_FALSE(limit.is_over());
+  limit.admit(ProcessSwitch{3});
+  limit.admit(ProcessSwitch{1});
+  EXPECT_EQ(limit.admit(markers), 1);
+  EXPECT_TRUE(limit.is_over());
+}
+
+TEST(StepLimit, EndsRealLogsAfterTheWantedSteps) {
+  for (const char* name :
+       {"agent/keras-fit.pb.zst", "agent/train.pb.zst", "tf114-graph-leak.log.gz", "tf219-function-leak.log.gz",
+        "tf219-keras-clean-traced.log.gz", "tf219-keras-leak.log.gz"}) {
+    const std::string log = first_bytes_of(name, 16 * kMiB);
+    for (const int64_t steps : {8, 9}) EXPECT_EQ(LimitedRecording(log, steps).stopped_after(), steps) << name;
+  }
+}
+
+TEST(StepLimit, ALoopThatMayBeOverLayersDoesNotEndTheJobAtOnce) {
+  AgentJob job;
+  const LoopId inner = job.loop(job.loop());
+  job.iterate(1).run("Cast");
+  for (int i = 0; i < 300; ++i) job.iterate(inner).run("MatMul");
+  EXPECT_EQ(stopped_after(job, 20), 200);
+}
+
+TEST(StepLimit, ALoopThatBuildsAModelDoesNotEndItAtAll) {
+  AgentJob job;
+  const LoopId layers = job.loop();
+  for (int id = 1; id <= 300; ++id) {
+    job.iterate(layers).run("VarHandleOp").keep("Fill", "job.py:3");
+    job.log().fact(fmt::format(R"(variable {{ id: {} bytes: 1024 layer: "dense" }})", id));
+  }
+  EXPECT_EQ(stopped_after(job, 20), kGoesOn);
+}
+
+TEST(StepLimit, NothingCountsBeforeTheFirstMarker) {
+  LogBuilder log;
+  for (int64_t id = 1; id <= 10; ++id) log.step(id).allocate("prepare", id, 8);
+  for (int64_t id = 11; id <= 20; ++id) log.line("batch").allocate("train", id, 8);
+  EXPECT_EQ(LimitedRecording(log.text(), 3, {.step_marker = Pattern("batch")}).stopped_after(), 3);
+}
+
+TEST(StepLimit, SessionIdsCountOnceEachWhetherOrNotTheyAreAnnounced) {
+  LogBuilder unannounced;
+  LogBuilder announced_twice;
+  for (int64_t id = 1; id <= 20; ++id) {
+    unannounced.in_step(id).allocate("a", id, 8);
+    announced_twice.step(id).allocate("a", id, 8).step(id);
+  }
+  EXPECT_EQ(LimitedRecording(unannounced.text(), 10).stopped_after(), 10);
+  EXPECT_EQ(LimitedRecording(announced_twice.text(), 10).stopped_after(), 10);
+}
+
+TEST(StepLimit, AProgramThatTakesAnothersPlaceCountsAnew) {
+  LogBuilder log;
+  for (const int64_t steps : {6, 20}) {
+    log.fact("agent_start { pid: 7 }");
+    for (int64_t id = 1; id <= steps; ++id) log.step(id).allocate("a", id, 8);
+  }
+  EXPECT_EQ(LimitedRecording(log.text(), 10).stopped_after(), 10);
+}
+
+TEST(StepLimit, TheCallsOfALibrarysLoopCountAndNotTheUsersEpochs) {
+  AgentJob job;
+  const LoopId epochs = job.loop();
+  for (int64_t call = 0; call < 60; ++call) {
+    if (call % 30 == 0) job.iterate(epochs);
+    job.begin("__inference_f_1", "job.py:2");
+    for (const char* kernel : {"x", "dense", "gradient_tape/dense"}) job.release(job.allocate_in(kernel, -1000 - call));
+    job.end();
+  }
+  EXPECT_EQ(stopped_after(job, 10), 10);
+}
+
+TEST(StepLimit, ABatchWithoutDataDoesNotCount) {
+  AgentJob job;
+  const LoopId batches = job.loop(kNoLoop, "TRAIN");
+  for (int epoch = 0; epoch < 10; ++epoch) {
+    for (int batch = 0; batch < 4; ++batch) job.iterate(batches).run("Step");
+    job.iterate(batches).log().fact("end_of_data { loop: 1 }");
+  }
+  for (const int64_t steps : {9, 10, 11, 12, 13}) EXPECT_EQ(stopped_after(job, steps), steps);
+}
+
+TEST(StepLimit, TakesFewSnapshotsHoweverManyLoopsRunInsideAStep) {
+  AgentJob job;
+  const LoopId layers = job.loop(job.loop(kNoLoop, "TRAIN"));
+  for (int step = 0; step <= 500; ++step) {
+    job.iterate(1).run("Cast");
+    for (int layer = 0; layer < 20; ++layer) job.iterate(layers);
+  }
+  const LimitedRecording recording(job.log().text(), 500);
+  EXPECT_EQ(recording.stopped_after(), 500);
+  EXPECT_LT(recording.limit.snapshots_taken(), 50);
+}
+
+}  // namespace
+}  // namespace mlog
