@@ -11,6 +11,7 @@
 
 #include "base/pattern.h"
 #include "base/sizes.h"
+#include "render/table.h"
 
 namespace mlog {
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "answer/warning_words.h"
 #include "base/error.h"
 #include "base/system.h"
 #include "base/text.h"

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "answer/warning_words.h"
 #include "io/input.h"
 #include "render/document.h"
+#include "replay/steps/loops.h"
 
 namespace mlog {
 

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "commands/commands.h"
 #include "console.h"
-#include "formats/stream/messages.h"
+#include "formats/messages/messages.h"
 #include "help.h"
 #include "io/file_descriptor.h"
 #include "io/output.h"

@@ -5,7 +5,6 @@
 #include "command.h"
 #include "oom/words.h"
 #include "render/document.h"
-#include "replay/replay_options.h"
 #include "session/selection.h"
 #include "session/session.h"
 

@@ -2,7 +2,8 @@
 
 add_library(memlog_dependencies INTERFACE)
 target_include_directories(memlog_dependencies INTERFACE .)
-target_include_directories(memlog_dependencies SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_include_directories(memlog_dependencies SYSTEM INTERFACE
+  ${PROTOZERO_INCLUDE_DIR} ${RAPIDJSON_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_compile_definitions(memlog_dependencies INTERFACE ZLIB_CONST PROTOZERO_USE_VIEW=std::string_view)
 target_link_libraries(memlog_dependencies INTERFACE
   memlog_proto fmt::fmt nlohmann_json::nlohmann_json tsl::robin_map Threads::Threads ZLIB::ZLIB
@@ -23,28 +24,42 @@ endif()
 add_library(memlog_lib INTERFACE)
 target_link_libraries(memlog_lib INTERFACE memlog_dependencies)
 
-# Every record, buffer or row passes through these folders. The others run once.
-set(hot base model tf io formats formats/stream formats/text replay/events replay/steps render kernels)
+file(GLOB_RECURSE remaining CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER remaining EXCLUDE REGEX ^record/tap/)
 
-# Each folder that has sources is a target: formats/text is memlog_formats_text.
-file(GLOB_RECURSE folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(TRANSFORM folders REPLACE "/[^/]*$" "")
-list(REMOVE_ITEM folders record/tap)
-# Of a template that several folders use, the linker keeps the first copy, so the optimised ones go first.
-list(PREPEND folders ${hot})
-list(REMOVE_DUPLICATES folders)
-foreach(folder IN LISTS folders)
-  string(REPLACE / _ target memlog_${folder})
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_library(${target} OBJECT ${sources})
-  target_link_libraries(${target} PRIVATE memlog_dependencies)
-  target_link_libraries(memlog_lib INTERFACE $<TARGET_OBJECTS:${target}>)
-  if(folder IN_LIST hot)
-    memlog_compile(${target} hot)
-  else()
-    memlog_compile(${target} cold)
-  endif()
-endforeach()
+# memlog_unit(NAME HEAT FOLDER...) compiles the folders' own sources as one file, the target memlog_NAME. Small folders
+# share a unit, since most of the time goes into the same templates. None should take over 16 seconds.
+function(memlog_unit name heat)
+  list(JOIN ARGN | folders)
+  set(sources ${remaining})
+  list(FILTER sources INCLUDE REGEX "^(${folders})/[^/]*$")
+  list(REMOVE_ITEM remaining ${sources})
+  set(remaining ${remaining} PARENT_SCOPE)
+  add_library(memlog_${name} OBJECT ${sources})
+  target_link_libraries(memlog_${name} PRIVATE memlog_dependencies)
+  target_link_libraries(memlog_lib INTERFACE $<TARGET_OBJECTS:memlog_${name}>)
+  memlog_compile(memlog_${name} ${heat})
+endfunction()
+
+# Every record, buffer or row passes through the hot units. They go first, because the linker keeps the first copy of a
+# template that several units use.
+memlog_unit(base hot base model tf io)
+memlog_unit(readers hot formats formats/json formats/stream formats/text)
+memlog_unit(events hot replay/events)
+memlog_unit(rows hot replay/steps render kernels)
+
+memlog_unit(formats cold "formats/[a-z]*")
+memlog_unit(replay cold replay)
+memlog_unit(leaks cold answer session leaks)
+memlog_unit(peak cold attribution steps peak timeline summary diff)
+memlog_unit(oom cold oom forecast)
+memlog_unit(check cold check export)
+memlog_unit(report cold report)
+memlog_unit(record cold record)
+# A new folder needs no line here until it is large or hot.
+if(remaining)
+  memlog_unit(others cold ".*")
+endif()
 
 add_subdirectory(record/tap)
 add_subdirectory(record/agent)

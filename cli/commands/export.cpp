@@ -1,9 +1,9 @@
 #include "export/export.h"
 
 #include "base/error.h"
-#include "base/variant.h"
 #include "commands/commands.h"
 #include "console.h"
+#include "kernels/kernels.h"
 #include "shared_options.h"
 
 namespace mlog {

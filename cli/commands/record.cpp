@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "answer/labels.h"
+#include "answer/warning_words.h"
 #include "base/text.h"
 #include "commands/commands.h"
 #include "console.h"

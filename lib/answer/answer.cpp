@@ -1,5 +1,7 @@
 #include "answer/answer.h"
 
+#include "answer/warning_words.h"
+
 namespace mlog {
 
 std::string suggest_command(const std::string& command) { return "Next: " + command; }

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "answer/warning_words.h"
+#include "model/warning.h"
 #include "render/document.h"
 
 namespace mlog {

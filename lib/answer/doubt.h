@@ -8,9 +8,7 @@
 #include <vector>
 
 #include "base/variant.h"
-#include "model/account.h"
 #include "model/run.h"
-#include "model/steps.h"
 #include "model/warning.h"
 
 namespace mlog {

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/variant.h"
 #include "render/table.h"
+#include "tf/allocators.h"
 #include "tf/dtype.h"
 #include "tf/kernels.h"
 #include "tf/xla.h"

@@ -13,7 +13,6 @@
 #include "model/run.h"
 #include "model/steps.h"
 #include "render/table.h"
-#include "tf/allocators.h"
 #include "tf/kernels.h"
 
 namespace mlog {

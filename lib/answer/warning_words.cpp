@@ -7,10 +7,11 @@
 #include <map>
 #include <set>
 
-#include "answer/labels.h"
 #include "base/text.h"
 #include "base/variant.h"
 #include "render/table.h"
+#include "tf/allocators.h"
+#include "tf/kernels.h"
 
 namespace mlog {
 namespace {

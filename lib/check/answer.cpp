@@ -5,6 +5,7 @@
 
 #include "answer/doubt.h"
 #include "answer/labels.h"
+#include "answer/warning_words.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/variant.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "leaks/leaks.h"
 #include "tf/allocators.h"
 
 namespace mlog {

@@ -15,10 +15,7 @@
 #include "io/input.h"
 #include "io/output.h"
 #include "leaks/host_growth.h"
-#include "leaks/leaks.h"
-#include "model/buffer.h"
-#include "model/failure.h"
-#include "model/notice.h"
+#include "session/session.h"
 
 namespace mlog {
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/variant.h"
 #include "leaks/words.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "peak/peak.h"
+#include "attribution/attribution.h"
+#include "leaks/leaks.h"
 
 namespace mlog {
 namespace {

@@ -8,8 +8,6 @@
 #include <vector>
 
 #include "answer/answer.h"
-#include "attribution/attribution.h"
-#include "leaks/leaks.h"
 #include "session/session.h"
 
 namespace mlog {

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/variant.h"
 #include "diff/diff.h"
-#include "session/session.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {

@@ -7,9 +7,6 @@
 #include <vector>
 
 #include "io/output.h"
-#include "kernels/kernels.h"
-#include "leaks/leaks.h"
-#include "model/run.h"
 #include "session/session.h"
 
 namespace mlog {

@@ -4,12 +4,14 @@
 #include <algorithm>
 
 #include "answer/doubt.h"
+#include "attribution/attribution.h"
 #include "base/containers.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/variant.h"
 #include "export/export.h"
-#include "peak/peak.h"
+#include "kernels/kernels.h"
+#include "leaks/leaks.h"
 #include "pprof.pb.h"
 #include "session/session.h"
 

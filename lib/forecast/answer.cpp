@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "answer/doubt.h"
-#include "answer/labels.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "forecast/words.h"
@@ -9,6 +8,7 @@
 #include "oom/diagnosis.h"
 #include "session/selection.h"
 #include "session/session.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {

@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "base/variant.h"
 #include "oom/diagnosis.h"
-#include "session/selection.h"
 #include "session/session.h"
 #include "steps/steps.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {

@@ -1,11 +1,13 @@
-// Protobuf's length prefixes, read without knowing the message, and where the bytes may end at any point.
+// Protobuf's length prefixes, read without knowing the message. A killed job's file may end at any byte, and protobuf's
+// libraries would refuse all of it, where these tell how much is whole.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
-#include "model/record.h"
+#include "io/input.h"
+#include "model/notice.h"
 
 namespace mlog {
 
@@ -21,7 +23,8 @@ struct FrameHeader {
 
 inline FrameHeader read_frame_header(std::string_view bytes) {
   constexpr size_t kLongestPrefix = 9;
-  // Records are a little under or over 128 bytes, so a branch between one and two bytes could not be foreseen.
+  // Records are a little under or over 128 bytes, so a branch between one and two bytes could not be foreseen,
+  // and costs 7% of decoding.
   if (bytes.size() >= 2 && (bytes[0] & bytes[1] & 0x80) == 0) [[likely]] {
     const uint64_t first = static_cast<uint8_t>(bytes[0]);
     const uint64_t has_second = first >> 7;
@@ -47,5 +50,16 @@ struct NestedField {
 // Takes fields from the front of `bytes` up to and including the next length-delimited one.
 // Nothing at the end of the bytes, or where they are not protobuf.
 std::optional<NestedField> take_nested_field(std::string_view& bytes);
+
+// A format that is one protobuf message, with no length before it.
+struct WholeMessage {
+  std::string_view what;  // "a profile".
+  size_t most_bytes;
+  // Returns false if the bytes are malformed.
+  bool (*deliver)(std::string_view serialized, RecordSink& sink);
+};
+
+// Delivers the whole fields at the start of the message, and reports the rest as a defect.
+void read_whole_message(ByteSource& source, const WholeMessage& format, RecordSink& sink);
 
 }  // namespace mlog

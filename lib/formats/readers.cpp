@@ -2,15 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
-#include "base/text.h"
-#include "formats/failure/dump_reader.h"
-#include "formats/notebook/notebook_reader.h"
-#include "formats/profile/profile_reader.h"
-#include "formats/stream/messages.h"
-#include "formats/stream/stream_reader.h"
-#include "formats/stream/stream_sniffing.h"
-#include "formats/text/text_reader.h"
+#include "formats/messages/messages.h"
+#include "tf/log_topics.h"
 #include "tf/logging.h"
 
 namespace mlog {
@@ -42,5 +37,15 @@ bool begins_as_log(std::string_view head) {
   if (!detect_reader(head).has_lines) return true;
   return contains(head, kRecordMarker) || contains(head, kBfcSourceFile) || is_json_record(head);
 }
+
+bool looks_like_text(std::string_view head) {
+  // Binary data shows itself well within this.
+  constexpr size_t kSample = 4096;
+  return std::ranges::none_of(head.substr(0, kSample), [](char c) {
+    return static_cast<uint8_t>(c) < ' ' && !is_one_of(c, "\a\b\t\n\f\r\x1b");
+  });
+}
+
+bool looks_like_name(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_printable_ascii); }
 
 }  // namespace mlog

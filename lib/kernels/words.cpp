@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/variant.h"
 #include "kernels/kernels.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {

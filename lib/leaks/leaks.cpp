@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "leaks/growth.h"
+#include "leaks/verdicts.h"
 
 namespace mlog {
 namespace {

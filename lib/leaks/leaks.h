@@ -9,7 +9,6 @@
 #include "answer/doubt.h"
 #include "leaks/host_growth.h"
 #include "leaks/leak_site.h"
-#include "leaks/verdicts.h"
 #include "model/run.h"
 #include "session/session.h"
 

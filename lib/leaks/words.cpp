@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "answer/doubt.h"
-#include "answer/labels.h"
 #include "base/text.h"
 #include "base/variant.h"
 #include "render/table.h"
+#include "tf/allocators.h"
 #include "tf/kernels.h"
 
 namespace mlog {

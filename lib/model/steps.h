@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/sizes.h"
+#include "base/text.h"
 #include "model/ids.h"
 
 namespace mlog {

@@ -1,9 +1,6 @@
 #include <algorithm>
 #include <set>
 
-#include "answer/labels.h"
-#include "base/error.h"
-#include "base/text.h"
 #include "oom/diagnosis.h"
 #include "tf/allocators.h"
 

@@ -10,6 +10,7 @@
 #include "answer/labels.h"
 #include "base/variant.h"
 #include "session/session.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {

@@ -5,10 +5,10 @@
 
 #include "base/pattern.h"
 #include "base/text.h"
-#include "formats/failure/bfc_lines.h"
-#include "formats/stream/messages.h"
+#include "formats/failure/bfc_dump.h"
+#include "formats/messages/messages.h"
 #include "formats/text/line_prefix.h"
-#include "formats/text/trace_line.h"
+#include "formats/text/record_lines.h"
 #include "record/tap/message_gate.h"
 #include "tf/failure_log.h"
 #include "tf/logging.h"

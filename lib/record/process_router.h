@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/text/text_sequencer.h"
+#include "formats/text/text_reader.h"
 #include "model/notice.h"
 #include "record/channels.h"
 

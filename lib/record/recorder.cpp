@@ -20,6 +20,7 @@
 #include "record/recording_file.h"
 #include "record/relay.h"
 #include "tf/allocators.h"
+#include "tf/log_topics.h"
 
 namespace mlog {
 namespace {

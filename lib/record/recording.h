@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/pattern.h"
 #include "model/notice.h"
-#include "model/record.h"
 #include "tf/logging.h"
 
 namespace mlog {

@@ -117,15 +117,15 @@ void AgentReplay::count_remade(std::vector<Remade>& list, RemadeIndex& index, Re
 }
 
 BlockId AgentReplay::find_block(XlaJoin& programs, Bytes requested) {
-  const JobCode::Site* function = attribution_.latest_function();
+  const JobCode::Site* function = place_finder_.latest_function();
   if (function != nullptr) return programs.find(requested, code_, function->graph);
   // An eager op's result may happen to have the size.
-  if (attribution_.latest_call().began != kNever) return {};
+  if (place_finder_.latest_call().began != kNever) return {};
   return programs.find(requested, code_, {});
 }
 
 AgentReport AgentReplay::finish() && {
-  report_.made_by_datasets = attribution_.made_by_datasets();
+  report_.made_by_datasets = place_finder_.made_by_datasets();
   return std::move(report_);
 }
 

@@ -11,9 +11,9 @@
 
 #include "model/notice.h"
 #include "model/run.h"
-#include "replay/events/attribution.h"
 #include "replay/events/books.h"
 #include "replay/events/host_tracker.h"
+#include "replay/events/makers.h"
 #include "replay/job_code.h"
 #include "replay/steps/step_detector.h"
 
@@ -29,7 +29,7 @@ std::optional<Iteration> iteration_in(const AgentFact& fact);
 class AgentReplay {
  public:
   AgentReplay(Names& names, TraitsByKernel& traits)
-      : names_(names), traits_(traits), code_(names), attribution_(traits), host_(names) {}
+      : names_(names), traits_(traits), code_(names), place_finder_(traits), host_(names) {}
 
   bool is_present() const { return report_.has_agent; }
 
@@ -39,18 +39,18 @@ class AgentReplay {
   // For an op's begin or end. Returns what Python now waits on.
   RunningCall on_op(const Event& event, Time now, StepDetector& steps) {
     if (event.kind == RecordKind::kOpEnd) {
-      attribution_.end_op(event.thread);
+      place_finder_.end_op(event.thread);
     } else {
       const JobCode::Site site = code_.site(static_cast<OpSiteId>(event.id));
-      attribution_.begin_op(event.thread, site, now);
+      place_finder_.begin_op(event.thread, site, now);
       steps.on_op(site.loop, site.traits);
     }
-    return attribution_.latest_call();
+    return place_finder_.latest_call();
   }
 
   // For each event on its way to the ledger.
   void annotate(Event& event, SpanIndex span) {
-    attribution_.apply(event, code_);
+    place_finder_.apply(event, code_);
     host_.on_event(event);
     if (event.first_output && traits_[event.kernel].fetches_batch) note_batch_of(event.shape, span);
   }
@@ -77,7 +77,7 @@ class AgentReplay {
   Names& names_;
   TraitsByKernel& traits_;
   JobCode code_;
-  Attribution attribution_;
+  PlaceFinder place_finder_;
   HostTracker host_;
   std::vector<Extent> extents_;  // Of the live buffers as the current scan for holders began, by address.
   RemadeIndex function_index_;

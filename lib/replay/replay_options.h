@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/pattern.h"
-#include "formats/read_options.h"
+#include "formats/read_log.h"
 #include "model/buffer.h"
 
 namespace mlog {

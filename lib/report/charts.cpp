@@ -8,6 +8,7 @@
 #include "oom/words.h"
 #include "peak/words.h"
 #include "report/page.h"
+#include "summary/summary.h"
 
 namespace mlog {
 namespace {

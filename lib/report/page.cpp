@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "answer/labels.h"
+#include "answer/warning_words.h"
 #include "report/report.h"
 #include "report_assets.h"
 #include "session/session.h"
 #include "summary/summary.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {

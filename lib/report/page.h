@@ -8,13 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include "io/output.h"
 #include "oom/diagnosis.h"
 #include "render/document.h"
 #include "report/intervals.h"
 #include "report/samples.h"
 #include "session/session.h"
-#include "summary/summary.h"
 
 namespace mlog {
 

@@ -11,7 +11,6 @@
 #include "leaks/words.h"
 #include "peak/words.h"
 #include "render/document.h"
-#include "render/terminal.h"
 #include "report/page.h"
 #include "session/session.h"
 #include "summary/summary.h"

@@ -6,10 +6,7 @@
 #include <vector>
 
 #include "answer/answer.h"
-#include "leaks/verdicts.h"
-#include "model/account.h"
 #include "model/steps.h"
-#include "session/selection.h"
 #include "session/session.h"
 
 namespace mlog {

@@ -6,6 +6,7 @@
 #include "base/variant.h"
 #include "session/session.h"
 #include "steps/steps.h"
+#include "tf/allocators.h"
 #include "tf/kernels.h"
 
 namespace mlog {

@@ -5,7 +5,6 @@
 #include <span>
 
 #include "answer/answer.h"
-#include "attribution/attribution.h"
 #include "kernels/kernels.h"
 #include "leaks/leak_forecast.h"
 #include "session/session.h"

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "answer/labels.h"
+#include "answer/warning_words.h"
 #include "kernels/kernels.h"
 #include "leaks/words.h"
 #include "model/account.h"

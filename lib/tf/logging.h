@@ -8,7 +8,6 @@
 
 #include "base/sizes.h"
 #include "tf/device.h"
-#include "tf/log_topics.h"
 
 namespace mlog {
 

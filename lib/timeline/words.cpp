@@ -5,6 +5,7 @@
 #include "answer/labels.h"
 #include "base/text.h"
 #include "render/document.h"
+#include "tf/allocators.h"
 #include "timeline/timeline.h"
 
 namespace mlog {

@@ -1,14 +1,14 @@
-// Holds the fast decoders to libprotobuf, on random messages.
+// Holds the fast decoders, and the encoder, to libprotobuf, on random messages.
 #include <fmt/format.h>
 #include <google/protobuf/text_format.h>
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "formats/stream/wire_decoder.h"
-#include "formats/text/line_scanner.h"
-#include "formats/text/text_record.h"
-#include "formats/stream/to_message.h"
+#include "formats/stream/wire_format.h"
+#include "formats/text/record_lines.h"
+#include "formats/text/text_reader.h"
+#include "memlog.pb.h"
 
 namespace mlog {
 namespace {
@@ -68,9 +68,9 @@ class RandomMessages {
 };
 
 std::string serialized(const Record& record) {
-  pb::Record message;
-  fill_message(record, message);
-  return message.SerializeAsString();
+  std::string bytes;
+  encode_envelope(record, bytes);
+  return bytes;
 }
 
 const Message& content_of(const pb::Record& record) {
@@ -78,12 +78,12 @@ const Message& content_of(const pb::Record& record) {
                                                  pb::Record::descriptor()->FindFieldByNumber(record.kind_case()));
 }
 
-// What a line holds. `is_usual`: it follows one that is laid out the same, and so is read by the shortcut.
-std::string scanned(const std::string& line, bool is_usual) {
+// What a line holds. `by_column`: it follows one that is laid out the same, and so is read by the shortcut.
+std::string scanned(const std::string& line, bool by_column) {
   const ReadOptions options{.timestamps = true};
   TextBatch batch;
   LineScanner scanner(options, batch);
-  if (is_usual) scanner.scan(line);
+  if (by_column) scanner.scan(line);
   batch.clear();
   scanner.scan(line);
   std::string content;
@@ -96,7 +96,7 @@ void expect_same_by_the_shortcut(const std::string& line) {
   EXPECT_EQ(scanned(line, true), scanned(line, false)) << line;
 }
 
-TEST(UsualLines, ReadRandomRecordsAsTheGeneralParserDoes) {
+TEST(ScanningByColumn, ReadsRandomRecordsAsTheGeneralParserDoes) {
   RandomMessages messages;
   google::protobuf::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
@@ -114,7 +114,7 @@ TEST(UsualLines, ReadRandomRecordsAsTheGeneralParserDoes) {
   EXPECT_GT(compared, 2500);
 }
 
-TEST(UsualLines, ReadTheTraceAndOwnRecordsAsTheGeneralParsersDo) {
+TEST(ScanningByColumn, ReadsTheTraceAndOwnRecordsAsTheGeneralParsersDo) {
   for (const std::string prefix : {"2026-01-02 03:04:05.000006: I      12 ", "2026-01-02 03:04:05.000006: I 123456789 ",
                                    "I0000 00:00:1767323045.000006    4321 ", "2026-01-02 03:04:05: I ", ""}) {
     for (const char* message :
@@ -132,18 +132,22 @@ TEST(UsualLines, ReadTheTraceAndOwnRecordsAsTheGeneralParsersDo) {
   }
 }
 
-TEST(UsualLines, TakeNoTraceLineWithoutAnAllocator) {
+TEST(ScanningByColumn, TakesNoTraceLineWithoutAnAllocator) {
   EXPECT_EQ(scanned("bfc_allocator.cc:1] AllocateRaw   256 0x7f00\n", true), "");
   EXPECT_EQ(scanned("bfc_allocator.cc:1] DeallocateRaw  256\n", true), "");
   EXPECT_EQ(scanned("bfc_allocator.cc:1] DeallocateRaw GPU\r_0_bfc 256\n", true), "");
 }
 
-TEST(UsualLines, TakeANewerRequestForChatter) {
-  UsualLines lines;
-  Record record;
-  Arena arena;
-  EXPECT_EQ(lines.read("bfc_allocator.cc:1] AllocateRaw GPU_0_bfc 256 alignment=64", record, arena).kind,
-            UsualLines::Kind::kTraceChatter);
+TEST(ExactTrace, IsChatterOnlyWhereNoAddressCanHide) {
+  const auto kind_of = [](std::string_view text) {
+    Record record;
+    return parse_exact_trace(text, record);
+  };
+  EXPECT_EQ(kind_of(":1] AllocateRaw GPU_0_bfc 256"), TraceLine::kChatter);
+  EXPECT_EQ(kind_of(":1] AllocateRaw GPU_0_bfc 256 alignment=64"), TraceLine::kChatter);
+  EXPECT_EQ(kind_of(":1] AllocateRaw GPU_0_bfc 256\u00A00x7f00"), TraceLine::kNone);
+  EXPECT_EQ(kind_of(":1] AllocateRaw GPU_0_bfc 256 \u00A00x7f00"), TraceLine::kNone);
+  EXPECT_EQ(kind_of(":1] DeallocateRaw GPU_0_bfc\u00A0256"), TraceLine::kNone);
 }
 
 TEST(AbslLines, TheDatedPrefixHasATime) {
@@ -165,7 +169,7 @@ TEST(AbslLines, AStepThatTheLoggerCutIsNoDamage) {
   EXPECT_FALSE(records_in(100));
 }
 
-TEST(UsualLines, ADamagedThreadIdCostsOnlyItsOwnLine) {
+TEST(ScanningByColumn, ADamagedThreadIdCostsOnlyItsOwnLine) {
   const ReadOptions options;
   TextBatch batch;
   LineScanner(options, batch)
@@ -176,7 +180,7 @@ TEST(UsualLines, ADamagedThreadIdCostsOnlyItsOwnLine) {
   EXPECT_EQ(batch.records[1].thread, 1234);
 }
 
-TEST(UsualLines, TellThreadsAndTimesApart) {
+TEST(ScanningByColumn, TellsThreadsAndTimesApart) {
   const ReadOptions options{.timestamps = true};
   TextBatch batch;
   std::string text;
@@ -203,6 +207,27 @@ TEST(WireDecoder, AgreesWithTheGeneratedCode) {
     ASSERT_EQ(decode_envelope(bytes, record, arena), Decoded::kRecord);
     ASSERT_EQ(serialized(record), bytes) << expected.DebugString();
   }
+}
+
+TEST(WireEncoder, WritesItsOwnKindsAsTheGeneratedCodeDoes) {
+  for (const char* text :
+       {"thread: 7 time_micros: 9 op_end {}", "thread: 7 op_begin { site: 3 }", "step_boundary {}",
+        "step_boundary { number: 0 }", R"(time_micros: -1 trace { action: PEAK allocator_name: "a" })",
+        R"(kernel_begin { step_id: -2 kernel_name: "k" inputs: "a, b:1" })"}) {
+    pb::Record expected;
+    ASSERT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &expected));
+    const std::string bytes = expected.SerializeAsString();
+    Arena arena;
+    Record record;
+    ASSERT_EQ(decode_envelope(bytes, record, arena), Decoded::kRecord);
+    EXPECT_EQ(serialized(record), bytes) << text;
+  }
+}
+
+TEST(WireEncoder, MendsANameThatIsNotUtf8) {
+  pb::Record message;
+  ASSERT_TRUE(message.ParseFromString(serialized({.kind = RecordKind::kStep, .name = "a\xFF"})));
+  EXPECT_EQ(message.step().handle(), "a\uFFFD");
 }
 
 TEST(WireDecoder, AgreesOnDamagedMessagesThatBothAccept) {

@@ -4,8 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "formats/failure/error_draft.h"
-#include "formats/failure/mere_talk.h"
+#include "formats/failure/text_form.h"
 #include "support/collector.h"
 
 namespace mlog {
@@ -15,7 +14,7 @@ std::vector<Notice> notices_in(const std::vector<std::string>& lines) {
   Collector found;
   FailureText forms(found);
   int64_t number = 0;
-  for (const std::string& line : lines) forms.add_line(line, ++number, may_tell_of_failure(line));
+  for (const std::string& line : lines) forms.add_line(line, ++number, has_failure_landmark(line));
   forms.finish();
   return found.notices;
 }
@@ -87,7 +86,7 @@ TEST(TextForms, TheSourceIsTheUsersLastFrame) {
 
 TEST(TextForms, OrdinaryLinesReachNoParser) {
   for (const std::string_view line : {"Epoch 3/10 - loss: 0.41", "Loaded 5 rooms in 3 s", "memory: 12 GB"}) {
-    EXPECT_FALSE(may_tell_of_failure(line)) << line;
+    EXPECT_FALSE(has_failure_landmark(line)) << line;
   }
 }
 
@@ -161,7 +160,7 @@ TEST(TextForms, AFullDiskWithdrawsOnlyABareStatusThatIsNear) {
   EXPECT_EQ(count("RESOURCE_EXHAUSTED: out of memory", 1), 1);
 }
 
-TEST(MereTalk, IsAdviceADenialASettingOrCode) {
+TEST(Mentions, AreAdviceADenialASettingOrCode) {
   for (const char* line : {"Lowering the batch to avoid running out of memory", "no OOM errors so far",
                            "    except MemoryError:", "  except torch.cuda.OutOfMemoryError:", "oom_kill_disable 0",
                            "summary: 0 OOM errors", "OOM errors: 0", "docker run --oom-kill-disable trainer",
@@ -171,7 +170,7 @@ TEST(MereTalk, IsAdviceADenialASettingOrCode) {
   }
 }
 
-TEST(MereTalk, HidesNoFailure) {
+TEST(Mentions, HideNoFailure) {
   for (const char* line :
        {"fatal: out of memory. If this recurs, lower the batch size.", "No retries are left. Out of memory.",
         "CUDA out of memory. Tried to allocate 2.00 GiB. If reserved but unallocated memory is large try this.",
@@ -182,7 +181,7 @@ TEST(MereTalk, HidesNoFailure) {
   }
 }
 
-TEST(MereTalk, NotEveryExhaustedResourceIsMemory) {
+TEST(Mentions, NotEveryExhaustedResourceIsMemory) {
   EXPECT_TRUE(is_of_other_resource("RESOURCE_EXHAUSTED: ckpt.tmp; No space left on device"));
   EXPECT_TRUE(is_of_other_resource("srun: error: Unable to allocate resources: Invalid account"));
   EXPECT_FALSE(is_of_other_resource("RESOURCE_EXHAUSTED: Out of memory while reading /disk/1"));

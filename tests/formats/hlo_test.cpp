@@ -2,8 +2,8 @@
 #include <google/protobuf/text_format.h>
 #include <gtest/gtest.h>
 
-#include "hlo.pb.h"
 #include "formats/xla/hlo_reader.h"
+#include "hlo.pb.h"
 #include "tf/dtype.h"
 
 namespace mlog {

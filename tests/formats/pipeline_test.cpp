@@ -1,9 +1,11 @@
+#include "formats/pipeline.h"
+
 #include <gtest/gtest.h>
 
 #include <numeric>
 #include <stdexcept>
 
-#include "formats/ordered_pipeline.h"
+#include "io/decoding.h"
 
 namespace mlog {
 namespace {

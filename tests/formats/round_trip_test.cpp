@@ -3,11 +3,10 @@
 #include <google/protobuf/util/message_differencer.h>
 #include <gtest/gtest.h>
 
+#include "formats/messages/messages.h"
+#include "formats/stream/wire_format.h"
 #include "memlog.pb.h"
-#include "formats/stream/messages.h"
-#include "formats/stream/wire_decoder.h"
 #include "support/collector.h"
-#include "formats/stream/to_message.h"
 
 namespace mlog {
 namespace {
@@ -15,14 +14,16 @@ namespace {
 // Reads the message and writes it again. The result is empty if the reader does not take it.
 ::memlog::Record read_and_write(const ::memlog::Record& message) {
   const std::string bytes = message.SerializeAsString();
-  ::memlog::Record written;
+  std::string written;
   Arena arena;
   Record record;
   Collector found;
   const Decoded decoded = decode_envelope(bytes, record, arena);
-  if (decoded == Decoded::kRecord) fill_message(record, written);
-  if (decoded == Decoded::kNotice && deliver_notice(bytes, found)) fill_message(found.notices.at(0), written);
-  return written;
+  if (decoded == Decoded::kRecord) encode_envelope(record, written);
+  if (decoded == Decoded::kNotice && deliver_notice(bytes, found)) written = serialize_notice(found.notices.at(0));
+  ::memlog::Record result;
+  EXPECT_TRUE(result.ParseFromString(written));
+  return result;
 }
 
 // Gives a value to each field that holds a single number, flag or string.

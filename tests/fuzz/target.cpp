@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/system.h"
 #include "check/rules.h"
+#include "formats/messages/messages.h"
 #include "formats/readers.h"
-#include "formats/stream/messages.h"
 #include "formats/xla/hlo_reader.h"
 #include "support/exercise.h"
 

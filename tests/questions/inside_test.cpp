@@ -6,7 +6,6 @@
 
 #include "check/rules.h"
 #include "diff/diff.h"
-#include "session/selection.h"
 #include "session/session.h"
 #include "support/agent_job.h"
 

@@ -3,6 +3,7 @@
 
 #include "render/document.h"
 #include "render/terminal.h"
+#include "report/page.h"
 
 namespace mlog {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "replay/events/makers.h"
 #include "replay/events/trace_merger.h"
 #include "support/agent_job.h"
 
@@ -39,7 +40,7 @@ void start_kernel(AgentJob& job, int thread, std::string_view name, std::string_
                   thread, kCall, name, inputs));
 }
 
-TEST(Attribution, WithoutRecordsTheExecutorsLastLineOnAThreadNamesItsBuffers) {
+TEST(PlaceFinder, WithoutRecordsTheExecutorsLastLineOnAThreadNamesItsBuffers) {
   AgentJob job;
   add_node(job, "__inference_f_1", "dense/MatMul", job.site("MatMul", "job.py:3", R"(layer: "dense")"));
   job.begin("__inference_f_1", "job.py:9");
@@ -49,7 +50,7 @@ TEST(Attribution, WithoutRecordsTheExecutorsLastLineOnAThreadNamesItsBuffers) {
   EXPECT_EQ(labels_of(job), (Labels{"dense/MatMul|job.py:3|dense"}));
 }
 
-TEST(Attribution, WhatAKernelFreesItselfWasItsScratch) {
+TEST(PlaceFinder, WhatAKernelFreesItselfWasItsScratch) {
   AgentJob job;
   start_kernel(job, kPoolThread, "a");
   job.log()
@@ -82,22 +83,22 @@ Labels live_after_one_free(const std::function<void(AgentJob&)>& between) {
   return live;
 }
 
-TEST(Attribution, AKernelKeepsItsOnlyBufferAndFreesItsInput) {
+TEST(PlaceFinder, AKernelKeepsItsOnlyBufferAndFreesItsInput) {
   EXPECT_EQ(live_after_one_free([](AgentJob&) {}), Labels{"b"});
 }
 
-TEST(Attribution, AKernelFreesItsOwnInputThoughAnotherBufferIsNewer) {
+TEST(PlaceFinder, AKernelFreesItsOwnInputThoughAnotherBufferIsNewer) {
   for (const char* inputs : {"a", "a:1", "unknown, a", "a, ^b"})
     EXPECT_EQ(live_after_one_free([&](AgentJob& job) { start_kernel(job, kPoolThread, "c", inputs); }), Labels{"b"});
   EXPECT_EQ(live_after_one_free([](AgentJob& job) { start_kernel(job, kPoolThread, "c", "^a"); }), Labels{"a"});
 }
 
-TEST(Attribution, AKernelThatWorksInPlaceKeepsItsFirstInput) {
+TEST(PlaceFinder, AKernelThatWorksInPlaceKeepsItsFirstInput) {
   EXPECT_EQ(live_after_one_free([](AgentJob& job) { start_kernel(job, kPoolThread, "c", "b, a"); }), Labels{"b"});
   EXPECT_EQ(live_after_one_free([](AgentJob& job) { start_kernel(job, kPoolThread, "c", "a, b"); }), Labels{"a"});
 }
 
-TEST(Attribution, AKernelThatLeavesNoBufferHandsOnItsInput) {
+TEST(PlaceFinder, AKernelThatLeavesNoBufferHandsOnItsInput) {
   const Labels live = live_after_one_free([](AgentJob& job) {
     start_kernel(job, kPoolThread, "reshape", "a");
     job.log().bfc("AllocateRaw GPU_0_bfc  512 0x300000").bfc("DeallocateRaw GPU_0_bfc 512");
@@ -106,7 +107,7 @@ TEST(Attribution, AKernelThatLeavesNoBufferHandsOnItsInput) {
   EXPECT_EQ(live, Labels{"b"});
 }
 
-TEST(Attribution, AKernelFreesItsScratchThenItsInputAndKeepsItsOutput) {
+TEST(PlaceFinder, AKernelFreesItsScratchThenItsInputAndKeepsItsOutput) {
   const auto make_two = [](AgentJob& job) {
     start_kernel(job, kPoolThread, "c", "a");
     job.log().bfc("AllocateRaw GPU_0_bfc  1024 0x300000").bfc("AllocateRaw GPU_0_bfc  1024 0x400000");
@@ -119,7 +120,7 @@ TEST(Attribution, AKernelFreesItsScratchThenItsInputAndKeepsItsOutput) {
   EXPECT_EQ(after_two, (Labels{"b", "c"}));
 }
 
-TEST(Attribution, AnyOtherFreeIsTakenForThatOfTheNewestBuffer) {
+TEST(PlaceFinder, AnyOtherFreeIsTakenForThatOfTheNewestBuffer) {
   EXPECT_EQ(live_after_one_free([](AgentJob& job) { job.log().bfc("AllocateRaw GPU_0_bfc  512 0x300000"); }),
             Labels{"a"});
   EXPECT_EQ(live_after_one_free([](AgentJob& job) { start_kernel(job, kPoolThread, "c"); }), Labels{"a"});
@@ -127,21 +128,21 @@ TEST(Attribution, AnyOtherFreeIsTakenForThatOfTheNewestBuffer) {
   EXPECT_EQ(live_after_one_free([](AgentJob& job) { job.begin("Identity", "job.py:3"); }), Labels{"a"});
 }
 
-TEST(Attribution, AnEagerOpNamesWhatItsThreadAllocatesUntilItEnds) {
+TEST(PlaceFinder, AnEagerOpNamesWhatItsThreadAllocatesUntilItEnds) {
   AgentJob job;
   job.begin("MatMul", "job.py:3", R"(layer: "dense")").allocate(kKiB);
   job.end().allocate(kKiB);
   EXPECT_EQ(labels_of(job), (Labels{"MatMul|job.py:3|dense", "(unnamed 1.00 KiB)||"}));
 }
 
-TEST(Attribution, AResultKeepsItsOpWhenItIsPassedToAFunction) {
+TEST(PlaceFinder, AResultKeepsItsOpWhenItIsPassedToAFunction) {
   AgentJob job;
   const AgentJob::Tensor result = job.keep("__inference_compiled_7", "job.py:3");
   job.begin("__inference_step_9", "job.py:4").log().in_step(kCall).output("x", result.id, kKiB, result.address);
   EXPECT_EQ(labels_of(job), Labels{"compiled|job.py:3|"});
 }
 
-TEST(Attribution, AKernelIsFoundThroughTheCallsAndLoopsThatWereInlined) {
+TEST(PlaceFinder, AKernelIsFoundThroughTheCallsAndLoopsThatWereInlined) {
   AgentJob job;
   add_node(job, "while_body_1", "while/MatMul", job.site("MatMul", "job.py:5"));
   add_node(job, "__inference_inner_2", "while", job.site("While", "job.py:4"), R"(callee: "while_body_1")");
@@ -157,7 +158,7 @@ TEST(Attribution, AKernelIsFoundThroughTheCallsAndLoopsThatWereInlined) {
                                     "ArithmeticOptimizer/new|job.py:12|"}));
 }
 
-TEST(Attribution, TheInputPipelineIsNotTakenForTheRunningFunction) {
+TEST(PlaceFinder, TheInputPipelineIsNotTakenForTheRunningFunction) {
   AgentJob job;
   add_node(job, "__inference_Dataset_map_f_1", "mul", job.site("Mul", "job.py:2"));
   add_node(job, "__inference_step_2", "mul", job.site("Mul", "job.py:8"));
@@ -168,7 +169,7 @@ TEST(Attribution, TheInputPipelineIsNotTakenForTheRunningFunction) {
   EXPECT_EQ(labels_of(job), (Labels{"mul|job.py:2|", "Unknown|job.py:11|"}));
 }
 
-TEST(Attribution, AFunctionThatCallsItselfEndsTheSearch) {
+TEST(PlaceFinder, AFunctionThatCallsItselfEndsTheSearch) {
   AgentJob job;
   add_node(job, "__inference_f_1", "a", job.site("If", ""), R"(callee: "__inference_f_1" callee: "__inference_f_1")");
   std::string kernel;

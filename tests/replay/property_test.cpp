@@ -6,7 +6,6 @@
 #include <random>
 
 #include "kernels/kernels.h"
-#include "session/selection.h"
 #include "session/session.h"
 #include "steps/steps.h"
 #include "support/exercise.h"

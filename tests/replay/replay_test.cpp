@@ -3,7 +3,6 @@
 
 #include "attribution/attribution.h"
 #include "leaks/growth.h"
-#include "session/session.h"
 #include "support/exercise.h"
 #include "support/log_builder.h"
 

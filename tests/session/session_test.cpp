@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "kernels/kernels.h"
 #include "leaks/leaks.h"
+#include "replay/steps/loops.h"
 #include "support/exercise.h"
 #include "support/log_builder.h"
 

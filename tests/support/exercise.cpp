@@ -17,6 +17,7 @@
 #include "leaks/words.h"
 #include "oom/words.h"
 #include "peak/words.h"
+#include "replay/replay.h"
 #include "report/report.h"
 #include "report/samples.h"
 #include "session/session.h"

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string_view>
 
-#include "replay/replay.h"
 #include "session/session.h"
 
 namespace mlog {

@@ -6,8 +6,6 @@
 
 #include "io/decoding.h"
 #include "io/input.h"
-#include "session/selection.h"
-#include "session/session.h"
 #include "support/exercise.h"
 
 namespace mlog {

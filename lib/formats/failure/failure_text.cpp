@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "formats/failure/sound_sizes.h"
+#include "formats/failure/size_checks.h"
 #include "formats/failure/text_form.h"
 
 namespace mlog {
@@ -69,7 +72,7 @@ std::vector<size_t> forms_to_ask(const PastedLines& line) {
   const std::string_view text = line.rest();
   if (line.is_untouched() && !not_of_dump.found_in(text)) return {row_of(kBfcDumpForm)};
   if (line.is_untouched() && !not_of_traceback.found_in(text)) return {row_of(kTracebackForm)};
-  if (!may_tell_of_failure(text)) return {};
+  if (!has_failure_landmark(text)) return {};
   std::vector<size_t> rows;
   std::array<const char*, kTextForms.size()> starts{};
   for (size_t row = 0; row < kTextForms.size(); ++row) {
@@ -85,7 +88,7 @@ std::vector<size_t> forms_to_ask(const PastedLines& line) {
 
 }  // namespace
 
-bool may_tell_of_failure(std::string_view line) {
+bool has_failure_landmark(std::string_view line) {
   static const Pattern landmarks = landmarks_but_for(nullptr);
   return landmarks.found_in(line);
 }

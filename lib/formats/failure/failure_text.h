@@ -1,5 +1,8 @@
+// The failures, errors and warnings in a job's output. They are rare and come in many forms, so one quick test keeps
+// all other lines from their parsers.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
@@ -11,7 +14,7 @@
 namespace mlog {
 
 // A quick test, safe on any thread, that lets through every line in which a message of some form begins.
-bool may_tell_of_failure(std::string_view line);
+bool has_failure_landmark(std::string_view line);
 
 // Offers lines to the parser of each text form. Processes that share a log have their own, as their lines interleave.
 class FailureText {

@@ -1,6 +1,8 @@
 #include "formats/failure/pasted_lines.h"
 
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <utility>
 
 #include "base/sizes.h"

@@ -2,14 +2,61 @@
 // message alone, since a paste may be quoted, indented or lack any part.
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
-#include "formats/failure/error_draft.h"
+#include "base/pattern.h"
 #include "formats/failure/pasted_lines.h"
 #include "model/notice.h"
 
 namespace mlog {
+
+// The parts of one error are no more lines apart than this. IPython's excerpts of code make the widest gaps.
+constexpr int64_t kLinesWithinError = 25;
+// XLA lists 20 buffers and TensorFlow 100.
+constexpr size_t kMostListedBuffers = 256;
+
+// The error that one process is in the middle of printing. Its traceback comes before it, and its op and its buffers
+// after, each in a form of its own.
+class ErrorDraft {
+ public:
+  using Deliver = std::function<void(RaisedError)>;
+  explicit ErrorDraft(Deliver deliver) : deliver_(std::move(deliver)) {}
+
+  // Delivers the error before.
+  RaisedError& begin(ErrorKind kind, const PastedLines& line);
+  // The error that this line adds to; null if there is none within so many lines.
+  RaisedError* amend(const PastedLines& line, int64_t most_lines = kLinesWithinError);
+  // If it has changed. What is added later goes out as a repetition of it.
+  void deliver();
+  // The error that this line may show to have been none; null if there is none near, or it has been delivered.
+  const RaisedError* pending(const PastedLines& line) const;
+  void withdraw() { error_.reset(); }
+
+  // What the next error is to know.
+  void begin_traceback() { source_.clear(); }
+  // `source` is empty for a library's frame.
+  void note_frame(const std::string& source, const PastedLines& line);
+  void note_epoch(int64_t number);
+  void note_framework(Framework framework);
+
+ private:
+  Deliver deliver_;
+  std::optional<RaisedError> error_;
+  bool has_changed_ = false;
+  int64_t last_line_ = 0;
+  std::string source_;
+  int64_t frame_line_ = 0;
+  int64_t epochs_begun_ = 0;
+  int64_t epochs_since_error_ = 0;
+  Framework framework_ = Framework::kUnknown;
+};
 
 // Where the findings about one process go.
 struct FormOutput {
@@ -53,22 +100,47 @@ std::unique_ptr<FormParser> make_form_parser(FormOutput output) {
   return std::make_unique<Parser>(output);
 }
 
-// Each is defined in the file of its name in forms/, and is a row of the table in failure_text.cpp.
-extern const TextForm kAllocationReportForm;
+// A form whose parser remembers nothing from line to line is just its take() function.
+template <bool (*Take)(PastedLines& line, ErrorDraft& errors)>
+std::unique_ptr<FormParser> make_form_parser(FormOutput output) {
+  struct Parser final : FormParser {
+    using FormParser::FormParser;
+    bool take(PastedLines& line) override { return Take(line, errors()); }
+  };
+  return std::make_unique<Parser>(output);
+}
+
+// Each form is a row of the table in failure_text.cpp.
+// bfc_dump.cpp
 extern const TextForm kBfcDumpForm;
-extern const TextForm kDeviceSizeForm;
-extern const TextForm kDriverErrorForm;
-extern const TextForm kFailedOpForm;
-extern const TextForm kHostErrorForm;
-extern const TextForm kKernelErrorForm;
-extern const TextForm kKillForm;
-extern const TextForm kMallocAsyncForm;
-extern const TextForm kOtherResourceForm;
-extern const TextForm kShortageForm;
-extern const TextForm kTpuErrorForm;
-extern const TextForm kTracebackForm;
-extern const TextForm kUnknownWordsForm;
-extern const TextForm kXlaBuffersForm;
-extern const TextForm kXlaErrorForm;
+// gpu_forms.cpp
+extern const TextForm kMallocAsyncForm, kShortageForm, kDriverErrorForm, kDeviceSizeForm;
+// xla_forms.cpp
+extern const TextForm kXlaErrorForm, kXlaBuffersForm, kTpuErrorForm;
+// python_forms.cpp
+extern const TextForm kKernelErrorForm, kFailedOpForm, kAllocationReportForm, kTracebackForm;
+// host_forms.cpp
+extern const TextForm kHostErrorForm, kKillForm, kUnknownWordsForm, kOtherResourceForm;
+
+// What the parsers share.
+
+// A number that overflows gives -1, and so counts as an invalid size.
+int64_t printed_number(std::string_view digits);
+
+// "4194304" and "512B" are exact; "4.00MiB", "4.00M" and "184. MiB" are good to half of their last digit.
+std::optional<Figure> printed_size(std::string_view text);
+
+// From what stands between a shape's brackets.
+std::vector<int64_t> printed_dimensions(std::string_view text);
+
+// A line as it can stand in a sentence: without its logger's prefix, and of a bounded length.
+std::string quotation(std::string_view line);
+
+// Whether a line that has the `words` of a failure only mentions one: it is advice, a denial, a setting, a command, or
+// a line of code in a traceback.
+bool only_mentions_failure(std::string_view line, const Pattern& words);
+// "Resource exhausted" and "failed to allocate" are also said of a full disk, a port, or a server that is asked too
+// much.
+bool is_of_other_resource(std::string_view line);
 
 }  // namespace mlog

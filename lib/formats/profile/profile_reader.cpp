@@ -1,19 +1,222 @@
-#include "formats/profile/profile_reader.h"
+// The profiler's *.xplane.pb, whose memory events and steps are restated as records.
 
+#include <algorithm>
 #include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
 
+#include "base/containers.h"
+#include "base/text.h"
 #include "formats/framing.h"
-#include "formats/profile/profile_events.h"
-#include "formats/profile/profiled_allocator.h"
-#include "formats/tally.h"
-#include "formats/whole_message.h"
+#include "formats/pipeline.h"
+#include "formats/readers.h"
+#include "tf/kernels.h"
 #include "xplane.pb.h"
 
 namespace mlog {
 namespace {
 
+namespace xplane = ::memlog::tensorflow;
+
+// A step's beginning, an allocation or a free. The views point into the profile.
+struct ProfileEvent {
+  enum class Kind : uint8_t { kOther, kStep, kAllocation, kFree };
+  Kind kind = Kind::kOther;
+  uint64_t nanoseconds = 0;
+  int64_t step = 0;  // The step's number, or the id of the call that allocated.
+  std::string_view allocator;
+  std::string_view op;
+  std::optional<std::string_view> shape;
+  Dtype dtype;
+  uint64_t address = 0;
+  Bytes requested = 0;
+  Bytes bytes = 0;
+  std::optional<Bytes> in_use;
+  Bytes peak = 0;
+
+  int64_t micros() const { return static_cast<int64_t>(nanoseconds / 1000); }
+};
+
+// The names that a plane's events and their statistics refer to, by id.
+class NamesById {
+ public:
+  explicit NamesById(const google::protobuf::RepeatedPtrField<xplane::XPlane::Metadata>& entries) {
+    for (const auto& entry : entries) names_[entry.key()] = entry.value().name();
+  }
+
+  std::string_view operator[](int64_t id) const {
+    const auto name = names_.find(id);
+    return name == names_.end() ? std::string_view() : name->second;
+  }
+
+ private:
+  std::unordered_map<int64_t, std::string_view> names_;
+};
+
+int64_t number_of(const xplane::XStat& stat) {
+  if (stat.value_case() == xplane::XStat::kUint64Value) return static_cast<int64_t>(stat.uint64_value());
+  return stat.int64_value();
+}
+
+std::string_view text_of(const xplane::XStat& stat, const NamesById& stat_names) {
+  if (stat.value_case() != xplane::XStat::kRefValue) return stat.str_value();
+  return stat_names[static_cast<int64_t>(stat.ref_value())];
+}
+
+void take_memory_stat(std::string_view name, int64_t number, std::string_view text, ProfileEvent& event) {
+  if (name == "allocator_name") event.allocator = text;
+  if (name == "tf_op" && text != "(null)") event.op = text;
+  if (name == "shape" && text.starts_with('[') && text.ends_with(']')) event.shape = text.substr(1, text.size() - 2);
+  if (name == "data_type") event.dtype = {static_cast<int32_t>(number)};
+  if (name == "addr") event.address = static_cast<uint64_t>(number);
+  if (name == "requested_bytes") event.requested = number;
+  if (name == "allocation_bytes") event.bytes = number;
+  if (name == "bytes_allocated") event.in_use = number;
+  if (name == "peak_bytes_in_use") event.peak = number;
+}
+
+ProfileEvent to_profile_event(const xplane::XEvent& source, std::string_view type, const NamesById& stat_names,
+                              bool is_on_device) {
+  ProfileEvent event;
+
+  if (type == "MemoryAllocation") event.kind = ProfileEvent::Kind::kAllocation;
+  if (type == "MemoryDeallocation") event.kind = ProfileEvent::Kind::kFree;
+  // Devices repeat the host's steps, later.
+  const bool may_be_step = event.kind == ProfileEvent::Kind::kOther && !is_on_device;
+  for (const xplane::XStat& stat : source.stats()) {
+    const std::string_view name = stat_names[stat.metadata_id()];
+    if (may_be_step && name == "step_num") {
+      event.kind = ProfileEvent::Kind::kStep;
+      event.step = number_of(stat);
+    }
+    if (!may_be_step && name == "id") event.step = number_of(stat);
+    take_memory_stat(name, number_of(stat), text_of(stat, stat_names), event);
+  }
+  return event;
+}
+
+// Of all threads together.
+std::vector<ProfileEvent> events_in_time_order(const xplane::XSpace& space) {
+  std::vector<ProfileEvent> events;
+  for (const xplane::XPlane& plane : space.planes()) {
+    const NamesById event_names(plane.event_metadata());
+    const NamesById stat_names(plane.stat_metadata());
+    const bool is_on_device = plane.name().starts_with("/device:");
+    for (const xplane::XLine& line : plane.lines()) {
+      for (const xplane::XEvent& source : line.events()) {
+        ProfileEvent event = to_profile_event(source, event_names[source.metadata_id()], stat_names, is_on_device);
+        event.nanoseconds =
+            static_cast<uint64_t>(line.timestamp_ns()) + static_cast<uint64_t>(source.offset_ps() / 1000);
+        if (event.kind != ProfileEvent::Kind::kOther) events.push_back(event);
+      }
+    }
+  }
+  std::ranges::stable_sort(events, {}, &ProfileEvent::nanoseconds);
+  return events;
+}
+
+// Turns one allocator's events into records. They have addresses and no ids, so ids are counted out here. Memory
+// that was in use before the profile began is one inferred buffer, which shrinks as its parts are freed.
+class ProfiledAllocator {
+ public:
+  explicit ProfiledAllocator(RecordSink& sink) : sink_(sink) {}
+
+  bool can_hold(const ProfileEvent& event) const {
+    return is_valid_size(event.requested) && is_valid_size(event.bytes) && is_valid_size(event.peak) &&
+           is_valid_size(event.in_use.value_or(0)) && is_valid_size(live_bytes_ + event.bytes);
+  }
+
+  void add(const ProfileEvent& event) {
+    const bool is_allocation = event.kind == ProfileEvent::Kind::kAllocation;
+    common_fields_ = {.time_micros = event.micros(), .allocator = event.allocator};
+    if (last_id_ == 0 && !is_allocation && event.in_use) resize_earlier_memory(*event.in_use + event.bytes);
+    if (const auto buffer = live_.find(event.address); buffer != live_.end()) {
+      deliver_free(buffer->second.id);
+      live_bytes_ -= buffer->second.bytes;
+      live_.erase(buffer);
+    }
+    // The allocator's own total after each event keeps ours exact.
+    if (event.in_use) {
+      Bytes accounted_for = live_bytes_;
+      if (is_allocation) accounted_for += event.bytes;
+      resize_earlier_memory(*event.in_use - accounted_for);
+    }
+    if (is_allocation) deliver_allocation(event);
+    if (event.peak > peak_) {
+      peak_ = event.peak;
+      Record record = new_record(RecordKind::kTracePeak);
+      record.requested_bytes = peak_;
+      sink_.on_record(record);
+    }
+  }
+
+ private:
+  struct Live {
+    int64_t id = 0;
+    Bytes bytes = 0;
+  };
+
+  Record new_record(RecordKind kind) const {
+    Record record = common_fields_;
+    record.kind = kind;
+    return record;
+  }
+
+  void deliver_free(int64_t id) {
+    Record record = new_record(RecordKind::kTensorDeallocation);
+    record.allocation_id = id;
+    sink_.on_record(record);
+  }
+
+  void deliver_allocation(const ProfileEvent& event) {
+    std::vector<int64_t> shape;
+    for (std::string_view text = event.shape.value_or(""); !text.empty();) {
+      shape.push_back(parse_integer<int64_t>(trim(take_until(text, ','))).value_or(-1));
+    }
+    Record record = new_record(RecordKind::kTensorAllocation);
+    record.has_shape = event.shape.has_value();
+    record.shape = shape;
+    record.dtype = event.dtype;
+    record.step_id = event.step;
+    if (record.step_id == kEagerStepId) record.step_id = kUnknownStepId;
+    record.allocation_id = ++last_id_;
+    record.requested_bytes = event.requested;
+    record.allocated_bytes = event.bytes;
+    record.address = event.address;
+    record.name = event.op;
+    if (record.name.empty()) record.name = "(no op)";
+    sink_.on_record(record);
+    live_[event.address] = {last_id_, event.bytes};
+    live_bytes_ += event.bytes;
+  }
+
+  void resize_earlier_memory(Bytes bytes) {
+    bytes = std::clamp<Bytes>(bytes, 0, kMaxBytes);
+    if (bytes == earlier_.bytes) return;
+    if (earlier_.bytes == 0) earlier_.id = ++last_id_;
+    earlier_.bytes = bytes;
+    if (bytes == 0) return deliver_free(earlier_.id);
+    // Under the id that it already has, this only corrects its size.
+    Record record = new_record(RecordKind::kTensorOutput);
+    record.step_id = kUnknownStepId;
+    record.allocation_id = earlier_.id;
+    record.requested_bytes = bytes;
+    record.name = "(allocated before the profile)";
+    sink_.on_record(record);
+  }
+
+  RecordSink& sink_;
+  Record common_fields_;
+  IntegerMap<uint64_t, Live> live_;  // By address.
+  Bytes live_bytes_ = 0;
+  Live earlier_;
+  Bytes peak_ = 0;
+  int64_t last_id_ = 0;
+};
+
 bool deliver_profile(std::string_view serialized, RecordSink& sink) {
-  using ::memlog::tensorflow::XSpace;
+  using xplane::XSpace;
   google::protobuf::Arena arena;
   auto* space = static_cast<XSpace*>(XSpace::default_instance().New(&arena));
   if (!space->ParseFromArray(serialized.data(), static_cast<int>(serialized.size()))) return false;

@@ -1,6 +1,7 @@
 #include "formats/stream/bare_resolver.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "tf/allocators.h"
 #include "tf/kernels.h"

@@ -1,3 +1,5 @@
+// Settles what a bare message is where its fields do not, by what the stream has said so far. A step has the fields of
+// a tensor's free; and where a writer leaves out allocator names, a raw free has those of a raw allocation.
 #pragma once
 
 #include <cstdint>
@@ -7,13 +9,11 @@
 #include <vector>
 
 #include "base/containers.h"
-#include "formats/tally.h"
+#include "formats/readers.h"
 #include "model/notice.h"
 
 namespace mlog {
 
-// Settles what a bare message is where its fields do not, by what the stream has said so far. A step has the fields of
-// a tensor's free; and where a writer leaves out allocator names, a raw free has those of a raw allocation.
 class BareResolver {
  public:
   explicit BareResolver(RecordSink& sink) : sink_(sink) {}

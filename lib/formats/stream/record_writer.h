@@ -1,5 +1,7 @@
+// Records and notices back to bytes, for `convert` and for a recording.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 
 #include "io/output.h"

@@ -1,17 +1,70 @@
-#include "formats/stream/stream_reader.h"
+// Length-prefixed messages. Such a stream has no landmark to resume from, so reading stops at the first damage.
 
-#include "formats/failure/sound_sizes.h"
+#include <fmt/format.h>
+
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/failure/size_checks.h"
 #include "formats/framing.h"
-#include "formats/ordered_pipeline.h"
+#include "formats/messages/messages.h"
+#include "formats/pipeline.h"
+#include "formats/readers.h"
 #include "formats/stream/bare_resolver.h"
-#include "formats/stream/messages.h"
-#include "formats/stream/other_messages.h"
-#include "formats/stream/wire_decoder.h"
-#include "formats/tally.h"
-#include "io/input.h"
+#include "formats/stream/wire_format.h"
 
 namespace mlog {
 namespace {
+
+bool parses_as_stream(std::string_view head, WireDecoder decode_record) {
+  // Three sound records in a row are no accident. Fewer count only where they are all, or the bytes are not text.
+  constexpr int kConvincing = 3;
+  Arena arena;
+  int known = 0;
+  std::string_view rest = head;
+  while (known < kConvincing) {
+    const FrameHeader frame = read_frame_header(rest);
+    if (!frame.fits_in(rest.size())) break;
+    const std::string_view body = rest.substr(frame.header_size, frame.body_size);
+    Record record;
+    const Decoded kind = decode_record(body, record, arena);
+    const bool is_first = rest.size() == head.size();
+    if (kind == Decoded::kMalformed || (body.empty() && !is_first)) break;
+    if (kind != Decoded::kUnknownKind && !body.empty()) ++known;
+    rest.remove_prefix(frame.size());
+  }
+  if (known == 0) return false;
+  return known == kConvincing || rest.empty() || !looks_like_text(head);
+}
+
+// A stream whose first record is cut off, or longer than the head: a failure with its chunks can be.
+bool begins_with_long_record(std::string_view head) {
+  constexpr uint64_t kNestedWireType = 2;
+  constexpr size_t kLongestTimeField = 11;
+  const FrameHeader frame = read_frame_header(head);
+  if (frame.header_size == 0 || frame.oversized() || frame.fits_in(head.size()) || looks_like_text(head)) return false;
+  // A tag is a varint, as a length is.
+  const FrameHeader tag = read_frame_header(head.substr(frame.header_size));
+  if (tag.header_size == 0 || tag.body_size % 8 != kNestedWireType || tag.body_size / 8 < kFirstKindField) return false;
+  const FrameHeader content = read_frame_header(head.substr(frame.header_size + tag.header_size));
+  return content.header_size > 0 && frame.body_size - tag.header_size - content.size() <= kLongestTimeField;
+}
+
+// A stream of chunks is a dump, with no totals but their own.
+Failure failure_from_chunks(std::vector<Chunk> chunks) {
+  Bytes in_use = 0;
+  for (const Chunk& chunk : chunks) {
+    // A sum that is out of range stays so, and is dropped with the chunks.
+    if (chunk.in_use && is_valid_size(chunk.size) && is_valid_size(in_use)) in_use += chunk.size;
+  }
+  Failure failure;
+  failure.in_use = Figure{in_use};
+  failure.chunks = std::move(chunks);
+  return failure;
+}
 
 class StreamStages {
  public:
@@ -154,6 +207,17 @@ void read_stream(ByteSource& source, WireDecoder decode_record, unsigned threads
 }
 
 }  // namespace
+
+Likeness sniff_delimited(std::string_view head) {
+  if (parses_as_stream(head, decode_envelope)) return Likeness::kCertain;
+  if (begins_with_long_record(head)) return Likeness::kPossible;
+  return Likeness::kNo;
+}
+
+Likeness sniff_bare(std::string_view head) {
+  if (parses_as_stream(head, decode_bare)) return Likeness::kLikely;
+  return Likeness::kNo;
+}
 
 void read_delimited(ByteSource& source, const ReadOptions& options, RecordSink& sink) {
   read_stream(source, decode_envelope, options.threads, sink);

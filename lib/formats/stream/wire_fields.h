@@ -1,11 +1,17 @@
+// The fields of one protobuf message, on top of protozero. The reader and the writer have the same methods, so one list
+// of a message's fields serves for both.
 #pragma once
 
 #include <bit>
 #include <cstdint>
 #include <cstring>
 #include <protozero/pbf_reader.hpp>
+#include <protozero/pbf_writer.hpp>
+#include <string>
 #include <string_view>
 #include <utility>
+
+#include "base/text.h"
 
 namespace mlog {
 
@@ -16,18 +22,15 @@ constexpr uint32_t nested_tag(uint32_t field) {
   return protozero::tag_and_type(field, protozero::pbf_wire_type::length_delimited);
 }
 
-// One message's fields, on protozero's varints. A general reader jumps on each tag, which the processor
-// cannot predict; this one tries the known tags in order, as any protobuf library writes them.
+// protozero's own reader jumps on each tag, which the processor cannot predict, and decoding takes 28% longer with it.
+// This one tries the known tags in order, as any protobuf library writes them.
 // Malformed bytes throw protozero::exception.
-class WireFields {
+class FieldReader {
  public:
-  explicit WireFields(std::string_view bytes) : WireFields(bytes, bytes.data() + bytes.size()) {}
+  explicit FieldReader(std::string_view bytes) : FieldReader(bytes, bytes.data() + bytes.size()) {}
   // `bytes` are a part of something that may be read up to `readable_end`.
-  WireFields(std::string_view bytes, const char* readable_end)
+  FieldReader(std::string_view bytes, const char* readable_end)
       : at_(bytes.data()), end_(bytes.data() + bytes.size()), readable_end_(readable_end) {}
-
-  // The fields of a message that is inside this one.
-  WireFields nested(std::string_view body) const { return {body, readable_end_}; }
 
   // Takes the next field's tag, if that is of a message with a number from `first` to `last`. Returns the number, or 0.
   uint32_t take_nested_tag(uint32_t first, uint32_t last) {
@@ -39,18 +42,15 @@ class WireFields {
     return 0;
   }
   std::string_view rest() const { return {at_, static_cast<size_t>(end_ - at_)}; }
-  std::string_view take_bytes() {
-    const uint64_t size = take_varint();
-    if (size > static_cast<uint64_t>(end_ - at_)) throw protozero::end_of_buffer_exception();
-    return {std::exchange(at_, at_ + size), size};
-  }
+  // The fields of the message whose tag was just taken.
+  FieldReader take_message() { return {take_bytes(), readable_end_}; }
 
   // Calls `known_fields` until the message ends, and skips what it does not take.
   template <typename KnownFields>
   void read(KnownFields known_fields) {
     while (at_ != end_) {
       const char* start = at_;
-      known_fields();
+      known_fields(*this);
       if (at_ == start) at_ = after_field(rest());
     }
   }
@@ -63,13 +63,30 @@ class WireFields {
     return true;
   }
 
-  bool bytes(uint32_t field, std::string_view& value) {
+  bool text(uint32_t field, std::string_view& value) {
     if (!take(nested_tag(field))) return false;
     value = take_bytes();
     return true;
   }
 
+  void optional_integer(uint32_t field, int64_t& value, bool& is_present) {
+    if (integer(field, value)) is_present = true;
+  }
+
+  template <typename KnownFields>
+  bool message(uint32_t field, bool /*is_present*/, KnownFields known_fields) {
+    if (!take(nested_tag(field))) return false;
+    take_message().read(known_fields);
+    return true;
+  }
+
  private:
+  std::string_view take_bytes() {
+    const uint64_t size = take_varint();
+    if (size > static_cast<uint64_t>(end_ - at_)) throw protozero::end_of_buffer_exception();
+    return {std::exchange(at_, at_ + size), size};
+  }
+
   // For fields 1 to 15, whose tag is one byte.
   bool take(uint32_t tag) {
     if (at_ == end_ || static_cast<uint8_t>(*at_) != tag) return false;
@@ -78,10 +95,11 @@ class WireFields {
   }
 
   // Addresses, times and step ids take seven to ten bytes. Eight are put together at once, without a branch for each.
+  // With protozero's varints, or a byte at a time, decoding takes a tenth longer.
   uint64_t take_varint() {
     uint64_t word = 0;
     if (std::endian::native != std::endian::little || readable_end_ - at_ < std::ptrdiff_t{sizeof word}) {
-      return protozero::decode_varint(&at_, end_);
+      return take_varint_from_bit(0);
     }
     std::memcpy(&word, at_, sizeof word);
     if ((word & 0x80) == 0) return skip(1, word & 0x7F);
@@ -91,10 +109,17 @@ class WireFields {
     if (last_bytes != 0)
       return skip(std::countr_zero(last_bytes) / 8 + 1, join_bytes(word & (last_bytes ^ (last_bytes - 1))));
     skip(sizeof word, 0);
-    const char* ninth = at_;
-    const uint64_t top = protozero::decode_varint(&at_, end_);
-    if (at_ - ninth > 2) throw protozero::varint_too_long_exception();
-    return join_bytes(word) | top << 56;
+    return join_bytes(word) | take_varint_from_bit(56);
+  }
+
+  // protozero's is unrolled, and with a copy of it at each field the decoder takes three times as long to compile.
+  uint64_t take_varint_from_bit(int bit) {
+    for (uint64_t value = 0; bit < 64 && at_ != end_; bit += 7) {
+      const uint64_t byte = static_cast<uint8_t>(*at_++);
+      value |= (byte & 0x7F) << bit;
+      if (byte < 0x80) return value;
+    }
+    throw protozero::exception();
   }
 
   uint64_t skip(std::ptrdiff_t bytes, uint64_t value) {
@@ -110,6 +135,7 @@ class WireFields {
     return (word & 0x000000000FFFFFFF) | (word & 0x0FFFFFFF00000000) >> 4;
   }
 
+  // Kept out of the flattened decoder, which it would make far larger.
   [[gnu::noinline]] static const char* after_field(std::string_view bytes) {
     protozero::pbf_reader reader(bytes);
     reader.next();
@@ -120,6 +146,44 @@ class WireFields {
   const char* at_;
   const char* end_;
   const char* readable_end_;
+};
+
+// Writes the bytes that protobuf's own libraries would: a field of 0 or of no text is left out.
+class FieldWriter {
+ public:
+  explicit FieldWriter(std::string& bytes) : bytes_(bytes), writer_(bytes) {}
+
+  template <typename Integer>
+  void integer(uint32_t field, Integer value) {
+    if (value != Integer{}) writer_.add_uint64(field, static_cast<uint64_t>(value));
+  }
+
+  void optional_integer(uint32_t field, int64_t value, bool is_present) {
+    if (is_present) writer_.add_int64(field, value);
+  }
+
+  // Stock parsers refuse a whole message for one byte that is not UTF-8.
+  void text(uint32_t field, std::string_view value) {
+    if (!value.empty()) writer_.add_string(field, valid_utf8(value));
+  }
+
+  template <typename Fields>
+  void message(uint32_t field, bool is_present, Fields fields) {
+    if (!is_present) return;
+    const size_t start = bytes_.size();
+    {
+      FieldWriter nested(*this, field);
+      fields(nested);
+    }
+    // protozero takes back a message that stays empty, but a scalar's shape is one.
+    if (bytes_.size() == start) writer_.add_message(field, "", 0);
+  }
+
+ private:
+  FieldWriter(FieldWriter& parent, uint32_t field) : bytes_(parent.bytes_), writer_(parent.writer_, field) {}
+
+  std::string& bytes_;
+  protozero::pbf_writer writer_;
 };
 
 }  // namespace mlog

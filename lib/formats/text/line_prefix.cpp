@@ -2,11 +2,12 @@
 
 #include <chrono>
 #include <cstring>
+#include <optional>
 
 #include "base/pattern.h"
 #include "base/text.h"
 #include "model/record.h"
-#include "tf/logging.h"
+#include "tf/log_topics.h"
 
 namespace mlog {
 namespace {
@@ -40,6 +41,18 @@ char severity_at(std::string_view text) {
   return 0;
 }
 
+// One that has a space on either side; 0 if there is none.
+uint32_t number_ending_at(std::string_view text, size_t end) {
+  if (end >= text.size() || text[end] != ' ') return 0;
+  uint32_t number = 0;
+  size_t start = end;
+  for (uint32_t place = 1; start > 0 && is_digit(text[start - 1]); place *= 10) {
+    --start;
+    number += place * static_cast<uint32_t>(text[start] - '0');
+  }
+  return start > 0 && text[start - 1] == ' ' ? number : 0;
+}
+
 std::string_view without_timestamp(std::string_view line) {
   if (!fits(line, "####-##-##T") && !fits(line, "[####-##-##T")) return line;
   take_until(line, ' ');
@@ -47,7 +60,7 @@ std::string_view without_timestamp(std::string_view line) {
   return line;
 }
 
-[[gnu::noinline]] std::string_view search_for_label(std::string_view line) {
+std::string_view search_for_label(std::string_view line) {
   static const Pattern label(
       R"(^\s*(\[\d+,\d+\]|\d{1,5}: |\[(?:rank|default) ?\d{1,5}\]|\[\d{1,5}\]<std(?:err|out)>|\[pod/[^\]]+\])"
       R"(|\([\w.]* ?pid=\d+[^)]*\)|[a-z][\w.-]*[_-]\d+ +\|))");
@@ -68,7 +81,7 @@ std::optional<LoggerPrefix> find_logger_prefix(std::string_view line) {
   return std::nullopt;
 }
 
-[[gnu::noinline]] int64_t logged_time(std::string_view prefix) {
+int64_t logged_time(std::string_view prefix) {
   if (!begins_with_logger_prefix(prefix)) {
     const std::optional<LoggerPrefix> logger = find_logger_prefix(prefix);
     if (!logger) return 0;
@@ -123,16 +136,16 @@ std::optional<LoggedLine> split_logged_line(std::string_view line) {
   return LoggedLine{prefix, line.substr(bracket + 2)};
 }
 
-[[gnu::noinline]] std::string_view logged_thread(std::string_view before_message) {
+uint32_t logged_thread(std::string_view before_message) { return LoggedThreads().id_in(before_message); }
+
+uint32_t LoggedThreads::id_in(std::string_view before_message) {
   if (before_message.ends_with("] ")) before_message.remove_suffix(2);
+  if (const uint32_t id = number_ending_at(before_message, end_)) return id;
   // string_view::rfind goes a byte at a time, and the path is long.
   const void* space = before_message.empty() ? nullptr : ::memrchr(before_message.data(), ' ', before_message.size());
-  if (space == nullptr) return {};
-  const auto end = static_cast<size_t>(static_cast<const char*>(space) - before_message.data());
-  size_t start = end;
-  while (start > 0 && is_digit(before_message[start - 1])) --start;
-  if (start == 0 || before_message[start - 1] != ' ') return {};
-  return before_message.substr(start, end - start);
+  if (space == nullptr) return 0;
+  end_ = static_cast<size_t>(static_cast<const char*>(space) - before_message.data());
+  return number_ending_at(before_message, end_);
 }
 
 std::string_view process_label(std::string_view line) {

@@ -1,21 +1,20 @@
-#include "formats/text/line_scanner.h"
+// Finds what each line of a block holds, however it was wrapped, labelled, or broken into by another thread.
 
 #include <cstring>
+#include <optional>
+#include <string>
 
 #include "base/text.h"
-#include "formats/failure/failure_text.h"
-#include "formats/stream/messages.h"
-#include "formats/stream/wire_decoder.h"
-#include "formats/text/json_line.h"
-#include "formats/text/line_prefix.h"
-#include "formats/text/text_record.h"
-#include "formats/text/trace_line.h"
+#include "formats/json/json_logs.h"
+#include "formats/messages/messages.h"
+#include "formats/stream/wire_format.h"
+#include "formats/text/text_cursor.h"
+#include "formats/text/text_reader.h"
+#include "tf/log_topics.h"
 #include "tf/logging.h"
 
 namespace mlog {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Several times faster than string_view::find on long lines.
 size_t find_quickly(std::string_view text, std::string_view part) {
@@ -23,33 +22,6 @@ size_t find_quickly(std::string_view text, std::string_view part) {
   const void* found = ::memmem(text.data(), text.size(), part.data(), part.size());
   if (found == nullptr) return kNotFound;
   return static_cast<size_t>(static_cast<const char*>(found) - text.data());
-}
-
-// Web pages and chat programs turn spaces into no-break spaces, and a paste keeps them.
-std::string_view with_plain_spaces(std::string_view line, Arena& arena) {
-  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
-  size_t found = line.find(kNoBreakSpace);
-  if (found == kNotFound) return line;
-  std::string plain;
-  for (; found != kNotFound; found = line.find(kNoBreakSpace)) {
-    plain.append(line.substr(0, found)).append(" ");
-    line.remove_prefix(found + kNoBreakSpace.size());
-  }
-  return arena.keep(plain.append(line));
-}
-
-// IPython colours its tracebacks, and Python does from 3.13 on.
-std::string_view without_colours(std::string_view line, Arena& arena) {
-  constexpr std::string_view kOpening = "\x1B[";
-  size_t found = line.find(kOpening);
-  if (found == kNotFound) return line;
-  std::string plain;
-  for (; found != kNotFound; found = line.find(kOpening)) {
-    plain.append(line.substr(0, found));
-    const size_t last_letter = line.find_first_not_of("0123456789;?", found + kOpening.size());
-    line.remove_prefix(std::min(last_letter, line.size() - 1) + 1);
-  }
-  return arena.keep(plain.append(line));
 }
 
 // The logger's prefix with no record after it: the line was cut or wrapped before the marker ended.
@@ -68,10 +40,29 @@ bool parse_step_cut_by_logger(std::string_view text, Record& record) {
   return id.has_value();
 }
 
-uint32_t thread_in(std::string_view prefix) { return parse_integer<uint32_t>(logged_thread(prefix)).value_or(0); }
+// Web pages and chat programs turn spaces into no-break spaces, and a paste keeps them.
+std::string_view with_plain_spaces(std::string_view line, Arena& arena) {
+  static const Pattern no_break_space(R"(\x{A0})");
+  return contains(line, "\xC2\xA0") ? arena.keep(no_break_space.replace_all(line, " ")) : line;
+}
+
+// IPython colours its tracebacks, and Python does from 3.13 on.
+std::string_view without_colours(std::string_view line, Arena& arena) {
+  static const Pattern escape_sequence(R"(\x1B\[[\d;?]*\C?)");
+  return contains(line, "\x1B[") ? arena.keep(escape_sequence.replace_all(line, "")) : line;
+}
+
+// What follows `marker`, if that stands in this column.
+std::optional<std::string_view> after_marker(std::string_view line, size_t column, std::string_view marker) {
+  TextCursor text(line.substr(std::min(column, line.size())));
+  if (!text.take(marker)) return std::nullopt;
+  return text.rest();
+}
 
 }  // namespace
 
+// Without flatten, which in a unity build takes in the exact parsers too, a line takes a quarter longer. The two
+// noinline functions keep all that is rare out of it.
 [[gnu::flatten]] int64_t LineScanner::scan(std::string_view text) {
   const bool last_line_open = !text.empty() && !text.ends_with('\n');
   for (line_ = 0; !text.empty(); ++line_) {
@@ -81,30 +72,49 @@ uint32_t thread_in(std::string_view prefix) { return parse_integer<uint32_t>(log
       line.remove_prefix(kByteOrderMark.size());
     }
     const bool selected = !options_.lines || options_.lines->found_in(line);
-    if (!selected || !scan_usual_line(line)) scan_line(line, selected);
+    if (!selected || !scan_by_column(line)) scan_line(line, selected);
   }
   if (last_line_open) return line_ - 1;
   return line_;
 }
 
-bool LineScanner::scan_usual_line(std::string_view line) {
+// Nearly every line of a large log is one record, with its marker in the same column as the last of its kind. This
+// reads those without a search, and returns false for any other. With the search a line takes four times as long.
+bool LineScanner::scan_by_column(std::string_view line) {
   Record& record = batch_.add_record();
-  const UsualLines::Line usual = usual_lines_.read(line, record, batch_.arena);
-  const bool is_done = !needs_closer_look(usual) && record.has_valid_sizes();
-  if (!is_done || usual.kind == UsualLines::Kind::kTraceChatter) {
-    batch_.records.pop_back();
-    return is_done;
+  std::string_view prefix;
+  bool is_read = false;
+  bool is_chatter = false;
+  bool is_own = false;
+  if (std::optional<std::string_view> text = after_marker(line, record_column_, kRecordMarker)) {
+    prefix = line.substr(0, record_column_);
+    is_read = parse_exact_record(*text, record, batch_.arena);
+    if (!is_read) {
+      record = {};
+      is_read = parse_text_record(*text, record, batch_.arena) == TextRecord::kParsed && text->empty();
+    }
+  } else if (const auto request = after_marker(line, trace_column_, kBfcSourceFile)) {
+    prefix = line.substr(0, trace_column_);
+    const TraceLine kind = parse_exact_trace(*request, record);
+    is_read = kind != TraceLine::kNone;
+    is_chatter = kind == TraceLine::kChatter;
+  } else if (const auto own = after_marker(line, own_record_column_, kOwnRecordMarker)) {
+    prefix = line.substr(0, own_record_column_);
+    is_read = parse_exact_own_record(*own, record);
+    is_own = true;
   }
-  if (options_.timestamps) record.time_micros = clock_.time_in(usual.prefix);
+  const bool is_other_process = !is_own && is_read && process_label(prefix) != process_;
+  // A step marker may stand before the logger's prefix, or before the agent's line.
+  const bool may_have_marker = options_.step_marker && !prefix.empty() && !begins_with_logger_prefix(prefix);
+  is_read = is_read && record.has_valid_sizes() && !is_other_process && !may_have_marker;
+  if (!is_read || is_chatter) {
+    batch_.records.pop_back();
+    return is_read;
+  }
+  if (!is_own) record.thread = threads_.id_in(prefix);
+  if (options_.timestamps) record.time_micros = clock_.time_in(prefix);
   record.take_fingerprints();
   return true;
-}
-
-bool LineScanner::needs_closer_look(const UsualLines::Line& line) const {
-  if (line.kind == UsualLines::Kind::kUnusual) return true;
-  if (line.kind != UsualLines::Kind::kOwnRecord && process_label(line.prefix) != process_) return true;
-  // A step marker may stand before the logger's prefix, or before the agent's line.
-  return options_.step_marker && !line.prefix.empty() && !begins_with_logger_prefix(line.prefix);
 }
 
 [[gnu::noinline]] void LineScanner::scan_line(std::string_view line, bool selected) {
@@ -135,7 +145,7 @@ void LineScanner::scan_unwrapped(std::string_view line) {
 void LineScanner::scan_piece(std::string_view piece) {
   const size_t marker = find_quickly(piece, kRecordMarker);
   if (const size_t own = find_quickly(piece.substr(0, marker), kOwnRecordMarker); own != kNotFound) {
-    usual_lines_.saw_own_record(piece.substr(0, own));
+    own_record_column_ = own;
     return scan_own_record(record_from_text_format(piece.substr(own + kOwnRecordMarker.size())), piece.substr(0, own));
   }
   if (marker != kNotFound) return scan_records(piece, marker);
@@ -147,7 +157,7 @@ void LineScanner::scan_piece(std::string_view piece) {
 
 void LineScanner::scan_output(std::string_view piece) {
   piece = without_colours(piece, batch_.arena);
-  if (may_tell_of_failure(piece)) {
+  if (has_failure_landmark(piece)) {
     add_aside(TextAside::Kind::kFailureLine, piece);
     lines_near_failure_ = kLinesNearFailure;
   } else if (lines_near_failure_ > 0) {
@@ -157,7 +167,7 @@ void LineScanner::scan_output(std::string_view piece) {
 }
 
 void LineScanner::scan_records(std::string_view piece, size_t marker) {
-  usual_lines_.saw_memory_record(piece.substr(0, marker));
+  record_column_ = marker;
   while (marker != kNotFound) {
     const std::string_view prefix = piece.substr(0, marker);
     piece.remove_prefix(marker + kRecordMarker.size());
@@ -195,7 +205,7 @@ bool LineScanner::scan_trace(std::string_view piece) {
   const TraceLine kind = parse_trace_line(piece, record);
   if (kind == TraceLine::kNone) return false;
   const std::string_view prefix = piece.substr(0, piece.rfind(kBfcSourceFile));
-  usual_lines_.saw_trace(prefix);
+  trace_column_ = prefix.size();
   scan_prefix(prefix, record);
   if (kind == TraceLine::kGrowth) add_aside(TextAside::Kind::kGrowth, record.allocator);
   if (kind == TraceLine::kRecord) {
@@ -221,7 +231,7 @@ void LineScanner::scan_prefix(std::string_view prefix, Record& record) {
     add_aside(TextAside::Kind::kProcess, label);
   }
   if (options_.timestamps) record.time_micros = logged_time(prefix);
-  record.thread = thread_in(prefix);
+  record.thread = logged_thread(prefix);
   if (!options_.step_marker || begins_with_logger_prefix(prefix)) return;
   // Python writes a line and its end separately, and another thread's message can come between them.
   const std::optional<LoggerPrefix> logger = find_logger_prefix(prefix);

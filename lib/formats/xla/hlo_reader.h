@@ -1,3 +1,5 @@
+// The plan of a program that XLA compiled. XLA takes one block for all its temporaries, so the log shows nothing inside
+// it; the HloProto that it dumps does.
 #pragma once
 
 #include <optional>

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "base/containers.h"
 #include "model/ids.h"
 #include "model/record.h"
 #include "model/steps.h"

@@ -13,7 +13,6 @@
 #include "base/containers.h"
 #include "base/sizes.h"
 #include "model/ids.h"
-#include "replay/events/event.h"
 #include "replay/events/slots.h"
 
 namespace mlog {
