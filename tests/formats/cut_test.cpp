@@ -102,10 +102,8 @@ TEST(Cut, ProfilesKeepTheirWholePlanes) {
   ::memlog::tensorflow::XSpace space;
   auto& host = *space.add_planes();
   host.set_name("/host:CPU");
-  host.add_event_metadata()->set_key(1);
-  host.mutable_event_metadata(0)->mutable_value()->set_name("MemoryAllocation");
-  host.add_stat_metadata()->set_key(1);
-  host.mutable_stat_metadata(0)->mutable_value()->set_name("allocation_bytes");
+  (*host.mutable_event_metadata())[1].set_name("MemoryAllocation");
+  (*host.mutable_stat_metadata())[1].set_name("allocation_bytes");
   auto& event = *host.add_lines()->add_events();
   event.set_metadata_id(1);
   event.add_stats()->set_metadata_id(1);

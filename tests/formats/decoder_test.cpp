@@ -150,6 +150,22 @@ TEST(ExactTrace, IsChatterOnlyWhereNoAddressCanHide) {
   EXPECT_EQ(kind_of(":1] DeallocateRaw GPU_0_bfc\u00A0256"), TraceLine::kNone);
 }
 
+TEST(LoggedThreads, GiveWhatEachLineAloneWould) {
+  LoggedThreads threads;
+  for (const auto& [prefix, id] :
+       std::vector<std::pair<std::string_view, uint32_t>>{{"12:00:00: I    5706 a.cc:3] ", 5706},
+                                                          {"12:00:01: I    5706 a.cc:3] ", 5706},
+                                                          {"12:00:01: I    5706 b/", 5706},
+                                                          {"12:00:01: I 4194304 a.cc:3] ", 4194304},
+                                                          {"12:00:01: I tsl/allocator.cc:3] ", 0},
+                                                          {"12:00:01: I      17 a.cc:3] ", 17},
+                                                          {"I 9 a.cc:3] ", 9},
+                                                          {"", 0}}) {
+    EXPECT_EQ(threads.id_in(prefix), id) << prefix;
+    EXPECT_EQ(logged_thread(prefix), id) << prefix;
+  }
+}
+
 TEST(AbslLines, TheDatedPrefixHasATime) {
   LoggedClock clock;
   const int64_t first = clock.time_in("I0228 23:59:59.000001 7 ");

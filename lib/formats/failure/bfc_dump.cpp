@@ -357,11 +357,12 @@ void note_statistic(const StatisticLine& statistic, Failure& failure) {
   if (name == "MaxAllocSize") failure.largest_allocation = value.bytes;
 }
 
-const TextForm kBfcDumpForm{
-    .landmarks =
-        R"(Allocator \(|[Rr]an out of memory|BFCAllocator\sdump|Bin\s\(|Next\sregion|(InUse|Chunk|Free)\s+at\s|Chunks\sof\ssize)"
-        R"(|Sum\sTotal|memory_limit_|pool\slimit\s|(Stats|Limit|InUse|NumAllocs|MaxAllocSize):|[*_x]{100}|contains\sno\smemory)",
-    .make_parser = make_form_parser<BfcDumpParser>,
-    .drafts_errors = false};
+const TextForm kBfcDumpForm{.landmarks =
+                                R"(Allocator \(|[Rr]an out of memory|BFCAllocator\sdump|Bin\s\(|Next\sregion)"
+                                R"(|(InUse|Chunk|Free)\s+at\s|Chunks\sof\ssize)"
+                                R"(|Sum\sTotal|memory_limit_|pool\slimit\s|(Stats|Limit|InUse|NumAllocs|MaxAllocSize):)"
+                                R"(|[*_x]{100}|contains\sno\smemory)",
+                            .make_parser = make_form_parser<BfcDumpParser>,
+                            .drafts_errors = false};
 
 }  // namespace mlog

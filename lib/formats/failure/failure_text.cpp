@@ -66,7 +66,8 @@ size_t row_of(const TextForm& form) {
 // Rows of kTextForms, in the order in which to ask them.
 std::vector<size_t> forms_to_ask(const PastedLines& line) {
   static const std::vector<Pattern> landmarks = landmarks_by_form();
-  // A log may have a million lines of dumps or of tracebacks, which these spare a search for each other form.
+  // A log may have a million lines of dumps or of tracebacks, which these spare a search for each other form. That
+  // more than halves the time for a dump.
   static const Pattern not_of_dump = landmarks_but_for(&kBfcDumpForm);
   static const Pattern not_of_traceback = landmarks_but_for(&kTracebackForm);
   const std::string_view text = line.rest();

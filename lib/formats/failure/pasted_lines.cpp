@@ -146,6 +146,7 @@ void PastedLines::unwrap() {
 }
 
 std::optional<std::string_view> PastedLines::take_match(const Pattern& message) {
+  // Unwrapping anew for each pattern makes a log of tracebacks take half as long again.
   if (!std::exchange(is_unwrapped_, true)) unwrap();
   const std::optional<std::string_view> match = message.find(unwrapped_);
   if (!match) return std::nullopt;

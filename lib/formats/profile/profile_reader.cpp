@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <optional>
-#include <unordered_map>
 #include <vector>
 
 #include "base/containers.h"
@@ -38,30 +37,20 @@ struct ProfileEvent {
   int64_t micros() const { return static_cast<int64_t>(nanoseconds / 1000); }
 };
 
-// The names that a plane's events and their statistics refer to, by id.
-class NamesById {
- public:
-  explicit NamesById(const google::protobuf::RepeatedPtrField<xplane::XPlane::Metadata>& entries) {
-    for (const auto& entry : entries) names_[entry.key()] = entry.value().name();
-  }
-
-  std::string_view operator[](int64_t id) const {
-    const auto name = names_.find(id);
-    return name == names_.end() ? std::string_view() : name->second;
-  }
-
- private:
-  std::unordered_map<int64_t, std::string_view> names_;
-};
+std::string_view name_in(const google::protobuf::Map<int64_t, xplane::XMetadata>& metadata, int64_t id) {
+  const auto entry = metadata.find(id);
+  if (entry == metadata.end()) return {};
+  return entry->second.name();
+}
 
 int64_t number_of(const xplane::XStat& stat) {
   if (stat.value_case() == xplane::XStat::kUint64Value) return static_cast<int64_t>(stat.uint64_value());
   return stat.int64_value();
 }
 
-std::string_view text_of(const xplane::XStat& stat, const NamesById& stat_names) {
+std::string_view text_of(const xplane::XStat& stat, const xplane::XPlane& plane) {
   if (stat.value_case() != xplane::XStat::kRefValue) return stat.str_value();
-  return stat_names[static_cast<int64_t>(stat.ref_value())];
+  return name_in(plane.stat_metadata(), static_cast<int64_t>(stat.ref_value()));
 }
 
 void take_memory_stat(std::string_view name, int64_t number, std::string_view text, ProfileEvent& event) {
@@ -76,22 +65,21 @@ void take_memory_stat(std::string_view name, int64_t number, std::string_view te
   if (name == "peak_bytes_in_use") event.peak = number;
 }
 
-ProfileEvent to_profile_event(const xplane::XEvent& source, std::string_view type, const NamesById& stat_names,
-                              bool is_on_device) {
+ProfileEvent to_profile_event(const xplane::XPlane& plane, const xplane::XEvent& source) {
   ProfileEvent event;
-
+  const std::string_view type = name_in(plane.event_metadata(), source.metadata_id());
   if (type == "MemoryAllocation") event.kind = ProfileEvent::Kind::kAllocation;
   if (type == "MemoryDeallocation") event.kind = ProfileEvent::Kind::kFree;
   // Devices repeat the host's steps, later.
-  const bool may_be_step = event.kind == ProfileEvent::Kind::kOther && !is_on_device;
+  const bool may_be_step = event.kind == ProfileEvent::Kind::kOther && !plane.name().starts_with("/device:");
   for (const xplane::XStat& stat : source.stats()) {
-    const std::string_view name = stat_names[stat.metadata_id()];
+    const std::string_view name = name_in(plane.stat_metadata(), stat.metadata_id());
     if (may_be_step && name == "step_num") {
       event.kind = ProfileEvent::Kind::kStep;
       event.step = number_of(stat);
     }
     if (!may_be_step && name == "id") event.step = number_of(stat);
-    take_memory_stat(name, number_of(stat), text_of(stat, stat_names), event);
+    take_memory_stat(name, number_of(stat), text_of(stat, plane), event);
   }
   return event;
 }
@@ -100,12 +88,9 @@ ProfileEvent to_profile_event(const xplane::XEvent& source, std::string_view typ
 std::vector<ProfileEvent> events_in_time_order(const xplane::XSpace& space) {
   std::vector<ProfileEvent> events;
   for (const xplane::XPlane& plane : space.planes()) {
-    const NamesById event_names(plane.event_metadata());
-    const NamesById stat_names(plane.stat_metadata());
-    const bool is_on_device = plane.name().starts_with("/device:");
     for (const xplane::XLine& line : plane.lines()) {
       for (const xplane::XEvent& source : line.events()) {
-        ProfileEvent event = to_profile_event(source, event_names[source.metadata_id()], stat_names, is_on_device);
+        ProfileEvent event = to_profile_event(plane, source);
         event.nanoseconds =
             static_cast<uint64_t>(line.timestamp_ns()) + static_cast<uint64_t>(source.offset_ps() / 1000);
         if (event.kind != ProfileEvent::Kind::kOther) events.push_back(event);

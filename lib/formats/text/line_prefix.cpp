@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "base/pattern.h"
 #include "base/text.h"
@@ -139,8 +140,12 @@ std::optional<LoggedLine> split_logged_line(std::string_view line) {
 uint32_t logged_thread(std::string_view before_message) { return LoggedThreads().id_in(before_message); }
 
 uint32_t LoggedThreads::id_in(std::string_view before_message) {
+  if (uint64_t text = 0; end_ >= sizeof text && end_ < before_message.size()) {
+    std::memcpy(&text, &before_message[end_ + 1 - sizeof text], sizeof text);
+    if (std::exchange(last_text_, text) != text) last_id_ = number_ending_at(before_message, end_);
+    if (last_id_ != 0) return last_id_;
+  }
   if (before_message.ends_with("] ")) before_message.remove_suffix(2);
-  if (const uint32_t id = number_ending_at(before_message, end_)) return id;
   // string_view::rfind goes a byte at a time, and the path is long.
   const void* space = before_message.empty() ? nullptr : ::memrchr(before_message.data(), ' ', before_message.size());
   if (space == nullptr) return 0;

@@ -44,14 +44,16 @@ std::optional<LoggedLine> split_logged_line(std::string_view line);
 // `before_message` ends in the logger's "file.cc:34] ", or anywhere in that file's path. 0 if there is none.
 uint32_t logged_thread(std::string_view before_message);
 
-// The same for line after line. Ids are right-aligned, so it looks first where the last one ended, which takes a
-// tenth off the time of scanning a line.
+// The same for line after line. Ids are right-aligned, so it looks first where the last one ended, and whether it is
+// the same. Without that, a line of a traced log takes a tenth longer.
 class LoggedThreads {
  public:
   uint32_t id_in(std::string_view before_message);
 
  private:
   size_t end_ = 0;
+  uint64_t last_text_ = 0;  // The eight bytes up to and including the space after the id.
+  uint32_t last_id_ = 0;
 };
 
 // The mark by which mpirun, srun, torchrun, Ray or Compose tells processes apart; empty when there is none.
