@@ -53,6 +53,11 @@ endif()
 set(hot_level $<$<CONFIG:Release>:-O2>)
 set(cold_level $<$<CONFIG:Release>:-Og>)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC spends a tenth of its time collecting its own garbage, unless it may first take a gigabyte.
+  add_compile_options(--param=ggc-min-heapsize=1048576)
+endif()
+
 add_subdirectory(proto)
 
 # After proto/, whose generated code is not ours to mend.

@@ -120,7 +120,7 @@ class EntryMaker : public BufferObserver {
     if (kernels_.matches(buffer)) post(buffer, entry);
   }
 
-  void enter_parts(const Buffer& buffer, const XlaBlock& block, const Entry& entry) {
+  [[gnu::noinline]] void enter_parts(const Buffer& buffer, const XlaBlock& block, const Entry& entry) {
     for (const Buffer& part : split_block(buffer, block)) {
       if (kernels_.matches(part)) post(part, entry);
     }
@@ -141,9 +141,9 @@ class GroupRows {
 
   KernelRow& row_of(const Buffer& buffer, Role role) {
     const uint64_t key = pair_key(buffer.allocator.index, member_of(buffer, role, grouping_.by));
-    const auto [known, added] = at_or_add(row_by_member_, buffer.place).try_emplace(key);
-    if (added) known.value() = join_group(buffer, role);
-    return rows_[known->second];
+    LastRow& last = at_or_add(last_rows_, buffer.kernel);
+    if (last.key != key || last.place != buffer.place) last = {key, buffer.place, look_up_row(buffer, role, key)};
+    return rows_[last.row];
   }
 
   void count(KernelRow& row, const Buffer& buffer, const Entry& entry) const {
@@ -186,6 +186,19 @@ class GroupRows {
   }
 
  private:
+  // A kernel's buffers nearly always go to the row of its last one. Without this, `summary` takes 3% longer.
+  struct LastRow {
+    uint64_t key = UINT64_MAX;
+    PlaceId place{};
+    size_t row = 0;
+  };
+
+  [[gnu::noinline]] size_t look_up_row(const Buffer& buffer, Role role, uint64_t key) {
+    const auto [known, added] = at_or_add(row_by_member_, buffer.place).try_emplace(key);
+    if (added) known.value() = join_group(buffer, role);
+    return known->second;
+  }
+
   size_t join_group(const Buffer& buffer, Role role) {
     const Place& place = (*names_)[buffer.place];
     std::string name = group_name(buffer, role, grouping_, *names_);
@@ -228,6 +241,7 @@ class GroupRows {
   std::vector<KernelRow> rows_;
   // By place, and then by allocator and member.
   std::vector<IntegerMap<uint64_t, size_t>> row_by_member_;
+  std::vector<LastRow> last_rows_;  // By kernel.
   std::map<std::tuple<AllocatorId, PlaceId, std::string>, size_t> row_by_group_;
 };
 
@@ -250,7 +264,8 @@ class GroupTotals final : public EntryMaker {
   }
 
  private:
-  void post(const Buffer& buffer, const Entry& entry) override {
+  // Each buffer passes twice. This and the two `noinline`s are worth 1% of `summary`.
+  [[gnu::flatten]] void post(const Buffer& buffer, const Entry& entry) override {
     KernelRow& row = rows_.row_of(buffer, Role::kOther);
     rows_.count(row, buffer, entry);
     if (entry.level == 0) return;
