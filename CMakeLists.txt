@@ -5,7 +5,7 @@ project(memlog VERSION 1.0.0 LANGUAGES CXX
 option(MEMLOG_TESTS "Build the tests" ON)
 option(MEMLOG_WERROR "Treat compiler warnings as errors" OFF)
 option(MEMLOG_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(CMAKE_UNITY_BUILD "Compile each folder as one file, which takes half the time" ON)
+option(CMAKE_UNITY_BUILD "Compile several folders as one file, which takes a fraction of the time" ON)
 option(MEMLOG_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -46,7 +46,7 @@ endfunction()
 
 # Every record, buffer or row passes through the hot units. They go first, because the linker keeps the first copy of a
 # template that several units use.
-memlog_unit(base hot base model)
+memlog_unit(base hot base model tf)
 memlog_unit(readers hot formats formats/json formats/stream formats/text)
 memlog_unit(events hot replay/events replay/steps)
 memlog_unit(rows hot render kernels)
@@ -56,7 +56,7 @@ memlog_unit(leaks cold answer session leaks)
 memlog_unit(peak cold attribution steps peak kernels timeline summary diff)
 memlog_unit(oom cold oom forecast)
 memlog_unit(report cold check report export)
-memlog_unit(record cold io tf record)
+memlog_unit(record cold io record)
 # A new folder needs no line here until it is large or hot.
 if(remaining)
   memlog_unit(others cold ".*")

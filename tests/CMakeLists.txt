@@ -1,7 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-# Runs every analysis and view on some bytes. The cut tests and the fuzz targets share it.
+# Puts every question to some bytes. The cut tests and the fuzz targets share it.
 add_library(memlog_test_support STATIC
   support/agent_job.cpp support/exercise.cpp support/log_builder.cpp support/made_up_jobs.cpp
   support/made_up_kinds.cpp)
@@ -24,7 +24,9 @@ if(PYTEST)
   foreach(path IN LISTS end_to_end_tests)
     cmake_path(GET path STEM name)
     add_test(NAME e2e.${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${path})
-    set_tests_properties(e2e.${name} PROPERTIES ENVIRONMENT
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_tests_properties(e2e.${name} PROPERTIES LABELS ${folder} ENVIRONMENT
       "MEMLOG_BUILD=${PROJECT_BINARY_DIR};MEMLOG_SANITIZE=${MEMLOG_SANITIZE};PYTHONDONTWRITEBYTECODE=1")
   endforeach()
 else()

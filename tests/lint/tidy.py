@@ -80,7 +80,7 @@ def main() -> None:
     if targets := sys.argv[2:]:
         units = [unit for unit in units if unit.name.split(".")[0] in targets]
         if not units:
-            sys.exit(f"There is no target {targets[0]}. The target of lib/oom is memlog_oom.")
+            sys.exit(f"There is no target {targets[0]}. lib/CMakeLists.txt lists them, such as memlog_oom.")
     # Largest first, so that no processor is left alone with a long one at the end.
     units.sort(key=lambda unit: sum(source.stat().st_size for source in unit.sources), reverse=True)
     directory = build / "lint"

@@ -100,7 +100,7 @@ StepDetector::StepDetector(const Names& names, TraitsByKernel& traits, const Ste
       catalog_(names) {}
 
 // Flattened for the same reason as the loops of RunReplay.
-[[gnu::flatten]] SpanIndex StepDetector::place(const Event& event, Time now) {
+SpanIndex StepDetector::place(const Event& event, Time now) {
   switch (event.kind) {
     case RecordKind::kStep:
     case RecordKind::kTensorAllocation:
@@ -155,18 +155,18 @@ SpanIndex StepDetector::place_activity(const Event& event, Time now) {
   }
   if (last_marker_ != 0 && !keep_all_calls_) return current_;
 
-  const std::optional<SpanIndex> own = span_of_call(event, now);
-  if (!own) return current_;
-  Span& span = spans_[*own];
+  const SpanIndex own = span_of_call(event, now);
+  if (own == kNoCall) return current_;
+  Span& span = spans_[own];
   span.last = now;
   span.last_span = current_;
   if (event.kind == RecordKind::kStep) {
     span.announced = true;
   } else if (event.kind != RecordKind::kRawDeallocation) {
     if (event.first_output && is_function_call_id(event.step_id)) ++span.kernel_runs;
-    note_kernel(*own, event, now);
+    note_kernel(own, event, now);
   }
-  return *own;
+  return own;
 }
 
 SpanIndex StepDetector::open(SpanKind kind, int64_t step_id, Time now) {
@@ -179,30 +179,30 @@ SpanIndex StepDetector::open(SpanKind kind, int64_t step_id, Time now) {
   return current_;
 }
 
-std::optional<SpanIndex> StepDetector::span_of_call(const Event& event, Time now) {
+SpanIndex StepDetector::span_of_call(const Event& event, Time now) {
   const int64_t id = event.step_id;
-  if (is_special_step_id(id)) return std::nullopt;
+  if (is_special_step_id(id)) return kNoCall;
   if (id == last_id_ && id != kEagerStepId) return span_of_last_id_;
   // tf.data's calls run beside the step's, and so have a shortcut of their own.
-  if (id == last_skipped_id_ && id != kEagerStepId && !traits_[event.kernel].gradient) return std::nullopt;
+  if (id == last_skipped_id_ && id != kEagerStepId && !traits_[event.kernel].gradient) return kNoCall;
   return look_up_call(event, now);
 }
 
-[[gnu::noinline]] std::optional<SpanIndex> StepDetector::look_up_call(const Event& event, Time now) {
+[[gnu::noinline]] SpanIndex StepDetector::look_up_call(const Event& event, Time now) {
   const int64_t id = event.step_id;
   last_skipped_id_ = kEagerStepId;
   if (const auto known = span_by_id_.find(id); known != span_by_id_.end()) {
-    if (is_eager_kernel(event, known->second)) return std::nullopt;
+    if (is_eager_kernel(event, known->second)) return kNoCall;
     last_id_ = id;
     span_of_last_id_ = known->second;
     return known->second;
   }
-  if (event.kind == RecordKind::kRawDeallocation) return std::nullopt;
+  if (event.kind == RecordKind::kRawDeallocation) return kNoCall;
   SpanKind kind = SpanKind::kSession;
   if (is_function_call_id(id)) {
     if (is_skipped_dataset_call(event)) {
       last_skipped_id_ = id;
-      return std::nullopt;
+      return kNoCall;
     }
     kind = SpanKind::kCall;
     if (traits_[event.kernel].dataset_argument) kind = SpanKind::kDatasetCall;

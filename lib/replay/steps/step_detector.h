@@ -93,6 +93,9 @@ class StepDetector {
   std::vector<SpanIndex> possible_last_steps() const;
 
  private:
+  // The set-up's span is no call's. A std::optional would go through memory here, and cost `summary` 2%.
+  static constexpr SpanIndex kNoCall = 0;
+
   // A call's end is not logged. Its kernels are gathered until newer calls push it out.
   struct OpenCall {
     SpanIndex span = 0;  // 0: unused.
@@ -109,8 +112,8 @@ class StepDetector {
   Progress progress() const { return {work_, last_activity_}; }
   SpanIndex place_activity(const Event& event, Time now);
   SpanIndex open(SpanKind kind, int64_t step_id, Time now);
-  std::optional<SpanIndex> span_of_call(const Event& event, Time now);
-  std::optional<SpanIndex> look_up_call(const Event& event, Time now);
+  SpanIndex span_of_call(const Event& event, Time now);
+  SpanIndex look_up_call(const Event& event, Time now);
   bool is_eager_kernel(const Event& event, SpanIndex span) const;
   bool is_skipped_dataset_call(const Event& event);
   void note_kernel(SpanIndex span, const Event& event, Time now);
