@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "base/containers.h"
-#include "base/variant.h"
 #include "base/sizes.h"
+#include "base/variant.h"
 #include "model/ids.h"
 
 namespace mlog {

@@ -1,8 +1,9 @@
 // An analysis that cannot answer says why, as a value.
+#include "check/rules.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "check/rules.h"
 #include "oom/diagnosis.h"
 #include "session/session.h"
 #include "support/exercise.h"
