@@ -52,17 +52,22 @@ class DiffCommand final : public Command {
     throw Error("give two logs, or one with --step and --against. See `memlog diff --help`.");
   }
 
+  // --step says only where the peaks are sought: the leaks are those of the whole run.
+  SessionPtr open_whole_run(const LogPtr& log) const {
+    return Session::open(log, {.filters = {.kernel = filters_.kernel}, .reads_again = filters_.step.has_value()});
+  }
+
   void replay_one_log(std::array<DiffSide, 2>& sides) const {
-    const SessionPtr whole =
-        Session::open(log_.open(paths_[0]), {.filters = {.kernel = filters_.kernel}, .reads_again = true});
+    const SessionPtr whole = open_whole_run(log_.open(paths_[0]));
     for (DiffSide& side : sides) side.session = whole->with_peaks_in(side.step.value());
   }
 
   void replay_two_logs(std::array<DiffSide, 2>& sides) const {
     const auto paths = paths_or_stdin({paths_[0].value_or("-"), paths_[1].value_or("-")});
     in_parallel(sides.size(), log_.thread_count(), [&](size_t i) {
-      sides.at(i).session = Session::open(log_.open(paths[i], sides.size()),
-                                          {.filters = {.kernel = filters_.kernel}, .peak_steps = sides.at(i).step});
+      DiffSide& side = sides.at(i);
+      side.session = open_whole_run(log_.open(paths[i], sides.size()));
+      if (side.step) side.session = side.session->with_peaks_in(*side.step);
     });
   }
 

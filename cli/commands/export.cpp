@@ -57,7 +57,7 @@ class ExportCommand final : public Command {
   // Both return the log's warnings.
   Warnings export_trace(const LogPtr& log, const std::string& path) const {
     Output output(path);
-    const SessionPtr session = Session::open(log, {.filters = filters_, .reads_again = true});
+    const SessionPtr session = Session::open(log, {.filters = filters_, .needs_peaks = false, .reads_again = true});
     log->options.read.timestamps = true;
     write_perfetto(*session, min_bytes_.value_or(0), output);
     output.commit();

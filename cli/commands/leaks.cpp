@@ -20,7 +20,8 @@ class LeaksCommand final : public QueryCommand {
 
   int run() override {
     const auto leaked = [](const Session& each) { return all_leaks_of(each).leaked_bytes.value_or(0); };
-    const SessionPtr session = Session::open_process_with_most(log_.open(path_), {filters_}, leaked);
+    const SessionPtr session =
+        Session::open_process_with_most(log_.open(path_), {.filters = filters_, .needs_peaks = false}, leaked);
     format_.print(leaks_answer(*session, rows_, buffers_));
     return kExitOk;
   }

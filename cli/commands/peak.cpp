@@ -18,7 +18,7 @@ class PeakCommand final : public QueryCommand {
   }
 
   int run() override {
-    const SessionPtr session = Session::open(log_.open(path_), {.filters = filters_, .peak_steps = filters_.step});
+    const SessionPtr session = Session::open(log_.open(path_), {filters_});
     format_.print(peak_answer(*session, rows_, buffers_));
     return kExitOk;
   }

@@ -74,10 +74,7 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
   if (recording.processes > 1) text += fmt::format(" from {} processes", recording.processes);
   if (const int64_t steps = recording.end.stopped_after_steps)
     text += ", and ended the job after " + count_of(steps, "step");
-  if (options.stop_after) {
-    const std::string& loop = recording.stopped_loop;
-    if (!loop.empty()) text += " of the loop at " + loop;
-  }
+  if (!recording.stopped_loop.empty()) text += " of the loop at " + recording.stopped_loop;
   if (options.agent && !recording.saw_channel) {
     text +=
         ". The agent did not start, so there are no lines, holders or RSS: it needs TensorFlow on Python 3.8 or later, "

@@ -23,7 +23,7 @@ class StepsCommand final : public QueryCommand {
   int run() override {
     const LogPtr log = log_.open(path_);
     log->options.steps.keep_all_calls = calls_;
-    format_.print(steps_answer(*Session::open(log, {filters_}), rows_, calls_));
+    format_.print(steps_answer(*Session::open(log, {.filters = filters_, .needs_peaks = false}), rows_, calls_));
     return kExitOk;
   }
 

@@ -33,7 +33,9 @@ class SummaryCommand final : public Command {
     const Question question = question_with_totals(filters_, {}, Needs::kRecordsOrFailures);
     std::vector<std::vector<SessionPtr>> by_file(paths.size());
     in_parallel(paths.size(), log_.thread_count(), [&](size_t i) {
-      by_file[i] = Session::open_each_process(log_.open(paths[i], paths.size()), question);
+      const LogPtr log = log_.open(paths[i], paths.size());
+      by_file[i] = Session::open_each_process(log, question);
+      log->input.close();  // There may be more logs than a process can have open.
       // Worked out now, while each file has a thread.
       for (const SessionPtr& session : by_file[i]) kernels_by_peak_of(*session);
     });

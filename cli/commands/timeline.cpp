@@ -32,7 +32,7 @@ class TimelineCommand final : public Command {
 
   int run() override {
     const LogPtr log = log_.open(path_);
-    const SessionPtr session = Session::open(log, {.filters = filters_, .reads_again = true});
+    const SessionPtr session = Session::open(log, {.filters = filters_, .needs_peaks = false, .reads_again = true});
     // The rows would run into the progress bar.
     if (::isatty(STDOUT_FILENO) != 0) log->begin_progress = {};
     Output output("-");

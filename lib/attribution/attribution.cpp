@@ -124,6 +124,19 @@ bool Composition::has_layers() const {
   return std::ranges::any_of(layers, [](const LayerShare& share) { return !share.place.layer.empty(); });
 }
 
+std::vector<const Buffer*> Composition::selected_buffers(const Selection& selection) const {
+  std::vector<const Buffer*> selected;
+  auto piece = pieces.begin();
+  for (const Buffer* buffer : buffers) {
+    bool matches = false;
+    for (; piece != pieces.end() && piece->buffer->born == buffer->born; ++piece) {
+      if (selection.has_kernel_of(*piece->buffer)) matches = true;
+    }
+    if (matches) selected.push_back(buffer);
+  }
+  return selected;
+}
+
 Composition compose(AllocatorId allocator, std::vector<const Buffer*> live, Time time, const Run& run,
                     const RoleJudge& judge) {
   Composition composition{allocator, {run, judge}, std::move(live)};

@@ -1,8 +1,9 @@
-// Whose each buffer is: its kernel, layer, line and role. They are decided here alone, as Pieces, and every table,
-// chart and profile rolls up from those, so that all add up to the same totals.
+// Whose each buffer is: its kernel, layer, line and role. They are decided here alone, as Pieces. Every breakdown of
+// a peak, in a table, a chart or a profile, rolls up from those, so that all add up to the same totals.
 //
 // Two things make a piece differ from the buffer that was logged. XLA's block counts as the buffers that are in it. And
-// a buffer that holds a variable belongs to the variable's layer and line, wherever it was made.
+// a buffer that holds a variable belongs to the variable's layer and line, wherever it was made. The agent reports
+// those: for an optimizer's slot, it gives the layer of the slot's weight (tensorflow/layers.py).
 #pragma once
 
 #include <deque>
@@ -60,6 +61,8 @@ struct Composition {
   std::vector<LayerShare> layers{};      // Largest first.
 
   bool has_layers() const;
+  // Those that match --kernel. XLA's block also matches by any of its parts.
+  std::vector<const Buffer*> selected_buffers(const Selection& selection) const;
 };
 
 // `live` are one allocator's buffers at `time`.

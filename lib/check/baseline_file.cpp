@@ -8,8 +8,6 @@
 namespace mlog {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // Room for some hundred thousand kernels.
 constexpr size_t kLargestBaseline = 16 * kMiB;
 constexpr int kFormatVersion = 1;
@@ -41,14 +39,16 @@ Baseline from_json(const nlohmann::json& document) {
 
 // Sorted by name, a kernel a line, so that a new baseline makes a readable diff.
 void write_baseline(const Baseline& baseline, Output& output) {
-  Json allocators = Json::array();
+  nlohmann::ordered_json allocators = nlohmann::ordered_json::array();
   for (const auto& [name, peak] : baseline.allocators) {
-    Json::object_t kernels(peak.by_kernel.begin(), peak.by_kernel.end());
-    Json& entry = allocators.emplace_back(Json{{"name", name}, {"peak_bytes", peak.bytes}});
+    nlohmann::ordered_json::object_t kernels(peak.by_kernel.begin(), peak.by_kernel.end());
+    nlohmann::ordered_json& entry =
+        allocators.emplace_back(nlohmann::ordered_json{{"name", name}, {"peak_bytes", peak.bytes}});
     if (peak.reported) entry["reported_peak_bytes"] = *peak.reported;
     entry["kernels"] = std::move(kernels);
   }
-  const Json document{{kVersionKey, kFormatVersion}, {"warmup", baseline.warm_up}, {"allocators", allocators}};
+  const nlohmann::ordered_json document{
+      {kVersionKey, kFormatVersion}, {"warmup", baseline.warm_up}, {"allocators", allocators}};
   output << document.dump(2, ' ', true) << "\n";
 }
 

@@ -142,8 +142,6 @@ RuleStatus worst_status(std::span<const RuleResult> results) {
   return worst;
 }
 
-namespace {}  // namespace
-
 Question question_for(const Budget& budget) {
   return {.filters = {.allocator = budget.allocator}, .needs = Needs::kRecordsOrFailures, .warm_up = budget.warm_up};
 }

@@ -32,6 +32,7 @@ Stack make_stack(const std::string& allocator, const Place& place, std::string_v
   return stack;
 }
 
+// Weighed by one figure of each row, such as &KernelRow::at_peak.
 std::vector<Stack> stacks_of_totals(std::span<const KernelRow> totals, Bytes KernelRow::*weight, const Names& names,
                                     const Selection& selection) {
   std::vector<Stack> stacks;
@@ -43,7 +44,6 @@ std::vector<Stack> stacks_of_totals(std::span<const KernelRow> totals, Bytes Ker
   return stacks;
 }
 
-// Weighed by one figure of each row, such as &KernelRow::at_peak. Both are sorted by their frames.
 std::vector<Stack> stacks_of_leaks(const Leaks& leaks, const Names& names, const Selection& selection) {
   std::vector<Stack> stacks;
   for (const LeakSite& site : leaks.sites) {

@@ -68,6 +68,8 @@ class Input {
   void allow_rereading();
   // A file always gives the same bytes, even while a job is still adding to it.
   std::unique_ptr<ByteSource> open(Progress progress = {}) const;
+  // After the last pass.
+  void close() { file_ = {}; }
 
  private:
   std::string name_;

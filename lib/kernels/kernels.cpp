@@ -413,7 +413,7 @@ SharedRows<KernelRow> finish_totals(const Session& session) {
 }  // namespace
 
 Question question_with_totals(const Filters& filters, Grouping grouping, Needs needs) {
-  Question question{filters, needs, filters.step};
+  Question question{filters, needs};
   question.reads_again = grouping.by == GroupBy::kRole;
   if (question.reads_again) return question;
   question.observer = [grouping, kernels = filters.kernel](const Names& names, const Selection* steps) {

@@ -53,8 +53,7 @@ std::optional<std::string> holder_of_successor(const Buffer& buffer, std::span<c
   return holder;
 }
 
-}  // namespace
-
+// Gives each site the variable that held most of its buffers, in the latest scan that found one.
 void name_holders(std::span<LeakSite> sites, std::span<const HolderScan> scans) {
   SightingsByBirth sightings;
   for (const HolderScan& scan : scans) {
@@ -69,8 +68,6 @@ void name_holders(std::span<LeakSite> sites, std::span<const HolderScan> scans) 
     if (!site.held_by && is_one_growing_buffer) site.held_by = holder_of_successor(*site.buffers.front(), scans);
   }
 }
-
-namespace {
 
 template <typename Predicate>
 void keep_buffers(std::vector<LeakSite>& sites, Predicate is_wanted) {

@@ -14,9 +14,6 @@
 
 namespace mlog {
 
-// Gives each site the variable that held most of its buffers, in the latest scan that found one.
-void name_holders(std::span<LeakSite> sites, std::span<const HolderScan> scans);
-
 struct Leaks {
   std::vector<LeakSite> sites;  // Growing first, then largest first.
   Bytes candidate_bytes = 0;

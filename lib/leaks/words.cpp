@@ -132,6 +132,51 @@ Paragraph describe_absence_of_leak(const Leaks& leaks, const Selection& selectio
       Tone::kGood};
 }
 
+std::string cause_name(CauseKind kind) {
+  switch (kind) {
+    case CauseKind::kModelsInLoop:
+      return "models_in_loop";
+    case CauseKind::kRetracing:
+      return "retracing";
+    case CauseKind::kInputPipeline:
+      return "input_pipeline";
+  }
+  unreachable();
+}
+
+std::string at_source(const std::string& source) {
+  if (source.empty()) return "";
+  return " at " + source;
+}
+
+std::string where_to_look_on_host(const HostGrowth& host) {
+  if (host.held_by) {
+    return fmt::format("Bound `{}`, write its arrays to disk, or keep only what you need of each.", *host.held_by);
+  }
+  if (host.may_be_kernel_cache) {
+    return "Such a cache levels off when it is full. To be sure, pad the inputs to a few shapes or, on a CPU, set "
+           "TF_ENABLE_ONEDNN_OPTS=0, and see if the growth stops.";
+  }
+  return "No variable gains enough NumPy arrays to explain it. Look for a growing list of Python objects, a large "
+         "array that is being filled in, a dataset's cache or shuffle buffer that is still filling, or a library that "
+         "keeps memory.";
+}
+
+std::string advice_on(const Cause& cause) {
+  switch (cause.kind) {
+    case CauseKind::kModelsInLoop:
+      return "Each model leaves variables and graphs behind. Build it once and reset its weights; or drop it and call "
+             "keras.backend.clear_session() before the next; or give each a process of its own.";
+    case CauseKind::kRetracing:
+      return "Each trace keeps a graph and its constants. Pass numbers that change as tensors, give the function an "
+             "input_signature if shapes vary, and apply tf.function once, outside the loop.";
+    case CauseKind::kInputPipeline:
+      return "A cache grows until the first epoch ends, and a shuffle buffer until it is full. Record for longer to "
+             "see it level off. If it does not fit, cache to a file or shuffle less.";
+  }
+  unreachable();
+}
+
 }  // namespace
 
 std::string leak_verdict_name(Verdict verdict) {
@@ -270,27 +315,6 @@ std::string where_to_look(const Leaks& leaks, const Names& names) {
   return "Look for a list, dict, queue or callback that keeps this kernel's result.";
 }
 
-namespace {
-
-std::string cause_name(CauseKind kind) {
-  switch (kind) {
-    case CauseKind::kModelsInLoop:
-      return "models_in_loop";
-    case CauseKind::kRetracing:
-      return "retracing";
-    case CauseKind::kInputPipeline:
-      return "input_pipeline";
-  }
-  unreachable();
-}
-
-std::string at_source(const std::string& source) {
-  if (source.empty()) return "";
-  return " at " + source;
-}
-
-}  // namespace
-
 std::string describe_host_growth(const HostGrowth& host) {
   std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of the run",
                                  format_size(host.late_rise));
@@ -309,19 +333,6 @@ std::string describe_host_growth(const HostGrowth& host) {
   return text;
 }
 
-std::string where_to_look_on_host(const HostGrowth& host) {
-  if (host.held_by) {
-    return fmt::format("Bound `{}`, write its arrays to disk, or keep only what you need of each.", *host.held_by);
-  }
-  if (host.may_be_kernel_cache) {
-    return "Such a cache levels off when it is full. To be sure, pad the inputs to a few shapes or, on a CPU, set "
-           "TF_ENABLE_ONEDNN_OPTS=0, and see if the growth stops.";
-  }
-  return "No variable gains enough NumPy arrays to explain it. Look for a growing list of Python objects, a large "
-         "array that is being filled in, a dataset's cache or shuffle buffer that is still filling, or a library that "
-         "keeps memory.";
-}
-
 std::string describe_host_peak(const HostGrowth& host) {
   return fmt::format("The process's RSS peaked at {}.", format_size(host.peak_rss));
 }
@@ -335,21 +346,6 @@ std::string describe_cause(const Cause& cause) {
                          count_of(cause.times, "step"), at_source(cause.source));
     case CauseKind::kInputPipeline:
       return "tf.data made these buffers, so it may be a cache or a shuffle buffer that is still filling.";
-  }
-  unreachable();
-}
-
-std::string advice_on(const Cause& cause) {
-  switch (cause.kind) {
-    case CauseKind::kModelsInLoop:
-      return "Each model leaves variables and graphs behind. Build it once and reset its weights; or drop it and call "
-             "keras.backend.clear_session() before the next; or give each a process of its own.";
-    case CauseKind::kRetracing:
-      return "Each trace keeps a graph and its constants. Pass numbers that change as tensors, give the function an "
-             "input_signature if shapes vary, and apply tf.function once, outside the loop.";
-    case CauseKind::kInputPipeline:
-      return "A cache grows until the first epoch ends, and a shuffle buffer until it is full. Record for longer to "
-             "see it level off. If it does not fit, cache to a file or shuffle less.";
   }
   unreachable();
 }

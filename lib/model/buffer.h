@@ -115,7 +115,7 @@ struct Buffer {
   KernelId later_name{};
   PlaceId place{};
   ShapeId shape{};
-  BlockId block{};  // It has the size of this one, and came when that might.
+  BlockId block{};  // XLA's block of this size, if the buffer came during a call that has one.
   Dtype dtype{};
   Origin origin = Origin::kTensor;
   OpPhase phase = OpPhase::kUnknown;

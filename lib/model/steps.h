@@ -113,9 +113,17 @@ constexpr size_t kStretchesForVerdict = 4 * kStepsForVerdict;
 // What a run's growth is measured against.
 enum class Basis : uint8_t { kNone, kSteps, kAllocations };
 
+// How likely it is that a longer run would have the same steps.
+enum class Certainty : uint8_t {
+  kSure,
+  kProvisional,  // They may turn out to be set-up, or parts of a step.
+  kMayBeInput,   // They are calls without gradients. tf.data makes any number of those before the first real step.
+};
+
 // A run's time: its spans, and which of them are steps.
 struct Steps {
   StepSource source = StepSource::kNone;
+  Certainty certainty = Certainty::kSure;
   std::vector<Step> list;        // In the order in which they began.
   std::optional<Function> loop;  // For kMainLoop; for kAgentLoop, if a function recurs.
   std::optional<AgentLoop> agent_loop;
@@ -125,7 +133,6 @@ struct Steps {
   std::vector<Time> stretch_starts;  // The last is that of the stretch which the run ends in, and does not count.
   bool cover_little = false;         // Most of the run's work is outside the steps.
   bool only_builds_model = false;    // The run got no further, and so has no steps.
-  bool provisional = false;          // A longer run may well show them to be set-up, or parts of a step.
   Time end_time = 0;
 
   // The step that a span is, or runs in or after. Nothing before the first step.

@@ -29,7 +29,7 @@ enum class DefectKind : uint8_t {
 struct Defect {
   DefectKind kind;
   int64_t count;
-  std::string detail;  // What and where. A stream stores these words, so they are the reader's and not a view's.
+  std::string detail;  // What and where. A stream stores these words, so they are the reader's and not an answer's.
 };
 
 // Worst first.

@@ -43,7 +43,7 @@ std::vector<std::string> advice_for(const Diagnosis& failure, const Session& ses
 
 // The warnings of a job that was short of memory and went on.
 
-// What happened, and then that and what it means.
+// What happened, and what it means.
 std::string describe_shortage(Shortage kind, const WarningTally& tally);
 
 int64_t count_warnings(const Shortages& shortages);

@@ -297,11 +297,6 @@ Answer peak_answer(const Session& session, const RowOptions& rows, bool single_b
   const Run& run = session.run();
   const Selection& selection = session.selection();
   const PiecesByBirth& pieces = session.once<index_pieces>();
-  // A block also matches --kernel by any of its parts.
-  const auto is_left_out = [&](const Buffer* buffer) {
-    return std::ranges::none_of(pieces.at(buffer->born),
-                                [&](const Piece& piece) { return selection.has_kernel_of(*piece.buffer); });
-  };
   Columns<const Buffer*> columns = buffer_columns(session.names(), run.steps, run.accounts);
   add_role_columns(columns, pieces);
   Columns<const Buffer*> with_parts = columns;
@@ -312,8 +307,7 @@ Answer peak_answer(const Session& session, const RowOptions& rows, bool single_b
   for (const AllocatorId allocator : selection.allocators()) {
     const Peak peak = peak_of(session, allocator);
     const Composition& composition = peak_composition_of(session, allocator);
-    std::vector<const Buffer*> buffers = composition.buffers;
-    std::erase_if(buffers, is_left_out);
+    const std::vector<const Buffer*> buffers = composition.selected_buffers(selection);
     const TablePtr listed = make_table(buffers, with_parts, rows);
     Bytes unlisted = peak.bytes.value_or(0);
     for (size_t row = 0; row < listed->rows_for_programs(); ++row) unlisted -= buffers[listed->source_of(row)]->bytes;

@@ -23,7 +23,7 @@ struct Beginning {
 
 // The number of the step that begins there, if one does. It is the last thing that `steps` have seen.
 std::optional<int64_t> step_at(const Beginning& beginning, const Steps& steps) {
-  if (steps.list.empty()) return std::nullopt;
+  if (steps.list.empty() || steps.certainty == Certainty::kMayBeInput) return std::nullopt;
   const Span& last = steps.spans[steps.list.back().span];
   if (last.kind != beginning.kind) return std::nullopt;
   const bool has_id = beginning.kind == SpanKind::kSession || beginning.kind == SpanKind::kCall;
@@ -79,7 +79,8 @@ class StepLimit::Process {
   bool has_steps() {
     if (has_steps_) return true;
     const Steps steps = steps_so_far();
-    has_steps_ = by_markers_ ? steps.source == StepSource::kMarkers : !steps.list.empty() && !steps.provisional;
+    has_steps_ =
+        by_markers_ ? steps.source == StepSource::kMarkers : !steps.list.empty() && steps.certainty == Certainty::kSure;
     return has_steps_;
   }
 
@@ -112,7 +113,8 @@ class StepLimit::Process {
   void look_at(const Beginning& beginning) {
     const Steps steps = steps_so_far();
     const std::optional<int64_t> step = step_at(beginning, steps);
-    const int64_t wanted = steps.provisional ? std::max(limit_, kMostProvisionalSteps) : limit_;
+    const bool is_sure = steps.certainty == Certainty::kSure;
+    const int64_t wanted = is_sure ? limit_ : std::max(limit_, kMostProvisionalSteps);
     if (step && *step > wanted) {
       done_ = {*step - 1, steps.agent_loop.value_or(AgentLoop{}).source};
       return;
@@ -125,7 +127,7 @@ class StepLimit::Process {
     series.looks_in_vain = has_advanced ? 0 : series.looks_in_vain + 1;
     const int64_t steps_left = wanted - step.value_or(std::ssize(steps.list));
     int64_t skipped = series.length / kLengthForEachSkipped;
-    if (step && !steps.provisional && has_advanced) {
+    if (step && is_sure && has_advanced) {
       skipped = steps_left;
     } else if (series.looks_in_vain <= kMostLooksInVain) {
       skipped = std::min(skipped, steps_left);

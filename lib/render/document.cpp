@@ -20,7 +20,7 @@ void begin_line(bool after_comma, size_t depth, Output& output) {
   output << "\n" << std::string(2 * depth, ' ');
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): tables nest only as deep as a view nests them.
+// NOLINTNEXTLINE(misc-no-recursion): tables nest only as deep as an answer nests them.
 void write_json_field(std::string_view key, const Value& value, bool after_comma, size_t depth, Output& output) {
   begin_line(after_comma, depth, output);
   output << json_string(key) << ": ";
@@ -75,7 +75,7 @@ void write_json_value(const Value& value, size_t depth, Output& output) {
   output << "]";
 }
 
-// The same without the closing brace, for a caller that streams one more field.
+// An object without its closing brace, so that one more field can be streamed.
 void write_json_opening(const Fields& fields, Output& output) {
   output << "{";
   bool after_comma = false;
@@ -203,6 +203,11 @@ void write_markdown(const Document& document, Output& output) {
   for (const std::string& caution : document.cautions) output << "\n> " << escaped(caution) << "\n";
 }
 
+void write_json(const Fields& fields, Output& output) {
+  write_json_opening(fields, output);
+  output << "\n}\n";
+}
+
 }  // namespace
 
 void Page::add(Paragraph paragraph) { blocks_.emplace_back(std::move(paragraph)); }
@@ -252,11 +257,6 @@ std::string json_scalar(const Value& value) {
     return fmt::format("[{}]", fmt::join(items, ", "));
   }
   return for_programs(value);
-}
-
-void write_json(const Fields& fields, Output& output) {
-  write_json_opening(fields, output);
-  output << "\n}\n";
 }
 
 RowStream::RowStream(const Fields& head, std::string_view key, const std::vector<StreamColumn>& columns,

@@ -75,8 +75,6 @@ void write_document(const Document& document, OutputFormat format, const Screen&
 std::string json_string(std::string_view text);
 std::string json_scalar(const Value& value);
 
-void write_json(const Fields& fields, Output& output);
-
 // Writes a list row by row, in any format, without holding it. A table's widths must be known beforehand.
 class RowStream {
  public:

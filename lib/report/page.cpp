@@ -42,7 +42,7 @@ Json allocator_json(const ChartedAllocator& charted, const Run& run, size_t thin
           {"by_step", step_bars(run.steps, account, thinning)},
           {"peak", charted.words},
           {"at_peak", peak_shares(charted.shares, run, thinning)},
-          {"close_ups", Json::array()}};
+          {"detailed_steps", Json::array()}};
 }
 
 // The serious ones first.
@@ -114,7 +114,7 @@ void add_detailed_steps(Json& data, std::span<const ChartedAllocator> allocators
     if (std::pair(position, allocator) != queue.back()) room = std::max(room * 3 / 4, kLeastRoomForStep);
     Json detailed_step = allocators[allocator].curves.detailed_step(position, room);
     used += script_text(detailed_step).size() + 1;
-    data["allocators"][allocator]["close_ups"].push_back(std::move(detailed_step));
+    data["allocators"][allocator]["detailed_steps"].push_back(std::move(detailed_step));
   }
 }
 

@@ -66,14 +66,14 @@ class Session::FirstPass final : public BufferObserver {
       : log_(log), filters_(question.filters), kernels_(filters_.kernel, *log->names) {
     books_.counted_kernels = filters_.kernel;
     if (question.reads_again && filters_.kernel) books_.observers.push_back(this);
-    if (!question.observer || question.peak_steps) return;
+    if (!question.observer || question.has_second_pass()) return;
     observer_ = question.observer(*log->names, nullptr);
     books_.observers.push_back(observer_.get());
   }
 
   // A session for each process, or for the one that the options pick, or else for the last.
   static std::vector<SessionPtr> read(const LogPtr& log, const Question& question, bool each_process) {
-    if (question.reads_again || question.peak_steps || question.warm_up > 0) log->input.allow_rereading();
+    if (question.reads_again || question.has_second_pass() || question.warm_up > 0) log->input.allow_rereading();
     std::deque<FirstPass> passes;
     const auto next_books = [&](int64_t /*process*/) { return passes.emplace_back(log, question).books_; };
     const std::string& name = log->input.name();
@@ -85,13 +85,13 @@ class Session::FirstPass final : public BufferObserver {
       refuse_missing_run(*log, runs.front());
     }
     std::vector<SessionPtr> sessions;
+    sessions.reserve(runs.size());
     for (Run& run : runs) sessions.push_back(passes[sessions.size()].finish(std::move(run)));
     return sessions;
   }
 
   // A second pass meets an allocation before the buffer has its last name. So this one notes the buffers that a new
-  // name
-  // takes into --kernel, or out of it.
+  // name takes into --kernel, or out of it.
   void on_amend(const Buffer& before, const Buffer& after, const Moment& /*moment*/) override {
     note_renaming(before, kernels_.matches(after));
   }
@@ -147,7 +147,7 @@ SessionPtr Session::open_process_with_most(const LogPtr& log, const Question& qu
 SessionPtr Session::settle(SessionPtr whole, const Question& question) {
   Run& run = whole->run_;
   const Log& log = *whole->log_;
-  refuse_unusable(log, run.input, run.warnings, question.peak_steps ? Needs::kRecords : question.needs);
+  refuse_unusable(log, run.input, run.warnings, question.has_second_pass() ? Needs::kRecords : question.needs);
   if (const std::optional<Pattern>& kernel = log.options.steps.step_kernel; kernel && run.steps.list.empty()) {
     throw Error("no call runs a kernel that matches '{}'. `memlog kernels` lists them.", kernel->expression());
   }
@@ -155,8 +155,8 @@ SessionPtr Session::settle(SessionPtr whole, const Question& question) {
     run.warnings.push_back({Anomaly::kUnmatchedStepMarker, 1, seen::NoLines{}});
   }
 
-  if (question.peak_steps) {
-    const Selection steps(run, {.step = question.peak_steps});
+  if (question.has_second_pass()) {
+    const Selection steps(run, {.step = question.filters.step});
     return whole->with_peaks_in(steps.window(), question.observer ? question.observer(*run.names, &steps) : nullptr);
   }
   const TimeWindow window = window_after_warm_up(run.steps, question.warm_up);

@@ -48,12 +48,15 @@ enum class Needs : uint8_t { kRecords, kRecordsOrFailures, kAnyLog };
 struct Question {
   Filters filters{};
   Needs needs = Needs::kRecords;
-  // The peaks are sought only in these steps, or after so many. Either can take a second pass.
-  std::optional<std::string> peak_steps{};
-  size_t warm_up = 0;
-  bool reads_again = false;  // It calls replay_again(), so a pipe is kept in a temporary file.
-  // Makes what follows the pass that finds the peaks. `steps` are the `peak_steps`, for the time of that pass, or null.
+  // With --step, a second pass seeks the peaks in those steps alone. A question that is not about peaks can spare it.
+  bool needs_peaks = true;
+  size_t warm_up = 0;        // The peaks are sought only after so many steps.
+  bool reads_again = false;  // The question calls replay_again(), so a pipe is kept in a temporary file.
+  // Makes an observer that sees every buffer; Session::observer() gives it back afterwards. With --step it follows the
+  // second pass, and gets those steps, which are valid only during that pass. Otherwise `steps` is null.
   std::function<std::unique_ptr<BufferObserver>(const Names& names, const Selection* steps)> observer{};
+
+  bool has_second_pass() const { return needs_peaks && filters.step; }
 };
 
 // Findings and answers point into a session, so it stays where it is.

@@ -34,7 +34,11 @@ StepRow make_row(const Steps& steps, SpanIndex index, AllocatorId allocator, con
                  const SpanFigures& figures, Bytes retained) {
   const Span& span = steps.spans[index];
   StepRow row{.allocator = allocator, .allocated = figures.allocated, .span = index};
-  if (span.kind != SpanKind::kMarker) row.step_id = span.step_id;
+  if (steps.is_step(index)) {
+    row.step_id = steps.list[steps.index_at(index).value()].id;
+  } else if (span.kind != SpanKind::kMarker && span.kind != SpanKind::kIteration) {
+    row.step_id = span.step_id;
+  }
   if (span.function != kNoFunction) row.known_by = steps.functions[span.function].sample;
   if (account.has_buffers) {
     row.start = figures.start;
@@ -70,7 +74,6 @@ std::vector<StepRow> step_rows(const Session& session) {
       if (!selection.has_step(step)) continue;
       rows.push_back(make_row(steps, steps.list[step].span, allocator, account, figures[step], retained[step]));
       rows.back().step = steps.list[step].number;
-      rows.back().step_id = steps.list[step].id;
     }
   }
   if (!std::ranges::is_sorted(rows, {}, &StepRow::step)) std::ranges::stable_sort(rows, {}, &StepRow::step);

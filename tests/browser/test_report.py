@@ -15,7 +15,7 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 KERAS = DATA / "agent/keras-fit.pb.zst"
-RUN, STEP = ".memory .chart", ".close-up .chart"
+RUN, STEP = ".memory .chart", ".detailed-step .chart"
 
 
 @pytest.fixture(scope="module")
@@ -212,11 +212,11 @@ def test_dragging_zooms_and_a_button_leads_back(browser, show):
 
 def test_a_click_on_the_run_opens_that_step(browser, show):
     find = show(log("tf219-function-leak"), "--step", 7)
-    assert find(".close-up [aria-pressed=true]")[0].text == "Step 7"
+    assert find(".detailed-step [aria-pressed=true]")[0].text == "Step 7"
     assert re.search(r"--step \d+ shows it in full", hover(browser, find(RUN)[0]))
     hover(browser, find("circle.peak")[0])
     webdriver.ActionChains(browser).click().perform()
-    assert find(".close-up [aria-pressed=true]")[0].text.endswith("(peak)")
+    assert find(".detailed-step [aria-pressed=true]")[0].text.endswith("(peak)")
     assert listed_bytes(browser) == 15_204_352
 
 

@@ -246,3 +246,9 @@ def test_names_stay_text_wherever_they_go(tmp_path):
     assert r"&lt;b&gt;&amp;\|\[x\](http\://y)" in outputs["markdown"]
     memlog("check", "--max-peak", 1, "--junit", tmp_path / "j.xml", stdin=text, status=1)
     assert "<b>&|" in ElementTree.parse(tmp_path / "j.xml").find(".//failure").text
+
+
+def test_more_logs_than_a_process_can_have_open(tmp_path):
+    for number in range(60):
+        (tmp_path / f"{number}.log").write_bytes(allocation("dense", 7, 64))
+    assert shell("ulimit -n 32; memlog summary *.log --json 2>/dev/null | jq '.files | length'", tmp_path) == "60\n"

@@ -30,12 +30,12 @@ def test_the_peak_of_the_run_and_of_each_step_is_made_of_what_peak_says(name):
     data = report(DATA / name)
     allocator = data["allocators"][0]
     assert_same_as_peak(Curve(allocator["whole_run"], data["roles"]), answer("peak", DATA / name)["peaks"][0])
-    assert allocator["close_ups"][0]["has_peak"]
-    for close_up in allocator["close_ups"]:
-        if close_up["step"] is None:
+    assert allocator["detailed_steps"][0]["has_peak"]
+    for detailed_step in allocator["detailed_steps"]:
+        if detailed_step["step"] is None:
             continue
-        [peak] = answer("peak", DATA / name, "--step", close_up["step"], "--allocator", allocator["name"])["peaks"]
-        curve = Curve(close_up, data["roles"])
+        [peak] = answer("peak", DATA / name, "--step", detailed_step["step"], "--allocator", allocator["name"])["peaks"]
+        curve = Curve(detailed_step, data["roles"])
         assert_same_as_peak(curve, peak)
         live = curve.live_at(curve.peak)
         assert sorted(kind.bytes for kind in live.elements() if not kind.in_block) == sorted(
@@ -52,12 +52,12 @@ def test_a_step_has_each_event_of_the_timeline(name):
     allocator = data["allocators"][0]
     events = answer("timeline", DATA / name, "--step", 7, "--allocator", allocator["name"])["events"]
     assert len(events) > 3
-    assert Curve(allocator["close_ups"][0], data["roles"]).levels[1:] == [event["live_bytes"] for event in events]
+    assert Curve(allocator["detailed_steps"][0], data["roles"]).levels[1:] == [event["live_bytes"] for event in events]
 
 
 def test_the_block_of_xla_is_split_into_its_parts():
     data = report(DATA / "fitting/dense-xla-32.pb.zst", "--step", 5)
-    curve = Curve(data["allocators"][0]["close_ups"][0], data["roles"])
+    curve = Curve(data["allocators"][0]["detailed_steps"][0], data["roles"])
     [peak] = answer("peak", DATA / "fitting/dense-xla-32.pb.zst", "--step", 5)["peaks"]
     [block] = [row for row in peak["buffers"] if row["parts"]]
     parts = [kind.bytes - kind.padding for kind in curve.live_at(curve.peak).elements() if kind.in_block]
@@ -67,8 +67,8 @@ def test_the_block_of_xla_is_split_into_its_parts():
 def test_step_adds_steps_and_leaves_the_rest_of_the_page_alone():
     usual, chosen = report(log("tf219-function-leak")), report(log("tf219-function-leak"), "--step", "10..12")
     peak_step = answer("summary", log("tf219-function-leak"))["allocators"][0]["peak_step"]
-    assert [close_up["step"] for close_up in chosen["allocators"][0]["close_ups"]] == [10, peak_step, 11, 12]
-    assert [close_up["is_typical"] for close_up in usual["allocators"][0]["close_ups"]] == [False, True]
+    assert [each["step"] for each in chosen["allocators"][0]["detailed_steps"]] == [10, peak_step, 11, 12]
+    assert [detailed_step["is_typical"] for detailed_step in usual["allocators"][0]["detailed_steps"]] == [False, True]
     assert (chosen["findings"], chosen["kernels"]) == (usual["findings"], usual["kernels"])
 
 
@@ -111,7 +111,7 @@ def test_the_page_stays_small_and_its_peaks_exact(make_log, tmp_path):
     data = data_of(page)
     peaks = [row["peak_bytes"] for row in answer("summary", path)["allocators"]]
     assert [max(Curve(each["whole_run"], data["roles"]).levels) for each in data["allocators"]] == peaks[:6]
-    [at_peak] = [close_up for close_up in data["allocators"][0]["close_ups"] if close_up["has_peak"]]
+    [at_peak] = [each for each in data["allocators"][0]["detailed_steps"] if each["has_peak"]]
     assert max(Curve(at_peak, data["roles"]).levels) == peaks[0]
 
 

@@ -120,3 +120,5 @@ def test_the_id_that_a_step_shows_is_the_one_that_picks_it():
     ids = {row["step"]: row["step_id"] for row in answer("steps", path)["steps"]}
     assert len(set(ids.values())) == len(ids) > 3
     assert {row["step"] for row in answer("steps", path, "--step", ids[3])["steps"]} == {3}
+    calls = answer("steps", path, "--calls")["steps"]
+    assert {row["step"]: row["step_id"] for row in calls if row["role"] == "step"} == ids

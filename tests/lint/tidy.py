@@ -61,8 +61,10 @@ def tidy(unit: Unit, directory: Path) -> bool:
         index = bisect.bisect_left(lines_before, line) - 1
         return f"{unit.sources[index]}:{line - lines_before[index]}"
 
+    # A test's paths are all run, under the sanitizers, and the analyzer would spend minutes inside gtest's macros.
+    checks = ["--checks=-clang-analyzer-*"] if unit.name.startswith("memlog-tests.") else []
     # The flags are GCC's, and clang does not know them all.
-    done = subprocess.run(["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(pasted), "--",
+    done = subprocess.run(["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", *checks, str(pasted), "--",
                            *unit.flags, "-Wno-unknown-warning-option", "-Wno-unused-command-line-argument"],
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     findings = re.sub(r"(?m)^\d+ warnings? generated\.\n", "", done.stdout)

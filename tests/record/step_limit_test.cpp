@@ -109,16 +109,36 @@ TEST(StepLimit, AProgramThatTakesAnothersPlaceCountsAnew) {
   EXPECT_EQ(LimitedRecording(log.text(), 10).stopped_after(), 10);
 }
 
-TEST(StepLimit, TheCallsOfALibrarysLoopCountAndNotTheUsersEpochs) {
+// A loop of the user's, each of whose iterations calls a function that trains.
+AgentJob calling(int64_t calls_in_each, int64_t iterations) {
   AgentJob job;
-  const LoopId epochs = job.loop();
-  for (int64_t call = 0; call < 60; ++call) {
-    if (call % 30 == 0) job.iterate(epochs);
+  const LoopId loop = job.loop();
+  for (int64_t call = 0; call < calls_in_each * iterations; ++call) {
+    if (call % calls_in_each == 0) job.iterate(loop);
     job.begin("__inference_f_1", "job.py:2");
     for (const char* kernel : {"x", "dense", "gradient_tape/dense"}) job.release(job.allocate_in(kernel, -1000 - call));
     job.end();
   }
-  EXPECT_EQ(stopped_after(job, 10), 10);
+  return job;
+}
+
+TEST(StepLimit, TheCallsOfALibrarysLoopCountAndNotTheUsersEpochs) {
+  AgentJob job = calling(150, 2);
+  EXPECT_EQ(stopped_after(job, 10), 200);
+}
+
+TEST(StepLimit, AStepThatTrainsTwiceCountsOnce) {
+  AgentJob job = calling(2, 30);
+  const LimitedRecording recording(job.log().text(), 10);
+  EXPECT_EQ(recording.stopped_after(), 10);
+  EXPECT_EQ(recording.replay.snapshot().front().steps.source, StepSource::kAgentLoop);
+}
+
+TEST(StepLimit, CallsThatMayFillAShuffleBufferNeverEndTheJob) {
+  LogBuilder log;
+  for (int64_t call = 1; call <= 1000; ++call) log.in_step(-1000 - call).allocate("random_normal", call, 256);
+  ASSERT_EQ(log.replay().steps.list.size(), 1000);
+  EXPECT_EQ(LimitedRecording(log.text(), 10).stopped_after(), kGoesOn);
 }
 
 TEST(StepLimit, ABatchWithoutDataDoesNotCount) {

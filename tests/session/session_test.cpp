@@ -50,8 +50,8 @@ TEST(Session, AWarmUpCostsNoPassWhereThePeakComesLater) {
 
 TEST(Session, SeeksThePeakInTheStepsAskedFor) {
   CountedLog counted;
-  EXPECT_EQ(peak_bytes(Session::open(counted.log, {.peak_steps = "2..4"})->run()), 400);
-  EXPECT_THROW(Session::open(counted.log, {.peak_steps = "11"}), Error);
+  EXPECT_EQ(peak_bytes(Session::open(counted.log, {{.step = "2..4"}})->run()), 400);
+  EXPECT_THROW(Session::open(counted.log, {{.step = "11"}}), Error);
 }
 
 TEST(Session, WorksOutEachFindingOnce) {

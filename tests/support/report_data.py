@@ -20,7 +20,7 @@ def report(*arguments, **options):
 
 
 class Curve:
-    """The whole run of an allocator, or one of its close-ups."""
+    """The whole run of an allocator, or one of its detailed steps."""
 
     def __init__(self, data, roles):
         self.length = len(data.get("times") or data["events"])

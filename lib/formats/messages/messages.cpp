@@ -159,7 +159,10 @@ pb::Record parsed(std::string_view record) {
 std::string on_one_line(const google::protobuf::Message& message) {
   google::protobuf::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
+  // The printer would otherwise grow it several times for each record.
+  constexpr size_t kUsualLength = 512;
   std::string text;
+  text.reserve(kUsualLength);
   static_cast<void>(printer.PrintToString(message, &text));
   return text;
 }

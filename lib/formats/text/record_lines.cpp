@@ -97,7 +97,8 @@ TraceLine take_trace_request(TextCursor& text, Record& record) {
   if (text.take("AllocateRaw ")) {
     record.allocator = take_word(text);
     text.take(" ");  // Most versions print two.
-                     // Each request is logged twice: before the attempt, and after it with the address.
+
+    // Each request is logged twice: before the attempt, and after it with the address.
     if (take_size(text, record)) record.address = take_address(text);
     return record_if(record.address != 0, RecordKind::kTraceAllocation, record);
   }

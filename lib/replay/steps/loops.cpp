@@ -43,6 +43,8 @@ bool may_go_over_batches(const LoopRecord& inner, const LoopRecord& outer) {
 
 // For a loop that is still running: whether nothing that follows can make it the choice.
 bool is_surely_part_of_a_step(const LoopRecord& loop, const LoopRecord& outer) {
+  // Keras's batches are the steps, whatever runs inside them. The agent nests the validation batches of `fit` there
+  // too.
   if (outer.is_part_of_a_step || is_keras(outer)) return true;
   // A loop that starts late gets an iteration or two in which to show what it does.
   return is_long(outer) && is_long(loop) && !goes_over_batches(loop, outer);
@@ -76,7 +78,7 @@ Candidate descend(const LoopRecords& loops, const LoopRecord& outer) {
     if (inner.is_part_of_a_step || inner.iterations < outer.iterations || !does_most) continue;
     if (!is_sure && !may_go_over_batches(inner, outer)) continue;
     Candidate candidate = descend(loops, inner);
-    // A loop over layers has at least its input made outside it.
+    // If the outer loop also allocates, the inner one may go over layers, whose input is made just before it.
     if (!is_sure && inner.work.allocations < outer.work.allocations) candidate.is_clear = false;
     if (!best || candidate.rank() > best->rank()) best = candidate;
   }

@@ -148,7 +148,7 @@ std::vector<Step> outermost_calls(const Steps& steps) {
   });
 }
 
-// Returns whether there were any.
+// Makes the list the run's steps, and returns true, unless it is empty.
 bool adopt_steps(Steps& steps, StepSource source, std::vector<Step> list) {
   if (list.empty()) return false;
   steps.source = source;
@@ -178,11 +178,10 @@ bool calls_show_more(const Steps& by_calls, const ChosenLoop& chosen) {
   return chosen.work().bytes < by_calls.loop->work_inside.bytes / 2;
 }
 
-// Setting up calls functions too, and some of them often. With the agent, the real loop will show itself once it
-// begins.
-bool calls_may_be_set_up(const Steps& steps, bool has_agent) {
-  if (!steps.loop) return true;
-  return !steps.loop->trains && (has_agent || steps.list.size() < kStepsForVerdict);
+// With the agent, a loop of the user's may yet show that several calls make one step.
+Certainty certainty_of_calls(const Steps& steps, bool has_agent) {
+  if (!steps.loop || !steps.loop->trains) return Certainty::kMayBeInput;
+  return has_agent ? Certainty::kProvisional : Certainty::kSure;
 }
 
 // Each keeps the id of its first call among `calls`.
@@ -264,10 +263,10 @@ void choose_steps(Steps& steps, const StepEvidence& evidence) {
     steps.agent_loop = describe_loop(*chosen, loops);
     steps.later_loop = find_later_loop(steps, loops);
     steps.cover_little = loop_covers_little(*chosen, whole);
-    steps.provisional = !chosen->is_clear;
+    if (!chosen->is_clear) steps.certainty = Certainty::kProvisional;
   } else {
     steps.cover_little = calls_cover_little(steps, whole);
-    steps.provisional = calls_may_be_set_up(steps, has_agent);
+    steps.certainty = certainty_of_calls(steps, has_agent);
   }
 }
 

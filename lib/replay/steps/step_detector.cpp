@@ -99,7 +99,6 @@ StepDetector::StepDetector(const Names& names, TraitsByKernel& traits, const Ste
       spans_(1),
       catalog_(names) {}
 
-// Flattened for the same reason as the loops of RunReplay.
 SpanIndex StepDetector::place(const Event& event, Time now) {
   switch (event.kind) {
     case RecordKind::kStep:

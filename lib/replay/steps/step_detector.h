@@ -125,6 +125,7 @@ class StepDetector {
   TraitsByKernel& traits_;
   KernelFilter step_kernel_;
   bool keep_all_calls_;
+  bool has_agent_ = false;
   std::deque<Span> spans_;
   SpanIndex current_ = 0;
   SpanIndex last_possible_step_ = 0;
@@ -147,7 +148,7 @@ class StepDetector {
   std::vector<uint32_t> last_visit_;  // By kernel.
   FunctionCatalog catalog_;
   LoopTracker loops_;
-  bool has_agent_ = false;
+
   Time last_activity_ = 0;
   Work work_;
   Work work_before_event_;

@@ -104,7 +104,7 @@ function peakOf(allocator) {
 
 function allocatorCharts(allocator) {
   const steps = new StepView(allocator, report);
-  // A run without steps is one close-up.
+  // A run without steps is one detailed step.
   return [report.axis.step_count > 0 ? runChart(allocator, report, steps) : null, steps.element,
     report.axis.step_count > 1 ? stepBars(allocator, steps) : null];
 }

@@ -112,10 +112,10 @@ class LiveList {
 
 // One step in full: each allocation and free, and what is live after it.
 
-function closeUpName(closeUp, hasSteps) {
+function detailedStepName(detailedStep, hasSteps) {
   if (!hasSteps) return 'The whole run';
-  const reasons = [['has_peak', 'peak'], ['has_failure', 'failure'], ['is_typical', 'typical']].filter(([field]) => closeUp[field]);
-  const name = closeUp.step === null ? 'Set-up' : `Step ${closeUp.step}`;
+  const reasons = [['has_peak', 'peak'], ['has_failure', 'failure'], ['is_typical', 'typical']].filter(([field]) => detailedStep[field]);
+  const name = detailedStep.step === null ? 'Set-up' : `Step ${detailedStep.step}`;
   return reasons.length === 0 ? name : `${name} (${reasons.map(([, word]) => word).join(', ')})`;
 }
 
@@ -132,14 +132,14 @@ function eventRows(intervals, item, change) {
   return [...rows, ['Kernel', kind.label], ['Tensor', kind.tensor], ['Layer', kind.layer], ['Source', kind.source]].filter(([, value]) => value);
 }
 
-function limitsOf(closeUp, events) {
+function limitsOf(detailedStep, events) {
   const [kept, all] = [events.length - 1, events[events.length - 1]];
   const sentences = [];
   if (kept === all) sentences.push(`It shows every allocation and free, ${count(all)} in all, each at the same width.`);
   else sentences.push(`It is too long to show whole: these are ${count(kept)} of its ${count(all)} allocations and frees, the highest of each stretch.`);
-  if (closeUp.is_last) sentences.push('The last step lasts until the log ends, so it has any frees at exit.');
-  if (closeUp.unlisted > 0) sentences.push(`The list leaves out ${countOf(closeUp.unlisted, 'smaller buffer')}, and the chart has all.`);
-  if (closeUp.variables_lag) sentences.push('Away from the peak, a variable that has just changed its buffer may still show in another role.');
+  if (detailedStep.is_last) sentences.push('The last step lasts until the log ends, so it has any frees at exit.');
+  if (detailedStep.unlisted > 0) sentences.push(`The list leaves out ${countOf(detailedStep.unlisted, 'smaller buffer')}, and the chart has all.`);
+  if (detailedStep.variables_lag) sentences.push('Away from the peak, a variable that has just changed its buffer may still show in another role.');
   return sentences.join(' ');
 }
 
@@ -148,15 +148,15 @@ class StepView {
     this.allocator = allocator;
     this.report = report;
     this.hasSteps = report.axis.step_count > 0;
-    this.closeUps = [...allocator.close_ups].sort((a, b) => (a.step ?? -Infinity) - (b.step ?? -Infinity));
-    if (this.closeUps.length === 0) {
+    this.detailedSteps = [...allocator.detailed_steps].sort((a, b) => (a.step ?? -Infinity) - (b.step ?? -Infinity));
+    if (this.detailedSteps.length === 0) {
       this.element = note('The page has no room for a step of this allocator. `--allocator` gives it a page of its own.');
       return;
     }
-    const first = this.closeUps.indexOf(allocator.close_ups[0]);
+    const first = this.detailedSteps.indexOf(allocator.detailed_steps[0]);
     this.load(first);
     this.stacking = this.curve.firstStacking;
-    this.picker = switcher('Show', this.closeUps.map((closeUp) => closeUpName(closeUp, this.hasSteps)), first, (chosen) => {
+    this.picker = switcher('Show', this.detailedSteps.map((detailedStep) => detailedStepName(detailedStep, this.hasSteps)), first, (chosen) => {
       this.load(chosen);
       this.show();
     });
@@ -172,7 +172,7 @@ class StepView {
     this.key = html('div', {'class': 'legend values', 'role': 'group', 'aria-label': 'List only one band'});
     this.list = new LiveList();
     this.limits = html('span', {});
-    this.element = html('div', {class: 'close-up'}, this.chart.element, this.key,
+    this.element = html('div', {class: 'detailed-step'}, this.chart.element, this.key,
         html('p', {class: 'note'}, this.limits, ' The list follows the pointer; click to stay at a moment, or click a colour to list only that.'),
         this.otherSteps(), this.list.element);
     this.show();
@@ -180,18 +180,18 @@ class StepView {
 
   otherSteps() {
     if (!this.hasSteps) return null;
-    const [asked, included] = [this.report.chosen_steps, this.closeUps.filter((closeUp) => closeUp.is_chosen).length];
+    const [asked, included] = [this.report.chosen_steps, this.detailedSteps.filter((detailedStep) => detailedStep.is_chosen).length];
     const leftOut = included < asked ? `The page has room for ${count(included)} of the ${count(asked)} steps that were asked for. ` : '';
     return note(`${leftOut}For another step, run \`${this.report.step_command}\`.`);
   }
 
   hintFor(step) {
-    if (this.closeUps.some((closeUp) => closeUp.step === step)) return 'Click, or press Enter, to see it in full.';
+    if (this.detailedSteps.some((detailedStep) => detailedStep.step === step)) return 'Click, or press Enter, to see it in full.';
     return step === null ? null : `\`--step ${step}\` shows it in full.`;
   }
 
   open(step) {
-    const position = this.closeUps.findIndex((closeUp) => closeUp.step === step);
+    const position = this.detailedSteps.findIndex((detailedStep) => detailedStep.step === step);
     if (position < 0) return;
     this.picker.choose(position);
     this.element.scrollIntoView({block: 'nearest'});
@@ -199,10 +199,10 @@ class StepView {
   }
 
   load(position) {
-    this.closeUp = this.closeUps[position];
-    this.events = runningSums(this.closeUp.events);
-    this.intervals = readIntervals(this.closeUp, this.report.roles);
-    this.curve = readCurve(this.closeUp, this.events.length, this.intervals, this.allocator, this.report.roles);
+    this.detailedStep = this.detailedSteps[position];
+    this.events = runningSums(this.detailedStep.events);
+    this.intervals = readIntervals(this.detailedStep, this.report.roles);
+    this.curve = readCurve(this.detailedStep, this.events.length, this.intervals, this.allocator, this.report.roles);
   }
 
   stack() {
@@ -238,16 +238,16 @@ class StepView {
   }
 
   show() {
-    const {allocator, closeUp, events, intervals, curve: {levels, peak}} = this;
+    const {allocator, detailedStep, events, intervals, curve: {levels, peak}} = this;
     const followsDirectly = (item) => item > 0 && events[item] - events[item - 1] === 1;
     this.makeKey();
     this.list.setIntervals(intervals, levels[peak]);
-    this.limits.textContent = limitsOf(closeUp, events);
+    this.limits.textContent = limitsOf(detailedStep, events);
     this.chart.show({
       starts: events, end: events[events.length - 1] + 1, levels, ceiling: ceilingFor(allocator),
       labels: (view) => roundLabels(view, 'event'),
       draw: (view) => [drawStack(view, this.stack(), levels), limitMark(view, allocator.limit_bytes, view.middleOf(peak)),
-        closeUp.failures.map((item, i) => failureMark(view, events[item] + 1, i)), peakMark(view, peak, levels[peak], peakWord(allocator))],
+        detailedStep.failures.map((item, i) => failureMark(view, events[item] + 1, i)), peakMark(view, peak, levels[peak], peakWord(allocator))],
       describe: (item) => ({title: this.momentName(item), rows: followsDirectly(item) ? eventRows(intervals, item, levels[item] - levels[item - 1]) : []}),
       onPoint: (item) => this.follow(item),
     });

@@ -25,7 +25,7 @@ class Layer(NamedTuple):
     source: str  # Where it was made, if it is built in. The ops of the user's own layers have their own lines.
     hides_its_parts: bool  # The user knows an LSTM, and not its cell.
 
-    def for_gradient_of(self, line: str) -> Layer:
+    def called_at(self, line: str) -> Layer:
         """The gradient of an op in the user's own layer belongs to that op's line."""
         return self if self.source else self._replace(source=line)
 

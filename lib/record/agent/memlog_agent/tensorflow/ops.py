@@ -105,7 +105,7 @@ class Ops:
             return
         try:
             if self._tensors.is_tape_recording():
-                self._layers.note_forward_op(op, ids_of(values), where.layer.for_gradient_of(where.source))
+                self._layers.note_forward_op(op, ids_of(values), where.layer.called_at(where.source))
         except Exception as error:
             self._gradient_switch.fail(error)
 

@@ -59,7 +59,7 @@ class Graphs:
         if where.converted:
             where = self._before_conversion(op, where)
         if GRADIENT_SCOPE not in name and not where.optimizer:
-            forward = where.layer.for_gradient_of(where.source) if where.layer else None
+            forward = where.layer.called_at(where.source) if where.layer else None
             traced.layer_by_scope[name] = forward
             traced.layer_by_scope.setdefault(name.rpartition("/")[0], forward)
         elif not where.optimizer and (layer := traced.forward_layer_of(name)) is not None:
@@ -99,7 +99,7 @@ class Variables:
             return
         number = next(self._numbers)
         if where.layer is not None and not where.optimizer:
-            self._layers.note_weight(variable, where.layer.for_gradient_of(where.source))
+            self._layers.note_weight(variable, where.layer.called_at(where.source))
         self._channel.send(message("variable", id=number, name=variable._handle_name.rpartition(":")[0],
                                    bytes=elements * variable._dtype.size, of_optimizer=where.optimizer,
                                    source=where.source, layer=where.layer.name if where.layer else ""))
