@@ -34,7 +34,7 @@ function(memlog_unit name heat)
   set(sources ${remaining})
   list(FILTER sources INCLUDE REGEX "^(${folders})/[^/]*$")
   if(heat STREQUAL hot)
-    list(FILTER sources EXCLUDE REGEX "/(words|step_choice)\\.cpp$")  # They run once.
+    list(FILTER sources EXCLUDE REGEX "/(words|answer|step_choice)\\.cpp$")  # They run once.
   endif()
   list(REMOVE_ITEM remaining ${sources})
   set(remaining ${remaining} PARENT_SCOPE)
@@ -46,15 +46,14 @@ endfunction()
 
 # Every record, buffer or row passes through the hot units. They go first, because the linker keeps the first copy of a
 # template that several units use.
-memlog_unit(base hot base model tf)
+memlog_unit(base hot base model tf render)
 memlog_unit(readers hot formats formats/json formats/stream formats/text)
 memlog_unit(events hot replay/events replay/steps)
-memlog_unit(rows hot render kernels)
+memlog_unit(rules hot leaks attribution kernels)
 
 memlog_unit(replay cold "formats/[a-z]*" replay replay/steps)
-memlog_unit(leaks cold answer session leaks)
-memlog_unit(peak cold attribution steps peak kernels timeline summary diff)
-memlog_unit(oom cold oom forecast)
+memlog_unit(session cold answer session leaks steps peak kernels timeline diff)
+memlog_unit(oom cold oom forecast summary)
 memlog_unit(report cold check report export)
 memlog_unit(record cold io record)
 # A new folder needs no line here until it is large or hot.

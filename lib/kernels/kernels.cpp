@@ -203,8 +203,9 @@ class GroupRows {
     const Place& place = (*names_)[buffer.place];
     std::string name = group_name(buffer, role, grouping_, *names_);
     // An eager op's kernel is only its type, which many lines share.
-    const PlaceId own_place = grouping_.by == GroupBy::kKernel ? buffer.place : PlaceId{};
-    const auto [group, added] = row_by_group_.try_emplace({buffer.allocator, own_place, name}, rows_.size());
+    const uint32_t own_place = grouping_.by == GroupBy::kKernel ? buffer.place.index : 0;
+    const Fingerprint key = fingerprint_of(name) ^ IntegerHash()(pair_key(buffer.allocator.index, own_place));
+    const auto [group, added] = row_by_group_.try_emplace(key, rows_.size());
     if (added) rows_.push_back({std::move(name), buffer.allocator, place.source, place.layer});
     KernelRow& row = rows_[group->second];
     if (row.source != place.source) row.source = {};
@@ -242,7 +243,7 @@ class GroupRows {
   // By place, and then by allocator and member.
   std::vector<IntegerMap<uint64_t, size_t>> row_by_member_;
   std::vector<LastRow> last_rows_;  // By kernel.
-  std::map<std::tuple<AllocatorId, PlaceId, std::string>, size_t> row_by_group_;
+  IntegerMap<Fingerprint, size_t> row_by_group_;
 };
 
 // For the groupings that a buffer's own record decides. It follows the pass that finds the peaks.
