@@ -35,6 +35,20 @@ using IntegerMap = tsl::robin_map<Key, Value, IntegerHash>;
 template <typename Key>
 using IntegerSet = tsl::robin_set<Key, IntegerHash>;
 
+// map[key], out of line.
+template <typename Map>
+[[gnu::noinline]] auto& add_entry(Map& map, typename Map::key_type key) {
+  return map[key];
+}
+
+// map[key] for the replay's flattened loops, which would otherwise each get a copy of the code that inserts and
+// rehashes.
+template <typename Key, typename Value, typename Hash>
+Value& at_or_add(tsl::robin_map<Key, Value, Hash>& map, std::type_identity_t<Key> key) {
+  const auto found = map.find(key);
+  return found == map.end() ? add_entry(map, key) : found.value();
+}
+
 constexpr uint64_t pair_key(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
 
 // An array of plain data that never needs twice its size. A std::vector holds its old and its new memory while it

@@ -54,18 +54,4 @@ struct RunningCall {
   bool is_function = false;
 };
 
-// map[key], out of line.
-template <typename Map>
-[[gnu::noinline]] auto& add_entry(Map& map, typename Map::key_type key) {
-  return map[key];
-}
-
-// map[key] for the replay's flattened loops, which would otherwise each get a copy of the code that inserts and
-// rehashes.
-template <typename Key, typename Value, typename Hash>
-Value& at_or_add(tsl::robin_map<Key, Value, Hash>& map, std::type_identity_t<Key> key) {
-  const auto found = map.find(key);
-  return found == map.end() ? add_entry(map, key) : found.value();
-}
-
 }  // namespace mlog
