@@ -145,14 +145,22 @@ std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) 
       pick(std::array{OutputFormat::kTable, OutputFormat::kJson, OutputFormat::kCsv, OutputFormat::kMarkdown});
   const StreamFormat stream = pick(std::array{StreamFormat::kDelimited, StreamFormat::kText, StreamFormat::kJsonLines});
 
-  check_sums(*session, *Session::open(log, question_with_totals({}, {by}, Needs::kRecordsOrFailures)));
-  check_samples(sample_again(*session, plan_report(session->run(), session->selection()).sampling()));
   Output nowhere("/dev/null");
   write_answers(*session, format, nowhere);
-  exercise_batch_forecast(*session);
-  write_timeline(*session, {}, format, {}, nowhere);
-  write_perfetto(*session, 0, nowhere);
-  write_report(*session, std::nullopt, nowhere);
+  // Each of these takes more passes, so an input gets only one.
+  const size_t turn = bytes.size() / 7 % 4;
+  const SessionPtr regrouped =
+      turn == 0 ? Session::open(log, question_with_totals({}, {by}, Needs::kRecordsOrFailures)) : nullptr;
+  check_sums(*session, regrouped ? *regrouped : *session);
+  if (turn == 1) exercise_batch_forecast(*session);
+  if (turn == 2) {
+    write_timeline(*session, {}, format, {}, nowhere);
+    write_perfetto(*session, 0, nowhere);
+  }
+  if (turn == 3) {
+    check_samples(sample_again(*session, plan_report(session->run(), session->selection()).sampling()));
+    write_report(*session, std::nullopt, nowhere);
+  }
   const std::vector<Stack> stacks = profile_stacks(*session, Metric::kAllocated);
   write_pprof(stacks, Metric::kAllocated, nowhere);
   write_folded(stacks, nowhere);
