@@ -148,17 +148,27 @@ class IgnoreErrors final : public google::protobuf::io::ErrorCollector {
 #endif
 };
 
-// Of a record that this program has just serialized.
-pb::Record parsed(std::string_view record) {
-  pb::Record message;
-  static_cast<void>(message.ParseFromArray(record.data(), static_cast<int>(record.size())));
-  return message;
-}
+// A record that this program has just serialized. `convert` makes millions, so its parts are not on the heap.
+class ParsedRecord {
+ public:
+  explicit ParsedRecord(std::string_view record) {
+    static_cast<void>(message_->ParseFromArray(record.data(), static_cast<int>(record.size())));
+  }
+  const pb::Record& message() const { return *message_; }
+
+ private:
+  alignas(std::max_align_t) std::array<char, 2 * kKiB> block_{};
+  google::protobuf::Arena arena_{block_.data(), block_.size()};
+  pb::Record* message_ = pb::Record::default_instance().New(&arena_);
+};
+
+struct OneLinePrinter : google::protobuf::TextFormat::Printer {
+  OneLinePrinter() { SetSingleLineMode(true); }
+};
 
 // It ends in a space, unless it is empty.
 std::string on_one_line(const google::protobuf::Message& message) {
-  google::protobuf::TextFormat::Printer printer;
-  printer.SetSingleLineMode(true);
+  static const OneLinePrinter printer;
   // The printer would otherwise grow it several times for each record.
   constexpr size_t kUsualLength = 512;
   std::string text;
@@ -235,13 +245,16 @@ std::optional<std::string> record_from_text_format(std::string_view text) {
   return message.SerializeAsString();
 }
 
-std::string record_to_text_format(std::string_view record) { return std::string(trim(on_one_line(parsed(record)))); }
+std::string record_to_text_format(std::string_view record) {
+  return std::string(trim(on_one_line(ParsedRecord(record).message())));
+}
 
 std::string content_to_text_format(std::string_view record) {
-  const pb::Record message = parsed(record);
-  const google::protobuf::FieldDescriptor* field = pb::Record::descriptor()->FindFieldByNumber(message.kind_case());
-  return std::string(field->message_type()->name()) + " { " +
-         on_one_line(pb::Record::GetReflection()->GetMessage(message, field)) + "}";
+  const ParsedRecord parsed(record);
+  const auto* field = pb::Record::descriptor()->FindFieldByNumber(parsed.message().kind_case());
+  std::string text = on_one_line(pb::Record::GetReflection()->GetMessage(parsed.message(), field));
+  text.insert(0, " { ").insert(0, field->message_type()->name()).append("}");
+  return text;
 }
 
 bool is_json_record(std::string_view line) {
@@ -260,7 +273,7 @@ std::string record_to_json(std::string_view record) {
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
   std::string json;
-  if (!google::protobuf::util::MessageToJsonString(parsed(record), &json, options).ok()) {
+  if (!google::protobuf::util::MessageToJsonString(ParsedRecord(record).message(), &json, options).ok()) {
     throw Error("a record cannot be written as JSON. Use --to delimited.");
   }
   return json;

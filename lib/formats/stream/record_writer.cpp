@@ -7,6 +7,7 @@
 #include <protozero/varint.hpp>
 #include <span>
 #include <string>
+#include <utility>
 #include <variant>
 
 #include "formats/messages/messages.h"
@@ -52,10 +53,13 @@ class RecordWriter final : public RecordSink {
     constexpr int64_t kYear10000 = 253'402'300'800;
     const std::time_t seconds = record.time_micros / kMicrosPerSecond;
     if (record.time_micros <= 0 || seconds >= kYear10000) return;
-    std::tm time{};
-    ::gmtime_r(&seconds, &time);
-    output_ << fmt::format("{}-{:02}-{:02} {:02}:{:02}:{:02}.{:06}: ", 1900 + time.tm_year, 1 + time.tm_mon,
-                           time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec, record.time_micros % kMicrosPerSecond);
+    if (std::exchange(last_second_, seconds) != seconds) {
+      std::tm time{};
+      ::gmtime_r(&seconds, &time);
+      last_second_text_ = fmt::format("{}-{:02}-{:02} {:02}:{:02}:{:02}", 1900 + time.tm_year, 1 + time.tm_mon,
+                                      time.tm_mday, time.tm_hour, time.tm_min, time.tm_sec);
+    }
+    output_ << last_second_text_ << fmt::format(".{:06}: ", record.time_micros % kMicrosPerSecond);
     record.time_micros = 0;
   }
 
@@ -86,6 +90,8 @@ class RecordWriter final : public RecordSink {
   StreamFormat format_;
   Output& output_;
   std::string bytes_;
+  std::time_t last_second_ = -1;  // Thousands of records share one.
+  std::string last_second_text_;
 };
 
 }  // namespace
