@@ -1,7 +1,5 @@
 #include "command.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -62,7 +60,7 @@ std::vector<std::string> Options::names() const {
 
 size_t find_word(const std::string& typed, const std::vector<std::string>& words) {
   const auto found = std::ranges::find(words, lowercase(typed));
-  if (found == words.end()) throw Error("'{}' is not one of {}.", typed, fmt::join(words, ", "));
+  if (found == words.end()) throw Error("'{}' is not one of {}.", typed, joined(words, ", "));
   return static_cast<size_t>(found - words.begin());
 }
 

@@ -1,7 +1,6 @@
 #include "help.h"
 
-#include <fmt/ranges.h>
-
+#include "base/text.h"
 #include "render/terminal.h"
 
 namespace mlog {
@@ -52,14 +51,14 @@ std::string program_help(std::span<const DeclaredCommand> commands) {
 }
 
 std::string option_synopsis(const Option& option) {
-  std::string synopsis = fmt::to_string(fmt::join(option.spellings(), ", "));
+  std::string synopsis = joined(option.spellings(), ", ");
   if (!option.value_name.empty()) synopsis += " " + option.value_name;
   return synopsis;
 }
 
 std::string option_help(const Option& option) {
   if (option.choices.empty()) return option.help;
-  return fmt::format("{}: {}", option.help, fmt::join(option.choices, ", "));
+  return fmt::format("{}: {}", option.help, joined(option.choices, ", "));
 }
 
 std::string command_help(const DeclaredCommand& command) {

@@ -17,7 +17,7 @@ if(CMAKE_UNITY_BUILD)
     target_compile_options(memlog_${heat}_headers PRIVATE ${${heat}_level})
     target_precompile_headers(memlog_${heat}_headers PRIVATE
       <algorithm> <array> <charconv> <cmath> <deque> <filesystem> <functional> <map> <memory> <numeric> <optional>
-      <ranges> <set> <span> <string> <variant> <vector> <fmt/format.h> <fmt/ranges.h> <tsl/robin_map.h>)
+      <ranges> <set> <span> <string> <variant> <vector> <fmt/format.h> <tsl/robin_map.h>)
   endforeach()
 endif()
 

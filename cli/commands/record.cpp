@@ -1,5 +1,4 @@
 // `memlog record`: its options, and all that it tells the user.
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <csignal>
@@ -70,7 +69,7 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
   if (recording.traced_allocations > 0) counts.push_back(count_of(recording.traced_allocations, "traced allocation"));
   if (recording.steps > 0) counts.push_back(count_of(recording.steps, "step"));
   if (recording.failures > 0) counts.push_back(count_of(recording.failures, "out-of-memory failure"));
-  std::string text = fmt::format("recorded {}", fmt::join(counts, ", "));
+  std::string text = fmt::format("recorded {}", joined(counts, ", "));
   if (recording.processes > 1) text += fmt::format(" from {} processes", recording.processes);
   if (const int64_t steps = recording.end.stopped_after_steps)
     text += ", and ended the job after " + count_of(steps, "step");

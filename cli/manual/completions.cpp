@@ -1,7 +1,5 @@
 #include "manual/completions.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -28,7 +26,7 @@ std::string zsh_value(const Option& option) {
   if (option.value_name.empty()) return "";
   std::string action = " ";
   if (option.takes_path()) action = "_files";
-  if (!option.choices.empty()) action = fmt::format("({})", fmt::join(option.choices, " "));
+  if (!option.choices.empty()) action = fmt::format("({})", joined(option.choices, " "));
   return fmt::format(":{}:{}", zsh_text(option.value_name), action);
 }
 
@@ -60,7 +58,7 @@ std::string bash_value_cases(const DeclaredCommand& command) {
     for (const std::string& spelling : option.spellings()) {
       const std::string pattern = fmt::format("{}:{}", command.info.name, spelling);
       if (!option.choices.empty()) {
-        cases += fmt::format("    {}) _memlog_words \"{}\" ;;\n", pattern, fmt::join(option.choices, " "));
+        cases += fmt::format("    {}) _memlog_words \"{}\" ;;\n", pattern, joined(option.choices, " "));
       } else if (option.takes_path()) {
         paths.push_back(pattern);
       } else {
@@ -68,8 +66,8 @@ std::string bash_value_cases(const DeclaredCommand& command) {
       }
     }
   }
-  if (!paths.empty()) cases += fmt::format("    {}) _memlog_files ;;\n", fmt::join(paths, " | "));
-  if (!free_text.empty()) cases += fmt::format("    {}) ;;\n", fmt::join(free_text, " | "));
+  if (!paths.empty()) cases += fmt::format("    {}) _memlog_files ;;\n", joined(paths, " | "));
+  if (!free_text.empty()) cases += fmt::format("    {}) ;;\n", joined(free_text, " | "));
   return cases;
 }
 
@@ -79,7 +77,7 @@ std::string bash_options_case(const DeclaredCommand& command) {
     if (option.positional()) continue;
     for (const std::string& spelling : option.spellings()) spellings.push_back(spelling);
   }
-  return fmt::format("    {}:-*) _memlog_words \"{}\" ;;\n", command.info.name, fmt::join(spellings, " "));
+  return fmt::format("    {}:-*) _memlog_words \"{}\" ;;\n", command.info.name, joined(spellings, " "));
 }
 
 // A `case` pattern for the commands that run a job.
@@ -88,7 +86,7 @@ std::string job_runners(std::span<const DeclaredCommand> commands) {
   for (const DeclaredCommand& command : commands) {
     if (runs_a_job(command)) names.push_back(command.info.name);
   }
-  return fmt::to_string(fmt::join(names, " | "));
+  return joined(names, " | ");
 }
 
 // It does not need the bash-completion package, which a cluster may lack.
@@ -186,7 +184,7 @@ std::string bash_completion(std::span<const DeclaredCommand> commands) {
     option_cases += bash_options_case(command);
     value_cases += bash_value_cases(command);
   }
-  const std::string names = fmt::to_string(fmt::join(names_of(commands), " "));
+  const std::string names = joined(names_of(commands), " ");
   return fmt::format(kBashScript, fmt::arg("origin", kOrigin), fmt::arg("names", names),
                      fmt::arg("job_runners", job_runners(commands)), fmt::arg("option_cases", option_cases),
                      fmt::arg("value_cases", value_cases));

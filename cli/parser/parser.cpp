@@ -6,7 +6,6 @@
 // - It splits an operand such as "[a,b]" in two, which would change a job's arguments.
 #include "parser/parser.h"
 
-#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <CLI/CLI.hpp>
@@ -17,6 +16,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace mlog {
 namespace {
@@ -56,7 +56,7 @@ std::string did_you_mean(std::string_view typed, const Words& known) {
 std::string as_typed(const std::string& key, const toml::node& value) {
   if (const auto* text = value.as_string()) return text->get();
   if (const auto* number = value.as_integer()) return std::to_string(number->get());
-  if (const auto* flag = value.as_boolean()) return fmt::to_string(flag->get());
+  if (const auto* flag = value.as_boolean()) return fmt::format("{}", flag->get());
   throw Error("'{}' on line {} of the --config file must be a string, a whole number, true or false.", key,
               value.source().begin.line);
 }
@@ -149,7 +149,7 @@ class OptionParser {
   };
 
   void add(const Option& option) {
-    const std::string names = fmt::to_string(fmt::join(option.spellings(), ","));
+    const std::string names = joined(option.spellings(), ",");
     if (option.is_flag()) {
       cli11_.add_flag_callback(names, [this, &option] { settings_.push_back({&option, ""}); });
       return;
@@ -243,7 +243,7 @@ const DeclaredCommand* take_command(std::span<const DeclaredCommand> commands, W
   std::string hint = did_you_mean(word, names);
   std::error_code ignored;
   if (std::filesystem::exists(word, ignored)) hint = fmt::format(" Try `memlog summary {}`.", word);
-  throw Error("'{}' is not a command.{} The commands are {}.", word, hint, fmt::join(names, ", "));
+  throw Error("'{}' is not a command.{} The commands are {}.", word, hint, joined(names, ", "));
 }
 
 // For arguments in which no command was found.

@@ -1,7 +1,6 @@
 #include "answer/warning_words.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <csignal>
 #include <map>
@@ -177,10 +176,10 @@ std::string describe_missing_chunks(const seen::MissingChunks& chunks) {
 }
 
 std::string describe_rounding(const seen::RoundedFigures& rounded) {
-  std::vector<std::string_view> names;
+  std::vector<std::string> names;
   names.reserve(rounded.figures.size());
-  for (const FailureFigure figure : rounded.figures) names.push_back(figure_name(figure));
-  return fmt::format("rounded sizes in failure {} ({})", rounded.failure, fmt::join(names, ", "));
+  for (const FailureFigure figure : rounded.figures) names.emplace_back(figure_name(figure));
+  return fmt::format("rounded sizes in failure {} ({})", rounded.failure, joined(names, ", "));
 }
 
 std::string describe_particulars(const Warning& warning) {

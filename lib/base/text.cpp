@@ -82,9 +82,13 @@ std::string count_of(int64_t count, std::string_view noun) {
   return fmt::format("{} {}s", with_commas(count), noun);
 }
 
+std::string joined(std::span<const std::string> items, std::string_view separator) {
+  return fmt::format("{}", fmt::join(items, separator));
+}
+
 std::string list_some(std::span<const std::string> items, size_t most) {
-  if (items.size() <= most) return fmt::format("{}", fmt::join(items, ", "));
-  return fmt::format("{} and {} more", fmt::join(items.first(most), ", "), items.size() - most);
+  if (items.size() <= most) return joined(items, ", ");
+  return fmt::format("{} and {} more", joined(items.first(most), ", "), items.size() - most);
 }
 
 std::string in_brackets(std::span<const int64_t> numbers) { return fmt::format("[{}]", fmt::join(numbers, ", ")); }

@@ -45,6 +45,8 @@ std::string lowercase(std::string_view text);
 std::string with_commas(int64_t number);
 // "1 step", "1,200 steps".
 std::string count_of(int64_t count, std::string_view noun);
+// fmt::join, compiled once: it brings fmt's whole formatter into each unit that names it.
+std::string joined(std::span<const std::string> items, std::string_view separator);
 // "a, b, c and 5 more".
 std::string list_some(std::span<const std::string> items, size_t most);
 // "[64, 256]".

@@ -1,7 +1,6 @@
 #include "check/words.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include "answer/doubt.h"
 #include "answer/labels.h"
@@ -31,8 +30,8 @@ std::string describe_culprits(const RuleResult& result) {
     parts.push_back(fmt::format("{} ({})", at_place(culprit.kernel, culprit.place), amount));
   }
   if (result.is_reported_peak)
-    return fmt::format("At the highest point that the records show: {}.", fmt::join(parts, ", "));
-  return fmt::format("Behind it: {}.", fmt::join(parts, ", "));
+    return fmt::format("At the highest point that the records show: {}.", joined(parts, ", "));
+  return fmt::format("Behind it: {}.", joined(parts, ", "));
 }
 
 std::string describe_peak_rule(const RuleResult& result) {

@@ -1,4 +1,3 @@
-#include <fmt/ranges.h>
 
 #include "answer/labels.h"
 #include "base/error.h"
@@ -57,7 +56,7 @@ Value remarks_on(const KernelChange& change) {
   if (change.shape_changed()) {
     remarks.push_back(in_brackets(change.before.shape.value()) + " -> " + in_brackets(change.after.shape.value()));
   }
-  return unless_empty(fmt::format("{}", fmt::join(remarks, ", ")));
+  return unless_empty(joined(remarks, ", "));
 }
 
 TablePtr allocator_changes_table(std::vector<AllocatorChange> changes) {

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -172,7 +171,7 @@ void write_folded(std::span<const Stack> stacks, Output& output) {
   for (const Stack& stack : stacks) {
     std::vector<std::string> frames;
     std::ranges::transform(stack.frames, std::back_inserter(frames), folded_frame);
-    output << fmt::format("{} {}\n", fmt::join(frames, ";"), stack.bytes);
+    output << fmt::format("{} {}\n", joined(frames, ";"), stack.bytes);
   }
 }
 

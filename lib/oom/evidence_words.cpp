@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -117,9 +116,9 @@ std::string describe_program(const Diagnosis& failure) {
   }
   if (parts.empty()) return "";
   if (!failure.program || failure.cause() == FailureCause::kTooLarge)
-    return fmt::format("The program takes {}.", fmt::join(parts, ", "));
+    return fmt::format("The program takes {}.", joined(parts, ", "));
   std::string text =
-      fmt::format("The program needs {} in all: {}.", format_figure(failure.program), fmt::join(parts, ", "));
+      fmt::format("The program needs {} in all: {}.", format_figure(failure.program), joined(parts, ", "));
   if (failure.is_cause_open() && failure.is_program_small()) {
     text += " That is little, so the memory is held by arrays outside it.";
   }
@@ -151,7 +150,7 @@ std::string describe_device(const Diagnosis& failure) {
   if (!failure.in_use && failure.limit && !shows_limit) {
     facts.push_back(fmt::format("The job may use {} of the device.", format_figure(failure.limit)));
   }
-  return fmt::format("{}", fmt::join(facts, " "));
+  return joined(facts, " ");
 }
 
 std::string describe_earlier_warnings(const Diagnosis& failure) {
@@ -162,7 +161,7 @@ std::string describe_earlier_warnings(const Diagnosis& failure) {
     if ((is_host && is_of_host) || (!is_host && kind == Shortage::kDriverRefused))
       facts.push_back(describe_warnings(kind, tally));
   }
-  return fmt::format("{}", fmt::join(facts, " "));
+  return joined(facts, " ");
 }
 
 std::string describe_progress(const Diagnosis& failure) {

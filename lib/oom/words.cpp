@@ -1,7 +1,6 @@
 #include "oom/words.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -125,7 +124,7 @@ std::string describe_full_pool(const Diagnosis& failure) {
 
 std::string describe_too_little_said(const Diagnosis& failure) {
   if (failure.has_dump()) {
-    return fmt::format("The cause is unknown. Missing: {}.", fmt::join(describe_missing_facts(failure), ", "));
+    return fmt::format("The cause is unknown. Missing: {}.", joined(describe_missing_facts(failure), ", "));
   }
   if (failure.exceeds_any_device()) {
     return "The log does not give the device's size, but the job asked for more than any device has.";

@@ -1,13 +1,13 @@
 #include "peak/words.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cmath>
 
 #include "answer/labels.h"
+#include "base/text.h"
 #include "base/variant.h"
 #include "session/session.h"
 #include "tf/allocators.h"
@@ -186,7 +186,7 @@ std::string describe_roles(const BytesByRole& bytes) {
     const auto percent = std::lround(100 * share_of(bytes[role], bytes.total()));
     if (percent > 0) parts.push_back(fmt::format("{}% {}", percent, role_name(role)));
   }
-  return fmt::format("{}", fmt::join(parts, ", "));
+  return joined(parts, ", ");
 }
 
 std::optional<std::string> explain_other(const Composition& composition, const Run& run) {

@@ -1,7 +1,6 @@
 #include "record/launch.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -68,10 +67,10 @@ using JsonMembers = std::map<std::string, std::string>;
 std::string json_object(const JsonMembers& members) {
   std::vector<std::string> texts;
   for (const auto& [name, value] : members) texts.push_back(json_string(name) + ":" + value);
-  return fmt::format("{{{}}}", fmt::join(texts, ","));
+  return fmt::format("{{{}}}", joined(texts, ","));
 }
 
-std::string json_array(const std::vector<std::string>& values) { return fmt::format("[{}]", fmt::join(values, ",")); }
+std::string json_array(const std::vector<std::string>& values) { return fmt::format("[{}]", joined(values, ",")); }
 
 // One for each Device, in their order. The agent picks, since the script may yet hide the GPUs or choose their
 // allocator.
@@ -81,7 +80,7 @@ std::string plans_for_agent(const LoggingOptions& options) {
     const LoggingPlan plan = plan_logging(options, device);
     JsonMembers modules;
     for (const auto& [module, level] : plan.modules) modules[module] = std::to_string(level);
-    plans.push_back(json_object({{"modules", json_object(modules)}, {"cpu_bfc", fmt::to_string(plan.cpu_bfc)}}));
+    plans.push_back(json_object({{"modules", json_object(modules)}, {"cpu_bfc", fmt::format("{}", plan.cpu_bfc)}}));
   }
   return json_array(plans);
 }
@@ -130,7 +129,7 @@ std::string describe_launch(const std::vector<std::string>& command) {
     is_for_shell = shell.found_in(word) || (is_for_shell && word.starts_with('-'));
     is_for_python = is_for_python || python.found_in(word);
   }
-  return fmt::format("{}\n{}", fmt::join(words, " "), scripts);
+  return fmt::format("{}\n{}", joined(words, " "), scripts);
 }
 
 Transport choose_transport(std::string_view launch, bool can_preload) {

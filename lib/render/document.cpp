@@ -1,7 +1,6 @@
 #include "render/document.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -104,7 +103,7 @@ std::string csv_field(const Value& value) {
   return quoted + "\"";
 }
 
-// There may be millions of rows, so the fields are not first gathered for fmt::join.
+// There may be millions of rows, so the fields are not first gathered to be joined.
 void write_csv_row(std::span<const ColumnInfo> columns, std::span<const Value> row, Output& output) {
   std::string_view separator;
   for (size_t column = 0; column < row.size(); ++column) {
@@ -254,7 +253,7 @@ std::string json_scalar(const Value& value) {
   if (const auto* list = std::get_if<std::vector<std::string>>(&value)) {
     std::vector<std::string> items;
     std::ranges::transform(*list, std::back_inserter(items), json_string);
-    return fmt::format("[{}]", fmt::join(items, ", "));
+    return fmt::format("[{}]", joined(items, ", "));
   }
   return for_programs(value);
 }

@@ -1,7 +1,6 @@
 #include "render/table.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <numeric>
 
@@ -31,14 +30,14 @@ bool sorts_before(const Value& a, const Value& b) {
 size_t find_sort_column(const std::vector<ColumnInfo>& columns, const std::string& typed) {
   std::string wanted = lowercase(typed);
   std::ranges::replace(wanted, '-', '_');
-  std::vector<std::string_view> keys;
+  std::vector<std::string> keys;
   for (size_t column = 0; column < columns.size(); ++column) {
     const std::string& key = columns[column].key;
     if (key.empty()) continue;
     if (key == wanted || key == wanted + "_bytes" || key == "bytes_" + wanted) return column;
     keys.emplace_back(key);
   }
-  throw Error("cannot sort by '{}'. The columns are {}.", typed, fmt::join(keys, ", "));
+  throw Error("cannot sort by '{}'. The columns are {}.", typed, joined(keys, ", "));
 }
 
 }  // namespace
@@ -57,14 +56,13 @@ bool is_numeric(const Value& value) { return as_integer(value) || std::holds_alt
 
 std::string for_programs(const Value& value) {
   if (const std::optional<int64_t> number = as_integer(value)) return std::to_string(*number);
-  if (const auto* flag = std::get_if<bool>(&value)) return fmt::to_string(*flag);
+  if (const auto* flag = std::get_if<bool>(&value)) return fmt::format("{}", *flag);
   if (const auto* share = std::get_if<Share>(&value)) return fmt::format("{:.6f}", share->value);
   if (const auto* id = std::get_if<Id>(&value)) return id->digits;
   if (const auto* text = std::get_if<std::string>(&value)) return printable(*text);
   if (const auto* name = std::get_if<Name>(&value)) return printable(name->exact);
   if (const auto* numbers = std::get_if<Integers>(&value)) return in_brackets(numbers->values);
-  if (const auto* list = std::get_if<std::vector<std::string>>(&value))
-    return printable(fmt::format("{}", fmt::join(*list, "; ")));
+  if (const auto* list = std::get_if<std::vector<std::string>>(&value)) return printable(joined(*list, "; "));
   return "";
 }
 

@@ -1,7 +1,6 @@
 #include "tf/logging.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <vector>
@@ -25,7 +24,7 @@ std::string with_module(std::string_view modules, std::string_view module, int l
     }
   }
   entries.push_back(fmt::format("{}={}", module, level));
-  return fmt::format("{}", fmt::join(entries, ","));
+  return joined(entries, ",");
 }
 
 std::optional<std::string_view> value_in(const Environment& environment, const std::string& name) {

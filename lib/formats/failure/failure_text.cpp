@@ -1,8 +1,5 @@
 #include "formats/failure/failure_text.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <array>
 #include <memory>
@@ -11,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/text.h"
 #include "formats/failure/size_checks.h"
 #include "formats/failure/text_form.h"
 
@@ -49,7 +47,7 @@ Pattern landmarks_but_for(const TextForm* left_out) {
   for (const TextForm* form : kTextForms) {
     if (form != left_out) landmarks.push_back(wrappable(form->landmarks));
   }
-  return Pattern(fmt::format("{}", fmt::join(landmarks, "|")));
+  return Pattern(joined(landmarks, "|"));
 }
 
 std::vector<Pattern> landmarks_by_form() {

@@ -1,7 +1,6 @@
 #include "formats/messages/messages.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
@@ -137,7 +136,7 @@ Pattern json_record_opening() {
   // Many loggers' JSON opens with a thread too, so that alone proves nothing.
   constexpr std::string_view kThread = R"re(("thread"\s*:[\s\xA0]*"?\d+"?\s*,[\s\xA0]*)?)re";
   return Pattern(fmt::format(R"re(^\{{[\s\xA0]*{}"(({})"\s*:[\s\xA0]*\{{|time_micros"|timeMicros"))re", kThread,
-                             fmt::join(kinds, "|")));
+                             joined(kinds, "|")));
 }
 
 class IgnoreErrors final : public google::protobuf::io::ErrorCollector {
