@@ -1,5 +1,7 @@
 #include "help.h"
 
+#include <fmt/format.h>
+
 #include "base/text.h"
 #include "render/terminal.h"
 

@@ -1,5 +1,7 @@
 // `memlog record`: its options, and all that it tells the user.
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <csignal>
 

@@ -1,5 +1,7 @@
 #include "manual/completions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/text.h"

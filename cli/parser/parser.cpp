@@ -6,6 +6,7 @@
 // - It splits an operand such as "[a,b]" in two, which would change a job's arguments.
 #include "parser/parser.h"
 
+#include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include <CLI/CLI.hpp>

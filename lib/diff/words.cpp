@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 
 #include "answer/labels.h"
 #include "base/error.h"
