@@ -159,12 +159,13 @@ void declare_kernel(Options& options, std::optional<Pattern>& kernel) {
   options.pattern("--kernel", kernel, "Only the buffers whose kernel or later name matches");
 }
 
-void declare_step(Options& options, std::optional<std::string>& step, const std::string& purpose) {
-  options.text("--step", "STEP", step, purpose + ": a number, a step id, or a range such as 10..20");
+void declare_step(Options& options, Filters& filters, const std::string& purpose) {
+  options.text("--step", "STEP", filters.step, purpose + ": a number, a step id, or a range such as 10..20");
+  options.pattern("--phase", filters.phase, "The same for the phases whose name or source matches, such as validation");
 }
 
 void declare_filters(Options& options, Filters& filters) {
-  declare_step(options, filters.step, "Only this step");
+  declare_step(options, filters, "Only this step");
   declare_allocator(options, filters.allocator);
   declare_kernel(options, filters.kernel);
 }

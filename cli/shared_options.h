@@ -52,7 +52,7 @@ void declare_file(Options& options, std::optional<std::string>& path);
 void declare_files(Options& options, std::vector<std::string>& paths);
 void declare_output(Options& options, std::optional<std::string>& path, std::string help);
 void declare_step_marker(Options& options, std::optional<Pattern>& marker);
-void declare_step(Options& options, std::optional<std::string>& step, const std::string& purpose);
+void declare_step(Options& options, Filters& filters, const std::string& purpose);
 void declare_filters(Options& options, Filters& filters);
 void declare_allocator(Options& options, std::optional<std::string>& allocator);
 void declare_kernel(Options& options, std::optional<Pattern>& kernel);

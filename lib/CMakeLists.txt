@@ -34,7 +34,7 @@ function(memlog_unit name heat)
   set(sources ${remaining})
   list(FILTER sources INCLUDE REGEX "^(${folders})/[^/]*$")
   if(heat STREQUAL hot)
-    list(FILTER sources EXCLUDE REGEX "/(words|answer|step_choice)\\.cpp$")  # They run once.
+    list(FILTER sources EXCLUDE REGEX "/(words|answer|step_choice|phase_tree)\\.cpp$")  # They run once.
   endif()
   list(REMOVE_ITEM remaining ${sources})
   set(remaining ${remaining} PARENT_SCOPE)
@@ -53,7 +53,7 @@ memlog_unit(rules hot leaks attribution kernels)
 
 memlog_unit(replay cold "formats/[a-z]*" replay replay/steps)
 memlog_unit(session cold answer session leaks steps peak kernels timeline diff)
-memlog_unit(oom cold oom forecast summary)
+memlog_unit(oom cold oom forecast summary phases)
 memlog_unit(report cold check report export)
 memlog_unit(record cold io record)
 # A new folder needs no line here until it is large or hot.

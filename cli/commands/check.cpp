@@ -46,7 +46,7 @@ void BudgetOptions::declare(Options& options) {
   const auto set_increase = [this](const std::string& value) { max_increase = allowance_from(value); };
   const auto add_ignored = [this](const std::string& value) {
     // An empty pattern, as from --ignore "$UNSET", would match every leak.
-    if (!value.empty()) budget.ignored_kernels.emplace_back(value);
+    if (!value.empty()) budget.ignored.emplace_back(value);
   };
   options
       .add("--max-peak", "[ALLOCATOR=]SIZE", "No allocator, or not this one, may peak higher; repeatable",
@@ -54,13 +54,13 @@ void BudgetOptions::declare(Options& options) {
       .repeatable = true;
   options.flag("--no-leaks", budget.no_leaks, "No kernel's memory may be growing");
   options.size("--max-leak-per-step", budget.max_leak_per_step, "All leaks together may grow no faster");
-  options.size("--max-rss", budget.max_rss, "The process's RSS may peak no higher");
+  options.size("--max-rss", budget.max_rss, "No process of the job may have a higher RSS");
   options.size("--max-rss-growth", budget.max_rss_growth,
                "The process's memory outside TensorFlow's allocators may grow by no more each step");
   options.text("--baseline", "FILE", baseline_path, "A log, or a file from --save-baseline, to hold the peaks to");
   options.add("--max-increase", "PERCENT|SIZE", "How far a peak may exceed the baseline's: 5% or 64MiB", set_increase);
   options
-      .add("--ignore", "REGEX", "Known leaks: matching kernels are reported but break no rule; repeatable", add_ignored)
+      .add("--ignore", "REGEX", "A known leak, by kernel, layer, line or variable: it breaks no rule; repeatable", add_ignored)
       .repeatable = true;
   options.number("--warmup", warm_up, 0, "Leave the first N steps out of the peak rules");
   options.flag("--allow-truncated", budget.allow_truncated,

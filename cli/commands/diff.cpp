@@ -16,7 +16,7 @@ class DiffCommand final : public Command {
     return {"diff",
             "BEFORE [AFTER]",
             "what changed between two runs, or two steps",
-            "Compares the peaks by allocator, role, layer and kernel, largest change first. It marks "
+            "Compares the peaks by allocator, phase, role, layer and kernel, largest change first. It marks "
             "kernels that are new or gone, changed shapes, and leaks that appeared or were fixed.",
             {{"What did this change cost?", "memlog diff main.pb branch.pb"},
              {"What is live at step 200 that was not at step 10?", "memlog diff run.pb --step 10 --against 200"}}};
@@ -36,8 +36,8 @@ class DiffCommand final : public Command {
     if (against_ && !filters_.step) refuse_operands();
     if (!against_ && !paths_[1]) refuse_operands();
     const bool same_run = !paths_[1];
-    std::array<DiffSide, 2> sides{{{.step = filters_.step}, {.step = filters_.step}}};
-    if (against_) sides[1].step = against_;
+    std::array<DiffSide, 2> sides{{{.part = filters_.of_time()}, {.part = filters_.of_time()}}};
+    if (against_) sides[1].part.step = against_;
     if (same_run) {
       replay_one_log(sides);
     } else {
@@ -54,12 +54,12 @@ class DiffCommand final : public Command {
 
   // --step says only where the peaks are sought: the leaks are those of the whole run.
   SessionPtr open_whole_run(const LogPtr& log) const {
-    return Session::open(log, {.filters = {.kernel = filters_.kernel}, .reads_again = filters_.step.has_value()});
+    return Session::open(log, {.filters = {.kernel = filters_.kernel}, .reads_again = filters_.limit_time()});
   }
 
   void replay_one_log(std::array<DiffSide, 2>& sides) const {
     const SessionPtr whole = open_whole_run(log_.open(paths_[0]));
-    for (DiffSide& side : sides) side.session = whole->with_peaks_in(side.step.value());
+    for (DiffSide& side : sides) side.session = whole->with_peaks_in(side.part);
   }
 
   void replay_two_logs(std::array<DiffSide, 2>& sides) const {
@@ -67,7 +67,7 @@ class DiffCommand final : public Command {
     in_parallel(sides.size(), log_.thread_count(), [&](size_t i) {
       DiffSide& side = sides.at(i);
       side.session = open_whole_run(log_.open(paths[i], sides.size()));
-      if (side.step) side.session = side.session->with_peaks_in(*side.step);
+      if (side.part.limit_time()) side.session = side.session->with_peaks_in(side.part);
     });
   }
 

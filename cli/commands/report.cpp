@@ -27,7 +27,7 @@ class ReportCommand final : public Command {
   void declare(Options& options) override {
     declare_file(options, path_);
     declare_output(options, output_, "Where to write (default: standard output)");
-    declare_step(options, filters_.step, "Show this step in full");
+    declare_step(options, filters_, "Show this step in full");
     declare_allocator(options, filters_.allocator);
     log_.declare(options);
   }
@@ -41,7 +41,7 @@ class ReportCommand final : public Command {
     Question question = question_with_totals({.allocator = filters_.allocator}, {}, Needs::kRecordsOrFailures);
     question.reads_again = true;
     const SessionPtr session = Session::open(log, question);
-    write_report(*session, filters_.step, output);
+    write_report(*session, filters_, output);
     output.commit();
     print_serious_warnings(session->run().warnings);
     if (path != "-") tell_user(fmt::format("wrote {}. Open it in a browser.", path));

@@ -6,6 +6,7 @@
 
 #include "answer/labels.h"
 #include "answer/warning_words.h"
+#include "base/pattern.h"
 #include "base/text.h"
 #include "base/variant.h"
 
@@ -20,6 +21,14 @@ std::optional<Doubt> doubt_from_warnings(const Run& run, const std::optional<std
     if (warning.severity() == Severity::kUntrusted || (needs_steps && misplaces_steps)) {
       return doubt::UntrustedLog{warning};
     }
+  }
+  return std::nullopt;
+}
+
+// By the names that the agent gives them.
+std::optional<Doubt> doubt_from_hooks(const Run& run, const Pattern& needed) {
+  for (const std::string& hook : run.agent.hooks_off) {
+    if (needed.found_in(hook)) return doubt::HookOff{hook};
   }
   return std::nullopt;
 }
@@ -82,6 +91,7 @@ std::optional<Doubt> doubt_about_peak(const Run& run, const std::optional<std::s
   if (!id) return doubt::NoSuchAllocator{allocator, run.accounts.list_names(*run.names)};
   const Account& account = run.accounts[*id];
   if (!account.has_buffers || account.mostly_without_ids()) return doubt::NoAllocationIds{(*run.names)[*id]};
+  if (warm_up > 0 && doubt_about_loops(run)) return doubt_about_loops(run);
   if (warm_up > 0 && warm_up >= run.steps.list.size()) return doubt::AllWarmUp{warm_up, run.steps.list.size()};
   return std::nullopt;
 }
@@ -96,9 +106,30 @@ std::optional<Doubt> doubt_about_growth(const Run& run, const std::optional<std:
     found_allocator = true;
   }
   if (!found_allocator) return doubt::NoSuchAllocator{allocator, run.accounts.list_names(*run.names)};
+  if (auto found = doubt_about_loops(run)) return found;
+  if (auto found = doubt_about_training(run)) return found;
   if (run.steps.basis() != Basis::kNone) return std::nullopt;
   const bool needs_marker = !run.steps.cover_run() || run.steps.source == StepSource::kEachCall;
   return doubt::TooFewSteps{run.steps.list.size(), needs_marker, run.steps.only_builds_model};
+}
+
+std::optional<Doubt> doubt_about_loops(const Run& run) {
+  static const Pattern needed("^(eager ops|function calls|loops|holders|Keras's (loops|.* batches))$");
+  const StepSource source = run.steps.source;
+  if (source == StepSource::kMarkers || source == StepSource::kStepKernel) return std::nullopt;
+  return doubt_from_hooks(run, needed);
+}
+
+std::optional<Doubt> doubt_about_host(const Run& run) {
+  static const Pattern needed("^host memory$");
+  return doubt_from_hooks(run, needed);
+}
+
+std::optional<Doubt> doubt_about_training(const Run& run) {
+  const bool was_stopped = run.capture && run.capture->end.value_or(CaptureEnd{}).stopped_after_steps > 0;
+  const Phase* loop = run.steps.phases.main_loop();
+  if (!was_stopped || loop == nullptr || loop->trains || run.steps.phases.never_trains) return std::nullopt;
+  return doubt::StoppedBeforeTraining{};
 }
 
 std::string describe_doubt(const Doubt& why) {
@@ -137,6 +168,12 @@ std::string describe_doubt(const Doubt& why) {
           [](const doubt::JobFailed& job) { return warning_detail(job.warning); },
           [](doubt::NoHostSamples) { return std::string("the log has no samples of the process's RSS"); },
           [](doubt::UnclearHostRise host) { return describe_unclear_host_rise(host); },
+          [](doubt::CacheOfUnknownSize cache) {
+            return fmt::format("a dataset's cache has taken {} so far, and the dataset does not say how long it is",
+                               format_size(cache.bytes));
+          },
+          [](const doubt::HookOff& off) { return fmt::format("the agent's hook for {} was off", off.hook); },
+          [](doubt::StoppedBeforeTraining) { return std::string("--stop-after ended the job before it trained"); },
       },
       why);
 }
@@ -163,6 +200,11 @@ std::string_view remedy_for(const Doubt& why) {
           [](const doubt::UnplacedPeak&) { return "Capture the run with `memlog record`, or leave out --warmup."sv; },
           [](const doubt::NoHostSamples&) { return "`memlog record` takes them, in a Python job."sv; },
           [](const doubt::UnclearHostRise&) { return remedy_for_short_run(false); },
+          [](const doubt::CacheOfUnknownSize&) { return "Record until the second epoch, when it is full."sv; },
+          [](const doubt::HookOff&) { return "Its warning has the cause. Record again without that."sv; },
+          [](const doubt::StoppedBeforeTraining&) {
+            return "Record without --stop-after, or name the steps with --step-marker."sv;
+          },
           [&](const doubt::UntrustedLog&) { return kNone; },
           [&](const doubt::UnusableLog&) { return kNone; },
           [&](const doubt::NoSuchAllocator&) { return kNone; },

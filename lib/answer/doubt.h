@@ -74,6 +74,13 @@ struct NoHostSamples {};
 struct UnclearHostRise {
   Bytes rise;  // 0: the run is too short to tell.
 };
+struct CacheOfUnknownSize {
+  Bytes bytes;
+};
+struct HookOff {
+  std::string hook;
+};
+struct StoppedBeforeTraining {};
 struct JobFailed {
   Warning warning;
 };
@@ -85,7 +92,8 @@ using AnyDoubt =
                  doubt::NotInBaseline, doubt::NoAllocationIds, doubt::NoBuffers, doubt::TooFewSteps, doubt::AllWarmUp,
                  doubt::PileWithoutFrees, doubt::PileAfterLastStep, doubt::UnclearRise, doubt::NoRateWithoutSteps,
                  doubt::PeakIsLowerBound, doubt::UnplacedPeak, doubt::BaselineLacksOwnPeak, doubt::JobFailed,
-                 doubt::NoHostSamples, doubt::UnclearHostRise>;
+                 doubt::NoHostSamples, doubt::UnclearHostRise, doubt::CacheOfUnknownSize, doubt::HookOff,
+                 doubt::StoppedBeforeTraining>;
 extern template struct CompiledOnce<AnyDoubt>;
 using Doubt = CompiledOnce<AnyDoubt>;
 
@@ -102,6 +110,11 @@ const Kind* doubt_if(const std::optional<Doubt>& found) {
 std::optional<Doubt> doubt_about_peak(const Run& run, const std::optional<std::string>& allocator, size_t warm_up);
 // The absence of growth, on one allocator or on all.
 std::optional<Doubt> doubt_about_growth(const Run& run, const std::optional<std::string>& allocator);
+// Anything that rests on the agent's word on the loops, or on its samples of the RSS.
+std::optional<Doubt> doubt_about_loops(const Run& run);
+std::optional<Doubt> doubt_about_host(const Run& run);
+// Anything that training might have changed.
+std::optional<Doubt> doubt_about_training(const Run& run);
 
 // A phrase: "the log shows no steps".
 std::string describe_doubt(const Doubt& why);

@@ -30,27 +30,22 @@ Value context_value(const Buffer* buffer) {
   return std::string(special_step_name(buffer->special_step_id));
 }
 
-// Keras's method, where the steps are its batches.
-std::string_view loop_kind_name(LoopKind kind) {
-  switch (kind) {
-    case LoopKind::kUser:
-      return "loop";
-    case LoopKind::kTrain:
-      return "fit";
-    case LoopKind::kTest:
-      return "evaluate";
-    case LoopKind::kPredict:
-      return "predict";
+std::string describe_agent_loops(const Phases& phases) {
+  constexpr size_t kMostLoopsNamed = 3;
+  std::vector<std::string> sources;
+  int64_t validation_batches = 0;
+  const Phase& main = *phases.main_loop();
+  bool is_one_kind = true;
+  for (const Phase& phase : phases.all) {
+    if (phase.kind == PhaseKind::kValidation) validation_batches += phase.iterations;
+    if (!phase.gives_steps) continue;
+    if (phase.kind != main.kind) is_one_kind = false;
+    if (!phase.source.empty() && std::ranges::count(sources, phase.source) == 0) sources.push_back(phase.source);
   }
-  unreachable();
-}
-
-std::string describe_agent_loop(const AgentLoop& loop) {
-  if (loop.kind == LoopKind::kUser) return fmt::format("Steps are the iterations of the loop at {}.", loop.source);
-  std::string text = fmt::format("Steps are the batches of `{}`", loop_kind_name(loop.kind));
-  if (!loop.source.empty()) text += " at " + loop.source;
-  if (loop.validation_batches > 0)
-    text += fmt::format(", not counting {} of validation data", with_commas(loop.validation_batches));
+  std::string text = fmt::format("Steps are the iterations of the {}", sources.size() > 1 ? "loops" : "loop");
+  if (is_one_kind && main.kind != PhaseKind::kLoop) text = fmt::format("Steps are the batches of `{}`", phase_name(main));
+  if (!sources.empty()) text += " at " + list_some(sources, kMostLoopsNamed);
+  if (validation_batches > 0) text += fmt::format(", not counting {} of validation data", with_commas(validation_batches));
   return text + ".";
 }
 
@@ -140,6 +135,82 @@ Columns<const Buffer*> buffer_columns(const Names& names, const Steps& steps, co
   return with_place(std::move(columns), [&](Row buffer) { return names[buffer->place]; });
 }
 
+std::string phase_name(const Phase& phase) {
+  switch (phase.kind) {
+    case PhaseKind::kLoop:
+      return "loop";
+    case PhaseKind::kEpochs:
+    case PhaseKind::kFit:
+      return "fit";
+    case PhaseKind::kValidation:
+      return "validation";
+    case PhaseKind::kEvaluate:
+      return "evaluate";
+    case PhaseKind::kPredict:
+      return "predict";
+    case PhaseKind::kSuite:
+      return "tests";
+    case PhaseKind::kTest:
+    case PhaseKind::kCell:
+      return phase.name;
+    case PhaseKind::kSetUp:
+      return "set-up";
+    case PhaseKind::kWrapUp:
+      return "wrap-up";
+  }
+  unreachable();
+}
+
+std::string describe_phase(const Phases& phases, PhaseIndex index) {
+  const Phase& phase = phases[index];
+  std::string text = phase_name(phase);
+  if (phase.kind == PhaseKind::kCell) return "cell " + text;
+  if (phase.kind == PhaseKind::kLoop || phase.rounds.empty()) text = "the " + text;
+  const bool is_method = phase.kind == PhaseKind::kEpochs || phase.is_kerass_batches();
+  if (is_method && phase.kind != PhaseKind::kValidation) text = "`" + text + "`";
+  if (!phase.source.empty()) text += " at " + phase.source;
+  if (const PhaseIndex test = phases.test_around(phase.parent); test != kNoPhase) text += " in " + phases[test].name;
+  return text;
+}
+
+std::string unit_of(const Phases& phases, PhaseIndex loop) {
+  if (loop == kNoPhase || phases[loop].iterations == 0) return "step";
+  const Phase& phase = phases[loop];
+  const auto gives_steps = [](const Phase& each) { return each.gives_steps; };
+  if (phase.gives_steps && std::ranges::count_if(phases.all, gives_steps) == 1) return "step";
+  if (phase.kind == PhaseKind::kSuite) return "test";
+  std::string noun = "iteration";
+  if (phase.is_kerass_batches()) noun = "batch";
+  if (phase.gives_steps && phase.trains) noun = "step";
+  if (phase.kind == PhaseKind::kEpochs) noun = "epoch";
+  if (phase.kind == PhaseKind::kTest) noun = "run";
+  return noun + " of " + describe_phase(phases, loop);
+}
+
+Value phase_name_value(const Phases& phases, PhaseIndex index) {
+  if (index == kNoPhase) return {};
+  return phase_name(phases[index]);
+}
+
+Value phase_source_value(const Phases& phases, PhaseIndex index) {
+  if (index == kNoPhase) return {};
+  return unless_empty(phases[index].source);
+}
+
+std::string describe_moment(const Steps& steps, std::optional<int64_t> step, PhaseIndex phase) {
+  const Phases& phases = steps.phases;
+  const std::string in_step = step ? fmt::format(" in step {}", *step) : "";
+  if (phase == kNoPhase) return in_step;
+  const bool is_top_level = phases[phase].rounds.empty();
+  // Steps that the agent did not find may go on in any phase.
+  if (steps.source != StepSource::kAgentLoop) return is_top_level ? in_step : in_step + " in " + describe_phase(phases, phase);
+  if (phases[phase].gives_steps) {
+    return unit_of(phases, phase) == "step" ? in_step : in_step + ", in " + describe_phase(phases, phase);
+  }
+  if (!step) return is_top_level ? "" : " in " + describe_phase(phases, phase);
+  return fmt::format(" in {}, after step {}", describe_phase(phases, phase), *step);
+}
+
 std::string describe_log(const Run& run) {
   std::string text = count_of(run.input.memory_records, "record");
   if (run.input.trace_events > 0) text += ", " + count_of(run.input.trace_events, "allocator event");
@@ -149,6 +220,9 @@ std::string describe_log(const Run& run) {
     const CaptureEnd& end = *run.capture->end;
     if (end.stopped_after_steps > 0) {
       text += ", ended by --stop-after";
+    } else if (run.process_end) {
+      const std::optional<int> status = run.process_end->exit_code;
+      text += status ? fmt::format(", exit status {}", *status) : ", killed by a signal";
     } else if (end.signal != 0) {
       text += fmt::format(", killed by signal {}", end.signal);
     } else {
@@ -177,7 +251,7 @@ std::string describe_step_source(const Steps& steps, const Names& names, const R
     case StepSource::kEachCall:
       return "No function recurs, so each call is a step.";
     case StepSource::kAgentLoop:
-      return describe_agent_loop(steps.agent_loop.value());
+      return describe_agent_loops(steps.phases);
   }
   unreachable();
 }
@@ -197,7 +271,7 @@ std::string step_source_name(const Steps& steps) {
     case StepSource::kEachCall:
       return "each_call";
     case StepSource::kAgentLoop:
-      return std::string(loop_kind_name(steps.agent_loop.value().kind));
+      return phase_name(*steps.phases.main_loop());
   }
   unreachable();
 }

@@ -65,6 +65,20 @@ std::string allocator_heading(const Accounts& accounts);
 // One row a buffer.
 Columns<const Buffer*> buffer_columns(const Names& names, const Steps& steps, const Accounts& accounts);
 
+// A phase in words.
+
+// "fit", "validation", "loop", "set-up", or a test's own name.
+std::string phase_name(const Phase& phase);
+// "validation at train.py:41", "the loop at test_a.py:9 in test_a".
+std::string describe_phase(const Phases& phases, PhaseIndex index);
+// What people call one iteration: "step", "epoch", "iteration of the loop at train.py:41".
+std::string unit_of(const Phases& phases, PhaseIndex loop);
+// Null for a run without phases.
+Value phase_name_value(const Phases& phases, PhaseIndex index);
+Value phase_source_value(const Phases& phases, PhaseIndex index);
+// " in step 7", " in validation at train.py:41, after step 7". Empty if the log has nothing to place it by.
+std::string describe_moment(const Steps& steps, std::optional<int64_t> step, PhaseIndex phase);
+
 // A run and its steps in words.
 
 // "1,204 records, 50 steps, cut off".

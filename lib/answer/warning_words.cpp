@@ -209,6 +209,7 @@ std::string describe_particulars(const Warning& warning) {
           [](seen::NoLines) { return string("this log has no lines for --step-marker to match"); },
           [](seen::OutOfMemory) { return string("the job ran out of memory; `memlog oom` says why"); },
           [](seen::ExitStatus end) { return describe_exit_status(end.status); },
+          [](seen::LostWorkers) { return string("a worker of the job was killed, or failed"); },
           [](const seen::HookOff& off) { return describe_hook_failure(off.hook, off.error); },
           [](const seen::PileWithoutFrees& pile) { return describe_pile_without_frees(pile.kernel); },
           [](const seen::MissingChunks& chunks) { return describe_missing_chunks(chunks); },

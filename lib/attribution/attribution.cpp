@@ -12,17 +12,17 @@ namespace mlog {
 namespace {
 
 // What a buffer must have in common with a variable, beside its size. The rounds go from strict to loose.
-struct Round {
+struct MatchRound {
   bool same_layer;
   bool same_kind;
   bool takes_leaked;
 };
-constexpr std::array kRounds{Round{true, true, false}, Round{false, true, false}, Round{true, false, false},
-                             Round{false, false, false}, Round{false, false, true}};
+constexpr std::array kRounds{MatchRound{true, true, false}, MatchRound{false, true, false}, MatchRound{true, false, false},
+                             MatchRound{false, false, false}, MatchRound{false, false, true}};
 
 using MatchKey = std::tuple<Bytes, std::string_view, bool>;
 
-MatchKey key_in(const Round& round, Bytes bytes, const Place& place, bool of_optimizer) {
+MatchKey key_in(const MatchRound& round, Bytes bytes, const Place& place, bool of_optimizer) {
   MatchKey key{bytes, "", round.same_kind && of_optimizer};
   if (round.same_layer) std::get<std::string_view>(key) = place.layer;
   return key;
@@ -87,7 +87,7 @@ std::vector<const JobVariable*> Attribution::match_variables(std::span<const Buf
   std::ranges::sort(oldest_first, {}, [&](size_t i) { return live[i]->born; });
 
   std::vector<const JobVariable*> held(live.size());
-  for (const Round& round : kRounds) {
+  for (const MatchRound& round : kRounds) {
     if (unmatched.empty()) break;
     std::map<MatchKey, std::deque<size_t>> free;
     for (const size_t i : oldest_first) {

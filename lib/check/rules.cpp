@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 
+#include "leaks/by_loop.h"
 #include "leaks/leaks.h"
 #include "tf/allocators.h"
 
@@ -10,13 +12,16 @@ namespace mlog {
 namespace {
 
 bool is_ignored(const LeakSite& site, const Budget& budget, const Names& names) {
-  const auto matches = [&](KernelId kernel) {
-    if (kernel.empty()) return false;
-    return std::ranges::any_of(budget.ignored_kernels,
-                               [&](const Pattern& pattern) { return pattern.found_in(names[kernel]); });
+  const auto matches = [&](const std::string& name) {
+    return !name.empty() && std::ranges::any_of(budget.ignored, [&](const Pattern& each) { return each.found_in(name); });
   };
-  if (std::ranges::all_of(site.kernels, matches)) return true;
-  return site.kernels.size() == 1 && matches(site.typical().later_name);
+  if (matches(site.held_by.value_or(""))) return true;
+  if (site.kernels.size() == 1 && matches(names[site.typical().later_name])) return true;
+  if (std::ranges::all_of(site.kernels, [&](KernelId kernel) { return matches(names[kernel]); })) return true;
+  // A row may have buffers from several lines, and all must be excused.
+  std::set<PlaceId> places;
+  for (const Buffer* buffer : site.buffers) places.insert(buffer->place);
+  return std::ranges::all_of(places, [&](PlaceId each) { return matches(names[each].source) || matches(names[each].layer); });
 }
 
 // A rise that was seen over the steps cannot have been faster than all at once.
@@ -26,18 +31,28 @@ double most_it_could_leak_per_step(const LeakSite& undecided) {
   return static_cast<double>(undecided.evidence.rise);
 }
 
+// A leak in what was seen breaks a rule, whatever was not.
+bool leaves_room_for_proof(const Doubt& why) {
+  return std::holds_alternative<doubt::TooFewSteps>(why) || std::holds_alternative<doubt::HookOff>(why) ||
+         std::holds_alternative<doubt::StoppedBeforeTraining>(why);
+}
+
 void judge_leak_rule(RuleResult& result, const Session& session, const Budget& budget) {
-  result.doubt = doubt_about_growth(session.run(), budget.allocator);
-  if (result.doubt) return;
+  const std::optional<Doubt> unseen = doubt_about_growth(session.run(), budget.allocator);
+  if (unseen && !leaves_room_for_proof(*unseen)) {
+    result.doubt = unseen;
+    return;
+  }
   const Leaks& leaks = leaks_of(session);
   if (doubt_if<doubt::NoBuffers>(leaks.doubt) != nullptr) {
-    result.doubt = leaks.doubt;
+    result.doubt = unseen ? unseen : leaks.doubt;
     return;
   }
 
   const Names& names = session.names();
   const LeakSite* undecided = nullptr;
   double doubtful_per_step = 0;
+  std::vector<const LeakSite*> growing;
   for (const LeakSite& site : leaks.sites) {
     if (site.verdict() == Verdict::kStable) continue;
     if (is_ignored(site, budget, names)) {
@@ -47,15 +62,14 @@ void judge_leak_rule(RuleResult& result, const Session& session, const Budget& b
       doubtful_per_step += most_it_could_leak_per_step(site);
     } else {
       result.leaked += site.bytes;
-      if (site.bytes_per_step) {
-        result.leaked_per_step = std::min(result.leaked_per_step.value_or(0) + *site.bytes_per_step, kMaxBytes);
-      }
+      growing.push_back(&site);
       if (result.culprits.empty()) result.step = site.evidence.since_step;
       if (result.culprits.size() == kMostCulprits) continue;
       result.culprits.push_back(
           {names[site.kernel()], site.bytes_per_step.value_or(site.bytes), site.place(names), site.held_by});
     }
   }
+  result.leaked_per_step = leak_per_step(growing, session.run().steps.phases);
   result.host = leaks.host;
   result.cause = leaks.cause;
   result.actual = result.leaked;
@@ -64,6 +78,7 @@ void judge_leak_rule(RuleResult& result, const Session& session, const Budget& b
     result.actual.reset();
     result.doubt = doubt::NoRateWithoutSteps{};
   }
+  if (unseen && result.status() != RuleStatus::kFailed) result = {result.rule, result.allocator, result.limit, {}, unseen};
   if (undecided == nullptr || result.status() != RuleStatus::kPassed) return;
   const auto room = static_cast<double>(result.limit.value_or(0) - result.actual.value_or(0));
   if (doubtful_per_step > room) result.doubt = why_undecided(*undecided, names);
@@ -91,10 +106,15 @@ void judge_host_rule(RuleResult& result, const Run& run) {
     result.doubt = doubt::NoHostSamples{};
   } else if (result.rule == Rule::kMaxRss) {
     result.actual = result.host->peak_rss;
+    const Bytes of_others = run.capture ? run.capture->end.value_or(CaptureEnd{}).peak_rss : 0;
+    result.is_of_other_process = of_others > result.actual;
+    if (result.is_of_other_process) result.actual = of_others;
   } else {
     judge_rss_growth(result, *result.host);
     if (result.status() == RuleStatus::kFailed) result.cause = find_cause(run.agent, run.steps);
+    if (result.status() == RuleStatus::kPassed) result.doubt = doubt_about_loops(run);
   }
+  if (result.status() != RuleStatus::kFailed && doubt_about_host(run)) result.doubt = doubt_about_host(run);
 }
 
 std::optional<Warning> job_failure(const Run& run) {
@@ -108,8 +128,10 @@ std::optional<Warning> job_failure(const Run& run) {
     return logged.error || status != 0;
   };
   if (std::ranges::any_of(run.failures, is_real)) return Warning{Anomaly::kJobFailed, 1, seen::OutOfMemory{}};
-  if (status.value_or(0) == 0) return std::nullopt;
-  return Warning{Anomaly::kJobFailed, 1, seen::ExitStatus{status.value_or(0)}};
+  if (status.value_or(0) != 0) return Warning{Anomaly::kJobFailed, 1, seen::ExitStatus{status.value_or(0)}};
+  const int64_t lost = run.capture ? run.capture->end.value_or(CaptureEnd{}).lost_workers : 0;
+  if (lost > 0) return Warning{Anomaly::kJobFailed, lost, seen::LostWorkers{}};
+  return std::nullopt;
 }
 
 }  // namespace
@@ -157,7 +179,7 @@ std::optional<Doubt> doubt_about_completeness(const Run& run) {
   const Warnings warnings = warnings_for_gate(run);
   if (const Warning* loss = find_lost_input(warnings)) return doubt::LostInput{*loss};
   if (const std::optional<Warning> failed = job_failure(run)) return doubt::JobFailed{*failed};
-  return std::nullopt;
+  return doubt_about_training(run);
 }
 
 std::vector<RuleResult> judge_rules(const Session& session, const Budget& typed) {

@@ -70,7 +70,7 @@ struct Budget {
   std::optional<Bytes> max_rss_growth;
   std::optional<Baseline> baseline;
   Allowance max_increase;
-  std::vector<Pattern> ignored_kernels;
+  std::vector<Pattern> ignored;  // By kernel, layer, line or holder.
   std::optional<std::string> allocator;  // The rules that name none apply only to this.
   size_t warm_up = 0;
   bool allow_truncated = false;
@@ -105,6 +105,7 @@ struct RuleResult {
   std::vector<Culprit> culprits{};
   std::optional<Bytes> baseline_peak{};
   bool is_reported_peak = false;  // The figure is the allocator's own, as the records add up to less.
+  bool is_of_other_process = false;  // The RSS is that of some process of the job that no agent saw go so high.
   Bytes leaked = 0;
   std::optional<Bytes> leaked_per_step{};  // Absent: nothing leaks, or the run was not judged by steps.
   std::vector<std::string> ignored{};

@@ -69,7 +69,7 @@ std::string with_cause(const std::string& text, const RuleResult& result) {
 std::string describe_leak_rule(const RuleResult& result) {
   std::string text = describe_tensors(result);
   if (result.host && mentions_host_growth(result)) {
-    text += fmt::format(" Outside this rule, {}; --max-rss-growth limits that.", describe_host_growth(*result.host));
+    text += fmt::format(" Outside this rule, {}; --max-rss-growth limits that.", describe_host_growth(*result.host, {}));
   }
   return with_cause(text, result);
 }
@@ -77,7 +77,7 @@ std::string describe_leak_rule(const RuleResult& result) {
 std::string describe_rss_growth_rule(const RuleResult& result) {
   if (!result.host || result.host->verdict != Verdict::kGrowing) return "The process's own memory (RSS) is level.";
   return with_cause(
-      fmt::format("Over the steps, {}. That is {}.", describe_host_growth(*result.host), against_limit(result)),
+      fmt::format("Over the steps, {}. That is {}.", describe_host_growth(*result.host, {}), against_limit(result)),
       result);
 }
 
@@ -128,7 +128,7 @@ std::string rule_message(const RuleResult& result) {
     case Rule::kMaxLeakPerStep:
       return describe_leak_rule(result);
     case Rule::kMaxRss:
-      return fmt::format("The process's RSS peaked at {}, {}.", format_size(result.actual.value_or(0)),
+      return fmt::format("{} RSS peaked at {}, {}.", result.is_of_other_process ? "Of the processes that the job started, one's" : "The process's", format_size(result.actual.value_or(0)),
                          against_limit(result));
     case Rule::kMaxRssGrowth:
       return describe_rss_growth_rule(result);

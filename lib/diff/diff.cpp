@@ -1,10 +1,13 @@
 #include "diff/diff.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
+#include "answer/labels.h"
 #include "attribution/attribution.h"
 #include "leaks/leaks.h"
+#include "peak/peak.h"
 
 namespace mlog {
 namespace {
@@ -177,7 +180,54 @@ Side side_of(const Session& session, bool same_run) {
   return side;
 }
 
+// One side's phases, each with its peak as `after`.
+struct PhasePeaks {
+  std::vector<PhaseChange> phases;
+  std::optional<Bytes> in_steps;
+  bool peaks_in_steps = false;
+};
+
+PhasePeaks phase_peaks_of(const Run& run, const std::string& allocator) {
+  const Phases& phases = run.steps.phases;
+  const std::optional<AllocatorId> id = run.accounts.find(allocator, *run.names);
+  PhasePeaks found;
+  if (!id || phases.empty() || !run.accounts[*id].has_buffers) return found;
+  const std::vector<std::optional<Bytes>> peaks = peaks_by_phase(run.steps, run.accounts[*id]);
+  for (PhaseIndex index = 0; index < phases.size(); ++index) {
+    const Phase& phase = phases[index];
+    if (peaks[index]) found.phases.push_back({phase_name(phase), phase.source, phase.gives_steps, {}, peaks[index]});
+    if (phase.gives_steps) found.in_steps = std::max(found.in_steps, peaks[index]);
+  }
+  found.peaks_in_steps = phases[peak_phase(run.accounts[*id], run.steps)].gives_steps;
+  return found;
+}
+
+// An edit moves lines, so the phases of one name are paired in their order.
+void compare_phases(Comparison& comparison, const Run& earlier, const Run& later) {
+  if (comparison.allocators.empty()) return;
+  const PhasePeaks before = phase_peaks_of(earlier, comparison.allocators.front().name);
+  const PhasePeaks after = phase_peaks_of(later, comparison.allocators.front().name);
+  if (before.phases.empty() || after.phases.empty()) return;
+  std::vector<PhaseChange>& changes = comparison.phases = after.phases;
+  std::map<std::pair<std::string, bool>, std::deque<size_t>> unpaired;
+  for (size_t i = 0; i < changes.size(); ++i) unpaired[{changes[i].name, changes[i].gives_steps}].push_back(i);
+  for (const PhaseChange& old : before.phases) {
+    std::deque<size_t>& partners = unpaired[{old.name, old.gives_steps}];
+    if (partners.empty()) {
+      changes.push_back({old.name, old.source, old.gives_steps, old.after});
+      continue;
+    }
+    changes[partners.front()].before = old.after;
+    partners.pop_front();
+  }
+  if (before.in_steps && after.in_steps && !(before.peaks_in_steps && after.peaks_in_steps)) {
+    comparison.change_in_steps = *after.in_steps - *before.in_steps;
+  }
+}
+
 }  // namespace
+
+std::optional<Bytes> PhaseChange::delta() const { return AllocatorChange{{}, before, after}.delta(); }
 
 std::optional<Bytes> AllocatorChange::delta() const {
   if (!before || !after) return std::nullopt;
@@ -221,6 +271,7 @@ Comparison compare(const Session& earlier_run, const Session& later_run, bool sa
                            [](const AllocatorChange& change) { return std::abs(change.delta().value_or(0)); });
   std::ranges::stable_sort(comparison.kernels, std::greater(),
                            [](const KernelChange& change) { return std::abs(change.delta()); });
+  if (!same_run) compare_phases(comparison, earlier_run.run(), later_run.run());
   return comparison;
 }
 

@@ -61,8 +61,22 @@ struct GroupChange {
   Bytes delta() const { return after - before; }
 };
 
-// Largest change first.
+// On the allocator that changed most, in two runs. A peak is absent where that run lacks the phase.
+struct PhaseChange {
+  std::string name;
+  std::string source;
+  bool gives_steps = false;
+  std::optional<Bytes> before{};
+  std::optional<Bytes> after{};
+
+  std::optional<Bytes> delta() const;
+};
+
+// Largest change first, but the phases are in their order.
 struct Comparison {
+  std::vector<PhaseChange> phases;
+  // Of the highest peak in the phases that give steps, if the whole run's peak is outside those on either side.
+  std::optional<Bytes> change_in_steps;
   std::vector<AllocatorChange> allocators;
   std::vector<GroupChange> roles;
   std::vector<GroupChange> layers;
@@ -70,8 +84,8 @@ struct Comparison {
 };
 
 struct DiffSide {
-  SessionPtr session{};  // With its peaks sought in `step`, if there is one.
-  std::optional<std::string> step{};
+  SessionPtr session{};  // With its peaks sought in the steps and phases of `part`.
+  Filters part{};
 };
 
 // Of one allocator, or of all. Two steps of the same run can differ only in what is live at their peaks.

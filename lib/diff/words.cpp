@@ -11,9 +11,10 @@ namespace mlog {
 namespace {
 
 std::string name_of_side(const DiffSide& side, bool same_run) {
-  if (!side.step) return side.session->name();
-  if (same_run) return "step " + *side.step;
-  return fmt::format("step {} of {}", *side.step, side.session->name());
+  std::string part = side.part.step ? "step " + *side.part.step : "";
+  if (side.part.phase) part += fmt::format("{}phase '{}'", part.empty() ? "" : " in ", side.part.phase->expression());
+  if (part.empty()) return side.session->name();
+  return same_run ? part : fmt::format("{} of {}", part, side.session->name());
 }
 
 std::string change_status(Presence presence, bool changed) {
@@ -136,6 +137,39 @@ Paragraph diff_headline(const Comparison& comparison, const std::string& before,
   return {sentence("lower"), Tone::kGood};
 }
 
+TablePtr phase_changes_table(std::vector<PhaseChange> changes) {
+  using Row = PhaseChange;
+  constexpr size_t kPhasesOnScreen = 10;
+  return make_table<Row>(std::move(changes),
+                         {{"name", "PHASE", [](const Row& row) { return row.name; }},
+                          {"source", "SOURCE", [](const Row& row) { return unless_empty(row.source); }},
+                          {"before_bytes", "BEFORE", [](const Row& row) { return maybe<Size>(row.before); }},
+                          {"after_bytes", "AFTER", [](const Row& row) { return maybe<Size>(row.after); }},
+                          {"delta_bytes", "CHANGE", [](const Row& row) { return maybe<SizeChange>(row.delta()); }}},
+                         {.on_screen = kPhasesOnScreen});
+}
+
+// The steps go first where they have changed, though the set-up or validation peaks higher. Returns the command that
+// compares them alone, if so.
+std::optional<std::string> lead_with_steps(Page& page, const Comparison& comparison, const DiffSide& before,
+                                           const DiffSide& after) {
+  // Threads move a peak by about this much.
+  constexpr Bytes kPeakForEachByteOfChance = 50;
+  const PhaseChange* changed = nullptr;
+  for (const PhaseChange& phase : comparison.phases) {
+    if (phase.gives_steps && (changed == nullptr || phase.after > changed->after)) changed = &phase;
+  }
+  const Bytes change = comparison.change_in_steps.value_or(0);
+  if (changed == nullptr || std::abs(change) <= changed->after.value_or(0) / kPeakForEachByteOfChance) return {};
+  page.add_paragraph(fmt::format("In the steps, the peak of {} is {} {} in {} than in {}.",
+                                 short_allocator_name(comparison.allocators.front().name), format_size(std::abs(change)),
+                                 change > 0 ? "higher" : "lower", after.session->name(), before.session->name()),
+                     change > 0 ? Tone::kBad : Tone::kGood);
+  page.add_line("What follows the phases is about the whole run's peak, which is outside the steps.");
+  return fmt::format("memlog diff {} {} --step 1.. --phase {}", path_in_command(before.session->name()),
+                     path_in_command(after.session->name()), shell_word(changed->name));
+}
+
 void name_leaks(Page& page, const Comparison& comparison, LeakChange kind, std::string_view fate, Tone tone) {
   constexpr size_t kMostLeaksNamed = 3;
   std::vector<std::string> kernels;
@@ -163,10 +197,14 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
   answer.fields = {{"allocators", allocators},
                    {"kernels", kernels},
                    {"roles", make_table(comparison.roles, role_change_columns(several_allocators))},
-                   {"layers", make_table(comparison.layers, layer_change_columns(several_allocators))}};
+                   {"layers", make_table(comparison.layers, layer_change_columns(several_allocators))},
+                   {"phases", phase_changes_table(comparison.phases)}};
   answer.csv = kernels;
 
   Page& page = answer.page;
+  if (before.part.limit_time()) comparison.phases.clear();
+  const std::optional<std::string> next = lead_with_steps(page, comparison, before, after);
+  if (next) page.add_table(phase_changes_table(comparison.phases));
   page.add(diff_headline(comparison, name_of_side(before, same_run), name_of_side(after, same_run)));
   const auto is_partial = [](const DiffSide& side) {
     return std::ranges::any_of(side.session->run().accounts.all, &Account::is_lower_bound);
@@ -176,6 +214,8 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
   name_leaks(page, comparison, LeakChange::kAppeared, "appeared", Tone::kBad);
   name_leaks(page, comparison, LeakChange::kFixed, "was fixed", Tone::kGood);
   page.add_table(allocators);
+  const auto is_loop = [](const PhaseChange& phase) { return !phase.source.empty(); };
+  if (!next && std::ranges::count_if(comparison.phases, is_loop) > 1) page.add_table(phase_changes_table(comparison.phases));
   if (!after.session->filters().kernel) {
     add_group_changes(page, comparison.roles, role_change_columns(several_allocators));
     add_group_changes(page, comparison.layers, layer_change_columns(several_allocators));
@@ -183,6 +223,7 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
   std::erase_if(comparison.kernels, [](const KernelChange& change) { return !change.is_remarkable(); });
   if (!comparison.kernels.empty()) page.add_paragraph("Each kernel's bytes at the peak:");
   page.add_table(make_table(std::move(comparison.kernels), columns, rows));
+  if (next) page.add_paragraph(suggest_command(*next), Tone::kCommand);
 
   if (same_run) {
     add_warnings(answer.warnings, before.session->run().warnings);

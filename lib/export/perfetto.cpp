@@ -110,7 +110,7 @@ void PerfettoWriter::advance(const Buffer& buffer, const Moment& moment) {
   }
 
   const bool was_in_window = in_window_;
-  in_window_ = selection_.window().contains(moment.time);
+  in_window_ = selection_.has_time(moment.time);
   if (in_window_ && !was_in_window && selection_.limits_steps()) {
     for (const AllocatorId allocator : selection_.allocators()) write_counter(allocator);
     ++clock_;

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "answer/doubt.h"
+#include "answer/labels.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "forecast/words.h"
@@ -27,6 +28,8 @@ struct ForecastFigures {
   std::optional<std::vector<int64_t>> batch_sizes{};
   std::optional<int64_t> max_batch{};
   std::optional<PeakForecast> peak{};
+  Value phase{};
+  std::vector<std::string> unseen_phases{};
 };
 
 Columns<ForecastFigures> forecast_columns() {
@@ -49,7 +52,9 @@ Columns<ForecastFigures> forecast_columns() {
           {"low_bytes", "", of_peak(&PeakForecast::low)},
           {"high_bytes", "", of_peak(&PeakForecast::high)},
           {"fixed_bytes", "", of_peak(&PeakForecast::fixed)},
-          {"bytes_per_example", "", of_peak(&PeakForecast::per_example)}};
+          {"bytes_per_example", "", of_peak(&PeakForecast::per_example)},
+          {"phase", "", [](const Row& row) { return row.phase; }},
+          {"unseen_phases", "", [](const Row& row) { return row.unseen_phases; }}};
 }
 
 void set_figures(Answer& answer, const ForecastFigures& figures) {
@@ -153,6 +158,34 @@ void describe_batch_forecast(Page& page, const ForecastFigures& figures, const P
   page.add_line(request);
 }
 
+// Of the larger run, whose buffers are the model.
+std::vector<std::string> unseen_phases(const ModelledRuns& runs) {
+  const Run& run = runs.largest->run();
+  const Phases& phases = run.steps.phases;
+  const Time end = runs.largest->observer<AllocationLog>()->end_on(runs.allocator);
+  const auto is_validation = [&](PhaseIndex child) { return phases[child].kind == PhaseKind::kValidation; };
+  std::vector<std::string> unseen;
+  for (PhaseIndex index = 0; index < phases.size(); ++index) {
+    const Phase& phase = phases[index];
+    if (phase.validates && std::ranges::none_of(phase.children, is_validation)) unseen.push_back("validation at " + phase.source);
+    if (phase.is_listed && !phase.rounds.empty() && phase.window().first > end) unseen.push_back(describe_phase(phases, index));
+  }
+  const bool was_stopped = run.capture && run.capture->end.value_or(CaptureEnd{}).stopped_after_steps > 0;
+  if (was_stopped || run.truncated() || run.exit_status().value_or(0) != 0) {
+    unseen.push_back(fmt::format("whatever follows step {}", run.steps.list.size()));
+  }
+  return unseen;
+}
+
+void describe_phases(Page& page, const Phases& phases, PhaseIndex of_peak, const std::vector<std::string>& unseen) {
+  constexpr size_t kMostListed = 4;
+  if (of_peak != kNoPhase && !phases[of_peak].gives_steps) {
+    page.add_line(fmt::format("That peak is in {}.", describe_phase(phases, of_peak)));
+  }
+  if (unseen.empty()) return;
+  page.add_line(fmt::format("Not seen, and perhaps higher: {}.", list_some(unseen, kMostListed)), Tone::kDoubt);
+}
+
 void add_cautions(Page& page, const ModelledRuns& runs, int64_t batch) {
   const Run& run = runs.largest->run();
   page.add_paragraph(fmt::format("This is a forecast from batches of {} and {}, not a measurement.", runs.used.small,
@@ -228,10 +261,15 @@ Answer batch_forecast_answer(std::span<const RunAtBatch> runs, const ForecastOpt
       forecast_peak(modelled.model, question.batch.value_or(std::max<int64_t>(figures.max_batch.value_or(1), 1)), pool);
   if (pool.limit && peak.batch <= figures.max_batch) peak = within_limit(peak, *pool.limit);
   figures.peak = peak;
+  const Phases& phases = modelled.largest->run().steps.phases;
+  const PhaseIndex phase = phases.at(modelled.model.highest_point(static_cast<double>(peak.batch)).second);
+  figures.phase = phase_name_value(phases, phase);
+  figures.unseen_phases = unseen_phases(modelled);
 
   Answer answer;
   set_figures(answer, figures);
   describe_batch_forecast(answer.page, figures, peak, question.batch.has_value());
+  describe_phases(answer.page, phases, phase, figures.unseen_phases);
   add_cautions(answer.page, modelled, peak.batch);
   if (may_err_low(modelled.model, peak)) add_warnings(answer.warnings, {{Anomaly::kOpaqueBlock}});
   for (const RunAtBatch& run : runs) add_warnings(answer.warnings, run.session->run().warnings, run.session->name());

@@ -93,6 +93,7 @@ BatchModel::BatchModel(const MeasuredRun& small, const MeasuredRun& large, std::
   for (const Change& change : changes_) {
     if (change.is_free) continue;
     scalings_.push_back(matches[change.buffer].scaling);
+    owners_.push_back(large.buffers[change.buffer].owner);
     racing_in_.push_back(step_of_race(large.buffers[change.buffer], large.steps));
     step_count_ = std::max(step_count_, racing_in_.back().value_or(0));
     if (may_be_opaque_block(large.buffers[change.buffer], scalings_.back(), large.names))
@@ -110,6 +111,12 @@ void BatchModel::order_changes(const MeasuredRun& run) {
   std::ranges::stable_sort(timed, {}, &std::pair<Time, Change>::first);
   Time end = kNever;
   if (run.steps.list.size() > kStepsReplayed) end = run.steps.window_of(kStepsReplayed).first;
+  // A phase that is lower at this batch may rise faster with it.
+  for (const Phase& phase : run.steps.phases.all) {
+    const size_t rounds = std::min<size_t>(phase.rounds.size(), 2);
+    if (phase.is_listed && phase.runs_model && phase.children.empty() && rounds > 0)
+      end = std::max(end, phase.rounds[rounds - 1].time.last);
+  }
   Bytes live = 0;
   Bytes highest = 0;
   for (const auto& [time, change] : timed) {
@@ -159,14 +166,14 @@ std::vector<Bytes> BatchModel::sizes_at(double batch) const {
   return sizes;
 }
 
-Bytes BatchModel::requested_peak(double batch) const {
+std::pair<Bytes, SpanIndex> BatchModel::highest_point(double batch) const {
   const std::vector<Bytes> sizes = sizes_at(batch);
   Bytes live = 0;
-  Bytes peak = 0;
+  std::pair<Bytes, SpanIndex> peak;
   for (const Change& change : changes_) {
     live += change.is_free ? -sizes[change.buffer] : sizes[change.buffer];
-    if (live >= kMaxBytes) return kMaxBytes;
-    peak = std::max(peak, live);
+    if (live > peak.first) peak = {std::min(live, kMaxBytes), owners_[change.buffer]};
+    if (live >= kMaxBytes) break;
   }
   return peak;
 }

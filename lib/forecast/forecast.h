@@ -95,6 +95,8 @@ class AllocationLog final : public BufferObserver {
 
   // In order of birth.
   std::vector<Buffer> buffers_on(AllocatorId allocator) const;
+  // When the allocator's log filled up. kNever if it did not.
+  Time end_on(AllocatorId allocator) const;
   // Whether the allocator's log filled up before so many whole steps were in it.
   bool ends_within(size_t step_count, AllocatorId allocator, const Steps& steps) const;
 
@@ -164,7 +166,9 @@ class BatchModel {
   // The order is the larger run's. `matches` are those of its buffers.
   BatchModel(const MeasuredRun& small, const MeasuredRun& large, std::span<const SizeMatch> matches);
 
-  Bytes requested_peak(double batch) const;
+  Bytes requested_peak(double batch) const { return highest_point(batch).first; }
+  // With the span of the larger run that it falls in.
+  std::pair<Bytes, SpanIndex> highest_point(double batch) const;
   // With the allocator's padding. Nothing if it runs out of memory.
   std::optional<Bytes> peak_in_pool(double batch, const PoolRules& rules) const;
   // The most by which a block that is not broken down may outgrow the line through its two sizes.
@@ -190,6 +194,7 @@ class BatchModel {
 
   std::vector<Change> changes_;
   std::vector<Scaling> scalings_;  // By buffer.
+  std::vector<SpanIndex> owners_;
   // By buffer: its step, if it is made in a graph whose kernels run side by side. The first step is like no other.
   std::vector<std::optional<StepIndex>> racing_in_;
   size_t step_count_ = 0;

@@ -121,8 +121,13 @@ std::vector<Buffer> AllocationLog::buffers_on(AllocatorId allocator) const {
   return buffers;
 }
 
+Time AllocationLog::end_on(AllocatorId allocator) const {
+  if (allocator.index >= by_allocator_.size() || by_allocator_[allocator.index].size() < kMostBuffers) return kNever;
+  return by_allocator_[allocator.index].back().born;
+}
+
 bool AllocationLog::ends_within(size_t step_count, AllocatorId allocator, const Steps& steps) const {
-  if (allocator.index >= by_allocator_.size() || by_allocator_[allocator.index].size() < kMostBuffers) return false;
+  if (end_on(allocator) == kNever) return false;
   return steps.index_at(by_allocator_[allocator.index].back().owner).value_or(0) < step_count;
 }
 

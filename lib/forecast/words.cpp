@@ -113,7 +113,21 @@ AllocatorId usable_allocator(const Session& session, const std::string& name) {
         "{} ends before its first step is over, so it does not show a whole one. Record a batch size that runs.",
         session.name());
   }
+  for (const Diagnosis& failure : failures_of(session)) {
+    if (!failure.run.begins_phase) continue;
+    throw Error("{} ran out of memory in {}, so it does not show how high that goes. Record a batch size that runs.",
+                session.name(), describe_phase(run.steps.phases, failure.run.phase));
+  }
   return *allocator;
+}
+
+// The phase of the peak, if it begins only after this time.
+std::optional<PhaseIndex> higher_phase_after(Time time, const Run& run, AllocatorId allocator) {
+  const PhaseIndex phase = run.steps.phases.at(run.accounts[allocator].peak.span);
+  if (phase == kNoPhase || run.accounts[allocator].peak.time <= time) return std::nullopt;
+  const std::vector<Round>& rounds = run.steps.phases[phase].rounds;
+  if (!rounds.empty() && rounds.front().time.last <= time) return std::nullopt;
+  return phase;
 }
 
 struct RunToMatch {
@@ -133,6 +147,10 @@ RunToMatch prepare(const RunAtBatch& given, int64_t batch, const std::string& al
         "{} makes over {} buffers before its third step, which is more than a forecast replays. Record it with less "
         "data to prepare.",
         given.session->name(), with_commas(AllocationLog::kMostBuffers));
+  }
+  if (const std::optional<PhaseIndex> phase = higher_phase_after(allocations.end_on(allocator), run, allocator)) {
+    throw Error("{} peaks in {}, after the {} buffers that a forecast replays. Record it with --stop-after 20, or with less data.",
+                given.session->name(), describe_phase(run.steps.phases, *phase), with_commas(AllocationLog::kMostBuffers));
   }
   return {given.session->name(),
           allocator,
@@ -159,7 +177,8 @@ std::string describe_leak_forecast(const LeakForecast& forecast, const Names& na
     return fmt::format("With a limit of {} on {}, this run would have failed in step {}.", limit, holder,
                        with_commas(step));
   const int64_t rounded = std::max(to_three_digits(step), forecast.last_step + 1);
-  return fmt::format("At this rate it fails at about step {}, in another {}: {} has a limit of {}.",
+  return fmt::format("{} it fails at about step {}, in another {}: {} has a limit of {}.",
+                     forecast.has_holder ? "At this rate, if it goes on," : "At this rate",
                      with_commas(rounded), count_of(rounded - forecast.last_step, "step"), holder, limit);
 }
 

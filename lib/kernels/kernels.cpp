@@ -251,16 +251,16 @@ class GroupTotals final : public EntryMaker {
  public:
   GroupTotals(const Names& names, Grouping grouping, std::optional<Pattern> kernels, const Selection* steps)
       : EntryMaker(names, std::move(kernels)), rows_(names, grouping, steps) {
-    if (steps != nullptr) window_ = steps->window();
+    if (steps != nullptr) windows_ = steps->windows();
   }
 
   void on_next_run() override {
     rows_.clear();
-    is_in_window_ = false;
+    opened_ = 0;
   }
 
   std::vector<KernelRow> finish(const Session& session) {
-    open_window();
+    while (opened_ < windows_.size()) open_window();
     return rows_.finish(session);
   }
 
@@ -270,19 +270,19 @@ class GroupTotals final : public EntryMaker {
     KernelRow& row = rows_.row_of(buffer, Role::kOther);
     rows_.count(row, buffer, entry);
     if (entry.level == 0) return;
-    if (!is_in_window_ && entry.time >= window_.first) open_window();
+    while (opened_ < windows_.size() && entry.time >= windows_[opened_].first) open_window();
     row.live += entry.level * buffer.bytes;
-    if (window_.contains(entry.time)) row.peak = std::max(row.peak, row.live);
+    if (opened_ > 0 && windows_[opened_ - 1].contains(entry.time)) row.peak = std::max(row.peak, row.live);
   }
 
   void open_window() {
-    if (std::exchange(is_in_window_, true)) return;
-    for (KernelRow& row : rows_.all()) row.peak = row.live;
+    ++opened_;
+    for (KernelRow& row : rows_.all()) row.peak = std::max(row.peak, row.live);
   }
 
   GroupRows rows_;
-  TimeWindow window_;
-  bool is_in_window_ = false;
+  TimeWindows windows_{TimeWindow{}};
+  size_t opened_ = 0;
 };
 
 // Each role's highest level on one allocator, from changes whose roles become known only later. The changes between two
@@ -332,7 +332,7 @@ class RoleTotals final : public EntryMaker {
       : EntryMaker(session.names(), session.filters().kernel),
         judge_(role_judge_of(session)),
         rows_(session.names(), {GroupBy::kRole}, &session.selection()),
-        window_(session.selection().window()) {
+        selection_(session.selection()) {
     for (const Buffer& buffer : session.run().lifetimes.buffers) known_[buffer.born] = judge_.role_of(buffer);
     for (const Composition& peak : peak_compositions_of(session)) {
       for (const Piece& piece : peak.pieces) {
@@ -375,10 +375,10 @@ class RoleTotals final : public EntryMaker {
   void post(const Buffer& buffer, const Entry& entry) override {
     RoleLevels& levels = levels_[buffer.allocator];
     // The level that the window begins with counts too.
-    if (entry.time >= window_.first && opened_.insert(buffer.allocator).second) {
+    if (selection_.has_time(entry.time) && opened_.insert(buffer.allocator).second) {
       levels.settle(levels.add(0, true), Role::kOther);
     }
-    const WaitingEntry own{buffer, entry, levels.add(entry.level * buffer.bytes, window_.contains(entry.time))};
+    const WaitingEntry own{buffer, entry, levels.add(entry.level * buffer.bytes, selection_.has_time(entry.time))};
     if (buffer.is_in_block()) return book(own, judge_.role_of(buffer));
     if (const auto known = known_.find(buffer.born); known != known_.end()) return book(own, known->second);
     waiting_.emplace(buffer.born, own);
@@ -397,7 +397,7 @@ class RoleTotals final : public EntryMaker {
 
   const RoleJudge& judge_;
   GroupRows rows_;
-  TimeWindow window_;
+  const Selection& selection_;
   IntegerMap<Time, Role> known_;  // By birth.
   std::multimap<Time, WaitingEntry> waiting_;
   std::map<AllocatorId, RoleLevels> levels_;

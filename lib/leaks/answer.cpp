@@ -21,8 +21,10 @@ std::vector<std::string> kernel_names(const LeakSite& site, const Names& names) 
 
 Name site_name(const LeakSite& site, const Names& names) { return {names[site.kernel()], site_label(site, names)}; }
 
-Columns<LeakSite> site_columns(const Names& names, const Accounts& accounts) {
+Columns<LeakSite> site_columns(const Run& run) {
   using Row = LeakSite;
+  const Names& names = *run.names;
+  const Accounts& accounts = run.accounts;
   Columns<Row> columns{
       {"kernel", "", [&](const Row& site) { return names[site.kernel()]; }},
       {"", "KERNEL", [&](const Row& site) { return site_name(site, names); }},
@@ -45,6 +47,9 @@ Columns<LeakSite> site_columns(const Names& names, const Accounts& accounts) {
       {"rise_bytes", "", [](const Row& site) { return known_if(site.evidence.rises > 0, Size{site.evidence.rise}); }},
       {"evidence", "", describe_evidence},
       {"held_by", "HELD BY", [](const Row& site) { return maybe<std::string>(site.held_by); }},
+      {"loop", "", [&run](const Row& site) { return phase_source_value(run.steps.phases, site.loop); }},
+      {"bytes_per_iteration", "", [](const Row& site) { return maybe<SizeChange>(site.bytes_per_iteration); }},
+      {"bound_bytes", "BOUND", [](const Row& site) { return maybe<Size>(site.bound); }},
   };
   return with_place(std::move(columns), [&](const Row& site) { return site.place(names); });
 }
@@ -80,12 +85,12 @@ Value basis_value(Basis basis) {
 
 // A line for each of the first sites that have risen, and one for all the hand-overs.
 void add_evidence(Page& page, const Leaks& leaks, const Names& names) {
-  constexpr size_t kMostLines = 3;
+  constexpr size_t kMostLines = 4;
   std::vector<std::string> lines;
   for (const LeakSite& site : leaks.sites) {
-    if (site.evidence.rises == 0 || lines.size() == kMostLines) continue;
+    if (site.evidence.rises == 0 || site.reason == Reason::kBounded || lines.size() == kMostLines) continue;
     lines.push_back(fmt::format("{} {}.", at_place(site_label(site, names), {site.place(names).source, ""}),
-                                describe_evidence(site)));
+                                describe_course(site)));
   }
   if (const auto hand_overs = std::ranges::count(leaks.sites, Reason::kHandOver, &LeakSite::reason)) {
     lines.push_back(fmt::format("At {}, new buffers only took the place of others of their size.",
@@ -94,17 +99,28 @@ void add_evidence(Page& page, const Leaks& leaks, const Names& names) {
   for (size_t i = 0; i < lines.size(); ++i) page.add({lines[i], Tone::kPlain, i > 0});
 }
 
-}  // namespace
-
-TablePtr candidate_sites_table(const Run& run, const Leaks& leaks, const RowOptions& rows) {
-  return make_table(leaks.sites, site_columns(*run.names, run.accounts), rows);
-}
-
-void explain_candidates(Page& page, const Run& run, const Leaks& leaks, const TablePtr& list) {
+void add_list(Page& page, const Run& run, const Leaks& leaks, const TablePtr& list) {
   if (leaks.basis == Basis::kAllocations) page.add_line(std::string(kJudgedOverAllocations));
   page.add_table(list);
   if (const auto note = explain_unnamed(*list, run)) page.add_paragraph(*note);
   add_evidence(page, leaks, *run.names);
+}
+
+}  // namespace
+
+TablePtr candidate_sites_table(const Run& run, const Leaks& leaks, const RowOptions& rows) {
+  return make_table(leaks.sites, site_columns(run), rows);
+}
+
+void explain_candidates(Page& page, const Run& run, const Leaks& leaks, size_t on_screen) {
+  const auto stable = std::ranges::find(leaks.sites, Verdict::kStable, &LeakSite::verdict);
+  add_list(page, run, leaks, make_table(std::vector(leaks.sites.begin(), stable), site_columns(run), {.on_screen = on_screen}));
+  if (stable == leaks.sites.end()) return;
+  Bytes bytes = 0;
+  for (auto site = stable; site != leaks.sites.end(); ++site) bytes += site->bytes;
+  const std::string largest = at_place(site_label(*stable, *run.names), stable->place(*run.names));
+  page.add_paragraph(fmt::format("Stable: {} at {}, the most from {}. `leaks --top 0` lists them.", format_size(bytes),
+                                 count_of(leaks.sites.end() - stable, "site"), largest));
 }
 
 void add_leak_advice(Page& page, const Leaks& leaks, const Names& names) {
@@ -117,7 +133,8 @@ Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_
   const Leaks& leaks = leaks_of(session);
   const bool of_some_steps = session.selection().limits_steps();
   Answer answer;
-  answer.fields = {{"leaked_bytes", maybe<Size>(leaks.leaked_bytes)},
+  answer.fields = {{"verdict", leak_verdict_name(leaks.verdict())},
+                   {"leaked_bytes", maybe<Size>(leaks.leaked_bytes)},
                    {"candidate_bytes", Size{leaks.candidate_bytes}},
                    {"judged_over", basis_value(leaks.basis)},
                    {"host", host_value(leaks.host)},
@@ -137,7 +154,12 @@ Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_
   Page& page = answer.page;
   add_findings(page, leak_findings(session));
   if (of_some_steps) page.add_line("Only buffers allocated in the chosen steps are counted.");
-  explain_candidates(page, run, leaks, main_list);
+  // Whoever picks or orders the rows wants to see them.
+  if (single_buffers || rows.top || rows.sort || of_some_steps || session.selection().limits_kernels()) {
+    add_list(page, run, leaks, main_list);
+  } else {
+    explain_candidates(page, run, leaks, rows.on_screen);
+  }
   add_leak_advice(page, leaks, session.names());
   if (leaks.leaked_bytes > 0 && !single_buffers && !of_some_steps) {
     page.add_line(suggest_command(session.command("leaks", "--buffers")), Tone::kCommand);

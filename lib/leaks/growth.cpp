@@ -73,20 +73,41 @@ Levels LevelChanges::sum() {
           Series::of_changes(std::move(buffers_)), thinned_};
 }
 
+RunClock::RunClock(const Steps& steps) : steps_(steps), basis_(steps.basis()) {
+  for (const Step& step : steps.list) starts_.push_back(step.span);
+}
+
+RunClock::RunClock(const Steps& steps, PhaseIndex loop) : steps_(steps), basis_(Basis::kSteps), loop_(loop) {
+  for (const Round& round : steps.phases[loop].rounds) starts_.push_back(round.span);
+}
+
+// Steps also measure what goes on between them, as at the end of each epoch. Any other loop answers only for itself.
+bool RunClock::covers(const Buffer& buffer) const {
+  if (loop_ == kNoPhase) return true;
+  const Phases& phases = steps_.phases;
+  if (phases[loop_].gives_steps) return phases[phases.outermost_loop(loop_)].window().contains(buffer.born);
+  return phases[loop_].round_at(buffer.born).has_value();
+}
+
+std::optional<SpanIndex> RunClock::last_step() const {
+  if (starts_.empty()) return std::nullopt;
+  return starts_.back();
+}
+
 int64_t RunClock::size() const {
-  if (counts_steps()) return std::ssize(steps_.list);
+  if (counts_steps()) return std::ssize(starts_);
   return std::ssize(steps_.stretch_starts) - 1;
 }
 
 Time RunClock::start_of(int64_t step) const {
   const auto index = static_cast<size_t>(step);
-  if (counts_steps()) return steps_.spans[steps_.list[index].span].first;
+  if (counts_steps()) return steps_.spans[starts_[index]].first;
   return steps_.stretch_starts[index];
 }
 
 std::optional<int64_t> RunClock::number_of(int64_t step) const {
-  if (!counts_steps()) return std::nullopt;
-  return steps_.list[static_cast<size_t>(step)].number;
+  if (!counts_steps() || (loop_ != kNoPhase && !steps_.phases[loop_].gives_steps)) return std::nullopt;
+  return steps_.number_at(starts_[static_cast<size_t>(step)]);
 }
 
 void RunClock::add_changes(const Histories& histories, LevelChanges& changes) const {
@@ -123,7 +144,7 @@ Series RunClock::arrivals_of(std::span<const Buffer* const> buffers) const {
 int64_t RunClock::stuck_before(const Histories& histories) const {
   const auto age = static_cast<int64_t>(std::ceil(kLivesOutlived * history_in(histories).longest_life));
   if (counts_steps()) {
-    const int64_t span = int64_t{steps_.list.back().span} - age;
+    const int64_t span = int64_t{starts_.back()} - age;
     if (span < 0) return 0;
     return first_step_from(static_cast<SpanIndex>(span) + 1);
   }
@@ -136,7 +157,33 @@ const History& RunClock::history_in(const Histories& histories) const {
 }
 
 int64_t RunClock::first_step_from(SpanIndex span) const {
-  return std::ranges::lower_bound(steps_.list, span, {}, &Step::span) - steps_.list.begin();
+  return std::ranges::lower_bound(starts_, span) - starts_.begin();
+}
+
+std::vector<RunClock> clocks_of(const Steps& steps) {
+  const Phases& phases = steps.phases;
+  std::vector<PhaseIndex> of_steps;
+  std::vector<PhaseIndex> others;
+  // Under the user's own markers, no level is kept by iteration.
+  const bool has_levels = steps.source != StepSource::kMarkers && steps.source != StepSource::kStepKernel;
+  for (PhaseIndex index = 0; has_levels && !steps.only_builds_model && index < phases.size(); ++index) {
+    const Phase& phase = phases[index];
+    if (!phase.is_listed || phase.rounds.size() < kStepsForVerdict) continue;
+    if (phase.gives_steps) {
+      of_steps.push_back(index);
+    } else if (!phase.trains && !phase.makes_variables) {
+      others.push_back(index);
+    }
+  }
+  std::vector<RunClock> clocks;
+  const bool is_one_loop = of_steps.size() == 1 && phases[of_steps.front()].rounds.size() == steps.list.size();
+  if (of_steps.empty() || (is_one_loop && steps.cover_run())) {
+    of_steps.clear();
+    if (steps.basis() != Basis::kNone) clocks.emplace_back(steps);
+  }
+  for (const PhaseIndex loop : of_steps) clocks.emplace_back(steps, loop);
+  for (const PhaseIndex loop : others) clocks.emplace_back(steps, loop);
+  return clocks;
 }
 
 StuckBuffers stuck_among(Buffers buffers, int64_t stuck_before, const RunClock& clock) {

@@ -38,17 +38,25 @@ class LevelChanges {
   bool thinned_ = false;
 };
 
-// Measures a run in its steps or, where it has none to go by, in stretches of its allocations. The leak rules are the
-// same for both, and call either a step.
+// Measures a run in its steps or, where it has none to go by, in stretches of its allocations. Or it measures one loop
+// in its own iterations. The leak rules are the same for all, and call each a step.
 class RunClock {
  public:
-  explicit RunClock(const Steps& steps) : steps_(steps), basis_(steps.basis()) {}
+  explicit RunClock(const Steps& steps);
+  // The loop must have enough iterations for a verdict, each with a span.
+  RunClock(const Steps& steps, PhaseIndex loop);
 
   bool can_judge() const { return basis_ != Basis::kNone; }
   bool counts_steps() const { return basis_ == Basis::kSteps; }
+  // kNoPhase for the whole run.
+  PhaseIndex loop() const { return loop_; }
+  // Whether it is for this clock to judge the buffer.
+  bool covers(const Buffer& buffer) const;
+  // Where the last step begins. Nothing if there is none.
+  std::optional<SpanIndex> last_step() const;
   int64_t size() const;
   Time start_of(int64_t step) const;
-  // The number that a person knows it by. A stretch has none.
+  // The number that a person knows it by. Only a step of the run has one.
   std::optional<int64_t> number_of(int64_t step) const;
 
   void add_changes(const Histories& histories, LevelChanges& changes) const;
@@ -66,7 +74,13 @@ class RunClock {
 
   const Steps& steps_;
   Basis basis_;
+  PhaseIndex loop_ = kNoPhase;
+  std::vector<SpanIndex> starts_;
 };
+
+// One for each loop that is judged in its own unit, those that give steps first. If the steps are judged all together,
+// the whole run's stands for those.
+std::vector<RunClock> clocks_of(const Steps& steps);
 
 // A buffer is stuck if it has outlived all that its group ever freed. A cache, a queue or an input pipeline has none,
 // so stuck buffers show a leak through any noise.

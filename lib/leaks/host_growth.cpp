@@ -5,8 +5,10 @@
 #include <map>
 #include <set>
 #include <span>
+#include <tuple>
 #include <utility>
 
+#include "leaks/by_loop.h"
 #include "leaks/trend.h"
 
 namespace mlog {
@@ -76,27 +78,62 @@ Bytes outside_pools_at(const AgentReport& agent, Time time) {
   return outside_pools(*std::prev(after));
 }
 
-// The variable whose NumPy arrays grew by at least half as much as the process did, between two scans.
-std::optional<std::string> find_array_holder(const AgentReport& agent) {
-  struct ArraysSeen {
-    Time time;
-    Bytes bytes;
-  };
-  std::map<std::string_view, ArraysSeen> earlier;
+std::span<const HolderScan> scans_from(Time first, Time last, const AgentReport& agent) {
+  // The scan that follows them shows how the steps ended.
+  auto end = std::ranges::upper_bound(agent.scans, last, {}, &HolderScan::time);
+  if (end != agent.scans.end()) ++end;
+  return {std::ranges::lower_bound(agent.scans.begin(), end, first, {}, &HolderScan::time), end};
+}
+
+// What the user's NumPy arrays say of a rise, from the two latest scans between which they explain much of it.
+struct ArrayGrowth {
   std::optional<std::string> holder;
-  for (const HolderScan& scan : agent.scans) {
-    Bytes most = 0;
-    for (const Holding& holding : scan.holdings) {
-      const ArraysSeen now{scan.time, holding.array_bytes};
-      const ArraysSeen before = std::exchange(earlier.try_emplace(holding.path, now).first->second, now);
-      const Bytes gain = now.bytes - before.bytes;
-      const Bytes gain_of_process = outside_pools_at(agent, now.time) - outside_pools_at(agent, before.time);
-      if (gain <= most || gain_of_process <= 0 || gain < gain_of_process / 2) continue;
-      most = gain;
-      holder = holding.path;
+  std::optional<Bytes> bound;
+  Bytes still_to_come = 0;
+};
+
+ArrayGrowth array_growth_between(const HolderScan& earlier, const HolderScan& later, const AgentReport& agent) {
+  // Python's objects around the arrays, and malloc, add a little to them.
+  constexpr double kShareExplained = 0.8;
+  const auto resident = [](const Holding& holding) { return holding.array_bytes - holding.untouched_bytes; };
+  const Bytes gain_of_process = outside_pools_at(agent, later.time) - outside_pools_at(agent, earlier.time);
+  ArrayGrowth bounded{{}, 0};
+  ArrayGrowth unbounded;
+  Bytes bounded_gain = 0;
+  Bytes most_bounded = 0;
+  Bytes most_unbounded = 0;
+  for (const Holding& now : later.holdings) {
+    const auto before = std::ranges::find(earlier.holdings, now.path, &Holding::path);
+    const Bytes gain = before == earlier.holdings.end() ? 0 : resident(now) - resident(*before);
+    if (gain <= 0) continue;
+    if (!now.share_filled && now.array_bytes != before->array_bytes) {
+      if (gain > most_unbounded) unbounded.holder = now.path;
+      most_unbounded = std::max(most_unbounded, gain);
+      continue;
     }
+    const double full = static_cast<double>(now.array_bytes) / now.share_filled.value_or(1);
+    const Bytes bound = std::llround(std::min(full, static_cast<double>(kMaxBytes)));
+    if (gain > most_bounded) bounded.holder = now.path;
+    most_bounded = std::max(most_bounded, gain);
+    bounded_gain = std::min(bounded_gain + gain, kMaxBytes);
+    bounded.bound = std::min(bounded.bound.value_or(0) + bound, kMaxBytes);
+    bounded.still_to_come = std::min(bounded.still_to_come + bound - resident(now), kMaxBytes);
   }
-  return holder;
+  if (gain_of_process <= 0) return {};
+  const bool is_explained = static_cast<double>(bounded_gain) >= kShareExplained * static_cast<double>(gain_of_process);
+  if (is_explained && most_unbounded < kLeastHostLeak / 2) return bounded;
+  return most_unbounded >= (gain_of_process - bounded_gain) / 2 ? unbounded : ArrayGrowth{};
+}
+
+void explain_by_arrays(HostGrowth& host, std::span<const HolderScan> scans, const AgentReport& agent) {
+  ArrayGrowth found;
+  for (size_t i = scans.size(); i-- > 1 && !found.holder;) found = array_growth_between(scans[i - 1], scans[i], agent);
+  host.held_by = found.holder;
+  host.bound = found.bound;
+  if (found.bound && fits_in_machine(found.still_to_come, agent)) {
+    host.verdict = Verdict::kStable;
+    host.climb_per_step = 0;
+  }
 }
 
 // `starts` are those of the steps in which the process gained `rise`.
@@ -135,37 +172,15 @@ HostGrowth judge_over(const AgentReport& agent, std::span<const Time> starts) {
     host.climb_per_step = per_step;
     if (host.late_rise < kLeastHostLeak) return host;
     host.verdict = Verdict::kGrowing;
-    host.held_by = find_array_holder(agent);
   } else if (climb->late_rises > 1 && host.late_rise >= kLeastDoubtfulRise) {
     host.verdict = Verdict::kUndecided;
     host.climb_per_step.reset();
-    host.held_by = find_array_holder(agent);
   }
+  if (host.verdict != Verdict::kStable) explain_by_arrays(host, scans_from(starts.front(), starts.back(), agent), agent);
   return host;
 }
 
-}  // namespace
-
-std::optional<Cause> find_cause(const AgentReport& agent, const Steps& steps) {
-  if (auto models = most_remade(agent.models, CauseKind::kModelsInLoop, kFewestModels, steps)) return models;
-  return most_remade(agent.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
-}
-
-std::optional<Cause> input_pipeline_behind(const LeakSite& site, const AgentReport& agent, const Names& names) {
-  const Buffer& typical = site.typical();
-  if (site.held_by || !agent.made_by_datasets.contains({typical.kernel, typical.place})) return std::nullopt;
-  return Cause{CauseKind::kInputPipeline, "", names[typical.place].source, std::ssize(site.buffers)};
-}
-
-std::optional<Bytes> HostGrowth::bytes_per_step() const {
-  if (verdict == Verdict::kStable) return 0;
-  return climb_per_step;
-}
-
-std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& steps) {
-  if (agent.peak_rss == 0) return std::nullopt;
-  const RunClock clock(steps);
-  if (!clock.can_judge()) return HostGrowth{agent.peak_rss};
+HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const Steps& steps) {
   std::vector<Time> starts;
   for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
   HostGrowth host = judge_over(agent, starts);
@@ -176,15 +191,91 @@ std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& step
     host.verdict = Verdict::kUndecided;
     host.may_be_kernel_cache = true;
   }
-  if (host.verdict != Verdict::kStable || !steps.later_loop) return host;
+  if (host.verdict == Verdict::kStable) return host;
+  host.loop = clock.loop();
+  if (host.loop != kNoPhase) host.bytes_per_iteration = host.climb_per_step;
+  return host;
+}
 
-  // It may be a leak, or an evaluation that gathers its results.
-  HostGrowth later = judge_over(agent, steps.later_loop->starts);
-  if (later.verdict != Verdict::kGrowing) return host;
-  later.verdict = Verdict::kUndecided;
-  later.climb_per_step.reset();
-  later.later_loop = steps.later_loop->source;
-  return later;
+// As for tensors, it is a leak if one variable's arrays have gained as much in each of a few epochs.
+std::optional<HostGrowth> find_equal_rises(const Phases& phases, PhaseIndex index, const AgentReport& agent,
+                                           size_t steps) {
+  constexpr double kMostUneven = 0.05;
+  const Phase& loop = phases[index];
+  std::map<std::string_view, std::map<size_t, const Holding*>> seen;  // By the rounds that were over.
+  for (const HolderScan& scan : scans_from(loop.window().first, loop.window().last, agent)) {
+    const auto begun = std::ranges::upper_bound(loop.rounds, scan.time, {}, [](const Round& each) { return each.time.first; });
+    const size_t over = static_cast<size_t>(begun - loop.rounds.begin()) - (scan.time < loop.window().last ? 1 : 0);
+    for (const Holding& holding : scan.holdings) seen[holding.path].try_emplace(over, &holding);
+  }
+  std::optional<HostGrowth> found;
+  for (const auto& [path, by_round] : seen) {
+    const auto& [last_round, last] = *by_round.rbegin();
+    const Bytes at_first = by_round.begin()->first == 0 ? by_round.begin()->second->array_bytes : 0;
+    const Bytes gain = last->array_bytes - at_first;
+    if (last_round < kFewestRises || last->share_filled || gain < 2 * kLeastHostLeak) continue;
+    const Bytes each = gain / static_cast<Bytes>(last_round);
+    const auto is_on_line = [&](const auto& point) {
+      const Bytes off = point.second->array_bytes - at_first - each * static_cast<Bytes>(point.first);
+      return static_cast<double>(std::abs(off)) <= kMostUneven * static_cast<double>(each);
+    };
+    const size_t later_points = by_round.size() - by_round.count(0);
+    if (later_points < 2 || !std::ranges::all_of(by_round, is_on_line) || (found && gain <= found->late_rise)) continue;
+    const Bytes per_step = each * loop.iterations / std::max<Bytes>(static_cast<Bytes>(steps), loop.iterations);
+    found = {agent.peak_rss, Verdict::kGrowing, gain, per_step, std::string(path), index, each};
+  }
+  return found;
+}
+
+// Growth, then a doubt with a rise behind it, then the steps' own verdict.
+bool is_worse(const HostGrowth& a, const HostGrowth& b) {
+  const auto rank = [](const HostGrowth& host) {
+    const bool grows = host.verdict == Verdict::kGrowing;
+    return std::tuple(grows, host.is_in_doubt(), host.bound.has_value(), host.verdict == Verdict::kStable,
+                      host.climb_per_step.value_or(0));
+  };
+  return rank(a) > rank(b);
+}
+
+}  // namespace
+
+std::optional<Cause> find_cause(const AgentReport& agent, const Steps& steps) {
+  if (auto models = most_remade(agent.models, CauseKind::kModelsInLoop, kFewestModels, steps)) return models;
+  return most_remade(agent.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
+}
+
+std::optional<Bytes> HostGrowth::bytes_per_step() const {
+  if (verdict == Verdict::kStable) return 0;
+  return climb_per_step;
+}
+
+bool fits_in_machine(Bytes more, const AgentReport& agent) {
+  return agent.peak_rss + more <= agent.machine_memory.value_or(2 * kMaxBytes);
+}
+
+std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& steps) {
+  if (agent.peak_rss == 0) return std::nullopt;
+  const Phases& phases = steps.phases;
+  HostGrowth worst{agent.peak_rss};
+  for (const RunClock& clock : clocks_of(steps)) {
+    const PhaseIndex loop = clock.loop();
+    const bool is_of_steps = loop == kNoPhase || phases[loop].gives_steps;
+    // What a loop inside training keeps, the steps show.
+    if (!is_of_steps && (phases[phases.outermost_loop(loop)].trains || prepares_for_training(phases, loop))) continue;
+    HostGrowth host = judge_by_clock(clock, agent, steps);
+    if (!is_of_steps && host.verdict != Verdict::kGrowing) continue;
+    if (!is_of_steps && is_beside_training(phases, loop)) {
+      host.verdict = Verdict::kUndecided;
+      host.climb_per_step.reset();
+      host.is_beside_training = true;
+    }
+    if (is_worse(host, worst)) worst = std::move(host);
+  }
+  for (PhaseIndex loop = 0; loop < phases.size() && worst.verdict != Verdict::kGrowing; ++loop) {
+    if (!is_outer_loop(phases, loop) || prepares_for_training(phases, loop)) continue;
+    worst = find_equal_rises(phases, loop, agent, steps.list.size()).value_or(worst);
+  }
+  return worst;
 }
 
 }  // namespace mlog

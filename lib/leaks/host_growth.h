@@ -22,8 +22,6 @@ struct Cause {
 
 // Each new model also traces its functions anew, so the models go first.
 std::optional<Cause> find_cause(const AgentReport& agent, const Steps& steps);
-// If tf.data made the site's buffers, and no variable of the user's has them.
-std::optional<Cause> input_pipeline_behind(const LeakSite& site, const AgentReport& agent, const Names& names);
 
 // Python's caches and malloc's arenas creep up by a few megabytes in a healthy job. Less than this in the second half
 // of a run is not called a leak.
@@ -36,12 +34,18 @@ struct HostGrowth {
   // Of a steady climb, also of one that is too small to be called a leak. 0 without one; absent if it is not known.
   std::optional<Bytes> climb_per_step{};
   std::optional<std::string> held_by{};
-  std::optional<std::string> later_loop{};  // The steps are level, and the rise is in this loop after them.
-  bool may_be_kernel_cache = false;         // It climbs while tensors keep coming in new shapes.
+  PhaseIndex loop = kNoPhase;  // That it rises in, unless that is all the steps.
+  std::optional<Bytes> bytes_per_iteration{};
+  std::optional<Bytes> bound{};  // Of the arrays that explain the rise.
+  bool is_beside_training = false;  // It rises in a loop that may only gather its results.
+  bool may_be_kernel_cache = false;  // It climbs while tensors keep coming in new shapes.
 
   bool is_in_doubt() const { return verdict == Verdict::kUndecided && late_rise > 0; }
   std::optional<Bytes> bytes_per_step() const;
 };
+
+// Whether the process could take so much more. It is taken to, if the machine's memory is not known.
+bool fits_in_machine(Bytes more, const AgentReport& agent);
 
 // Nothing unless the agent has sampled it.
 std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& steps);

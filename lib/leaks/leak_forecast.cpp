@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
+#include "leaks/by_loop.h"
 #include "model/account.h"
 #include "tf/allocators.h"
 
@@ -38,6 +40,7 @@ LeakForecast forecast_for_allocator(LeakForecast forecast, const Steps& steps, c
 LeakForecast forecast_for_process(const HostGrowth& host, const Steps& steps, std::optional<Bytes> limit) {
   LeakForecast forecast{std::nullopt, host.bytes_per_step().value_or(0), host.peak_rss, steps.list.back().number,
                         limit};
+  forecast.has_holder = host.held_by.has_value();
   if (!limit) return forecast;
   forecast.fails_at_step = first_step_over(forecast, *limit);
   if (host.peak_rss <= *limit) return forecast;
@@ -49,13 +52,17 @@ LeakForecast forecast_for_process(const HostGrowth& host, const Steps& steps, st
 // One for each allocator that leaks, with its rate. The devices come first, and then the worse leaks.
 std::vector<LeakForecast> leaking_allocators(const Leaks& leaks, const Names& names, const Steps& steps) {
   std::vector<LeakForecast> found;
+  std::map<AllocatorId, std::vector<const LeakSite*>> sites;
   for (const LeakSite& site : leaks.sites) {
-    const Bytes rate = site.bytes_per_step.value_or(0);
-    if (site.verdict() != Verdict::kGrowing || rate == 0) continue;
-    auto own = std::ranges::find(found, site.allocator, &LeakForecast::allocator);
-    if (own == found.end())
-      own = found.insert(own, {.allocator = site.allocator, .last_step = steps.list.back().number});
-    own->bytes_per_step += rate;
+    if (site.verdict() != Verdict::kGrowing || site.bytes_per_step.value_or(0) == 0) continue;
+    if (!sites.contains(site.allocator)) {
+      found.push_back({.allocator = site.allocator, .last_step = steps.list.back().number});
+      found.back().has_holder = site.held_by.has_value();
+    }
+    sites[site.allocator].push_back(&site);
+  }
+  for (LeakForecast& each : found) {
+    each.bytes_per_step = leak_per_step(sites[each.allocator.value()], steps.phases).value();
   }
   std::stable_partition(found.begin(), found.end(), [&](const LeakForecast& each) {
     return allocator_traits(names[each.allocator.value()]).on_device();

@@ -30,7 +30,7 @@ double bytes_per_unit(const Growth& growth, const Buffers& pile) {
   return static_cast<double>(sizes[sizes.size() / 2]);
 }
 
-// Padding that every buffer has is part of the rate. What some get from a chunk too small to split is chance.
+// Padding that every buffer has is part of the rate.
 double padding_factor(const Buffers& pile) {
   Bytes requested = 0;
   Bytes least_padding = kMaxBytes;
@@ -59,19 +59,39 @@ Reason reason_for(const Suspect& suspect) {
 Verdict LeakSite::verdict() const {
   switch (reason) {
     case Reason::kClimbs:
+    case Reason::kEqualRises:
       return Verdict::kGrowing;
     case Reason::kTooShortToTell:
     case Reason::kUnclearClimb:
     case Reason::kLateRise:
     case Reason::kNoFrees:
     case Reason::kAfterLastStep:
+    case Reason::kCacheOfUnknownSize:
       return Verdict::kUndecided;
     case Reason::kLevel:
     case Reason::kHandOver:
-    case Reason::kGatheredByPredict:
+    case Reason::kBounded:
+    case Reason::kBookkeeping:
+    case Reason::kPrepared:
+    case Reason::kGathered:
       return Verdict::kStable;
   }
   unreachable();
+}
+
+void LeakSite::excuse(Reason why) {
+  reason = why;
+  levels.clear();
+  released_at_step.reset();
+  if (why == Reason::kBookkeeping) return;
+  bytes_per_step = 0;
+  bytes_per_iteration.reset();
+}
+
+double lasting_bytes(const Buffers& pile) {
+  Bytes requested = 0;
+  for (const Buffer* buffer : pile) requested += buffer->requested;
+  return static_cast<double>(requested) * padding_factor(pile);
 }
 
 Place LeakSite::place(const Names& names) const {
@@ -124,6 +144,8 @@ LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
   const Bytes most_held = std::max(site.bytes, suspect.held.highest(0, clock_.size()));
   if (site.kernels.size() > 1) site.grouped_by = suspect.grouped_by;
   site.reason = reason_for(suspect);
+  site.loop = clock_.loop();
+  site.gains_buffers = growth.gains_buffers;
   // A rise shows as the next step begins.
   site.evidence = {.since_step = clock_.number_of(climb.start - 1),
                    .last_rise_step = clock_.number_of(climb.last_rise - 1),
@@ -133,6 +155,7 @@ LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
   if (!clock_.counts_steps() || !growth.is_sure) return site;
 
   site.bytes_per_step = to_bytes(climb.per_step * unit, most_held);
+  if (!site.evidence.since_step) return site;
   site.released_at_step = release_step(site, growth);
   for (const Series::Point& point : suspect.held.points_in(0, clock_.size())) {
     site.levels.push_back({clock_.number_of(point.step).value_or(0), point.value});
@@ -173,6 +196,29 @@ Evidence LeakRows::evidence_of_level(const Levels& levels) const {
   return evidence;
 }
 
+LeakSite LeakRows::of_equal_rises(Buffers buffers) const {
+  LeakSite site = of_buffers(std::move(buffers));
+  site.reason = Reason::kEqualRises;
+  site.evidence = {.since_step = steps_.number_at(site.buffers.front()->owner),
+                   .last_rise_step = steps_.number_at(site.buffers.back()->owner),
+                   .rises = std::ssize(site.buffers),
+                   .rise = site.bytes};
+  Bytes level = 0;
+  for (const Buffer* buffer : site.buffers) {
+    const int64_t step = steps_.number_at(buffer->owner).value_or(0);
+    if (site.levels.empty() || site.levels.back().step != step) site.levels.push_back({step, 0});
+    site.levels.back().value = level += buffer->bytes;
+  }
+  return site;
+}
+
+bool LeakRows::is_in_phase(const Buffer& buffer) const {
+  const Phases& phases = steps_.phases;
+  if (steps_.source != StepSource::kAgentLoop) return false;
+  const Phase& phase = phases[phases.at(buffer.owner)];
+  return !phase.rounds.empty();
+}
+
 LeakSite LeakRows::of_late_pile(Buffers buffers) const {
   LeakSite site = of_buffers(std::move(buffers));
   if (site.kernels.size() > 1) site.grouped_by = GroupedBy::kAllocator;
@@ -185,7 +231,8 @@ bool LeakRows::piles_up_after_the_steps(const Buffers& buffers) const {
   if (!clock_.counts_steps()) return false;
   std::set<SpanIndex> calls;
   for (const Buffer* buffer : buffers) {
-    if (buffer->owner > steps_.list.back().span && buffer->special_step_id == 0) calls.insert(buffer->owner);
+    const bool is_late = buffer->owner > steps_.list.back().span && !is_in_phase(*buffer);
+    if (is_late && buffer->special_step_id == 0) calls.insert(buffer->owner);
   }
   return calls.size() >= kStepsForVerdict;
 }

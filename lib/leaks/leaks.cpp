@@ -1,72 +1,20 @@
 #include "leaks/leaks.h"
 
 #include <algorithm>
-#include <map>
 #include <tuple>
 
-#include "leaks/growth.h"
+#include "leaks/by_loop.h"
+#include "leaks/excuses.h"
 #include "leaks/verdicts.h"
 
 namespace mlog {
 namespace {
 
-struct Sighting {
-  const HolderScan* scan;
-  const Holding* holding;
-
-  auto operator<=>(const Sighting&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 misreads it.
-};
-
-using SightingsByBirth = std::multimap<Time, Sighting>;
-
-// The newest buffer of a pile is also in the loop's own variable, which must not pass for the holder.
-std::optional<std::string> holder_of_pile(const LeakSite& site, const SightingsByBirth& sightings) {
-  std::map<Sighting, double> held;
-  for (const Buffer* buffer : site.buffers) {
-    const auto [first, last] = sightings.equal_range(buffer->born);
-    for (auto seen = first; seen != last; ++seen) held[seen->second] += seen->second.holding->tensors_for_each;
-  }
-  std::optional<std::string> holder;
-  for (const auto& [sighting, buffers] : held) {
-    if (buffers <= 1 && site.buffers.size() > 1) continue;
-    const Time time = sighting.scan->time;
-    const auto present =
-        std::ranges::count_if(site.buffers, [time](const Buffer* each) { return each->live_at(time); });
-    if (2 * buffers > static_cast<double>(present)) holder = sighting.holding->path;
-  }
-  return holder;
-}
-
-// One buffer that is replaced by ever larger ones was another buffer at each scan, from the same site.
-std::optional<std::string> holder_of_successor(const Buffer& buffer, std::span<const HolderScan> scans) {
-  std::optional<std::string> holder;
-  for (const HolderScan& scan : scans) {
-    Bytes largest = 0;
-    for (const Holding& holding : scan.holdings) {
-      for (const HeldBuffer& held : holding.buffers) {
-        if (held.site != buffer.site || held.bytes <= largest) continue;
-        largest = held.bytes;
-        holder = holding.path;
-      }
-    }
-  }
-  return holder;
-}
-
-// Gives each site the variable that held most of its buffers, in the latest scan that found one.
-void name_holders(std::span<LeakSite> sites, std::span<const HolderScan> scans) {
-  SightingsByBirth sightings;
-  for (const HolderScan& scan : scans) {
-    for (const Holding& holding : scan.holdings) {
-      for (const HeldBuffer& buffer : holding.buffers) sightings.emplace(buffer.born, Sighting{&scan, &holding});
-    }
-  }
-  if (sightings.empty()) return;
-  for (LeakSite& site : sites) {
-    site.held_by = holder_of_pile(site, sightings);
-    const bool is_one_growing_buffer = site.buffers.size() == 1 && site.verdict() == Verdict::kGrowing;
-    if (!site.held_by && is_one_growing_buffer) site.held_by = holder_of_successor(*site.buffers.front(), scans);
-  }
+void name_holder(LeakSite& site, const Holders& holders) {
+  Sighting seen = holders.of_pile(site.buffers);
+  const bool gets_larger = site.verdict() == Verdict::kGrowing && (site.buffers.size() == 1 || !site.gains_buffers);
+  if (!seen && gets_larger) seen = holders.of_successor(*site.buffers.front());
+  if (seen) site.held_by = seen.holding->path;
 }
 
 template <typename Predicate>
@@ -77,7 +25,7 @@ void keep_buffers(std::vector<LeakSite>& sites, Predicate is_wanted) {
 
 void sort_worst_first(std::vector<LeakSite>& sites, const Names& names) {
   std::ranges::sort(sites, {}, [&](const LeakSite& site) {
-    return std::tuple(site.verdict() != Verdict::kGrowing, -site.bytes, std::string_view(names[site.kernel()]),
+    return std::tuple(site.verdict(), -site.bytes, std::string_view(names[site.kernel()]),
                       std::string_view(names[site.allocator]));
   });
 }
@@ -105,20 +53,6 @@ const LeakSite* largest_undecided(const std::vector<LeakSite>& sites) {
 
 bool any_growing(const std::vector<LeakSite>& sites) {
   return std::ranges::find(sites, Verdict::kGrowing, &LeakSite::verdict) != sites.end();
-}
-
-// Keras keeps each batch's output until `predict` returns. If the job never gets there, that pile is its problem. So
-// it is if a variable holds it, or if `predict` is called in a loop, whose pile outlasts each call.
-void excuse_output_of_predict(std::vector<LeakSite>& sites, const Steps& steps) {
-  const std::optional<AgentLoop>& loop = steps.agent_loop;
-  if (!loop || loop->kind != LoopKind::kPredict || loop->is_in_outer_loop) return;
-  for (LeakSite& site : sites) {
-    const bool is_let_go = std::ranges::none_of(site.buffers, [](const Buffer* each) { return each->freed == kNever; });
-    if (site.verdict() == Verdict::kStable || site.held_by || !is_let_go) continue;
-    site.reason = Reason::kGatheredByPredict;
-    site.bytes_per_step = 0;
-    site.levels.clear();
-  }
 }
 
 // Why a leak cannot be ruled out, although nothing is growing.
@@ -165,10 +99,14 @@ Leaks select_leaks(std::vector<LeakSite> sites, const std::optional<HostGrowth>&
 
   leaks.host = host;
   if (any_growing(leaks.sites) || leaks.host_grows()) leaks.cause = find_cause(run.agent, run.steps);
-  if (!leaks.cause && any_growing(leaks.sites))
-    leaks.cause = input_pipeline_behind(leaks.sites.front(), run.agent, names);
+  if (!leaks.cause && any_growing(leaks.sites) && is_in_input_pipeline(leaks.sites.front(), run.agent)) {
+    const LeakSite& site = leaks.sites.front();
+    leaks.cause = {CauseKind::kInputPipeline, "", names[site.typical().place].source, std::ssize(site.buffers)};
+  }
   return leaks;
 }
+
+Holders index_holders(const Session& session) { return Holders(session.run().agent.scans); }
 
 Leaks find_all_leaks(const Session& session) { return find_leaks(session.run()); }
 
@@ -179,10 +117,20 @@ Leaks find_selected_leaks(const Session& session) {
 
 }  // namespace
 
+Verdict Leaks::verdict() const {
+  if (any_growing(sites) || grows_in_other_steps || host_grows()) return Verdict::kGrowing;
+  if (doubt || (host && host->verdict == Verdict::kUndecided)) return Verdict::kUndecided;
+  return Verdict::kStable;
+}
+
 Leaks find_leaks(const Run& run) {
-  std::vector<LeakSite> sites = find_leak_sites(*run.names, run.steps, run.lifetimes);
-  name_holders(sites, run.agent.scans);
-  excuse_output_of_predict(sites, run.steps);
+  const Holders holders(run.agent.scans);
+  std::vector<LeakSite> sites = find_leak_sites(run, holders);
+  for (LeakSite& site : sites) {
+    name_holder(site, holders);
+    if (site.evidence.rises > 0) find_loop_and_rate(site, run.steps);
+  }
+  excuse_what_is_no_leak(sites, run, holders);
   return select_leaks(std::move(sites), judge_host(run.agent, run.steps), run, Selection(run, {}));
 }
 
@@ -193,12 +141,15 @@ const Leaks& leaks_of(const Session& session) {
   return session.once<find_selected_leaks>();
 }
 
+const Holders& holders_of(const Session& session) { return session.once<index_holders>(); }
+
 Doubt why_undecided(const LeakSite& site, const Names& names) {
   const std::string& kernel = names[site.kernel()];
   if (site.reason == Reason::kNoFrees) return doubt::PileWithoutFrees{kernel};
+  if (site.reason == Reason::kCacheOfUnknownSize) return doubt::CacheOfUnknownSize{site.bytes};
   if (site.reason == Reason::kAfterLastStep)
     return doubt::PileAfterLastStep{names[site.typical().kernel], site.bytes, site.place(names), site.held_by};
-  return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step};
+  return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step && site.loop == kNoPhase};
 }
 
 }  // namespace mlog

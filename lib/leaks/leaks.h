@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "answer/doubt.h"
+#include "leaks/holders.h"
 #include "leaks/host_growth.h"
 #include "leaks/leak_site.h"
 #include "model/run.h"
@@ -15,7 +16,7 @@
 namespace mlog {
 
 struct Leaks {
-  std::vector<LeakSite> sites;  // Growing first, then largest first.
+  std::vector<LeakSite> sites;  // By their verdicts, then largest first.
   Bytes candidate_bytes = 0;
   std::optional<Bytes> leaked_bytes;  // Absent: nothing is growing, but a leak cannot be ruled out.
   std::optional<Doubt> doubt;         // Why it cannot.
@@ -27,6 +28,8 @@ struct Leaks {
   std::optional<HostGrowth> host;
   std::optional<Cause> cause;
 
+  // Of the tensors and the process's other memory together.
+  Verdict verdict() const;
   bool host_grows() const { return host && host->verdict == Verdict::kGrowing; }
   bool host_climbs() const { return host_grows() || (host && host->may_be_kernel_cache); }
 };
@@ -36,6 +39,8 @@ Leaks find_leaks(const Run& run);
 const Leaks& all_leaks_of(const Session& session);
 // With the sites and their sums limited to the session's selection. The verdicts stay as they are.
 const Leaks& leaks_of(const Session& session);
+
+const Holders& holders_of(const Session& session);
 
 // For a site that is undecided although the run has enough steps.
 Doubt why_undecided(const LeakSite& site, const Names& names);

@@ -29,24 +29,37 @@ Family family_of_site(const SiteKey& key, const Names& names) {
 
 }  // namespace
 
-Candidates::Candidates(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock)
-    : steps_(steps),
-      sites_(lifetimes.sites),
-      clock_(clock),
-      all_(lifetimes.buffers),
-      claimed_(all_.size()),
-      kept_(lifetimes.sites.size()) {
-  for (const Buffer& buffer : lifetimes.buffers) {
-    if (buffer.origin != Origin::kUnsized && !buffer.superseded) kept_[buffer.site].push_back(&buffer);
+KeptBuffers::KeptBuffers(const Lifetimes& lifetimes)
+    : all_(lifetimes.buffers), claimed_(all_.size()), by_site_(lifetimes.sites.size()) {
+  for (const Buffer& buffer : all_) {
+    if (is_free_to_claim(buffer)) by_site_[buffer.site].push_back(&buffer);
   }
+}
+
+std::span<const Buffer> KeptBuffers::born_in(TimeWindow window) const {
+  return {std::ranges::lower_bound(all_, window.first, {}, &Buffer::born),
+          std::ranges::upper_bound(all_, window.last, {}, &Buffer::born)};
+}
+
+bool KeptBuffers::is_free_to_claim(const Buffer& buffer) const {
+  return buffer.origin != Origin::kUnsized && !buffer.superseded && !claimed_[place_of(&buffer)];
+}
+
+void KeptBuffers::claim(const Buffers& buffers) {
+  for (const Buffer* buffer : buffers) claimed_[place_of(buffer)] = true;
+}
+
+Buffers KeptBuffers::unclaimed(Buffers buffers) const {
+  std::erase_if(buffers, [&](const Buffer* buffer) { return claimed_[place_of(buffer)]; });
+  return buffers;
 }
 
 Buffers Candidates::gather(std::span<const SiteIndex> sites,
                            const std::function<bool(const Buffer&)>& is_wanted) const {
   Buffers found;
   for (const SiteIndex site : sites) {
-    for (const Buffer* buffer : kept_[site]) {
-      if (is_wanted(*buffer)) found.push_back(buffer);
+    for (const Buffer* buffer : kept_.at(site)) {
+      if (is_wanted(*buffer) && clock_.covers(*buffer)) found.push_back(buffer);
     }
   }
   if (sites.size() > 1) std::sort(found.begin(), found.end());  // The lifetimes hold them in order of birth.
@@ -55,10 +68,10 @@ Buffers Candidates::gather(std::span<const SiteIndex> sites,
 
 bool Candidates::is_candidate(const Buffer& buffer) const {
   if (buffer.freed == kNever) return true;
-  if (steps_.list.empty()) return false;
-  const SpanIndex last_step = steps_.list.back().span;
-  const Time end = steps_.spans[last_step].last;
-  return buffer.owner < last_step && buffer.born <= end && buffer.freed > end;
+  const std::optional<SpanIndex> last_step = clock_.last_step();
+  if (!last_step) return false;
+  const Time end = steps_.spans[*last_step].last;
+  return buffer.owner < *last_step && buffer.born <= end && buffer.freed > end;
 }
 
 bool Candidates::is_held_to_the_end(const Buffer& buffer) const {
@@ -67,10 +80,7 @@ bool Candidates::is_held_to_the_end(const Buffer& buffer) const {
 
 Buffers Candidates::after_last_step(std::span<const SiteIndex> sites) const {
   const Time end = steps_.spans[steps_.list.back().span].last;
-  const std::optional<LaterLoop>& loop = steps_.later_loop;
-  return gather(sites, [&](const Buffer& buffer) {
-    return buffer.born > end && (is_held_to_the_end(buffer) || (loop && buffer.live_at(loop->starts.back())));
-  });
+  return gather(sites, [&](const Buffer& buffer) { return buffer.born > end && is_held_to_the_end(buffer); });
 }
 
 Buffers Candidates::of(std::span<const SiteIndex> sites) const {
@@ -87,15 +97,6 @@ Buffers Candidates::pile_at(std::span<const SiteIndex> sites, int64_t step, Byte
   if (Buffers candidates = of(sites); total_bytes(candidates) * 2 >= level) return candidates;
   return gather(
       sites, [&](const Buffer& buffer) { return was_at_top(buffer) || buffer.live_at(start) || is_candidate(buffer); });
-}
-
-void Candidates::claim(const Buffers& buffers) {
-  for (const Buffer* buffer : buffers) claimed_[place_of(buffer)] = true;
-}
-
-Buffers Candidates::unclaimed(Buffers buffers) const {
-  std::erase_if(buffers, [&](const Buffer* buffer) { return claimed_[place_of(buffer)]; });
-  return buffers;
 }
 
 void add_suspect(LargestFirst& suspects, Suspect suspect) {

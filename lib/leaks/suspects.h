@@ -15,10 +15,30 @@
 
 namespace mlog {
 
-// Finds the buffers that a site is left with. Each list is in order of birth.
+// The buffers that a replay has kept, by site. A buffer is in one row at most.
+class KeptBuffers {
+ public:
+  explicit KeptBuffers(const Lifetimes& lifetimes);
+
+  const Buffers& at(SiteIndex site) const { return by_site_[site]; }
+  std::span<const Buffer> born_in(TimeWindow window) const;
+  bool is_free_to_claim(const Buffer& buffer) const;
+  void claim(const Buffers& buffers);
+  Buffers unclaimed(Buffers buffers) const;
+
+ private:
+  size_t place_of(const Buffer* buffer) const { return static_cast<size_t>(buffer - all_.data()); }
+
+  std::span<const Buffer> all_;
+  std::vector<bool> claimed_;  // By place among them.
+  std::vector<Buffers> by_site_;
+};
+
+// Finds the buffers that a site is left with, by one clock. Each list is in order of birth.
 class Candidates {
  public:
-  Candidates(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock);
+  Candidates(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock, const KeptBuffers& kept)
+      : steps_(steps), sites_(lifetimes.sites), clock_(clock), kept_(kept) {}
 
   // Those never freed, and those from earlier steps that are live at the last step's final record.
   Buffers of(std::span<const SiteIndex> sites) const;
@@ -28,12 +48,7 @@ class Candidates {
   // What was made after the last step and is still held as the run's work ends, though it may be freed at exit.
   Buffers after_last_step(std::span<const SiteIndex> sites) const;
 
-  // A buffer is in one row at most.
-  void claim(const Buffers& buffers);
-  Buffers unclaimed(Buffers buffers) const;
-
  private:
-  size_t place_of(const Buffer* buffer) const { return static_cast<size_t>(buffer - all_.data()); }
   bool is_candidate(const Buffer& buffer) const;
   bool is_held_to_the_end(const Buffer& buffer) const;
   Buffers gather(std::span<const SiteIndex> sites, const std::function<bool(const Buffer&)>& is_wanted) const;
@@ -41,9 +56,7 @@ class Candidates {
   const Steps& steps_;
   const std::deque<Site>& sites_;
   const RunClock& clock_;
-  std::span<const Buffer> all_;
-  std::vector<bool> claimed_;  // By place among them.
-  std::vector<Buffers> kept_;  // By site.
+  const KeptBuffers& kept_;
 };
 
 // A group of buffers that has risen.

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 #include <map>
 #include <set>
 #include <utility>
 
+#include "leaks/by_loop.h"
 #include "leaks/suspects.h"
 
 namespace mlog {
@@ -139,39 +141,56 @@ void AllocatorTotals::count_as_explained(const Buffers& pile) {
   }
 }
 
+struct Findings {
+  std::vector<LeakSite> rows;
+  std::set<SiteIndex> handed_over;
+};
+
 // Seeks growth in ever wider groups: a kernel or a family of names, a size, the rest of the allocator. The first group
 // that shows it gets the buffers. What is sure comes before what is in doubt, and whatever is left is stable.
 class AllocatorJudge {
  public:
-  AllocatorJudge(const Steps& steps, const Lifetimes& lifetimes, const RunClock& clock, Candidates& candidates,
-                 AllocatorId allocator, std::vector<SiteIndex> sites)
+  // The rows are added to `found`.
+  AllocatorJudge(const Run& run, const RunClock& clock, KeptBuffers& kept, AllocatorId allocator,
+                 std::vector<SiteIndex> sites, Findings& found)
       : clock_(clock),
-        candidates_(candidates),
-        rows_(steps, lifetimes, clock_),
-        suspects_(lifetimes.sites, clock_, candidates),
-        totals_(clock_, lifetimes.sizes, allocator),
-        sites_(std::move(sites)) {}
+        kept_(kept),
+        candidates_(run.steps, run.lifetimes, clock, kept),
+        rows_(run.steps, run.lifetimes, clock),
+        suspects_(run.lifetimes.sites, clock, candidates_),
+        totals_(clock, run.lifetimes.sizes, allocator),
+        sites_(std::move(sites)),
+        found_(found) {}
 
-  std::vector<LeakSite> judge(const Names& names) {
-    if (clock_.can_judge()) seek_growth(names);
-    if (clock_.counts_steps()) seek_late_pile();
-    for (const SiteIndex site : sites_) {
-      Buffers rest = candidates_.unclaimed(candidates_.of({&site, 1}));
-      if (!rest.empty()) found_.push_back(rows_.of_rest(std::move(rest), handed_over_.contains(site)));
-    }
-    return std::move(found_);
-  }
-
- private:
   void seek_growth(const Names& names) {
     for (auto& [bytes, suspect] : suspects_.by_name(sites_, names)) judge_or_defer(std::move(suspect));
-    const Buffers added = candidates_.unclaimed(suspects_.lasting_additions(sites_));
+    const Buffers added = kept_.unclaimed(suspects_.lasting_additions(sites_));
     for (const StuckBuffers& stuck : totals_.stuck_by_size(added)) judge_or_defer(suspects_.of_one_size(stuck));
     judge_or_defer(suspects_.of_rare_kernels(unexplained_sites()));
     judge_or_defer(suspects_.of_allocator(unexplained_sites()));
-    judge_doubts();
   }
 
+  void judge_doubts() {
+    for (auto& [bytes, suspect] : doubts_) {
+      if (!keep_unclaimed(suspect)) continue;
+      if (totals_.compare_with(suspect.pile, suspect.growth) == TotalsSay::kHandOver) {
+        note_hand_over(suspect);
+      } else {
+        add_row(suspect);
+      }
+    }
+  }
+
+  // For the whole run's clock, once all others have had their turn.
+  void judge_the_rest() {
+    if (clock_.counts_steps()) seek_late_pile();
+    for (const SiteIndex site : sites_) {
+      Buffers rest = kept_.unclaimed(candidates_.of({&site, 1}));
+      if (!rest.empty()) found_.rows.push_back(rows_.of_rest(std::move(rest), found_.handed_over.contains(site)));
+    }
+  }
+
+ private:
   // Sure growth gets its row now. What is in doubt waits, as it may be part of some wider group's sure growth.
   void judge_or_defer(std::optional<Suspect> suspect) {
     if (!suspect) return;
@@ -187,22 +206,12 @@ class AllocatorJudge {
     if (rose_often || is_large(suspect->growth)) add_suspect(doubts_, std::move(*suspect));
   }
 
-  void judge_doubts() {
-    for (auto& [bytes, suspect] : doubts_) {
-      if (!keep_unclaimed(suspect)) continue;
-      if (totals_.compare_with(suspect.pile, suspect.growth) == TotalsSay::kHandOver) {
-        note_hand_over(suspect);
-      } else {
-        add_row(suspect);
-      }
-    }
-  }
-
-  // An eager loop that follows `fit` may leak, and has no steps to show it. But a prediction gathers its results too,
+  // A loop that the agent did not see may follow the steps, and leak. But a prediction gathers its results too,
   // and a model may be loaded again. So it takes more than all that the steps held, or very many unnamed buffers of
   // one size.
   void seek_late_pile() {
-    Buffers pile = candidates_.unclaimed(candidates_.after_last_step(sites_));
+    Buffers pile = kept_.unclaimed(candidates_.after_last_step(sites_));
+    std::erase_if(pile, [&](const Buffer* buffer) { return rows_.is_in_phase(*buffer); });
     std::map<SiteIndex, int64_t> unnamed;
     int64_t most_alike = 0;
     for (const Buffer* buffer : pile) {
@@ -212,13 +221,13 @@ class AllocatorJudge {
     const Bytes held_by_steps = totals_.whole().held.at(clock_.size() - 1);
     const bool outweighs_steps = pile.size() >= kStepsForVerdict && total_bytes(pile) > held_by_steps;
     if (!outweighs_steps && most_alike < kMoreThanLayers) return;
-    candidates_.claim(pile);
-    found_.push_back(rows_.of_late_pile(std::move(pile)));
+    kept_.claim(pile);
+    found_.rows.push_back(rows_.of_late_pile(std::move(pile)));
   }
 
   // Takes out of the pile what other rows have. Returns whether any of it is left.
   bool keep_unclaimed(Suspect& suspect) const {
-    suspect.pile = candidates_.unclaimed(std::move(suspect.pile));
+    suspect.pile = kept_.unclaimed(std::move(suspect.pile));
     return !suspect.pile.empty();
   }
 
@@ -235,13 +244,13 @@ class AllocatorJudge {
 
   void add_row(const Suspect& suspect) {
     totals_.count_as_explained(suspect.pile);
-    candidates_.claim(suspect.pile);
+    kept_.claim(suspect.pile);
     explained_.insert(suspect.sites.begin(), suspect.sites.end());
-    found_.push_back(rows_.of_suspect(suspect));
+    found_.rows.push_back(rows_.of_suspect(suspect));
   }
 
   void note_hand_over(const Suspect& suspect) {
-    for (const Buffer* buffer : suspect.pile) handed_over_.insert(buffer->site);
+    for (const Buffer* buffer : suspect.pile) found_.handed_over.insert(buffer->site);
   }
 
   std::vector<SiteIndex> unexplained_sites() const {
@@ -251,32 +260,58 @@ class AllocatorJudge {
   }
 
   const RunClock& clock_;
-  Candidates& candidates_;
+  KeptBuffers& kept_;
+  Candidates candidates_;
   LeakRows rows_;
   SuspectFinder suspects_;
   AllocatorTotals totals_;
   std::vector<SiteIndex> sites_;
   LargestFirst doubts_;
   std::set<SiteIndex> explained_;  // Their rise has a row.
-  std::set<SiteIndex> handed_over_;
-  std::vector<LeakSite> found_;
+  Findings& found_;
 };
+
+using SitesByAllocator = std::map<AllocatorId, std::vector<SiteIndex>>;
+
+// A suite has thousands of loops, so each looks only at the sites that it has left something of.
+SitesByAllocator sites_for(const RunClock& clock, const Run& run, const KeptBuffers& kept) {
+  SitesByAllocator found;
+  const std::deque<Site>& sites = run.lifetimes.sites;
+  if (clock.loop() == kNoPhase) {
+    for (SiteIndex site = 0; site < sites.size(); ++site) found[sites[site].key.allocator].push_back(site);
+    return found;
+  }
+  const Phases& phases = run.steps.phases;
+  std::set<SiteIndex> own;
+  for (const Buffer& buffer : kept.born_in(phases[phases.outermost_loop(clock.loop())].window())) {
+    if (kept.is_free_to_claim(buffer) && clock.covers(buffer)) own.insert(buffer.site);
+  }
+  for (const SiteIndex site : own) found[sites[site].key.allocator].push_back(site);
+  return found;
+}
 
 }  // namespace
 
-std::vector<LeakSite> find_leak_sites(const Names& names, const Steps& steps, const Lifetimes& lifetimes) {
-  const RunClock clock(steps);
-  Candidates candidates(steps, lifetimes, clock);
-  std::map<AllocatorId, std::vector<SiteIndex>> by_allocator;
-  for (SiteIndex site = 0; site < lifetimes.sites.size(); ++site) {
-    by_allocator[lifetimes.sites[site].key.allocator].push_back(site);
+std::vector<LeakSite> find_leak_sites(const Run& run, const Holders& holders) {
+  KeptBuffers kept(run.lifetimes);
+  Findings found;
+  const std::vector<RunClock> clocks = clocks_of(run.steps);
+  std::deque<AllocatorJudge> judges;
+  for (const RunClock& clock : clocks) {
+    for (auto& [allocator, sites] : sites_for(clock, run, kept)) {
+      judges.emplace_back(run, clock, kept, allocator, std::move(sites), found).seek_growth(*run.names);
+    }
   }
-  std::vector<LeakSite> found;
-  for (auto& [allocator, sites] : by_allocator) {
-    AllocatorJudge judge(steps, lifetimes, clock, candidates, allocator, std::move(sites));
-    for (LeakSite& site : judge.judge(names)) found.push_back(std::move(site));
+  const RunClock whole(run.steps);
+  complete_piles(found.rows, run, holders, kept);
+  const LeakRows rows(run.steps, run.lifetimes, whole);
+  for (Buffers& pile : claim_equal_rises(run, holders, kept)) found.rows.push_back(rows.of_equal_rises(std::move(pile)));
+  for (AllocatorJudge& judge : judges) judge.judge_doubts();
+  judges.clear();
+  for (auto& [allocator, sites] : sites_for(whole, run, kept)) {
+    AllocatorJudge(run, whole, kept, allocator, std::move(sites), found).judge_the_rest();
   }
-  return found;
+  return std::move(found.rows);
 }
 
 }  // namespace mlog

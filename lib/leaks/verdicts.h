@@ -4,8 +4,9 @@
 
 #include <vector>
 
+#include "leaks/holders.h"
 #include "leaks/leak_site.h"
-#include "model/names.h"
+#include "model/run.h"
 
 namespace mlog {
 
@@ -13,6 +14,6 @@ namespace mlog {
 constexpr double kShareWorthADoubt = 0.05;
 
 // Every site with candidates, in no useful order. No buffer is in two of them.
-std::vector<LeakSite> find_leak_sites(const Names& names, const Steps& steps, const Lifetimes& lifetimes);
+std::vector<LeakSite> find_leak_sites(const Run& run, const Holders& holders);
 
 }  // namespace mlog

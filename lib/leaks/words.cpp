@@ -22,23 +22,37 @@ bool has_much_padding(const LeakSite& site) {
   return site.bytes - requested > requested / kRequestedForEachPaddingByte;
 }
 
-std::string describe_pace(const LeakSite& site) {
-  if (!site.bytes_per_step) return " piles up as the run goes on";
-  std::string text = fmt::format(" keeps {} more each step", format_size(*site.bytes_per_step));
-  if (site.evidence.period != 1) text += " on average";
-  return text;
+// "8.00 MiB more each epoch of `fit` at train.py:41". It must have a rate.
+std::string describe_rate(const LeakSite& site, const Phases& phases) {
+  const bool is_by_step = !site.bytes_per_iteration || phases[site.loop].gives_steps;
+  const Bytes rate = site.bytes_per_iteration.value_or(site.bytes_per_step.value_or(0));
+  const std::string unit = site.bytes_per_iteration ? unit_of(phases, site.loop) : "step";
+  const bool is_even = !is_by_step || site.evidence.period == 1 || site.reason == Reason::kEqualRises;
+  return fmt::format("{} more each {}{}", format_size(rate), unit, is_even ? "" : " on average");
 }
 
-// "rose by 9.77 MiB from step 4 on, every 4 steps".
-std::string describe_rises(const Evidence& evidence) {
-  const std::string amount = "rose by " + format_size(evidence.rise);
-  if (!evidence.since_step)
-    return fmt::format("{} over the run's allocations, in {}", amount, count_of(evidence.rises, "rise"));
-  if (evidence.rises == 1) return fmt::format("{} in step {}", amount, evidence.last_rise_step.value_or(0));
+std::string describe_pace(const LeakSite& site, const Phases& phases) {
+  if (!site.bytes_per_step) return " piles up as the run goes on";
+  return " keeps " + describe_rate(site, phases);
+}
+
+std::string describe_rhythm(const Evidence& evidence) {
   std::string rhythm = "unevenly";
   if (evidence.period) rhythm = "every " + count_of(*evidence.period, "step");
   if (evidence.period == 1) rhythm = "in every step";
-  return fmt::format("{} from step {} on, {}", amount, *evidence.since_step, rhythm);
+  return fmt::format("from step {} on, {}", evidence.since_step.value_or(0), rhythm);
+}
+
+// "rose by 9.77 MiB from step 4 on, every 4 steps".
+std::string describe_rises(const LeakSite& site) {
+  const Evidence& evidence = site.evidence;
+  const std::string amount = "rose by " + format_size(evidence.rise);
+  if (!evidence.since_step) {
+    const std::string_view over = site.loop == kNoPhase ? "the run's allocations" : "its loop";
+    return fmt::format("{} over {}, in {}", amount, over, count_of(evidence.rises, "rise"));
+  }
+  if (evidence.rises == 1) return fmt::format("{} in step {}", amount, evidence.last_rise_step.value_or(0));
+  return amount + " " + describe_rhythm(evidence);
 }
 
 std::string on_allocator(const LeakSite& site, const Names& names, const Accounts& accounts) {
@@ -52,6 +66,7 @@ std::string describe_total(const LeakSite& site) {
     total = fmt::format("{} until it is released in step {}", format_size(site.bytes), *site.released_at_step);
   }
   if (has_much_padding(site)) total += ", padding included";
+  if (site.bound) total += fmt::format(", and its bound of {} does not fit", format_size(*site.bound));
   return total;
 }
 
@@ -64,21 +79,22 @@ std::string plain_kernel_name(const std::string& kernel) {
 }
 
 // "512 KiB more each step, made at train.py:41 (MatMul) and held by `history`".
-std::string describe_by_line(const LeakSite& site, const Names& names, const Accounts& accounts) {
+std::string describe_by_line(const LeakSite& site, const Run& run) {
+  const Names& names = *run.names;
   std::string text = "memory piles up as the run goes on";
-  if (site.bytes_per_step) text = format_size(*site.bytes_per_step) + " more each step";
-  if (site.bytes_per_step && site.evidence.period != 1) text += " on average";
+  if (site.bytes_per_step) text = describe_rate(site, run.steps.phases);
   const Place place = site.place(names);
   const std::string maker = place.layer.empty() ? plain_kernel_name(names[site.typical().kernel]) : place.layer;
   const bool has_other_lines = std::ranges::any_of(
       site.buffers, [&](const Buffer* buffer) { return names[buffer->place].source != place.source; });
-  text += fmt::format("{}, made at {} ({})", on_allocator(site, names, accounts), place.source, maker);
+  text += fmt::format("{}, made at {} ({})", on_allocator(site, names, run.accounts), place.source, maker);
   if (has_other_lines) text += " among other lines";
   if (site.held_by) text += fmt::format(" and held by `{}`", *site.held_by);
   return text;
 }
 
-std::vector<Paragraph> describe_tensor_leak(const Leaks& leaks, const Names& names, const Accounts& accounts) {
+std::vector<Paragraph> describe_tensor_leak(const Leaks& leaks, const Run& run) {
+  const Names& names = *run.names;
   const LeakSite& site = leaks.sites.front();
   std::string others;
   if (const auto growing = std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict); growing > 1) {
@@ -86,10 +102,10 @@ std::vector<Paragraph> describe_tensor_leak(const Leaks& leaks, const Names& nam
                          format_size(leaks.leaked_bytes.value_or(0)));
   }
   if (!site.place(names).source.empty()) {
-    return {{fmt::format("Leak: {}.", describe_by_line(site, names, accounts)), Tone::kBad},
+    return {{fmt::format("Leak: {}.", describe_by_line(site, run)), Tone::kBad},
             {fmt::format("That is {}.{}", describe_total(site), others)}};
   }
-  std::string text = "Leak: " + describe_growth(site, names, accounts);
+  std::string text = "Leak: " + describe_growth(site, run);
   if (site.held_by) text += fmt::format(", held by `{}`", *site.held_by);
   return {{text + "." + others, Tone::kBad}};
 }
@@ -121,8 +137,9 @@ Paragraph describe_absence_of_leak(const Leaks& leaks, const Selection& selectio
   if (leaks.basis == Basis::kAllocations) {
     return {fmt::format("{}: nothing piles up in the second half of the run's allocations.", opening), Tone::kGood};
   }
-  if (std::ranges::count(leaks.sites, Reason::kGatheredByPredict, &LeakSite::reason) > 0) {
-    return {fmt::format("{}: all that piles up is the output of `predict`, until it returns.", opening), Tone::kGood};
+  const auto has_excuse = [](const LeakSite& site) { return site.is_excused() && site.reason != Reason::kBookkeeping; };
+  if (std::ranges::any_of(leaks.sites, has_excuse) || (leaks.host && leaks.host->bound)) {
+    return {fmt::format("{}: what rises has an end, and the rest is level.", opening), Tone::kGood};
   }
   if (leaks.sites.empty()) return {fmt::format("{}: every buffer here is freed.", opening), Tone::kGood};
   std::string since = "after warm-up";
@@ -130,6 +147,23 @@ Paragraph describe_absence_of_leak(const Leaks& leaks, const Selection& selectio
   return {
       fmt::format("{}: the {} that stays allocated is level {}.", opening, format_size(leaks.candidate_bytes), since),
       Tone::kGood};
+}
+
+// The largest few.
+void add_bounds(std::vector<Paragraph>& findings, const Leaks& leaks, const Names& names) {
+  constexpr int kMostBounds = 2;
+  int told = 0;
+  for (const LeakSite& site : leaks.sites) {
+    if (site.reason != Reason::kBounded || told++ >= kMostBounds) continue;
+    std::string whose = site.held_by ? fmt::format("`{}`", *site.held_by) : "A cache";
+    if (!site.held_by && site.gains_buffers) whose = "A dataset's cache or shuffle buffer";
+    findings.push_back({fmt::format("{} fills up to {}{}.", whose, format_size(site.bound.value_or(0)),
+                                    site.place(names).source.empty() ? "" : ", from " + site.place(names).source)});
+  }
+  if (leaks.host && leaks.host->bound && leaks.host->verdict == Verdict::kStable) {
+    findings.push_back({fmt::format("The NumPy arrays in `{}` fill up to {}.", leaks.host->held_by.value_or(""),
+                                    format_size(*leaks.host->bound))});
+  }
 }
 
 std::string cause_name(CauseKind kind) {
@@ -157,9 +191,8 @@ std::string where_to_look_on_host(const HostGrowth& host) {
     return "Such a cache levels off when it is full. To be sure, pad the inputs to a few shapes or, on a CPU, set "
            "TF_ENABLE_ONEDNN_OPTS=0, and see if the growth stops.";
   }
-  return "No variable gains enough NumPy arrays to explain it. Look for a growing list of Python objects, a large "
-         "array that is being filled in, a dataset's cache or shuffle buffer that is still filling, or a library that "
-         "keeps memory.";
+  return "No variable gains enough NumPy arrays to explain it. Look for a growing list of Python objects, a dataset's "
+         "cache or shuffle buffer that is still filling, or a library that keeps memory.";
 }
 
 std::string advice_on(const Cause& cause) {
@@ -219,37 +252,39 @@ std::string site_label(const LeakSite& site, const Names& names) {
   return fmt::format("{} and {}", first, count_of(others, "other"));
 }
 
-std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts) {
+std::string describe_growth(const LeakSite& site, const Run& run) {
+  const Names& names = *run.names;
   std::string text = site_label(site, names);
   const std::string& later = names[site.typical().later_name];
   if (!later.empty() && !kernel_traits(later).pass_through && site.kernels.size() == 1) {
     text += fmt::format(" (later {})", short_kernel_name(later));
   }
   if (!site.place(names).source.empty()) text += " at " + site.place(names).source;
-  return fmt::format("{}{}{} ({})", text, describe_pace(site), on_allocator(site, names, accounts),
+  return fmt::format("{}{}{} ({})", text, describe_pace(site, run.steps.phases), on_allocator(site, names, run.accounts),
                      describe_total(site));
 }
 
 std::vector<Paragraph> leak_findings(const Session& session) {
   const Leaks& leaks = leaks_of(session);
-  const Names& names = session.names();
-  const Accounts& accounts = session.run().accounts;
+  const Run& run = session.run();
+  const Phases& phases = run.steps.phases;
   const Selection& selection = session.selection();
 
   std::vector<Paragraph> findings;
   const bool host_rises = leaks.host && (leaks.host_grows() || leaks.host->is_in_doubt());
   const Tone host_tone = leaks.host_grows() ? Tone::kBad : Tone::kDoubt;
   if (leaks.leaked_bytes > 0) {
-    findings = describe_tensor_leak(leaks, names, accounts);
-    if (host_rises) findings.push_back({fmt::format("Also, {}.", describe_host_growth(*leaks.host)), host_tone});
+    findings = describe_tensor_leak(leaks, run);
+    if (host_rises) findings.push_back({fmt::format("Also, {}.", describe_host_growth(*leaks.host, phases)), host_tone});
   } else if (host_rises) {
     const std::string_view opening = leaks.host_grows() ? "Leak" : "A leak cannot be ruled out";
-    findings.push_back({fmt::format("{}: {}.", opening, describe_host_growth(*leaks.host)), host_tone});
-    findings.push_back(describe_tensors_beside_host(leaks, accounts, selection));
+    findings.push_back({fmt::format("{}: {}.", opening, describe_host_growth(*leaks.host, phases)), host_tone});
+    findings.push_back(describe_tensors_beside_host(leaks, run.accounts, selection));
   } else {
     findings.push_back(describe_absence_of_leak(leaks, selection));
   }
   if (leaks.cause) findings.push_back({describe_cause(*leaks.cause), Tone::kBad});
+  add_bounds(findings, leaks, *run.names);
   return findings;
 }
 
@@ -261,27 +296,43 @@ std::string describe_evidence(const LeakSite& site) {
   const Evidence& evidence = site.evidence;
   switch (site.reason) {
     case Reason::kClimbs:
-      return describe_rises(evidence);
+      return describe_rises(site);
+    case Reason::kEqualRises:
+      return "gained as much in each iteration of its loop";
     case Reason::kTooShortToTell:
       return "the run is too short to tell";
     case Reason::kUnclearClimb:
-      return describe_rises(evidence) + "; that is too brief, noisy or fading to be sure";
+      return describe_rises(site) + "; that is too brief, noisy or fading to be sure";
     case Reason::kLateRise:
-      if (evidence.rises == 1 || !evidence.last_rise_step) return describe_rises(evidence) + ", late in the run";
-      return describe_rises(evidence) + fmt::format(", and stopped only in step {}", *evidence.last_rise_step);
+      if (evidence.rises == 1 || !evidence.last_rise_step) return describe_rises(site) + ", late in the run";
+      return describe_rises(site) + fmt::format(", and stopped only in step {}", *evidence.last_rise_step);
     case Reason::kNoFrees:
-      return describe_rises(evidence) + ", but its frees may just be unlogged";
+      return describe_rises(site) + ", but its frees may just be unlogged";
     case Reason::kAfterLastStep:
       return "piles up after the last step";
     case Reason::kLevel:
       if (!evidence.since_step) return "does not pile up";
       return fmt::format("no higher since step {}", *evidence.since_step);
-    case Reason::kGatheredByPredict:
-      return "is the output that `predict` gathers until it returns";
+    case Reason::kCacheOfUnknownSize:
+      return "fills a dataset's cache, whose length is not known";
+    case Reason::kBounded:
+      return "fills up to " + format_size(site.bound.value_or(0));
+    case Reason::kBookkeeping:
+      return site.held_by ? "keeps only a figure for each epoch" : "is TensorFlow's own bookkeeping, too small to matter";
+    case Reason::kPrepared:
+      return "is made once, before training";
+    case Reason::kGathered:
+      return "is output that its loop gathers, and then lets go";
     case Reason::kHandOver:
       return "only takes the place of other buffers of its size";
   }
   unreachable();
+}
+
+std::string describe_course(const LeakSite& site) {
+  if (site.reason != Reason::kClimbs) return describe_evidence(site);
+  if (!site.evidence.since_step) return "grows in " + count_of(site.evidence.rises, "rise");
+  return "grows " + describe_rhythm(site.evidence);
 }
 
 std::string where_to_look(const Leaks& leaks, const Names& names) {
@@ -315,21 +366,20 @@ std::string where_to_look(const Leaks& leaks, const Names& names) {
   return "Look for a list, dict, queue or callback that keeps this kernel's result.";
 }
 
-std::string describe_host_growth(const HostGrowth& host) {
-  std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of the run",
-                                 format_size(host.late_rise));
+std::string describe_host_growth(const HostGrowth& host, const Phases& phases) {
+  const bool has_loop = host.loop != kNoPhase && !phases.empty();
+  std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of {}",
+                                 format_size(host.late_rise), has_loop ? describe_phase(phases, host.loop) : "the run");
   if (host.climb_per_step) {
-    text = fmt::format("the process's own memory (RSS) grows by {} each step", format_size(*host.climb_per_step));
-  }
-  if (host.later_loop) {
-    text = fmt::format(
-        "after the last step, the process's own memory (RSS) climbs all through the loop at {}, by {} in its second "
-        "half",
-        *host.later_loop, format_size(host.late_rise));
+    const Bytes rate = has_loop ? host.bytes_per_iteration.value_or(0) : *host.climb_per_step;
+    text = fmt::format("the process's own memory (RSS) grows by {} each {}", format_size(rate),
+                       has_loop ? unit_of(phases, host.loop) : "step");
   }
   if (host.held_by) text += fmt::format(", in NumPy arrays held by `{}`", *host.held_by);
   if (host.may_be_kernel_cache) return text + ", which may be TensorFlow caching kernels for ever new tensor shapes";
-  if (host.is_in_doubt() && !host.later_loop) text += ", and may not have levelled off";
+  if (host.bound) text += fmt::format(", whose bound of {} does not fit", format_size(*host.bound));
+  if (host.is_beside_training) return text + ", which may only be gathering its results";
+  if (host.is_in_doubt()) text += ", and may not have levelled off";
   return text;
 }
 
@@ -356,7 +406,8 @@ Value host_value(const std::optional<HostGrowth>& host) {
       host, {{"peak_rss_bytes", "", [](const Row& row) { return Size{row.peak_rss}; }},
              {"rss_bytes_per_step", "", [](const Row& row) { return maybe<SizeChange>(row.bytes_per_step()); }},
              {"verdict", "", [](const Row& row) { return leak_verdict_name(row.verdict); }},
-             {"held_by", "", [](const Row& row) { return maybe<std::string>(row.held_by); }}});
+             {"held_by", "", [](const Row& row) { return maybe<std::string>(row.held_by); }},
+             {"bound_bytes", "", [](const Row& row) { return maybe<Size>(row.bound); }}});
 }
 
 Value cause_value(const std::optional<Cause>& cause) {

@@ -22,9 +22,11 @@ std::string grouping_name(GroupedBy grouped_by);
 // Its kernel, or what its several kernels have in common.
 std::string site_label(const LeakSite& site, const Names& names);
 // "hidden/matmul (later hidden/Relu) keeps 256 KiB more each step (12.3 MiB in all)".
-std::string describe_growth(const LeakSite& site, const Names& names, const Accounts& accounts);
+std::string describe_growth(const LeakSite& site, const Run& run);
 // Why it has its verdict: "rose by 12.3 MiB from step 1 on, in every step".
 std::string describe_evidence(const LeakSite& site);
+// The same, but without a second size for a leak: "grows from step 1 on, in every step".
+std::string describe_course(const LeakSite& site);
 // Whether there is a leak, of tensors or of the process's other memory, and its cause. The answer comes first.
 std::vector<Paragraph> leak_findings(const Session& session);
 void add_findings(Page& page, const std::vector<Paragraph>& findings);
@@ -34,8 +36,8 @@ std::string where_to_look(const Leaks& leaks, const Names& names);
 // The process's own memory, and the causes of growth, in sentences and in JSON.
 
 // "the process's RSS grows by 12.2 MiB each step outside TensorFlow's allocators, in NumPy arrays held by `frames`".
-// For memory that is growing, or in doubt.
-std::string describe_host_growth(const HostGrowth& host);
+// For memory that is growing, or in doubt. Without the run's phases, the rate is by step.
+std::string describe_host_growth(const HostGrowth& host, const Phases& phases);
 // "The process's RSS peaked at 612 MiB."
 std::string describe_host_peak(const HostGrowth& host);
 
@@ -46,8 +48,8 @@ Value host_value(const std::optional<HostGrowth>& host);
 Value cause_value(const std::optional<Cause>& cause);
 
 TablePtr candidate_sites_table(const Run& run, const Leaks& leaks, const RowOptions& rows);
-// `list` is of the sites, or of their buffers. The evidence for the verdicts follows it.
-void explain_candidates(Page& page, const Run& run, const Leaks& leaks, const TablePtr& list);
+// A table of those that are not stable, their evidence, and a line for all the others.
+void explain_candidates(Page& page, const Run& run, const Leaks& leaks, size_t on_screen);
 // What to do about a leak, or about the doubt that there is one.
 void add_leak_advice(Page& page, const Leaks& leaks, const Names& names);
 

@@ -96,6 +96,20 @@ std::vector<SpanFigures> figures_by_step(const Steps& steps, const Account& acco
   return figures_between(steps, account, starts);
 }
 
+std::vector<std::optional<Bytes>> peaks_by_phase(const Steps& steps, const Account& account) {
+  const Phases& phases = steps.phases;
+  std::vector<std::optional<Bytes>> peaks(phases.size());
+  const PeakIndex levels(account);
+  for (SpanIndex first = 0, end = 0; first < phases.by_span.size(); first = end) {
+    while (end < phases.by_span.size() && phases.at(end) == phases.at(first)) ++end;
+    const std::optional<Bytes> peak = levels.levels_between(first, end).peak;
+    for (PhaseIndex phase = phases.at(first); phase != kNoPhase; phase = phases[phase].parent) {
+      if (phases[phase].is_listed) peaks[phase] = std::max(peaks[phase], peak);
+    }
+  }
+  return peaks;
+}
+
 std::vector<SpanFigures> figures_by_span(const Steps& steps, const Account& account) {
   std::vector<SpanIndex> starts(steps.spans.size());
   std::iota(starts.begin(), starts.end(), 0);

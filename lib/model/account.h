@@ -114,5 +114,7 @@ struct SpanFigures {
 std::vector<SpanFigures> figures_by_step(const Steps& steps, const Account& account);
 // The same for each span. A call is given the time until the next has begun and its own last record has passed.
 std::vector<SpanFigures> figures_by_span(const Steps& steps, const Account& account);
+// The highest level in each phase, with those inside it. Nothing for one that is not listed.
+std::vector<std::optional<Bytes>> peaks_by_phase(const Steps& steps, const Account& account);
 
 }  // namespace mlog

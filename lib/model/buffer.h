@@ -117,6 +117,7 @@ struct Buffer {
   ShapeId shape{};
   BlockId block{};  // XLA's block of this size, if the buffer came during a call that has one.
   Dtype dtype{};
+  CallersId callers{};
   Origin origin = Origin::kTensor;
   OpPhase phase = OpPhase::kUnknown;
   Reach reach = Reach::kUnknown;

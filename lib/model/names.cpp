@@ -53,6 +53,15 @@ InputsId Names::inputs(std::string_view list) {
   return id;
 }
 
+CallersId Names::callers(std::vector<std::string> lines) {
+  if (const auto known = callers_ids_.find(lines); known != callers_ids_.end()) return known->second;
+  if (lines.empty() || callers_.size() > UINT16_MAX) return {};
+  const CallersId id{static_cast<uint16_t>(callers_.size())};
+  callers_ids_.emplace(lines, id);
+  callers_.push_back(std::move(lines));
+  return id;
+}
+
 PlaceId Names::place(const Place& place) {
   const auto [entry, added] = place_ids_.try_emplace(place, PlaceId{static_cast<uint32_t>(places_.size())});
   if (added) places_.push_back(place);

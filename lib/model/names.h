@@ -61,6 +61,7 @@ class Names {
   AllocatorId allocator(std::string_view name) { return {allocators_.intern(name)}; }
   InputsId inputs(std::string_view list);
   PlaceId place(const Place& place);
+  CallersId callers(std::vector<std::string> lines);
   BlockId add_block(XlaBlock block);
   ShapeId shape(std::span<const int64_t> dimensions) { return {kScalar.index + shapes_.intern(bytes_of(dimensions))}; }
 
@@ -77,6 +78,7 @@ class Names {
   const std::string& operator[](AllocatorId id) const { return allocators_[id.index]; }
   std::span<const KernelId> operator[](InputsId id) const { return inputs_[id.index]; }
   const Place& operator[](PlaceId id) const { return places_[id.index]; }
+  const std::vector<std::string>& operator[](CallersId id) const { return callers_[id.index]; }
   const XlaBlock& operator[](BlockId id) const { return blocks_[id.index]; }
   std::optional<std::vector<int64_t>> operator[](ShapeId id) const;
 
@@ -91,6 +93,8 @@ class Names {
   std::deque<std::vector<KernelId>> inputs_{std::vector<KernelId>{}};
   std::deque<Place> places_{Place{}};
   std::map<Place, PlaceId> place_ids_{{Place{}, PlaceId{}}};
+  std::deque<std::vector<std::string>> callers_{std::vector<std::string>{}};
+  std::map<std::vector<std::string>, CallersId> callers_ids_;
   std::deque<XlaBlock> blocks_{XlaBlock{}};
 };
 

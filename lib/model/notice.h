@@ -30,6 +30,8 @@ struct CaptureEnd {
   int exit_code = 0;
   int signal = 0;
   int64_t stopped_after_steps = 0;
+  int64_t lost_workers = 0;
+  Bytes peak_rss = 0;
 
   int shell_status() const {
     if (signal == 0) return exit_code;
@@ -37,6 +39,10 @@ struct CaptureEnd {
   }
   // By someone else, and perhaps behind a shell.
   bool is_sigkill() const { return shell_status() == 128 + SIGKILL && stopped_after_steps == 0; }
+};
+
+struct ProcessEnd {
+  std::optional<int> exit_code;  // Absent: it was killed.
 };
 
 struct ProcessSwitch {

@@ -38,6 +38,16 @@ struct Holding {
   std::vector<HeldBuffer> buffers{};
   double tensors_for_each = 1;  // `buffers` are a sample.
   Bytes array_bytes = 0;
+  Bytes untouched_bytes = 0;  // The part of the arrays that takes no RAM yet.
+  int64_t tensors = 0;
+  std::optional<double> share_filled{};  // Of a container that has a bound.
+};
+
+// A dataset's cache in memory, or its shuffle buffer.
+struct DatasetBuffer {
+  std::string source;
+  std::optional<int64_t> elements;  // The most that it holds.
+  std::vector<Bytes> tensor_bytes;  // For each tensor of an element; 0 if its size varies.
 };
 
 struct HolderScan {
@@ -71,6 +81,9 @@ struct SeenBatch {
 struct AgentReport {
   bool has_agent = false;  // Any fact shows it, since the first may be in a damaged part of the log.
   std::optional<uint32_t> pid;
+  std::optional<Bytes> machine_memory;
+  Time exit_time = kNever;  // When the program's own code was over. Python frees its variables after that.
+  std::set<std::string> hooks_off;
   Bytes peak_rss = 0;
   std::vector<HostSample> host_samples;
   std::vector<HolderScan> scans;
@@ -78,6 +91,7 @@ struct AgentReport {
   std::vector<Remade> models;
   std::vector<JobVariable> variables;  // Oldest first.
   std::vector<SeenBatch> batches;
+  std::vector<DatasetBuffer> dataset_buffers;
   std::set<std::pair<KernelId, PlaceId>> made_by_datasets;
 };
 
@@ -92,6 +106,7 @@ struct Run {
   int64_t process = 1;
   int64_t process_count = 1;
   std::optional<Capture> capture;
+  std::optional<ProcessEnd> process_end;  // Unless this process is the recorded command itself.
 
   Accounts accounts;
   Lifetimes lifetimes;
@@ -103,6 +118,12 @@ struct Run {
   Shortages shortages;
   Warnings warnings;
 
+  // As a shell gives it. Nothing if `record` did not see it.
+  std::optional<int> exit_status() const {
+    if (process_end) return process_end->exit_code;
+    if (!capture || !capture->end) return std::nullopt;
+    return capture->end->shell_status();
+  }
   bool truncated() const { return has_warning(warnings, Anomaly::kTruncated); }
 };
 

@@ -3,39 +3,26 @@
 
 #include <cstdint>
 #include <deque>
-#include <limits>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "base/sizes.h"
 #include "base/text.h"
 #include "model/ids.h"
+#include "model/phase.h"
 
 namespace mlog {
 
-// The position of an event in its run, from 1.
-using Time = int64_t;
-constexpr Time kNever = std::numeric_limits<Time>::max();
-
-struct TimeWindow {
-  Time first = 0;
-  Time last = kNever;
-
-  bool contains(Time time) const { return time >= first && time <= last; }
-};
-
-using SpanIndex = uint32_t;
 using FunctionIndex = uint32_t;
 constexpr FunctionIndex kNoFunction = UINT32_MAX;
 
-enum class SpanKind : uint8_t { kSetUp, kMarker, kSession, kCall, kDatasetCall, kIteration };
+enum class SpanKind : uint8_t { kSetUp, kMarker, kSession, kCall, kDatasetCall, kIteration, kAfterLoop };
 
 // Which calls are steps is known only at the end of the log. Until then, time is cut into spans: one begins
-// at each marker, at each iteration that the agent reports, and at the first record of each step id. Figures are kept
-// by span and summed into steps later.
+// at each marker, at each iteration that the agent reports, where a loop is left, and at the first record of each step
+// id. Figures are kept by span and summed into steps later.
 struct Span {
-  int64_t step_id = 0;  // For a marker, its number; for an iteration, its loop.
+  int64_t step_id = 0;  // For a marker, its number; for the agent's kinds, the loop that goes on.
   Time first = 0;
   Time last = 0;            // Of its own records, which may fall in later spans.
   SpanIndex last_span = 0;  // The span that holds `last`.
@@ -46,6 +33,8 @@ struct Span {
   SpanKind kind = SpanKind::kSetUp;
   bool announced = false;  // By a step record; for a marker, it has a number.
   bool runs_step_kernel = false;
+
+  bool is_from_agent() const { return kind == SpanKind::kIteration || kind == SpanKind::kAfterLoop; }
 };
 
 // What kernels, eager ops and XLA have allocated. Constants and feeds are no part of it.
@@ -79,23 +68,6 @@ enum class StepSource : uint8_t { kNone, kMarkers, kSessionIds, kMainLoop, kStep
 using LoopId = uint32_t;
 constexpr LoopId kNoLoop = 0;
 
-enum class LoopKind : uint8_t { kUser, kTrain, kTest, kPredict };
-
-// The loop whose iterations are the steps, where the agent found it.
-struct AgentLoop {
-  LoopKind kind = LoopKind::kUser;
-  std::string source{};
-  int64_t validation_batches = 0;  // Of `fit`. They are no steps.
-  bool is_in_outer_loop = false;
-  bool is_set_up = false;  // Most of its iterations make variables, and none trains.
-};
-
-// A long loop of the user's that follows the last step, as inference follows training.
-struct LaterLoop {
-  std::string source;
-  std::vector<Time> starts;  // Of its iterations.
-};
-
 struct Step {
   int64_t number = 0;  // What a person types.
   std::optional<int64_t> id;
@@ -116,7 +88,8 @@ enum class Basis : uint8_t { kNone, kSteps, kAllocations };
 // How likely it is that a longer run would have the same steps.
 enum class Certainty : uint8_t {
   kSure,
-  kProvisional,  // They may turn out to be set-up, or parts of a step.
+  kProvisional,  // They run a model without training it, and the job may train later.
+  kMayPrepare,   // The same without a model, as a loop that prepares data is.
   kMayBeInput,   // They are calls without gradients. tf.data makes any number of those before the first real step.
 };
 
@@ -126,8 +99,7 @@ struct Steps {
   Certainty certainty = Certainty::kSure;
   std::vector<Step> list;        // In the order in which they began.
   std::optional<Function> loop;  // For kMainLoop; for kAgentLoop, if a function recurs.
-  std::optional<AgentLoop> agent_loop;
-  std::optional<LaterLoop> later_loop;
+  Phases phases;
   std::deque<Span> spans;
   std::vector<Function> functions;
   std::vector<Time> stretch_starts;  // The last is that of the stretch which the run ends in, and does not count.

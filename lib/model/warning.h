@@ -99,6 +99,7 @@ struct OutOfMemory {};
 struct ExitStatus {
   int status;
 };
+struct LostWorkers {};
 struct HookOff {
   std::string hook;
   std::string error;
@@ -120,7 +121,7 @@ struct RoundedFigures {
 using AnyParticulars =
     std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla, seen::OnlyLargeBuffers,
                  seen::CutRecording, seen::OverflowingSizes, seen::UnknownKinds, seen::MostWithoutId, seen::NoLines,
-                 seen::OutOfMemory, seen::ExitStatus, seen::HookOff, seen::PileWithoutFrees, seen::MissingChunks,
+                 seen::OutOfMemory, seen::ExitStatus, seen::LostWorkers, seen::HookOff, seen::PileWithoutFrees, seen::MissingChunks,
                  seen::RoundedFigures>;
 extern template struct CompiledOnce<AnyParticulars>;
 using Particulars = CompiledOnce<AnyParticulars>;

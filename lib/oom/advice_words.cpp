@@ -5,6 +5,7 @@
 #include "leaks/words.h"
 #include "oom/words.h"
 #include "peak/words.h"
+#include "answer/labels.h"
 #include "steps/steps.h"
 #include "tf/allocators.h"
 
@@ -322,6 +323,10 @@ class Adviser {
     const RunAtFailure& run = failure_.run;
     if (failure_.is_program_small())
       return "Look for arrays that are kept from earlier steps or cells, and delete them or move them to the host.";
+    if (run.begins_phase) {
+      return fmt::format("The steps had fitted, and {} did not. Give it a smaller batch of its own.",
+                         describe_phase(run.steps->phases, run.phase));
+    }
     if (run.leaks != nullptr && run.leaks->leaked_bytes == 0 && run.steps_done > 0) {
       return fmt::format(
           "Nothing leaks, and {} had fitted. Look for what was larger this time: a longer input, or an evaluation's "

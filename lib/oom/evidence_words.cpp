@@ -181,7 +181,7 @@ std::string describe_growth_behind(const Diagnosis& failure, const Session& sess
   if (failure.run.leaks == nullptr) return "";
   const Leaks& leaks = *failure.run.leaks;
   if (failure.cause() == FailureCause::kHostMemory && leaks.host && leaks.host_climbs()) {
-    return fmt::format("Before that, {}.", describe_host_growth(*leaks.host));
+    return fmt::format("Before that, {}.", describe_host_growth(*leaks.host, session.run().steps.phases));
   }
   if (failure.run.leaked == 0) return "";
   if (failure.cause() != FailureCause::kLeak)

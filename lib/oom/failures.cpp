@@ -57,7 +57,13 @@ RunAtFailure FailureSurroundings::around(const LoggedFailure& logged) const {
   run.live = logged.live;
   run.step = run_.steps.number_at(logged.span);
   run.steps_done = static_cast<int64_t>(run_.steps.index_at(logged.span).value_or(0));
+  run.steps = &run_.steps;
+  run.phase = run_.steps.phases.at(logged.span);
   run.in_first_step = is_in_first_step(logged);
+  if (run.phase != kNoPhase && run.step && !run.in_first_step) {
+    const std::vector<Round>& rounds = run_.steps.phases[run.phase].rounds;
+    run.begins_phase = !rounds.empty() && (rounds.size() == 1 || logged.time < rounds[1].time.first);
+  }
   run.leaks = &leaks_;
   // What piles up within one step is its activations.
   if (!run.in_first_step) add_leak(logged, run);
@@ -80,6 +86,8 @@ bool FailureSurroundings::is_in_first_step(const LoggedFailure& logged) const {
   // The agent would have seen any loop go round.
   if (run_.steps.list.empty()) return run_.agent.has_agent;
   const std::optional<StepIndex> step = run_.steps.index_at(logged.span);
+  const Phases& phases = run_.steps.phases;
+  if (step && run_.steps.source == StepSource::kAgentLoop && !phases[phases.at(logged.span)].gives_steps) return false;
   if (step != 0 || (run_.steps.cover_little && !run_.agent.has_agent)) return false;
   // The tail of a log begins in a later step, and lacks most of what the allocator holds.
   Bytes recorded = 0;

@@ -157,7 +157,7 @@ std::string describe_place_of_failure(const Diagnosis& failure) {
   std::string text;
   if (!logged.allocator.empty()) text += " on " + short_allocator_name(logged.allocator);
   if (!logged.process.empty()) text += fmt::format(" in process '{}'", logged.process);
-  if (failure.run.step) text += fmt::format(" in step {}", *failure.run.step);
+  if (failure.run.steps != nullptr) text += describe_moment(*failure.run.steps, failure.run.step, failure.run.phase);
   return text;
 }
 

@@ -48,10 +48,15 @@ std::optional<StepIndex> peak_step(const Account& account, const Steps& steps) {
   return steps.index_at(account.peak.span);
 }
 
+PhaseIndex peak_phase(const Account& account, const Steps& steps) {
+  return account.has_buffers ? steps.phases.at(account.peak.span) : kNoPhase;
+}
+
 Peak peak_of(const Session& session, AllocatorId allocator) {
   const Steps& steps = session.run().steps;
   const Account& account = session.run().accounts[allocator];
   Peak peak{allocator, account.known_peak(), peak_step(account, steps)};
+  peak.phase = peak_phase(account, steps);
   for (const Buffer* buffer : peak_composition_of(session, allocator).buffers) {
     if (buffer->counted_from == account.peak.time && !account.peak.carried_in) peak.set_by = buffer;
     if (steps.index_at(buffer->owner) != peak.step) peak.carried_in += buffer->bytes;

@@ -16,12 +16,15 @@ struct Peak {
   const Buffer* set_by = nullptr;  // Null if the window began at its peak.
   Bytes carried_in = 0;            // Allocated before the step of the peak.
   Bytes inferred = 0;
+  PhaseIndex phase = kNoPhase;
 
   Bytes own_bytes() const { return bytes.value_or(0) - carried_in; }
 };
 
 // The step in which the allocator reached its peak; nothing before the first step.
 std::optional<StepIndex> peak_step(const Account& account, const Steps& steps);
+// kNoPhase if the run has none.
+PhaseIndex peak_phase(const Account& account, const Steps& steps);
 Peak peak_of(const Session& session, AllocatorId allocator);
 
 // A role with less of the peak than this is not worth changing the job for.

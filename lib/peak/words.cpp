@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <set>
 
 #include "answer/labels.h"
 #include "base/text.h"
 #include "base/variant.h"
+#include "leaks/leaks.h"
 #include "session/session.h"
 #include "tf/allocators.h"
 
@@ -42,10 +44,23 @@ std::optional<std::string> explain_padding(const Composition& composition, const
                      format_size(requested), format_size(requested + padding_of(worst)));
 }
 
-std::string in_which_step(const Steps& steps, std::optional<StepIndex> step) {
-  if (step) return fmt::format(" in step {}", steps.list[*step].number);
-  if (steps.list.empty()) return "";
-  return " before the first step";
+std::string when_it_peaked(const Steps& steps, const Peak& peak) {
+  std::string when = describe_moment(steps, steps.number_of(peak.step), peak.phase);
+  if (when.empty() && !steps.list.empty()) return " before the first step";
+  return when;
+}
+
+// "train.py:41 < train.py:80".
+std::string describe_callers(const Buffer& buffer, const Names& names) {
+  return joined(names[buffer.callers], " < ");
+}
+
+// Of the user's. A tf.Variable has a name of its own.
+Value holder_value(const Piece& piece, const Holders& holders) {
+  if (piece.variable != nullptr || piece.buffer->is_in_block()) return {};
+  const Sighting seen = holders.of_buffer(*piece.buffer);
+  if (!seen) return {};
+  return seen.holding->path;
 }
 
 TablePtr parts_table(std::span<const Piece> parts, const Names& names) {
@@ -92,6 +107,28 @@ void add_role_columns(Columns<const Buffer*>& columns, const PiecesByBirth& piec
   columns.insert(columns.end(), {{"role", "", role}, {"variable", "", variable}});
 }
 
+void add_holder_columns(Columns<const Buffer*>& columns, const PiecesByBirth& pieces, const Session& session) {
+  using Row = const Buffer*;
+  columns.push_back({"held_by", "HELD BY", [&pieces, &session](Row buffer) {
+                       return holder_value(pieces.at(buffer->born).front(), holders_of(session));
+                     }});
+  columns.push_back({"callers", "", [&session](Row buffer) { return session.names()[buffer->callers]; }});
+}
+
+// A line in a helper says little without the calls that led there.
+void explain_helpers(Page& page, std::span<const PieceShare> shares, Bytes peak, const Names& names) {
+  constexpr size_t kMostLines = 3;
+  constexpr double kShareWorthALine = 0.05;
+  std::set<std::string> told;
+  for (const PieceShare& share : shares) {
+    const Buffer& buffer = *share.largest->buffer;
+    if (share_of(share.bytes, peak) < kShareWorthALine || told.size() == kMostLines) break;
+    if (share.largest->variable != nullptr || names[buffer.callers].empty()) continue;
+    const std::string line = fmt::format("{} is called from {}.", names[buffer.place].source, describe_callers(buffer, names));
+    if (told.insert(line).second) page.add({line, Tone::kPlain, told.size() > 1});
+  }
+}
+
 void add_parts_column(Columns<const Buffer*>& columns, const PiecesByBirth& pieces, const Names& names) {
   columns.push_back({"parts", "", [&pieces, &names](const Buffer* buffer) -> Value {
                        const std::span<const Piece> parts = pieces.at(buffer->born);
@@ -101,13 +138,18 @@ void add_parts_column(Columns<const Buffer*>& columns, const PiecesByBirth& piec
 }
 
 // A leak is thousands of like buffers, so people get a row for each kernel or variable.
-TablePtr piece_shares_table(const Composition& composition, const Selection& selection, const Run& run,
+std::vector<PieceShare> selected_shares(const Composition& composition, const Session& session) {
+  std::vector<const Piece*> selected = pointers_to<Piece>(composition.pieces);
+  std::erase_if(selected, [&](const Piece* piece) { return !session.selection().has_kernel_of(*piece->buffer); });
+  return shares_of_pieces(selected, session.names());
+}
+
+TablePtr piece_shares_table(std::vector<PieceShare> shares, const Composition& composition, const Session& session,
                             const RowOptions& rows) {
   using Row = PieceShare;
   constexpr size_t kSharesOnScreen = 10;
+  const Run& run = session.run();
   const Names& names = *run.names;
-  std::vector<const Piece*> selected = pointers_to<Piece>(composition.pieces);
-  std::erase_if(selected, [&](const Piece* piece) { return !selection.has_kernel_of(*piece->buffer); });
   const auto whole = static_cast<double>(std::max<Bytes>(composition.bytes.total(), 1));
   Columns<Row> columns{{"kernel", "KERNEL", [&run](const Row& row) { return piece_label(*row.largest, run); }},
                        {"", "ROLE", [](const Row& row) { return role_name(main_role_of(*row.largest)); }},
@@ -115,11 +157,12 @@ TablePtr piece_shares_table(const Composition& composition, const Selection& sel
                        {"", "SHARE", [whole](const Row& row) { return Share{static_cast<double>(row.bytes) / whole}; }},
                        {"buffers", "BUFFERS", [](const Row& row) { return Count{row.pieces}; }, kAddsUp},
                        {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.largest->buffer); }},
+                       {"", "HELD BY", [&session](const Row& row) { return holder_value(*row.largest, holders_of(session)); }},
                        {"", "LATER NAME", [&](const Row& row) {
                           return known_if(row.largest->variable == nullptr,
                                           name_value(names, row.largest->buffer->later_name));
                         }}};
-  return make_table(shares_of_pieces(selected, names),
+  return make_table(std::move(shares),
                     with_place(std::move(columns), [&](const Row& row) { return names[row.largest->buffer->place]; }),
                     rows.with_on_screen(kSharesOnScreen));
 }
@@ -150,6 +193,8 @@ Columns<PeakRow> peak_columns(const Names& names, const Steps& steps) {
       {"allocator", "", [&](const Row& row) { return names[row.peak.allocator]; }},
       {"peak_bytes", "", [](const Row& row) { return maybe<Size>(row.peak.bytes); }},
       {"step", "", [&](const Row& row) { return maybe<int64_t>(steps.number_of(row.peak.step)); }},
+      {"phase", "", [&](const Row& row) { return phase_name_value(steps.phases, row.peak.phase); }},
+      {"phase_source", "", [&](const Row& row) { return phase_source_value(steps.phases, row.peak.phase); }},
       {"set_by", "", set_by},
       {"carried_in_bytes", "", [](const Row& row) { return part_of_peak(row, row.peak.carried_in); }},
       {"own_bytes", "", [](const Row& row) { return part_of_peak(row, row.peak.own_bytes()); }},
@@ -235,7 +280,7 @@ TablePtr layers_table(const Composition& composition, size_t on_screen) {
 
 std::string describe_peak_level(const Run& run, const Peak& peak, const std::string& size) {
   const std::string allocator = short_allocator_name((*run.names)[peak.allocator]);
-  const std::string when = in_which_step(run.steps, peak.step);
+  const std::string when = when_it_peaked(run.steps, peak);
   if (!run.accounts[peak.allocator].is_lower_bound) return fmt::format("{} peaked at {}{}.", allocator, size, when);
   return fmt::format("The peak of {} is unknown. The part that the log shows reached {}{}.", allocator, size, when);
 }
@@ -272,7 +317,7 @@ void describe_peak(Page& page, const Peak& peak, const Run& run) {
     if (!tensor.empty()) text += " for " + tensor;
     page.add_line(text + ".");
   }
-  if (peak.step) {
+  if (peak.step && (run.steps.source != StepSource::kAgentLoop || run.steps.phases[peak.phase].gives_steps)) {
     page.add_line(fmt::format("{} was carried in from earlier, and {} is the step's own.", format_size(peak.carried_in),
                               format_size(peak.own_bytes())));
   }
@@ -299,6 +344,7 @@ Answer peak_answer(const Session& session, const RowOptions& rows, bool single_b
   const PiecesByBirth& pieces = session.once<index_pieces>();
   Columns<const Buffer*> columns = buffer_columns(session.names(), run.steps, run.accounts);
   add_role_columns(columns, pieces);
+  add_holder_columns(columns, pieces, session);
   Columns<const Buffer*> with_parts = columns;
   add_parts_column(with_parts, pieces, session.names());
   Answer answer;
@@ -314,8 +360,10 @@ Answer peak_answer(const Session& session, const RowOptions& rows, bool single_b
 
     describe_peak(answer.page, peak, run);
     if (!selection.limits_kernels()) describe_composition(answer.page, session, composition);
-    const TablePtr shown = single_buffers || rows.sort ? listed : piece_shares_table(composition, selection, run, rows);
+    const std::vector<PieceShare> shares = selected_shares(composition, session);
+    const TablePtr shown = single_buffers || rows.sort ? listed : piece_shares_table(shares, composition, session, rows);
     answer.page.add_table(shown);
+    explain_helpers(answer.page, shares, composition.bytes.total(), session.names());
     if (const auto note = explain_unnamed(*shown, run)) answer.page.add_paragraph(*note);
     all_buffers.insert(all_buffers.end(), buffers.begin(), buffers.end());
     peaks.push_back({peak, roles_table(composition), layers_table(composition), listed, unlisted});

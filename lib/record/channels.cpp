@@ -70,6 +70,9 @@ bool Channels::answer(const FileDescriptor& connection) {
     take_ring(peer.pid, memory);
   } else if (parcel.letter() == kWantsStandardError) {
     Parcel().send(connection.get(), kWantsStandardError, STDERR_FILENO);
+  } else if (pid_t worker = 0; parcel.letter() == kDismisses) {
+    ::recv(connection.get(), &worker, sizeof worker, MSG_DONTWAIT);
+    dismissed_.insert(worker);
   }
   return true;
 }
@@ -79,7 +82,7 @@ void Channels::take_ring(pid_t process, const FileDescriptor& memory) {
   if (::fstat(memory.get(), &file) != 0 || file.st_size != sizeof(Ring)) return listener_.on_lost_lines(process);
   void* mapped = ::mmap(nullptr, sizeof(Ring), PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
   if (mapped == MAP_FAILED) return listener_.on_lost_lines(process);  // NOLINT(performance-no-int-to-ptr)
-  if (const std::optional<ChannelId> earlier = channel_of(process)) close(*earlier);
+  if (const std::optional<ChannelId> earlier = channel_of(process)) close(*earlier, false);
   std::unique_ptr<Ring, Unmap> ring(static_cast<Ring*>(mapped));
   ring->has_reader = true;
   if (ring->lacks_start) listener_.on_lost_lines(process);
@@ -99,12 +102,26 @@ void Channels::read(ChannelId id, Open& channel, uint64_t end) {
   text.erase(0, whole);
 }
 
-void Channels::close(ChannelId id) {
+void Channels::tell_steps_left(ChannelId channel, int64_t steps) {
+  const auto found = open_.find(channel);
+  if (found == open_.end()) return;
+  found->second.ring->steps_left = steps;
+  found->second.ring->answers.fetch_add(1, std::memory_order_release);
+}
+
+void Channels::close(ChannelId id, bool has_ended) {
   Open& channel = open_.at(id);
   read(id, channel, UINT64_MAX);
   if (!channel.unfinished.empty()) listener_.on_lines(id, channel.unfinished);
+  const pid_t process = channel.process;
+  std::optional<ProcessEnd> end;
+  if (has_ended && channel.ring->has_exited) {
+    end = {channel.ring->exit_code};
+  } else if (has_ended && !dismissed_.contains(process)) {
+    end.emplace();
+  }
   open_.erase(id);
-  listener_.on_close(id);
+  listener_.on_close(id, process, end);
 }
 
 void Channels::close_those_that_have_ended() {
@@ -113,7 +130,10 @@ void Channels::close_those_that_have_ended() {
     // Place markers may still be on their way.
     if (!is_running(channel.process) && channel.position == channel.ring->written) ended.push_back(id);
   }
-  for (const ChannelId id : ended) close(id);
+  accept_waiting();  // Word of a dismissal comes before its signal.
+  for (const ChannelId id : ended) {
+    if (open_.contains(id)) close(id, true);
+  }
 }
 
 void Channels::read_rest() {

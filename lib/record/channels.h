@@ -8,11 +8,13 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "io/file_descriptor.h"
+#include "model/notice.h"
 #include "record/tap/ring.h"
 
 namespace mlog {
@@ -26,7 +28,8 @@ class ChannelListener {
   virtual void on_open(ChannelId channel, pid_t process) = 0;
   // Whole lines, but for the last of a process that was killed.
   virtual void on_lines(ChannelId channel, std::string_view lines) = 0;
-  virtual void on_close(ChannelId channel) = 0;
+  // `end` is absent if the process goes on as another program, or was dismissed by its pool.
+  virtual void on_close(ChannelId channel, pid_t process, std::optional<ProcessEnd> end) = 0;
   virtual bool is_of_job(pid_t process) const = 0;
   // Not all its lines can reach us, as when it runs as another user.
   virtual void on_lost_lines(pid_t process) = 0;
@@ -48,6 +51,7 @@ class Channels {
   void pump();
   // `place` is what follows kPlaceMarker.
   void read_up_to(std::string_view place);
+  void tell_steps_left(ChannelId channel, int64_t steps);
   void close_those_that_have_ended();
   void read_rest();
   // To the agent, the recording is then over.
@@ -71,13 +75,14 @@ class Channels {
   bool answer(const FileDescriptor& connection);
   void take_ring(pid_t process, const FileDescriptor& memory);
   void read(ChannelId id, Open& channel, uint64_t end);
-  void close(ChannelId id);
+  void close(ChannelId id, bool has_ended);
 
   ChannelListener& listener_;
   std::string name_;
   FileDescriptor socket_;
   std::vector<FileDescriptor> connections_;
   std::map<ChannelId, Open> open_;
+  std::set<pid_t> dismissed_;
   ChannelId last_id_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -175,9 +176,12 @@ RunningJob::RunningJob(pid_t command, JobProcesses& processes, RecordingListener
 
 bool RunningJob::has_command_ended() {
   int status = 0;
-  if (!command_end_ && ::waitpid(command_, &status, WNOHANG) == command_) {
+  rusage usage{};
+  if (!command_end_ && ::wait4(command_, &status, WNOHANG, &usage) == command_) {
     command_end_ =
         WIFSIGNALED(status) ? CaptureEnd{.signal = WTERMSIG(status)} : CaptureEnd{.exit_code = WEXITSTATUS(status)};
+    // The highest of the command and of all below it that were waited for, however briefly they lived.
+    command_end_->peak_rss = usage.ru_maxrss * kKiB;
   }
   return command_end_.has_value();
 }
@@ -269,6 +273,7 @@ void RunningJob::describe_end(Recording& recording) {
   if ((has_cut_workers_short_ || !workers().empty()) && ending_signal_ != 0 && recording.end.signal == 0)
     recording.end = {.signal = ending_signal_};
   if (kill_at_) recording.end = {};  // We ended it, so how it took that says nothing of the job.
+  recording.end.peak_rss = command_end_.value().peak_rss;
   recording.interrupted = ending_signal_ == SIGINT && recording.end.signal == SIGINT;
   for (const auto& [process, each] : stragglers_) {
     if (each.stage == ProcessStage::kShowsMemory && !kill_at_) recording.left_worker_running = true;

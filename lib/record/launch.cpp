@@ -174,6 +174,7 @@ Environment job_environment(const Environment& users, const RecordingOptions& op
       {"plans", plans_for_agent(options.logging)},
       {"cpu_pool_mib", std::to_string(cpu_pool_limit_for(machine_memory()) / kMiB)},
       {"ordered_with", options.step_marker ? json_array(relayed) : "[]"},
+      {"has_step_limit", options.stop_after && !options.step_marker ? "true" : "false"},
       {"xla_flags", json_string(setup.xla_dump ? setup.xla_dump->added_flags : "")},
       {"users_xla_folder", json_string(dumps_to_users_folder ? setup.xla_dump->folder : "")},
   });

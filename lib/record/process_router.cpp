@@ -31,7 +31,7 @@ class ProcessRouter::Process final : public RecordSink {
   }
   void deliver_complete_failures() { sequencer_.deliver_complete_failures(); }
   void finish() { sequencer_.finish(last_line_open_); }
-  bool has_number() const { return number_ != 0; }
+  uint32_t number() const { return number_; }
 
   void on_records(std::span<const Record> records) override {
     // A printed line does not say whose it is, so it goes with the process that wrote last.
@@ -88,8 +88,15 @@ void ProcessRouter::add_lines(ChannelId channel, std::string_view lines) {
   if (!lines.empty()) processes_.at(channel)->read(lines);
 }
 
-void ProcessRouter::close(ChannelId channel) {
-  processes_.at(channel)->finish();
+void ProcessRouter::close(ChannelId channel, std::optional<ProcessEnd> end) {
+  Process& process = *processes_.at(channel);
+  process.finish();
+  if (end) {
+    auto message = std::make_shared<::memlog::Record>();
+    message->mutable_process_end()->set_exit_code(end->exit_code.value_or(0));
+    message->mutable_process_end()->set_killed(!end->exit_code);
+    process.on_notice(AgentFact{std::move(message)});
+  }
   processes_.erase(channel);
 }
 
@@ -107,9 +114,10 @@ void ProcessRouter::finish() {
   for (const auto& [channel, process] : processes_) process->finish();
 }
 
-bool ProcessRouter::has_shown_memory(ChannelId channel) const {
+std::optional<uint32_t> ProcessRouter::number_of(ChannelId channel) const {
   const auto found = processes_.find(channel);
-  return found != processes_.end() && found->second->has_number();
+  if (found == processes_.end() || found->second->number() == 0) return std::nullopt;
+  return found->second->number();
 }
 
 }  // namespace mlog

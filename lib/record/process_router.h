@@ -29,13 +29,14 @@ class ProcessRouter {
 
   void open(ChannelId channel);
   void add_lines(ChannelId channel, std::string_view lines);
-  void close(ChannelId channel);
+  void close(ChannelId channel, std::optional<ProcessEnd> end);
   // For what is not known to be one process's.
   void tell_every_process(Notice notice);
   void deliver_complete_failures();
   void finish();
 
-  bool has_shown_memory(ChannelId channel) const;
+  // Nothing until it has shown any memory.
+  std::optional<uint32_t> number_of(ChannelId channel) const;
   uint32_t process_count() const { return numbered_; }
 
  private:

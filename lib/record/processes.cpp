@@ -101,6 +101,12 @@ bool has_pending_signal(pid_t process, int signal) {
   return (pending >> (signal - 1) & 1) != 0;
 }
 
+Bytes peak_rss_of(pid_t process) {
+  const std::string field = status_field(process, "VmHWM");
+  std::string_view kibibytes = field;
+  return parse_integer<Bytes>(take_until(kibibytes, ' ')).value_or(0) * kKiB;
+}
+
 bool has_tap(pid_t process) { return maps_tap(content_of(process, "maps")); }
 
 bool runs_tensorflow_untapped(pid_t process) {

@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 
+#include "base/sizes.h"
 #include "io/file_descriptor.h"
 #include "tf/logging.h"
 
@@ -28,6 +29,7 @@ Environment environment_of(pid_t process);
 bool is_running(pid_t process);
 bool is_python(pid_t process);
 bool has_pending_signal(pid_t process, int signal);
+Bytes peak_rss_of(pid_t process);
 bool has_tap(pid_t process);
 // Whether it has loaded TensorFlow, but not the tap.
 bool runs_tensorflow_untapped(pid_t process);

@@ -57,8 +57,8 @@ class Recorder final : private ChannelListener {
   }
 
   Recording run() {
-    const pid_t command = launch();
-    RunningJob job(command, *processes_, listener_, [this](pid_t process) { return stage_of(process); });
+    command_ = launch();
+    RunningJob job(command_, *processes_, listener_, [this](pid_t process) { return stage_of(process); });
     stand_by();
     do {
       pump();
@@ -146,7 +146,7 @@ class Recorder final : private ChannelListener {
     if (channels_) channel = channels_->channel_of(process);
     if (!channel && processes_->writes_to_relay(process) && runs_tensorflow_untapped(process)) channel = kRelayedLines;
     if (!channel) return ProcessStage::kUnknown;
-    return router_.has_shown_memory(*channel) ? ProcessStage::kShowsMemory : ProcessStage::kImportsTensorFlow;
+    return router_.number_of(*channel) ? ProcessStage::kShowsMemory : ProcessStage::kImportsTensorFlow;
   }
 
   void on_open(ChannelId channel, pid_t process) override {
@@ -161,11 +161,22 @@ class Recorder final : private ChannelListener {
       for (XlaPlan& plan : xla_dumps_->take_new_plans()) router_.tell_every_process(std::move(plan));
     }
     router_.add_lines(channel, lines);
+    if (std::exchange(is_asked_, false) && file_.limit() != nullptr) answer(channel, *file_.limit());
     if (recording_.records > 0 && is_abort_by_records(lines)) recording_.aborted_by_records = true;
   }
 
-  void on_close(ChannelId channel) override {
-    if (!is_finished_) router_.close(channel);
+  void answer(ChannelId channel, StepLimit& limit) {
+    const std::optional<uint32_t> process = router_.number_of(channel);
+    if (channels_) channels_->tell_steps_left(channel, limit.steps_left(process.value_or(0)));
+  }
+
+  void on_close(ChannelId channel, pid_t process, std::optional<ProcessEnd> end) override {
+    if (is_finished_) return;
+    // Of the command we know more. And how a process takes being ended by us says nothing of the job.
+    const bool was_stopped = file_.limit() != nullptr && file_.limit()->is_over();
+    if (process == command_ || was_stopped) end.reset();
+    if (end && end->exit_code != 0) ++lost_workers_;
+    router_.close(channel, end);
   }
 
   bool is_of_job(pid_t process) const override { return processes_->includes(process); }
@@ -187,6 +198,8 @@ class Recorder final : private ChannelListener {
 
   void on_fact(const AgentFact& fact) {
     if (fact.message->has_agent_start()) recording_.saw_agent = true;
+    if (fact.message->iteration().waits() || fact.message->has_halt()) is_asked_ = true;
+    agents_peak_rss_ = std::max(agents_peak_rss_, fact.message->host_memory().peak_bytes());
     if (!fact.message->has_hook_failure()) return;
     listener_.on_hook_failure({fact.message->hook_failure().hook(), fact.message->hook_failure().error()});
   }
@@ -194,6 +207,8 @@ class Recorder final : private ChannelListener {
   // Those that run TensorFlow and are not recorded, so that no rule passes on the rest.
   void look_for_missed_processes() {
     for (const pid_t process : processes_->look()) {
+      // Its parent may never wait for it, and then the command's own figure would leave it out.
+      seen_peak_rss_ = std::max(seen_peak_rss_, peak_rss_of(process));
       if ((channels_ && channels_->channel_of(process)) || !runs_tensorflow_untapped(process)) continue;
       std::optional<Miss> miss;
       if (!has_memory_logging(environment_of(process))) miss = Miss::kLoggingOff;
@@ -226,10 +241,15 @@ class Recorder final : private ChannelListener {
       recording_.end.stopped_after_steps = done.count;
       recording_.stopped_loop = done.loop_source;
     }
+    recording_.end.lost_workers = lost_workers_;
+    recording_.end.peak_rss = std::max(recording_.end.peak_rss, seen_peak_rss_);
+    // The kernel's counts are approximate, and a process may grow a little as it exits.
+    constexpr Bytes kBytesForEachOfPlay = 100;
+    if (recording_.end.peak_rss <= agents_peak_rss_ + agents_peak_rss_ / kBytesForEachOfPlay) recording_.end.peak_rss = 0;
     if (relay_) relay_->finish(recording_.end.shell_status() != 0);
     router_.finish();
     // A script may switch the logging off, which its environment does not show.
-    if (logs_to_relay_ != 0 && !router_.has_shown_memory(kRelayedLines) && recording_.saw_memory()) {
+    if (logs_to_relay_ != 0 && !router_.number_of(kRelayedLines) && recording_.saw_memory()) {
       note_missed(logs_to_relay_, Miss::kLoggingOff);
     }
     recording_.processes = router_.process_count();
@@ -313,6 +333,11 @@ class Recorder final : private ChannelListener {
   std::optional<Relay> relay_;
   std::optional<XlaDumps> xla_dumps_;
   std::unique_ptr<JobProcesses> processes_;  // Once the command has started.
+  pid_t command_ = 0;
+  int64_t lost_workers_ = 0;
+  Bytes agents_peak_rss_ = 0;
+  Bytes seen_peak_rss_ = 0;
+  bool is_asked_ = false;
   pid_t logs_to_relay_ = 0;                  // A process that should, by its environment.
   std::optional<Standby> standby_;
   Clock::time_point flush_at_;

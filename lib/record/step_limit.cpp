@@ -11,8 +11,13 @@
 namespace mlog {
 namespace {
 
-// A loop that may be one over layers is taken for the steps only once it is longer than models are deep.
-constexpr int64_t kMostProvisionalSteps = 200;
+// In a job that may yet train, a loop that does not is no reason to stop. But the job must end if it never gets there.
+int64_t fewest_steps_to_stop_at(Certainty certainty) {
+  constexpr int64_t kMoreThanLayersOrAnEvaluation = 1000;
+  constexpr int64_t kMoreThanADatasetsExamples = 100'000;
+  if (certainty == Certainty::kSure) return 0;
+  return certainty == Certainty::kProvisional ? kMoreThanLayersOrAnEvaluation : kMoreThanADatasetsExamples;
+}
 
 // A record or a fact at which a step may begin.
 struct Beginning {
@@ -41,8 +46,8 @@ std::optional<int64_t> step_at(const Beginning& beginning, const Steps& steps) {
 
 }  // namespace
 
-// A snapshot at every beginning would take quadratic time. But the steps are all of one series, so none is taken until
-// some series is longer than the limit, and each then tells how many beginnings of that series can be passed over.
+// A snapshot at every beginning would take quadratic time. So none is taken until there have been more beginnings
+// than the limit, and each then tells how many more of its own series can be passed over.
 class StepLimit::Process {
  public:
   Process(int64_t limit, bool by_markers) : limit_(limit), by_markers_(by_markers) { recent_ids_.fill(kUnknownStepId); }
@@ -67,12 +72,13 @@ class StepLimit::Process {
     if (fact != nullptr || std::holds_alternative<XlaPlan>(notice)) replay_.on_notice(notice);
     if (fact == nullptr) return;
     const ::memlog::Record& message = *fact->message;
-    if (message.has_loop()) same_loop_[message.loop().id()] = message.loop().same_as();
+    if (message.has_halt()) finish_at(steps_so_far(), 0);
     if (!message.has_iteration()) return;
-    const Beginning beginning{SpanKind::kIteration, same_loop_[message.iteration().loop()]};
-    if (count_and_see_if_due(beginning)) look_at(beginning);
+    const Beginning beginning{SpanKind::kIteration, message.iteration().loop()};
+    if (count_and_see_if_due(beginning) || message.iteration().waits()) look_at(beginning);
   }
 
+  int64_t steps_left() const { return done_ ? -1 : steps_left_; }
   const std::optional<StepsDone>& done() const { return done_; }
   int64_t snapshots_taken() const { return snapshots_taken_; }
 
@@ -107,18 +113,24 @@ class StepLimit::Process {
   bool count_and_see_if_due(const Beginning& beginning) {
     if (by_markers_ && beginning.kind != SpanKind::kMarker) return false;
     Series& series = series_[{beginning.kind, beginning.series}];
-    return ++series.length > std::max(limit_, series.passed_over);
+    ++series.length;
+    // Steps run on from one loop to the next, so the iterations of all count together.
+    const int64_t count = beginning.kind == SpanKind::kIteration ? ++iterations_ : series.length;
+    return count > limit_ && series.length > series.passed_over;
+  }
+
+  void finish_at(const Steps& steps, int64_t unwanted) {
+    const Phase* loop = steps.phases.main_loop();
+    done_ = {std::ssize(steps.list) - unwanted, loop == nullptr ? "" : loop->source};
   }
 
   void look_at(const Beginning& beginning) {
     const Steps steps = steps_so_far();
     const std::optional<int64_t> step = step_at(beginning, steps);
     const bool is_sure = steps.certainty == Certainty::kSure;
-    const int64_t wanted = is_sure ? limit_ : std::max(limit_, kMostProvisionalSteps);
-    if (step && *step > wanted) {
-      done_ = {*step - 1, steps.agent_loop.value_or(AgentLoop{}).source};
-      return;
-    }
+    const int64_t wanted = std::max(limit_, fewest_steps_to_stop_at(steps.certainty));
+    if (step && *step > wanted) return finish_at(steps, std::ssize(steps.list) - (*step - 1));
+    steps_left_ = is_sure ? std::max<int64_t>(0, limit_ - std::ssize(steps.list)) : limit_;
     // A series that is not the steps may yet become them. It gets a look each time that it has grown by an eighth.
     constexpr int64_t kLengthForEachSkipped = 8;
     constexpr int kMostLooksInVain = 8;
@@ -144,7 +156,8 @@ class StepLimit::Process {
   bool by_markers_;
   Replay replay_{{}, std::make_shared<Names>()};
   std::map<std::pair<SpanKind, uint64_t>, Series> series_;
-  std::map<LoopId, LoopId> same_loop_;
+  int64_t iterations_ = 0;
+  int64_t steps_left_ = limit_;  // As of the latest look.
   // A newer step id takes an older one's place. One that is taken for new again only costs a look.
   std::array<int64_t, 1024> recent_ids_{};
   int64_t snapshots_taken_ = 0;
@@ -178,6 +191,12 @@ bool StepLimit::admit(const Notice& notice) {
   current_->add(notice);
   if (current_->done()) see_if_over();
   return !current_->done();
+}
+
+int64_t StepLimit::steps_left(uint32_t process) const {
+  if (is_over_) return -1;
+  const auto known = processes_.find(process);
+  return known == processes_.end() ? steps_ : known->second->steps_left();
 }
 
 int64_t StepLimit::snapshots_taken() const {

@@ -28,6 +28,8 @@ class StepLimit {
   // How many of the records, from the first on, are within it.
   size_t admit(std::span<const Record> records);
   bool admit(const Notice& notice);
+  // For a process that waits at an iteration: how many steps may follow. It is negative once it has done its share.
+  int64_t steps_left(uint32_t process) const;
   // Of the first process that has done its share.
   std::optional<StepsDone> reached() const { return reached_; }
   // Whether no other process is still on its way there.

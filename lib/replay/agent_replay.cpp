@@ -1,6 +1,7 @@
 #include "replay/agent_replay.h"
 
 #include <algorithm>
+#include <array>
 
 #include "memlog.pb.h"
 
@@ -12,18 +13,36 @@ namespace pb = ::memlog;
 // Every size and count in a fact goes through this. No sum of them can then overflow.
 Bytes within_bounds(int64_t amount) { return std::clamp<Bytes>(amount, 0, kMaxBytes); }
 
-LoopKind to_loop_kind(pb::Loop::Kind kind) {
-  if (kind == pb::Loop::TRAIN) return LoopKind::kTrain;
-  if (kind == pb::Loop::TEST) return LoopKind::kTest;
-  if (kind == pb::Loop::PREDICT) return LoopKind::kPredict;
-  return LoopKind::kUser;
+PhaseKind to_phase_kind(pb::Loop::Kind kind) {
+  constexpr std::array kKinds{PhaseKind::kLoop,   PhaseKind::kFit,   PhaseKind::kEvaluate, PhaseKind::kPredict,
+                              PhaseKind::kEpochs, PhaseKind::kSuite, PhaseKind::kTest,     PhaseKind::kCell};
+  return pb::Loop::Kind_IsValid(kind) ? kKinds.at(static_cast<size_t>(kind)) : PhaseKind::kLoop;
+}
+
+LoopRecord to_loop_record(const pb::Loop& loop) {
+  return {.phase = {.kind = to_phase_kind(loop.kind()),
+                    .source = loop.source(),
+                    .name = loop.name(),
+                    .validates = loop.validates()},
+          .id = loop.id(),
+          .parent = loop.parent(),
+          .in_generator = loop.in_generator(),
+          .never_trains = loop.never_trains()};
+}
+
+DatasetBuffer to_dataset_buffer(const pb::DatasetBuffer& message) {
+  DatasetBuffer buffer{message.source(), {}, {}};
+  if (message.elements() > 0) buffer.elements = within_bounds(message.elements());
+  for (const int64_t bytes : message.tensor_bytes()) buffer.tensor_bytes.push_back(within_bounds(bytes));
+  return buffer;
 }
 
 }  // namespace
 
 std::optional<Iteration> iteration_in(const AgentFact& fact) {
   if (!fact.message->has_iteration()) return std::nullopt;
-  return Iteration{fact.message->iteration().loop(), fact.message->iteration().fetched()};
+  const pb::Iteration& iteration = fact.message->iteration();
+  return Iteration{iteration.loop(), iteration.fetched(), iteration.first()};
 }
 
 void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& books) {
@@ -34,22 +53,27 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
     const pb::HostMemory& memory = message.host_memory();
     report_.peak_rss =
         std::max({report_.peak_rss, within_bounds(memory.peak_bytes()), within_bounds(memory.resident_bytes())});
+    if (memory.resident_bytes() == 0) report_.exit_time = now;
     host_.on_sample(within_bounds(memory.anonymous_bytes()), books, report_.host_samples);
   } else if (message.has_agent_start()) {
     report_.pid = message.agent_start().pid();
+    if (const Bytes memory = within_bounds(message.agent_start().memory_bytes())) report_.machine_memory = memory;
+  } else if (message.has_hook_failure()) {
+    report_.hooks_off.insert(message.hook_failure().hook());
+  } else if (message.has_dataset_buffer()) {
+    report_.dataset_buffers.push_back(to_dataset_buffer(message.dataset_buffer()));
   } else if (message.has_op_site()) {
     const pb::OpSite& site = message.op_site();
     code_.define(site);
     // Each trace of a function has a name of its own, and so a site of its own when it is first called.
-    if (const std::optional<std::string_view> function = python_name_of(site.op())) {
+    const std::optional<std::string_view> function = python_name_of(site.op());
+    if (function && traces_.insert(site.op()).second) {
       count_remade(report_.traced_functions, function_index_, {std::string(*function), site.source()}, steps.current());
     }
   } else if (message.has_graph()) {
     code_.define(message.graph());
   } else if (message.has_loop()) {
-    const pb::Loop& loop = message.loop();
-    steps.loops().define(
-        {loop.id(), loop.parent(), loop.same_as(), to_loop_kind(loop.kind()), loop.source(), loop.in_generator()});
+    steps.loops().define(to_loop_record(message.loop()));
   } else if (message.has_end_of_data()) {
     steps.loops().cancel_iteration(message.end_of_data().loop());
   } else if (message.has_model_made()) {
@@ -74,9 +98,11 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
 void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
   std::vector<HolderScan>& scans = report_.scans;
   if (scans.empty() || scans.back().number != holder.scan()) {
-    // Each scan sorts all live buffers. The agent makes some tens, even in a long run.
-    constexpr size_t kMostScans = 256;
-    if (scans.size() == kMostScans) return;
+    // Each scan sorts all live buffers. The agent makes a few for each loop, and a test suite has many loops.
+    constexpr size_t kScansAlwaysTaken = 256;
+    constexpr size_t kMostBuffersScanned = 16'000'000;
+    if (scans.size() >= kScansAlwaysTaken && buffers_scanned_ > kMostBuffersScanned) return;
+    buffers_scanned_ += books.buffers().live_count();
     scans.push_back({holder.scan(), books.position().time});
     extents_.clear();
     for (const Buffer* buffer : books.buffers().by_address()) {
@@ -84,8 +110,11 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
     }
   }
   Holding holding{.path = holder.path(), .array_bytes = within_bounds(holder.array_bytes())};
-  if (!holder.address().empty()) {
-    holding.tensors_for_each = static_cast<double>(within_bounds(holder.tensors())) / holder.address_size();
+  holding.untouched_bytes = std::min(within_bounds(holder.untouched_bytes()), holding.array_bytes);
+  holding.tensors = within_bounds(holder.tensors());
+  if (!holder.address().empty()) holding.tensors_for_each = static_cast<double>(holding.tensors) / holder.address_size();
+  if (holder.length() > 0 && holder.capacity() >= holder.length()) {
+    holding.share_filled = static_cast<double>(holder.length()) / static_cast<double>(holder.capacity());
   }
   for (const uint64_t address : holder.address()) {
     // A slice points into the middle of its buffer.

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,17 +37,15 @@ class AgentReplay {
   // The steps and the books must stand at the fact.
   void on_fact(const AgentFact& fact, StepDetector& steps, Books& books);
 
-  // For an op's begin or end. Returns what Python now waits on.
-  RunningCall on_op(const Event& event, Time now, StepDetector& steps) {
-    if (event.kind == RecordKind::kOpEnd) {
-      place_finder_.end_op(event.thread);
-    } else {
-      const JobCode::Site site = code_.site(static_cast<OpSiteId>(event.id));
-      place_finder_.begin_op(event.thread, site, now);
-      steps.on_op(site.loop, site.traits);
-    }
-    return place_finder_.latest_call();
+  // Returns whether the op begins a span, which takes the time after `now`.
+  bool begin_op(const Event& event, Time now, StepDetector& steps) {
+    const JobCode::Site site = code_.site(static_cast<OpSiteId>(event.id));
+    place_finder_.begin_op(event.thread, site, now);
+    return steps.on_op(site.loop, site.traits, event.thread, now + 1);
   }
+  void end_op(const Event& event) { place_finder_.end_op(event.thread); }
+  // What Python now waits on.
+  RunningCall running_call() const { return place_finder_.latest_call(); }
 
   // For each event on its way to the ledger.
   void annotate(Event& event, SpanIndex span) {
@@ -80,6 +79,8 @@ class AgentReplay {
   PlaceFinder place_finder_;
   HostTracker host_;
   std::vector<Extent> extents_;  // Of the live buffers as the current scan for holders began, by address.
+  size_t buffers_scanned_ = 0;
+  std::set<std::string> traces_;  // Of the functions that have been called.
   RemadeIndex function_index_;
   RemadeIndex model_index_;
   IntegerMap<uint32_t, size_t> variable_by_id_;

@@ -58,7 +58,10 @@ void JobCode::define(const ::memlog::OpSite& site) {
     known.traits = op_traits(site.op());
   }
   if (site.gradient()) known.traits.gradient = true;
-  known.maker = {names_.place({site.source(), site.layer()}), phase_of(site, known.traits)};
+  known.maker = {names_.place({site.source(), site.layer()}), phase_of(site, known.traits),
+                 names_.callers({site.caller().begin(), site.caller().end()})};
+  if (site.optimizer()) known.traits.updates_weights = true;
+  if (!known.graph.empty() || !site.layer().empty()) known.traits.runs_model = true;
   sites_[site.id()] = known;
 }
 
@@ -122,7 +125,7 @@ Maker JobCode::find_in_callees(const Node& call, std::string_view inner_name, in
     if (inner.place.empty()) continue;
     // The body of a loop's gradient is traced outside the layer that the loop belongs to.
     const bool lost_its_layer = names_[inner.place].layer.empty() && !names_[call.maker.place].layer.empty();
-    if (lost_its_layer) inner.place = call.maker.place;
+    if (lost_its_layer) inner = {call.maker.place, inner.phase, call.maker.callers};
     // A function does not know that the backward pass, or an optimizer, calls it.
     if (inner.phase == OpPhase::kForward) inner.phase = call.maker.phase;
     return inner;

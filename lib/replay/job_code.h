@@ -28,6 +28,7 @@ using GraphId = NameId<struct GraphName>;
 struct Maker {
   PlaceId place{};
   OpPhase phase = OpPhase::kUnknown;
+  CallersId callers{};
 };
 
 class JobCode {

@@ -144,6 +144,12 @@ class ProcessReplay {
   }
 
   void take(AgentFact fact) {
+    // The recorder says this, also of a process without the agent's other facts.
+    if (fact.message->has_process_end()) {
+      ProcessEnd& end = run_.process_end.emplace();
+      if (!fact.message->process_end().killed()) end.exit_code = fact.message->process_end().exit_code();
+      return;
+    }
     // At a second start, the process has put another program in its place.
     if (fact.message->has_agent_start() && std::exchange(agent_has_started_, true)) begin_program();
     if (fact.message->has_hook_failure()) {

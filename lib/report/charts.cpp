@@ -28,7 +28,7 @@ Json leak_chart(const LeakSite& site, const Run& run) {
     const Series::Point highest = std::ranges::max(some, {}, &Series::Point::value);
     levels.push_back(Json::array({highest.step, highest.value}));
   }
-  return {{"text", brief_sentence(describe_growth(site, *run.names, run.accounts))},
+  return {{"text", brief_sentence(describe_growth(site, run))},
           {"held_by", brief_name(site.held_by.value_or(""))},
           {"is_thinned", stride > 1},
           {"last_step", run.steps.list.back().number},

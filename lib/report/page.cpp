@@ -120,9 +120,9 @@ void add_detailed_steps(Json& data, std::span<const ChartedAllocator> allocators
 
 }  // namespace
 
-void write_report(const Session& session, const std::optional<std::string>& steps_in_full, Output& output) {
+void write_report(const Session& session, const Filters& steps_in_full, Output& output) {
   const Run& run = session.run();
-  const ReportPlan plan = plan_report(run, Selection(run, {steps_in_full, session.filters().allocator}));
+  const ReportPlan plan = plan_report(run, Selection(run, {steps_in_full.step, session.filters().allocator, {}, steps_in_full.phase}));
   const std::vector<SampledAllocator> sampled = sample_again(session, plan.sampling());
   std::vector<ChartedAllocator> allocators;
   allocators.reserve(sampled.size());

@@ -261,12 +261,20 @@ std::vector<SampledAllocator> sample_again(const Session& session, std::vector<S
   return tracer.finish(session.replay_again({&tracer}).lifetimes);
 }
 
+// A phase that has no steps of its own, as validation has not, is in the one before it.
+std::vector<StepIndex> chosen_steps(const Steps& steps, const Selection& selection) {
+  std::vector<StepIndex> chosen;
+  for (SpanIndex span = 0; selection.limits_steps() && span < steps.spans.size(); ++span) {
+    const std::optional<StepIndex> step = selection.has_span(span) ? steps.index_at(span) : std::nullopt;
+    if (step && (chosen.empty() || chosen.back() != *step)) chosen.push_back(*step);
+  }
+  return chosen;
+}
+
 std::vector<DetailedStep> choose_detailed_steps(const Steps& steps, const Account& account, const Selection& selection,
                                                 std::optional<SpanIndex> failure, size_t most_chosen) {
-  std::vector<StepIndex> chosen;
-  for (StepIndex step = 0; selection.limits_steps() && step < steps.list.size(); ++step) {
-    if (selection.has_step(step) && chosen.size() < most_chosen) chosen.push_back(step);
-  }
+  std::vector<StepIndex> chosen = chosen_steps(steps, selection);
+  chosen.resize(std::min(chosen.size(), most_chosen));
   std::vector<DetailedStep> detailed_steps;
   if (!chosen.empty()) detailed_step_of(detailed_steps, steps, chosen.front());
   const std::optional<StepIndex> at_peak = peak_step(account, steps);
@@ -294,9 +302,7 @@ ReportPlan plan_report(const Run& run, const Selection& selection) {
                                choose_detailed_steps(run.steps, account, selection,
                                                      span_of_first_failure(run, allocator), kMostChosenSteps)});
   }
-  for (StepIndex step = 0; selection.limits_steps() && step < run.steps.list.size(); ++step) {
-    if (selection.has_step(step)) ++plan.chosen_steps;
-  }
+  plan.chosen_steps = std::ssize(chosen_steps(run.steps, selection));
   return plan;
 }
 

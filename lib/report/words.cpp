@@ -10,6 +10,7 @@
 #include "forecast/words.h"
 #include "leaks/words.h"
 #include "peak/words.h"
+#include "phases/phases.h"
 #include "render/document.h"
 #include "report/page.h"
 #include "session/session.h"
@@ -115,6 +116,7 @@ Page findings_page(const Session& session) {
   describe_make_up(page, session);
   add_best_saving(page, session);
   if (allocators.size() > 1 || !has_peak) page.add_table(summary_allocators_table(session));
+  add_phases(page, session);
   return page;
 }
 
@@ -130,8 +132,7 @@ Page candidates_page(const Session& session) {
   const Run& run = session.run();
   Page page;
   if (leaks_of(session).sites.empty()) return page;
-  explain_candidates(page, run, leaks_of(session),
-                     candidate_sites_table(run, leaks_of(session), {.on_screen = kSitesOnPage}));
+  explain_candidates(page, run, leaks_of(session), kSitesOnPage);
   return page;
 }
 

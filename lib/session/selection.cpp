@@ -46,6 +46,21 @@ std::vector<bool> select_steps(const Steps& steps, const std::string& typed) {
   throw Error("the log has no step {}. {}.", typed, describe_step_numbers(steps.list));
 }
 
+// A flag for each phase. One that matches takes those inside it along.
+std::vector<bool> select_phases(const Phases& phases, const Pattern& pattern) {
+  constexpr size_t kMostListed = 8;
+  if (phases.empty()) throw Error("the log has no phases. `memlog record` finds them, in a job with a loop.");
+  std::vector<bool> flags;
+  std::vector<std::string> known;
+  for (const Phase& phase : phases.all) {
+    const bool matches = phase.is_listed && (pattern.found_in(phase_name(phase)) || pattern.found_in(phase.source));
+    flags.push_back(matches || (phase.parent != kNoPhase && flags[phase.parent]));
+    if (phase.is_listed) known.push_back(phase_name(phase) + (phase.source.empty() ? "" : " at " + phase.source));
+  }
+  if (std::ranges::count(flags, true) > 0) return flags;
+  throw Error("no phase matches '{}'. The log has {}.", pattern.expression(), list_some(known, kMostListed));
+}
+
 TimeWindow window_of_steps(const Steps& steps, const std::vector<bool>& flags) {
   TimeWindow whole{kNever, 0};
   for (StepIndex step = 0; step < flags.size(); ++step) {
@@ -64,9 +79,14 @@ Selection::Selection(const Run& run, const Filters& filters, RenamedBuffers rena
       kernels_(filters.kernel, *run.names),
       renamed_(std::move(renamed)) {
   if (filters.step) {
-    step_flags_ = select_steps(run.steps, *filters.step);
-    window_ = window_of_steps(run.steps, step_flags_);
+    const std::vector<bool> flags = select_steps(run.steps, *filters.step);
+    windows_ = {window_of_steps(run.steps, flags)};
+    for (SpanIndex span = 0; span < run.steps.spans.size(); ++span) {
+      const std::optional<StepIndex> step = run.steps.index_at(span);
+      span_flags_.push_back(step && flags[*step]);
+    }
   }
+  if (filters.phase) keep_phases(*filters.phase);
   if (!filters.allocator) return;
   const std::vector<std::string> known = run.accounts.list_names(*run.names);
   const std::optional<AllocatorId> allocator =
@@ -76,10 +96,23 @@ Selection::Selection(const Run& run, const Filters& filters, RenamedBuffers rena
   only_allocator_ = (*run.names)[*allocator];
 }
 
-bool Selection::has_span(SpanIndex span) const {
-  if (!limits_steps()) return true;
-  const std::optional<StepIndex> step = steps_->index_at(span);
-  return step && step_flags_[*step];
+void Selection::keep_phases(const Pattern& pattern) {
+  const std::vector<bool> phases = select_phases(steps_->phases, pattern);
+  const std::deque<Span>& spans = steps_->spans;
+  span_flags_.resize(spans.size(), true);
+  windows_.clear();
+  for (SpanIndex span = 0; span < spans.size(); ++span) {
+    span_flags_[span] = span_flags_[span] && phases[steps_->phases.at(span)];
+    if (!span_flags_[span]) continue;
+    if (span == 0 || !span_flags_[span - 1]) windows_.push_back({spans[span].first});
+    windows_.back().last = span + 1 == spans.size() ? kNever : spans[span + 1].first - 1;
+  }
+  if (windows_.empty()) throw Error("no phase that matches '{}' is in the chosen steps. Leave out --step.", pattern.expression());
+}
+
+bool Selection::has_time(Time time) const {
+  const auto window = std::ranges::lower_bound(windows_, time, {}, &TimeWindow::last);
+  return window != windows_.end() && window->contains(time);
 }
 
 bool Selection::has_kernel_of(const Buffer& buffer) const {

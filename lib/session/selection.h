@@ -1,4 +1,4 @@
-// --step, --allocator and --kernel. They are looked up here once, so that they mean the same in every command.
+// --step, --phase, --allocator and --kernel. They are looked up here once, so that they mean the same in every command.
 #pragma once
 
 #include <optional>
@@ -17,8 +17,12 @@ struct Filters {
   std::optional<std::string> step{};  // "42", "10..20", "10.." or "..20".
   std::optional<std::string> allocator{};
   std::optional<Pattern> kernel{};
+  std::optional<Pattern> phase{};
 
-  bool any() const { return step || allocator || kernel; }
+  bool any() const { return limit_time() || allocator || kernel; }
+  bool limit_time() const { return step || phase; }
+  // Only --step and --phase.
+  Filters of_time() const { return {.step = step, .phase = phase}; }
 };
 
 // By a buffer's birth: whether it matches --kernel in the end, where its first name says otherwise.
@@ -27,15 +31,17 @@ using RenamedBuffers = IntegerMap<Time, bool>;
 // The part of a run that a question is about. The run must outlive it.
 class Selection {
  public:
-  // Throws Error for a step or allocator that the run lacks, and says which it has.
+  // Throws Error for a step, phase or allocator that the run lacks, and says which it has.
   Selection(const Run& run, const Filters& filters, RenamedBuffers renamed = {});
 
-  bool limits_steps() const { return !step_flags_.empty(); }
-  bool has_step(StepIndex step) const { return !limits_steps() || step_flags_[step]; }
-  // Whether what this span made belongs to a selected step.
-  bool has_span(SpanIndex span) const;
-  // From the first selected step's beginning to the last one's end.
-  TimeWindow window() const { return window_; }
+  // By --step or --phase.
+  bool limits_steps() const { return !span_flags_.empty(); }
+  bool has_step(StepIndex step) const { return has_span(steps_->list[step].span); }
+  // Whether what this span made belongs to a selected step and phase.
+  bool has_span(SpanIndex span) const { return !limits_steps() || span_flags_[span]; }
+  // From the first selected step's beginning to the last one's end, while a selected phase is on.
+  const TimeWindows& windows() const { return windows_; }
+  bool has_time(Time time) const;
 
   bool has_allocator(AllocatorId allocator) const { return !only_allocator_ || allocators_.front() == allocator; }
   const std::vector<AllocatorId>& allocators() const { return allocators_; }
@@ -46,9 +52,11 @@ class Selection {
   bool has_kernel_of(const Buffer& buffer) const;
 
  private:
+  void keep_phases(const Pattern& pattern);
+
   const Steps* steps_;
-  std::vector<bool> step_flags_;
-  TimeWindow window_;
+  std::vector<bool> span_flags_;
+  TimeWindows windows_{TimeWindow{}};
   std::vector<AllocatorId> allocators_;
   std::optional<std::string> only_allocator_;
   KernelFilter kernels_;

@@ -156,14 +156,14 @@ SessionPtr Session::settle(SessionPtr whole, const Question& question) {
   }
 
   if (question.has_second_pass()) {
-    const Selection steps(run, {.step = question.filters.step});
-    return whole->with_peaks_in(steps.window(), question.observer ? question.observer(*run.names, &steps) : nullptr);
+    const Selection steps(run, question.filters.of_time());
+    return whole->with_peaks_in(steps.windows(), question.observer ? question.observer(*run.names, &steps) : nullptr);
   }
   const TimeWindow window = window_after_warm_up(run.steps, question.warm_up);
   const auto peaks_later = [&](AllocatorId id) { return window.contains(run.accounts[id].peak.time); };
   if (question.warm_up >= run.steps.list.size() || std::ranges::all_of(run.accounts.reported, peaks_later))
     return whole;
-  return whole->with_peaks_in(window, nullptr);
+  return whole->with_peaks_in(TimeWindows{window}, nullptr);
 }
 
 Session::Session(Run run, Filters filters, LogPtr log)
@@ -180,8 +180,8 @@ Warnings Session::warnings() const {
   return relevant;
 }
 
-Run Session::replay_again(std::vector<BufferObserver*> observers, TimeWindow peak_window) const {
-  ReplayOptions options = replay_options(log_->options, {peak_window, filters_.kernel, std::move(observers)});
+Run Session::replay_again(std::vector<BufferObserver*> observers, TimeWindows peak_windows) const {
+  ReplayOptions options = replay_options(log_->options, {std::move(peak_windows), filters_.kernel, std::move(observers)});
   // Named outright, the run is the only one that the observers see.
   options.run = run_.number;
   options.process = run_.process;
@@ -191,14 +191,14 @@ Run Session::replay_again(std::vector<BufferObserver*> observers, TimeWindow pea
   return again;
 }
 
-SessionPtr Session::with_peaks_in(const std::string& steps) const {
-  return with_peaks_in(Selection(run_, {.step = steps}).window(), nullptr);
+SessionPtr Session::with_peaks_in(const Filters& part) const {
+  return with_peaks_in(Selection(run_, part.of_time()).windows(), nullptr);
 }
 
-SessionPtr Session::with_peaks_in(TimeWindow window, std::unique_ptr<BufferObserver> observer) const {
+SessionPtr Session::with_peaks_in(TimeWindows windows, std::unique_ptr<BufferObserver> observer) const {
   std::vector<BufferObserver*> observers;
   if (observer) observers.push_back(observer.get());
-  auto session = std::make_unique<Session>(replay_again(observers, window), filters_, log_);
+  auto session = std::make_unique<Session>(replay_again(observers, std::move(windows)), filters_, log_);
   session->observer_ = std::move(observer);
   session->renamed_ = renamed_;
   return session;

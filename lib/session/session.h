@@ -48,7 +48,7 @@ enum class Needs : uint8_t { kRecords, kRecordsOrFailures, kAnyLog };
 struct Question {
   Filters filters{};
   Needs needs = Needs::kRecords;
-  // With --step, a second pass seeks the peaks in those steps alone. A question that is not about peaks can spare it.
+  // With --step or --phase, a second pass seeks the peaks in those steps alone. A question that is not about peaks can spare it.
   bool needs_peaks = true;
   size_t warm_up = 0;        // The peaks are sought only after so many steps.
   bool reads_again = false;  // The question calls replay_again(), so a pipe is kept in a temporary file.
@@ -56,7 +56,7 @@ struct Question {
   // second pass, and gets those steps, which are valid only during that pass. Otherwise `steps` is null.
   std::function<std::unique_ptr<BufferObserver>(const Names& names, const Selection* steps)> observer{};
 
-  bool has_second_pass() const { return needs_peaks && filters.step; }
+  bool has_second_pass() const { return needs_peaks && filters.limit_time(); }
 };
 
 // Findings and answers point into a session, so it stays where it is.
@@ -102,9 +102,9 @@ class Session {
     return dynamic_cast<Observer*>(observer_.get());
   }
   // Another pass over this run, for observers that need to know its steps or its end beforehand.
-  Run replay_again(std::vector<BufferObserver*> observers, TimeWindow peak_window = {}) const;
-  // This run again, with its peaks sought only in these steps.
-  SessionPtr with_peaks_in(const std::string& steps) const;
+  Run replay_again(std::vector<BufferObserver*> observers, TimeWindows peak_windows = {TimeWindow{}}) const;
+  // This run again, with its peaks sought only in these steps and phases.
+  SessionPtr with_peaks_in(const Filters& part) const;
 
   // What the user calls the log.
   const std::string& name() const { return name_; }
@@ -120,7 +120,7 @@ class Session {
   class FirstPass;
 
   static SessionPtr settle(SessionPtr whole, const Question& question);
-  SessionPtr with_peaks_in(TimeWindow window, std::unique_ptr<BufferObserver> observer) const;
+  SessionPtr with_peaks_in(TimeWindows windows, std::unique_ptr<BufferObserver> observer) const;
 
   Run run_;
   Filters filters_;

@@ -26,7 +26,7 @@ std::vector<Bytes> retained_bytes(std::span<const LeakSite> candidates, Allocato
 CallRole role_of(const Steps& steps, SpanIndex span) {
   if (steps.is_step(span)) return CallRole::kStep;
   if (steps.spans[span].kind == SpanKind::kDatasetCall) return CallRole::kInputPipeline;
-  if (steps.spans[span].step_id == kEagerStepId) return CallRole::kEagerOps;
+  if (steps.spans[span].step_id == kEagerStepId || steps.spans[span].kind == SpanKind::kAfterLoop) return CallRole::kEagerOps;
   return CallRole::kOtherCall;
 }
 
@@ -36,7 +36,7 @@ StepRow make_row(const Steps& steps, SpanIndex index, AllocatorId allocator, con
   StepRow row{.allocator = allocator, .allocated = figures.allocated, .span = index};
   if (steps.is_step(index)) {
     row.step_id = steps.list[steps.index_at(index).value()].id;
-  } else if (span.kind != SpanKind::kMarker && span.kind != SpanKind::kIteration) {
+  } else if (span.kind != SpanKind::kMarker && !span.is_from_agent()) {
     row.step_id = span.step_id;
   }
   if (span.function != kNoFunction) row.known_by = steps.functions[span.function].sample;

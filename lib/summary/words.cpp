@@ -13,6 +13,7 @@
 #include "model/account.h"
 #include "oom/words.h"
 #include "peak/words.h"
+#include "phases/phases.h"
 #include "session/session.h"
 #include "steps/steps.h"
 #include "summary/summary.h"
@@ -80,6 +81,11 @@ Value peak_step_value(const AllocatorRow& row) {
 Value peak_step_for_people(const AllocatorRow& row) {
   if (row.account().is_lower_bound) return {};
   const bool has_peak = row.account().known_peak().value_or(0) > 0;
+  const Phases& phases = row.steps().phases;
+  if (has_peak && row.steps().source == StepSource::kAgentLoop) {
+    const Phase& phase = phases[peak_phase(row.account(), row.steps())];
+    if (!phase.gives_steps) return phase_name(phase);
+  }
   if (has_peak && !row.steps().list.empty() && !peak_step(row.account(), row.steps())) return std::string("set-up");
   return peak_step_value(row);
 }
@@ -159,6 +165,7 @@ struct SummaryRow {
   std::optional<HostGrowth> host;
   std::optional<Cause> cause;
   std::optional<int64_t> fails_at_step;
+  Verdict verdict;
 
   const Run& run() const { return session->run(); }
 };
@@ -169,10 +176,9 @@ Value loop_kernel_value(const SummaryRow& row) {
   return row.session->names()[loop->sample];
 }
 
-Value exit_status_value(const SummaryRow& row) {
-  const std::optional<Capture>& capture = row.run().capture;
-  if (!capture || !capture->end) return {};
-  return int64_t{capture->end->shell_status()};
+Value loop_source_value(const SummaryRow& row) {
+  const Phase* loop = row.run().steps.phases.main_loop();
+  return loop == nullptr ? Value{} : unless_empty(loop->source);
 }
 
 Value roles_value(const SummaryRow& row) {
@@ -200,21 +206,22 @@ Columns<SummaryRow> summary_columns(const RowOptions& rows) {
       {"loop_kernel", "", loop_kernel_value},
       {"run_count", "", [](const Row& row) { return Count{row.run().run_count}; }},
       {"truncated", "", [](const Row& row) { return row.run().truncated(); }},
-      {"exit_status", "", exit_status_value},
+      {"exit_status", "", [](const Row& row) { return maybe<int64_t>(row.run().exit_status()); }},
       {"leaked_bytes", "", [](const Row& row) { return maybe<Size>(row.leaked); }},
       {"allocators", "", [](const Row& row) { return summary_allocators_table(*row.session); }},
       {"top_kernels", "", [rows](const Row& row) { return top_kernels_table(*row.session, rows, kTopKernels); }},
       {"failures", "", [](const Row& row) { return failures_table(*row.session, failures_of(*row.session), {}); }},
       {"process", "", [](const Row& row) { return maybe<int64_t>(row.session->process()); }},
       {"pid", "", [](const Row& row) { return maybe<int64_t>(row.run().agent.pid); }},
-      {"loop_source", "",
-       [](const Row& row) { return unless_empty(row.run().steps.agent_loop.value_or(AgentLoop{}).source); }},
+      {"loop_source", "", loop_source_value},
       {"host", "", [](const Row& row) { return host_value(row.host); }},
       {"cause", "", [](const Row& row) { return cause_value(row.cause); }},
       {"roles", "", roles_value},
       {"layers", "", layers_value},
       {"batch_size", "", [](const Row& row) { return maybe<int64_t>(batch_size_of(row.run())); }},
       {"fails_at_step", "", [](const Row& row) { return maybe<int64_t>(row.fails_at_step); }},
+      {"verdict", "", [](const Row& row) { return leak_verdict_name(row.verdict); }},
+      {"phases", "", [](const Row& row) { return phases_table(*row.session); }},
   };
 }
 
@@ -222,7 +229,7 @@ TablePtr summarized_files_table(std::span<const Session* const> sessions, const 
   std::vector<SummaryRow> each;
   for (const Session* session : sessions) {
     const Leaks& leaks = leaks_of(*session);
-    each.push_back({session, leaks.leaked_bytes, leaks.host, leaks.cause, step_of_failure(*session)});
+    each.push_back({session, leaks.leaked_bytes, leaks.host, leaks.cause, step_of_failure(*session), leaks.verdict()});
   }
   Columns<SummaryRow> columns = summary_columns(rows);
   columns.push_back(
@@ -276,6 +283,7 @@ void summarize_on_page(Page& page, const Session& session, const RowOptions& row
   page.add_paragraph(session.title() + ": " + describe_log(run), Tone::kTitle);
   if (!run.steps.list.empty()) page.add_line(describe_step_source(run.steps, session.names(), run.input));
   page.add_table(summary_allocators_table(session));
+  add_phases(page, session);
   describe_make_up(page, session);
   if (leaks_of(session).host)
     page.add({describe_host_peak(*leaks_of(session).host), Tone::kPlain, main_peak_of(session) != nullptr});
@@ -324,7 +332,7 @@ void name_the_worst(Page& page, std::span<const Session* const> sessions, const 
     page.add_line("None leaks.", Tone::kGood);
   }
   if (host_rises)
-    page.add_line(fmt::format("In {}, {}.", worst.on_host.title(), describe_host_growth(*host)), Tone::kBad);
+    page.add_line(fmt::format("In {}, {}.", worst.on_host.title(), describe_host_growth(*host, worst.on_host.run().steps.phases)), Tone::kBad);
 }
 
 }  // namespace
@@ -380,10 +388,12 @@ Answer summary_answer(std::span<const Session* const> sessions, const RowOptions
                     **std::ranges::max_element(sessions, {}, host_rank)};
   std::optional<Cause> cause = leaks_of(worst.leakiest).cause;
   if (!cause) cause = leaks_of(worst.on_host).cause;
+  Verdict verdict = Verdict::kStable;
+  for (const Session* session : sessions) verdict = std::min(verdict, leaks_of(*session).verdict());
   const bool several = sessions.size() > 1;
   Answer answer;
   answer.fields = fields_of(SummaryRow{&worst.highest, leaks_of(worst.leakiest).leaked_bytes,
-                                       leaks_of(worst.on_host).host, cause, step_of_failure(worst.leakiest)},
+                                       leaks_of(worst.on_host).host, cause, step_of_failure(worst.leakiest), verdict},
                             summary_columns(rows));
   answer.fields.emplace_back("files", summarized_files_table(sessions, rows));
   answer.csv = allocators_table(sessions, true);

@@ -135,6 +135,7 @@ void OpTraits::add(const OpTraits& more) {
   if (more.updates_weights) updates_weights = true;
   if (more.makes_variable) makes_variable = true;
   if (more.uses_iterator) uses_iterator = true;
+  if (more.runs_model) runs_model = true;
 }
 
 OpTraits op_traits(std::string_view op_type) {

@@ -80,6 +80,7 @@ struct OpTraits {
   bool updates_weights = false;
   bool makes_variable = false;
   bool uses_iterator = false;
+  bool runs_model = false;  // It is a layer's op, or calls a function.
 
   void add(const OpTraits& more);
   bool trains() const { return gradient && updates_weights; }

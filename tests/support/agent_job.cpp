@@ -12,7 +12,7 @@ AgentJob::AgentJob(std::string allocator) : allocator_(std::move(allocator)) {
 
 LoopId AgentJob::loop(LoopId parent, std::string_view kind) {
   ++loops_;
-  log_.fact(fmt::format(R"(loop {{ id: {0} same_as: {0} parent: {1} kind: {2} source: "job.py:{0}" }})", loops_, parent,
+  log_.fact(fmt::format(R"(loop {{ id: {0} parent: {1} kind: {2} source: "job.py:{0}" }})", loops_, parent,
                         kind));
   return loops_;
 }

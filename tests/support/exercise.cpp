@@ -159,7 +159,7 @@ std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) 
   }
   if (turn == 3) {
     check_samples(sample_again(*session, plan_report(session->run(), session->selection()).sampling()));
-    write_report(*session, std::nullopt, nowhere);
+    write_report(*session, {}, nowhere);
   }
   const std::vector<Stack> stacks = profile_stacks(*session, Metric::kAllocated);
   write_pprof(stacks, Metric::kAllocated, nowhere);

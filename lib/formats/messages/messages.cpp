@@ -103,6 +103,8 @@ void fill(const CaptureEnd& end, pb::Record& record) {
   record.mutable_capture_end()->set_exit_code(end.exit_code);
   record.mutable_capture_end()->set_signal(end.signal);
   record.mutable_capture_end()->set_stopped_after_steps(end.stopped_after_steps);
+  record.mutable_capture_end()->set_lost_workers(end.lost_workers);
+  record.mutable_capture_end()->set_peak_rss_bytes(end.peak_rss);
 }
 
 void fill(const ProcessSwitch& next, pb::Record& record) { record.mutable_process_switch()->set_process(next.process); }
@@ -211,7 +213,8 @@ bool deliver_notice(std::string_view record, RecordSink& sink) {
     sink.on_notice(CaptureStart{{command.begin(), command.end()}});
   } else if (message.has_capture_end()) {
     const pb::CaptureEnd& end = message.capture_end();
-    sink.on_notice(CaptureEnd{end.exit_code(), end.signal(), end.stopped_after_steps()});
+    sink.on_notice(CaptureEnd{end.exit_code(), end.signal(), end.stopped_after_steps(), end.lost_workers(),
+                              std::clamp<Bytes>(end.peak_rss_bytes(), 0, kMaxBytes)});
   } else if (message.has_process_switch()) {
     sink.on_notice(ProcessSwitch{message.process_switch().process()});
   } else if (message.has_xla_block()) {

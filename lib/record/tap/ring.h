@@ -26,6 +26,11 @@ struct Ring {
   alignas(kCacheLine) std::atomic<uint64_t> read;
   std::atomic<bool> has_reader;
   std::atomic<bool> lacks_start;  // The process had lines to write before it could have a ring.
+  std::atomic<bool> has_exited;   // A process that was killed has not.
+  std::atomic<int> exit_code;
+  // For --stop-after. A process that has asked waits for the count to go up.
+  std::atomic<int64_t> steps_left;
+  std::atomic<uint64_t> answers;
   alignas(kCacheLine) std::array<char, kSize> bytes;
 
   void put(uint64_t position, std::string_view text) {
@@ -51,6 +56,7 @@ constexpr std::string_view kPlaceMarker = "__MEMLOG_RECORD__ at ";
 constexpr char kOffersRing = 'r';
 constexpr char kHasNoRing = 'n';
 constexpr char kWantsStandardError = 'e';
+constexpr char kDismisses = 'd';  // The pid of a worker follows, which its pool is about to end.
 
 // An abstract address: it has no file, so nothing is left behind.
 struct SocketAddress {

@@ -61,6 +61,24 @@ class RingWriter {
     ::pthread_mutex_unlock(&mutex_);
   }
 
+  uint64_t answers() const { return ring_ == nullptr ? 0 : ring_->answers.load(std::memory_order_acquire); }
+
+  // Waits for an answer beyond so many.
+  int64_t steps_left(uint64_t answers_before) const {
+    for (int64_t pauses = 1; !is_silent_ && ring_ != nullptr; ++pauses) {
+      if (answers() != answers_before) return ring_->steps_left;
+      ::nanosleep(&kPause, nullptr);
+      if (pauses % kPausesBetweenLooks == 0 && (is_recorder_gone() || pauses > kMostPauses)) break;
+    }
+    return INT32_MAX;
+  }
+
+  void note_exit(int code) {
+    if (ring_ == nullptr) return;
+    ring_->exit_code = code;
+    ring_->has_exited = true;
+  }
+
   void restart_after_fork() {
     mutex_ = PTHREAD_MUTEX_INITIALIZER;
     if (ring_ != nullptr) ::munmap(ring_, sizeof(Ring));
@@ -71,6 +89,11 @@ class RingWriter {
   }
 
  private:
+  static constexpr timespec kPause{0, 200'000};
+  static constexpr int kPausesInASecond = 4000;
+  static constexpr int kPausesBetweenLooks = 200;
+  static constexpr int64_t kMostPauses = int64_t{30} * kPausesInASecond;
+
   // -1, and errno, if it fails. ECONNREFUSED says that the recorder has gone.
   int connect_to_recorder(int flags) const {
     const SocketAddress address({name_.data(), name_size_});
@@ -131,9 +154,6 @@ class RingWriter {
 
   // To lose lines would be worse than to wait, as long as someone is there to read them.
   void wait_for_room() {
-    constexpr timespec kPause{0, 200'000};
-    constexpr int kPausesInASecond = 4000;
-    constexpr int kPausesBetweenLooks = 200;
     for (int64_t pauses = 0; !is_silent_; ++pauses) {
       room_until_ = ring_->read.load(std::memory_order_acquire) + Ring::kSize;
       if (end_ != room_until_) return;
@@ -142,7 +162,7 @@ class RingWriter {
       if (pauses == kPausesInASecond) ring_->released.store(end_, std::memory_order_release);
       ::nanosleep(&kPause, nullptr);
       if (pauses % kPausesBetweenLooks != kPausesBetweenLooks - 1) continue;
-      is_silent_ = is_recorder_gone() || (!ring_->has_reader && pauses > int64_t{30} * kPausesInASecond);
+      is_silent_ = is_recorder_gone() || (!ring_->has_reader && pauses > kMostPauses);
     }
   }
 
@@ -312,6 +332,7 @@ int memlog_open(const char* socket_name, const uint64_t* streams) {
   FILE* stream = ::fopencookie(nullptr, "w", {nullptr, on_write, nullptr, on_close});
   if (stream == nullptr) return 0;
   ::pthread_atfork(nullptr, nullptr, on_fork_in_child);
+  ::on_exit([](int status, void* /*argument*/) { writer.note_exit(status & 0xff); }, nullptr);
   static_cast<void>(std::setvbuf(stream, nullptr, _IONBF, 0));
   stream->_fileno = STDERR_FILENO;
   stream->_wide_data = stderr->_wide_data;  // Without it, freopen would crash.
@@ -344,6 +365,15 @@ void memlog_send_fact(const char* fact) {
   send_line(thread, prefix.view(),
             {R"(defect { kind: TRUNCATED count: 1 detail: "the job changed the C library's stderr" })"});
 }
+
+// The same, and then waits to hear how many steps --stop-after has left.
+int memlog_ask(const char* fact) {
+  const uint64_t answers = writer.answers();
+  memlog_send_fact(fact);
+  return static_cast<int>(std::min<int64_t>(writer.steps_left(answers), INT32_MAX));
+}
+
+void memlog_note_exit(int code) { writer.note_exit(code); }
 
 // Lines that the job prints by other means than the C library.
 void memlog_send_text(const char* lines) { send_line(this_thread, {}, {lines}); }

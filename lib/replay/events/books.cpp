@@ -4,7 +4,15 @@
 
 namespace mlog {
 
+[[gnu::noinline]] void Books::take_next_window() {
+  peak_window_ = {kNever, kNever};
+  if (later_windows_.empty()) return;
+  peak_window_ = later_windows_.back();
+  later_windows_.pop_back();
+}
+
 void Books::begin_event(const Position& position) {
+  if (position.time > peak_window_.last) take_next_window();
   if (position.time == peak_window_.first) {
     for (AllocatorBooks& books : allocators_) books.level.open_window(now_);
   }
@@ -148,7 +156,7 @@ void Books::finish(Accounts& accounts, Lifetimes& lifetimes) && {
 }
 
 [[gnu::noinline]] void Books::add_allocators_up_to(AllocatorId allocator) {
-  while (allocators_.size() <= allocator.index) allocators_.push_back({PeakTracker(peak_window_)});
+  while (allocators_.size() <= allocator.index) allocators_.emplace_back();
 }
 
 Books::AllocatorBooks& Books::in_this_span(AllocatorId allocator) {
@@ -163,13 +171,13 @@ Books::AllocatorBooks& Books::in_this_span(AllocatorId allocator) {
 void Books::add(const Buffer& buffer) {
   AllocatorBooks& books = in_this_span(buffer.allocator);
   books.has_buffers = true;
-  books.level.change(buffer.bytes, buffer.owner, now_);
+  books.level.change(buffer.bytes, buffer.owner, now_, peak_window_);
   books.spans.note_level(books.level.live());
   sites_.add(buffer, now_.time);
 }
 
 void Books::remove(const Buffer& buffer) {
-  in_this_span(buffer.allocator).level.change(-buffer.bytes, buffer.owner, now_);
+  in_this_span(buffer.allocator).level.change(-buffer.bytes, buffer.owner, now_, peak_window_);
   sites_.remove(buffer);
 }
 

@@ -72,29 +72,26 @@ class IdCounter {
   int64_t previous_ = 0;
 };
 
-// One allocator's live bytes, and their highest point within a window of time.
+// One allocator's live bytes, and their highest point within some windows of time.
 class PeakTracker {
  public:
-  explicit PeakTracker(TimeWindow window) : window_(window) {}
-
   // `owner` is that of the buffer that comes or goes.
-  void change(Bytes bytes, SpanIndex owner, const Position& now) {
+  void change(Bytes bytes, SpanIndex owner, const Position& now, TimeWindow window) {
     live_ += bytes;
-    if (live_ > peak_.bytes && window_.contains(now.time)) peak_ = {live_, now.time, now.span, owner, false};
+    if (live_ > peak_.bytes && window.contains(now.time)) peak_ = {live_, now.time, now.span, owner, false};
   }
 
-  // What is live as the window opens is its peak so far. `before` is the last event outside it.
+  // What is live as a window opens may be the peak. `before` is the last event outside it.
   void open_window(const Position& before) {
     // The window's first event begins the next span.
     const SpanIndex first_span = before.span + 1;
-    peak_ = {live_, before.time, first_span, first_span, true};
+    if (live_ > peak_.bytes || peak_.time == 0) peak_ = {live_, before.time, first_span, first_span, true};
   }
 
   Bytes live() const { return live_; }
   const AllocatorPeak& peak() const { return peak_; }
 
  private:
-  TimeWindow window_;
   Bytes live_ = 0;
   AllocatorPeak peak_;
 };
@@ -141,9 +138,11 @@ enum class PeakTime : uint8_t { kNow, kEarlier };
 class Books {
  public:
   Books(const Names& names, const BookOptions& options)
-      : peak_window_(options.peak_window),
+      : later_windows_(options.peak_windows.rbegin(), options.peak_windows.rend()),
         counted_kernels_(options.counted_kernels, names),
-        observers_(options.observers) {}
+        observers_(options.observers) {
+    take_next_window();
+  }
 
   void stop_observing() { observers_.clear(); }
 
@@ -181,7 +180,7 @@ class Books {
 
  private:
   struct AllocatorBooks {
-    PeakTracker level;
+    PeakTracker level{};
     SpanLog spans{};
     IdCounter ids{};
     AllocationTotals totals{};
@@ -200,6 +199,7 @@ class Books {
   // The same, with the current span begun in its log.
   AllocatorBooks& in_this_span(AllocatorId allocator);
 
+  void take_next_window();
   void count_in_step(const Buffer& buffer, Bytes bytes);
   void add(const Buffer& buffer);
   void remove(const Buffer& buffer);
@@ -209,6 +209,7 @@ class Books {
   Moment moment(AllocatorId allocator) const;
 
   TimeWindow peak_window_;
+  TimeWindows later_windows_;  // The next is the last.
   KernelFilter counted_kernels_;
   std::vector<BufferObserver*> observers_;
   Position now_;

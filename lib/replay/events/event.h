@@ -16,9 +16,9 @@ enum class ByExecutor : uint8_t { kNothing, kOutsideKernels, kMadeByKernel, kFre
 // A record with its names interned, so that it can be held back and copied freely.
 struct Event {
   RecordKind kind = RecordKind::kStep;
-  bool deferred = false;
-  bool numbered = false;
-  bool first_output = false;
+  bool deferred : 1 = false;
+  bool numbered : 1 = false;
+  bool first_output : 1 = false;
   bool traced = false;  // `id` is a key made up by the trace merger; the real one is `traced_id`.
   bool estimated = false;
   bool only_traced = false;  // No allocation record describes it. An output record may have named it.
@@ -27,6 +27,7 @@ struct Event {
   bool guessed = false;     // A traced free that may be another buffer's. A second free of the key confirms it.
   bool begins_run = false;  // It belongs to another run than the event before it.
   OpPhase phase = OpPhase::kUnknown;
+  CallersId callers{};
   AllocatorId allocator{};
   KernelId kernel{};
   ShapeId shape{};

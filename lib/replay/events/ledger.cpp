@@ -214,6 +214,7 @@ Buffer Ledger::make_buffer(const Event& event, Origin origin) const {
                 .shape = event.shape,
                 .block = event.block,
                 .dtype = event.dtype,
+                .callers = event.callers,
                 .origin = origin,
                 .phase = event.phase};
   if (event.traced) buffer.id = event.traced_id;

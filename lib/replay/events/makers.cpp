@@ -13,6 +13,7 @@ constexpr size_t kMostRunningOps = 256;
 void set_maker(Event& event, const Maker& maker) {
   event.place = maker.place;
   event.phase = maker.phase;
+  event.callers = maker.callers;
 }
 
 }  // namespace

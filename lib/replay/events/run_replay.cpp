@@ -98,7 +98,12 @@ void RunReplay::take(Event& event, ProcessState& process) {
   }
   if (kernels_.is_concerned(event)) kernels_.apply(event, process.programs);
   if (event.kind == RecordKind::kOpBegin || event.kind == RecordKind::kOpEnd) {
-    return ledger_.set_running_call(agent_.on_op(event, now_, steps_));
+    if (event.kind == RecordKind::kOpEnd) {
+      agent_.end_op(event);
+    } else if (agent_.begin_op(event, now_, steps_)) {
+      pass_time();
+    }
+    return ledger_.set_running_call(agent_.running_call());
   }
   ++now_;
   const SpanIndex owner = steps_.place(event, now_);
@@ -115,12 +120,17 @@ void RunReplay::apply(const Event& event, SpanIndex owner) {
   if (ledger_.books().buffers().needs_pruning()) ledger_.books().prune(steps_.possible_last_steps());
 }
 
+// For a span that has no event to begin with.
+[[gnu::noinline]] void RunReplay::pass_time() {
+  ++now_;
+  apply({.kind = RecordKind::kFactPlace, .time_micros = ledger_.books().position().time_micros}, steps_.current());
+}
+
 // Only an iteration takes time, since it may begin a span.
 [[gnu::noinline]] void RunReplay::place_fact(const AgentFact& fact) {
   if (const std::optional<Iteration> iteration = iteration_in(fact)) {
-    ++now_;
-    steps_.place(*iteration, now_);
-    apply({.kind = RecordKind::kFactPlace, .time_micros = ledger_.books().position().time_micros}, steps_.current());
+    steps_.place(*iteration, now_ + 1);
+    pass_time();
   }
   agent_.on_fact(fact, steps_, ledger_.books());
 }

@@ -55,6 +55,7 @@ class RunReplay {
  private:
   void take(Event& event, ProcessState& process);
   void apply(const Event& event, SpanIndex owner);
+  void pass_time();
   void place_fact(const AgentFact& fact);
   void place_failure(LoggedFailure& logged, AllocatorId allocator);
 

@@ -1,90 +1,23 @@
 #include "replay/steps/loops.h"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
-
-#include "model/steps.h"
 
 namespace mlog {
 namespace {
 
 // The agent stops well before this. Each op walks the chain of its loops.
 constexpr int kDeepestLoop = 16;
+// A loop inside a step goes round all the time. This many of its rounds show whether a leak grows with it.
+constexpr size_t kRoundsKeptInsideStep = 256;
 
-// A prediction may go over more data than a short training did, and the training is still what the job is about.
-constexpr double kWeightOfTraining = 4;
-
-bool is_keras(const LoopRecord& record) { return record.kind != LoopKind::kUser; }
-bool is_long(const LoopRecord& record) { return record.iterations >= static_cast<int64_t>(kStepsForVerdict); }
-bool is_training(const LoopRecord& record) { return record.kind == LoopKind::kTrain || record.traits.trains(); }
-
-// As a loop over layers does, when it builds them.
-bool is_set_up(const LoopRecord& record) {
-  return !is_keras(record) && !is_training(record) && record.iterations_with_new_variables * 2 > record.iterations;
-}
-
-// As a generator of batches does, however many bytes it makes.
-bool only_feeds(const LoopRecord& record) { return record.in_generator && !is_training(record); }
-
-// Whether `inner` goes over batches, and `outer` over epochs. The opposite is a step that loops over layers, over
-// variables or over micro-batches, and updates the weights outside that loop.
-bool goes_over_batches(const LoopRecord& inner, const LoopRecord& outer) {
-  if (is_keras(outer) || only_feeds(inner)) return false;
-  if (is_training(outer)) return is_training(inner);
-  return is_keras(inner) || inner.fetches;
-}
-
-// Too few iterations of the outer loop to tell, and no sign that it is a step.
-bool may_go_over_batches(const LoopRecord& inner, const LoopRecord& outer) {
-  return !is_keras(outer) && !is_training(outer) && !is_long(outer) && !is_set_up(inner) &&
-         (!only_feeds(inner) || !outer.fetches);
-}
-
-// For a loop that is still running: whether nothing that follows can make it the choice.
+// For a loop that is still running: whether nothing that follows can make a phase of it.
 bool is_surely_part_of_a_step(const LoopRecord& loop, const LoopRecord& outer) {
-  // Keras's batches are the steps, whatever runs inside them. The agent nests the validation batches of `fit` there
-  // too.
-  if (outer.is_part_of_a_step || is_keras(outer)) return true;
+  if (outer.phase.is_part_of_a_step) return true;
+  if (outer.phase.is_kerass_batches()) return loop.phase.kind != PhaseKind::kValidation;
+  if (outer.phase.kind != PhaseKind::kLoop || loop.phase.kind != PhaseKind::kLoop) return false;
   // A loop that starts late gets an iteration or two in which to show what it does.
-  return is_long(outer) && is_long(loop) && !goes_over_batches(loop, outer);
-}
-
-double weight_of(const LoopRecord& record) {
-  const auto bytes = static_cast<double>(record.work.bytes);
-  if (is_training(record)) return kWeightOfTraining * bytes;
-  return bytes;
-}
-
-struct Candidate {
-  const LoopRecord* record;
-  bool is_clear = true;
-  bool feeds = false;
-
-  auto rank() const {
-    const bool is_main = !is_set_up(*record);
-    return std::tuple(is_main && is_long(*record), is_main, !feeds, weight_of(*record), record->iterations);
-  }
-};
-
-// NOLINTNEXTLINE(misc-no-recursion): the tracker bounds how deep loops nest.
-Candidate descend(const LoopRecords& loops, const LoopRecord& outer) {
-  std::optional<Candidate> best;
-  for (const LoopId child : outer.children) {
-    const LoopRecord& inner = loops.at(child);
-    // Keras spends much of a short call on setting up, so its batches need not be most of the work.
-    const bool does_most = is_keras(inner) || inner.work.bytes >= outer.work.bytes - inner.work.bytes;
-    const bool is_sure = goes_over_batches(inner, outer);
-    if (inner.is_part_of_a_step || inner.iterations < outer.iterations || !does_most) continue;
-    if (!is_sure && !may_go_over_batches(inner, outer)) continue;
-    Candidate candidate = descend(loops, inner);
-    // If the outer loop also allocates, the inner one may go over layers, whose input is made just before it.
-    if (!is_sure && inner.work.allocations < outer.work.allocations) candidate.is_clear = false;
-    if (!best || candidate.rank() > best->rank()) best = candidate;
-  }
-  Candidate chosen = best.value_or(Candidate{&outer});
-  if (only_feeds(outer)) chosen.feeds = true;
-  return chosen;
+  return outer.is_long() && loop.is_long() && !outer.has_training_inside && !loop.fetches;
 }
 
 }  // namespace
@@ -95,6 +28,10 @@ void LoopTracker::define(LoopRecord loop) {
   if (loop.id == kNoLoop || depth == kDeepestLoop || loops_.contains(loop.id)) return;
   if (LoopRecord* parent = find(loop.parent)) {
     parent->children.push_back(loop.id);
+    const bool is_in_fit = parent->phase.kind == PhaseKind::kEpochs || parent->phase.kind == PhaseKind::kFit;
+    if (loop.phase.kind == PhaseKind::kEvaluate && is_in_fit && parent->phase.source == loop.phase.source) {
+      loop.phase.kind = PhaseKind::kValidation;
+    }
   } else {
     loop.parent = kNoLoop;
   }
@@ -102,37 +39,80 @@ void LoopTracker::define(LoopRecord loop) {
   loops_.emplace(id, std::move(loop));
 }
 
-LoopRecord* LoopTracker::begin_iteration(const Iteration& iteration, const Progress& now) {
+bool LoopTracker::begin_iteration(const Iteration& iteration, Time time, SpanIndex span, const Progress& now) {
   LoopRecord* loop = go_on_in(iteration.loop, now);
-  if (loop == nullptr) return nullptr;
-  ++loop->iterations;
+  if (loop == nullptr) return false;
+  Phase& phase = loop->phase;
+  bool begins_pass = iteration.is_first || phase.iterations == 0;
+  ++phase.iterations;
   if (iteration.fetched) loop->fetches = true;
-  const LoopRecord* outer = find(loop->parent);
-  if (outer != nullptr && is_surely_part_of_a_step(*loop, *outer)) loop->is_part_of_a_step = true;
-  return loop->is_part_of_a_step ? nullptr : loop;
+  if (phase.is_kerass_batches()) {
+    const bool trains = phase.kind == PhaseKind::kFit;
+    add_traits(*loop, {.gradient = trains, .updates_weights = trains, .runs_model = true});
+  }
+  if (const LoopRecord* outer = find(loop->parent)) {
+    const int64_t outer_iteration = outer->phase.iterations;
+    if (std::exchange(loop->last_outer_iteration, outer_iteration) != outer_iteration) begins_pass = true;
+    if (is_surely_part_of_a_step(*loop, *outer)) phase.is_part_of_a_step = true;
+  }
+  if (phase.is_part_of_a_step) {
+    span = 0;
+    const auto old = std::ssize(phase.rounds) - static_cast<std::ptrdiff_t>(kRoundsKeptInsideStep);
+    if (phase.rounds.size() >= 2 * kRoundsKeptInsideStep)
+      phase.rounds.erase(phase.rounds.begin(), phase.rounds.begin() + old);
+  } else if (!loop->in_generator) {
+    in_span_ = loop->id;
+  }
+  phase.rounds.push_back({{time, time}, span, begins_pass});
+  return !phase.is_part_of_a_step;
 }
 
 LoopRecord* LoopTracker::go_on_in(LoopId loop, const Progress& now) {
   settle(now);
   LoopRecord* record = find(loop);
   active_ = record == nullptr ? kNoLoop : loop;
+  active_thread_ = 0;
   return record;
 }
 
 void LoopTracker::cancel_iteration(LoopId loop) {
   LoopRecord* record = find(loop);
-  if (record == nullptr || record->iterations == 0) return;
-  --record->iterations;
-  if (std::ssize(record->spans) > record->iterations) record->spans.pop_back();
+  if (record == nullptr || record->phase.rounds.empty()) return;
+  --record->phase.iterations;
+  record->phase.rounds.pop_back();
 }
 
-void LoopTracker::on_op(LoopId loop, const OpTraits& traits, const Progress& now) {
-  if (loop != active_) go_on_in(loop, now);
-  if (traits == OpTraits{}) return;
-  for (LoopRecord* record = find(active_); record != nullptr; record = find(record->parent)) {
+std::optional<LoopId> LoopTracker::on_op(LoopId loop, const OpTraits& traits, uint32_t thread, const Progress& now) {
+  const bool goes_on = loop == active_ && thread == active_thread_;
+  if (goes_on && traits == OpTraits{}) return std::nullopt;
+  LoopRecord* record = goes_on ? find(loop) : go_on_in(loop, now);
+  if (record != nullptr) add_traits(*record, traits);
+  if (goes_on) return std::nullopt;
+  active_thread_ = thread;
+  for (LoopRecord* each = record; each != nullptr; each = find(each->parent)) each->thread = thread;
+  return leave_for(record, thread);
+}
+
+// Only a step outwards counts, and only by the loop's own thread. So there are no more such spans than iterations.
+std::optional<LoopId> LoopTracker::leave_for(LoopRecord* loop, uint32_t thread) {
+  while (loop != nullptr && (loop->phase.is_part_of_a_step || loop->in_generator)) loop = find(loop->parent);
+  const LoopId target = loop == nullptr ? kNoLoop : loop->id;
+  const LoopRecord* left = find(in_span_);
+  if (left == nullptr || in_span_ == target || (left->thread != 0 && left->thread != thread)) return std::nullopt;
+  while (left != nullptr && left != loop) left = find(left->parent);
+  if (left != loop) return std::nullopt;
+  return in_span_ = target;
+}
+
+void LoopTracker::add_traits(LoopRecord& loop, const OpTraits& traits) {
+  loop.own_traits.add(traits);
+  bool trains_inside = false;
+  for (LoopRecord* record = &loop; record != nullptr; record = find(record->parent)) {
     record->traits.add(traits);
-    if (!traits.makes_variable || record->last_with_new_variables == record->iterations) continue;
-    record->last_with_new_variables = record->iterations;
+    if (trains_inside) record->has_training_inside = true;
+    trains_inside = record->traits.trains();
+    if (!traits.makes_variable || record->last_with_new_variables == record->phase.iterations) continue;
+    record->last_with_new_variables = record->phase.iterations;
     ++record->iterations_with_new_variables;
   }
 }
@@ -140,7 +120,9 @@ void LoopTracker::on_op(LoopId loop, const OpTraits& traits, const Progress& now
 void LoopTracker::settle(const Progress& now) {
   for (LoopRecord* record = find(active_); record != nullptr; record = find(record->parent)) {
     record->work = record->work + (now.work - settled_);
-    if (!record->spans.empty()) record->spans.back().last = std::max(record->spans.back().last, now.last_activity);
+    if (record->phase.rounds.empty()) continue;
+    Time& last = record->phase.rounds.back().time.last;
+    last = std::max(last, now.last_activity);
   }
   settled_ = now.work;
 }
@@ -149,49 +131,6 @@ LoopRecord* LoopTracker::find(LoopId loop) {
   const auto found = loops_.find(loop);
   if (found == loops_.end()) return nullptr;
   return &found->second;
-}
-
-bool ChosenLoop::is_set_up() const { return mlog::is_set_up(*parts.front()); }
-
-int64_t ChosenLoop::iterations() const {
-  int64_t sum = 0;
-  for (const LoopRecord* part : parts) sum += part->iterations;
-  return sum;
-}
-
-Work ChosenLoop::work() const {
-  Work sum;
-  for (const LoopRecord* part : parts) {
-    sum = sum + part->work;
-    sum.bytes = std::min(sum.bytes, kMaxBytes);
-  }
-  return sum;
-}
-
-std::optional<ChosenLoop> choose_loop(const LoopRecords& loops) {
-  std::optional<Candidate> best;
-  for (const auto& [id, record] : loops) {
-    if (record.parent != kNoLoop || record.iterations == 0) continue;
-    const Candidate candidate = descend(loops, record);
-    if (!best || candidate.rank() > best->rank()) best = candidate;
-  }
-  if (!best || (is_set_up(*best->record) && !is_long(*best->record))) return std::nullopt;
-  ChosenLoop chosen{{best->record}, best->is_clear && !best->feeds && !is_set_up(*best->record)};
-  for (const auto& [id, record] : loops) {
-    const bool is_the_same = record.same_as == best->record->same_as && &record != best->record;
-    if (is_the_same && !record.is_part_of_a_step) chosen.parts.push_back(&record);
-  }
-  return chosen;
-}
-
-const LoopRecord* busiest_loop_after(const LoopRecords& loops, SpanIndex span) {
-  const LoopRecord* busiest = nullptr;
-  for (const auto& [id, record] : loops) {
-    if (is_keras(record) || record.is_part_of_a_step || record.spans.size() < kStepsForVerdict) continue;
-    if (record.spans.front().span > span && (busiest == nullptr || record.work.bytes > busiest->work.bytes))
-      busiest = &record;
-  }
-  return busiest;
 }
 
 }  // namespace mlog

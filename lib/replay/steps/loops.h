@@ -1,11 +1,8 @@
-// The loops that the agent reports, and which of them is the one whose iterations a user calls steps. docs/agent.md has
-// the rules in words.
+// Follows the loops that the agent reports, as the run goes on. phase_tree.h makes phases of them.
 #pragma once
 
 #include <map>
 #include <optional>
-#include <string>
-#include <vector>
 
 #include "model/steps.h"
 #include "tf/kernels.h"
@@ -22,42 +19,41 @@ struct Progress {
 struct Iteration {
   LoopId loop = kNoLoop;
   bool fetched = false;  // Getting its item ran ops.
+  bool is_first = false;
 };
 
 // What one of the agent's loops has done, the loops inside it included.
 struct LoopRecord {
-  struct IterationSpan {
-    SpanIndex span;
-    Time last;
-  };
-
+  Phase phase;  // Its kind, source, name, iterations and rounds. The rest follows from the whole tree.
   LoopId id = kNoLoop;
   LoopId parent = kNoLoop;
-  LoopId same_as = kNoLoop;  // Its first id, through whichever chain of outer loops.
-  LoopKind kind = LoopKind::kUser;
-  std::string source{};
   bool in_generator = false;
+  bool never_trains = false;
   std::vector<LoopId> children{};
-  int64_t iterations = 0;
   int64_t iterations_with_new_variables = 0;
   int64_t last_with_new_variables = 0;
+  int64_t last_outer_iteration = 0;  // In which it ran.
+  uint32_t thread = 0;
   bool fetches = false;
-  bool is_part_of_a_step = false;  // Its iterations are too small to be steps, and get no spans.
+  bool has_training_inside = false;
   OpTraits traits{};
+  OpTraits own_traits{};  // Without the loops inside it.
   Work work{};
-  std::vector<IterationSpan> spans{};
+
+  bool is_long() const { return phase.iterations >= static_cast<int64_t>(kStepsForVerdict); }
 };
 
 using LoopRecords = std::map<LoopId, LoopRecord>;
 
-// Follows the loops that the agent reports. Work belongs to the loop of the op that Python called last.
+// Work belongs to the loop of the op that Python called last.
 class LoopTracker {
  public:
   void define(LoopRecord loop);
-  // Returns the loop if the iteration could be a step, and else null.
-  LoopRecord* begin_iteration(const Iteration& iteration, const Progress& now);
+  // `span` is the next one. Returns whether the iteration is to begin it, which one that is part of a step is not.
+  bool begin_iteration(const Iteration& iteration, Time time, SpanIndex span, const Progress& now);
   void cancel_iteration(LoopId loop);
-  void on_op(LoopId loop, const OpTraits& traits, const Progress& now);
+  // If the op shows that the latest span's loop was left, returns the one that goes on, or kNoLoop.
+  std::optional<LoopId> on_op(LoopId loop, const OpTraits& traits, uint32_t thread, const Progress& now);
   // Brings the records up to date.
   void settle(const Progress& now);
 
@@ -67,25 +63,14 @@ class LoopTracker {
   // Both give null for a loop that is not defined.
   LoopRecord* find(LoopId loop);
   LoopRecord* go_on_in(LoopId loop, const Progress& now);
+  void add_traits(LoopRecord& loop, const OpTraits& traits);
+  std::optional<LoopId> leave_for(LoopRecord* loop, uint32_t thread);
 
   LoopRecords loops_;
   LoopId active_ = kNoLoop;
+  LoopId in_span_ = kNoLoop;  // Of the latest span.
+  uint32_t active_thread_ = 0;
   Work settled_;
 };
-
-struct ChosenLoop {
-  std::vector<const LoopRecord*> parts;  // The same loop, as reached from each of its callers.
-  bool is_clear = true;                  // Otherwise a longer run may well show it to be set-up, or part of a step.
-
-  const LoopRecord& loop() const { return *parts.front(); }
-  bool is_set_up() const;
-  int64_t iterations() const;
-  Work work() const;
-};
-
-std::optional<ChosenLoop> choose_loop(const LoopRecords& loops);
-
-// Of the user's long loops that begin after this span, the one that allocates the most. Null if there is none.
-const LoopRecord* busiest_loop_after(const LoopRecords& loops, SpanIndex span);
 
 }  // namespace mlog

@@ -4,7 +4,7 @@
 #include <set>
 #include <span>
 
-#include "replay/steps/loops.h"
+#include "replay/steps/phase_tree.h"
 
 namespace mlog {
 namespace {
@@ -20,14 +20,7 @@ bool is_less_than(const Work& part, double share, const Work& whole) {
          static_cast<double>(part.bytes) < share * static_cast<double>(whole.bytes);
 }
 
-// Whether a loop of the user's is only a sideline, beside one that a library drives.
-bool loop_covers_little(const ChosenLoop& chosen, const Work& whole) {
-  // A job that dies in its first steps has done little but set up.
-  const bool is_training = chosen.loop().kind == LoopKind::kTrain;
-  return !is_training && is_less_than(chosen.work(), kLittleShare, whole);
-}
-
-// The same for the calls that were taken for steps, as an evaluation is beside an eager loop.
+// Whether the calls that were taken for steps are only a sideline, as an evaluation is beside an eager loop.
 bool calls_cover_little(const Steps& steps, const Work& whole) {
   if (steps.list.empty()) return false;
   std::set<FunctionIndex> functions;
@@ -169,26 +162,12 @@ void adopt_calls(Steps& steps) {
   }
 }
 
-// The agent does not see a loop that a library drives, but its calls show it. The user's own loop is then one over
-// epochs, or a sideline.
-bool calls_show_more(const Steps& by_calls, const ChosenLoop& chosen) {
-  if (!by_calls.loop || by_calls.list.size() < kStepsForVerdict) return false;
-  const bool is_short = chosen.iterations() < static_cast<int64_t>(kStepsForVerdict);
-  if (is_short && chosen.loop().kind == LoopKind::kUser) return true;
-  return chosen.work().bytes < by_calls.loop->work_inside.bytes / 2;
-}
-
-// With the agent, a loop of the user's may yet show that several calls make one step.
-Certainty certainty_of_calls(const Steps& steps, bool has_agent) {
-  if (!steps.loop || !steps.loop->trains) return Certainty::kMayBeInput;
-  return has_agent ? Certainty::kProvisional : Certainty::kSure;
-}
-
 // Each keeps the id of its first call among `calls`.
-std::vector<Step> iteration_steps(const ChosenLoop& chosen, std::span<const Step> calls) {
+std::vector<Step> iteration_steps(const Phases& phases, std::span<const Step> calls) {
   std::vector<Step> steps;
-  for (const LoopRecord* part : chosen.parts) {
-    for (const LoopRecord::IterationSpan& iteration : part->spans) steps.push_back({.id = {}, .span = iteration.span});
+  for (const Phase& phase : phases.all) {
+    if (!phase.gives_steps) continue;
+    for (const Round& round : phase.rounds) steps.push_back({.id = {}, .span = round.span});
   }
   std::ranges::sort(steps, {}, &Step::span);
   for (size_t i = 0; i < steps.size(); ++i) {
@@ -199,26 +178,51 @@ std::vector<Step> iteration_steps(const ChosenLoop& chosen, std::span<const Step
   return steps;
 }
 
-std::optional<LaterLoop> find_later_loop(const Steps& steps, const LoopRecords& loops) {
-  const LoopRecord* record = busiest_loop_after(loops, steps.list.back().span);
-  if (record == nullptr) return std::nullopt;
-  LaterLoop later{record->source, {}};
-  for (const LoopRecord::IterationSpan& iteration : record->spans)
-    later.starts.push_back(steps.spans[iteration.span].first);
-  return later;
+// The agent does not see a loop that a library drives, but its calls show it. The user's own loop is then one over
+// epochs, or a sideline.
+bool calls_show_more(const Steps& by_calls, const Phase& loop, size_t iterations, const Work& work) {
+  if (!by_calls.loop || by_calls.list.size() < kStepsForVerdict || loop.kind == PhaseKind::kFit) return false;
+  if (loop.trains) return by_calls.loop->trains && by_calls.list.size() >= kStepsForVerdict * iterations;
+  if (by_calls.loop->trains || (iterations < kStepsForVerdict && loop.kind == PhaseKind::kLoop)) return true;
+  return work.bytes < by_calls.loop->work_inside.bytes / 2;
 }
 
-AgentLoop describe_loop(const ChosenLoop& chosen, const LoopRecords& loops) {
-  AgentLoop loop{chosen.loop().kind, chosen.loop().source};
-  loop.is_set_up = chosen.is_set_up();
-  for (const LoopRecord* part : chosen.parts) {
-    if (part->parent != kNoLoop) loop.is_in_outer_loop = true;
-    for (const LoopId child : part->children) {
-      const LoopRecord& inner = loops.at(child);
-      if (inner.kind == LoopKind::kTest) loop.validation_batches += inner.iterations;
-    }
+Certainty certainty_of_loop(const Phase& loop, const Phases& phases) {
+  if (loop.trains) return Certainty::kSure;
+  if (loop.makes_variables) return Certainty::kProvisional;
+  if (phases.never_trains) return Certainty::kSure;
+  return loop.runs_model ? Certainty::kProvisional : Certainty::kMayPrepare;
+}
+
+// Returns false if the agent's loops are not where the steps are.
+bool adopt_iterations(Steps& steps, const Work& work, const Work& whole) {
+  const Phase* loop = steps.phases.main_loop();
+  if (loop == nullptr) return false;
+  std::vector<Step> iterations = iteration_steps(steps.phases, steps.list);
+  if (calls_show_more(steps, *loop, iterations.size(), work)) return false;
+  adopt_steps(steps, StepSource::kAgentLoop, std::move(iterations));
+  // A job that dies in its first steps has done little but set up.
+  steps.cover_little = !loop->trains && is_less_than(work, kLittleShare, whole);
+  steps.certainty = certainty_of_loop(*loop, steps.phases);
+  return true;
+}
+
+void take_steps_from_phases(Phases& phases) {
+  for (Phase& phase : phases.all) phase.gives_steps = false;
+}
+
+void find_steps(Steps& steps, const StepEvidence& evidence, const Work& work_of_loops) {
+  if (evidence.by_step_kernel) {
+    steps.source = StepSource::kStepKernel;
+    steps.list = step_kernel_steps(steps.spans);
+    return;
   }
-  return loop;
+  if (adopt_steps(steps, StepSource::kMarkers, marker_steps(steps.spans))) return;
+  if (adopt_steps(steps, StepSource::kSessionIds, session_steps(steps.spans))) return;
+  adopt_calls(steps);
+  if (adopt_iterations(steps, work_of_loops, evidence.whole)) return;
+  steps.cover_little = calls_cover_little(steps, evidence.whole);
+  if (!steps.loop || !steps.loop->trains) steps.certainty = Certainty::kMayBeInput;
 }
 
 bool makes_variables_to_the_end(const Steps& steps, const AgentReport& agent) {
@@ -237,7 +241,8 @@ bool makes_variables_to_the_end(const Steps& steps, const AgentReport& agent) {
 
 // A loop that makes bare variables, or a model each time, may well leak.
 bool is_loop_over_layers(const Steps& steps, const AgentReport& agent, const Names& names) {
-  if (!steps.agent_loop || !steps.agent_loop->is_set_up) return false;
+  const Phase* loop = steps.phases.main_loop();
+  if (loop == nullptr || !loop->makes_variables) return false;
   const auto is_of_layer = [&](const JobVariable& variable) { return !names[variable.place].layer.empty(); };
   const auto is_made_again = [](const Remade& model) { return model.spans.size() > 1; };
   return std::ranges::count_if(agent.variables, is_of_layer) * 2 > std::ssize(agent.variables) &&
@@ -247,27 +252,10 @@ bool is_loop_over_layers(const Steps& steps, const AgentReport& agent, const Nam
 }  // namespace
 
 void choose_steps(Steps& steps, const StepEvidence& evidence) {
-  const auto& [loops, whole, by_step_kernel, has_agent] = evidence;
-  if (by_step_kernel) {
-    steps.source = StepSource::kStepKernel;
-    steps.list = step_kernel_steps(steps.spans);
-    return;
-  }
-  if (adopt_steps(steps, StepSource::kMarkers, marker_steps(steps.spans))) return;
-  if (adopt_steps(steps, StepSource::kSessionIds, session_steps(steps.spans))) return;
-
-  adopt_calls(steps);
-  const std::optional<ChosenLoop> chosen = choose_loop(loops);
-  if (chosen && !calls_show_more(steps, *chosen) &&
-      adopt_steps(steps, StepSource::kAgentLoop, iteration_steps(*chosen, steps.list))) {
-    steps.agent_loop = describe_loop(*chosen, loops);
-    steps.later_loop = find_later_loop(steps, loops);
-    steps.cover_little = loop_covers_little(*chosen, whole);
-    if (!chosen->is_clear) steps.certainty = Certainty::kProvisional;
-  } else {
-    steps.cover_little = calls_cover_little(steps, whole);
-    steps.certainty = certainty_of_calls(steps, has_agent);
-  }
+  PhaseTree tree = make_phase_tree(evidence.loops, steps.spans);
+  steps.phases = std::move(tree.phases);
+  find_steps(steps, evidence, tree.work_of_steps);
+  if (steps.source != StepSource::kAgentLoop) take_steps_from_phases(steps.phases);
 }
 
 void drop_steps_of_model_building(Steps& steps, const AgentReport& agent, const Names& names) {
@@ -276,8 +264,7 @@ void drop_steps_of_model_building(Steps& steps, const AgentReport& agent, const 
   steps.source = StepSource::kNone;
   steps.list.clear();
   steps.loop.reset();
-  steps.agent_loop.reset();
-  steps.later_loop.reset();
+  take_steps_from_phases(steps.phases);
   steps.cover_little = false;
   steps.only_builds_model = true;
 }

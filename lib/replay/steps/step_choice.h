@@ -13,7 +13,6 @@ struct StepEvidence {
   const LoopRecords& loops;
   Work whole;
   bool by_step_kernel;
-  bool has_agent;
 };
 
 // `steps` has its spans and its functions.

@@ -132,15 +132,14 @@ SpanIndex StepDetector::place(const Event& event, Time now) {
 }
 
 void StepDetector::place(const Iteration& iteration, Time now) {
-  LoopRecord* loop = loops_.begin_iteration(iteration, progress());
-  // The user's word on the steps goes before the agent's.
-  if (loop == nullptr || last_marker_ != 0 || step_kernel_.active()) return;
-  loop->spans.push_back({open(SpanKind::kIteration, iteration.loop, now), now});
+  if (!loops_.begin_iteration(iteration, now, static_cast<SpanIndex>(spans_.size()), progress())) return;
+  open(SpanKind::kIteration, iteration.loop, now);
 }
 
-void StepDetector::on_op(LoopId loop, const OpTraits& traits) {
-  has_agent_ = true;
-  loops_.on_op(loop, traits, progress());
+bool StepDetector::on_op(LoopId loop, const OpTraits& traits, uint32_t thread, Time next) {
+  const std::optional<LoopId> goes_on = loops_.on_op(loop, traits, thread, progress());
+  if (goes_on) open(SpanKind::kAfterLoop, *goes_on, next);
+  return goes_on.has_value();
 }
 
 // For the events that bear a step id.
@@ -171,11 +170,16 @@ SpanIndex StepDetector::place_activity(const Event& event, Time now) {
 SpanIndex StepDetector::open(SpanKind kind, int64_t step_id, Time now) {
   current_ = static_cast<SpanIndex>(spans_.size());
   spans_.push_back({.step_id = step_id, .first = now, .last = now, .last_span = current_, .kind = kind});
-  if (kind != SpanKind::kDatasetCall || dataset_arguments_may_train_ || step_kernel_.active()) {
-    last_possible_step_ = current_;
-  }
+  if (may_be_step(kind)) last_possible_step_ = current_;
   if (kind == SpanKind::kSession) last_session_ = current_;
   return current_;
+}
+
+bool StepDetector::may_be_step(SpanKind kind) const {
+  // The user's word on the steps goes before the agent's.
+  if (kind == SpanKind::kIteration) return last_marker_ == 0 && !step_kernel_.active();
+  if (kind == SpanKind::kDatasetCall) return dataset_arguments_may_train_ || step_kernel_.active();
+  return kind != SpanKind::kAfterLoop;
 }
 
 SpanIndex StepDetector::span_of_call(const Event& event, Time now) {
@@ -215,7 +219,8 @@ SpanIndex StepDetector::span_of_call(const Event& event, Time now) {
 // Such kernels belong to whatever else is going on. But id 0 may also be a real step, if it is announced or 1 follows.
 bool StepDetector::is_eager_kernel(const Event& event, SpanIndex span) const {
   if (event.step_id != kEagerStepId || event.kind == RecordKind::kStep) return false;
-  return !spans_[span].announced && span != current_ && spans_[span + 1].step_id != kFirstSessionStepId;
+  if (spans_[span].announced || span == current_) return false;
+  return spans_[span + 1].is_from_agent() || spans_[span + 1].step_id != kFirstSessionStepId;
 }
 
 bool StepDetector::is_skipped_dataset_call(const Event& event) {
@@ -321,12 +326,14 @@ Steps StepDetector::finish() && {
   end_open_calls();
   loops_.settle(progress());
   for (const auto& [id, loop] : loops_.records()) {
-    for (const LoopRecord::IterationSpan& iteration : loop.spans) spans_[iteration.span].last = iteration.last;
+    for (const Round& round : loop.phase.rounds) {
+      if (round.span != 0) spans_[round.span].last = round.time.last;
+    }
   }
   Steps steps;
   steps.spans = std::move(spans_);
   steps.functions = catalog_.functions();
-  choose_steps(steps, {loops_.records(), work_, step_kernel_.active(), has_agent_});
+  choose_steps(steps, {loops_.records(), work_, step_kernel_.active()});
   return steps;
 }
 
@@ -337,10 +344,8 @@ std::vector<SpanIndex> StepDetector::possible_last_steps() const {
   for (const OpenCall& call : open_calls_) spans.push_back(call.span);
   for (const auto& [id, loop] : loops_.records()) {
     // The last may yet turn out to have had no data.
-    for (const LoopRecord::IterationSpan& iteration :
-         std::span(loop.spans).last(std::min<size_t>(loop.spans.size(), 2))) {
-      spans.push_back(iteration.span);
-    }
+    const std::span<const Round> rounds = loop.phase.rounds;
+    for (const Round& round : rounds.last(std::min<size_t>(rounds.size(), 2))) spans.push_back(round.span);
   }
   std::ranges::sort(spans);
   return spans;

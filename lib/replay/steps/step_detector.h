@@ -68,10 +68,10 @@ class StepDetector {
 
   // Returns the span that the event belongs to: its call's, or else the current one.
   SpanIndex place(const Event& event, Time now);
-  // Opens a span, if the iteration could be a step.
+  // Opens a span, unless the iteration is part of a step.
   void place(const Iteration& iteration, Time now);
-  // Python calls an op in this loop.
-  void on_op(LoopId loop, const OpTraits& traits);
+  // Python calls an op in this loop. If that leaves another, it opens a span at the `next` time, and returns true.
+  bool on_op(LoopId loop, const OpTraits& traits, uint32_t thread, Time next);
   LoopTracker& loops() { return loops_; }
 
   // Takes the calls that may still be running for over.
@@ -112,6 +112,7 @@ class StepDetector {
   Progress progress() const { return {work_, last_activity_}; }
   SpanIndex place_activity(const Event& event, Time now);
   SpanIndex open(SpanKind kind, int64_t step_id, Time now);
+  bool may_be_step(SpanKind kind) const;
   SpanIndex span_of_call(const Event& event, Time now);
   SpanIndex look_up_call(const Event& event, Time now);
   bool is_eager_kernel(const Event& event, SpanIndex span) const;
@@ -125,7 +126,6 @@ class StepDetector {
   TraitsByKernel& traits_;
   KernelFilter step_kernel_;
   bool keep_all_calls_;
-  bool has_agent_ = false;
   std::deque<Span> spans_;
   SpanIndex current_ = 0;
   SpanIndex last_possible_step_ = 0;

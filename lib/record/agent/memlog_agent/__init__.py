@@ -18,6 +18,7 @@ from typing import Callable
 
 from .channel import Channel
 from .children import Children
+from .ends import report_dismissals, report_own_end
 from .environment import Overrides, Settings, take_settings
 from .logging_switch import LoggingSwitch
 from .patching import Hooks, Switch
@@ -46,6 +47,7 @@ class ImportWatch:
         self._channel = channel
         self._awaited = dict(FRAMEWORKS)
         self._hooks = Hooks(channel)
+        report_dismissals(settings, self._hooks)
         self._logging: LoggingSwitch | None = None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
@@ -64,6 +66,7 @@ class ImportWatch:
             self._logging = LoggingSwitch(plans, self._overrides, self._channel)
             from .host import report_uncaught_errors
             report_uncaught_errors(self._channel, self._hooks)
+            report_own_end(self._channel)
         self._logging.switch_on()
         if adapter is not None:
             adapter(self._channel, self._logging, self._hooks)
@@ -73,5 +76,6 @@ def install() -> None:
     overrides = Overrides()
     settings = take_settings(overrides)
     if settings is not None:
-        Children(settings, overrides).attach()
-        sys.meta_path.insert(0, ImportWatch(settings, overrides, Channel()))
+        channel = Channel()
+        Children(settings, overrides, channel).attach()
+        sys.meta_path.insert(0, ImportWatch(settings, overrides, channel))

@@ -90,6 +90,14 @@ class Channel:
             self.write(greeting.encode())
         self.write(fact.encode())
 
+    def ask(self, fact: str) -> int:
+        """Sends it, and waits to hear how many steps may follow. If the recorder has gone, that is very many."""
+        return int(self._tap.memlog_ask(fact.encode()))
+
+    def note_exit(self, status: int) -> None:
+        if self._tap is not None:
+            self._tap.memlog_note_exit(status & 0xff)
+
     def sender_of(self, fact: str) -> Callable[[object], object]:
         """A callback for a weak reference. It runs no Python, where an exception for the job would be lost."""
         return partial(self._write_on_callback, fact.encode())

@@ -9,6 +9,7 @@ import posix
 import sys
 from typing import Any, Callable
 
+from .channel import Channel
 from .environment import SOCKET, Overrides, Settings, Variables, c_environment, parse_entries
 from .patching import Arguments, Redirected
 from .system import System, to_bytes, to_text
@@ -24,7 +25,8 @@ def _quoted(word: str) -> str:
 
 
 class Children:
-    def __init__(self, settings: Settings, overrides: Overrides) -> None:
+    def __init__(self, settings: Settings, overrides: Overrides, channel: Channel) -> None:
+        self._channel = channel
         self._settings = settings
         self._overrides = overrides
 
@@ -33,7 +35,7 @@ class Children:
         # A .pth file may have imported it before us.
         if hasattr(sys.modules.get("subprocess"), "_fork_exec"):
             vars(sys.modules["subprocess"])["_fork_exec"] = fork_exec
-        for name, change in [("execv", self._execv), ("execve", self._third), ("posix_spawn", self._third),
+        for name, change in [("execv", self._execv), ("execve", self._execve), ("posix_spawn", self._third),
                              ("posix_spawnp", self._third), ("system", self._system)]:
             if hasattr(os, name):
                 # Under both names, or it could not be pickled for a pool's workers.
@@ -61,7 +63,12 @@ class Children:
             variables = {to_text(to_bytes(name)): to_text(to_bytes(value)) for name, value in given[2].items()}
         return real, (*given[:2], self._for_child(variables))
 
+    def _execve(self, real: Call, given: Arguments) -> tuple[Call, Arguments]:
+        self._channel.note_exit(0)  # This program is over, though the process goes on.
+        return self._third(real, given)
+
     def _execv(self, real: Call, given: Arguments) -> tuple[Call, Arguments]:
+        self._channel.note_exit(0)
         if len(given) != 2:
             return real, given
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from typing import Callable
 
 from .channel import Channel, message
 from .holders import Scans, Tensors, is_scan_due
-from .host import HostMemory
+from .host import HostMemory, machine_memory
 from .loops import Loop, Loops
 from .patching import Switch
 from .stack import ReaderForFile, Sites, Stack
+from .step_limit import StepLimit
 from .system import System
 from .user_code import UserCode
 
@@ -19,15 +21,19 @@ MOST_SCANS_AT_FAILURES = 4
 
 
 def _greeting() -> str:
-    return message("agent_start", pid=System.getpid(), python=".".join(map(str, sys.version_info[:3])))
+    return message("agent_start", pid=System.getpid(), python=".".join(map(str, sys.version_info[:3])),
+                   memory_bytes=machine_memory())
 
 
 class Core:
-    def __init__(self, channel: Channel, user_code: UserCode, reader_for: ReaderForFile, tensors: Tensors) -> None:
+    def __init__(self, channel: Channel, user_code: UserCode, reader_for: ReaderForFile, tensors: Tensors,
+                 has_step_limit: bool) -> None:
         self.channel = channel
         self.user_code = user_code
-        self.loops = Loops(channel, self._on_iteration)
-        self.stack = Stack(user_code, reader_for, self.loops)
+        self.limit = StepLimit(channel, user_code, self._finish) if has_step_limit else None
+        self.loops = Loops(channel, self._on_iteration, self.limit)
+        self.stack = Stack(user_code, reader_for, self.loops,
+                           partial(Switch("loops", channel).turn_off, "a debugger or a coverage tool is tracing"))
         self.sites = Sites(channel)
         self.host = HostMemory(channel)
         self.has_run_ops = False
@@ -42,12 +48,15 @@ class Core:
     def on_out_of_memory(self) -> None:
         if self._failures < MOST_SCANS_AT_FAILURES:
             self._failures += 1
-            self._scan_switch.run(self._scans.scan)
+            self.scan()
+
+    def scan(self) -> None:
+        self._scan_switch.run(self._scans.scan)
 
     def _on_iteration(self, loop: Loop) -> None:
         self.host.sample()
         if is_scan_due(loop):
-            self._scan_switch.run(self._scans.scan)
+            self.scan()
 
     def _restart_after_fork(self) -> None:
         """A child's facts cannot lean on what its parent has reported."""
@@ -61,5 +70,5 @@ class Core:
 
     def _finish(self) -> None:
         if self.has_run_ops:
-            self._scan_switch.run(self._scans.scan)
+            self.scan()
         self.host.report_peak()

@@ -24,7 +24,7 @@ FOLDER_ALONE = FOLDER + "/"
 SOCKET, LOGGING, RELAY = "MEMLOG_SOCKET", "MEMLOG_LOGGING", "MEMLOG_RELAY"
 # What another agent has changed for its own process, in one that was started from C and has inherited that.
 INHERITED = "MEMLOG_INHERITED"
-WANTS_STANDARD_ERROR = b"e"
+WANTS_STANDARD_ERROR, DISMISSES = b"e", b"d"
 
 
 def parse_entries(entries: Iterable[bytes]) -> Variables:
@@ -76,6 +76,7 @@ class Plans(NamedTuple):
     ordered_with: List[List[int]]  # The device and inode of each stream that may have step markers.
     xla_flags: str
     users_xla_folder: str  # Empty if the programs go to a folder of the recorder's.
+    has_step_limit: bool  # The recorder counts the steps that the agent finds.
 
 
 class Settings(NamedTuple):
@@ -91,14 +92,18 @@ class Settings(NamedTuple):
         search_path = f"{FOLDER}:{variables['PYTHONPATH']}" if variables.get("PYTHONPATH") else FOLDER_ALONE
         return {**variables, "PYTHONPATH": search_path, SOCKET: self.socket, LOGGING: self.logging}
 
-    def is_recording(self) -> bool:
+    def is_recording(self, note: bytes = b"") -> bool:
+        """If it is, the recorder gets the note."""
         probe = System.socket(_socket.AF_UNIX, _socket.SOCK_STREAM | _socket.SOCK_NONBLOCK)
         try:
             if failure := probe.connect_ex("\0" + self.socket):
                 return failure != errno.ECONNREFUSED
             # The name is anyone's to take, once it is free.
             peer = probe.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
-            return int.from_bytes(peer[4:8], sys.byteorder) == System.geteuid()
+            is_ours = int.from_bytes(peer[4:8], sys.byteorder) == System.geteuid()
+            if is_ours and note:
+                probe.send(note, _socket.MSG_NOSIGNAL)
+            return is_ours
         finally:
             probe.close()
 

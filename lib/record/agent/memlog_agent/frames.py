@@ -40,10 +40,11 @@ def frames_in(entry: TracebackType | None) -> Iterator[FrameType]:
         entry = entry.tb_next
 
 
-def variables_of(frame: FrameType) -> dict[str, Any]:
+def variables_of(frame: FrameType, only: str = "") -> dict[str, Any]:
+    """With `only`, the others may be left out."""
     code = frame.f_code
     if not code.co_flags & OPTIMIZED:
-        return dict(frame.f_globals)
+        return {only: frame.f_globals.get(only)} if only else dict(frame.f_globals)
     if sys.version_info >= (3, 13):
         return dict(frame.f_locals)
     shared = code.co_cellvars + code.co_freevars
@@ -57,7 +58,7 @@ def variables_of(frame: FrameType) -> dict[str, Any]:
         first = id(frame) + FrameType.__basicsize__ - _WORD
     variables = {}
     for index, name in enumerate(names):
-        if _word_at(first + index * _WORD).value:
+        if only in ("", name) and _word_at(first + index * _WORD).value:
             value: object = _object_at(first + index * _WORD).value
             for content in System.referents(value) if type(value) is CellType and name in shared else (value,):
                 variables[name] = content

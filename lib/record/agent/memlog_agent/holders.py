@@ -5,6 +5,7 @@ It runs none of the job's code, and so does without isinstance, which asks an ob
 
 from __future__ import annotations
 
+import ctypes
 import enum
 import sys
 import types
@@ -14,7 +15,7 @@ from typing import Any, Iterable, Iterator, NamedTuple, Protocol
 
 from .channel import Channel, message
 from .frames import callers_of, frames_in, variables_of
-from .loops import USER_LOOP, Loop
+from .loops import BATCHES, Loop
 from .patching import is_meant_for_job
 from .system import System
 from .user_code import UserCode
@@ -39,6 +40,8 @@ FIRST_SCAN = 4
 SETTLED_OUTER_LOOP = 8
 MOST_HOLDERS = 40
 MOST_ADDRESSES = 64
+# A smaller array is not worth a system call.
+LARGE_ARRAY = 1 << 18
 
 
 class Naming(enum.Enum):
@@ -47,11 +50,18 @@ class Naming(enum.Enum):
     IN_LIBRARY = enum.auto()  # The path stops at what the user can see, unless it leads to an object of theirs.
 
 
+class Fill(NamedTuple):
+    """Of a container with a bound."""
+    length: int = 0
+    capacity: int = 0
+
+
 class Path(NamedTuple):
     text: str
     naming: Naming = Naming.OPEN
     weight: int = 1  # How many objects each one stands for, in a sample.
     library_depth: int = 0
+    fill: Fill = Fill()  # Of the container that it leads through.
 
     def add(self, suffix: str) -> Path:
         return self._replace(text=self.text + suffix) if self.naming is Naming.OPEN else self
@@ -68,10 +78,17 @@ class Holding:
         self.tensors: list[Any] = []  # Those that were walked.
         self.tensor_count = 0
         self.array_bytes = 0
+        self.untouched_bytes = 0
+        self.fills: set[Fill] = set()
+
+    def fill(self) -> Fill:
+        """One path may lead through several containers, and has a bound only if each has."""
+        return min(self.fills, key=lambda each: each.length / each.capacity if each.capacity else 0)
 
 
 class HolderWalk:
-    """Breadth first, so that each object is found by its shortest path."""
+    """Breadth first, so that each object is found by its shortest path. But containers with a bound come last, since
+    what is also kept elsewhere has none."""
 
     def __init__(self, user_code: UserCode, tensor_type: type, array_type: type) -> None:
         self._user_code = user_code
@@ -84,18 +101,31 @@ class HolderWalk:
         # The objects are kept until the end, so that no id is used twice.
         seen: dict[int, object] = {}
         waiting: deque[Iterable[tuple[Path, object]]] = deque([roots])
-        while waiting and len(seen) < MOST_OBJECTS:
-            for path, value in waiting.popleft():
-                if type(value) not in ATOMS and id(value) not in seen:
-                    seen[id(value)] = value
-                    waiting.append(self._visit(path, value))
+        bounded: deque[Iterable[tuple[Path, object]]] = deque()
+        while (waiting or bounded) and len(seen) < MOST_OBJECTS:
+            # A library's objects may go on and on, so the containers get at least half of the scan.
+            is_turn_of_bounded = bounded and (not waiting or len(seen) > MOST_OBJECTS // 2)
+            for path, value in (bounded if is_turn_of_bounded else waiting).popleft():
+                if type(value) in ATOMS or id(value) in seen:
+                    continue
+                seen[id(value)] = value
+                fill = _fill_of(value)
+                if fill.capacity and path.naming is not Naming.IN_COLLECTION:
+                    path = path._replace(fill=fill)
+                (bounded if path.fill.capacity else waiting).append(self._visit(path, value))
         return self._holdings
+
+    def _holding_at(self, path: Path) -> Holding:
+        holding = self._holdings[path.text]
+        holding.fills.add(path.fill)
+        return holding
 
     def _visit(self, path: Path, value: Any) -> Iterable[tuple[Path, object]]:
         kind = type(value)
         if kind is self._tensor_type:
-            self._holdings[path.text].tensors.append(value)
-            self._holdings[path.text].tensor_count += path.weight
+            holding = self._holding_at(path)
+            holding.tensors.append(value)
+            holding.tensor_count += path.weight
         elif issubclass(kind, self._array_type):
             return self._visit_array(path, value)
         elif path.library_depth <= DEEPEST_IN_LIBRARY and not issubclass(kind, types.ModuleType):
@@ -111,7 +141,11 @@ class HolderWalk:
         if type(base) is self._tensor_type or issubclass(type(base), plain):
             return [(path, base)]
         if type(base).__name__ != "mmap":
-            self._holdings[path.text].array_bytes += plain.nbytes.__get__(array) * path.weight
+            holding, size = self._holding_at(path), plain.nbytes.__get__(array)
+            holding.array_bytes += size * path.weight
+            if size >= LARGE_ARRAY:
+                address = plain.__array_interface__.__get__(array)["data"][0]
+                holding.untouched_bytes += _untouched_bytes(address, size) * path.weight
         return ()
 
     def _members(self, path: Path, value: Any) -> Iterator[tuple[Path, object]]:
@@ -142,7 +176,7 @@ class HolderWalk:
         kind = type(value)
         is_users = self._is_users(kind)
         if is_users and path.naming is Naming.IN_LIBRARY:
-            path = Path(kind.__name__, weight=path.weight)
+            path = Path(kind.__name__, weight=path.weight, fill=path.fill)
         hidden = path.into_library()
         for name, member in _named_attributes(value):
             if type(member) in ATOMS:
@@ -160,6 +194,27 @@ class HolderWalk:
         if id(kind) not in self._users_classes:
             self._users_classes[id(kind)] = self._user_code.wrote_class(kind)
         return self._users_classes[id(kind)]
+
+
+def _fill_of(value: Any) -> Fill:
+    kind = type(value)
+    if issubclass(kind, deque):
+        capacity = vars(deque)["maxlen"].__get__(value)
+        return Fill(deque.__len__(value), capacity) if capacity else Fill()
+    if kind.__name__ == "_lru_cache_wrapper" and kind.__module__ == "functools":
+        info = kind.cache_info(value)
+        return Fill(info.currsize, info.maxsize or 0)
+    if kind.__module__ == "queue" and type(getattr(value, "maxsize", None)) is int:
+        return Fill(len(value.queue), max(value.maxsize, 0))
+    return Fill()
+
+
+def _untouched_bytes(address: int, size: int) -> int:
+    """An array of zeros takes its RAM page by page, as it is filled in."""
+    page = System.sysconf("SC_PAGE_SIZE")
+    pages = (ctypes.c_char * (size // page))()
+    failed = System.libc.mincore(ctypes.c_size_t(address // page * page), ctypes.c_size_t(len(pages) * page), pages)
+    return 0 if failed else bytes(pages).count(0) * page
 
 
 def _sample(path: Path, members: Iterator[object], length: int) -> tuple[list[Any], Path]:
@@ -232,9 +287,13 @@ class Tensors(Protocol):
 
 
 def is_scan_due(loop: Loop) -> bool:
-    if loop.iterations < FIRST_SCAN or loop.iterations & (loop.iterations - 1):
-        return False
-    return loop.kind != USER_LOOP or loop.parent is None or loop.parent.iterations < SETTLED_OUTER_LOOP
+    if loop.iterations < FIRST_SCAN:
+        # Three epochs are enough to show a leak, and its holder may be gone by the job's end.
+        is_due = loop.iterations == FIRST_SCAN - 1 and loop.has_inner
+    else:
+        is_due = not loop.iterations & (loop.iterations - 1)
+    is_settled = loop.parent is not None and loop.parent.iterations >= SETTLED_OUTER_LOOP
+    return is_due and (loop.kind in BATCHES or not is_settled)
 
 
 class Scans:
@@ -283,7 +342,8 @@ class Scans:
             sample = holding.tensors[::len(holding.tensors) // MOST_ADDRESSES + 1]
             self._channel.send(message("holder", scan=number, path=path, tensors=holding.tensor_count,
                                        address=list(map(self._tensors.address_of, sample)),
-                                       array_bytes=holding.array_bytes))
+                                       array_bytes=holding.array_bytes, untouched_bytes=holding.untouched_bytes,
+                                       **holding.fill()._asdict()))
 
 
 def _named(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[Path, object]]:

@@ -45,6 +45,17 @@ def _peak() -> int:
     return int(kibibytes[0]) * 1024 if kibibytes else 0
 
 
+def machine_memory() -> int:
+    """Or its container's, if that is less."""
+    limits = [System.sysconf("SC_PHYS_PAGES") * System.sysconf("SC_PAGE_SIZE")]
+    for file in "memory.max", "memory/memory.limit_in_bytes":
+        try:
+            limits += map(int, filter(bytes.isdigit, read_file("/sys/fs/cgroup/" + file).split()))
+        except OSError:
+            pass  # Each version of cgroups has one of them.
+    return min(limits)
+
+
 def _describe(error: BaseException) -> str:
     """As Python prints it, but without the lines of code: reading those would open files."""
     chain = [error]

@@ -37,6 +37,7 @@ class LoggingSwitch:
         self._overrides = overrides
         self._channel = channel
         self.has_records = False
+        self.has_step_limit = plans.has_step_limit
         self._modules = ""
         self._hidden_topics = 0
         self._has_no_gpu = False

@@ -6,18 +6,20 @@ The loops are found in the bytecode, which needs no source file and tells apart 
 from __future__ import annotations
 
 import sys
-from dis import findlinestarts, get_instructions, hasjabs, hasjrel
+from dis import Instruction, findlinestarts, get_instructions, hasjabs, hasjrel
 from itertools import count
-from types import CodeType
-from typing import Callable, Hashable, NamedTuple
+from types import CodeType, FrameType
+from typing import Callable, Hashable, NamedTuple, Protocol
 
 from .channel import Channel, message
-from .frames import GENERATOR
+from .frames import GENERATOR, variables_of
 
 # The values of Loop.Kind in memlog.proto.
-USER_LOOP, TRAIN, TEST, PREDICT = range(4)
+USER_LOOP, TRAIN, TEST, PREDICT, EPOCHS, SUITE, CASE, CELL = range(8)
+BATCHES = (TRAIN, TEST, PREDICT)
 # Recursion would nest loops without end.
-DEEPEST_LOOP = 8
+DEEPEST_LOOP = 10
+STORES = ("STORE_FAST", "STORE_NAME", "STORE_DEREF", "STORE_GLOBAL")
 
 
 class LoopRange(NamedTuple):
@@ -26,6 +28,7 @@ class LoopRange(NamedTuple):
     end: int
     body: int  # A `for` fetches its next item before this.
     line: int
+    counter: str  # A variable that only the `for` sets, if it has one.
 
 
 def find_loops(code: CodeType) -> list[LoopRange]:
@@ -51,8 +54,19 @@ def find_loops(code: CodeType) -> list[LoopRange]:
         body = own[1].offset if own[0].opname == "FOR_ITER" else start
         line_at_start = [line for offset, line in lines if offset <= start][-1:]
         header = min(line_at_start + [line for offset, line in lines if start <= offset <= end], default=0)
-        loops.append(LoopRange(start, end, body, header))
+        loops.append(LoopRange(start, end, body, header, _counter_of(own)))
     return loops
+
+
+def _counter_of(loop: list[Instruction]) -> str:
+    if loop[0].opname != "FOR_ITER":
+        return ""
+    stored: list[str] = []
+    for instruction in loop:
+        if instruction.opname.startswith(STORES):
+            stored += instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
+    sets_name = next((each.opname for each in loop[1:] if each.opname != "UNPACK_SEQUENCE"), "").startswith(STORES)
+    return stored[0] if sets_name and stored.count(stored[0]) == 1 else ""
 
 
 def _join_overlapping(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -69,23 +83,38 @@ def _join_overlapping(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 class Loop:
-    """One loop of the program, as reached through one chain of outer loops."""
+    """One loop or other phase of the program, as reached through one chain of outer ones."""
 
-    def __init__(self, number: int, parent: Loop | None, kind: int) -> None:
+    def __init__(self, number: int, parent: Loop | None, kind: int, source: str) -> None:
         self.number = number
         self.parent = parent
         self.kind = kind
+        self.source = source
         self.depth: int = 1 if parent is None else parent.depth + 1
         self.iterations = 0
+        self.has_inner = False
+
+
+class Limit(Protocol):
+    """What --stop-after needs of the loops."""
+
+    def is_sure_not_to_train(self) -> bool:
+        ...
+
+    def is_question_due(self, loop: Loop) -> bool:
+        ...
+
+    def ask(self, loop: Loop, fact: str) -> None:
+        ...
 
 
 class Loops:
-    def __init__(self, channel: Channel, on_iteration: Callable[[Loop], None]) -> None:
+    def __init__(self, channel: Channel, on_iteration: Callable[[Loop], None], limit: Limit | None = None) -> None:
         self._channel = channel
         self._on_iteration = on_iteration
+        self._limit = limit
         self._numbers = count(1)
         self._known: dict[tuple[Loop | None, Hashable], Loop] = {}
-        self._first_numbers: dict[Hashable, int] = {}
         self._ranges: dict[CodeType, list[LoopRange]] = {}
 
     def restart_after_fork(self) -> None:
@@ -97,20 +126,28 @@ class Loops:
             ranges = self._ranges[code] = find_loops(code)
         return ranges
 
-    def find(self, parent: Loop | None, identity: Hashable, kind: int, source: str,
-             in_generator: bool = False) -> Loop:
+    def find(self, parent: Loop | None, kind: int, source: str, offset: int = 0, **details: bool | str) -> Loop:
+        """`offset` tells apart the loops of one line. `details` are more fields of its message."""
+        identity = (kind, source, offset, details.get("name"))
         loop = self._known.get((parent, identity))
         if loop is None:
-            loop = Loop(next(self._numbers), parent, kind)
-            same_as = self._first_numbers.setdefault(identity, loop.number)
-            self._channel.send(message("loop", id=loop.number, parent=parent.number if parent else 0, same_as=same_as,
-                                       kind=kind, source=source, in_generator=in_generator))
+            loop = Loop(next(self._numbers), parent, kind, source)
+            never_trains = self._limit is not None and self._limit.is_sure_not_to_train()
+            self._channel.send(message("loop", id=loop.number, parent=parent.number if parent else 0, kind=kind,
+                                       source=source, never_trains=never_trains, **details))
             self._known[parent, identity] = loop
+            if parent is not None:
+                parent.has_inner = True
         return loop
 
-    def begin_iteration(self, loop: Loop, fetched: bool = False) -> None:
+    def begin_iteration(self, loop: Loop, first: bool = False, fetched: bool = False) -> None:
         loop.iterations += 1
-        self._channel.send(message("iteration", loop=loop.number, fetched=fetched))
+        waits = self._limit is not None and self._limit.is_question_due(loop)
+        fact = message("iteration", loop=loop.number, fetched=fetched, first=first, waits=waits)
+        if waits and self._limit is not None:
+            self._limit.ask(loop, fact)
+        else:
+            self._channel.send(fact)
         self._on_iteration(loop)
 
 
@@ -123,45 +160,66 @@ class FrameProgress:
         self._source_of = source_of
         self._ranges = loops.ranges_in(code)
         self._inside: list[tuple[LoopRange, Loop]] = []  # Outermost first.
+        self._counts: dict[LoopRange, int] = {}  # Of those with a loop inside, as their iteration began.
         self._offset = -1
         self._first_offset = -1  # Of the innermost loop's iteration.
         self._fetching: LoopRange | None = None
 
-    def advance(self, offset: int, outer: Loop | None, is_new_call: bool) -> Loop | None:
+    def advance(self, frame: FrameType, outer: Loop | None, is_new_call: bool) -> Loop | None:
         """Reports the iterations that have begun, and returns the innermost loop that the frame is in."""
-        if not self._ranges or (outer is not None and (outer.kind != USER_LOOP or outer.depth >= DEEPEST_LOOP)):
+        if not self._ranges or (outer is not None and (outer.kind in BATCHES or outer.depth >= DEEPEST_LOOP)):
             return outer
+        offset = frame.f_lasti
         around = [each for each in self._ranges if each.start <= offset <= each.end]
         while self._inside and self._inside[-1][0] not in around:
             self._inside.pop()
         if around and offset < around[-1].body:
-            self._fetch(around, offset, outer)
+            self._fetch(frame, around, outer)
         else:
-            self._run_body(around, offset, outer, is_new_call)
+            self._run_body(frame, around, outer, is_new_call)
         self._offset = offset
         return self._inside[-1][1] if self._inside else outer
 
-    def _fetch(self, around: list[LoopRange], offset: int, outer: Loop | None) -> None:
+    def _fetch(self, frame: FrameType, around: list[LoopRange], outer: Loop | None) -> None:
         """The data may be at its end, so an iteration begins only once its body runs."""
         is_running = len(self._inside) == len(around)
         if not is_running and self._fetching != around[-1]:
-            self._run_body(around[:-1], offset, outer, is_new_call=False)
+            self._run_body(frame, around[:-1], outer, is_new_call=False)
         self._fetching = around[-1]
 
-    def _run_body(self, around: list[LoopRange], offset: int, outer: Loop | None, is_new_call: bool) -> None:
+    def _run_body(self, frame: FrameType, around: list[LoopRange], outer: Loop | None, is_new_call: bool) -> None:
+        offset = frame.f_lasti
         # `sum` and its like make many calls from one instruction. So only the first of an iteration counts as a repeat.
         repeats = is_new_call and offset == self._offset == self._first_offset
         has_fetched = bool(self._inside) and self._fetching == self._inside[-1][0]
         if self._inside and (offset < self._offset or repeats or has_fetched):
-            self._begin(*self._inside[-1], offset)
+            self._leave_finished_loops(frame)
+            self._begin(frame, first=False)
         for each in around[len(self._inside):]:
             parent = self._inside[-1][1] if self._inside else outer
+            if self._inside:
+                self._counts[self._inside[-1][0]] = _count_of(self._inside[-1][0], frame)
             source = self._source_of(self._code.co_filename, each.line)
             in_generator = bool(self._code.co_flags & GENERATOR)
-            self._inside.append((each, self._loops.find(parent, (source, each.start), USER_LOOP, source, in_generator)))
-            self._begin(*self._inside[-1], offset)
+            loop = self._loops.find(parent, USER_LOOP, source, each.start, in_generator=in_generator)
+            self._inside.append((each, loop))
+            self._begin(frame, first=True)
         self._fetching = None
 
-    def _begin(self, extent: LoopRange, loop: Loop, offset: int) -> None:
-        self._first_offset = offset
-        self._loops.begin_iteration(loop, fetched=self._fetching == extent)
+    def _leave_finished_loops(self, frame: FrameType) -> None:
+        """A loop over epochs may run no op of its own. Then only its variable shows that it has gone round."""
+        for depth, (extent, _) in enumerate(self._inside[:-1]):
+            if _count_of(extent, frame) != self._counts[extent]:
+                del self._inside[depth + 1:]
+                return
+
+    def _begin(self, frame: FrameType, first: bool) -> None:
+        extent, loop = self._inside[-1]
+        self._first_offset = frame.f_lasti
+        self._loops.begin_iteration(loop, first, fetched=self._fetching == extent)
+
+
+def _count_of(extent: LoopRange, frame: FrameType) -> int:
+    """A number that changes with the loop's variable, and does not keep its value alive."""
+    value = variables_of(frame, extent.counter).get(extent.counter) if extent.counter else 0
+    return value if type(value) is int else id(value)

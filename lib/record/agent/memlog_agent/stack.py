@@ -12,12 +12,15 @@ from typing import Callable, NamedTuple, Optional, Tuple
 from .channel import Channel, message
 from .frames import ASYNC_GENERATOR, COROUTINE, GENERATOR, Mark, can_mark, new_marks
 from .loops import FrameProgress, Loop, Loops
+from .runners import RUNNER_FILES, Runners
 from .user_code import UserCode
 
 # Such a frame may be resumed from another place, so its callers are not known from before.
 RESUMABLE = GENERATOR | COROUTINE | ASYNC_GENERATOR
 # A framework's own dispatch is this deep, and ends with the op. Only a frame below it is worth marking.
 FRAMES_OF_ONE_OP = 8
+# Recursion would make ever new places.
+MOST_CALLERS = 3
 
 
 class Layer(NamedTuple):
@@ -39,10 +42,11 @@ class Where(NamedTuple):
     optimizer: bool = False
     makes_weight: bool = False
     converted: bool = False  # AutoGraph has rewritten the innermost code that may be the user's.
+    callers: tuple[str, ...] = ()  # The user's lines that led to `user_line`, innermost first.
 
     def in_layer(self, layer: Layer) -> Where:
         return Where(layer.source or self.source, self.user_line, layer, self.loop, self.gradient, self.optimizer,
-                     self.makes_weight)
+                     self.makes_weight, callers=self.callers)
 
 
 class Seen(Mark):
@@ -64,7 +68,10 @@ ReaderForFile = Callable[[str], Optional[FrameReader]]
 
 
 class Stack:
-    def __init__(self, user_code: UserCode, reader_for: ReaderForFile, loops: Loops) -> None:
+    def __init__(self, user_code: UserCode, reader_for: ReaderForFile, loops: Loops,
+                 on_tracing: Callable[[], object] = lambda: None) -> None:
+        self._runners = Runners(loops, user_code)
+        self._on_tracing = on_tracing
         self._user_code = user_code
         self._reader_for = reader_for
         self._readers: dict[str, FrameReader | None] = {}
@@ -107,7 +114,7 @@ class Stack:
             is_new_call = callee is None or not callee.f_code.co_flags & RESUMABLE
             caller = seen
             if seen.progress is not None:
-                loop = seen.progress.advance(frame.f_lasti, seen.where.loop, is_new_call)
+                loop = seen.progress.advance(frame, seen.where.loop, is_new_call)
                 caller = self._at_line(frame, seen.where, loop)
             # The next walk can stop there. If it does not, this frame has made another call.
             if marking and is_new_call and callee is not None and not (path and path[-1][0] is callee):
@@ -141,8 +148,13 @@ class Stack:
         where = caller.where
         if self._user_code.wrote_file(code.co_filename):
             if not marking:
+                self._on_tracing()
                 return self._at_line(frame, where, where.loop)
+            if where.loop is None:
+                where = where._replace(loop=self._runners.begin_cell(code.co_filename))
             return Seen(self._epoch, where, FrameProgress(code, self._loops, self._user_code.source))
+        if marking and code.co_filename.endswith(RUNNER_FILES):
+            return Seen(self._epoch, where._replace(loop=self._runners.begin_test(frame, where.loop)))
         if code.co_filename not in self._readers:
             self._readers[code.co_filename] = self._reader_for(code.co_filename)
         if (read := self._readers[code.co_filename]) is not None:
@@ -153,7 +165,8 @@ class Stack:
 
     def _at_line(self, frame: FrameType, outer: Where, loop: Loop | None) -> Seen:
         line = self._user_code.source(frame.f_code.co_filename, frame.f_lineno)
-        return Seen(self._epoch, Where(line, line, outer.layer, loop, outer.gradient, outer.optimizer))
+        callers = (outer.user_line, *outer.callers)[:MOST_CALLERS] if outer.user_line else ()
+        return Seen(self._epoch, Where(line, line, outer.layer, loop, outer.gradient, outer.optimizer, callers=callers))
 
 
 class Sites:
@@ -173,9 +186,11 @@ class Sites:
         if number is None:
             self.on_new_op(op)
             number = next(self._numbers)
+            # A built-in layer's line is where it was made, and no call led there.
+            callers = list(where.callers) if where.source == where.user_line else []
             self._channel.send(message("op_site", id=number, op=op, source=where.source,
                                        layer=where.layer.name if where.layer else "",
                                        loop=where.loop.number if where.loop else 0, gradient=where.gradient,
-                                       optimizer=where.optimizer))
+                                       optimizer=where.optimizer, caller=callers))
             self._known[op, where] = number
         return number

@@ -20,7 +20,7 @@ _libc = ctypes.PyDLL(None)
 class System:
     open, read, write, close = os.open, os.read, os.write, os.close
     getcwd, geteuid, getpid, stat, sysconf = os.getcwd, os.geteuid, os.getpid, os.stat, os.sysconf
-    putenv, unsetenv, execve = os.putenv, os.unsetenv, os.execve
+    access, putenv, unsetenv, execve = os.access, os.putenv, os.unsetenv, os.execve
     at_exit, at_fork = atexit.register, os.register_at_fork
     monotonic = time.monotonic
     frame, all_frames, tracer = sys._getframe, sys._current_frames, sys.gettrace

@@ -16,7 +16,7 @@ def _folder_of(module: object) -> str | None:
     return folder_of(file) if isinstance(file, str) else None
 
 
-def _cell_of(file: str) -> str | None:
+def cell_of(file: str) -> str | None:
     """A notebook's cell, as IPython's tracebacks name it. Its file's name is new in each run."""
     shell = getattr(sys.modules.get("IPython.core.interactiveshell"), "InteractiveShell", None)
     compiler = getattr(getattr(shell, "_instance", None), "compile", None)
@@ -61,13 +61,13 @@ class UserCode:
         """As in "train.py:41": from the script's folder, so that it is the same on every machine."""
         name = self._names.get(file)
         if name is None:
-            name = _cell_of(file) or (file if file.startswith("<") else absolute(file))
+            name = cell_of(file) or (file if file.startswith("<") else absolute(file))
             root = next((root for root in self._roots if name.startswith(root)), "")
             name = self._names[file] = name[len(root):]
         return f"{name}:{line}"
 
     def _judge(self, file: str) -> bool:
-        if _cell_of(file):
+        if cell_of(file):
             return True
         # AutoGraph's rewritten copy of some function, whose lines mean nothing to the user.
         if "__autograph_generated_file" in file:

@@ -8,9 +8,11 @@ from ..channel import Channel
 from ..core import Core
 from ..logging_switch import LoggingSwitch
 from ..loops import PREDICT, TEST, TRAIN
-from ..patching import Hook, Hooks
+from ..patching import After, Before, Hook, Hooks
 from ..system import System
 from ..user_code import UserCode
+from .datasets import Datasets
+from .keras_loops import KerasLoops
 from .layers import Layers, TensorFlowFrames
 from .ops import Ops
 from .reporter import Reporter
@@ -19,6 +21,7 @@ from .tensors import EagerTensors
 EAGER = "tensorflow.python.pywrap_tfe"
 SESSIONS = "tensorflow.python.client.pywrap_tf_session"
 VARIABLES = "tensorflow.python.ops.resource_variable_ops"
+DATASETS = "tensorflow.python.data.ops.dataset_ops"
 # For each Keras, the modules that may have its callbacks and its layers. A job may load all three.
 KERASES = [("keras.src.callbacks.callback_list keras.src.callbacks keras.callbacks",
             "keras.src.layers.layer keras.src.engine.base_layer keras.engine.base_layer"),
@@ -29,8 +32,9 @@ KERASES = [("keras.src.callbacks.callback_list keras.src.callbacks keras.callbac
 def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
     user_code = UserCode()
     layers, tensors = Layers(user_code), EagerTensors(channel)
-    core = Core(channel, user_code, TensorFlowFrames(layers).reader_for, tensors)
-    ops, reporter = Ops(core, layers, tensors), Reporter(core, layers, tensors, logging)
+    core = Core(channel, user_code, TensorFlowFrames(layers).reader_for, tensors, logging.has_step_limit)
+    ops, reporter = Ops(core, layers, tensors), Reporter(core, layers, logging)
+    datasets, keras = Datasets(channel, tensors), KerasLoops(core, tensors, logging)
     hooks.add(
         Hook("eager ops", EAGER, "TFE_Py_FastPathExecute", ops.begin, ops.end),
         Hook("function calls", EAGER, "TFE_Py_Execute", ops.begin_slow, ops.end),
@@ -48,11 +52,20 @@ def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
         # For those that are loaded, or made while a function is traced.
         Hook("loaded variables", VARIABLES, "UninitializedVariable.__init__", reporter.begin_variable,
              reporter.add_variable))
+    for method in "cache", "shuffle":
+        hooks.add(Hook("datasets' bounds", DATASETS, f"DatasetV2.{method}", reporter.locate, datasets.add_buffer,
+                       is_optional=True))
     for callbacks, base_layers in KERASES:
         is_optional = callbacks.startswith("tensorflow.")
-        for name, phase in ("train", TRAIN), ("test", TEST), ("predict", PREDICT):
-            hooks.add(Hook(f"Keras's {name} batches", callbacks, f"CallbackList.on_{name}_batch_begin",
-                           partial(reporter.begin_batch, phase), is_optional=is_optional))
+        events: list[tuple[str, Before, After]] = [
+            ("epoch_begin", keras.begin_epoch, None), ("epoch_end", keras.end_epoch, None),
+            ("train_batch_begin", partial(keras.begin_batch, TRAIN), None),
+            ("test_batch_begin", partial(keras.begin_batch, TEST), None),
+            ("predict_batch_begin", partial(keras.begin_batch, PREDICT), None)]
+        if logging.has_step_limit:
+            events.append(("train_batch_end", keras.note_batch, keras.end_batch))
+        for event, before, after in events:
+            hooks.add(Hook("Keras's loops", callbacks, f"CallbackList.on_{event}", before, after, is_optional))
         # Not __init__, whose signature Keras inspects; nor __call__, which would show in every op's traceback.
         hooks.add(Hook("Keras's layers", base_layers, "Layer.__new__", reporter.locate, reporter.add_layer,
                        is_optional))

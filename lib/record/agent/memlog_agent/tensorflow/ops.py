@@ -7,7 +7,7 @@ from typing import Any, Iterable, Optional, Tuple
 
 from ..channel import message
 from ..core import Core
-from ..loops import USER_LOOP
+from ..loops import BATCHES
 from ..patching import Arguments, Switch
 from ..stack import Where
 from ..system import System, to_text
@@ -23,6 +23,9 @@ SPARSE_OPS = ("ResourceGather", "ResourceScatter", "ResourceSparse")
 # TensorFlow's status codes.
 RESOURCE_EXHAUSTED = 8
 OUT_OF_RANGE = 11
+# A result of this size may be part of the peak, so its variable is sought. A few scans must do for each doubling.
+LARGE_RESULT = 1 << 20
+SCANS_OF_LARGE_RESULTS = 4
 
 
 def _takes_a_batch(op: str, where: Where) -> bool:
@@ -45,6 +48,10 @@ class Ops:
         self._seen_fetches: set[BegunOp] = set()
         self._gradient_switch = Switch("the layers of gradients", core.channel)
         self._has_sparse_access = False
+        self._is_new_site = False
+        self._has_large_result = False
+        self._large = LARGE_RESULT
+        self._scans_left = SCANS_OF_LARGE_RESULTS
         core.sites.on_new_op = self._note_kind
         core.after_fork.append(self._begins.clear)
 
@@ -54,6 +61,9 @@ class Ops:
         # A fifth of an optimizer's ops only read a variable, which allocates nothing until it is accessed sparsely.
         if op == "ReadVariableOp" and not self._has_sparse_access:
             return None
+        if self._has_large_result:
+            self._has_large_result = False
+            self._core.scan()  # By now the result has its name.
         where = self._stack.locate(caller)
         begun = (op, where)
         line = self._begins.get(begun) or self._first_line_for(op, where, given)
@@ -82,6 +92,8 @@ class Ops:
         if begun is None or not self._begins:  # The latter after a fork inside the op.
             return
         self._write(b"op_end { }")
+        if self._is_new_site:
+            self._note_first_result(begun[1], outcome)
         if isinstance(outcome, BaseException):
             self._on_error(outcome, begun[1])
         elif begun[1].layer is not None and not begun[1].optimizer:
@@ -90,11 +102,22 @@ class Ops:
             self._seen_fetches.add(begun)
             self._tensors.report_batch(outcome)
 
+    def _note_first_result(self, where: Where, outcome: object) -> None:
+        self._is_new_site = False
+        # What a library makes for itself has no variable of the user's.
+        is_users = where.source == where.user_line and not (where.gradient or where.optimizer or where.makes_weight)
+        size = self._tensors.bytes_of(outcome) if is_users else 0
+        if size >= 4 * self._large:
+            self._large, self._scans_left = size // 2, SCANS_OF_LARGE_RESULTS
+        if size >= self._large and self._scans_left > 0:
+            self._scans_left -= 1
+            self._has_large_result = True
+
     def _note_kind(self, op: str) -> None:
         self._has_sparse_access = self._has_sparse_access or op.startswith(SPARSE_OPS)
 
     def _first_line_for(self, op: str, where: Where, given: Arguments) -> bytes:
-        self._core.has_run_ops = True
+        self._core.has_run_ops = self._is_new_site = True
         if where.loop is not None and _takes_a_batch(op, where):
             self._tensors.report_batch(given)
         line = self._begins[op, where] = f"op_begin {{ site: {self._sites.number_of(op, where)} }}".encode()
@@ -114,7 +137,7 @@ class Ops:
         if not type(error).__module__.startswith("tensorflow"):
             return
         code = getattr(error, "code", None) or getattr(error, "error_code", None)
-        if code == OUT_OF_RANGE and where.loop is not None and where.loop.kind != USER_LOOP:
+        if code == OUT_OF_RANGE and where.loop is not None and where.loop.kind in BATCHES:
             self._core.channel.send(message("end_of_data", loop=where.loop.number))
         if code == RESOURCE_EXHAUSTED:
             self._core.on_out_of_memory()

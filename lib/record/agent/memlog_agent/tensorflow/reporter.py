@@ -1,4 +1,4 @@
-"""Turns the calls that the hooks see, other than ops, into facts: graphs, variables, models and Keras's batches."""
+"""Turns the calls that the hooks see, other than ops, into facts: graphs, variables and models."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from ..stack import Layer, Sites, Where
 from ..system import System
 from ..user_code import UserCode
 from .layers import Layers, WeakNotes, is_in_build_of_sequential, is_model
-from .tensors import EagerTensors
 
 GRADIENT_SCOPE = "gradient_tape/"
 # The ops whose functions may be inlined, and the attributes that name those.
@@ -112,14 +111,11 @@ class Variables:
 class Reporter:
     """The hooks themselves. Each is given the calling frame and the arguments."""
 
-    def __init__(self, core: Core, layers: Layers, tensors: EagerTensors, logging: LoggingSwitch) -> None:
+    def __init__(self, core: Core, layers: Layers, logging: LoggingSwitch) -> None:
         self._channel = core.channel
-        self._user_code = core.user_code
-        self._loops = core.loops
         self._stack = core.stack
         self._host = core.host
         self._layers = layers
-        self._tensors = tensors
         self._logging = logging
         self._graphs = Graphs(core.channel, core.user_code, core.sites)
         self._variables = Variables(core.channel, layers)
@@ -160,17 +156,3 @@ class Reporter:
     def add_variable(self, begun: tuple[object, Where], outcome: object) -> None:
         if not isinstance(outcome, BaseException):
             self._variables.report(*begun)
-
-    def begin_batch(self, phase: int, caller: FrameType, given: Arguments) -> None:
-        # A loop of the user's that drives the callbacks itself is found like any other.
-        if self._user_code.wrote_file(caller.f_code.co_filename):
-            return
-        where = self._stack.locate(caller)
-        loop = where.loop
-        if loop is None or loop.kind != phase:
-            loop = self._loops.find(where.loop, phase, phase, where.user_line)
-            self._stack.enter_loop(caller, where, loop)
-        self._loops.begin_iteration(loop)
-        # Keras fetches its batches inside a function, where only a record shows their shape.
-        if loop.iterations == 1 and not self._logging.has_records:
-            self._tensors.report_batch_of_keras(variables_of(caller))

@@ -48,12 +48,12 @@ def _batch_size_in_call(given: dict[str, Any]) -> int:
 class EagerTensors:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._may_be_pending = False
+        self.may_be_pending = False
         self._batch_switch = Switch("batch sizes", channel)
         self._functions: dict[str, Callable[..., Any]] = {}
 
     def note_mode(self, is_asynchronous: bool) -> None:
-        self._may_be_pending = self._may_be_pending or bool(is_asynchronous)
+        self.may_be_pending = self.may_be_pending or bool(is_asynchronous)
 
     def tensor_type(self) -> type:
         kind: type = sys.modules["tensorflow.python.framework.ops"].EagerTensor
@@ -62,7 +62,7 @@ class EagerTensors:
     def address_of(self, tensor: object) -> int:
         """The first word of the tensor's DLPack form, which copies nothing."""
         to_capsule = self._function("TFE_ToDlpackCapsule")
-        if self._may_be_pending:
+        if self.may_be_pending:
             return 0
         try:
             capsule = to_capsule(tensor)
@@ -71,6 +71,12 @@ class EagerTensors:
                 raise
             return 0  # Strings, resources and variants have no such form.
         return _word_at(_capsule_pointer(capsule, b"dltensor")).value
+
+    def bytes_of(self, result: object) -> int:
+        if self.may_be_pending:
+            return 0
+        tensors: list[Any] = list(filter(is_eager, result if isinstance(result, list) else [result]))
+        return sum(tensor._num_elements() * tensor.dtype.size for tensor in tensors)
 
     def is_tape_recording(self) -> bool:
         return not self._function("TFE_Py_TapeSetIsEmpty")()
@@ -88,7 +94,7 @@ class EagerTensors:
             if size := find():
                 self._channel.send(message("batch", size=size))
 
-        if not self._may_be_pending:
+        if not self.may_be_pending:
             self._batch_switch.run(report)
 
     def _function(self, name: str) -> Callable[..., Any]:

@@ -1,0 +1,227 @@
+#include "leaks/by_loop.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+namespace mlog {
+namespace {
+
+// A pile grows with a loop if this share of its iterations add to it.
+constexpr double kShareOfRounds = 0.75;
+
+using BuffersByRound = std::map<size_t, Buffers>;
+
+BuffersByRound by_round(const Buffers& pile, const Phase& loop) {
+  BuffersByRound rounds;
+  for (const Buffer* buffer : pile) {
+    if (const std::optional<size_t> round = loop.round_at(buffer->born)) rounds[*round].push_back(buffer);
+  }
+  return rounds;
+}
+
+// The buffers of the last rounds in a row that have each left as many.
+Buffers equal_rises_in(const Buffers& alike, const Phase& loop) {
+  const BuffersByRound rounds = by_round(alike, loop);
+  // The last may have been cut short.
+  if (rounds.empty() || rounds.rbegin()->first + 2 < loop.rounds.size()) return {};
+  Buffers pile;
+  int64_t rises = 0;
+  size_t next = rounds.rbegin()->first + 1;
+  for (auto round = rounds.rbegin(); round != rounds.rend(); ++round, ++rises) {
+    if (round->first != --next || round->second.size() != rounds.rbegin()->second.size()) break;
+    pile.insert(pile.end(), round->second.begin(), round->second.end());
+  }
+  std::ranges::sort(pile);
+  const auto outlives_them = [&](const Buffer* buffer) { return buffer->freed > pile.back()->born; };
+  return rises >= kFewestRises && std::ranges::all_of(pile, outlives_them) ? pile : Buffers{};
+}
+
+// Innermost first.
+std::vector<PhaseIndex> loops_around(const Buffer& buffer, const Phases& phases) {
+  const auto has_it = [&](PhaseIndex loop) { return phases[loop].round_at(buffer.born).has_value(); };
+  PhaseIndex innermost = phases.at(buffer.owner);
+  while (true) {
+    const std::vector<PhaseIndex>& children = phases[innermost].children;
+    const auto child = std::ranges::find_if(children, has_it);
+    if (child == children.end()) break;
+    innermost = *child;
+  }
+  std::vector<PhaseIndex> loops;
+  for (PhaseIndex loop = innermost; loop != kNoPhase; loop = phases[loop].parent) {
+    if (has_it(loop) && phases[loop].iterations > 1) loops.push_back(loop);
+  }
+  return loops;
+}
+
+struct Pace {
+  PhaseIndex loop = kNoPhase;
+  double bytes = 0;  // For each iteration.
+  double share_of_rounds = 0;
+};
+
+Pace pace_in(PhaseIndex loop, const Buffers& pile, const Phases& phases) {
+  const BuffersByRound rounds = by_round(pile, phases[loop]);
+  if (rounds.size() < 2) return {};
+  // Whole periods only: one round at either end is left out, and the first is the likelier to differ.
+  Buffers later;
+  for (auto round = std::next(rounds.begin()); round != rounds.end(); ++round) {
+    later.insert(later.end(), round->second.begin(), round->second.end());
+  }
+  const auto count = static_cast<double>(rounds.rbegin()->first - rounds.begin()->first);
+  return {loop, lasting_bytes(later) / count, static_cast<double>(rounds.size() - 1) / count};
+}
+
+Pace find_pace(const Buffers& pile, const Phases& phases) {
+  Pace steady;
+  Pace uneven;
+  // A loop inside a step remembers only its latest rounds.
+  for (const PhaseIndex loop : loops_around(*pile[pile.size() - std::min<size_t>(pile.size(), 2)], phases)) {
+    if (steady.loop != kNoPhase && phases[loop].iterations != phases[steady.loop].iterations) break;
+    const Pace pace = pace_in(loop, pile, phases);
+    if (pace.share_of_rounds >= kShareOfRounds) steady = pace;
+    if (uneven.loop == kNoPhase && phases[loop].is_listed) uneven = pace;
+  }
+  return steady.loop == kNoPhase ? uneven : steady;
+}
+
+// Its share of the steps that run in the same outermost loop. 0 if none does.
+double steps_for_each_iteration(PhaseIndex loop, const Steps& steps) {
+  const TimeWindow window = steps.phases[steps.phases.outermost_loop(loop)].window();
+  const auto start_of = [&](const Step& step) { return steps.spans[step.span].first; };
+  const auto count = std::ranges::upper_bound(steps.list, window.last, {}, start_of) -
+                     std::ranges::lower_bound(steps.list, window.first, {}, start_of);
+  return static_cast<double>(count) / static_cast<double>(steps.phases[loop].iterations);
+}
+
+Bytes rounded(double bytes) { return std::llround(std::clamp(bytes, 1.0, static_cast<double>(kMaxBytes))); }
+
+void add_to_row(LeakSite& site, const Buffers& more) {
+  site.buffers.insert(site.buffers.end(), more.begin(), more.end());
+  std::ranges::sort(site.buffers);
+  site.bytes = total_bytes(site.buffers);
+}
+
+// The phases of its program, or of its test, that train.
+std::vector<const Phase*> training_beside(const Phases& phases, PhaseIndex loop) {
+  std::vector<const Phase*> found;
+  const PhaseIndex test = phases.test_around(loop);
+  for (PhaseIndex index = test == kNoPhase ? 0 : test; index < phases.size(); ++index) {
+    const Phase& phase = phases[index];
+    if (phase.trains && !phase.is_scope() && phases.test_around(index) == test) found.push_back(&phase);
+  }
+  return found;
+}
+
+}  // namespace
+
+void complete_piles(std::vector<LeakSite>& growing, const Run& run, const Holders& holders, KeptBuffers& kept) {
+  if (run.steps.phases.empty()) return;
+  std::map<std::pair<SiteIndex, std::string_view>, size_t> positions;
+  std::vector<LeakSite> rows;
+  for (LeakSite& site : growing) {
+    const Sighting holder = holders.of_pile(site.buffers);
+    if (holder && site.gains_buffers) {
+      const auto [known, added] = positions.try_emplace({site.typical().site, holder.holding->path}, rows.size());
+      if (!added) {
+        add_to_row(rows[known->second], site.buffers);
+        continue;
+      }
+    }
+    rows.push_back(std::move(site));
+  }
+  for (const auto& [key, position] : positions) {
+    LeakSite& site = rows[position];
+    const Buffer& newest = *site.buffers.back();
+    Buffers later = kept.unclaimed(kept.at(key.first));
+    std::erase_if(later, [&](const Buffer* buffer) {
+      const bool is_kept = buffer->freed == kNever || buffer->freed > run.agent.exit_time;
+      return !is_kept || buffer->born < newest.born || buffer->requested != newest.requested;
+    });
+    kept.claim(later);
+    add_to_row(site, later);
+  }
+  growing = std::move(rows);
+}
+
+std::vector<Buffers> claim_equal_rises(const Run& run, const Holders& holders, KeptBuffers& kept) {
+  const Phases& phases = run.steps.phases;
+  std::vector<Buffers> piles;
+  for (PhaseIndex index = 0; index < phases.size(); ++index) {
+    const Phase& loop = phases[index];
+    if (!is_outer_loop(phases, index) || std::ssize(loop.rounds) < kFewestRises) continue;
+    // Not by site, since each fold's model numbers its layers anew.
+    std::map<std::tuple<AllocatorId, std::string_view, Bytes>, Buffers> groups;
+    for (const Buffer& buffer : kept.born_in(loop.window())) {
+      if (!kept.is_free_to_claim(buffer) || buffer.freed <= loop.rounds.back().time.first) continue;
+      groups[{buffer.allocator, (*run.names)[buffer.place].source, buffer.requested}].push_back(&buffer);
+    }
+    for (const auto& [key, alike] : groups) {
+      Buffers pile = equal_rises_in(alike, loop);
+      if (pile.empty() || !holders.of_pile(pile)) continue;
+      kept.claim(pile);
+      piles.push_back(std::move(pile));
+    }
+  }
+  return piles;
+}
+
+void find_loop_and_rate(LeakSite& site, const Steps& steps) {
+  const Phases& phases = steps.phases;
+  if (phases.empty()) return;
+  // The rate so far is by the clock that found it, whose iterations may not be steps.
+  const bool has_rate_by_step = site.bytes_per_step && (site.loop == kNoPhase || phases[site.loop].gives_steps);
+  Pace pace;
+  if (site.gains_buffers) pace = find_pace(site.buffers, phases);
+  if (pace.loop == kNoPhase) {
+    pace = {site.loop, static_cast<double>(site.bytes_per_step.value_or(0))};
+    if (pace.loop == kNoPhase && steps.source == StepSource::kAgentLoop) {
+      pace.loop = static_cast<PhaseIndex>(phases.main_loop() - phases.all.data());
+    }
+  }
+  site.loop = pace.loop;
+  if (site.verdict() != Verdict::kGrowing || pace.loop == kNoPhase || pace.bytes == 0) return;
+  site.bytes_per_iteration = rounded(pace.bytes);
+  if (has_rate_by_step) return;
+  const double steps_in_each = steps_for_each_iteration(pace.loop, steps);
+  site.bytes_per_step = rounded(steps_in_each > 0 ? pace.bytes / steps_in_each : pace.bytes);
+}
+
+std::optional<Bytes> leak_per_step(std::span<const LeakSite* const> sites, const Phases& phases) {
+  std::map<PhaseIndex, Bytes> by_loop;
+  for (const LeakSite* site : sites) {
+    if (!site->bytes_per_step) continue;
+    Bytes& sum = by_loop[site->loop == kNoPhase ? kNoPhase : phases.outermost_loop(site->loop)];
+    sum = std::min(sum + *site->bytes_per_step, kMaxBytes);
+  }
+  if (by_loop.empty()) return std::nullopt;
+  const Bytes throughout = std::exchange(by_loop[kNoPhase], 0);
+  Bytes most = 0;
+  for (const auto& [loop, rate] : by_loop) most = std::max(most, rate);
+  return std::min(throughout + most, kMaxBytes);
+}
+
+bool is_outer_loop(const Phases& phases, PhaseIndex loop) {
+  const Phase& phase = phases[loop];
+  if (phase.kind != PhaseKind::kLoop) return phase.kind == PhaseKind::kEpochs || phase.is_scope();
+  const auto is_more_than_part = [&](PhaseIndex child) { return !phases[child].is_part_of_a_step; };
+  return phase.is_listed && !phase.makes_variables &&
+         (phase.trains || std::ranges::any_of(phase.children, is_more_than_part));
+}
+
+bool prepares_for_training(const Phases& phases, PhaseIndex loop) {
+  const Phase& outermost = phases[phases.outermost_loop(loop)];
+  if (outermost.trains || outermost.is_scope()) return false;
+  const std::vector<const Phase*> training = training_beside(phases, loop);
+  const auto follows = [&](const Phase* phase) { return phase->window().first > outermost.window().last; };
+  // Between two trainings, a loop that runs a model evaluates the first.
+  if (outermost.runs_model) return !training.empty() && std::ranges::all_of(training, follows);
+  return std::ranges::any_of(training, follows);
+}
+
+bool is_beside_training(const Phases& phases, PhaseIndex loop) {
+  return !phases[loop].trains && !phases[loop].is_scope() && !training_beside(phases, loop).empty();
+}
+
+}  // namespace mlog

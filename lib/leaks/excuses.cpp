@@ -1,0 +1,164 @@
+#include "leaks/excuses.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "leaks/by_loop.h"
+#include "leaks/host_growth.h"
+#include "tf/allocators.h"
+
+namespace mlog {
+namespace {
+
+// Under a mebibyte in 10,000 steps.
+constexpr Bytes kMostBookkeepingPerStep = kMiB / 10'000;
+
+Bytes to_size(double bytes) { return std::llround(std::min(bytes, static_cast<double>(kMaxBytes))); }
+
+std::optional<Bytes> bound_of_container(const LeakSite& site, const Holders& holders) {
+  const Sighting seen = holders.of_pile(site.buffers);
+  if (!seen || !seen.holding->share_filled || !site.gains_buffers) return std::nullopt;
+  // The scan may have sampled the container, and an item may have tensors from several ops.
+  std::set<Time> births;
+  for (const Buffer* buffer : site.buffers) births.insert(buffer->born);
+  const auto own = std::ranges::count_if(seen.holding->buffers, [&](const HeldBuffer& each) { return births.contains(each.born); });
+  const double buffers = static_cast<double>(own) * seen.holding->tensors_for_each / *seen.holding->share_filled;
+  const double each = lasting_bytes(site.buffers) / static_cast<double>(site.buffers.size());
+  // A pile that has outgrown the container is also kept elsewhere.
+  if (static_cast<double>(site.buffers.size()) > 2 * buffers) return std::nullopt;
+  return to_size(buffers * each);
+}
+
+// Of the caches and shuffle buffers that could hold the pile, the largest. Null if none could.
+const DatasetBuffer* dataset_holding(const LeakSite& site, const AgentReport& agent) {
+  const Bytes size = site.typical().requested;
+  const DatasetBuffer* found = nullptr;
+  const auto rank = [size](const DatasetBuffer* buffer) {
+    return std::pair(std::ranges::count(buffer->tensor_bytes, size) > 0, buffer->elements.value_or(kMaxBytes));
+  };
+  for (const DatasetBuffer& buffer : agent.dataset_buffers) {
+    const auto could_be = [size](Bytes bytes) { return bytes == size || bytes == 0; };
+    const auto tensors = std::ssize(buffer.tensor_bytes);
+    // Some more are on their way through the pipeline.
+    const bool has_room = tensors > 0 && std::ssize(site.buffers) / tensors / 2 <= buffer.elements.value_or(kMaxBytes);
+    if (!has_room || std::ranges::none_of(buffer.tensor_bytes, could_be)) continue;
+    if (found == nullptr || rank(&buffer) > rank(found)) found = &buffer;
+  }
+  return found;
+}
+
+Bytes bound_of_dataset(const LeakSite& site, const DatasetBuffer& dataset) {
+  // One op may make several tensors of an element.
+  std::set<Bytes> sizes;
+  for (const Buffer* buffer : site.buffers) sizes.insert(buffer->requested);
+  const auto named = std::ranges::count_if(dataset.tensor_bytes, [&](Bytes bytes) { return sizes.contains(bytes); });
+  const auto tensors = std::max<size_t>(static_cast<size_t>(named), std::min(sizes.size(), dataset.tensor_bytes.size()));
+  const double each = lasting_bytes(site.buffers) / static_cast<double>(site.buffers.size());
+  return to_size(each * static_cast<double>(tensors) * static_cast<double>(dataset.elements.value_or(0)));
+}
+
+bool has_room_for(Bytes more, AllocatorId allocator, const Run& run) {
+  const Account& account = run.accounts[allocator];
+  const auto failed_there = [&](const LoggedFailure& logged) { return logged.run == run.number && logged.error; };
+  if (more > 0 && std::ranges::any_of(run.failures, failed_there)) return false;
+  if (account.peak.bytes + more > account.limit.value_or(kMaxBytes)) return false;
+  return allocator_traits((*run.names)[allocator]).on_device() || fits_in_machine(more, run.agent);
+}
+
+void find_bound(LeakSite& site, const Run& run, const Holders& holders) {
+  site.bound = bound_of_container(site, holders);
+  if (site.verdict() == Verdict::kStable || !is_in_input_pipeline(site, run.agent)) return;
+  const DatasetBuffer* dataset = dataset_holding(site, run.agent);
+  if (dataset == nullptr) return;
+  if (dataset->elements) {
+    site.bound = bound_of_dataset(site, *dataset);
+  } else if (run.failures.empty()) {
+    site.reason = Reason::kCacheOfUnknownSize;
+  }
+}
+
+// Attention keeps its keys and its values in buffers of one size, which get longer together until the text is done.
+void bound_keys_and_values(std::span<LeakSite> sites, const Run& run) {
+  const bool ran_to_its_end = run.capture && run.capture->finished() && run.failures.empty() &&
+                              run.capture->end.value_or(CaptureEnd{}).stopped_after_steps == 0;
+  if (!ran_to_its_end) return;
+  std::map<std::pair<PhaseIndex, Bytes>, std::vector<LeakSite*>> alike;
+  for (LeakSite& site : sites) {
+    if (site.gains_buffers || site.loop == kNoPhase || run.steps.phases[site.loop].trains) continue;
+    for (const Buffer* buffer : site.buffers) alike[{site.loop, buffer->requested}].push_back(&site);
+  }
+  for (const auto& [key, rows] : alike) {
+    if (rows.size() < 2) continue;
+    for (LeakSite* site : rows) site->bound = site->bytes;
+  }
+}
+
+bool is_bookkeeping(const LeakSite& site, const Run& run) {
+  const Steps& steps = run.steps;
+  const size_t first = steps.index_at(site.buffers.front()->owner).value_or(0);
+  int64_t rounds = std::ssize(steps.list) - static_cast<int64_t>(first);
+  const Phase* loop = site.loop == kNoPhase ? nullptr : &steps.phases[site.loop];
+  if (site.held_by) {
+    // A list with a loss for each epoch.
+    const bool is_by_epoch = loop != nullptr && !loop->gives_steps && is_outer_loop(steps.phases, site.loop);
+    return is_by_epoch && site.typical().requested <= kMostBookkeepingPerStep &&
+           site.bytes <= kMostBookkeepingPerStep * std::ssize(steps.list);
+  }
+  if (loop != nullptr) rounds = std::max(rounds, loop->iterations);
+  Bytes requested = 0;
+  for (const Buffer* buffer : site.buffers) requested += buffer->requested;
+  return requested <= kMostBookkeepingPerStep * rounds;
+}
+
+// A pile of one pass through a loop that does not train, which the program has let go of by itself.
+bool is_gathered(const LeakSite& site, const Run& run) {
+  const Phases& phases = run.steps.phases;
+  const Phase& loop = phases[site.loop];
+  const auto is_let_go = [&](const Buffer* each) { return each->freed != kNever && each->freed <= run.agent.exit_time; };
+  if (!std::ranges::all_of(site.buffers, is_let_go)) return false;
+  const auto begins_among_them = [&](const Round& round) {
+    return round.begins_pass && round.time.first > site.buffers.front()->born && round.time.first <= site.buffers.back()->born;
+  };
+  if (std::ranges::any_of(loop.rounds, begins_among_them)) return false;
+  if (loop.kind == PhaseKind::kPredict && !site.held_by) return true;
+  // If no op follows, nothing shows that they were of any use.
+  const bool went_on = phases.at(static_cast<SpanIndex>(run.steps.spans.size() - 1)) != phases.listed_as(site.loop);
+  return went_on && is_beside_training(phases, site.loop);
+}
+
+}  // namespace
+
+void excuse_what_is_no_leak(std::span<LeakSite> sites, const Run& run, const Holders& holders) {
+  if (!run.agent.has_agent) return;
+  for (LeakSite& site : sites) find_bound(site, run, holders);
+  bound_keys_and_values(sites, run);
+  std::map<AllocatorId, Bytes> still_to_come;
+  for (LeakSite& site : sites) {
+    if (site.bound) site.bound = std::max(*site.bound, site.verdict() == Verdict::kStable ? 0 : site.bytes);
+    Bytes& sum = still_to_come[site.allocator];
+    sum = std::min(sum + std::max<Bytes>(0, site.bound.value_or(0) - site.bytes), kMaxBytes);
+  }
+  // A few bytes for each new trace or model are the sign of much more.
+  const bool has_cause = find_cause(run.agent, run.steps).has_value();
+  for (LeakSite& site : sites) {
+    if (site.verdict() == Verdict::kStable) continue;
+    const bool has_loop = site.loop != kNoPhase;
+    if (site.bound) {
+      if (has_room_for(still_to_come[site.allocator], site.allocator, run)) site.excuse(Reason::kBounded);
+    } else if (has_loop && prepares_for_training(run.steps.phases, site.loop)) {
+      site.excuse(Reason::kPrepared);
+    } else if (has_loop && is_gathered(site, run)) {
+      site.excuse(Reason::kGathered);
+    } else if (site.evidence.rises > 0 && (!has_cause || site.held_by) && is_bookkeeping(site, run)) {
+      site.excuse(Reason::kBookkeeping);
+    }
+  }
+}
+
+bool is_in_input_pipeline(const LeakSite& site, const AgentReport& agent) {
+  return !site.held_by && agent.made_by_datasets.contains({site.typical().kernel, site.typical().place});
+}
+
+}  // namespace mlog

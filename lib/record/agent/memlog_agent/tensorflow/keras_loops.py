@@ -1,0 +1,100 @@
+"""The loops of Keras's fit, evaluate and predict, from its calls of the callbacks. And how --stop-after ends a fit."""
+
+from __future__ import annotations
+
+from functools import partial
+from types import FrameType
+from typing import Any
+
+from ..core import Core
+from ..frames import variables_of
+from ..logging_switch import LoggingSwitch
+from ..loops import EPOCHS, TEST, TRAIN
+from ..patching import Arguments
+from ..system import System
+from .tensors import EagerTensors
+
+# The first is traced and compiled, and is like no other.
+VALIDATION_BATCHES = 3
+
+
+class KerasLoops:
+    """Each hook is given the frame of `fit` or the like. A loop of the user's that calls the callbacks itself is found
+    like any other."""
+
+    def __init__(self, core: Core, tensors: EagerTensors, logging: LoggingSwitch) -> None:
+        self._user_code = core.user_code
+        self._loops = core.loops
+        self._stack = core.stack
+        self._limit = core.limit
+        self._tensors = tensors
+        self._logging = logging
+        self._batches_left: int | None = None  # Of validation, once the last step is done.
+
+    def begin_epoch(self, caller: FrameType, given: Arguments) -> None:
+        if self._user_code.wrote_file(caller.f_code.co_filename):
+            return
+        where = self._stack.locate(caller)
+        epochs = where.loop
+        is_first = epochs is None or epochs.kind != EPOCHS or epochs.source != where.user_line
+        if epochs is None or is_first:
+            validates = variables_of(caller).get("validation_data") is not None
+            epochs = self._loops.find(where.loop, EPOCHS, where.user_line, validates=validates)
+            self._stack.enter_loop(caller, where, epochs)
+            if self._limit is not None:
+                _spare_checkpoints(vars(given[0]).get("callbacks", ()))
+        self._loops.begin_iteration(epochs, is_first)
+
+    def end_epoch(self, caller: FrameType, given: Arguments) -> None:
+        if self._limit is not None and self._batches_left is not None:
+            self._limit.halt()
+        where = self._stack.locate(caller)
+        if where.loop is not None and where.loop.kind == TRAIN and where.loop.parent is not None:
+            self._stack.enter_loop(caller, where, where.loop.parent)
+
+    def begin_batch(self, kind: int, caller: FrameType, given: Arguments) -> None:
+        if self._user_code.wrote_file(caller.f_code.co_filename):
+            return
+        if self._limit is not None and self._batches_left is not None and kind == TEST:
+            self._batches_left -= 1
+            if self._batches_left < 0:
+                self._limit.halt()
+        where = self._stack.locate(caller)
+        loop = outer = where.loop
+        is_first = loop is None or loop.kind != kind
+        if loop is None or is_first:
+            if outer is not None and outer.kind == TRAIN and outer.source == where.user_line:
+                outer = outer.parent  # Validation follows the batches.
+            loop = self._loops.find(outer, kind, where.user_line)
+            self._stack.enter_loop(caller, where, loop)
+        self._loops.begin_iteration(loop, is_first)
+        # Keras fetches its batches inside a function, where only a record shows their shape.
+        if loop.iterations == 1 and not self._logging.has_records:
+            self._tensors.report_batch_of_keras(variables_of(caller))
+
+    def note_batch(self, caller: FrameType, given: Arguments) -> object:
+        """Returns the model, if this is the last step."""
+        loop = None if self._limit is None else self._stack.locate(caller).loop
+        if self._limit is None or loop is None or loop.kind != TRAIN or not self._limit.is_in_last_step(loop):
+            return None
+        return variables_of(caller).get("self")
+
+    def end_batch(self, model: object, outcome: object) -> None:
+        if model is not None:
+            vars(model)["stop_training"] = True  # That leads into validation.
+            self._batches_left = VALIDATION_BATCHES
+
+
+def _spare_checkpoints(callbacks: Any) -> None:
+    """An epoch may end before the last step. What it would save must not take the place of a trained model."""
+    for callback in callbacks:
+        if any(kind.__name__ == "ModelCheckpoint" for kind in type(callback).__mro__):
+            vars(callback).setdefault("_save_model", partial(_save_if_new, callback, set()))
+
+
+def _save_if_new(callback: Any, own_files: set[str], epoch: int, batch: object, logs: object) -> None:
+    path = str(callback._get_file_path(epoch, batch, logs or {}))
+    # Keras 2 may write TensorFlow's own format.
+    if path in own_files or not any(System.access(path + suffix, 0) for suffix in ("", ".index")):
+        own_files.add(path)
+        type(callback)._save_model(callback, epoch=epoch, batch=batch, logs=logs)
