@@ -60,7 +60,8 @@ void BudgetOptions::declare(Options& options) {
   options.text("--baseline", "FILE", baseline_path, "A log, or a file from --save-baseline, to hold the peaks to");
   options.add("--max-increase", "PERCENT|SIZE", "How far a peak may exceed the baseline's: 5% or 64MiB", set_increase);
   options
-      .add("--ignore", "REGEX", "A known leak, by kernel, layer, line or variable: it breaks no rule; repeatable", add_ignored)
+      .add("--ignore", "REGEX", "A known leak, by kernel, layer, line or variable: it breaks no rule; repeatable",
+           add_ignored)
       .repeatable = true;
   options.number("--warmup", warm_up, 0, "Leave the first N steps out of the peak rules");
   options.flag("--allow-truncated", budget.allow_truncated,

@@ -43,9 +43,11 @@ std::string describe_agent_loops(const Phases& phases) {
     if (!phase.source.empty() && std::ranges::count(sources, phase.source) == 0) sources.push_back(phase.source);
   }
   std::string text = fmt::format("Steps are the iterations of the {}", sources.size() > 1 ? "loops" : "loop");
-  if (is_one_kind && main.kind != PhaseKind::kLoop) text = fmt::format("Steps are the batches of `{}`", phase_name(main));
+  if (is_one_kind && main.kind != PhaseKind::kLoop)
+    text = fmt::format("Steps are the batches of `{}`", phase_name(main));
   if (!sources.empty()) text += " at " + list_some(sources, kMostLoopsNamed);
-  if (validation_batches > 0) text += fmt::format(", not counting {} of validation data", with_commas(validation_batches));
+  if (validation_batches > 0)
+    text += fmt::format(", not counting {} of validation data", with_commas(validation_batches));
   return text + ".";
 }
 
@@ -138,7 +140,7 @@ Columns<const Buffer*> buffer_columns(const Names& names, const Steps& steps, co
 std::string phase_name(const Phase& phase) {
   switch (phase.kind) {
     case PhaseKind::kLoop:
-      return "loop";
+      return phase.gives_steps && phase.trains ? "training loop" : "loop";
     case PhaseKind::kEpochs:
     case PhaseKind::kFit:
       return "fit";
@@ -203,7 +205,8 @@ std::string describe_moment(const Steps& steps, std::optional<int64_t> step, Pha
   if (phase == kNoPhase) return in_step;
   const bool is_top_level = phases[phase].rounds.empty();
   // Steps that the agent did not find may go on in any phase.
-  if (steps.source != StepSource::kAgentLoop) return is_top_level ? in_step : in_step + " in " + describe_phase(phases, phase);
+  if (steps.source != StepSource::kAgentLoop)
+    return is_top_level ? in_step : in_step + " in " + describe_phase(phases, phase);
   if (phases[phase].gives_steps) {
     return unit_of(phases, phase) == "step" ? in_step : in_step + ", in " + describe_phase(phases, phase);
   }
@@ -271,6 +274,7 @@ std::string step_source_name(const Steps& steps) {
     case StepSource::kEachCall:
       return "each_call";
     case StepSource::kAgentLoop:
+      if (steps.phases.main_loop()->kind == PhaseKind::kLoop) return "loop";
       return phase_name(*steps.phases.main_loop());
   }
   unreachable();

@@ -17,8 +17,9 @@ struct MatchRound {
   bool same_kind;
   bool takes_leaked;
 };
-constexpr std::array kRounds{MatchRound{true, true, false}, MatchRound{false, true, false}, MatchRound{true, false, false},
-                             MatchRound{false, false, false}, MatchRound{false, false, true}};
+constexpr std::array kRounds{MatchRound{true, true, false}, MatchRound{false, true, false},
+                             MatchRound{true, false, false}, MatchRound{false, false, false},
+                             MatchRound{false, false, true}};
 
 using MatchKey = std::tuple<Bytes, std::string_view, bool>;
 

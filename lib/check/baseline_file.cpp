@@ -29,6 +29,7 @@ Baseline from_json(const nlohmann::json& document) {
     PeakProfile& peak = baseline.allocators[allocator.at("name").get<std::string>()];
     peak.bytes = size_in(allocator.at("peak_bytes"));
     if (allocator.contains("reported_peak_bytes")) peak.reported = size_in(allocator.at("reported_peak_bytes"));
+    if (allocator.contains("requested_peak_bytes")) peak.repeatable = size_in(allocator.at("requested_peak_bytes"));
     for (const auto& kernel : allocator.at("kernels").items()) peak.by_kernel[kernel.key()] = size_in(kernel.value());
   }
   if (baseline.allocators.empty()) throw FormatError("it has no allocators");
@@ -45,6 +46,7 @@ void write_baseline(const Baseline& baseline, Output& output) {
     nlohmann::ordered_json& entry =
         allocators.emplace_back(nlohmann::ordered_json{{"name", name}, {"peak_bytes", peak.bytes}});
     if (peak.reported) entry["reported_peak_bytes"] = *peak.reported;
+    if (peak.repeatable) entry["requested_peak_bytes"] = *peak.repeatable;
     entry["kernels"] = std::move(kernels);
   }
   const nlohmann::ordered_json document{

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "check/rules.h"
 #include "peak/peak.h"
+#include "tf/allocators.h"
 
 namespace mlog {
 namespace {
@@ -45,6 +46,7 @@ class PeakRules {
   void judge_increases(const Baseline& baseline, std::vector<RuleResult>& results) const;
   RuleResult judge_peak(Rule rule, const std::optional<std::string>& name, Bytes limit,
                         const PeakProfile& before) const;
+  std::optional<Bytes> repeatable_peak(const std::optional<std::string>& name) const;
   void hold_own_figure_to(Bytes limit, RuleResult& result) const;
   void hold_own_figure_to_baseline(const PeakProfile& before, RuleResult& result) const;
   bool counts_after_warm_up(const ReportedPeak& reported) const;
@@ -115,10 +117,13 @@ void PeakRules::judge_increases(const Baseline& baseline, std::vector<RuleResult
       continue;
     }
     const PeakProfile& before = baseline.allocators.at(*name);
-    results.push_back(judge_peak(Rule::kMaxIncrease, name, raised_limit(before.bytes, budget_.max_increase), before));
+    const bool repeats = before.repeatable && repeatable_peak(name);
+    const Bytes level = repeats ? before.repeatable.value_or(0) : before.bytes;
+    results.push_back(judge_peak(Rule::kMaxIncrease, name, raised_limit(level, budget_.max_increase), before));
     RuleResult& result = results.back();
-    result.baseline_peak = before.bytes;
-    if (result.status() != RuleStatus::kFailed && !before.lacks_padding) hold_own_figure_to_baseline(before, result);
+    result.baseline_peak = level;
+    if (result.status() != RuleStatus::kFailed && !before.lacks_padding && !repeats)
+      hold_own_figure_to_baseline(before, result);
   }
 }
 
@@ -134,9 +139,25 @@ RuleResult PeakRules::judge_peak(Rule rule, const std::optional<std::string>& na
     for (const Buffer* buffer : buffers_at_peak(session_.run(), allocator)) *result.actual += buffer->requested;
   }
   result.step = steps_.number_of(peak_step(accounts_[allocator], steps_));
+  if (before.repeatable && repeatable_peak(name)) {
+    result.actual = repeatable_peak(name);
+    result.step = steps_.number_at(accounts_[allocator].repeatable.requested.span);
+    result.is_without_padding = true;
+  }
   if (result.status() == RuleStatus::kFailed) result.culprits = culprits_on(allocator, before);
   if (result.status() == RuleStatus::kPassed) result.doubt = doubt_about_unseen_memory(allocator);
   return result;
+}
+
+// Only a recording with the whole trace has all that was asked for. Its arrays from Python count as the agent saw them.
+std::optional<Bytes> PeakRules::repeatable_peak(const std::optional<std::string>& name) const {
+  const AgentReport& agent = session_.run().agent;
+  const std::optional<AllocatorId> allocator = name ? accounts_.find(*name, names_) : std::nullopt;
+  if (!allocator || !agent.has_agent || !accounts_[*allocator].totals.traced) return std::nullopt;
+  const AllocatorTraits traits = allocator_traits(names_[*allocator]);
+  if (traits.traces_only_large) return std::nullopt;
+  const RepeatablePeak& peak = accounts_[*allocator].repeatable;
+  return peak.requested.bytes + (traits.on_cpu && agent.python_data > 0 ? agent.python_data : peak.python_data);
 }
 
 // It sees what the records miss, so it can break a rule whatever they add up to.
@@ -229,7 +250,7 @@ std::vector<Culprit> PeakRules::culprits_on(AllocatorId allocator, const PeakPro
 }
 
 PeakProfile PeakRules::profile_of(AllocatorId allocator) const {
-  PeakProfile profile{accounts_[allocator].peak.bytes};
+  PeakProfile profile{.bytes = accounts_[allocator].peak.bytes, .repeatable = repeatable_peak(names_[allocator])};
   const std::optional<ReportedPeak>& reported = accounts_[allocator].reported_peak;
   if (reported && counts_after_warm_up(*reported)) profile.reported = reported->bytes;
   for (const Buffer* buffer : buffers_at_peak(session_.run(), allocator)) {

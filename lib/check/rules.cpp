@@ -13,7 +13,8 @@ namespace {
 
 bool is_ignored(const LeakSite& site, const Budget& budget, const Names& names) {
   const auto matches = [&](const std::string& name) {
-    return !name.empty() && std::ranges::any_of(budget.ignored, [&](const Pattern& each) { return each.found_in(name); });
+    return !name.empty() &&
+           std::ranges::any_of(budget.ignored, [&](const Pattern& each) { return each.found_in(name); });
   };
   if (matches(site.held_by.value_or(""))) return true;
   if (site.kernels.size() == 1 && matches(names[site.typical().later_name])) return true;
@@ -21,7 +22,8 @@ bool is_ignored(const LeakSite& site, const Budget& budget, const Names& names) 
   // A row may have buffers from several lines, and all must be excused.
   std::set<PlaceId> places;
   for (const Buffer* buffer : site.buffers) places.insert(buffer->place);
-  return std::ranges::all_of(places, [&](PlaceId each) { return matches(names[each].source) || matches(names[each].layer); });
+  return std::ranges::all_of(places,
+                             [&](PlaceId each) { return matches(names[each].source) || matches(names[each].layer); });
 }
 
 // A rise that was seen over the steps cannot have been faster than all at once.
@@ -78,7 +80,8 @@ void judge_leak_rule(RuleResult& result, const Session& session, const Budget& b
     result.actual.reset();
     result.doubt = doubt::NoRateWithoutSteps{};
   }
-  if (unseen && result.status() != RuleStatus::kFailed) result = {result.rule, result.allocator, result.limit, {}, unseen};
+  if (unseen && result.status() != RuleStatus::kFailed)
+    result = {result.rule, result.allocator, result.limit, {}, unseen};
   if (undecided == nullptr || result.status() != RuleStatus::kPassed) return;
   const auto room = static_cast<double>(result.limit.value_or(0) - result.actual.value_or(0));
   if (doubtful_per_step > room) result.doubt = why_undecided(*undecided, names);

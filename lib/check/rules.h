@@ -23,8 +23,9 @@ namespace mlog {
 struct PeakProfile {
   Bytes bytes = 0;
   std::map<std::string, Bytes> by_kernel{};
-  std::optional<Bytes> reported{};  // The allocator's own figure.
-  bool lacks_padding = false;       // It is the CPU's own allocator's, and is to be compared with a pool's.
+  std::optional<Bytes> reported{};    // The allocator's own figure.
+  bool lacks_padding = false;         // It is the CPU's own allocator's, and is to be compared with a pool's.
+  std::optional<Bytes> repeatable{};  // Of a recording: what it asked for, which two runs of one job agree on.
 };
 
 // What a later run is held to.
@@ -37,8 +38,10 @@ struct Baseline {
     for (const auto& [name, peak] : other.allocators) {
       const auto [own, added] = allocators.try_emplace(name, peak);
       const std::optional<Bytes> reported = std::max(own->second.reported, peak.reported);
+      const std::optional<Bytes> repeatable = std::max(own->second.repeatable, peak.repeatable);
       if (peak.bytes > own->second.bytes) own->second = peak;
       own->second.reported = reported;
+      own->second.repeatable = repeatable;
     }
   }
 };
@@ -70,7 +73,7 @@ struct Budget {
   std::optional<Bytes> max_rss_growth;
   std::optional<Baseline> baseline;
   Allowance max_increase;
-  std::vector<Pattern> ignored;  // By kernel, layer, line or holder.
+  std::vector<Pattern> ignored;          // By kernel, layer, line or holder.
   std::optional<std::string> allocator;  // The rules that name none apply only to this.
   size_t warm_up = 0;
   bool allow_truncated = false;
@@ -104,7 +107,8 @@ struct RuleResult {
   std::optional<int64_t> step{};
   std::vector<Culprit> culprits{};
   std::optional<Bytes> baseline_peak{};
-  bool is_reported_peak = false;  // The figure is the allocator's own, as the records add up to less.
+  bool is_without_padding = false;
+  bool is_reported_peak = false;     // The figure is the allocator's own, as the records add up to less.
   bool is_of_other_process = false;  // The RSS is that of some process of the job that no agent saw go so high.
   Bytes leaked = 0;
   std::optional<Bytes> leaked_per_step{};  // Absent: nothing leaks, or the run was not judged by steps.

@@ -39,6 +39,7 @@ std::string describe_peak_rule(const RuleResult& result) {
                                  format_size(result.actual.value_or(0)));
   if (result.step) text += fmt::format(" in step {}", *result.step);
   if (result.is_reported_peak) text += " by its own count";
+  if (result.is_without_padding) text += " without its padding";
   text += ", " + against_limit(result);
   if (result.baseline_peak) text += fmt::format(" (the baseline is {})", format_size(*result.baseline_peak));
   text += ".";
@@ -69,7 +70,8 @@ std::string with_cause(const std::string& text, const RuleResult& result) {
 std::string describe_leak_rule(const RuleResult& result) {
   std::string text = describe_tensors(result);
   if (result.host && mentions_host_growth(result)) {
-    text += fmt::format(" Outside this rule, {}; --max-rss-growth limits that.", describe_host_growth(*result.host, {}));
+    text +=
+        fmt::format(" Outside this rule, {}; --max-rss-growth limits that.", describe_host_growth(*result.host, {}));
   }
   return with_cause(text, result);
 }
@@ -128,8 +130,9 @@ std::string rule_message(const RuleResult& result) {
     case Rule::kMaxLeakPerStep:
       return describe_leak_rule(result);
     case Rule::kMaxRss:
-      return fmt::format("{} RSS peaked at {}, {}.", result.is_of_other_process ? "Of the processes that the job started, one's" : "The process's", format_size(result.actual.value_or(0)),
-                         against_limit(result));
+      return fmt::format("{} RSS peaked at {}, {}.",
+                         result.is_of_other_process ? "Of the processes that the job started, one's" : "The process's",
+                         format_size(result.actual.value_or(0)), against_limit(result));
     case Rule::kMaxRssGrowth:
       return describe_rss_growth_rule(result);
   }

@@ -161,10 +161,11 @@ std::optional<std::string> lead_with_steps(Page& page, const Comparison& compari
   }
   const Bytes change = comparison.change_in_steps.value_or(0);
   if (changed == nullptr || std::abs(change) <= changed->after.value_or(0) / kPeakForEachByteOfChance) return {};
-  page.add_paragraph(fmt::format("In the steps, the peak of {} is {} {} in {} than in {}.",
-                                 short_allocator_name(comparison.allocators.front().name), format_size(std::abs(change)),
-                                 change > 0 ? "higher" : "lower", after.session->name(), before.session->name()),
-                     change > 0 ? Tone::kBad : Tone::kGood);
+  page.add_paragraph(
+      fmt::format("In the steps, the peak of {} is {} {} in {} than in {}.",
+                  short_allocator_name(comparison.allocators.front().name), format_size(std::abs(change)),
+                  change > 0 ? "higher" : "lower", after.session->name(), before.session->name()),
+      change > 0 ? Tone::kBad : Tone::kGood);
   page.add_line("What follows the phases is about the whole run's peak, which is outside the steps.");
   return fmt::format("memlog diff {} {} --step 1.. --phase {}", path_in_command(before.session->name()),
                      path_in_command(after.session->name()), shell_word(changed->name));
@@ -215,7 +216,8 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
   name_leaks(page, comparison, LeakChange::kFixed, "was fixed", Tone::kGood);
   page.add_table(allocators);
   const auto is_loop = [](const PhaseChange& phase) { return !phase.source.empty(); };
-  if (!next && std::ranges::count_if(comparison.phases, is_loop) > 1) page.add_table(phase_changes_table(comparison.phases));
+  if (!next && std::ranges::count_if(comparison.phases, is_loop) > 1)
+    page.add_table(phase_changes_table(comparison.phases));
   if (!after.session->filters().kernel) {
     add_group_changes(page, comparison.roles, role_change_columns(several_allocators));
     add_group_changes(page, comparison.layers, layer_change_columns(several_allocators));

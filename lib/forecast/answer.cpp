@@ -167,8 +167,10 @@ std::vector<std::string> unseen_phases(const ModelledRuns& runs) {
   std::vector<std::string> unseen;
   for (PhaseIndex index = 0; index < phases.size(); ++index) {
     const Phase& phase = phases[index];
-    if (phase.validates && std::ranges::none_of(phase.children, is_validation)) unseen.push_back("validation at " + phase.source);
-    if (phase.is_listed && !phase.rounds.empty() && phase.window().first > end) unseen.push_back(describe_phase(phases, index));
+    if (phase.validates && std::ranges::none_of(phase.children, is_validation))
+      unseen.push_back("validation at " + phase.source);
+    if (phase.is_listed && !phase.rounds.empty() && phase.window().first > end)
+      unseen.push_back(describe_phase(phases, index));
   }
   const bool was_stopped = run.capture && run.capture->end.value_or(CaptureEnd{}).stopped_after_steps > 0;
   if (was_stopped || run.truncated() || run.exit_status().value_or(0) != 0) {

@@ -149,8 +149,10 @@ RunToMatch prepare(const RunAtBatch& given, int64_t batch, const std::string& al
         given.session->name(), with_commas(AllocationLog::kMostBuffers));
   }
   if (const std::optional<PhaseIndex> phase = higher_phase_after(allocations.end_on(allocator), run, allocator)) {
-    throw Error("{} peaks in {}, after the {} buffers that a forecast replays. Record it with --stop-after 20, or with less data.",
-                given.session->name(), describe_phase(run.steps.phases, *phase), with_commas(AllocationLog::kMostBuffers));
+    throw Error(
+        "{} peaks in {}, after the {} buffers that a forecast replays. Record it with --stop-after 20, or with less "
+        "data.",
+        given.session->name(), describe_phase(run.steps.phases, *phase), with_commas(AllocationLog::kMostBuffers));
   }
   return {given.session->name(),
           allocator,
@@ -178,8 +180,8 @@ std::string describe_leak_forecast(const LeakForecast& forecast, const Names& na
                        with_commas(step));
   const int64_t rounded = std::max(to_three_digits(step), forecast.last_step + 1);
   return fmt::format("{} it fails at about step {}, in another {}: {} has a limit of {}.",
-                     forecast.has_holder ? "At this rate, if it goes on," : "At this rate",
-                     with_commas(rounded), count_of(rounded - forecast.last_step, "step"), holder, limit);
+                     forecast.has_holder ? "At this rate, if it goes on," : "At this rate", with_commas(rounded),
+                     count_of(rounded - forecast.last_step, "step"), holder, limit);
 }
 
 std::string describe_forecast_basis(const Steps& steps) {

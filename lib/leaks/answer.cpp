@@ -114,7 +114,8 @@ TablePtr candidate_sites_table(const Run& run, const Leaks& leaks, const RowOpti
 
 void explain_candidates(Page& page, const Run& run, const Leaks& leaks, size_t on_screen) {
   const auto stable = std::ranges::find(leaks.sites, Verdict::kStable, &LeakSite::verdict);
-  add_list(page, run, leaks, make_table(std::vector(leaks.sites.begin(), stable), site_columns(run), {.on_screen = on_screen}));
+  add_list(page, run, leaks,
+           make_table(std::vector(leaks.sites.begin(), stable), site_columns(run), {.on_screen = on_screen}));
   if (stable == leaks.sites.end()) return;
   Bytes bytes = 0;
   for (auto site = stable; site != leaks.sites.end(); ++site) bytes += site->bytes;

@@ -23,7 +23,8 @@ std::optional<Bytes> bound_of_container(const LeakSite& site, const Holders& hol
   // The scan may have sampled the container, and an item may have tensors from several ops.
   std::set<Time> births;
   for (const Buffer* buffer : site.buffers) births.insert(buffer->born);
-  const auto own = std::ranges::count_if(seen.holding->buffers, [&](const HeldBuffer& each) { return births.contains(each.born); });
+  const auto own =
+      std::ranges::count_if(seen.holding->buffers, [&](const HeldBuffer& each) { return births.contains(each.born); });
   const double buffers = static_cast<double>(own) * seen.holding->tensors_for_each / *seen.holding->share_filled;
   const double each = lasting_bytes(site.buffers) / static_cast<double>(site.buffers.size());
   // A pile that has outgrown the container is also kept elsewhere.
@@ -54,7 +55,8 @@ Bytes bound_of_dataset(const LeakSite& site, const DatasetBuffer& dataset) {
   std::set<Bytes> sizes;
   for (const Buffer* buffer : site.buffers) sizes.insert(buffer->requested);
   const auto named = std::ranges::count_if(dataset.tensor_bytes, [&](Bytes bytes) { return sizes.contains(bytes); });
-  const auto tensors = std::max<size_t>(static_cast<size_t>(named), std::min(sizes.size(), dataset.tensor_bytes.size()));
+  const auto tensors =
+      std::max<size_t>(static_cast<size_t>(named), std::min(sizes.size(), dataset.tensor_bytes.size()));
   const double each = lasting_bytes(site.buffers) / static_cast<double>(site.buffers.size());
   return to_size(each * static_cast<double>(tensors) * static_cast<double>(dataset.elements.value_or(0)));
 }
@@ -116,10 +118,13 @@ bool is_bookkeeping(const LeakSite& site, const Run& run) {
 bool is_gathered(const LeakSite& site, const Run& run) {
   const Phases& phases = run.steps.phases;
   const Phase& loop = phases[site.loop];
-  const auto is_let_go = [&](const Buffer* each) { return each->freed != kNever && each->freed <= run.agent.exit_time; };
+  const auto is_let_go = [&](const Buffer* each) {
+    return each->freed != kNever && each->freed <= run.agent.exit_time;
+  };
   if (!std::ranges::all_of(site.buffers, is_let_go)) return false;
   const auto begins_among_them = [&](const Round& round) {
-    return round.begins_pass && round.time.first > site.buffers.front()->born && round.time.first <= site.buffers.back()->born;
+    return round.begins_pass && round.time.first > site.buffers.front()->born &&
+           round.time.first <= site.buffers.back()->born;
   };
   if (std::ranges::any_of(loop.rounds, begins_among_them)) return false;
   if (loop.kind == PhaseKind::kPredict && !site.held_by) return true;
@@ -140,8 +145,6 @@ void excuse_what_is_no_leak(std::span<LeakSite> sites, const Run& run, const Hol
     Bytes& sum = still_to_come[site.allocator];
     sum = std::min(sum + std::max<Bytes>(0, site.bound.value_or(0) - site.bytes), kMaxBytes);
   }
-  // A few bytes for each new trace or model are the sign of much more.
-  const bool has_cause = find_cause(run.agent, run.steps).has_value();
   for (LeakSite& site : sites) {
     if (site.verdict() == Verdict::kStable) continue;
     const bool has_loop = site.loop != kNoPhase;
@@ -151,7 +154,7 @@ void excuse_what_is_no_leak(std::span<LeakSite> sites, const Run& run, const Hol
       site.excuse(Reason::kPrepared);
     } else if (has_loop && is_gathered(site, run)) {
       site.excuse(Reason::kGathered);
-    } else if (site.evidence.rises > 0 && (!has_cause || site.held_by) && is_bookkeeping(site, run)) {
+    } else if (site.evidence.rises > 0 && is_bookkeeping(site, run)) {
       site.excuse(Reason::kBookkeeping);
     }
   }

@@ -176,7 +176,8 @@ HostGrowth judge_over(const AgentReport& agent, std::span<const Time> starts) {
     host.verdict = Verdict::kUndecided;
     host.climb_per_step.reset();
   }
-  if (host.verdict != Verdict::kStable) explain_by_arrays(host, scans_from(starts.front(), starts.back(), agent), agent);
+  if (host.verdict != Verdict::kStable)
+    explain_by_arrays(host, scans_from(starts.front(), starts.back(), agent), agent);
   return host;
 }
 
@@ -204,7 +205,8 @@ std::optional<HostGrowth> find_equal_rises(const Phases& phases, PhaseIndex inde
   const Phase& loop = phases[index];
   std::map<std::string_view, std::map<size_t, const Holding*>> seen;  // By the rounds that were over.
   for (const HolderScan& scan : scans_from(loop.window().first, loop.window().last, agent)) {
-    const auto begun = std::ranges::upper_bound(loop.rounds, scan.time, {}, [](const Round& each) { return each.time.first; });
+    const auto begun =
+        std::ranges::upper_bound(loop.rounds, scan.time, {}, [](const Round& each) { return each.time.first; });
     const size_t over = static_cast<size_t>(begun - loop.rounds.begin()) - (scan.time < loop.window().last ? 1 : 0);
     for (const Holding& holding : scan.holdings) seen[holding.path].try_emplace(over, &holding);
   }

@@ -36,8 +36,8 @@ struct HostGrowth {
   std::optional<std::string> held_by{};
   PhaseIndex loop = kNoPhase;  // That it rises in, unless that is all the steps.
   std::optional<Bytes> bytes_per_iteration{};
-  std::optional<Bytes> bound{};  // Of the arrays that explain the rise.
-  bool is_beside_training = false;  // It rises in a loop that may only gather its results.
+  std::optional<Bytes> bound{};      // Of the arrays that explain the rise.
+  bool is_beside_training = false;   // It rises in a loop that may only gather its results.
   bool may_be_kernel_cache = false;  // It climbs while tensors keep coming in new shapes.
 
   bool is_in_doubt() const { return verdict == Verdict::kUndecided && late_rise > 0; }

@@ -14,7 +14,7 @@ struct LeakForecast {
   int64_t last_step = 0;
   std::optional<Bytes> limit{};
   std::optional<int64_t> fails_at_step{};  // Absent without a limit. It may be a step of the run.
-  bool has_holder = false;  // The program may empty that at a size which it does not show.
+  bool has_holder = false;                 // The program may empty that at a size which it does not show.
 };
 
 // For the allocator that fails first, or else for the process. Nothing unless something grows at a known rate.

@@ -83,7 +83,6 @@ void LeakSite::excuse(Reason why) {
   reason = why;
   levels.clear();
   released_at_step.reset();
-  if (why == Reason::kBookkeeping) return;
   bytes_per_step = 0;
   bytes_per_iteration.reset();
 }

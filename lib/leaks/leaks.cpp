@@ -98,7 +98,10 @@ Leaks select_leaks(std::vector<LeakSite> sites, const std::optional<HostGrowth>&
   leaks.sites = std::move(sites);
 
   leaks.host = host;
-  if (any_growing(leaks.sites) || leaks.host_grows()) leaks.cause = find_cause(run.agent, run.steps);
+  // What a variable holds needs no other cause.
+  const auto is_unexplained = [](const LeakSite& site) { return site.verdict() == Verdict::kGrowing && !site.held_by; };
+  if (std::ranges::any_of(leaks.sites, is_unexplained) || (leaks.host_grows() && !host->held_by))
+    leaks.cause = find_cause(run.agent, run.steps);
   if (!leaks.cause && any_growing(leaks.sites) && is_in_input_pipeline(leaks.sites.front(), run.agent)) {
     const LeakSite& site = leaks.sites.front();
     leaks.cause = {CauseKind::kInputPipeline, "", names[site.typical().place].source, std::ssize(site.buffers)};
@@ -149,7 +152,8 @@ Doubt why_undecided(const LeakSite& site, const Names& names) {
   if (site.reason == Reason::kCacheOfUnknownSize) return doubt::CacheOfUnknownSize{site.bytes};
   if (site.reason == Reason::kAfterLastStep)
     return doubt::PileAfterLastStep{names[site.typical().kernel], site.bytes, site.place(names), site.held_by};
-  return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise, !site.evidence.since_step && site.loop == kNoPhase};
+  return doubt::UnclearRise{kernel, site.kernels.size(), site.evidence.rise,
+                            !site.evidence.since_step && site.loop == kNoPhase};
 }
 
 }  // namespace mlog

@@ -305,7 +305,8 @@ std::vector<LeakSite> find_leak_sites(const Run& run, const Holders& holders) {
   const RunClock whole(run.steps);
   complete_piles(found.rows, run, holders, kept);
   const LeakRows rows(run.steps, run.lifetimes, whole);
-  for (Buffers& pile : claim_equal_rises(run, holders, kept)) found.rows.push_back(rows.of_equal_rises(std::move(pile)));
+  for (Buffers& pile : claim_equal_rises(run, holders, kept))
+    found.rows.push_back(rows.of_equal_rises(std::move(pile)));
   for (AllocatorJudge& judge : judges) judge.judge_doubts();
   judges.clear();
   for (auto& [allocator, sites] : sites_for(whole, run, kept)) {

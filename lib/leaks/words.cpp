@@ -260,8 +260,8 @@ std::string describe_growth(const LeakSite& site, const Run& run) {
     text += fmt::format(" (later {})", short_kernel_name(later));
   }
   if (!site.place(names).source.empty()) text += " at " + site.place(names).source;
-  return fmt::format("{}{}{} ({})", text, describe_pace(site, run.steps.phases), on_allocator(site, names, run.accounts),
-                     describe_total(site));
+  return fmt::format("{}{}{} ({})", text, describe_pace(site, run.steps.phases),
+                     on_allocator(site, names, run.accounts), describe_total(site));
 }
 
 std::vector<Paragraph> leak_findings(const Session& session) {
@@ -275,7 +275,8 @@ std::vector<Paragraph> leak_findings(const Session& session) {
   const Tone host_tone = leaks.host_grows() ? Tone::kBad : Tone::kDoubt;
   if (leaks.leaked_bytes > 0) {
     findings = describe_tensor_leak(leaks, run);
-    if (host_rises) findings.push_back({fmt::format("Also, {}.", describe_host_growth(*leaks.host, phases)), host_tone});
+    if (host_rises)
+      findings.push_back({fmt::format("Also, {}.", describe_host_growth(*leaks.host, phases)), host_tone});
   } else if (host_rises) {
     const std::string_view opening = leaks.host_grows() ? "Leak" : "A leak cannot be ruled out";
     findings.push_back({fmt::format("{}: {}.", opening, describe_host_growth(*leaks.host, phases)), host_tone});
@@ -318,7 +319,8 @@ std::string describe_evidence(const LeakSite& site) {
     case Reason::kBounded:
       return "fills up to " + format_size(site.bound.value_or(0));
     case Reason::kBookkeeping:
-      return site.held_by ? "keeps only a figure for each epoch" : "is TensorFlow's own bookkeeping, too small to matter";
+      return site.held_by ? "keeps only a figure for each epoch"
+                          : "is TensorFlow's own bookkeeping, too small to matter";
     case Reason::kPrepared:
       return "is made once, before training";
     case Reason::kGathered:
@@ -336,7 +338,8 @@ std::string describe_course(const LeakSite& site) {
 }
 
 std::string where_to_look(const Leaks& leaks, const Names& names) {
-  if (leaks.cause) return advice_on(*leaks.cause);
+  const bool leads_with_holder = leaks.leaked_bytes > 0 && leaks.sites.front().held_by;
+  if (leaks.cause && !leads_with_holder) return advice_on(*leaks.cause);
   if (leaks.leaked_bytes.value_or(0) == 0) return where_to_look_on_host(leaks.host.value());
   const LeakSite& site = leaks.sites.front();
   if (site.held_by && site.buffers.size() == 1) {

@@ -76,6 +76,13 @@ struct PoolRegions {
   Bytes first = 0;
 };
 
+// The peak without what differs by chance between two runs of one job: padding, and the first few large arrays that
+// came from Python, which a CPU copies only in some runs.
+struct RepeatablePeak {
+  AllocatorPeak requested;
+  Bytes python_data = 0;  // The most of those that was seen at once.
+};
+
 struct Account {
   Bytes live = 0;
   bool has_buffers = false;  // With ids. Otherwise its peak is unknown.
@@ -85,6 +92,7 @@ struct Account {
   IdCensus ids;
   SpanHistory history;
   PoolRegions regions{};
+  RepeatablePeak repeatable{};
   std::optional<Bytes> limit{};
   bool is_lower_bound = false;  // Much of its memory is not in the log, so the peak may be far too low.
 

@@ -24,7 +24,8 @@ using InputsId = NameId<struct InputsName>;  // The kernels that a kernel reads 
 using PlaceId = NameId<struct PlaceName>;    // A line of the user's code, and a layer.
 using BlockId = NameId<struct BlockName>;    // A block of XLA's temporaries.
 
-// The user's calls that led to a line. It has to fit into a buffer's spare bytes, so only a log's first 65,535 have one.
+// The user's calls that led to a line. It has to fit into a buffer's spare bytes, so only a log's first 65,535 have
+// one.
 struct CallersId {
   uint16_t index = 0;
 };

@@ -28,7 +28,7 @@ using PhaseIndex = uint32_t;
 constexpr PhaseIndex kNoPhase = UINT32_MAX;
 
 enum class PhaseKind : uint8_t {
-  kLoop,   // Of the user's.
+  kLoop,    // Of the user's.
   kEpochs,  // Of `fit`. Its batches and its validation are inside.
   kFit,
   kValidation,
@@ -44,7 +44,7 @@ enum class PhaseKind : uint8_t {
 // One iteration.
 struct Round {
   TimeWindow time;
-  SpanIndex span = 0;  // That it begins with. 0 in a loop that is part of a step.
+  SpanIndex span = 0;        // That it begins with. 0 in a loop that is part of a step.
   bool begins_pass = false;  // The loop was entered anew.
 };
 

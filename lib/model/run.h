@@ -84,6 +84,7 @@ struct AgentReport {
   std::optional<Bytes> machine_memory;
   Time exit_time = kNever;  // When the program's own code was over. Python frees its variables after that.
   std::set<std::string> hooks_off;
+  Bytes python_data = 0;  // The largest array that each line has made a tensor of, in all.
   Bytes peak_rss = 0;
   std::vector<HostSample> host_samples;
   std::vector<HolderScan> scans;

@@ -121,8 +121,8 @@ struct RoundedFigures {
 using AnyParticulars =
     std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla, seen::OnlyLargeBuffers,
                  seen::CutRecording, seen::OverflowingSizes, seen::UnknownKinds, seen::MostWithoutId, seen::NoLines,
-                 seen::OutOfMemory, seen::ExitStatus, seen::LostWorkers, seen::HookOff, seen::PileWithoutFrees, seen::MissingChunks,
-                 seen::RoundedFigures>;
+                 seen::OutOfMemory, seen::ExitStatus, seen::LostWorkers, seen::HookOff, seen::PileWithoutFrees,
+                 seen::MissingChunks, seen::RoundedFigures>;
 extern template struct CompiledOnce<AnyParticulars>;
 using Particulars = CompiledOnce<AnyParticulars>;
 

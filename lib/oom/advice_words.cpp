@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
+#include "answer/labels.h"
 #include "base/text.h"
 #include "base/variant.h"
 #include "leaks/words.h"
 #include "oom/words.h"
 #include "peak/words.h"
-#include "answer/labels.h"
 #include "steps/steps.h"
 #include "tf/allocators.h"
 

@@ -115,8 +115,14 @@ Columns<const Diagnosis*> figure_columns(bool several) {
       {"program_bytes", "", [](Row row) { return figure_value(row->program); }},
       {"leaked_bytes", "", [](Row row) { return known_if(row->run.leaked > 0, Size{row->run.leaked}); }},
       {"framework", "", [](Row row) { return framework_value(row->framework()); }},
-      {"phase", "", [](Row row) { return row->run.steps == nullptr ? Value{} : phase_name_value(row->run.steps->phases, row->run.phase); }},
-      {"phase_source", "", [](Row row) { return row->run.steps == nullptr ? Value{} : phase_source_value(row->run.steps->phases, row->run.phase); }},
+      {"phase", "",
+       [](Row row) {
+         return row->run.steps == nullptr ? Value{} : phase_name_value(row->run.steps->phases, row->run.phase);
+       }},
+      {"phase_source", "",
+       [](Row row) {
+         return row->run.steps == nullptr ? Value{} : phase_source_value(row->run.steps->phases, row->run.phase);
+       }},
       {"quote", "", [](Row row) { return unless_empty(row->error().quote); }},
   };
 }

@@ -51,9 +51,7 @@ std::string when_it_peaked(const Steps& steps, const Peak& peak) {
 }
 
 // "train.py:41 < train.py:80".
-std::string describe_callers(const Buffer& buffer, const Names& names) {
-  return joined(names[buffer.callers], " < ");
-}
+std::string describe_callers(const Buffer& buffer, const Names& names) { return joined(names[buffer.callers], " < "); }
 
 // Of the user's. A tf.Variable has a name of its own.
 Value holder_value(const Piece& piece, const Holders& holders) {
@@ -124,7 +122,8 @@ void explain_helpers(Page& page, std::span<const PieceShare> shares, Bytes peak,
     const Buffer& buffer = *share.largest->buffer;
     if (share_of(share.bytes, peak) < kShareWorthALine || told.size() == kMostLines) break;
     if (share.largest->variable != nullptr || names[buffer.callers].empty()) continue;
-    const std::string line = fmt::format("{} is called from {}.", names[buffer.place].source, describe_callers(buffer, names));
+    const std::string line =
+        fmt::format("{} is called from {}.", names[buffer.place].source, describe_callers(buffer, names));
     if (told.insert(line).second) page.add({line, Tone::kPlain, told.size() > 1});
   }
 }
@@ -151,17 +150,17 @@ TablePtr piece_shares_table(std::vector<PieceShare> shares, const Composition& c
   const Run& run = session.run();
   const Names& names = *run.names;
   const auto whole = static_cast<double>(std::max<Bytes>(composition.bytes.total(), 1));
-  Columns<Row> columns{{"kernel", "KERNEL", [&run](const Row& row) { return piece_label(*row.largest, run); }},
-                       {"", "ROLE", [](const Row& row) { return role_name(main_role_of(*row.largest)); }},
-                       {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
-                       {"", "SHARE", [whole](const Row& row) { return Share{static_cast<double>(row.bytes) / whole}; }},
-                       {"buffers", "BUFFERS", [](const Row& row) { return Count{row.pieces}; }, kAddsUp},
-                       {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.largest->buffer); }},
-                       {"", "HELD BY", [&session](const Row& row) { return holder_value(*row.largest, holders_of(session)); }},
-                       {"", "LATER NAME", [&](const Row& row) {
-                          return known_if(row.largest->variable == nullptr,
-                                          name_value(names, row.largest->buffer->later_name));
-                        }}};
+  Columns<Row> columns{
+      {"kernel", "KERNEL", [&run](const Row& row) { return piece_label(*row.largest, run); }},
+      {"", "ROLE", [](const Row& row) { return role_name(main_role_of(*row.largest)); }},
+      {"bytes", "SIZE", [](const Row& row) { return Size{row.bytes}; }, kAddsUp},
+      {"", "SHARE", [whole](const Row& row) { return Share{static_cast<double>(row.bytes) / whole}; }},
+      {"buffers", "BUFFERS", [](const Row& row) { return Count{row.pieces}; }, kAddsUp},
+      {"", "LARGEST", [&](const Row& row) { return tensor_value(names, row.largest->buffer); }},
+      {"", "HELD BY", [&session](const Row& row) { return holder_value(*row.largest, holders_of(session)); }},
+      {"", "LATER NAME", [&](const Row& row) {
+         return known_if(row.largest->variable == nullptr, name_value(names, row.largest->buffer->later_name));
+       }}};
   return make_table(std::move(shares),
                     with_place(std::move(columns), [&](const Row& row) { return names[row.largest->buffer->place]; }),
                     rows.with_on_screen(kSharesOnScreen));
@@ -361,7 +360,8 @@ Answer peak_answer(const Session& session, const RowOptions& rows, bool single_b
     describe_peak(answer.page, peak, run);
     if (!selection.limits_kernels()) describe_composition(answer.page, session, composition);
     const std::vector<PieceShare> shares = selected_shares(composition, session);
-    const TablePtr shown = single_buffers || rows.sort ? listed : piece_shares_table(shares, composition, session, rows);
+    const TablePtr shown =
+        single_buffers || rows.sort ? listed : piece_shares_table(shares, composition, session, rows);
     answer.page.add_table(shown);
     explain_helpers(answer.page, shares, composition.bytes.total(), session.names());
     if (const auto note = explain_unnamed(*shown, run)) answer.page.add_paragraph(*note);

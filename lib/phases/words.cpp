@@ -1,3 +1,5 @@
+#include "leaks/words.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -5,7 +7,6 @@
 
 #include "answer/labels.h"
 #include "base/text.h"
-#include "leaks/words.h"
 #include "phases/phases.h"
 
 namespace mlog {
@@ -18,7 +19,9 @@ Columns<PhaseRow> phase_columns(const Phases& phases) {
     for (int level = 0; level < row.depth; ++level) marks += "> ";
     return marks + phase_name(phases[row.phase]);
   };
-  const auto iterations = [&phases](const Row& row) { return Count{phases[row.phase].iterations}; };
+  const auto iterations = [&phases](const Row& row) {
+    return Count{std::max<int64_t>(phases[row.phase].iterations, 1)};
+  };
   const auto iterations_of_loop = [&phases](const Row& row) {
     return known_if(!phases[row.phase].rounds.empty(), Count{phases[row.phase].iterations});
   };
@@ -60,8 +63,8 @@ void add_phases(Page& page, const Session& session) {
   if (std::ranges::count_if(rows, is_loop) < 2) return;
   page.add_table(make_table(most_telling(rows, kPhasesOnScreen), phase_columns(phases)));
   if (rows.size() <= kPhasesOnScreen) return;
-  page.add_line(fmt::format("Another {} went no higher, or did no worse. --json lists all.",
-                            count_of(static_cast<int64_t>(rows.size() - kPhasesOnScreen), "phase")));
+  page.add_line(fmt::format("These are the worst and the highest of {}. `summary --json` lists all.",
+                            count_of(std::ssize(rows), "phase")));
 }
 
 }  // namespace mlog

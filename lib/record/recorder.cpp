@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <set>
 #include <thread>
 #include <utility>
 
@@ -77,6 +78,9 @@ class Recorder final : private ChannelListener {
   }
 
  private:
+  // What a process waits at, under --stop-after.
+  enum class Question : uint8_t { kIteration, kHalt };
+
   void prepare_xla_dumps() {
     try {
       xla_dumps_.emplace(users_);
@@ -133,10 +137,11 @@ class Recorder final : private ChannelListener {
     if (relay_) relay_->follow_window_size();
   }
 
-  static void stop_if_at_limit(StepLimit& limit, RunningJob& job) {
+  void stop_if_at_limit(StepLimit& limit, RunningJob& job) {
     // A process with fewer steps may have ended, or be waiting for one that has done its share.
     constexpr auto kTimeForOthersToGoOn = 3s;
-    if (!limit.reached() || (!limit.is_over() && job.time_since_recorded() < kTimeForOthersToGoOn)) return;
+    const bool is_ready = limit.is_over() && about_to_halt_.empty();
+    if (!limit.reached() || (!is_ready && job.time_since_recorded() < kTimeForOthersToGoOn)) return;
     limit.close();
     job.stop();
   }
@@ -161,13 +166,19 @@ class Recorder final : private ChannelListener {
       for (XlaPlan& plan : xla_dumps_->take_new_plans()) router_.tell_every_process(std::move(plan));
     }
     router_.add_lines(channel, lines);
-    if (std::exchange(is_asked_, false) && file_.limit() != nullptr) answer(channel, *file_.limit());
+    if (const auto question = std::exchange(question_, {}); question && file_.limit() != nullptr)
+      answer(channel, *question);
     if (recording_.records > 0 && is_abort_by_records(lines)) recording_.aborted_by_records = true;
   }
 
-  void answer(ChannelId channel, StepLimit& limit) {
-    const std::optional<uint32_t> process = router_.number_of(channel);
-    if (channels_) channels_->tell_steps_left(channel, limit.steps_left(process.value_or(0)));
+  void answer(ChannelId channel, Question question) {
+    const int64_t steps_left = file_.limit()->steps_left(router_.number_of(channel).value_or(0));
+    if (question == Question::kHalt) {
+      about_to_halt_.erase(channel);
+    } else if (steps_left < 0) {
+      about_to_halt_.insert(channel);
+    }
+    if (channels_) channels_->tell_steps_left(channel, steps_left);
   }
 
   void on_close(ChannelId channel, pid_t process, std::optional<ProcessEnd> end) override {
@@ -198,7 +209,8 @@ class Recorder final : private ChannelListener {
 
   void on_fact(const AgentFact& fact) {
     if (fact.message->has_agent_start()) recording_.saw_agent = true;
-    if (fact.message->iteration().waits() || fact.message->has_halt()) is_asked_ = true;
+    if (fact.message->iteration().waits()) question_ = Question::kIteration;
+    if (fact.message->has_halt()) question_ = Question::kHalt;
     agents_peak_rss_ = std::max(agents_peak_rss_, fact.message->host_memory().peak_bytes());
     if (!fact.message->has_hook_failure()) return;
     listener_.on_hook_failure({fact.message->hook_failure().hook(), fact.message->hook_failure().error()});
@@ -245,7 +257,8 @@ class Recorder final : private ChannelListener {
     recording_.end.peak_rss = std::max(recording_.end.peak_rss, seen_peak_rss_);
     // The kernel's counts are approximate, and a process may grow a little as it exits.
     constexpr Bytes kBytesForEachOfPlay = 100;
-    if (recording_.end.peak_rss <= agents_peak_rss_ + agents_peak_rss_ / kBytesForEachOfPlay) recording_.end.peak_rss = 0;
+    if (recording_.end.peak_rss <= agents_peak_rss_ + agents_peak_rss_ / kBytesForEachOfPlay)
+      recording_.end.peak_rss = 0;
     if (relay_) relay_->finish(recording_.end.shell_status() != 0);
     router_.finish();
     // A script may switch the logging off, which its environment does not show.
@@ -337,8 +350,9 @@ class Recorder final : private ChannelListener {
   int64_t lost_workers_ = 0;
   Bytes agents_peak_rss_ = 0;
   Bytes seen_peak_rss_ = 0;
-  bool is_asked_ = false;
-  pid_t logs_to_relay_ = 0;                  // A process that should, by its environment.
+  std::optional<Question> question_;   // In the lines that are being read.
+  std::set<ChannelId> about_to_halt_;  // They still have the job's own handler for SIGTERM.
+  pid_t logs_to_relay_ = 0;            // A process that should, by its environment.
   std::optional<Standby> standby_;
   Clock::time_point flush_at_;
   bool is_finished_ = false;

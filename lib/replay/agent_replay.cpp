@@ -60,6 +60,8 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
     if (const Bytes memory = within_bounds(message.agent_start().memory_bytes())) report_.machine_memory = memory;
   } else if (message.has_hook_failure()) {
     report_.hooks_off.insert(message.hook_failure().hook());
+  } else if (message.has_python_data()) {
+    report_.python_data = within_bounds(report_.python_data + within_bounds(message.python_data().more_bytes()));
   } else if (message.has_dataset_buffer()) {
     report_.dataset_buffers.push_back(to_dataset_buffer(message.dataset_buffer()));
   } else if (message.has_op_site()) {
@@ -112,7 +114,8 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
   Holding holding{.path = holder.path(), .array_bytes = within_bounds(holder.array_bytes())};
   holding.untouched_bytes = std::min(within_bounds(holder.untouched_bytes()), holding.array_bytes);
   holding.tensors = within_bounds(holder.tensors());
-  if (!holder.address().empty()) holding.tensors_for_each = static_cast<double>(holding.tensors) / holder.address_size();
+  if (!holder.address().empty())
+    holding.tensors_for_each = static_cast<double>(holding.tensors) / holder.address_size();
   if (holder.length() > 0 && holder.capacity() >= holder.length()) {
     holding.share_filled = static_cast<double>(holder.length()) / static_cast<double>(holder.capacity());
   }

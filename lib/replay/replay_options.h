@@ -18,7 +18,7 @@ struct StepOptions {
 
 // What one pass over a log is to find out.
 struct BookOptions {
-  TimeWindows peak_windows{TimeWindow{}};     // The allocators' peaks are sought only in these times.
+  TimeWindows peak_windows{TimeWindow{}};    // The allocators' peaks are sought only in these times.
   std::optional<Pattern> counted_kernels{};  // Only these count in a step's allocated bytes.
   std::vector<BufferObserver*> observers{};
 };

@@ -122,7 +122,8 @@ void add_detailed_steps(Json& data, std::span<const ChartedAllocator> allocators
 
 void write_report(const Session& session, const Filters& steps_in_full, Output& output) {
   const Run& run = session.run();
-  const ReportPlan plan = plan_report(run, Selection(run, {steps_in_full.step, session.filters().allocator, {}, steps_in_full.phase}));
+  const ReportPlan plan =
+      plan_report(run, Selection(run, {steps_in_full.step, session.filters().allocator, {}, steps_in_full.phase}));
   const std::vector<SampledAllocator> sampled = sample_again(session, plan.sampling());
   std::vector<ChartedAllocator> allocators;
   allocators.reserve(sampled.size());

@@ -13,8 +13,8 @@
 
 namespace mlog {
 
-// The session must have the totals of the whole run, and allow a second pass. Unless `steps_in_full` pick any, the peak's step
-// and a typical one are shown event by event.
+// The session must have the totals of the whole run, and allow a second pass. Unless `steps_in_full` pick any, the
+// peak's step and a typical one are shown event by event.
 void write_report(const Session& session, const Filters& steps_in_full, Output& output);
 
 }  // namespace mlog

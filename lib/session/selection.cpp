@@ -107,7 +107,8 @@ void Selection::keep_phases(const Pattern& pattern) {
     if (span == 0 || !span_flags_[span - 1]) windows_.push_back({spans[span].first});
     windows_.back().last = span + 1 == spans.size() ? kNever : spans[span + 1].first - 1;
   }
-  if (windows_.empty()) throw Error("no phase that matches '{}' is in the chosen steps. Leave out --step.", pattern.expression());
+  if (windows_.empty())
+    throw Error("no phase that matches '{}' is in the chosen steps. Leave out --step.", pattern.expression());
 }
 
 bool Selection::has_time(Time time) const {

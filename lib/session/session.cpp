@@ -160,7 +160,9 @@ SessionPtr Session::settle(SessionPtr whole, const Question& question) {
     return whole->with_peaks_in(steps.windows(), question.observer ? question.observer(*run.names, &steps) : nullptr);
   }
   const TimeWindow window = window_after_warm_up(run.steps, question.warm_up);
-  const auto peaks_later = [&](AllocatorId id) { return window.contains(run.accounts[id].peak.time); };
+  const auto peaks_later = [&](AllocatorId id) {
+    return window.contains(run.accounts[id].peak.time) && window.contains(run.accounts[id].repeatable.requested.time);
+  };
   if (question.warm_up >= run.steps.list.size() || std::ranges::all_of(run.accounts.reported, peaks_later))
     return whole;
   return whole->with_peaks_in(TimeWindows{window}, nullptr);
@@ -181,7 +183,8 @@ Warnings Session::warnings() const {
 }
 
 Run Session::replay_again(std::vector<BufferObserver*> observers, TimeWindows peak_windows) const {
-  ReplayOptions options = replay_options(log_->options, {std::move(peak_windows), filters_.kernel, std::move(observers)});
+  ReplayOptions options =
+      replay_options(log_->options, {std::move(peak_windows), filters_.kernel, std::move(observers)});
   // Named outright, the run is the only one that the observers see.
   options.run = run_.number;
   options.process = run_.process;

@@ -48,7 +48,8 @@ enum class Needs : uint8_t { kRecords, kRecordsOrFailures, kAnyLog };
 struct Question {
   Filters filters{};
   Needs needs = Needs::kRecords;
-  // With --step or --phase, a second pass seeks the peaks in those steps alone. A question that is not about peaks can spare it.
+  // With --step or --phase, a second pass seeks the peaks in those steps alone. A question that is not about peaks can
+  // spare it.
   bool needs_peaks = true;
   size_t warm_up = 0;        // The peaks are sought only after so many steps.
   bool reads_again = false;  // The question calls replay_again(), so a pipe is kept in a temporary file.

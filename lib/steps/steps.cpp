@@ -26,7 +26,8 @@ std::vector<Bytes> retained_bytes(std::span<const LeakSite> candidates, Allocato
 CallRole role_of(const Steps& steps, SpanIndex span) {
   if (steps.is_step(span)) return CallRole::kStep;
   if (steps.spans[span].kind == SpanKind::kDatasetCall) return CallRole::kInputPipeline;
-  if (steps.spans[span].step_id == kEagerStepId || steps.spans[span].kind == SpanKind::kAfterLoop) return CallRole::kEagerOps;
+  if (steps.spans[span].step_id == kEagerStepId || steps.spans[span].kind == SpanKind::kAfterLoop)
+    return CallRole::kEagerOps;
   return CallRole::kOtherCall;
 }
 

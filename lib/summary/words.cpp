@@ -332,7 +332,9 @@ void name_the_worst(Page& page, std::span<const Session* const> sessions, const 
     page.add_line("None leaks.", Tone::kGood);
   }
   if (host_rises)
-    page.add_line(fmt::format("In {}, {}.", worst.on_host.title(), describe_host_growth(*host, worst.on_host.run().steps.phases)), Tone::kBad);
+    page.add_line(
+        fmt::format("In {}, {}.", worst.on_host.title(), describe_host_growth(*host, worst.on_host.run().steps.phases)),
+        Tone::kBad);
 }
 
 }  // namespace

@@ -83,7 +83,7 @@ std::string short_kernel_name(std::string_view kernel) {
   if (kernel == "Unknown (from Proto)") return "(constants)";
   if (kernel == "Unknown (with attributes)") return "(copies between devices)";
   if (kernel == "Unknown") return "(outside any kernel)";
-  if (kernel == "TF_NewTensor" || kernel == "TF_AllocateTensor") return "(data from Python)";
+  if (is_data_from_python(kernel)) return "(data from Python)";
   // JAX puts an op's parameters after its name.
   if (is_jax_call(kernel)) kernel = kernel.substr(0, kernel.find('['));
   std::string name;
@@ -155,6 +155,8 @@ std::optional<std::string_view> python_name_of(std::string_view op) {
   }
   return std::nullopt;
 }
+
+bool is_data_from_python(std::string_view kernel) { return kernel == "TF_NewTensor" || kernel == "TF_AllocateTensor"; }
 
 bool is_dataset_function(std::string_view function) { return function.starts_with("__inference_Dataset_"); }
 

@@ -91,6 +91,8 @@ OpTraits op_traits(std::string_view op_type);
 
 // "train_step" for the traced function "__inference_train_step_42". Nothing for an op's type.
 std::optional<std::string_view> python_name_of(std::string_view op);
+// Whether this is what the records call a tensor that is made of a Python object.
+bool is_data_from_python(std::string_view kernel);
 // Whether tf.data runs this traced function, on threads of its own.
 bool is_dataset_function(std::string_view function);
 

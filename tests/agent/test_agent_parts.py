@@ -4,6 +4,7 @@ import collections
 import functools
 import gc
 import os
+import queue
 import re
 import signal
 import sys
@@ -144,9 +145,7 @@ def test_files_are_the_users_unless_a_library_has_them():
 
 
 def held_by(**variables):
-    roots = [(holders.Path(name), value) for name, value in variables.items()]
-    found = holders.HolderWalk(UserCode(), Tensor, np.ndarray).run(roots)
-    return {path: (holding.tensor_count, holding.array_bytes) for path, holding in found.items()}
+    return {path: (holding.tensor_count, holding.array_bytes) for path, holding in walk(**variables).items()}
 
 
 def tensors(count=9):
@@ -176,6 +175,33 @@ def test_a_holder_is_named_down_to_the_collection():
         (9, 0))
 
 
+def walk(**variables):
+    roots = [(holders.Path(name), value) for name, value in variables.items()]
+    return holders.HolderWalk(UserCode(), Tensor, np.ndarray).run(roots)
+
+
+def test_a_container_says_how_full_it_is():
+    cached, endless, waiting = functools.lru_cache(20)(lambda key: Tensor()), tensors(), queue.Queue(30)
+    for key in range(9):
+        cached(key)
+        waiting.put(Tensor())
+    found = walk(recent=collections.deque(zip(tensors()), 10), cached=cached, waiting=waiting,
+                 endless=collections.deque(endless))
+    assert sorted(holding.fill() for holding in found.values()) == [(0, 0), (9, 10), (9, 20), (9, 30)]
+
+
+def test_what_a_list_also_keeps_has_no_bound():
+    kept = tensors()
+    found = walk(recent=collections.deque(kept, 10), trainer=Trainer(history=kept))
+    assert {path: holding.fill() for path, holding in found.items()} == {"trainer.history": (0, 0)}
+
+
+def test_an_array_of_zeros_takes_ram_only_where_it_is_written():
+    ring = np.zeros(64 << 20, np.uint8)
+    ring[:16 << 20] = 1
+    assert walk(ring=ring)["ring"].untouched_bytes == pytest.approx(48 << 20, abs=4 << 20)
+
+
 def test_an_array_counts_once_however_many_views_it_has():
     whole = np.zeros(1000, np.uint8)
     assert held_by(views=[whole[:10], whole[10:]], copies=[whole.copy(), whole.copy()]) == {
@@ -199,7 +225,7 @@ def test_the_walk_runs_none_of_the_jobs_code():
 
 
 def test_scans_come_at_each_doubling_and_leave_inner_loops_to_a_long_outer_one():
-    outer = Loop(1, None, USER_LOOP)
+    outer = Loop(1, None, USER_LOOP, "")
 
     def scans_of(loop):
         due = []
@@ -207,8 +233,11 @@ def test_scans_come_at_each_doubling_and_leave_inner_loops_to_a_long_outer_one()
             due += [loop.iterations] * holders.is_scan_due(loop)
         return due
 
-    assert scans_of(Loop(2, outer, USER_LOOP)) == scans_of(outer) == scans_of(Loop(3, outer, TRAIN)) == [4, 8, 16, 32]
-    assert scans_of(Loop(2, outer, USER_LOOP)) == []
+    assert scans_of(Loop(2, outer, USER_LOOP, "")) == scans_of(outer) == [4, 8, 16, 32]
+    assert scans_of(Loop(3, outer, TRAIN, "")) == [4, 8, 16, 32]
+    assert scans_of(Loop(2, outer, USER_LOOP, "")) == []
+    outer.has_inner = True
+    assert scans_of(outer) == [3, 4, 8, 16, 32]
 
 
 def test_a_gradient_in_a_graph_belongs_to_its_forward_layer():

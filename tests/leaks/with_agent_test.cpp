@@ -185,25 +185,24 @@ mlog::Run training_then(const std::function<void(AgentJob&, int)>& iteration) {
   return job.replay();
 }
 
-TEST(LaterLoop, ThatKeepsTensorsRaisesADoubtThoughItIsASmallPartOfTheRun) {
+TEST(LaterLoop, ThatKeepsTensorsLeaksThoughItIsASmallPartOfTheRun) {
   std::vector<AgentJob::Tensor> kept;
-  const Leaks leaks = all_leaks(training_then([&](AgentJob& job, int number) {
+  const mlog::Run run = training_then([&](AgentJob& job, int number) {
     kept.push_back(job.keep("Relu", "job.py:9", kMiB));
     if (number < 19) return;
     job.holder(1, "outputs", kept);
     for (const AgentJob::Tensor& tensor : kept) job.release(tensor);
-  }));
-  const auto* pile = doubt_if<doubt::PileAfterLastStep>(leaks.doubt);
-  ASSERT_NE(pile, nullptr);
-  EXPECT_EQ(std::pair(pile->place.source, pile->held_by.value_or("")),
-            (std::pair<std::string, std::string>("job.py:9", "outputs")));
+  });
+  const LeakSite site = all_leaks(run).sites.at(0);
+  EXPECT_EQ(std::tuple(site.verdict(), site.held_by, site.bytes_per_iteration, run.steps.phases[site.loop].source),
+            std::tuple(Verdict::kGrowing, std::optional<std::string>("outputs"), std::optional(kMiB), "job.py:2"));
 }
 
 TEST(LaterLoop, ThatKeepsHostMemoryRaisesADoubt) {
   const HostGrowth host =
       host_of(training_then([](AgentJob& job, int number) { job.rss((200 + number) * kMiB).run("Relu"); }));
   EXPECT_TRUE(host.is_in_doubt());
-  EXPECT_EQ(host.later_loop, "job.py:2");
+  EXPECT_TRUE(host.is_beside_training);
 }
 
 TEST(Predict, GathersItsOutputWithoutLeakingUnlessItNeverReturns) {

@@ -64,12 +64,43 @@ TEST(StepLimit, EndsRealLogsAfterTheWantedSteps) {
   }
 }
 
-TEST(StepLimit, ALoopThatMayBeOverLayersDoesNotEndTheJobAtOnce) {
+void train_in(AgentJob& job, LoopId loop, int steps) {
+  for (int i = 0; i < steps; ++i) job.iterate(loop).train();
+}
+
+TEST(StepLimit, ALoopThatPreparesDataDoesNotCount) {
   AgentJob job;
-  const LoopId inner = job.loop(job.loop());
-  job.iterate(1).run("Cast");
-  for (int i = 0; i < 300; ++i) job.iterate(inner).run("MatMul");
-  EXPECT_EQ(stopped_after(job, 20), 200);
+  const LoopId shards = job.loop();
+  for (int i = 0; i < 3000; ++i) job.iterate(shards).run("Mul");
+  train_in(job, job.loop(), 30);
+  EXPECT_EQ(stopped_after(job, 20), 20);
+}
+
+TEST(StepLimit, StepsRunOnFromOneTrainingToTheNext) {
+  AgentJob job;
+  for (int phase = 0; phase < 4; ++phase) train_in(job, job.loop(), 6);
+  EXPECT_EQ(stopped_after(job, 20), 20);
+}
+
+TEST(StepLimit, AModelThatIsNeverTrainedEndsTheJobLateUnlessTheJobCannotTrain) {
+  for (const bool may_train : {true, false}) {
+    AgentJob job;
+    const LoopId requests = job.loop(kNoLoop, "USER_LOOP", may_train ? "" : "never_trains: true");
+    for (int i = 0; i < 1100; ++i) job.iterate(requests).run("MatMul", kKiB, R"(layer: "dense")");
+    EXPECT_EQ(stopped_after(job, 20), may_train ? 1000 : 20);
+  }
+}
+
+TEST(StepLimit, AJobThatWaitsHearsHowManyStepsAreLeftAndEndsWhereItHalts) {
+  AgentJob job;
+  const LoopId batches = job.loop(kNoLoop, "TRAIN");
+  train_in(job, batches, 6);
+  job.log().fact("iteration { loop: 1 waits: true }");
+  EXPECT_EQ(LimitedRecording(job.log().text(), 10).limit.steps_left(1), 3);
+  job.train().log().fact("halt {}");
+  const LimitedRecording halted(job.log().text(), 7);
+  EXPECT_EQ(halted.stopped_after(), 7);
+  EXPECT_LT(halted.limit.steps_left(1), 0);
 }
 
 TEST(StepLimit, ALoopThatBuildsAModelDoesNotEndItAtAll) {
@@ -112,6 +143,8 @@ TEST(StepLimit, AProgramThatTakesAnothersPlaceCountsAnew) {
 // A loop of the user's, each of whose iterations calls a function that trains.
 AgentJob calling(int64_t calls_in_each, int64_t iterations) {
   AgentJob job;
+  const int update = job.site("AssignSubVariableOp", "job.py:1", "gradient: true");
+  job.log().fact(fmt::format(R"(graph {{ function: "__inference_f_1" node {{ name: "update" site: {} }} }})", update));
   const LoopId loop = job.loop();
   for (int64_t call = 0; call < calls_in_each * iterations; ++call) {
     if (call % calls_in_each == 0) job.iterate(loop);
@@ -124,7 +157,7 @@ AgentJob calling(int64_t calls_in_each, int64_t iterations) {
 
 TEST(StepLimit, TheCallsOfALibrarysLoopCountAndNotTheUsersEpochs) {
   AgentJob job = calling(150, 2);
-  EXPECT_EQ(stopped_after(job, 10), 200);
+  EXPECT_EQ(stopped_after(job, 10), 10);
 }
 
 TEST(StepLimit, AStepThatTrainsTwiceCountsOnce) {

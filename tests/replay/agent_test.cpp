@@ -1,4 +1,4 @@
-// Which line a buffer gets, and which loop gives the steps.
+// Which line a buffer gets.
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
@@ -15,7 +15,6 @@ using Labels = std::vector<std::string>;
 constexpr int kPoolThread = 101;
 constexpr int kInputThread = 102;
 constexpr int64_t kCall = -1000;
-constexpr std::string_view kGradient = "gradient: true";
 
 // "kernel source layer" of each buffer that is kept.
 Labels labels_of(const AgentJob& job) {
@@ -135,6 +134,15 @@ TEST(PlaceFinder, AnEagerOpNamesWhatItsThreadAllocatesUntilItEnds) {
   EXPECT_EQ(labels_of(job), (Labels{"MatMul|job.py:3|dense", "(unnamed 1.00 KiB)||"}));
 }
 
+TEST(PlaceFinder, TwoCallsOfOneHelperKeepTheirOwnCallers) {
+  AgentJob job;
+  for (const char* caller : {R"(caller: "job.py:7")", R"(caller: "job.py:8" caller: "main.py:1")"})
+    job.begin("MatMul", "job.py:3", caller).allocate(kKiB);
+  const mlog::Run run = job.replay();
+  EXPECT_EQ((*run.names)[run.lifetimes.buffers[0].callers], Labels{"job.py:7"});
+  EXPECT_EQ((*run.names)[run.lifetimes.buffers[1].callers], (Labels{"job.py:8", "main.py:1"}));
+}
+
 TEST(PlaceFinder, AResultKeepsItsOpWhenItIsPassedToAFunction) {
   AgentJob job;
   const AgentJob::Tensor result = job.keep("__inference_compiled_7", "job.py:3");
@@ -176,83 +184,6 @@ TEST(PlaceFinder, AFunctionThatCallsItselfEndsTheSearch) {
   for (int i = 0; i < 200; ++i) kernel += "a/";
   job.begin("__inference_f_1", "job.py:2").allocate_in(kernel + "b", kCall);
   EXPECT_EQ(labels_of(job), Labels{kernel + "b|job.py:2|"});
-}
-
-// "job.py:2 x30".
-std::string chosen_loop(const AgentJob& job) {
-  const Steps steps = job.replay().steps;
-  return fmt::format("{} x{}", steps.agent_loop.value_or(AgentLoop{}).source, steps.list.size());
-}
-
-void repeat(AgentJob& job, LoopId loop, int times, const std::function<void()>& body, bool fetches = false) {
-  for (int i = 0; i < times; ++i) {
-    job.iterate(loop, fetches);
-    body();
-  }
-}
-
-// Loop 2 inside loop 1, and then what loop 1 does by itself.
-std::string choice_in_nest(int outer, int inner, bool fetches, const Labels& inside, const Labels& after) {
-  AgentJob job;
-  const LoopId inner_loop = job.loop(job.loop());
-  const auto run_ops = [&](const Labels& ops) {
-    for (const std::string& op : ops) job.run(op, kKiB, op == "Grad" ? kGradient : "");
-  };
-  repeat(job, 1, outer, [&] {
-    repeat(
-        job, inner_loop, inner, [&] { run_ops(inside); }, fetches);
-    job.go_on_in(1);
-    run_ops(after);
-  });
-  return chosen_loop(job);
-}
-
-TEST(LoopChoice, BatchesWinOverEpochsHoweverManyThereAre) {
-  EXPECT_EQ(choice_in_nest(20, 5, false, {"Grad", "ResourceApplyAdam"}, {"Mean"}), "job.py:2 x100");
-  EXPECT_EQ(choice_in_nest(20, 5, true, {"MatMul"}, {"Mean"}), "job.py:2 x100");
-  EXPECT_EQ(choice_in_nest(3, 10, false, {"MatMul"}, {"Mean"}), "job.py:2 x30");
-}
-
-TEST(LoopChoice, AStepWinsOverItsLayersAndMicroBatches) {
-  EXPECT_EQ(choice_in_nest(20, 5, false, {"MatMul"}, {"Mean"}), "job.py:1 x20");
-  EXPECT_EQ(choice_in_nest(20, 4, true, {"Grad"}, {"AssignSubVariableOp"}), "job.py:1 x20");
-  EXPECT_EQ(choice_in_nest(3, 10, false, {"AssignSubVariableOp"}, {"Grad"}), "job.py:1 x3");
-}
-
-std::string choice_after_fit(Bytes each_prediction) {
-  AgentJob job;
-  repeat(job, job.loop(kNoLoop, "TRAIN"), 10, [&] { job.run("Step", kMiB); });
-  repeat(job, job.loop(kNoLoop, "PREDICT"), 20, [&] { job.run("Step", each_prediction); });
-  return chosen_loop(job);
-}
-
-TEST(LoopChoice, TrainingWinsUnlessAnotherLoopDoesFarMore) {
-  EXPECT_EQ(choice_after_fit(kMiB), "job.py:1 x10");
-  EXPECT_EQ(choice_after_fit(3 * kMiB), "job.py:2 x20");
-}
-
-TEST(LoopChoice, AJobThatDiesInItsFirstBatchDiesInStepOne) {
-  AgentJob job;
-  repeat(job, job.loop(), 30, [&] { job.run("VarHandleOp", kMiB); });
-  job.iterate(job.loop(kNoLoop, "TRAIN"));
-  EXPECT_EQ(chosen_loop(job), "job.py:2 x1");
-}
-
-TEST(LoopChoice, ABatchWithoutDataIsNoStep) {
-  AgentJob job;
-  repeat(job, job.loop(kNoLoop, "TRAIN"), 13, [&] { job.run("Step"); });
-  job.log().fact("end_of_data { loop: 1 }");
-  EXPECT_EQ(chosen_loop(job), "job.py:1 x12");
-}
-
-TEST(LoopChoice, TheCallsOfALibrarysLoopWinOverTheUsersEpochs) {
-  AgentJob job;
-  int64_t call = kCall;
-  repeat(job, job.loop(), 2, [&] {
-    for (int i = 0; i < 10; ++i)
-      job.release(job.begin("__inference_f_1", "job.py:2").allocate_in("MatMul", --call)).end();
-  });
-  EXPECT_EQ(chosen_loop(job), " x20");
 }
 
 TEST(AgentFacts, SizesAreBroughtWithinBounds) {

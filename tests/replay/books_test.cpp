@@ -12,21 +12,22 @@ namespace mlog {
 namespace {
 
 TEST(PeakTracker, KeepsTheFirstMomentOfTheHighestLevel) {
-  PeakTracker level({});
-  level.change(100, 0, {.time = 1});
-  level.change(-100, 0, {.time = 2});
-  level.change(100, 0, {.time = 3});
+  PeakTracker level;
+  level.change(100, 0, {.time = 1}, {});
+  level.change(-100, 0, {.time = 2}, {});
+  level.change(100, 0, {.time = 3}, {});
   EXPECT_EQ(level.peak().bytes, 100);
   EXPECT_EQ(level.peak().time, 1);
 }
 
 TEST(PeakTracker, CountsWhatIsCarriedIntoItsWindowAndNothingOutside) {
-  PeakTracker level({3, 4});
-  level.change(900, 0, {.time = 1});
-  level.change(-600, 0, {.time = 2});
+  PeakTracker level;
+  const TimeWindow window{3, 4};
+  level.change(900, 0, {.time = 1}, window);
+  level.change(-600, 0, {.time = 2}, window);
   level.open_window({.time = 2});
-  level.change(-100, 0, {.time = 3});
-  level.change(5000, 0, {.time = 5});
+  level.change(-100, 0, {.time = 3}, window);
+  level.change(5000, 0, {.time = 5}, window);
   EXPECT_EQ(level.peak().bytes, 300);
   EXPECT_TRUE(level.peak().carried_in);
   EXPECT_EQ(level.live(), 5200);

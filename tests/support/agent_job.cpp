@@ -10,10 +10,10 @@ AgentJob::AgentJob(std::string allocator) : allocator_(std::move(allocator)) {
   log_.on(allocator_).in_thread(kMainThread).fact("agent_start { pid: 100 }");
 }
 
-LoopId AgentJob::loop(LoopId parent, std::string_view kind) {
+LoopId AgentJob::loop(LoopId parent, std::string_view kind, std::string_view details) {
   ++loops_;
-  log_.fact(fmt::format(R"(loop {{ id: {0} parent: {1} kind: {2} source: "job.py:{0}" }})", loops_, parent,
-                        kind));
+  log_.fact(fmt::format(R"(loop {{ id: {0} parent: {1} kind: {2} source: "job.py:{0}" {3} }})", loops_, parent, kind,
+                        details));
   return loops_;
 }
 
@@ -55,6 +55,8 @@ AgentJob& AgentJob::run(std::string_view op, Bytes bytes, std::string_view detai
   return end().release(result);
 }
 
+AgentJob& AgentJob::train(Bytes bytes) { return run("MatMul", bytes, "gradient: true").run("AssignSubVariableOp"); }
+
 AgentJob::Tensor AgentJob::allocate(Bytes bytes) {
   const Tensor tensor{++allocations_, bytes, next_address_};
   next_address_ += static_cast<uint64_t>(round_to_chunk(bytes));
@@ -78,11 +80,12 @@ AgentJob& AgentJob::rss(Bytes anonymous) {
   return *this;
 }
 
-AgentJob& AgentJob::holder(int scan, std::string_view path, const std::vector<Tensor>& tensors, Bytes array_bytes) {
-  std::string addresses;
+AgentJob& AgentJob::holder(int scan, std::string_view path, const std::vector<Tensor>& tensors, Bytes array_bytes,
+                           std::string_view details) {
+  std::string addresses(details);
   for (const Tensor& tensor : tensors) addresses += fmt::format(" address: {}", tensor.address);
-  log_.fact(fmt::format(R"(holder {{ scan: {} path: "{}" tensors: {} array_bytes: {}{} }})", scan, path, tensors.size(),
-                        array_bytes, addresses));
+  log_.fact(fmt::format(R"(holder {{ scan: {} path: "{}" tensors: {} array_bytes: {} {} }})", scan, path,
+                        tensors.size(), array_bytes, addresses));
   return *this;
 }
 

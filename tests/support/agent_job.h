@@ -22,7 +22,7 @@ class AgentJob {
   explicit AgentJob(std::string allocator = "GPU_0_bfc");
 
   // Returns its id. Its source is "job.py:" and that.
-  LoopId loop(LoopId parent = kNoLoop, std::string_view kind = "USER_LOOP");
+  LoopId loop(LoopId parent = kNoLoop, std::string_view kind = "USER_LOOP", std::string_view details = "");
   // The ops that follow are in this loop.
   AgentJob& iterate(LoopId loop, bool fetched = false);
   AgentJob& go_on_in(LoopId loop);
@@ -34,6 +34,8 @@ class AgentJob {
   // An op whose result is kept, and one whose result is freed at once.
   Tensor keep(std::string_view op, std::string_view source, Bytes bytes = kKiB);
   AgentJob& run(std::string_view op, Bytes bytes = kKiB, std::string_view details = "");
+  // A gradient, and an update of the weights.
+  AgentJob& train(Bytes bytes = kKiB);
 
   // Only the trace shows it, on the thread that the log is in.
   Tensor allocate(Bytes bytes);
@@ -42,7 +44,8 @@ class AgentJob {
   AgentJob& release(const Tensor& tensor);
 
   AgentJob& rss(Bytes anonymous);
-  AgentJob& holder(int scan, std::string_view path, const std::vector<Tensor>& tensors, Bytes array_bytes = 0);
+  AgentJob& holder(int scan, std::string_view path, const std::vector<Tensor>& tensors, Bytes array_bytes = 0,
+                   std::string_view details = "");
 
   LogBuilder& log() { return log_; }
   Run replay() const { return log_.replay(); }

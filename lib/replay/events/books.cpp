@@ -2,7 +2,26 @@
 
 #include <algorithm>
 
+#include "tf/allocators.h"
+#include "tf/kernels.h"
+
 namespace mlog {
+
+// More than a job's datasets are a pile, in which chance evens out.
+[[gnu::noinline]] bool RepeatableLevel::set_aside(const Buffer& buffer) {
+  constexpr size_t kMostSetAside = 8;
+  if (set_aside_.size() == kMostSetAside) return false;
+  set_aside_.push_back(buffer.born);
+  bytes_set_aside_ += buffer.requested;
+  most_set_aside_ = std::max(most_set_aside_, bytes_set_aside_);
+  return true;
+}
+
+bool RepeatableLevel::take_back(const Buffer& buffer) {
+  if (std::erase(set_aside_, buffer.born) == 0) return false;
+  bytes_set_aside_ -= buffer.requested;
+  return true;
+}
 
 [[gnu::noinline]] void Books::take_next_window() {
   peak_window_ = {kNever, kNever};
@@ -14,7 +33,10 @@ namespace mlog {
 void Books::begin_event(const Position& position) {
   if (position.time > peak_window_.last) take_next_window();
   if (position.time == peak_window_.first) {
-    for (AllocatorBooks& books : allocators_) books.level.open_window(now_);
+    for (AllocatorBooks& books : allocators_) {
+      books.level.open_window(now_);
+      books.repeatable.open_window(now_);
+    }
   }
   if (position.span != now_.span) {
     active_in_span_.clear();
@@ -151,7 +173,8 @@ void Books::finish(Accounts& accounts, Lifetimes& lifetimes) && {
   accounts.all.clear();
   for (AllocatorBooks& books : allocators_) {
     accounts.all.push_back({books.level.live(), books.has_buffers, books.level.peak(), books.reported_peak,
-                            books.totals, books.ids.census(), books.spans.take(), books.regions});
+                            books.totals, books.ids.census(), books.spans.take(), books.regions,
+                            books.repeatable.peak()});
   }
 }
 
@@ -168,16 +191,27 @@ Books::AllocatorBooks& Books::in_this_span(AllocatorId allocator) {
   return books;
 }
 
+bool Books::may_be_borrowed(const Buffer& buffer) const {
+  if (buffer.requested < RepeatableLevel::kLargePythonData) return false;
+  const std::string_view kernel = (*names_)[buffer.kernel];
+  // Without records, it has the agent's name for the op.
+  const bool is_data = buffer.origin == Origin::kCalled ? kernel == "Const" : is_data_from_python(kernel);
+  return is_data && !allocator_traits((*names_)[buffer.allocator]).on_device();
+}
+
 void Books::add(const Buffer& buffer) {
   AllocatorBooks& books = in_this_span(buffer.allocator);
   books.has_buffers = true;
   books.level.change(buffer.bytes, buffer.owner, now_, peak_window_);
+  books.repeatable.add(buffer, may_be_borrowed(buffer), now_, peak_window_);
   books.spans.note_level(books.level.live());
   sites_.add(buffer, now_.time);
 }
 
 void Books::remove(const Buffer& buffer) {
-  in_this_span(buffer.allocator).level.change(-buffer.bytes, buffer.owner, now_, peak_window_);
+  AllocatorBooks& books = in_this_span(buffer.allocator);
+  books.level.change(-buffer.bytes, buffer.owner, now_, peak_window_);
+  books.repeatable.remove(buffer, now_, peak_window_);
   sites_.remove(buffer);
 }
 

@@ -96,6 +96,30 @@ class PeakTracker {
   AllocatorPeak peak_;
 };
 
+// Follows a RepeatablePeak.
+class RepeatableLevel {
+ public:
+  static constexpr Bytes kLargePythonData = 64 * kKiB;
+
+  void add(const Buffer& buffer, bool is_python_data, const Position& now, TimeWindow window) {
+    if (!is_python_data || !set_aside(buffer)) level_.change(buffer.requested, buffer.owner, now, window);
+  }
+  void remove(const Buffer& buffer, const Position& now, TimeWindow window) {
+    if (buffer.requested < kLargePythonData || !take_back(buffer)) level_.change(-buffer.requested, 0, now, window);
+  }
+  void open_window(const Position& before) { level_.open_window(before); }
+  RepeatablePeak peak() const { return {level_.peak(), most_set_aside_}; }
+
+ private:
+  bool set_aside(const Buffer& buffer);
+  bool take_back(const Buffer& buffer);
+
+  PeakTracker level_;
+  std::vector<Time> set_aside_;  // By their births.
+  Bytes bytes_set_aside_ = 0;
+  Bytes most_set_aside_ = 0;
+};
+
 // One allocator's figures span by span. All changes go to the span that was begun last.
 class SpanLog {
  public:
@@ -138,7 +162,8 @@ enum class PeakTime : uint8_t { kNow, kEarlier };
 class Books {
  public:
   Books(const Names& names, const BookOptions& options)
-      : later_windows_(options.peak_windows.rbegin(), options.peak_windows.rend()),
+      : names_(&names),
+        later_windows_(options.peak_windows.rbegin(), options.peak_windows.rend()),
         counted_kernels_(options.counted_kernels, names),
         observers_(options.observers) {
     take_next_window();
@@ -181,6 +206,7 @@ class Books {
  private:
   struct AllocatorBooks {
     PeakTracker level{};
+    RepeatableLevel repeatable{};
     SpanLog spans{};
     IdCounter ids{};
     AllocationTotals totals{};
@@ -201,6 +227,7 @@ class Books {
 
   void take_next_window();
   void count_in_step(const Buffer& buffer, Bytes bytes);
+  bool may_be_borrowed(const Buffer& buffer) const;
   void add(const Buffer& buffer);
   void remove(const Buffer& buffer);
   bool was_at_a_peak(const Buffer& buffer) const;
@@ -208,6 +235,7 @@ class Books {
   void keep_if_wanted(const Buffer& freed);
   Moment moment(AllocatorId allocator) const;
 
+  const Names* names_;
   TimeWindow peak_window_;
   TimeWindows later_windows_;  // The next is the last.
   KernelFilter counted_kernels_;

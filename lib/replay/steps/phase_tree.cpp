@@ -92,7 +92,8 @@ class TreeMaker {
       return phases_[inner].kind == PhaseKind::kLoop && !records_[inner]->fetches &&
              phases_[inner].iterations < phase.iterations * static_cast<int64_t>(kStepsForVerdict);
     };
-    const bool is_step = inside.empty() || (records_[index]->own_traits.trains() && std::ranges::all_of(inside, is_brief));
+    const bool is_step =
+        inside.empty() || (records_[index]->own_traits.trains() && std::ranges::all_of(inside, is_brief));
     if (is_step && (phase.kind == PhaseKind::kLoop || phase.kind == PhaseKind::kFit)) inside = {index};
     found.insert(found.end(), inside.begin(), inside.end());
   }
@@ -128,7 +129,8 @@ class TreeMaker {
       if (feeds || (is_in_step && !records_[index]->fetches)) phase.is_part_of_a_step = true;
     }
     const bool has_batches = phase.kind == PhaseKind::kEpochs && !phase.children.empty();
-    phase.is_listed = phase.gives_steps || (!phase.is_part_of_a_step && !has_batches && phase.kind != PhaseKind::kSuite);
+    phase.is_listed =
+        phase.gives_steps || (!phase.is_part_of_a_step && !has_batches && phase.kind != PhaseKind::kSuite);
   }
 
   void place_spans(const std::deque<Span>& spans) {
@@ -147,7 +149,8 @@ class TreeMaker {
       by_span.push_back(current);
     }
     phases_.all[kSetUp].is_listed = true;
-    const auto last_in_phase = std::find_if(by_span.rbegin(), by_span.rend(), [](PhaseIndex each) { return each != kSetUp; });
+    const auto last_in_phase =
+        std::find_if(by_span.rbegin(), by_span.rend(), [](PhaseIndex each) { return each != kSetUp; });
     if (last_in_phase == by_span.rbegin() || last_in_phase == by_span.rend()) return;
     std::fill(by_span.rbegin(), last_in_phase, phases_.size());
     phases_.all.push_back({.kind = PhaseKind::kWrapUp, .is_listed = true});
@@ -161,6 +164,8 @@ class TreeMaker {
 
 }  // namespace
 
-PhaseTree make_phase_tree(const LoopRecords& loops, const std::deque<Span>& spans) { return TreeMaker(loops).make(spans); }
+PhaseTree make_phase_tree(const LoopRecords& loops, const std::deque<Span>& spans) {
+  return TreeMaker(loops).make(spans);
+}
 
 }  // namespace mlog

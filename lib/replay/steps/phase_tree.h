@@ -1,4 +1,5 @@
-// Makes the run's phases of the agent's loops, and says which of them give steps. docs/phases.md has the rules in words.
+// Makes the run's phases of the agent's loops, and says which of them give steps. docs/phases.md has the rules in
+// words.
 #pragma once
 
 #include <deque>

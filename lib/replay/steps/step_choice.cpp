@@ -182,8 +182,11 @@ std::vector<Step> iteration_steps(const Phases& phases, std::span<const Step> ca
 // epochs, or a sideline.
 bool calls_show_more(const Steps& by_calls, const Phase& loop, size_t iterations, const Work& work) {
   if (!by_calls.loop || by_calls.list.size() < kStepsForVerdict || loop.kind == PhaseKind::kFit) return false;
-  if (loop.trains) return by_calls.loop->trains && by_calls.list.size() >= kStepsForVerdict * iterations;
-  if (by_calls.loop->trains || (iterations < kStepsForVerdict && loop.kind == PhaseKind::kLoop)) return true;
+  const bool many_in_each = by_calls.list.size() >= kStepsForVerdict * iterations;
+  if (loop.trains) return by_calls.loop->trains && many_in_each;
+  const bool is_elsewhere = !by_calls.phases[by_calls.phases.at(by_calls.list.back().span)].gives_steps;
+  if (by_calls.loop->trains && (many_in_each || is_elsewhere)) return true;
+  if (iterations < kStepsForVerdict && loop.kind == PhaseKind::kLoop) return true;
   return work.bytes < by_calls.loop->work_inside.bytes / 2;
 }
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 import ctypes
 import operator
 import sys
-from types import CellType, FrameType, TracebackType
+from types import CellType, CodeType, FrameType, TracebackType
 from typing import Any, Callable, Iterator
 
 from .system import System
@@ -40,29 +40,47 @@ def frames_in(entry: TracebackType | None) -> Iterator[FrameType]:
         entry = entry.tb_next
 
 
-def variables_of(frame: FrameType, only: str = "") -> dict[str, Any]:
-    """With `only`, the others may be left out."""
+def variables_of(frame: FrameType) -> dict[str, Any]:
     code = frame.f_code
     if not code.co_flags & OPTIMIZED:
-        return {only: frame.f_globals.get(only)} if only else dict(frame.f_globals)
+        return dict(frame.f_globals)
     if sys.version_info >= (3, 13):
         return dict(frame.f_locals)
     shared = code.co_cellvars + code.co_freevars
-    if sys.version_info >= (3, 11):
-        # The frame object points to the interpreter's frame, in which they follow nine words.
-        names = tuple(dict.fromkeys(code.co_varnames + code.co_cellvars)) + code.co_freevars
-        first = _word_at(id(frame) + object.__basicsize__ + _WORD).value + 9 * _WORD
-    else:
-        # They are the frame object's last member.
-        names = code.co_varnames + shared
-        first = id(frame) + FrameType.__basicsize__ - _WORD
+    first = _first_slot_of(frame)
     variables = {}
-    for index, name in enumerate(names):
-        if only in ("", name) and _word_at(first + index * _WORD).value:
+    for index, name in enumerate(_slots_in(code)):
+        if _word_at(first + index * _WORD).value:
             value: object = _object_at(first + index * _WORD).value
             for content in System.referents(value) if type(value) is CellType and name in shared else (value,):
                 variables[name] = content
     return variables
+
+
+def identity_reader(code: CodeType, name: str) -> Callable[[FrameType], int]:
+    """For one variable in frames of this code. It is quick, and keeps no value alive."""
+    if not code.co_flags & OPTIMIZED or name not in code.co_varnames + code.co_cellvars:
+        return lambda frame: id(frame.f_globals.get(name))
+    if sys.version_info >= (3, 13):
+        return lambda frame: id(frame.f_locals.get(name))
+    if name in code.co_cellvars:
+        return lambda frame: id(variables_of(frame).get(name))
+    offset = _slots_in(code).index(name) * _WORD
+    return lambda frame: _word_at(_first_slot_of(frame) + offset).value
+
+
+def _slots_in(code: CodeType) -> tuple[str, ...]:
+    if sys.version_info >= (3, 11):
+        return tuple(dict.fromkeys(code.co_varnames + code.co_cellvars)) + code.co_freevars
+    return code.co_varnames + code.co_cellvars + code.co_freevars
+
+
+def _first_slot_of(frame: FrameType) -> int:
+    if sys.version_info >= (3, 11):
+        # The frame object points to the interpreter's frame, in which they follow nine words.
+        return _word_at(id(frame) + object.__basicsize__ + _WORD).value + 9 * _WORD
+    # They are the frame object's last member.
+    return id(frame) + FrameType.__basicsize__ - _WORD
 
 
 def can_mark() -> bool:

@@ -12,7 +12,7 @@ from types import CodeType, FrameType
 from typing import Callable, Hashable, NamedTuple, Protocol
 
 from .channel import Channel, message
-from .frames import GENERATOR, variables_of
+from .frames import GENERATOR, identity_reader
 
 # The values of Loop.Kind in memlog.proto.
 USER_LOOP, TRAIN, TEST, PREDICT, EPOCHS, SUITE, CASE, CELL = range(8)
@@ -28,7 +28,7 @@ class LoopRange(NamedTuple):
     end: int
     body: int  # A `for` fetches its next item before this.
     line: int
-    counter: str  # A variable that only the `for` sets, if it has one.
+    item_in: Callable[[FrameType], int]  # Tells one item of a `for` from the next, where its variable can.
 
 
 def find_loops(code: CodeType) -> list[LoopRange]:
@@ -54,19 +54,20 @@ def find_loops(code: CodeType) -> list[LoopRange]:
         body = own[1].offset if own[0].opname == "FOR_ITER" else start
         line_at_start = [line for offset, line in lines if offset <= start][-1:]
         header = min(line_at_start + [line for offset, line in lines if start <= offset <= end], default=0)
-        loops.append(LoopRange(start, end, body, header, _counter_of(own)))
+        loops.append(LoopRange(start, end, body, header, _item_reader(code, own)))
     return loops
 
 
-def _counter_of(loop: list[Instruction]) -> str:
-    if loop[0].opname != "FOR_ITER":
-        return ""
+def _item_reader(code: CodeType, loop: list[Instruction]) -> Callable[[FrameType], int]:
+    """The variable must be one that only the `for` sets."""
     stored: list[str] = []
     for instruction in loop:
         if instruction.opname.startswith(STORES):
             stored += instruction.argval if isinstance(instruction.argval, tuple) else [instruction.argval]
     sets_name = next((each.opname for each in loop[1:] if each.opname != "UNPACK_SEQUENCE"), "").startswith(STORES)
-    return stored[0] if sets_name and stored.count(stored[0]) == 1 else ""
+    if loop[0].opname == "FOR_ITER" and sets_name and stored.count(stored[0]) == 1:
+        return identity_reader(code, stored[0])
+    return lambda frame: 0
 
 
 def _join_overlapping(ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -160,7 +161,7 @@ class FrameProgress:
         self._source_of = source_of
         self._ranges = loops.ranges_in(code)
         self._inside: list[tuple[LoopRange, Loop]] = []  # Outermost first.
-        self._counts: dict[LoopRange, int] = {}  # Of those with a loop inside, as their iteration began.
+        self._items: dict[int, int] = {}  # By a loop's start, as its iteration began.
         self._offset = -1
         self._first_offset = -1  # Of the innermost loop's iteration.
         self._fetching: LoopRange | None = None
@@ -192,13 +193,10 @@ class FrameProgress:
         # `sum` and its like make many calls from one instruction. So only the first of an iteration counts as a repeat.
         repeats = is_new_call and offset == self._offset == self._first_offset
         has_fetched = bool(self._inside) and self._fetching == self._inside[-1][0]
-        if self._inside and (offset < self._offset or repeats or has_fetched):
-            self._leave_finished_loops(frame)
+        if self._inside and (self._leave_for_next_item(frame) or offset < self._offset or repeats or has_fetched):
             self._begin(frame, first=False)
         for each in around[len(self._inside):]:
             parent = self._inside[-1][1] if self._inside else outer
-            if self._inside:
-                self._counts[self._inside[-1][0]] = _count_of(self._inside[-1][0], frame)
             source = self._source_of(self._code.co_filename, each.line)
             in_generator = bool(self._code.co_flags & GENERATOR)
             loop = self._loops.find(parent, USER_LOOP, source, each.start, in_generator=in_generator)
@@ -206,20 +204,17 @@ class FrameProgress:
             self._begin(frame, first=True)
         self._fetching = None
 
-    def _leave_finished_loops(self, frame: FrameType) -> None:
-        """A loop over epochs may run no op of its own. Then only its variable shows that it has gone round."""
-        for depth, (extent, _) in enumerate(self._inside[:-1]):
-            if _count_of(extent, frame) != self._counts[extent]:
+    def _leave_for_next_item(self, frame: FrameType) -> bool:
+        """Leaves the loops inside one that has taken another item, and returns whether any has. Its ops need not show
+        that: a loop over epochs may run none of its own, and an `if` may skip the first."""
+        for depth, (extent, _) in enumerate(self._inside):
+            if extent.item_in(frame) != self._items[extent.start]:
                 del self._inside[depth + 1:]
-                return
+                return True
+        return False
 
     def _begin(self, frame: FrameType, first: bool) -> None:
         extent, loop = self._inside[-1]
         self._first_offset = frame.f_lasti
+        self._items[extent.start] = extent.item_in(frame)
         self._loops.begin_iteration(loop, first, fetched=self._fetching == extent)
-
-
-def _count_of(extent: LoopRange, frame: FrameType) -> int:
-    """A number that changes with the loop's variable, and does not keep its value alive."""
-    value = variables_of(frame, extent.counter).get(extent.counter) if extent.counter else 0
-    return value if type(value) is int else id(value)

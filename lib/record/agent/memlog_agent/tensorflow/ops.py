@@ -26,6 +26,8 @@ OUT_OF_RANGE = 11
 # A result of this size may be part of the peak, so its variable is sought. A few scans must do for each doubling.
 LARGE_RESULT = 1 << 20
 SCANS_OF_LARGE_RESULTS = 4
+# As kLargePythonData in books.h.
+LARGE_DATA = 1 << 16
 
 
 def _takes_a_batch(op: str, where: Where) -> bool:
@@ -48,6 +50,7 @@ class Ops:
         self._seen_fetches: set[BegunOp] = set()
         self._gradient_switch = Switch("the layers of gradients", core.channel)
         self._has_sparse_access = False
+        self._largest_data: dict[str, int] = {}
         self._is_new_site = False
         self._has_large_result = False
         self._large = LARGE_RESULT
@@ -92,6 +95,8 @@ class Ops:
         if begun is None or not self._begins:  # The latter after a fork inside the op.
             return
         self._write(b"op_end { }")
+        if begun[0] == "Const":
+            self._note_data(begun[1].user_line, self._tensors.bytes_of(outcome))
         if self._is_new_site:
             self._note_first_result(begun[1], outcome)
         if isinstance(outcome, BaseException):
@@ -101,6 +106,11 @@ class Ops:
         elif begun[0] == "IteratorGetNext" and begun not in self._seen_fetches and isinstance(outcome, list):
             self._seen_fetches.add(begun)
             self._tensors.report_batch(outcome)
+
+    def _note_data(self, line: str, size: int) -> None:
+        if size >= LARGE_DATA and size > (before := self._largest_data.get(line, 0)):
+            self._largest_data[line] = size
+            self._core.channel.send(message("python_data", more_bytes=size - before))
 
     def _note_first_result(self, where: Where, outcome: object) -> None:
         self._is_new_site = False

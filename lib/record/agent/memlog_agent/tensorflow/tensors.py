@@ -50,6 +50,7 @@ class EagerTensors:
         self._channel = channel
         self.may_be_pending = False
         self._batch_switch = Switch("batch sizes", channel)
+        self._size_switch = Switch("the sizes of results", channel)
         self._functions: dict[str, Callable[..., Any]] = {}
 
     def note_mode(self, is_asynchronous: bool) -> None:
@@ -73,10 +74,15 @@ class EagerTensors:
         return _word_at(_capsule_pointer(capsule, b"dltensor")).value
 
     def bytes_of(self, result: object) -> int:
-        if self.may_be_pending:
+        """0 if it cannot be asked."""
+        if self.may_be_pending or not self._size_switch.on:
             return 0
-        tensors: list[Any] = list(filter(is_eager, result if isinstance(result, list) else [result]))
-        return sum(tensor._num_elements() * tensor.dtype.size for tensor in tensors)
+        tensors: list[Any] = result if isinstance(result, list) else [result]
+        try:
+            return sum(tensor._num_elements() * tensor.dtype.size for tensor in tensors if is_eager(tensor))
+        except (AttributeError, TypeError) as error:
+            self._size_switch.fail(error)
+            return 0
 
     def is_tape_recording(self) -> bool:
         return not self._function("TFE_Py_TapeSetIsEmpty")()

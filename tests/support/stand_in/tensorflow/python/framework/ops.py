@@ -1,6 +1,7 @@
 import ctypes
 import itertools
 import threading
+import types
 
 import numpy  # noqa: F401
 
@@ -24,12 +25,17 @@ class Graph:
 
 
 class EagerTensor:
+    dtype = types.SimpleNamespace(size=1)
+
     def __init__(self, size):
         self._id = next(IDS)
         self.size = size
         self.address = self._id << 28
         if b"bfc_allocator=3" in (getenv(b"TF_CPP_VMODULE") or b""):
             log("I", "bfc_allocator.cc", f"AllocateRaw GPU_0_bfc  {size} {self.address:#x}")
+
+    def _num_elements(self):
+        return self.size
 
     def __add__(self, other):
         from tensorflow import op
