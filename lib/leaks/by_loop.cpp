@@ -133,10 +133,13 @@ void complete_piles(std::vector<LeakSite>& growing, const Run& run, const Holder
   }
   for (const auto& [key, position] : positions) {
     LeakSite& site = rows[position];
+    const std::string_view path = key.second;
     const Buffer& newest = *site.buffers.back();
     Buffers later = kept.unclaimed(kept.at(key.first));
     std::erase_if(later, [&](const Buffer* buffer) {
-      const bool is_kept = buffer->freed == kNever || buffer->freed > run.agent.exit_time;
+      const Sighting seen = holders.of_pile({buffer});
+      const bool is_kept =
+          buffer->freed == kNever || buffer->freed > run.agent.exit_time || (seen && seen.holding->path == path);
       return !is_kept || buffer->born < newest.born || buffer->requested != newest.requested;
     });
     kept.claim(later);

@@ -49,7 +49,9 @@ def test_a_forecast_answers_for_validation(tmp_path, python):
 
 
 def test_a_failure_in_validation_is_called_that(tmp_path, python):
-    failed = record(tmp_path, python, "validation", 128, 8192, status=1, env={"TF_CPU_BFC_MEM_LIMIT_IN_MB": "60"})
+    # oneDNN's kernels crash when they are refused memory.
+    small_pool = {"TF_CPU_BFC_MEM_LIMIT_IN_MB": "60", "TF_ENABLE_ONEDNN_OPTS": "0"}
+    failed = record(tmp_path, python, "validation", 128, 8192, status=1, env=small_pool)
     failure = answer("oom", failed)["failures"][0]
     assert (failure["phase"], failure["phase_source"]) == ("validation", line_of(".fit(X, Y, size"))
     smaller = record(tmp_path, python, "validation", 32, 8192, name="smaller.pb")
@@ -67,7 +69,8 @@ def test_caches_that_are_still_filling_show_their_bounds(tmp_path, python):
     leaks = answer("leaks", record(tmp_path, python, "caches"))
     bounds = sorted(each["bound_bytes"] / MIB for each in leaks["candidates"] if each["bound_bytes"])
     assert (leaks["verdict"], leaks["host"]["bound_bytes"]) == ("stable", 200 * MIB)
-    assert bounds == pytest.approx([1, 1, 5, 12.5], rel=0.05)
+    assert bounds[2:] == pytest.approx([5, 12.5], rel=0.01)
+    assert all(1 - 1 / 32 <= each < 2 for each in bounds[:2]), "the keys and the values, with their padding"
 
 
 def test_a_baseline_passes_the_same_job_and_catches_a_rise_in_one_step(tmp_path, python):
