@@ -183,8 +183,8 @@ Side side_of(const Session& session, bool same_run) {
 // One side's phases, each with its peak as `after`.
 struct PhasePeaks {
   std::vector<PhaseChange> phases;
-  std::optional<Bytes> in_steps;
-  bool peaks_in_steps = false;
+  std::string at_peak{};  // The name of the one with the run's peak.
+  bool peaks_in_set_up = false;
 };
 
 PhasePeaks phase_peaks_of(const Run& run, const std::string& allocator) {
@@ -196,9 +196,10 @@ PhasePeaks phase_peaks_of(const Run& run, const std::string& allocator) {
   for (PhaseIndex index = 0; index < phases.size(); ++index) {
     const Phase& phase = phases[index];
     if (peaks[index]) found.phases.push_back({phase_name(phase), phase.source, phase.gives_steps, {}, peaks[index]});
-    if (phase.gives_steps) found.in_steps = std::max(found.in_steps, peaks[index]);
   }
-  found.peaks_in_steps = phases[peak_phase(run.accounts[*id], run.steps)].gives_steps;
+  const Phase& highest = phases[peak_phase(run.accounts[*id], run.steps)];
+  found.at_peak = phase_name(highest);
+  found.peaks_in_set_up = highest.kind == PhaseKind::kSetUp;
   return found;
 }
 
@@ -220,9 +221,17 @@ void compare_phases(Comparison& comparison, const Run& earlier, const Run& later
     changes[partners.front()].before = old.after;
     partners.pop_front();
   }
-  if (before.in_steps && after.in_steps && !(before.peaks_in_steps && after.peaks_in_steps)) {
-    comparison.change_in_steps = *after.in_steps - *before.in_steps;
-  }
+  // Threads move a peak by about this much.
+  constexpr Bytes kPeakForEachByteOfChance = 50;
+  const auto size_of = [](const PhaseChange& phase) {
+    const Bytes change = phase.source.empty() ? 0 : std::abs(phase.delta().value_or(0));
+    return change > phase.after.value_or(0) / kPeakForEachByteOfChance ? change : 0;
+  };
+  // Of a loop and one inside it that changed alike, the inner.
+  const PhaseChange& most = *std::ranges::max_element(changes.rbegin(), changes.rend(), {}, size_of);
+  if (size_of(most) == 0 || (most.name == before.at_peak && most.name == after.at_peak)) return;
+  comparison.leading_phase = most;
+  comparison.peaks_in_set_up = before.peaks_in_set_up || after.peaks_in_set_up;
 }
 
 }  // namespace

@@ -75,8 +75,9 @@ struct PhaseChange {
 // Largest change first, but the phases are in their order.
 struct Comparison {
   std::vector<PhaseChange> phases;
-  // Of the highest peak in the phases that give steps, if the whole run's peak is outside those on either side.
-  std::optional<Bytes> change_in_steps;
+  // The one that changed most, other than the set-up, if the whole run's peak is outside it on either side.
+  std::optional<PhaseChange> leading_phase;
+  bool peaks_in_set_up = false;  // On either side, although that phase has changed.
   std::vector<AllocatorChange> allocators;
   std::vector<GroupChange> roles;
   std::vector<GroupChange> layers;

@@ -149,26 +149,17 @@ TablePtr phase_changes_table(std::vector<PhaseChange> changes) {
                          {.on_screen = kPhasesOnScreen});
 }
 
-// The steps go first where they have changed, though the set-up or validation peaks higher. Returns the command that
-// compares them alone, if so.
-std::optional<std::string> lead_with_steps(Page& page, const Comparison& comparison, const DiffSide& before,
-                                           const DiffSide& after) {
-  // Threads move a peak by about this much.
-  constexpr Bytes kPeakForEachByteOfChance = 50;
-  const PhaseChange* changed = nullptr;
-  for (const PhaseChange& phase : comparison.phases) {
-    if (phase.gives_steps && (changed == nullptr || phase.after > changed->after)) changed = &phase;
-  }
-  const Bytes change = comparison.change_in_steps.value_or(0);
-  if (changed == nullptr || std::abs(change) <= changed->after.value_or(0) / kPeakForEachByteOfChance) return {};
-  page.add_paragraph(
-      fmt::format("In the steps, the peak of {} is {} {} in {} than in {}.",
-                  short_allocator_name(comparison.allocators.front().name), format_size(std::abs(change)),
-                  change > 0 ? "higher" : "lower", after.session->name(), before.session->name()),
-      change > 0 ? Tone::kBad : Tone::kGood);
-  page.add_line("What follows the phases is about the whole run's peak, which is outside the steps.");
-  return fmt::format("memlog diff {} {} --step 1.. --phase {}", path_in_command(before.session->name()),
-                     path_in_command(after.session->name()), shell_word(changed->name));
+// Returns the command that compares that phase alone.
+std::string lead_with_phase(Page& page, const PhaseChange& phase, const std::string& allocator, const DiffSide& before,
+                            const DiffSide& after) {
+  const Bytes change = phase.delta().value_or(0);
+  page.add_paragraph(fmt::format("In {} at {}, the peak of {} is {} {} in {} than in {}.", phase.name, phase.source,
+                                 short_allocator_name(allocator), format_size(std::abs(change)),
+                                 change > 0 ? "higher" : "lower", after.session->name(), before.session->name()),
+                     change > 0 ? Tone::kBad : Tone::kGood);
+  page.add_line("The whole run's peak is in another phase.");
+  return fmt::format("memlog diff {} {} --phase {}", path_in_command(before.session->name()),
+                     path_in_command(after.session->name()), shell_word(phase.name));
 }
 
 void name_leaks(Page& page, const Comparison& comparison, LeakChange kind, std::string_view fate, Tone tone) {
@@ -204,8 +195,11 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
 
   Page& page = answer.page;
   if (before.part.limit_time()) comparison.phases.clear();
-  const std::optional<std::string> next = lead_with_steps(page, comparison, before, after);
-  if (next) page.add_table(phase_changes_table(comparison.phases));
+  std::optional<std::string> next;
+  if (comparison.leading_phase && !comparison.phases.empty()) {
+    next = lead_with_phase(page, *comparison.leading_phase, comparison.allocators.front().name, before, after);
+    page.add_table(phase_changes_table(comparison.phases));
+  }
   page.add(diff_headline(comparison, name_of_side(before, same_run), name_of_side(after, same_run)));
   const auto is_partial = [](const DiffSide& side) {
     return std::ranges::any_of(side.session->run().accounts.all, &Account::is_lower_bound);
@@ -218,7 +212,10 @@ Answer diff_answer(const DiffSide& before, const DiffSide& after, bool same_run,
   const auto is_loop = [](const PhaseChange& phase) { return !phase.source.empty(); };
   if (!next && std::ranges::count_if(comparison.phases, is_loop) > 1)
     page.add_table(phase_changes_table(comparison.phases));
-  if (!after.session->filters().kernel) {
+  // What the set-up holds would only distract from the phase that changed.
+  if (next && comparison.peaks_in_set_up) {
+    comparison.kernels.clear();
+  } else if (!after.session->filters().kernel) {
     add_group_changes(page, comparison.roles, role_change_columns(several_allocators));
     add_group_changes(page, comparison.layers, layer_change_columns(several_allocators));
   }

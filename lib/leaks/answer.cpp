@@ -89,8 +89,9 @@ void add_evidence(Page& page, const Leaks& leaks, const Names& names) {
   std::vector<std::string> lines;
   for (const LeakSite& site : leaks.sites) {
     if (site.evidence.rises == 0 || site.reason == Reason::kBounded || lines.size() == kMostLines) continue;
-    lines.push_back(fmt::format("{} {}.", at_place(site_label(site, names), {site.place(names).source, ""}),
-                                describe_course(site)));
+    std::string line =
+        fmt::format("{} {}.", at_place(site_label(site, names), {site.place(names).source, ""}), describe_course(site));
+    if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
   }
   if (const auto hand_overs = std::ranges::count(leaks.sites, Reason::kHandOver, &LeakSite::reason)) {
     lines.push_back(fmt::format("At {}, new buffers only took the place of others of their size.",

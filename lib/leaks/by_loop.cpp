@@ -5,6 +5,8 @@
 #include <map>
 #include <tuple>
 
+#include "tf/kernels.h"
+
 namespace mlog {
 namespace {
 
@@ -36,6 +38,21 @@ Buffers equal_rises_in(const Buffers& alike, const Phase& loop) {
   std::ranges::sort(pile);
   const auto outlives_them = [&](const Buffer* buffer) { return buffer->freed > pile.back()->born; };
   return rises >= kFewestRises && std::ranges::all_of(pile, outlives_them) ? pile : Buffers{};
+}
+
+// A pile that begins late may only have taken the place of earlier ones, in a list that is cleared or trimmed.
+bool sets_new_high(const Buffers& pile, const Phase& loop, const Run& run, const RunClock& clock) {
+  constexpr double kShareOfPile = 0.75;
+  const Buffer& oldest = *pile.front();
+  const auto of_its_size = run.lifetimes.sizes.find({oldest.allocator, size_band_of(oldest.requested)});
+  if (loop.round_at(oldest.born) == 0 || !clock.counts_steps() || of_its_size == run.lifetimes.sizes.end()) return true;
+  const int64_t first = clock.arrival_of(oldest);
+  if (first == 0 || first >= clock.size()) return true;
+  const auto seen =
+      std::ranges::count_if(pile, [&](const Buffer* each) { return clock.arrival_of(*each) < clock.size(); });
+  const Series level = clock.levels_of(of_its_size->second).buffers;
+  const int64_t gain = level.highest(first, clock.size()) - level.highest(0, first);
+  return static_cast<double>(gain) >= kShareOfPile * static_cast<double>(seen);
 }
 
 // Innermost first.
@@ -119,17 +136,23 @@ std::vector<const Phase*> training_beside(const Phases& phases, PhaseIndex loop)
 void complete_piles(std::vector<LeakSite>& growing, const Run& run, const Holders& holders, KeptBuffers& kept) {
   if (run.steps.phases.empty()) return;
   std::map<std::pair<SiteIndex, std::string_view>, size_t> positions;
+  std::map<std::pair<SiteIndex, Bytes>, size_t> by_size;
   std::vector<LeakSite> rows;
   for (LeakSite& site : growing) {
     const Sighting holder = holders.of_pile(site.buffers);
-    if (holder && site.gains_buffers) {
-      const auto [known, added] = positions.try_emplace({site.typical().site, holder.holding->path}, rows.size());
-      if (!added) {
-        add_to_row(rows[known->second], site.buffers);
-        continue;
-      }
+    size_t position = rows.size();
+    if (site.gains_buffers) {
+      // The last of a pile may have come after the last scan that saw its holder.
+      const std::pair alike(site.typical().site, site.typical().requested);
+      if (holder) position = positions.try_emplace({alike.first, holder.holding->path}, position).first->second;
+      if (holder) by_size.try_emplace(alike, position);
+      if (!holder && by_size.contains(alike)) position = by_size.at(alike);
     }
-    rows.push_back(std::move(site));
+    if (position < rows.size()) {
+      add_to_row(rows[position], site.buffers);
+    } else {
+      rows.push_back(std::move(site));
+    }
   }
   for (const auto& [key, position] : positions) {
     LeakSite& site = rows[position];
@@ -150,19 +173,22 @@ void complete_piles(std::vector<LeakSite>& growing, const Run& run, const Holder
 
 std::vector<Buffers> claim_equal_rises(const Run& run, const Holders& holders, KeptBuffers& kept) {
   const Phases& phases = run.steps.phases;
+  const Names& names = *run.names;
+  const RunClock clock(run.steps);
   std::vector<Buffers> piles;
   for (PhaseIndex index = 0; index < phases.size(); ++index) {
     const Phase& loop = phases[index];
     if (!is_outer_loop(phases, index) || std::ssize(loop.rounds) < kFewestRises) continue;
     // Not by site, since each fold's model numbers its layers anew.
-    std::map<std::tuple<AllocatorId, std::string_view, Bytes>, Buffers> groups;
+    std::map<std::tuple<AllocatorId, std::string_view, std::string, Bytes>, Buffers> groups;
     for (const Buffer& buffer : kept.born_in(loop.window())) {
       if (!kept.is_free_to_claim(buffer) || buffer.freed <= loop.rounds.back().time.first) continue;
-      groups[{buffer.allocator, (*run.names)[buffer.place].source, buffer.requested}].push_back(&buffer);
+      groups[{buffer.allocator, names[buffer.place].source, without_numbering(names[buffer.kernel]), buffer.requested}]
+          .push_back(&buffer);
     }
     for (const auto& [key, alike] : groups) {
       Buffers pile = equal_rises_in(alike, loop);
-      if (pile.empty() || !holders.of_pile(pile)) continue;
+      if (pile.empty() || !holders.of_pile(pile) || !sets_new_high(pile, loop, run, clock)) continue;
       kept.claim(pile);
       piles.push_back(std::move(pile));
     }

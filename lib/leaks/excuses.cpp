@@ -114,23 +114,35 @@ bool is_bookkeeping(const LeakSite& site, const Run& run) {
   return requested <= kMostBookkeepingPerStep * rounds;
 }
 
-// A pile of one pass through a loop that does not train, which the program has let go of by itself.
+// One op has made a buffer of all of them, while they were still there.
+bool is_joined(const Buffers& pile, const Lifetimes& lifetimes) {
+  Bytes sum = 0;
+  for (const Buffer* buffer : pile) sum += buffer->requested;
+  // The pile may lack the loop's first result and its last.
+  const Bytes most = sum + 2 * pile.front()->requested;
+  const Time end = pile.front()->freed;
+  const std::span<const Buffer> all = lifetimes.buffers;
+  const std::span<const Buffer> later(std::ranges::upper_bound(all, pile.back()->born, {}, &Buffer::born), all.end());
+  return std::ranges::any_of(
+      later, [&](const Buffer& each) { return each.born < end && each.requested >= sum && each.requested <= most; });
+}
+
+// A pile of one pass through a loop that does not train, which the program has then used, or let go of by itself.
 bool is_gathered(const LeakSite& site, const Run& run) {
   const Phases& phases = run.steps.phases;
   const Phase& loop = phases[site.loop];
-  const auto is_let_go = [&](const Buffer* each) {
-    return each->freed != kNever && each->freed <= run.agent.exit_time;
-  };
-  if (!std::ranges::all_of(site.buffers, is_let_go)) return false;
   const auto begins_among_them = [&](const Round& round) {
     return round.begins_pass && round.time.first > site.buffers.front()->born &&
            round.time.first <= site.buffers.back()->born;
   };
-  if (std::ranges::any_of(loop.rounds, begins_among_them)) return false;
+  if (loop.trains || loop.is_scope() || std::ranges::any_of(loop.rounds, begins_among_them)) return false;
+  if (site.gains_buffers && site.buffers.size() > 2 && is_joined(site.buffers, run.lifetimes)) return true;
+  const Time release = std::ranges::max(site.buffers, {}, &Buffer::freed)->freed;
+  if (release == kNever || release > run.agent.exit_time) return false;
   if (loop.kind == PhaseKind::kPredict && !site.held_by) return true;
-  // If no op follows, nothing shows that they were of any use.
-  const bool went_on = phases.at(static_cast<SpanIndex>(run.steps.spans.size() - 1)) != phases.listed_as(site.loop);
-  return went_on && is_beside_training(phases, site.loop);
+  // A leak in `main` is let go too, but then no op follows.
+  return release < run.lifetimes.buffers[run.lifetimes.buffers.size() - 1].born &&
+         is_beside_training(phases, site.loop);
 }
 
 }  // namespace

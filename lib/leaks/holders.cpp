@@ -7,6 +7,7 @@ namespace mlog {
 Holders::Holders(std::span<const HolderScan> scans) {
   for (const HolderScan& scan : scans) {
     for (const Holding& holding : scan.holdings) {
+      if (holding.models > (most_models_ ? most_models_.holding->models : 1)) most_models_ = {&scan, &holding};
       for (const HeldBuffer& buffer : holding.buffers) {
         by_birth_.emplace(buffer.born, Sighting{&scan, &holding});
         Sighting& known = by_site_[{buffer.site, buffer.bytes}];

@@ -29,8 +29,11 @@ class Holders {
   Sighting of_successor(const Buffer& buffer) const;
   // The one that held this very buffer, or else one of its size from the same op.
   Sighting of_buffer(const Buffer& buffer) const;
+  // The collection that has had the most models, if any has had several.
+  Sighting of_models() const { return most_models_; }
 
  private:
+  Sighting most_models_;
   std::multimap<Time, Sighting> by_birth_;
   std::map<std::pair<SiteIndex, Bytes>, Sighting> by_site_;  // And size; the latest.
 };

@@ -90,6 +90,7 @@ struct ArrayGrowth {
   std::optional<std::string> holder;
   std::optional<Bytes> bound;
   Bytes still_to_come = 0;
+  bool leaves_much_unexplained = false;
 };
 
 ArrayGrowth array_growth_between(const HolderScan& earlier, const HolderScan& later, const AgentReport& agent) {
@@ -120,8 +121,9 @@ ArrayGrowth array_growth_between(const HolderScan& earlier, const HolderScan& la
     bounded.still_to_come = std::min(bounded.still_to_come + bound - resident(now), kMaxBytes);
   }
   if (gain_of_process <= 0) return {};
-  const bool is_explained = static_cast<double>(bounded_gain) >= kShareExplained * static_cast<double>(gain_of_process);
-  if (is_explained && most_unbounded < kLeastHostLeak / 2) return bounded;
+  bounded.leaves_much_unexplained =
+      static_cast<double>(bounded_gain) < kShareExplained * static_cast<double>(gain_of_process);
+  if (bounded_gain > gain_of_process / 2 && most_unbounded < kLeastHostLeak / 2) return bounded;
   return most_unbounded >= (gain_of_process - bounded_gain) / 2 ? unbounded : ArrayGrowth{};
 }
 
@@ -130,10 +132,10 @@ void explain_by_arrays(HostGrowth& host, std::span<const HolderScan> scans, cons
   for (size_t i = scans.size(); i-- > 1 && !found.holder;) found = array_growth_between(scans[i - 1], scans[i], agent);
   host.held_by = found.holder;
   host.bound = found.bound;
-  if (found.bound && fits_in_machine(found.still_to_come, agent)) {
-    host.verdict = Verdict::kStable;
-    host.climb_per_step = 0;
-  }
+  if (!found.bound || !fits_in_machine(found.still_to_come, agent)) return;
+  // The rest may be gaps that malloc leaves between them, or a leak beside them.
+  host.verdict = found.leaves_much_unexplained ? Verdict::kUndecided : Verdict::kStable;
+  if (host.verdict == Verdict::kStable) host.climb_per_step = 0;
 }
 
 // `starts` are those of the steps in which the process gained `rise`.

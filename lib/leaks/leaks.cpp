@@ -10,10 +10,16 @@
 namespace mlog {
 namespace {
 
-void name_holder(LeakSite& site, const Holders& holders) {
+// After its loop has been found.
+void name_holder(LeakSite& site, const Holders& holders, const Phases& phases) {
   Sighting seen = holders.of_pile(site.buffers);
   const bool gets_larger = site.verdict() == Verdict::kGrowing && (site.buffers.size() == 1 || !site.gains_buffers);
   if (!seen && gets_larger) seen = holders.of_successor(*site.buffers.front());
+  const bool grows_by_fold =
+      site.verdict() == Verdict::kGrowing && site.loop != kNoPhase && !phases[site.loop].gives_steps;
+  if (const Sighting models = holders.of_models(); !seen && models && grows_by_fold) {
+    if (is_outer_loop(phases, site.loop) && models.scan->time > site.buffers.front()->born) seen = models;
+  }
   if (seen) site.held_by = seen.holding->path;
 }
 
@@ -130,8 +136,8 @@ Leaks find_leaks(const Run& run) {
   const Holders holders(run.agent.scans);
   std::vector<LeakSite> sites = find_leak_sites(run, holders);
   for (LeakSite& site : sites) {
-    name_holder(site, holders);
     if (site.evidence.rises > 0) find_loop_and_rate(site, run.steps);
+    name_holder(site, holders, run.steps.phases);
   }
   excuse_what_is_no_leak(sites, run, holders);
   return select_leaks(std::move(sites), judge_host(run.agent, run.steps), run, Selection(run, {}));

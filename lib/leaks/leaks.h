@@ -31,6 +31,8 @@ struct Leaks {
   // Of the tensors and the process's other memory together.
   Verdict verdict() const;
   bool host_grows() const { return host && host->verdict == Verdict::kGrowing; }
+  // A variable's arrays gain more than all the tensors do.
+  bool host_leads() const { return host && host_grows() && host->held_by && host->late_rise > leaked_bytes; }
   bool host_climbs() const { return host_grows() || (host && host->may_be_kernel_cache); }
 };
 

@@ -151,14 +151,25 @@ Paragraph describe_absence_of_leak(const Leaks& leaks, const Selection& selectio
 
 // The largest few.
 void add_bounds(std::vector<Paragraph>& findings, const Leaks& leaks, const Names& names) {
-  constexpr int kMostBounds = 2;
-  int told = 0;
+  constexpr size_t kMostBounds = 2;
+  struct Cache {
+    std::string whose;
+    std::string source;
+    Bytes bound = 0;
+  };
+  std::vector<Cache> caches;
   for (const LeakSite& site : leaks.sites) {
-    if (site.reason != Reason::kBounded || told++ >= kMostBounds) continue;
+    if (site.reason != Reason::kBounded) continue;
     std::string whose = site.held_by ? fmt::format("`{}`", *site.held_by) : "A cache";
     if (!site.held_by && site.gains_buffers) whose = "A dataset's cache or shuffle buffer";
-    findings.push_back({fmt::format("{} fills up to {}{}.", whose, format_size(site.bound.value_or(0)),
-                                    site.place(names).source.empty() ? "" : ", from " + site.place(names).source)});
+    auto cache = std::ranges::find(caches, whose, &Cache::whose);
+    if (cache == caches.end() && caches.size() == kMostBounds) continue;
+    if (cache == caches.end()) cache = caches.insert(cache, {whose, site.place(names).source});
+    cache->bound = std::min(cache->bound + site.bound.value_or(0), kMaxBytes);
+  }
+  for (const auto& [whose, source, bound] : caches) {
+    findings.push_back(
+        {fmt::format("{} fills up to {}{}.", whose, format_size(bound), source.empty() ? "" : ", from " + source)});
   }
   if (leaks.host && leaks.host->bound && leaks.host->verdict == Verdict::kStable) {
     findings.push_back({fmt::format("The NumPy arrays in `{}` fill up to {}.", leaks.host->held_by.value_or(""),
@@ -273,7 +284,10 @@ std::vector<Paragraph> leak_findings(const Session& session) {
   std::vector<Paragraph> findings;
   const bool host_rises = leaks.host && (leaks.host_grows() || leaks.host->is_in_doubt());
   const Tone host_tone = leaks.host_grows() ? Tone::kBad : Tone::kDoubt;
-  if (leaks.leaked_bytes > 0) {
+  if (leaks.leaked_bytes > 0 && leaks.host_leads()) {
+    findings = {{fmt::format("Leak: {}.", describe_host_growth(*leaks.host, phases)), host_tone},
+                {fmt::format("Also, {}.", describe_growth(leaks.sites.front(), run)), Tone::kBad}};
+  } else if (leaks.leaked_bytes > 0) {
     findings = describe_tensor_leak(leaks, run);
     if (host_rises)
       findings.push_back({fmt::format("Also, {}.", describe_host_growth(*leaks.host, phases)), host_tone});
@@ -324,7 +338,7 @@ std::string describe_evidence(const LeakSite& site) {
     case Reason::kPrepared:
       return "is made once, before training";
     case Reason::kGathered:
-      return "is output that its loop gathers, and then lets go";
+      return "is output that its loop gathers";
     case Reason::kHandOver:
       return "only takes the place of other buffers of its size";
   }
@@ -338,6 +352,7 @@ std::string describe_course(const LeakSite& site) {
 }
 
 std::string where_to_look(const Leaks& leaks, const Names& names) {
+  if (leaks.host_leads()) return where_to_look_on_host(leaks.host.value());
   const bool leads_with_holder = leaks.leaked_bytes > 0 && leaks.sites.front().held_by;
   if (leaks.cause && !leads_with_holder) return advice_on(*leaks.cause);
   if (leaks.leaked_bytes.value_or(0) == 0) return where_to_look_on_host(leaks.host.value());
@@ -380,6 +395,9 @@ std::string describe_host_growth(const HostGrowth& host, const Phases& phases) {
   }
   if (host.held_by) text += fmt::format(", in NumPy arrays held by `{}`", *host.held_by);
   if (host.may_be_kernel_cache) return text + ", which may be TensorFlow caching kernels for ever new tensor shapes";
+  if (host.bound && host.is_in_doubt()) {
+    return text + fmt::format(". Those fill up to {}, but explain only part of the rise", format_size(*host.bound));
+  }
   if (host.bound) text += fmt::format(", whose bound of {} does not fit", format_size(*host.bound));
   if (host.is_beside_training) return text + ", which may only be gathering its results";
   if (host.is_in_doubt()) text += ", and may not have levelled off";

@@ -88,6 +88,10 @@ struct Phases {
   PhaseIndex size() const { return static_cast<PhaseIndex>(all.size()); }
   // kNoPhase if there are none.
   PhaseIndex at(SpanIndex span) const { return empty() ? kNoPhase : by_span[span]; }
+  // True for kNoPhase, of which nothing is known.
+  bool may_train_in(PhaseIndex index) const {
+    return index == kNoPhase || main_loop() == nullptr || !main_loop()->trains || all[index].trains;
+  }
   bool is_within(PhaseIndex inner, PhaseIndex outer) const;
   // The phase that people know it as: itself, the batches of its `fit`, or one that it is in.
   PhaseIndex listed_as(PhaseIndex index) const;

@@ -40,6 +40,7 @@ struct Holding {
   Bytes array_bytes = 0;
   Bytes untouched_bytes = 0;  // The part of the arrays that takes no RAM yet.
   int64_t tensors = 0;
+  int64_t models = 0;
   std::optional<double> share_filled{};  // Of a container that has a bound.
 };
 

@@ -126,7 +126,8 @@ void FailureSurroundings::add_roles(const LoggedFailure& logged, RunAtFailure& r
     copy.place = own.place;
   }
   run.roles = composition.bytes;
-  run.savings = find_savings(composition, run_.steps, judge.run_trains());
+  run.savings = find_savings(composition, run_.steps,
+                             judge.run_trains() && run_.steps.phases.may_train_in(run_.steps.phases.at(logged.span)));
 }
 
 std::vector<Diagnosis> diagnose_all(const Session& session) { return diagnose_with(session, {}); }

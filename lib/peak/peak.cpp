@@ -65,7 +65,7 @@ Peak peak_of(const Session& session, AllocatorId allocator) {
   return peak;
 }
 
-std::vector<Saving> find_savings(const Composition& composition, const Steps& steps, bool run_trains) {
+std::vector<Saving> find_savings(const Composition& composition, const Steps& steps, bool trains) {
   const BytesByRole& bytes = composition.bytes;
   const PieceSums sums = sum_pieces(composition, steps);
   std::vector<Saving> savings;
@@ -76,7 +76,7 @@ std::vector<Saving> find_savings(const Composition& composition, const Steps& st
   // An initialiser's results pass for activations.
   if (!steps.only_builds_model) {
     if (sums.half_precision == 0) offer(Remedy::kMixedPrecision, sums.full_precision);
-    if (run_trains) offer(Remedy::kRecompute, bytes[Role::kActivations]);
+    if (trains) offer(Remedy::kRecompute, bytes[Role::kActivations]);
   }
   // With one slot for each weight there is little left to save.
   if (bytes[Role::kOptimizer] * 2 > bytes[Role::kWeights] * 3) offer(Remedy::kLeanerOptimizer, bytes[Role::kOptimizer]);

@@ -40,6 +40,6 @@ struct Saving {
 };
 
 // The one that bears on the most bytes first.
-std::vector<Saving> find_savings(const Composition& composition, const Steps& steps, bool run_trains);
+std::vector<Saving> find_savings(const Composition& composition, const Steps& steps, bool trains);
 
 }  // namespace mlog

@@ -243,8 +243,10 @@ std::optional<std::string> explain_other(const Composition& composition, const R
 
 std::vector<std::string> advice_on_size(const Session& session, const Composition& composition) {
   std::vector<std::string> advice;
-  for (const Saving& saving : find_savings(composition, session.run().steps, role_judge_of(session).run_trains()))
-    advice.push_back(describe_saving(saving));
+  const Run& run = session.run();
+  const PhaseIndex phase = peak_phase(run.accounts[composition.allocator], run.steps);
+  const bool trains = role_judge_of(session).run_trains() && run.steps.phases.may_train_in(phase);
+  for (const Saving& saving : find_savings(composition, run.steps, trains)) advice.push_back(describe_saving(saving));
   return advice;
 }
 

@@ -70,9 +70,10 @@ bool Channels::answer(const FileDescriptor& connection) {
     take_ring(peer.pid, memory);
   } else if (parcel.letter() == kWantsStandardError) {
     Parcel().send(connection.get(), kWantsStandardError, STDERR_FILENO);
-  } else if (pid_t worker = 0; parcel.letter() == kDismisses) {
+  } else if (pid_t worker = 0; parcel.letter() == kDismisses || parcel.letter() == kHasLost) {
     ::recv(connection.get(), &worker, sizeof worker, MSG_DONTWAIT);
-    dismissed_.insert(worker);
+    if (parcel.letter() == kDismisses) dismissed_.insert(worker);
+    if (!dismissed_.contains(worker)) listener_.on_lost_worker(worker);
   }
   return true;
 }

@@ -33,6 +33,8 @@ class ChannelListener {
   virtual bool is_of_job(pid_t process) const = 0;
   // Not all its lines can reach us, as when it runs as another user.
   virtual void on_lost_lines(pid_t process) = 0;
+  // Its parent says that it failed or was killed. It may have had no channel.
+  virtual void on_lost_worker(pid_t process) = 0;
 };
 
 class Channels {

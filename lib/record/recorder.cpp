@@ -184,11 +184,16 @@ class Recorder final : private ChannelListener {
   void on_close(ChannelId channel, pid_t process, std::optional<ProcessEnd> end) override {
     if (is_finished_) return;
     // Of the command we know more. And how a process takes being ended by us says nothing of the job.
-    const bool was_stopped = file_.limit() != nullptr && file_.limit()->is_over();
-    if (process == command_ || was_stopped) end.reset();
-    if (end && end->exit_code != 0) ++lost_workers_;
+    if (process == command_ || has_stopped_job()) end.reset();
+    if (end && end->exit_code != 0) lost_workers_.insert(process);
     router_.close(channel, end);
   }
+
+  void on_lost_worker(pid_t process) override {
+    if (!is_finished_ && !has_stopped_job()) lost_workers_.insert(process);
+  }
+
+  bool has_stopped_job() { return file_.limit() != nullptr && file_.limit()->is_over(); }
 
   bool is_of_job(pid_t process) const override { return processes_->includes(process); }
 
@@ -253,7 +258,7 @@ class Recorder final : private ChannelListener {
       recording_.end.stopped_after_steps = done.count;
       recording_.stopped_loop = done.loop_source;
     }
-    recording_.end.lost_workers = lost_workers_;
+    recording_.end.lost_workers = std::ssize(lost_workers_);
     recording_.end.peak_rss = std::max(recording_.end.peak_rss, seen_peak_rss_);
     // The kernel's counts are approximate, and a process may grow a little as it exits.
     constexpr Bytes kBytesForEachOfPlay = 100;
@@ -347,7 +352,7 @@ class Recorder final : private ChannelListener {
   std::optional<XlaDumps> xla_dumps_;
   std::unique_ptr<JobProcesses> processes_;  // Once the command has started.
   pid_t command_ = 0;
-  int64_t lost_workers_ = 0;
+  std::set<pid_t> lost_workers_;
   Bytes agents_peak_rss_ = 0;
   Bytes seen_peak_rss_ = 0;
   std::optional<Question> question_;   // In the lines that are being read.

@@ -116,7 +116,8 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
   holding.tensors = within_bounds(holder.tensors());
   if (!holder.address().empty())
     holding.tensors_for_each = static_cast<double>(holding.tensors) / holder.address_size();
-  if (holder.length() > 0 && holder.capacity() >= holder.length()) {
+  holding.models = within_bounds(holder.models());
+  if (holder.length() > 0 && holder.capacity() >= holder.length() && !has_growing_items(holding, holder.length())) {
     holding.share_filled = static_cast<double>(holder.length()) / static_cast<double>(holder.capacity());
   }
   for (const uint64_t address : holder.address()) {
@@ -126,7 +127,17 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
     const auto& [start, buffer] = *std::prev(after);
     if (address - start < static_cast<uint64_t>(buffer.bytes)) holding.buffers.push_back(buffer);
   }
-  if (!holding.buffers.empty() || holding.array_bytes > 0) scans.back().holdings.push_back(std::move(holding));
+  if (!holding.buffers.empty() || holding.array_bytes > 0 || holding.models > 0) {
+    scans.back().holdings.push_back(std::move(holding));
+  }
+}
+
+// A container's bound says nothing of a list inside it. Items that only take turns vary by less than half.
+bool AgentReplay::has_growing_items(const Holding& now, int64_t length) {
+  const Contents present{length, now.tensors, now.array_bytes};
+  Contents& first = containers_[now.path];
+  if (first.length != length) first = present;
+  return now.tensors - first.tensors > first.tensors / 2 || now.array_bytes - first.array_bytes > first.array_bytes / 2;
 }
 
 void AgentReplay::note_batch(int64_t size, SpanIndex span) {

@@ -73,6 +73,15 @@ class AgentReplay {
   void note_batch_of(ShapeId fetched, SpanIndex span);
   static void count_remade(std::vector<Remade>& list, RemadeIndex& index, Remade made, SpanIndex span);
 
+  // Of a container with a bound.
+  struct Contents {
+    int64_t length = 0;
+    int64_t tensors = 0;
+    Bytes array_bytes = 0;
+  };
+
+  bool has_growing_items(const Holding& now, int64_t length);
+
   Names& names_;
   TraitsByKernel& traits_;
   JobCode code_;
@@ -84,6 +93,7 @@ class AgentReplay {
   RemadeIndex function_index_;
   RemadeIndex model_index_;
   IntegerMap<uint32_t, size_t> variable_by_id_;
+  std::map<std::string, Contents> containers_;  // By path, as each was when it reached its length.
   AgentReport report_;
 };
 

@@ -36,6 +36,17 @@ def test_a_worker_has_its_own_exit_status(tmp_path, method, fate, status, check)
     memlog("check", tmp_path / "run.pb", *RULES, status=check)
 
 
+@pytest.mark.parametrize("fate, check", [("worker.kill()", 2), ("worker.terminate()", 0)])
+def test_a_worker_that_runs_no_op_is_missed_unless_it_was_asked_to_end(tmp_path, fate, check):
+    record_script(tmp_path, WORKERS.format(method="fork") + f"""
+        work("pass")
+        worker = context.Process(target=time.sleep, args=(60,))
+        worker.start()
+        {fate}
+        worker.join()""")
+    memlog("check", tmp_path / "run.pb", *RULES, status=check)
+
+
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_pool_that_ends_its_workers_has_not_lost_them(tmp_path, method):
     record_script(tmp_path, WORKERS.format(method=method) + """

@@ -67,7 +67,7 @@ def test_the_commands_of_the_ci_page(tmp_path):
 def test_the_manual_names_only_real_options():
     known = {option for command in COMMANDS for option in options_of(command)} | {"--version"}
     for page in PAGES:
-        text = re.sub(r".*\b(cmake|apt|git|protoc|tar) .*", "", page.read_text())
+        text = re.sub(r".*\b(cmake|apt|git|protoc|tar|nbconvert) .*", "", page.read_text())
         used = re.findall(r"(?<![\w-])--[a-z][\w-]+", text)
         assert {option for option in used if not option.startswith("--xla_")} <= known, page
 

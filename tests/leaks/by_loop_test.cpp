@@ -77,6 +77,45 @@ TEST(ByLoop, ThreeEqualRisesTakeOneHolder) {
   EXPECT_EQ(leak_with([](AgentJob& job, const Kept& kept) { job.holder(1, "last", {kept.back()}); }), "undecided");
 }
 
+TEST(ByLoop, AListThatIsTrimmedOrClearedIsNoLeak) {
+  const auto keeping = [](LoopId leaking, size_t most, bool clears) {
+    Kept kept;
+    AgentJob job = epochs(9, [&](AgentJob& own, LoopId loop) {
+      if (loop != leaking) return;
+      for (const size_t left = clears ? 0 : most - 1, full = kept.size() == most; full && kept.size() > left;) {
+        own.release(kept.front());
+        kept.erase(kept.begin());
+      }
+      kept.push_back(own.keep("MatMul", "job.py:9", kMiB));
+    });
+    return first_leak(job.holder(1, "kept", kept));
+  };
+  EXPECT_EQ(keeping(1, 4, false), "none");
+  EXPECT_EQ(keeping(2, 16, true), "none");
+  EXPECT_EQ(keeping(2, 25, true), "none");
+}
+
+TEST(ByLoop, APileIsOneRowAlsoIfItsHolderWasLastSeenEarly) {
+  Kept kept;
+  AgentJob job = epochs(3, [&](AgentJob& own, LoopId loop) {
+    if (loop != 3) return;
+    kept.push_back(own.keep("MatMul", "job.py:9", kMiB));
+    if (kept.size() == 7) own.holder(1, "seen", kept);
+  });
+  const mlog::Run run = job.replay();
+  const Leaks leaks = all_leaks(run);
+  EXPECT_EQ(std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict), 1);
+  EXPECT_EQ(leaks.sites.front().held_by, "seen");
+}
+
+TEST(ByLoop, AListOfModelsHoldsWhatEachFoldLeaves) {
+  AgentJob job = epochs(5, [](AgentJob& own, LoopId loop) {
+    if (loop == 1) own.keep("Fill", "job.py:9", kMiB);
+  });
+  const mlog::Run run = job.holder(1, "models", {}, 0, "models: 5").replay();
+  EXPECT_EQ(all_leaks(run).sites.front().held_by, "models");
+}
+
 TEST(ByLoop, WhatABatchMakesAndOnlyAnEpochKeepsGrowsWithTheEpochs) {
   Kept kept;
   std::optional<AgentJob::Tensor> last;
@@ -114,15 +153,19 @@ TEST(Excuses, DataThatIsMadeBeforeTrainingIsNoLeakAndTheSameLoopAloneIs) {
   EXPECT_EQ(first_leak(job), "none");
 }
 
-TEST(Excuses, ResultsThatAreGatheredAfterTrainingMustBeLetGo) {
+TEST(Excuses, ResultsThatAreGatheredMustBeJoinedOrLetGoBeforeTheEnd) {
   AgentJob job;
   Kept kept;
   run_rounds(job, job.loop(), 20, [&] { job.train(); });
   run_rounds(job, job.loop(), 20, [&] { kept.push_back(job.keep("Relu", "job.py:9", kMiB)); });
-  job.holder(1, "outputs", kept).go_on_in(kNoLoop).run("ConcatV2");
+  job.holder(1, "outputs", kept).go_on_in(kNoLoop).run("Mean");
   EXPECT_EQ(first_leak(job), "job.py:2 1048576 1048576");
+  AgentJob joins = job;
+  joins.keep("ConcatV2", "job.py:10", 20 * kMiB);
+  EXPECT_EQ(first_leak(joins), "none");
   for (const AgentJob::Tensor& tensor : kept) job.release(tensor);
-  EXPECT_EQ(first_leak(job), "none");
+  EXPECT_EQ(first_leak(job), "job.py:2 1048576 1048576");
+  EXPECT_EQ(first_leak(job.run("Sum")), "none");
 }
 
 std::pair<Verdict, std::optional<Bytes>> verdict_and_bound(const AgentJob& job) {
@@ -141,6 +184,16 @@ TEST(Excuses, AContainersBoundMustFitInThePool) {
   };
   EXPECT_EQ(with_capacity(100), std::pair(Verdict::kStable, std::optional(100 * kMiB)));
   EXPECT_EQ(with_capacity(2000), std::pair(Verdict::kGrowing, std::optional(2000 * kMiB)));
+}
+
+TEST(Excuses, AContainersBoundDoesNotHoldForAListInsideIt) {
+  AgentJob job;
+  Kept kept;
+  run_rounds(job, job.loop(), 20, [&] {
+    kept.push_back(job.keep("Mul", "job.py:4", kMiB));
+    if (kept.size() % 10 == 0) job.holder(static_cast<int>(kept.size()), "runs", kept, 0, "length: 1 capacity: 3");
+  });
+  EXPECT_EQ(verdict_and_bound(job), std::pair(Verdict::kGrowing, std::optional<Bytes>()));
 }
 
 TEST(Excuses, ADatasetsCacheEndsWithItsDataset) {

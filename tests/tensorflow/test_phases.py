@@ -39,6 +39,23 @@ def test_stop_after_sees_validation_and_overwrites_no_checkpoint(tmp_path, pytho
     assert (tmp_path / "best.weights.h5").read_text() == "a trained model"
 
 
+def test_stop_after_spares_what_an_earlier_run_has_saved_in_any_way(tmp_path, python):
+    (tmp_path / "kept").mkdir()
+    saved = {"model.keras": "a trained model", "kept/ckpt-1.index": "its state",
+             "kept/checkpoint": 'model_checkpoint_path: "ckpt-1"\n'}
+    for name, text in saved.items():
+        (tmp_path / name).write_text(text)
+    record(tmp_path, python, "saves", options=["--stop-after", 10])
+    files = {str(file.relative_to(tmp_path)) for file in tmp_path.rglob("*") if file.is_file()}
+    assert files == {*saved, "new.weights.h5", "run.pb"}
+    assert {name: (tmp_path / name).read_text() for name in saved} == saved
+
+
+def test_a_list_of_models_is_the_holder(tmp_path, python):
+    leak = growing(answer("leaks", record(tmp_path, python, "folds")))[0]
+    assert (leak["held_by"], leak["loop"]) == ("kept", line_of("for _ in range(4)"))
+
+
 def test_a_forecast_answers_for_validation(tmp_path, python):
     runs = [record(tmp_path, python, "validation", size, 2048, options=["--stop-after", 4], name=f"{size}.pb")
             for size in (8, 32)]

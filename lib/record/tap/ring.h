@@ -57,6 +57,7 @@ constexpr char kOffersRing = 'r';
 constexpr char kHasNoRing = 'n';
 constexpr char kWantsStandardError = 'e';
 constexpr char kDismisses = 'd';  // The pid of a worker follows, which its pool is about to end.
+constexpr char kHasLost = 'l';    // The pid of a worker follows, which has failed or was killed.
 
 // An abstract address: it has no file, so nothing is left behind.
 struct SocketAddress {

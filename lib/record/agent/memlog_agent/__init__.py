@@ -18,7 +18,7 @@ from typing import Callable
 
 from .channel import Channel
 from .children import Children
-from .ends import report_dismissals, report_own_end
+from .ends import report_ends_of_workers, report_own_end
 from .environment import Overrides, Settings, take_settings
 from .logging_switch import LoggingSwitch
 from .patching import Hooks, Switch
@@ -47,7 +47,7 @@ class ImportWatch:
         self._channel = channel
         self._awaited = dict(FRAMEWORKS)
         self._hooks = Hooks(channel)
-        report_dismissals(settings, self._hooks)
+        report_ends_of_workers(settings, self._hooks)
         self._logging: LoggingSwitch | None = None
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:

@@ -77,6 +77,7 @@ class Holding:
     def __init__(self) -> None:
         self.tensors: list[Any] = []  # Those that were walked.
         self.tensor_count = 0
+        self.models = 0
         self.array_bytes = 0
         self.untouched_bytes = 0
         self.fills: set[Fill] = set()
@@ -177,6 +178,8 @@ class HolderWalk:
         is_users = self._is_users(kind)
         if is_users and path.naming is Naming.IN_LIBRARY:
             path = Path(kind.__name__, weight=path.weight, fill=path.fill)
+        if path.naming is Naming.IN_COLLECTION and not path.library_depth and is_model(value):
+            self._holding_at(path).models += path.weight  # Its weights are no tensors of Python's.
         hidden = path.into_library()
         for name, member in _named_attributes(value):
             if type(member) in ATOMS:
@@ -194,6 +197,11 @@ class HolderWalk:
         if id(kind) not in self._users_classes:
             self._users_classes[id(kind)] = self._user_code.wrote_class(kind)
         return self._users_classes[id(kind)]
+
+
+def is_model(value: object) -> bool:
+    """Of Keras, on any framework."""
+    return any(kind.__name__ == "Model" for kind in type(value).__mro__)
 
 
 def _fill_of(value: Any) -> Fill:
@@ -337,13 +345,14 @@ class Scans:
         number = next(self._numbers)
         paths = sorted(holdings, key=lambda path: -holdings[path].tensor_count)[:MOST_HOLDERS]
         paths += sorted(holdings, key=lambda path: -holdings[path].array_bytes)[:MOST_HOLDERS]
+        paths += [path for path in holdings if holdings[path].models][:MOST_HOLDERS]
         for path in dict.fromkeys(paths):
             holding = holdings[path]
             sample = holding.tensors[::len(holding.tensors) // MOST_ADDRESSES + 1]
             self._channel.send(message("holder", scan=number, path=path, tensors=holding.tensor_count,
                                        address=list(map(self._tensors.address_of, sample)),
                                        array_bytes=holding.array_bytes, untouched_bytes=holding.untouched_bytes,
-                                       **holding.fill()._asdict()))
+                                       models=holding.models, **holding.fill()._asdict()))
 
 
 def _named(variables: dict[str, Any], prefix: str = "") -> Iterator[tuple[Path, object]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from functools import update_wrapper, wraps
+from functools import partial, update_wrapper, wraps
 from opcode import opmap
 from types import FrameType
 from typing import Any, Callable, NamedTuple, Optional, Tuple
@@ -114,6 +114,21 @@ def wrap(owner: object, name: str, switch: Switch, before: Before, after: After 
     setattr(owner, name, staticmethod(wrapper) if name == "__new__" else wrapper)
 
 
+def skip_where(owner: object, name: str, is_unwanted: Callable[[list[Any]], bool]) -> None:
+    """Replaces a method by one that does nothing if the arguments, named ones last, are unwanted."""
+    real = getattr(owner, name)
+
+    @wraps(real)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            return None if is_unwanted([*arguments, *keywords.values()]) else real(*arguments, **keywords)
+        except BaseException as error:
+            _leave_agent_out_of_traceback(error)
+            raise
+
+    setattr(owner, name, wrapper)
+
+
 class Redirected:
     """Stands in for a built-in function, and makes the call that `change` returns. A function of Python's would not do,
     since it becomes a method when a class has it."""
@@ -166,14 +181,23 @@ class Hook(NamedTuple):
     is_optional: bool = False  # Its package need not load the module.
 
 
+class Guard(NamedTuple):
+    """Like a hook, but it keeps some calls from being made."""
+    name: str
+    modules: str
+    path: str
+    is_unwanted: Callable[[list[Any]], bool]
+    is_optional: bool = True
+
+
 class Hooks:
     """Attaches each hook once its function is there. One that is missing costs nothing else, and is reported."""
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._awaited: dict[int, Hook] = {}
+        self._awaited: dict[int, Hook | Guard] = {}
 
-    def add(self, *hooks: Hook) -> None:
+    def add(self, *hooks: Hook | Guard) -> None:
         self._awaited.update((id(hook), hook) for hook in hooks)
 
     def attach_to_loaded_modules(self) -> None:
@@ -188,7 +212,10 @@ class Hooks:
             switch = Switch(hook.name, self._channel)
             if is_missing:
                 switch.turn_off(f"this version has no {hook.path} in {modules[0]}")
-            switch.run(lambda: wrap(owner, name, switch, hook.before, hook.after))
+            if isinstance(hook, Guard):
+                switch.run(partial(skip_where, owner, name, hook.is_unwanted))
+            else:
+                switch.run(partial(wrap, owner, name, switch, hook.before, hook.after))
 
 
 def _find(module: str, classes: list[str], name: str) -> object:

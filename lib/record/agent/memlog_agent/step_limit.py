@@ -16,7 +16,7 @@ from .user_code import UserCode, cell_of
 
 SIGTERM = 15
 MICROSECONDS_BETWEEN_LOOKS = 200_000
-NAME_OF_TRAINING = re.compile(r"fit(_.*)?|train(_.*)?|GradientTape|gradients?|minimize|search")
+NAME_OF_TRAINING = re.compile(r"fit(_.*)?|train(_.*)?|GradientTape|gradients?|minimize|keras_?tuner.*")
 
 
 class Schedule:

@@ -11,6 +11,7 @@ from ..loops import PREDICT, TEST, TRAIN
 from ..patching import After, Before, Hook, Hooks
 from ..system import System
 from ..user_code import UserCode
+from .checkpoints import Checkpoints
 from .datasets import Datasets
 from .keras_loops import KerasLoops
 from .layers import Layers, TensorFlowFrames
@@ -55,6 +56,8 @@ def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
     for method in "cache", "shuffle":
         hooks.add(Hook("datasets' bounds", DATASETS, f"DatasetV2.{method}", reporter.locate, datasets.add_buffer,
                        is_optional=True))
+    if logging.has_step_limit:
+        hooks.add(*Checkpoints().guards())
     for callbacks, base_layers in KERASES:
         is_optional = callbacks.startswith("tensorflow.")
         events: list[tuple[str, Before, After]] = [

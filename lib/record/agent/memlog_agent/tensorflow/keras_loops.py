@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from functools import partial
 from types import FrameType
-from typing import Any
 
 from ..core import Core
 from ..frames import variables_of
 from ..logging_switch import LoggingSwitch
 from ..loops import EPOCHS, TEST, TRAIN
 from ..patching import Arguments
-from ..system import System
 from .tensors import EagerTensors
 
 # The first is traced and compiled, and is like no other.
@@ -41,8 +38,6 @@ class KerasLoops:
             validates = variables_of(caller).get("validation_data") is not None
             epochs = self._loops.find(where.loop, EPOCHS, where.user_line, validates=validates)
             self._stack.enter_loop(caller, where, epochs)
-            if self._limit is not None:
-                _spare_checkpoints(vars(given[0]).get("callbacks", ()))
         self._loops.begin_iteration(epochs, is_first)
 
     def end_epoch(self, caller: FrameType, given: Arguments) -> None:
@@ -83,18 +78,3 @@ class KerasLoops:
         if model is not None:
             vars(model)["stop_training"] = True  # That leads into validation.
             self._batches_left = VALIDATION_BATCHES
-
-
-def _spare_checkpoints(callbacks: Any) -> None:
-    """An epoch may end before the last step. What it would save must not take the place of a trained model."""
-    for callback in callbacks:
-        if any(kind.__name__ == "ModelCheckpoint" for kind in type(callback).__mro__):
-            vars(callback).setdefault("_save_model", partial(_save_if_new, callback, set()))
-
-
-def _save_if_new(callback: Any, own_files: set[str], epoch: int, batch: object, logs: object) -> None:
-    path = str(callback._get_file_path(epoch, batch, logs or {}))
-    # Keras 2 may write TensorFlow's own format.
-    if path in own_files or not any(System.access(path + suffix, 0) for suffix in ("", ".index")):
-        own_files.add(path)
-        type(callback)._save_model(callback, epoch=epoch, batch=batch, logs=logs)

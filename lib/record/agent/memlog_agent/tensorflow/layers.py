@@ -9,6 +9,7 @@ from typing import Generic, Iterable, TypeVar
 from weakref import ref
 
 from ..frames import callers_of, variables_of
+from ..holders import is_model
 from ..stack import FrameReader, Layer, Where
 from ..user_code import UserCode
 from .tensors import ids_of
@@ -45,10 +46,6 @@ class WeakNotes(Generic[Note]):
     def get(self, owner: object) -> Note | None:
         known = self._notes.get(id(owner))
         return None if known is None else known[0]
-
-
-def is_model(layer: object) -> bool:
-    return any(kind.__name__ == "Model" for kind in type(layer).__mro__)
 
 
 def is_in_build_of_sequential(frame: FrameType | None) -> bool:

@@ -11,12 +11,13 @@ from weakref import ref
 from ..channel import Channel, in_parts, message
 from ..core import Core
 from ..frames import variables_of
+from ..holders import is_model
 from ..logging_switch import LoggingSwitch
 from ..patching import Arguments
 from ..stack import Layer, Sites, Where
 from ..system import System
 from ..user_code import UserCode
-from .layers import Layers, WeakNotes, is_in_build_of_sequential, is_model
+from .layers import Layers, WeakNotes, is_in_build_of_sequential
 
 GRADIENT_SCOPE = "gradient_tape/"
 # The ops whose functions may be inlined, and the attributes that name those.

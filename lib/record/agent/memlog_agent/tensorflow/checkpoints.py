@@ -1,0 +1,44 @@
+"""Under --stop-after, an epoch may end before the last step. What the job saves then has barely trained, and must not
+take the place of what an earlier run has saved."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Iterator
+
+from ..patching import Guard
+from ..system import System
+
+MODELS = ["keras.src.models.model keras.src.engine.training keras.engine.training", "tf_keras.src.engine.training"]
+BACKUPS = ["keras.src.callbacks.backup_and_restore keras.src.callbacks keras.callbacks", "tf_keras.src.callbacks"]
+CHECKPOINTS = "tensorflow.python.checkpoint.checkpoint"
+NAME = "sparing checkpoints"
+
+
+class Checkpoints:
+    def __init__(self) -> None:
+        self._was_there: dict[str, bool] = {}  # When the job first came to write it.
+
+    def guards(self) -> Iterator[Guard]:
+        for modules in MODELS:
+            yield from (Guard(NAME, modules, f"Model.{method}", self.would_overwrite)
+                        for method in ("save", "save_weights"))
+        for method in "save", "write":
+            yield Guard(NAME, CHECKPOINTS, f"Checkpoint.{method}", self.would_overwrite)
+        yield Guard(NAME, CHECKPOINTS + "_management", "CheckpointManager.save",
+                    lambda given: self.would_overwrite([vars(given[0]).get("_checkpoint_prefix")]))
+        # The next real run would go on from a backup, and the end of `fit` deletes an earlier one.
+        for modules in BACKUPS:
+            yield from (Guard(NAME, modules, f"BackupAndRestore.on_{event}", lambda given: True)
+                        for event in ("train_batch_end", "epoch_end", "train_end"))
+
+    def would_overwrite(self, arguments: list[Any]) -> bool:
+        path = next((str(each) for each in arguments if isinstance(each, (str, os.PathLike))), None)
+        if path is None:
+            return False
+        files = [path]
+        if not path.endswith((".h5", ".hdf5", ".keras")):
+            # TensorFlow's own format, with the file that names the latest checkpoint in its folder.
+            files += [path + ".index", path[:path.rfind("/") + 1] + "checkpoint"]
+        # A bucket cannot be looked into from here.
+        return "://" in path or any([self._was_there.setdefault(file, System.access(file, 0)) for file in files])
