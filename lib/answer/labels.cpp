@@ -201,7 +201,7 @@ Value phase_source_value(const Phases& phases, PhaseIndex index) {
 
 std::string describe_moment(const Steps& steps, std::optional<int64_t> step, PhaseIndex phase) {
   const Phases& phases = steps.phases;
-  const std::string in_step = step ? fmt::format(" in step {}", *step) : "";
+  std::string in_step = step ? fmt::format(" in step {}", *step) : "";
   if (phase == kNoPhase) return in_step;
   const bool is_top_level = phases[phase].rounds.empty();
   // Steps that the agent did not find may go on in any phase.

@@ -1,6 +1,7 @@
 #include "leaks/holders.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace mlog {
 
@@ -20,13 +21,12 @@ Holders::Holders(std::span<const HolderScan> scans) {
 // The newest buffer of a pile is also in the loop's own variable, which must not pass for the holder.
 Sighting Holders::of_pile(const Buffers& pile) const {
   if (by_birth_.empty()) return {};
-  std::map<Sighting, double> held;
+  std::map<Sighting, double, std::greater<>> held;  // The latest first.
   for (const Buffer* buffer : pile) {
     const auto [first, last] = by_birth_.equal_range(buffer->born);
     for (auto seen = first; seen != last; ++seen) held[seen->second] += seen->second.holding->tensors_for_each;
   }
-  for (auto each = held.rbegin(); each != held.rend(); ++each) {
-    const auto& [sighting, buffers] = *each;
+  for (const auto& [sighting, buffers] : held) {
     if (buffers <= 1 && pile.size() > 1) continue;
     const Time time = sighting.scan->time;
     const auto present = std::ranges::count_if(pile, [time](const Buffer* buffer) { return buffer->live_at(time); });

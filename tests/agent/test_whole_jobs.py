@@ -21,7 +21,8 @@ WORKERS = """
 
 
 def phases_in(folder):
-    return [(each["name"], each["iterations"], each["verdict"]) for each in answer("summary", folder / "run.pb")["phases"]]
+    phases = answer("summary", folder / "run.pb")["phases"]
+    return [(each["name"], each["iterations"], each["verdict"]) for each in phases]
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -49,8 +49,8 @@ RUNS = {
     "kernels": [[log] for log in LOGS] + [[BATCHES[0], "--by", group]
                                           for group in ("scope", "dtype", "shape", "layer", "line", "role")],
     "timeline": [[log, "--top", "500"] for log in LOGS],
-    "forecast": [[log, "--limit", "1g"] for log in LOGS] + [[*BATCHES, "--limit", "1g"], [*BATCHES, "--batch", "64"]] + [
-        ["phases/validation-8.pb.zst", "phases/validation.pb.zst", "--batch", "64"]],
+    "forecast": [[log, "--limit", "1g"] for log in LOGS] + [[*BATCHES, "--limit", "1g"], [*BATCHES, "--batch", "64"]]
+    + [["phases/validation-8.pb.zst", "phases/validation.pb.zst", "--batch", "64"]],
     "oom": [[log] for log in [*DUMPS, *PASTES, "-"]],
     "chunks": [[log] for log in DUMPS],
     "check": [[log, *RULES] for log in LOGS],

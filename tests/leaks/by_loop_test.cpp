@@ -82,7 +82,8 @@ TEST(ByLoop, AListThatIsTrimmedOrClearedIsNoLeak) {
     Kept kept;
     AgentJob job = epochs(9, [&](AgentJob& own, LoopId loop) {
       if (loop != leaking) return;
-      for (const size_t left = clears ? 0 : most - 1, full = kept.size() == most; full && kept.size() > left;) {
+      const size_t left = clears && kept.size() == most ? 0 : most - 1;
+      while (kept.size() > left) {
         own.release(kept.front());
         kept.erase(kept.begin());
       }
