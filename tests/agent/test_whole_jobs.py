@@ -137,6 +137,21 @@ def test_stop_after_lets_nothing_of_the_job_run_once_its_steps_are_done(tmp_path
     memlog("check", tmp_path / "run.pb", "--no-leaks")
 
 
+@pytest.mark.parametrize("afterwards, steps", [("pass", 20), ("Runner().go()", 50)])
+def test_a_loop_may_prepare_only_for_training_that_the_script_can_reach(tmp_path, afterwards, steps):
+    record_script(tmp_path, f"""
+        import tensorflow as tf
+        def learn(model=None):
+            return model and model.fit()
+        for step in range(50):
+            tf.op()
+        class Runner:
+            def go(self):
+                learn()
+        {afterwards}""", "--stop-after", 20)
+    assert answer("summary", tmp_path / "run.pb")["step_count"] == steps
+
+
 def test_peak_names_the_variables_of_a_helper_and_the_calls_that_led_there(tmp_path):
     record_script(tmp_path, """\
         import tensorflow as tf

@@ -5,8 +5,10 @@ from __future__ import annotations
 
 import re
 import sys
+from collections import defaultdict
+from dis import get_instructions, hasname
 from types import CodeType, FunctionType
-from typing import Callable, Iterable, Iterator
+from typing import Callable
 
 from .channel import Channel, message
 from .frames import callers_of
@@ -71,22 +73,38 @@ class StepLimit:
     def is_sure_not_to_train(self) -> bool:
         """If it may, a loop without gradients only prepares for that. A notebook's later cells cannot be seen."""
         if self._never_trains is None:
-            running = [each.f_code for each in callers_of(System.frame())]
-            own = [code for code in running if self._user_code.wrote_file(code.co_filename)]
-            for module in list(sys.modules.values()):
-                if type(module).__name__ == "module" and self._user_code.wrote_module(module):
-                    own += self._code_in(vars(module).values())
-            self._never_trains = not any(cell_of(code.co_filename) or _mentions_training(code) for code in own)
+            callers = [each.f_code for each in callers_of(System.frame())]
+            running = [code for code in callers if self._user_code.wrote_file(code.co_filename)]
+            in_cell = any(cell_of(code.co_filename) for code in running)
+            names = (name for code in self._reachable_from(running) for name in code.co_names)
+            self._never_trains = not in_cell and not any(map(NAME_OF_TRAINING.fullmatch, names))
         return self._never_trains
 
-    def _code_in(self, values: Iterable[object], depth: int = 0) -> Iterator[CodeType]:
-        for value in list(values):
-            if type(value) is FunctionType and self._user_code.wrote_file(value.__code__.co_filename):
-                yield value.__code__
-            elif issubclass(type(value), type) and depth == 0:
-                yield from self._code_in(vars(value).values(), depth + 1)
+    def _reachable_from(self, running: list[CodeType]) -> set[CodeType]:
+        """By the names that it uses. A thread or a test does not show what else will run, so then it is all."""
+        defined: dict[str, list[CodeType]] = defaultdict(list)
+        for module in list(sys.modules.values()):
+            if type(module).__name__ == "module" and self._user_code.wrote_module(module):
+                for name, value in list(vars(module).items()):
+                    defined[name] += self._code_of(value)
+        waiting = list(running)  # The outermost is taken first, and defines what the others may use.
+        if not running or running[-1].co_name != "<module>" or any(code.co_name.startswith("test") for code in running):
+            waiting += [code for codes in defined.values() for code in codes]
+        reached: set[CodeType] = set()
+        while waiting:
+            code = waiting.pop()
+            if code in reached:
+                continue
+            reached.add(code)
+            for inner in (constant for constant in code.co_consts if type(constant) is CodeType):
+                is_definition = code.co_name == "<module>" and inner.co_name.isidentifier()
+                (defined[inner.co_name] if is_definition else waiting).append(inner)
+            used = {each.argval for each in get_instructions(code)
+                    if each.opcode in hasname and not each.opname.startswith("STORE")}
+            waiting += [other for name in used for other in defined[name]]
+        return reached
 
-
-def _mentions_training(code: CodeType) -> bool:
-    inner = (constant for constant in code.co_consts if type(constant) is CodeType)
-    return any(map(NAME_OF_TRAINING.fullmatch, code.co_names)) or any(map(_mentions_training, inner))
+    def _code_of(self, value: object) -> list[CodeType]:
+        members = list(vars(value).values()) if issubclass(type(value), type) else [value]
+        return [each.__code__ for each in members
+                if type(each) is FunctionType and self._user_code.wrote_file(each.__code__.co_filename)]
