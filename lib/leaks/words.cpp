@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "answer/doubt.h"
+#include "answer/labels.h"
 #include "base/text.h"
 #include "base/variant.h"
 #include "render/table.h"
