@@ -109,15 +109,13 @@ bool is_bookkeeping(const LeakSite& site, const Run& run) {
            site.bytes <= kMostBookkeepingPerStep * std::ssize(steps.list);
   }
   if (loop != nullptr) rounds = std::max(rounds, loop->iterations);
-  Bytes requested = 0;
-  for (const Buffer* buffer : site.buffers) requested += buffer->requested;
+  const Bytes requested = total_requested(site.buffers);
   return requested <= kMostBookkeepingPerStep * rounds;
 }
 
 // One op has made a buffer of all of them, while they were still there.
 bool is_joined(const Buffers& pile, const Lifetimes& lifetimes) {
-  Bytes sum = 0;
-  for (const Buffer* buffer : pile) sum += buffer->requested;
+  const Bytes sum = total_requested(pile);
   // The pile may lack the loop's first result and its last.
   const Bytes most = sum + 2 * pile.front()->requested;
   const Time end = pile.front()->freed;

@@ -62,6 +62,12 @@ Bytes total_bytes(std::span<const Buffer* const> buffers) {
   return total;
 }
 
+Bytes total_requested(std::span<const Buffer* const> buffers) {
+  Bytes total = 0;
+  for (const Buffer* buffer : buffers) total += buffer->requested;
+  return total;
+}
+
 void LevelChanges::add(int64_t step, const LevelPoint& from, const LevelPoint& to) {
   requested_.push_back({step, to.requested - from.requested});
   held_.push_back({step, to.held - from.held});

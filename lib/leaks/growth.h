@@ -15,6 +15,7 @@ namespace mlog {
 using Buffers = std::vector<const Buffer*>;
 
 Bytes total_bytes(std::span<const Buffer* const> buffers);
+Bytes total_requested(std::span<const Buffer* const> buffers);
 
 // What some buffers add up to as each step begins.
 struct Levels {

@@ -88,8 +88,7 @@ void LeakSite::excuse(Reason why) {
 }
 
 double lasting_bytes(const Buffers& pile) {
-  Bytes requested = 0;
-  for (const Buffer* buffer : pile) requested += buffer->requested;
+  const Bytes requested = total_requested(pile);
   return static_cast<double>(requested) * padding_factor(pile);
 }
 

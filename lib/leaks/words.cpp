@@ -18,8 +18,7 @@ namespace {
 // Above a tenth, the total visibly differs from what the tensor's shape would give.
 bool has_much_padding(const LeakSite& site) {
   constexpr Bytes kRequestedForEachPaddingByte = 10;
-  Bytes requested = 0;
-  for (const Buffer* buffer : site.buffers) requested += buffer->requested;
+  const Bytes requested = total_requested(site.buffers);
   return site.bytes - requested > requested / kRequestedForEachPaddingByte;
 }
 
