@@ -34,7 +34,7 @@ function(memlog_unit name heat)
   set(sources ${remaining})
   list(FILTER sources INCLUDE REGEX "^(${folders})/[^/]*$")
   if(heat STREQUAL hot)
-    list(FILTER sources EXCLUDE REGEX "/(words|answer|step_choice|phase_tree)\\.cpp$")  # They run once.
+    list(FILTER sources EXCLUDE REGEX "/([a-z_]*words|answer|step_choice|phase_tree)\\.cpp$")  # They run once.
   endif()
   list(REMOVE_ITEM remaining ${sources})
   set(remaining ${remaining} PARENT_SCOPE)

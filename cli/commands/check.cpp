@@ -52,7 +52,7 @@ void BudgetOptions::declare(Options& options) {
       .add("--max-peak", "[ALLOCATOR=]SIZE", "No allocator, or not this one, may peak higher; repeatable",
            add_peak_limit)
       .repeatable = true;
-  options.flag("--no-leaks", budget.no_leaks, "No kernel's memory may be growing");
+  options.flag("--no-leaks", budget.no_leaks, "Neither tensors nor the process's other RAM may be growing");
   options.size("--max-leak-per-step", budget.max_leak_per_step, "All leaks together may grow no faster");
   options.size("--max-rss", budget.max_rss, "No process of the job may have a higher RSS");
   options.size("--max-rss-growth", budget.max_rss_growth,

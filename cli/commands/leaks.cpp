@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "commands/commands.h"
 #include "leaks/words.h"
 #include "session/session.h"
@@ -13,13 +15,16 @@ class LeaksCommand final : public QueryCommand {
             "[FILE]",
             "what is piling up",
             "Lists the kernels whose buffers outlive their steps, and judges each: growing, stable (weights, caches) "
-            "or undecided. Frees at exit do not hide a leak, and a log that is cut off does not invent one.",
+            "or undecided. It also says whether the process's other RAM grows, and why. "
+            "Frees at exit do not hide a leak, and a log that is cut off does not invent one.",
             {{"Is anything growing?", "memlog leaks run.pb"},
              {"What step 42 left behind, buffer by buffer", "memlog leaks --step 42 --buffers < run.pb"}}};
   }
 
   int run() override {
-    const auto leaked = [](const Session& each) { return all_leaks_of(each).leaked_bytes.value_or(0); };
+    const auto leaked = [](const Session& each) {
+      return std::max(all_leaks_of(each).leaked_bytes.value_or(0), all_leaks_of(each).leaked_on_host());
+    };
     const SessionPtr session =
         Session::open_process_with_most(log_.open(path_), {.filters = filters_, .needs_peaks = false}, leaked);
     format_.print(leaks_answer(*session, rows_, buffers_));

@@ -2,13 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+#include <algorithm>
 #include <cmath>
 
 #include "base/pattern.h"
 #include "base/text.h"
 
 namespace mlog {
+
+Bytes to_size(double bytes) { return std::llround(std::clamp(bytes, 0.0, static_cast<double>(kMaxBytes))); }
 
 std::string format_size(Bytes bytes) {
   constexpr std::array<std::string_view, 6> kUnits{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};

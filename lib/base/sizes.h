@@ -18,6 +18,9 @@ constexpr Bytes kMaxBytes = Bytes{1} << 60;
 
 constexpr bool is_valid_size(Bytes bytes) { return bytes >= 0 && bytes <= kMaxBytes; }
 
+// An estimate, rounded and brought within those bounds.
+Bytes to_size(double bytes);
+
 // Three significant digits: "512 B", "64.0 KiB", "9.41 GiB".
 std::string format_size(Bytes bytes);
 // The same with a sign: "+64.0 KiB".

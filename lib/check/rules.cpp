@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <set>
+#include <span>
 
 #include "leaks/by_loop.h"
 #include "leaks/leaks.h"
@@ -11,11 +12,12 @@
 namespace mlog {
 namespace {
 
+bool ignores(const Budget& budget, const std::string& name) {
+  return !name.empty() && std::ranges::any_of(budget.ignored, [&](const Pattern& each) { return each.found_in(name); });
+}
+
 bool is_ignored(const LeakSite& site, const Budget& budget, const Names& names) {
-  const auto matches = [&](const std::string& name) {
-    return !name.empty() &&
-           std::ranges::any_of(budget.ignored, [&](const Pattern& each) { return each.found_in(name); });
-  };
+  const auto matches = [&](const std::string& name) { return ignores(budget, name); };
   if (matches(site.held_by.value_or(""))) return true;
   if (site.kernels.size() == 1 && matches(names[site.typical().later_name])) return true;
   if (std::ranges::all_of(site.kernels, [&](KernelId kernel) { return matches(names[kernel]); })) return true;
@@ -73,7 +75,7 @@ void judge_leak_rule(RuleResult& result, const Session& session, const Budget& b
   }
   result.leaked_per_step = leak_per_step(growing, session.run().steps.phases);
   result.host = leaks.host;
-  result.cause = leaks.cause;
+  result.cause = leaks.cause_of_tensors;
   result.actual = result.leaked;
   if (result.rule == Rule::kMaxLeakPerStep) result.actual = result.leaked_per_step.value_or(0);
   if (result.rule == Rule::kMaxLeakPerStep && result.leaked > 0 && !result.leaked_per_step) {
@@ -85,6 +87,38 @@ void judge_leak_rule(RuleResult& result, const Session& session, const Budget& b
   if (undecided == nullptr || result.status() != RuleStatus::kPassed) return;
   const auto room = static_cast<double>(result.limit.value_or(0) - result.actual.value_or(0));
   if (doubtful_per_step > room) result.doubt = why_undecided(*undecided, names);
+}
+
+// The name by which it is ignored. Every large holder must be.
+std::optional<std::string> ignored_on_host(const HostGrowth& host, const Budget& budget) {
+  if (!host.split.cause) return std::nullopt;
+  const std::string& source = host.split.cause->source;
+  if (!host.held_by) return ignores(budget, source) ? std::optional(source) : std::nullopt;
+  const auto is_named = [&](const HolderShare& each) {
+    return ignores(budget, each.holder.path) || ignores(budget, each.holder.source);
+  };
+  const bool is_first_named = ignores(budget, *host.held_by) || ignores(budget, source);
+  const std::span holders(host.split.holders);
+  const bool are_others_named = holders.empty() || std::ranges::all_of(holders.subspan(1), is_named);
+  return is_first_named && are_others_named ? host.held_by : std::nullopt;
+}
+
+// After the tensors. A log without the agent has no word on the host, and is judged by its tensors alone.
+void add_host_to_no_leaks(RuleResult& result, const Session& session, const Budget& budget) {
+  const std::optional<HostGrowth>& host = leaks_of(session).host;
+  result.covers_host = true;
+  result.host = host;
+  if (!host) return;
+  if (const std::optional<std::string> name = ignored_on_host(*host, budget); name && host->rises()) {
+    result.ignored.push_back(*name);
+    result.host.reset();
+  } else if (host->verdict == Verdict::kGrowing) {
+    result.actual = result.actual.value_or(0) + host->leaked();
+    result.doubt.reset();
+  } else if (result.status() == RuleStatus::kPassed) {
+    result.doubt = doubt_about_host(session.run());
+    if (!result.doubt && host->verdict == Verdict::kUndecided) result.doubt = doubt::UnclearHostRise{host->late_rise};
+  }
 }
 
 void judge_rss_growth(RuleResult& result, const HostGrowth& host) {
@@ -114,7 +148,6 @@ void judge_host_rule(RuleResult& result, const Run& run) {
     if (result.is_of_other_process) result.actual = of_others;
   } else {
     judge_rss_growth(result, *result.host);
-    if (result.status() == RuleStatus::kFailed) result.cause = find_cause(run.agent, run.steps);
     if (result.status() == RuleStatus::kPassed) result.doubt = doubt_about_loops(run);
   }
   if (result.status() != RuleStatus::kFailed && doubt_about_host(run)) result.doubt = doubt_about_host(run);
@@ -191,6 +224,8 @@ std::vector<RuleResult> judge_rules(const Session& session, const Budget& typed)
   std::vector<RuleResult> results = judge_peak_rules(session, budget);
   const auto add = [&](RuleResult rule) -> RuleResult& { return results.emplace_back(std::move(rule)); };
   if (budget.no_leaks) judge_leak_rule(add({Rule::kNoLeaks, budget.allocator, 0}), session, budget);
+  if (budget.no_leaks && !budget.max_rss_growth && !budget.allocator)
+    add_host_to_no_leaks(results.back(), session, budget);
   if (budget.max_leak_per_step)
     judge_leak_rule(add({Rule::kMaxLeakPerStep, budget.allocator, budget.max_leak_per_step}), session, budget);
   if (budget.max_rss) judge_host_rule(add({.rule = Rule::kMaxRss, .limit = budget.max_rss}), run);

@@ -113,8 +113,9 @@ struct RuleResult {
   Bytes leaked = 0;
   std::optional<Bytes> leaked_per_step{};  // Absent: nothing leaks, or the run was not judged by steps.
   std::vector<std::string> ignored{};
-  std::optional<HostGrowth> host{};  // The rules on tensors only mention it.
-  std::optional<Cause> cause{};
+  std::optional<HostGrowth> host{};
+  bool covers_host = false;      // Otherwise a rule on leaks only mentions it.
+  std::optional<Cause> cause{};  // Of the tensors' growth.
 
   RuleStatus status() const;
 };

@@ -62,32 +62,32 @@ std::string describe_tensors(const RuleResult& result) {
   return text + ". " + describe_culprits(result);
 }
 
-std::string with_cause(const std::string& text, const RuleResult& result) {
-  if (!result.cause) return text;
-  return text + " " + describe_cause(*result.cause);
+std::string describe_host_cause(const HostGrowth& host) {
+  return host.split.cause && host.split.cause->times ? " " + describe_remaking(*host.split.cause) : "";
 }
 
 std::string describe_leak_rule(const RuleResult& result) {
   std::string text = describe_tensors(result);
-  if (result.host && mentions_host_growth(result)) {
-    text +=
-        fmt::format(" Outside this rule, {}; --max-rss-growth limits that.", describe_host_growth(*result.host, {}));
-  }
-  return with_cause(text, result);
+  if (result.cause && !result.culprits.empty()) text += " " + describe_remaking(*result.cause);
+  if (!result.host || !mentions_host_growth(result)) return text;
+  const std::string growth = describe_host_growth(*result.host, {});
+  if (!result.covers_host) return fmt::format("{} Outside this rule, {}; --max-rss-growth limits that.", text, growth);
+  if (result.host->leaked() <= result.leaked) return fmt::format("{} Also, {}.", text, growth);
+  if (!result.culprits.empty()) return fmt::format("Over the steps, {}. In tensors, {}", growth, text);
+  return fmt::format("Over the steps, {}.{} {}", growth, describe_host_cause(*result.host), text);
 }
 
 std::string describe_rss_growth_rule(const RuleResult& result) {
   if (!result.host || result.host->verdict != Verdict::kGrowing) return "The process's own memory (RSS) is level.";
-  return with_cause(
-      fmt::format("Over the steps, {}. That is {}.", describe_host_growth(*result.host, {}), against_limit(result)),
-      result);
+  return fmt::format("Over the steps, {}. That is {}.{}", describe_host_growth(*result.host, {}), against_limit(result),
+                     describe_host_cause(*result.host));
 }
 
 }  // namespace
 
 bool mentions_host_growth(const RuleResult& result) {
-  const bool is_on_tensors = result.rule == Rule::kNoLeaks || result.rule == Rule::kMaxLeakPerStep;
-  return is_on_tensors && result.host && (result.host->verdict == Verdict::kGrowing || result.host->is_in_doubt());
+  const bool is_on_leaks = result.rule == Rule::kNoLeaks || result.rule == Rule::kMaxLeakPerStep;
+  return is_on_leaks && result.host && result.host->rises();
 }
 
 std::string rule_name(Rule rule) {

@@ -76,7 +76,7 @@ void describe_level_run(Page& page, const Leaks& leaks, const Account& account, 
   } else if (leaks.leaked_bytes > 0) {
     page.add_paragraph("It leaks, but there is no forecast without steps to count. Name them with --step-marker.",
                        Tone::kDoubt);
-  } else if (leaks.host && (leaks.host_grows() || leaks.host->is_in_doubt())) {
+  } else if (leaks.host_rises()) {
     page.add_paragraph("No tensor leaks. The process's RSS rises, but not steadily enough for a forecast.",
                        Tone::kDoubt);
   } else if (!leaks.host) {

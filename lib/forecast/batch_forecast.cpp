@@ -59,7 +59,7 @@ constexpr int kStepsOfMarginAbove = 3;
 constexpr int kStepsOfMarginBelow = 2;
 
 Bytes times(Bytes bytes, double factor) {
-  return std::llround(std::min(static_cast<double>(bytes) * factor, static_cast<double>(kMaxBytes)));
+  return to_size(static_cast<double>(bytes) * factor);
 }
 
 // The ratio of the peak to the requested peak. A batch that does not fit is replayed without the limit.

@@ -179,9 +179,12 @@ std::string describe_leak_forecast(const LeakForecast& forecast, const Names& na
     return fmt::format("With a limit of {} on {}, this run would have failed in step {}.", limit, holder,
                        with_commas(step));
   const int64_t rounded = std::max(to_three_digits(step), forecast.last_step + 1);
-  return fmt::format("{} it fails at about step {}, in another {}: {} has a limit of {}.",
-                     forecast.has_holder ? "At this rate, if it goes on," : "At this rate", with_commas(rounded),
-                     count_of(rounded - forecast.last_step, "step"), holder, limit);
+  const std::string reason = forecast.is_limit_of_machine
+                                 ? fmt::format("the {} of RAM of its machine or container will be full", limit)
+                                 : fmt::format("{} has a limit of {}", holder, limit);
+  return fmt::format("{} it fails at about step {}, in another {}: {}.",
+                     forecast.may_stop ? "At this rate, if it goes on," : "At this rate", with_commas(rounded),
+                     count_of(rounded - forecast.last_step, "step"), reason);
 }
 
 std::string describe_forecast_basis(const Steps& steps) {

@@ -127,7 +127,8 @@ void explain_candidates(Page& page, const Run& run, const Leaks& leaks, size_t o
 
 void add_leak_advice(Page& page, const Leaks& leaks, const Names& names) {
   if (leaks.doubt && !remedy_for(*leaks.doubt).empty()) page.add_paragraph(std::string(remedy_for(*leaks.doubt)));
-  if (leaks.leaked_bytes > 0 || leaks.host_climbs()) page.add_paragraph(where_to_look(leaks, names));
+  if (leaks.leaked_bytes > 0 || leaks.host_climbs() || leaks.cause_on_host())
+    page.add_paragraph(where_to_look(leaks, names));
 }
 
 Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_buffers) {
@@ -140,7 +141,7 @@ Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_
                    {"candidate_bytes", Size{leaks.candidate_bytes}},
                    {"judged_over", basis_value(leaks.basis)},
                    {"host", host_value(leaks.host)},
-                   {"cause", cause_value(leaks.cause)}};
+                   {"cause", cause_value(leaks.cause())}};
   // --sort and --top arrange the main list.
   TablePtr main_list;
   if (single_buffers) {
@@ -163,7 +164,7 @@ Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_
     explain_candidates(page, run, leaks, rows.on_screen);
   }
   add_leak_advice(page, leaks, session.names());
-  if (leaks.leaked_bytes > 0 && !single_buffers && !of_some_steps) {
+  if (leaks.leaked_bytes > 0 && !leaks.host_leads() && !single_buffers && !of_some_steps) {
     page.add_line(suggest_command(session.command("leaks", "--buffers")), Tone::kCommand);
   }
 

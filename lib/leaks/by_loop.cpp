@@ -112,7 +112,7 @@ double steps_for_each_iteration(PhaseIndex loop, const Steps& steps) {
   return static_cast<double>(count) / static_cast<double>(steps.phases[loop].iterations);
 }
 
-Bytes rounded(double bytes) { return std::llround(std::clamp(bytes, 1.0, static_cast<double>(kMaxBytes))); }
+Bytes rounded(double bytes) { return std::max<Bytes>(1, to_size(bytes)); }
 
 void add_to_row(LeakSite& site, const Buffers& more) {
   site.buffers.insert(site.buffers.end(), more.begin(), more.end());

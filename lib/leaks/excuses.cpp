@@ -15,8 +15,6 @@ namespace {
 // Under a mebibyte in 10,000 steps.
 constexpr Bytes kMostBookkeepingPerStep = kMiB / 10'000;
 
-Bytes to_size(double bytes) { return std::llround(std::min(bytes, static_cast<double>(kMaxBytes))); }
-
 std::optional<Bytes> bound_of_container(const LeakSite& site, const Holders& holders) {
   const Sighting seen = holders.of_pile(site.buffers);
   if (!seen || !seen.holding->share_filled || !site.gains_buffers) return std::nullopt;

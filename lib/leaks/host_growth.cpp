@@ -1,8 +1,9 @@
 #include "leaks/host_growth.h"
 
 #include <algorithm>
-#include <cmath>
+#include <cstdlib>
 #include <map>
+#include <numeric>
 #include <set>
 #include <span>
 #include <tuple>
@@ -14,9 +15,6 @@
 namespace mlog {
 namespace {
 
-// A job may well build a model or two, and trace a function for each of a few shapes.
-constexpr int64_t kFewestModels = 3;
-constexpr int64_t kFewestTraces = 5;
 // A move of under this part of the late rise is jitter. So one large jump among many tiny ones is one rise, and no
 // climb.
 constexpr Bytes kJitterParts = 32;
@@ -32,22 +30,10 @@ constexpr Bytes kMostCachedForShape = 16 * kMiB;
 constexpr int64_t kStepsForEachNewShape = 4;
 // With this many late rises, each is too near the jitter to give the pace, and a partial period hardly matters.
 constexpr int64_t kRisesOfSmoothClimb = kJitterParts / 2;
-
-// What is made again in the most steps, and still in the second half of the run.
-std::optional<Cause> most_remade(std::span<const Remade> all, CauseKind kind, int64_t fewest, const Steps& steps) {
-  std::optional<Cause> most;
-  for (const Remade& remade : all) {
-    std::set<std::optional<StepIndex>> in_steps;
-    for (const SpanIndex span : remade.spans) in_steps.insert(steps.index_at(span));
-    const int64_t times = std::ssize(in_steps);
-    if (times < fewest || (most && times <= most->times)) continue;
-    if (*in_steps.rbegin() < static_cast<StepIndex>(middle_of(std::ssize(steps.list)))) continue;
-    most = Cause{kind, remade.name, remade.source, times};
-  }
-  return most;
-}
-
-Bytes outside_pools(const HostSample& sample) { return sample.anonymous - sample.in_pools; }
+// A bound settles the verdict if it covers this much. Python's objects around arrays, and malloc, add a little to them.
+constexpr double kShareExplained = 0.8;
+// Threads and their arenas go on warming up for about this many steps.
+constexpr int64_t kStepsOfShortRun = 16;
 
 // The first sample of each step that has any.
 std::map<int64_t, HostSample> samples_by_step(const AgentReport& agent, std::span<const Time> starts) {
@@ -62,9 +48,9 @@ std::map<int64_t, HostSample> samples_by_step(const AgentReport& agent, std::spa
 
 Series without_jitter(const std::map<int64_t, HostSample>& samples, Bytes jitter) {
   std::vector<Series::Point> changes;
-  Bytes level = outside_pools(samples.begin()->second);
+  Bytes level = samples.begin()->second.outside_pools();
   for (const auto& [step, sample] : samples) {
-    const Bytes change = outside_pools(sample) - level;
+    const Bytes change = sample.outside_pools() - level;
     if (std::abs(change) <= jitter) continue;
     changes.push_back({step, change});
     level += change;
@@ -74,8 +60,8 @@ Series without_jitter(const std::map<int64_t, HostSample>& samples, Bytes jitter
 
 Bytes outside_pools_at(const AgentReport& agent, Time time) {
   const auto after = std::ranges::upper_bound(agent.host_samples, time, {}, &HostSample::time);
-  if (after == agent.host_samples.begin()) return outside_pools(*after);
-  return outside_pools(*std::prev(after));
+  if (after == agent.host_samples.begin()) return after->outside_pools();
+  return std::prev(after)->outside_pools();
 }
 
 std::span<const HolderScan> scans_from(Time first, Time last, const AgentReport& agent) {
@@ -94,8 +80,6 @@ struct ArrayGrowth {
 };
 
 ArrayGrowth array_growth_between(const HolderScan& earlier, const HolderScan& later, const AgentReport& agent) {
-  // Python's objects around the arrays, and malloc, add a little to them.
-  constexpr double kShareExplained = 0.8;
   const auto resident = [](const Holding& holding) { return holding.array_bytes - holding.untouched_bytes; };
   const Bytes gain_of_process = outside_pools_at(agent, later.time) - outside_pools_at(agent, earlier.time);
   ArrayGrowth bounded{{}, 0};
@@ -113,7 +97,7 @@ ArrayGrowth array_growth_between(const HolderScan& earlier, const HolderScan& la
       continue;
     }
     const double full = static_cast<double>(now.array_bytes) / now.share_filled.value_or(1);
-    const Bytes bound = std::llround(std::min(full, static_cast<double>(kMaxBytes)));
+    const Bytes bound = to_size(full);
     if (gain > most_bounded) bounded.holder = now.path;
     most_bounded = std::max(most_bounded, gain);
     bounded_gain = std::min(bounded_gain + gain, kMaxBytes);
@@ -130,12 +114,54 @@ ArrayGrowth array_growth_between(const HolderScan& earlier, const HolderScan& la
 void explain_by_arrays(HostGrowth& host, std::span<const HolderScan> scans, const AgentReport& agent) {
   ArrayGrowth found;
   for (size_t i = scans.size(); i-- > 1 && !found.holder;) found = array_growth_between(scans[i - 1], scans[i], agent);
+  // A walk sees all that a scan does, except that an array is being filled in.
+  if (!found.holder || (host.split.was_walked() && !found.bound)) return;
   host.held_by = found.holder;
   host.bound = found.bound;
+  host.split = {.shares = {}, .cause = Cause{CauseKind::kUsersContainer}};
   if (!found.bound || !fits_in_machine(found.still_to_come, agent)) return;
   // The rest may be gaps that malloc leaves between them, or a leak beside them.
   host.verdict = found.leaves_much_unexplained ? Verdict::kUndecided : Verdict::kStable;
-  if (host.verdict == Verdict::kStable) host.climb_per_step = 0;
+}
+
+// Gaps between the items of a container end when it is full, so only the bytes in use count.
+void explain_by_holders(HostGrowth& host, const AgentReport& agent) {
+  host.held_by = host.split.holders.front().holder.path;
+  if (!host.split.holders.front().holder.share_filled) return;
+  double explained = 0;
+  double bound = 0;
+  double still_to_come = 0;
+  for (const auto& [holder, share] : host.split.holders) {
+    if (!holder.share_filled) {
+      if (share * static_cast<double>(host.late_rise) >= static_cast<double>(kLeastHostLeak)) return;
+      continue;
+    }
+    explained += share;
+    bound += static_cast<double>(holder.bytes) / *holder.share_filled;
+    still_to_come += static_cast<double>(holder.bytes) * (1 / *holder.share_filled - 1);
+  }
+  host.bound = to_size(bound);
+  if (!fits_in_machine(to_size(still_to_come), agent)) return;
+  const bool is_explained = explained >= kShareExplained * (1 - host.split.shares.free.value_or(0));
+  host.verdict = is_explained ? Verdict::kStable : Verdict::kUndecided;
+}
+
+bool is_held(const HostSplit& split) {
+  return split.cause && split.shares.reachable > 0.5 && !split.holders.empty();
+}
+
+void explain(HostGrowth& host, const AgentReport& agent, std::span<const Time> starts) {
+  if (is_held(host.split)) {
+    explain_by_holders(host, agent);
+  } else if (host.split.fills_mappings) {
+    host.bound = host.split.fills_mappings;
+    if (fits_in_machine(*host.bound, agent)) host.verdict = Verdict::kStable;
+  } else if (!host.split.cause || host.split.cause->kind == CauseKind::kNative) {
+    explain_by_arrays(host, scans_from(starts.front(), starts.back(), agent), agent);
+  }
+  if (host.verdict != Verdict::kStable) return;
+  host.climb_per_step = 0;
+  host.split = {};
 }
 
 // `starts` are those of the steps in which the process gained `rise`.
@@ -149,8 +175,45 @@ bool new_shapes_could_explain(Bytes rise, const AgentReport& agent, std::span<co
   return count * kStepsForEachNewShape >= std::ssize(starts) && rise <= count * kMostCachedForShape;
 }
 
+// The RSS of a job whose threads each keep free bytes goes up and down, so its highest level so far is what counts.
+void judge_free_bytes(HostGrowth& host, const std::map<int64_t, HostSample>& samples, int64_t middle,
+                      const AgentReport& agent) {
+  // A level that has been reached still sets a new high now and then, by less than this part of the whole rise.
+  constexpr Bytes kPartsOfWholeRise = 8;
+  const auto& [first_step, first] = *samples.lower_bound(kWarmUpSteps);
+  const auto& [last_step, last] = *samples.rbegin();
+  Bytes early_high = 0;
+  Bytes high = 0;
+  Bytes late_low = kMaxBytes;
+  int64_t rises = 0;
+  for (const auto& [step, sample] : samples) {
+    const Bytes gain = step < first_step ? 0 : sample.outside_pools() - first.outside_pools();
+    if (gain - high >= kLeastHostLeak) ++rises;
+    high = std::max(high, gain);
+    if (step <= middle) early_high = high;
+    if (step > middle) late_low = std::min(late_low, gain);
+  }
+  if (rises < kFewestRises || high < kLeastDoubtfulRise || late_low <= 0) return;
+  const HostSplit split = split_by_malloc(agent, {first.time, samples.at(middle).time, last.time});
+  if (!split.cause) return;
+  host.split = split;
+  host.kept_free = to_size(split.shares.free.value_or(0) * static_cast<double>(high));
+  if (high - early_high < high / kPartsOfWholeRise) return;
+  host.verdict = Verdict::kGrowing;
+  host.is_uneven = true;
+  host.late_rise = high / 2;
+  host.climb_per_step = high / (last_step - first_step);
+}
+
+// Rises that come at no set time are a leak if there are many, or if a container gains with each.
+bool do_jumps_add_up(const Climb& climb, const HostGrowth& host) {
+  if (!climb.goes_on || !climb.is_clear || host.late_rise < kLeastHostLeak) return false;
+  if (is_held(host.split)) return climb.rises >= kFewestRises;
+  return climb.rises >= kManyRises && climb.late_rises > 1 && host.late_rise >= kLeastDoubtfulRise;
+}
+
 // `starts` are the times at which the steps begin.
-HostGrowth judge_over(const AgentReport& agent, std::span<const Time> starts) {
+HostGrowth judge_over(const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
   HostGrowth host{agent.peak_rss};
   const std::map<int64_t, HostSample> samples = samples_by_step(agent, starts);
   const auto middle = samples.lower_bound(middle_of(std::ssize(starts)));
@@ -159,40 +222,72 @@ HostGrowth judge_over(const AgentReport& agent, std::span<const Time> starts) {
 
   const auto& [last_step, last] = *samples.rbegin();
   host.verdict = Verdict::kStable;
-  host.late_rise = std::max<Bytes>(0, outside_pools(last) - outside_pools(middle->second));
+  host.late_rise = std::max<Bytes>(0, last.outside_pools() - middle->second.outside_pools());
   host.climb_per_step = 0;
-  if (host.late_rise <= std::max<Bytes>(0, last.in_pools - middle->second.in_pools) / kPoolErrorParts) return host;
-  const std::optional<Climb> climb =
-      find_climb(without_jitter(samples, host.late_rise / kJitterParts), std::ssize(starts));
-  if (!climb) return host;
-
-  if (is_sure_level_climb(*climb, false)) {
-    // The second half has no warm-up in it. But a leak with a rhythm has to be measured over whole periods.
-    const bool has_long_rhythm = climb->period > 1 && climb->late_rises < kRisesOfSmoothClimb;
-    Bytes per_step = host.late_rise / (last_step - middle->first);
-    if (has_long_rhythm) per_step = std::llround(climb->per_step);
-    host.climb_per_step = per_step;
-    if (host.late_rise < kLeastHostLeak) return host;
-    host.verdict = Verdict::kGrowing;
-  } else if (climb->late_rises > 1 && host.late_rise >= kLeastDoubtfulRise) {
-    host.verdict = Verdict::kUndecided;
-    host.climb_per_step.reset();
+  std::optional<Climb> climb;
+  if (host.late_rise > std::max<Bytes>(0, last.in_pools - middle->second.in_pools) / kPoolErrorParts)
+    climb = find_climb(without_jitter(samples, host.late_rise / kJitterParts), std::ssize(starts));
+  if (climb) {
+    const bool is_steady = is_sure_level_climb(*climb, false);
+    // The second half has no warm-up in it. But a leak with a rhythm, or with none, has to be measured over all of it.
+    const bool is_smooth = is_steady && !(climb->period > 1 && climb->late_rises < kRisesOfSmoothClimb);
+    const Bytes per_step = is_smooth ? host.late_rise / (last_step - middle->first) : to_size(climb->per_step);
+    const Time late = samples.lower_bound((middle->first + last_step) / 2)->second.time;
+    host.split = split_growth(agent, steps, {middle->second.time, late, last.time}, starts,
+                              static_cast<double>(per_step));
+    host.is_uneven = !is_steady;
+    if (is_steady || do_jumps_add_up(*climb, host)) {
+      host.climb_per_step = per_step;
+      if (host.late_rise >= kLeastHostLeak) host.verdict = Verdict::kGrowing;
+    } else if (climb->late_rises > 1 && host.late_rise >= kLeastDoubtfulRise) {
+      host.verdict = Verdict::kUndecided;
+      host.climb_per_step.reset();
+    }
+    if (host.verdict == Verdict::kStable) host.split = {};
+    if (host.verdict != Verdict::kStable) explain(host, agent, starts);
   }
-  if (host.verdict != Verdict::kStable)
-    explain_by_arrays(host, scans_from(starts.front(), starts.back(), agent), agent);
+  if (host.verdict != Verdict::kGrowing && !host.bound) judge_free_bytes(host, samples, middle->first, agent);
   return host;
+}
+
+// A cache's tensors are outside the pools if the CPU has none, and so are its strings. It fills in the first pass.
+bool may_fill_datasets_cache(const HostGrowth& host, const AgentReport& agent, const Phases& phases, Time late) {
+  const auto is_in_first_pass = [late](const Phase& phase) {
+    const bool has_later_pass = phase.rounds.size() > 1 && phase.rounds[1].time.first <= late;
+    return phase.children.empty() || !phase.trains || !phase.window().contains(late) || !has_later_pass;
+  };
+  const auto could_hold_it = [&](const DatasetBuffer& buffer) {
+    if (!buffer.is_cache) return false;
+    if (!buffer.elements || std::ranges::count(buffer.tensor_bytes, 0) > 0) return true;
+    const double each = std::accumulate(buffer.tensor_bytes.begin(), buffer.tensor_bytes.end(), 0.0);
+    return to_size(each * static_cast<double>(*buffer.elements)) >= host.late_rise;
+  };
+  return std::ranges::any_of(agent.dataset_buffers, could_hold_it) && std::ranges::all_of(phases.all, is_in_first_pass);
+}
+
+HostExcuse find_excuse(const HostGrowth& host, const AgentReport& agent, const Steps& steps,
+                       std::span<const Time> starts) {
+  const std::span<const Time> late = starts.subspan(static_cast<size_t>(middle_of(std::ssize(starts))));
+  const CauseKind cause = host.split.cause.value_or(Cause{CauseKind::kNative}).kind;
+  const bool is_unexplained = cause == CauseKind::kNative && !find_remaking(agent, steps);
+  if (is_unexplained && may_fill_datasets_cache(host, agent, steps.phases, late.front()))
+    return HostExcuse::kDatasetsCache;
+  if ((is_unexplained || cause == CauseKind::kKernels) && new_shapes_could_explain(host.late_rise, agent, late))
+    return HostExcuse::kNewShapes;
+  const bool is_brief = std::ssize(starts) < kStepsOfShortRun && host.late_rise < kLeastDoubtfulRise;
+  if (is_brief && (is_unexplained || cause == CauseKind::kArenasOfThreads)) return HostExcuse::kWarmUp;
+  return HostExcuse::kNone;
 }
 
 HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const Steps& steps) {
   std::vector<Time> starts;
   for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
-  HostGrowth host = judge_over(agent, starts);
+  HostGrowth host = judge_over(agent, steps, starts);
   if (!clock.counts_steps()) host.climb_per_step.reset();
-  const bool is_unexplained = host.verdict == Verdict::kGrowing && !host.held_by && !find_cause(agent, steps);
-  const std::span<const Time> late_starts = std::span(starts).subspan(static_cast<size_t>(middle_of(clock.size())));
-  if (is_unexplained && new_shapes_could_explain(host.late_rise, agent, late_starts)) {
+  if (host.verdict == Verdict::kGrowing) host.excuse = find_excuse(host, agent, steps, starts);
+  if (host.excuse != HostExcuse::kNone) {
     host.verdict = Verdict::kUndecided;
-    host.may_be_kernel_cache = true;
+    if (host.split.cause && host.split.cause->kind != CauseKind::kKernels) host.split.cause.reset();
   }
   if (host.verdict == Verdict::kStable) return host;
   host.loop = clock.loop();
@@ -224,9 +319,10 @@ std::optional<HostGrowth> find_equal_rises(const Phases& phases, PhaseIndex inde
       return static_cast<double>(std::abs(off)) <= kMostUneven * static_cast<double>(each);
     };
     const size_t later_points = by_round.size() - by_round.count(0);
-    if (later_points < 2 || !std::ranges::all_of(by_round, is_on_line) || (found && gain <= found->late_rise)) continue;
+    if (later_points < 2 || !std::ranges::all_of(by_round, is_on_line) || (found && gain <= found->leaked())) continue;
     const Bytes per_step = each * loop.iterations / std::max<Bytes>(static_cast<Bytes>(steps), loop.iterations);
-    found = {agent.peak_rss, Verdict::kGrowing, gain, per_step, std::string(path), index, each};
+    found = {agent.peak_rss, Verdict::kGrowing, gain / 2, per_step, std::string(path), index, each};
+    found->split.cause = Cause{CauseKind::kUsersContainer};
   }
   return found;
 }
@@ -236,17 +332,12 @@ bool is_worse(const HostGrowth& a, const HostGrowth& b) {
   const auto rank = [](const HostGrowth& host) {
     const bool grows = host.verdict == Verdict::kGrowing;
     return std::tuple(grows, host.is_in_doubt(), host.bound.has_value(), host.verdict == Verdict::kStable,
-                      host.climb_per_step.value_or(0));
+                      host.kept_free, host.climb_per_step.value_or(0));
   };
   return rank(a) > rank(b);
 }
 
 }  // namespace
-
-std::optional<Cause> find_cause(const AgentReport& agent, const Steps& steps) {
-  if (auto models = most_remade(agent.models, CauseKind::kModelsInLoop, kFewestModels, steps)) return models;
-  return most_remade(agent.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
-}
 
 std::optional<Bytes> HostGrowth::bytes_per_step() const {
   if (verdict == Verdict::kStable) return 0;
@@ -271,7 +362,7 @@ std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& step
     if (!is_of_steps && is_beside_training(phases, loop)) {
       host.verdict = Verdict::kUndecided;
       host.climb_per_step.reset();
-      host.is_beside_training = true;
+      host.excuse = HostExcuse::kGathersResults;
     }
     if (is_worse(host, worst)) worst = std::move(host);
   }

@@ -1,31 +1,28 @@
-// What the agent's facts show beyond the tensors: the cause of some growth, and whether the process's own memory grows
-// outside TensorFlow's allocators. docs/verdicts.md gives the rules in words.
+// Whether the process's own memory grows, outside TensorFlow's allocators. docs/verdicts.md gives the rules in words.
 #pragma once
 
 #include <optional>
 #include <string>
 
+#include "leaks/causes.h"
 #include "leaks/leak_site.h"
 #include "model/run.h"
 #include "model/steps.h"
 
 namespace mlog {
 
-enum class CauseKind : uint8_t { kModelsInLoop, kRetracing, kInputPipeline };
-
-struct Cause {
-  CauseKind kind;
-  std::string function;  // For kRetracing.
-  std::string source;    // Where the model is made, the function called, or the dataset's element made.
-  int64_t times;         // In so many different steps; for a dataset, its buffers.
-};
-
-// Each new model also traces its functions anew, so the models go first.
-std::optional<Cause> find_cause(const AgentReport& agent, const Steps& steps);
-
 // Python's caches and malloc's arenas creep up by a few megabytes in a healthy job. Less than this in the second half
 // of a run is not called a leak.
 constexpr Bytes kLeastHostLeak = 4 * kMiB;
+
+// What a climb may be, other than a leak.
+enum class HostExcuse : uint8_t {
+  kNone,
+  kGathersResults,  // It is in a loop beside training.
+  kNewShapes,       // TensorFlow caches a kernel for each, up to a limit.
+  kDatasetsCache,   // It is in the first pass over the data.
+  kWarmUp,          // It is small, and the run is short.
+};
 
 struct HostGrowth {
   Bytes peak_rss = 0;
@@ -36,12 +33,18 @@ struct HostGrowth {
   std::optional<std::string> held_by{};
   PhaseIndex loop = kNoPhase;  // That it rises in, unless that is all the steps.
   std::optional<Bytes> bytes_per_iteration{};
-  std::optional<Bytes> bound{};      // Of the arrays that explain the rise.
-  bool is_beside_training = false;   // It rises in a loop that may only gather its results.
-  bool may_be_kernel_cache = false;  // It climbs while tensors keep coming in new shapes.
+  std::optional<Bytes> bound{};  // Of what explains the rise.
+  HostExcuse excuse = HostExcuse::kNone;
+  bool is_uneven = false;  // It rises in jumps, and its rate is an average.
+  // Of a rise. A cause beside a stable verdict is of free bytes that have levelled off, and `kept_free` has them.
+  HostSplit split{};
+  Bytes kept_free = 0;
 
   bool is_in_doubt() const { return verdict == Verdict::kUndecided && late_rise > 0; }
+  bool rises() const { return verdict == Verdict::kGrowing || is_in_doubt(); }
   std::optional<Bytes> bytes_per_step() const;
+  // Over the whole run, at the pace of its second half. 0 unless it is growing.
+  Bytes leaked() const { return verdict == Verdict::kGrowing ? 2 * late_rise : 0; }
 };
 
 // Whether the process could take so much more. It is taken to, if the machine's memory is not known.

@@ -1,7 +1,6 @@
 #include "leaks/leak_forecast.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "leaks/by_loop.h"
@@ -23,7 +22,7 @@ Bytes peak_by_the_end(const std::vector<SpanFigures>& figures, Bytes bytes_per_s
     const double leaked_since = static_cast<double>(figures.size() - 1 - i) * static_cast<double>(bytes_per_step);
     highest = std::max(highest, static_cast<double>(figures[i].peak) + leaked_since);
   }
-  return std::llround(std::min(highest, static_cast<double>(kMaxBytes)));
+  return to_size(highest);
 }
 
 LeakForecast forecast_for_allocator(LeakForecast forecast, const Steps& steps, const Account& account) {
@@ -37,10 +36,10 @@ LeakForecast forecast_for_allocator(LeakForecast forecast, const Steps& steps, c
   return forecast;
 }
 
-LeakForecast forecast_for_process(const HostGrowth& host, const Steps& steps, std::optional<Bytes> limit) {
-  LeakForecast forecast{std::nullopt, host.bytes_per_step().value_or(0), host.peak_rss, steps.list.back().number,
-                        limit};
-  forecast.has_holder = host.held_by.has_value();
+LeakForecast forecast_for_process(const HostGrowth& host, Bytes per_step, const Steps& steps,
+                                  std::optional<Bytes> limit) {
+  LeakForecast forecast{std::nullopt, per_step, host.peak_rss, steps.list.back().number, limit};
+  forecast.may_stop = host.held_by || (host.split.cause && host.split.cause->kind != CauseKind::kNative);
   if (!limit) return forecast;
   forecast.fails_at_step = first_step_over(forecast, *limit);
   if (host.peak_rss <= *limit) return forecast;
@@ -57,7 +56,7 @@ std::vector<LeakForecast> leaking_allocators(const Leaks& leaks, const Names& na
     if (site.verdict() != Verdict::kGrowing || site.bytes_per_step.value_or(0) == 0) continue;
     if (!sites.contains(site.allocator)) {
       found.push_back({.allocator = site.allocator, .last_step = steps.list.back().number});
-      found.back().has_holder = site.held_by.has_value();
+      found.back().may_stop = site.held_by.has_value();
     }
     sites[site.allocator].push_back(&site);
   }
@@ -76,13 +75,26 @@ std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Run& run, st
   const Steps& steps = run.steps;
   if (steps.list.empty()) return std::nullopt;
   std::vector<LeakForecast> forecasts = leaking_allocators(leaks, *run.names, steps);
-  if (forecasts.empty()) {
-    if (!leaks.host_grows() || leaks.host->bytes_per_step().value_or(0) <= 0) return std::nullopt;
-    return forecast_for_process(*leaks.host, steps, limit);
-  }
-  forecasts.front().limit = limit;
-  for (LeakForecast& forecast : forecasts)
+  const auto is_on_device = [&](const LeakForecast& each) {
+    return allocator_traits((*run.names)[each.allocator.value()]).on_device();
+  };
+  const bool limits_process = forecasts.empty() || (leaks.host_leads() && !is_on_device(forecasts.front()));
+  if (!limits_process) forecasts.front().limit = limit;
+  Bytes of_process = leaks.host && leaks.host_grows() ? leaks.host->bytes_per_step().value_or(0) : 0;
+  for (LeakForecast& forecast : forecasts) {
     forecast = forecast_for_allocator(forecast, steps, run.accounts[forecast.allocator.value()]);
+    if (!is_on_device(forecast)) of_process = std::min(of_process + forecast.bytes_per_step, kMaxBytes);
+  }
+  if (leaks.host && of_process > 0) {
+    const bool has_own_limit = limits_process && limit;
+    LeakForecast process =
+        forecast_for_process(*leaks.host, of_process, steps, has_own_limit ? limit : run.agent.machine_memory);
+    process.is_limit_of_machine = !has_own_limit;
+    if (!leaks.host_leads() && !forecasts.empty()) process.may_stop = forecasts.front().may_stop;
+    // A limit that was asked about is answered for, unless something else grows and ends the job sooner.
+    if (limits_process || !limit || leaks.host_grows()) forecasts.push_back(process);
+  }
+  if (forecasts.empty()) return std::nullopt;
   return std::ranges::min(forecasts, {},
                           [](const LeakForecast& each) { return each.fails_at_step.value_or(INT64_MAX); });
 }

@@ -14,11 +14,12 @@ struct LeakForecast {
   int64_t last_step = 0;
   std::optional<Bytes> limit{};
   std::optional<int64_t> fails_at_step{};  // Absent without a limit. It may be a step of the run.
-  bool has_holder = false;                 // The program may empty that at a size which it does not show.
+  bool may_stop = false;                   // A holder or a cache may be emptied at a size that is not known.
+  bool is_limit_of_machine = false;
 };
 
-// For the allocator that fails first, or else for the process. Nothing unless something grows at a known rate.
-// `limit` is a device's if one leaks, and goes before the allocator's own.
+// For whichever fails first: an allocator, or the process with all that it leaks in RAM. Nothing unless something grows
+// at a known rate. `limit` is a device's if one leaks, and else that of the larger growth. It goes before their own.
 std::optional<LeakForecast> forecast_leak(const Leaks& leaks, const Run& run, std::optional<Bytes> limit);
 
 }  // namespace mlog

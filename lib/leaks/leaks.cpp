@@ -106,12 +106,14 @@ Leaks select_leaks(std::vector<LeakSite> sites, const std::optional<HostGrowth>&
   leaks.host = host;
   // What a variable holds needs no other cause.
   const auto is_unexplained = [](const LeakSite& site) { return site.verdict() == Verdict::kGrowing && !site.held_by; };
-  if (std::ranges::any_of(leaks.sites, is_unexplained) || (leaks.host_grows() && !host->held_by))
-    leaks.cause = find_cause(run.agent, run.steps);
-  if (!leaks.cause && any_growing(leaks.sites) && is_in_input_pipeline(leaks.sites.front(), run.agent)) {
+  if (std::ranges::any_of(leaks.sites, is_unexplained)) leaks.cause_of_tensors = find_remaking(run.agent, run.steps);
+  if (!leaks.cause_of_tensors && any_growing(leaks.sites) && is_in_input_pipeline(leaks.sites.front(), run.agent)) {
     const LeakSite& site = leaks.sites.front();
-    leaks.cause = {CauseKind::kInputPipeline, "", names[site.typical().place].source, std::ssize(site.buffers)};
+    leaks.cause_of_tensors = {CauseKind::kInputPipeline, "", names[site.typical().place].source,
+                              std::ssize(site.buffers)};
   }
+  if (host && host->rises() && host->split.was_walked() && !host->split.shares.kernels)
+    leaks.warnings.push_back({Anomaly::kOtherMalloc, 1});
   return leaks;
 }
 
@@ -130,6 +132,11 @@ Verdict Leaks::verdict() const {
   if (any_growing(sites) || grows_in_other_steps || host_grows()) return Verdict::kGrowing;
   if (doubt || (host && host->verdict == Verdict::kUndecided)) return Verdict::kUndecided;
   return Verdict::kStable;
+}
+
+std::optional<Cause> Leaks::cause() const {
+  if (cause_on_host() && (host_leads() || !cause_of_tensors)) return cause_on_host();
+  return cause_of_tensors;
 }
 
 Leaks find_leaks(const Run& run) {

@@ -24,16 +24,23 @@ struct Leaks {
   Basis basis = Basis::kNone;
   std::optional<int64_t> level_since_step;  // Where a large part of what is stable went on rising after warm-up.
   Warnings warnings;
-  // From the agent's facts, and of the whole run. The cause is sought only if something grows.
+  // From the agent's facts, and of the whole run.
   std::optional<HostGrowth> host;
-  std::optional<Cause> cause;
+  std::optional<Cause> cause_of_tensors;
 
   // Of the tensors and the process's other memory together.
   Verdict verdict() const;
+  // Of the larger growth, or else of the other.
+  std::optional<Cause> cause() const;
+  std::optional<Cause> cause_on_host() const { return host ? host->split.cause : std::nullopt; }
+  Bytes leaked_on_host() const { return host ? host->leaked() : 0; }
   bool host_grows() const { return host && host->verdict == Verdict::kGrowing; }
-  // A variable's arrays gain more than all the tensors do.
-  bool host_leads() const { return host && host_grows() && host->held_by && host->late_rise > leaked_bytes; }
-  bool host_climbs() const { return host_grows() || (host && host->may_be_kernel_cache); }
+  bool host_rises() const { return host && host->rises(); }
+  bool host_leads() const { return host_grows() && leaked_on_host() > leaked_bytes; }
+  // Steadily, though it may not be a leak.
+  bool host_climbs() const {
+    return host_grows() || (host && host->excuse != HostExcuse::kNone && host->excuse != HostExcuse::kGathersResults);
+  }
 };
 
 // Of the whole run.

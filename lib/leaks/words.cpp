@@ -110,6 +110,15 @@ std::vector<Paragraph> describe_tensor_leak(const Leaks& leaks, const Run& run) 
   return {{text + "." + others, Tone::kBad}};
 }
 
+std::string describe_smaller_leak(const Leaks& leaks, const Run& run) {
+  if (std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict) == 1) {
+    const std::optional<std::string>& holder = leaks.sites.front().held_by;
+    return fmt::format("Also, {}{}.", describe_growth(leaks.sites.front(), run),
+                       holder ? fmt::format(", held by `{}`", *holder) : "");
+  }
+  return fmt::format("Tensors leak too, but less: {} in all.", format_size(leaks.leaked_bytes.value_or(0)));
+}
+
 Paragraph describe_tensors_beside_host(const Leaks& leaks, const Accounts& accounts, const Selection& selection) {
   if (leaks.doubt) return {fmt::format("It may be tensors: {}.", describe_doubt(*leaks.doubt)), Tone::kDoubt};
   if (leaks.grows_in_other_steps) return {"Tensors leak too, in other steps.", Tone::kDoubt};
@@ -171,54 +180,16 @@ void add_bounds(std::vector<Paragraph>& findings, const Leaks& leaks, const Name
     findings.push_back(
         {fmt::format("{} fills up to {}{}.", whose, format_size(bound), source.empty() ? "" : ", from " + source)});
   }
-  if (leaks.host && leaks.host->bound && leaks.host->verdict == Verdict::kStable) {
-    findings.push_back({fmt::format("The NumPy arrays in `{}` fill up to {}.", leaks.host->held_by.value_or(""),
-                                    format_size(*leaks.host->bound))});
-  }
+  if (leaks.host) findings.push_back({describe_host_bound(*leaks.host)});
 }
 
-std::string cause_name(CauseKind kind) {
-  switch (kind) {
-    case CauseKind::kModelsInLoop:
-      return "models_in_loop";
-    case CauseKind::kRetracing:
-      return "retracing";
-    case CauseKind::kInputPipeline:
-      return "input_pipeline";
-  }
-  unreachable();
-}
-
-std::string at_source(const std::string& source) {
-  if (source.empty()) return "";
-  return " at " + source;
-}
-
-std::string where_to_look_on_host(const HostGrowth& host) {
-  if (host.held_by) {
-    return fmt::format("Bound `{}`, write its arrays to disk, or keep only what you need of each.", *host.held_by);
-  }
-  if (host.may_be_kernel_cache) {
-    return "Such a cache levels off when it is full. To be sure, pad the inputs to a few shapes or, on a CPU, set "
-           "TF_ENABLE_ONEDNN_OPTS=0, and see if the growth stops.";
-  }
-  return "No variable gains enough NumPy arrays to explain it. Look for a growing list of Python objects, a dataset's "
-         "cache or shuffle buffer that is still filling, or a library that keeps memory.";
-}
-
-std::string advice_on(const Cause& cause) {
-  switch (cause.kind) {
-    case CauseKind::kModelsInLoop:
-      return "Each model leaves variables and graphs behind. Build it once and reset its weights; or drop it and call "
-             "keras.backend.clear_session() before the next; or give each a process of its own.";
-    case CauseKind::kRetracing:
-      return "Each trace keeps a graph and its constants. Pass numbers that change as tensors, give the function an "
-             "input_signature if shapes vary, and apply tf.function once, outside the loop.";
-    case CauseKind::kInputPipeline:
-      return "A cache grows until the first epoch ends, and a shuffle buffer until it is full. Record for longer to "
-             "see it level off. If it does not fit, cache to a file or shuffle less.";
-  }
-  unreachable();
+// The first sentence, and what belongs to it.
+std::vector<Paragraph> describe_host(const HostGrowth& host, std::string_view opening, const Phases& phases) {
+  const Tone tone = host.verdict == Verdict::kGrowing ? Tone::kBad : Tone::kDoubt;
+  std::vector<Paragraph> findings{{fmt::format("{} {}.", opening, describe_host_growth(host, phases)), tone}};
+  if (host.split.cause) findings.push_back({describe_remaking(*host.split.cause), tone});
+  findings.push_back({describe_host_shares(host)});
+  return findings;
 }
 
 }  // namespace
@@ -282,24 +253,27 @@ std::vector<Paragraph> leak_findings(const Session& session) {
   const Selection& selection = session.selection();
 
   std::vector<Paragraph> findings;
-  const bool host_rises = leaks.host && (leaks.host_grows() || leaks.host->is_in_doubt());
-  const Tone host_tone = leaks.host_grows() ? Tone::kBad : Tone::kDoubt;
-  if (leaks.leaked_bytes > 0 && leaks.host_leads()) {
-    findings = {{fmt::format("Leak: {}.", describe_host_growth(*leaks.host, phases)), host_tone},
-                {fmt::format("Also, {}.", describe_growth(leaks.sites.front(), run)), Tone::kBad}};
-  } else if (leaks.leaked_bytes > 0) {
+  const bool tensors_leak = leaks.leaked_bytes > 0;
+  const bool is_host_first = leaks.host_rises() && (leaks.host_leads() || !tensors_leak);
+  if (leaks.host && is_host_first) {
+    findings = describe_host(*leaks.host, leaks.host_grows() ? "Leak:" : "A leak cannot be ruled out:", phases);
+    findings.push_back(tensors_leak ? Paragraph{describe_smaller_leak(leaks, run), Tone::kBad}
+                                    : describe_tensors_beside_host(leaks, run.accounts, selection));
+  } else if (tensors_leak) {
     findings = describe_tensor_leak(leaks, run);
-    if (host_rises)
-      findings.push_back({fmt::format("Also, {}.", describe_host_growth(*leaks.host, phases)), host_tone});
-  } else if (host_rises) {
-    const std::string_view opening = leaks.host_grows() ? "Leak" : "A leak cannot be ruled out";
-    findings.push_back({fmt::format("{}: {}.", opening, describe_host_growth(*leaks.host, phases)), host_tone});
-    findings.push_back(describe_tensors_beside_host(leaks, run.accounts, selection));
   } else {
     findings.push_back(describe_absence_of_leak(leaks, selection));
   }
-  if (leaks.cause) findings.push_back({describe_cause(*leaks.cause), Tone::kBad});
+  // Beside a larger growth with a measured cause, it would only mislead.
+  if (leaks.cause_of_tensors && !(is_host_first && leaks.cause_on_host()))
+    findings.push_back({describe_remaking(*leaks.cause_of_tensors), Tone::kBad});
+  if (leaks.host && leaks.host_rises() && !is_host_first) {
+    for (Paragraph& each : describe_host(*leaks.host, "Also,", phases)) {
+      if (std::ranges::count(findings, each.text, &Paragraph::text) == 0) findings.push_back(std::move(each));
+    }
+  }
   add_bounds(findings, leaks, *run.names);
+  std::erase_if(findings, [](const Paragraph& each) { return each.text.empty(); });
   return findings;
 }
 
@@ -352,11 +326,11 @@ std::string describe_course(const LeakSite& site) {
 }
 
 std::string where_to_look(const Leaks& leaks, const Names& names) {
-  if (leaks.host_leads()) return where_to_look_on_host(leaks.host.value());
-  const bool leads_with_holder = leaks.leaked_bytes > 0 && leaks.sites.front().held_by;
-  if (leaks.cause && !leads_with_holder) return advice_on(*leaks.cause);
-  if (leaks.leaked_bytes.value_or(0) == 0) return where_to_look_on_host(leaks.host.value());
+  const bool tensors_say_more = leaks.cause_of_tensors && !leaks.cause_on_host();
+  if (leaks.leaked_bytes.value_or(0) == 0 || (leaks.host_leads() && !tensors_say_more))
+    return advice_on_host(leaks.host.value());
   const LeakSite& site = leaks.sites.front();
+  if (leaks.cause_of_tensors && !site.held_by) return advice_on(*leaks.cause_of_tensors, "");
   if (site.held_by && site.buffers.size() == 1) {
     return fmt::format("`{}` gets larger at each step. Bound it, or gather its parts on the host.", *site.held_by);
   }
@@ -382,61 +356,6 @@ std::string where_to_look(const Leaks& leaks, const Names& names) {
            "that keeps tensors of this size.";
   }
   return "Look for a list, dict, queue or callback that keeps this kernel's result.";
-}
-
-std::string describe_host_growth(const HostGrowth& host, const Phases& phases) {
-  const bool has_loop = host.loop != kNoPhase && !phases.empty();
-  std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of {}",
-                                 format_size(host.late_rise), has_loop ? describe_phase(phases, host.loop) : "the run");
-  if (host.climb_per_step) {
-    const Bytes rate = has_loop ? host.bytes_per_iteration.value_or(0) : *host.climb_per_step;
-    text = fmt::format("the process's own memory (RSS) grows by {} each {}", format_size(rate),
-                       has_loop ? unit_of(phases, host.loop) : "step");
-  }
-  if (host.held_by) text += fmt::format(", in NumPy arrays held by `{}`", *host.held_by);
-  if (host.may_be_kernel_cache) return text + ", which may be TensorFlow caching kernels for ever new tensor shapes";
-  if (host.bound && host.is_in_doubt()) {
-    return text + fmt::format(". Those fill up to {}, but explain only part of the rise", format_size(*host.bound));
-  }
-  if (host.bound) text += fmt::format(", whose bound of {} does not fit", format_size(*host.bound));
-  if (host.is_beside_training) return text + ", which may only be gathering its results";
-  if (host.is_in_doubt()) text += ", and may not have levelled off";
-  return text;
-}
-
-std::string describe_host_peak(const HostGrowth& host) {
-  return fmt::format("The process's RSS peaked at {}.", format_size(host.peak_rss));
-}
-
-std::string describe_cause(const Cause& cause) {
-  switch (cause.kind) {
-    case CauseKind::kModelsInLoop:
-      return fmt::format("Models are built in a loop: {} times{}.", with_commas(cause.times), at_source(cause.source));
-    case CauseKind::kRetracing:
-      return fmt::format("The function `{}` is retraced in {}, as it is called{}.", cause.function,
-                         count_of(cause.times, "step"), at_source(cause.source));
-    case CauseKind::kInputPipeline:
-      return "tf.data made these buffers, so it may be a cache or a shuffle buffer that is still filling.";
-  }
-  unreachable();
-}
-
-Value host_value(const std::optional<HostGrowth>& host) {
-  using Row = HostGrowth;
-  return object_value<Row>(
-      host, {{"peak_rss_bytes", "", [](const Row& row) { return Size{row.peak_rss}; }},
-             {"rss_bytes_per_step", "", [](const Row& row) { return maybe<SizeChange>(row.bytes_per_step()); }},
-             {"verdict", "", [](const Row& row) { return leak_verdict_name(row.verdict); }},
-             {"held_by", "", [](const Row& row) { return maybe<std::string>(row.held_by); }},
-             {"bound_bytes", "", [](const Row& row) { return maybe<Size>(row.bound); }}});
-}
-
-Value cause_value(const std::optional<Cause>& cause) {
-  using Row = Cause;
-  return object_value<Row>(cause, {{"kind", "", [](const Row& row) { return cause_name(row.kind); }},
-                                   {"function", "", [](const Row& row) { return unless_empty(row.function); }},
-                                   {"source", "", [](const Row& row) { return unless_empty(row.source); }},
-                                   {"times", "", [](const Row& row) { return Count{row.times}; }}});
 }
 
 }  // namespace mlog

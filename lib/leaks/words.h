@@ -35,14 +35,21 @@ std::string where_to_look(const Leaks& leaks, const Names& names);
 
 // The process's own memory, and the causes of growth, in sentences and in JSON.
 
-// "the process's RSS grows by 12.2 MiB each step outside TensorFlow's allocators, in NumPy arrays held by `frames`".
-// For memory that is growing, or in doubt. Without the run's phases, the rate is by step.
+// "the process's own memory (RSS) grows by 12.2 MiB each step, held by `frames`". For memory that is growing, or in
+// doubt. Without the run's phases, the rate is by step.
 std::string describe_host_growth(const HostGrowth& host, const Phases& phases);
+// "That growth is 91% uncollected garbage, 9% other." Empty if nothing was measured.
+std::string describe_host_shares(const HostGrowth& host);
+// "`replay` fills up to 1.20 GiB of RAM." Empty unless a rise has an end.
+std::string describe_host_bound(const HostGrowth& host);
 // "The process's RSS peaked at 612 MiB."
 std::string describe_host_peak(const HostGrowth& host);
 
-// "`step` was traced again in 30 steps, at train.py:12."
-std::string describe_cause(const Cause& cause);
+// "The function `step` is retraced in 30 steps, as it is called at train.py:12." Empty for a cause that
+// describe_host_growth says all about.
+std::string describe_remaking(const Cause& cause);
+std::string advice_on(const Cause& cause, const std::string& holder);
+std::string advice_on_host(const HostGrowth& host);
 
 Value host_value(const std::optional<HostGrowth>& host);
 Value cause_value(const std::optional<Cause>& cause);

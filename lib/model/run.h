@@ -21,9 +21,46 @@ namespace mlog {
 
 struct HostSample {
   Time time = 0;
-  Bytes anonymous = 0;            // The RSS, less mapped files.
-  Bytes in_pools = 0;             // The part of that which TensorFlow's allocators are taken to hold.
-  bool follows_new_size = false;  // Since the sample before, a buffer had a size that none had had.
+  Bytes own = 0;                       // The RSS, less mapped files.
+  Bytes in_pools = 0;                  // The part of that which TensorFlow's allocators are taken to hold.
+  bool follows_new_size = false;       // Since the sample before, a buffer had a size that none had had.
+  Bytes shared = 0;                    // The part that is shared memory.
+  std::optional<Bytes> malloc_free{};  // It is read only now and then.
+  uint64_t main_arena_end = 0;
+
+  Bytes outside_pools() const { return own - in_pools; }
+};
+
+// A container that has gained memory between two walks.
+struct HeapHolder {
+  std::string path;
+  bool in_library = false;
+  Bytes bytes = 0;
+  Bytes gain = 0;
+  std::optional<double> share_filled{};  // If it has a bound.
+  std::string source{};                  // That adds to it.
+  std::string graph_source{};            // That made its new graphs.
+  std::string function{};                // One of those.
+};
+
+// What the calls of an op, or else a line, have left behind in malloc between two walks.
+struct Leftover {
+  std::string source;
+  std::string op;
+  Bytes bytes = 0;
+  bool is_kernel = false;
+};
+
+// A walk of all Python's objects. The gains are since the one before, and may be negative.
+struct HeapWalk {
+  HostSample sample;
+  Bytes reachable_gain = 0;
+  Bytes garbage_gain = 0;
+  Bytes agents_gain = 0;
+  Bytes mapped_shared = 0;
+  std::string garbage_source{};
+  std::vector<HeapHolder> holders{};  // Largest gain first.
+  std::vector<Leftover> leftovers{};
 };
 
 struct HeldBuffer {
@@ -49,6 +86,7 @@ struct DatasetBuffer {
   std::string source;
   std::optional<int64_t> elements;  // The most that it holds.
   std::vector<Bytes> tensor_bytes;  // For each tensor of an element; 0 if its size varies.
+  bool is_cache = false;
 };
 
 struct HolderScan {
@@ -88,6 +126,7 @@ struct AgentReport {
   Bytes python_data = 0;  // The largest array that each line has made a tensor of, in all.
   Bytes peak_rss = 0;
   std::vector<HostSample> host_samples;
+  std::vector<HeapWalk> walks;
   std::vector<HolderScan> scans;
   std::vector<Remade> traced_functions;
   std::vector<Remade> models;

@@ -34,6 +34,7 @@ Severity Warning::severity() const {
     case Anomaly::kNoSteps:
     case Anomaly::kPartialSteps:
     case Anomaly::kInferredGrowth:
+    case Anomaly::kOtherMalloc:
     case Anomaly::kUntracedXla:
     case Anomaly::kOpaqueBlock:
     case Anomaly::kIncompleteDump:

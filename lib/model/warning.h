@@ -63,6 +63,7 @@ enum class Anomaly : uint8_t {
   kNoSteps,
   kPartialSteps,
   kInferredGrowth,
+  kOtherMalloc,
   kUntracedXla,
   kOpaqueBlock,
   kIncompleteDump,

@@ -108,6 +108,7 @@ class Adviser {
     if (leaks == nullptr) return "";
     const bool host_grows = failure_.cause() == FailureCause::kHostMemory && leaks->host_climbs();
     if (failure_.run.leaked == 0 && !host_grows) return "";
+    if (host_grows && failure_.run.leaked == 0) return advice_on_host(leaks->host.value());
     return where_to_look(*leaks, session_.names());
   }
 

@@ -81,6 +81,14 @@ Value framework_value(Framework framework) {
   return std::string(framework == Framework::kJax ? "jax" : "tensorflow");
 }
 
+// Of what has grown in the memory that ran out.
+Value growth_cause_value(const Diagnosis* failure) {
+  const Leaks* leaks = failure->run.leaks;
+  if (leaks == nullptr) return {};
+  if (failure->cause() == FailureCause::kHostMemory && leaks->host_climbs()) return cause_value(leaks->cause());
+  return failure->run.leaked > 0 ? cause_value(leaks->cause_of_tensors) : Value{};
+}
+
 // A lone failure's number and allocator are in the sentence above its table.
 Columns<const Diagnosis*> figure_columns(bool several) {
   using Row = const Diagnosis*;
@@ -114,6 +122,7 @@ Columns<const Diagnosis*> figure_columns(bool several) {
       {"program", "", [](Row row) { return unless_empty(row->error().program); }},
       {"program_bytes", "", [](Row row) { return figure_value(row->program); }},
       {"leaked_bytes", "", [](Row row) { return known_if(row->run.leaked > 0, Size{row->run.leaked}); }},
+      {"growth_cause", "", growth_cause_value},
       {"framework", "", [](Row row) { return framework_value(row->framework()); }},
       {"phase", "",
        [](Row row) {

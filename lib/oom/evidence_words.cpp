@@ -181,7 +181,11 @@ std::string describe_growth_behind(const Diagnosis& failure, const Session& sess
   if (failure.run.leaks == nullptr) return "";
   const Leaks& leaks = *failure.run.leaks;
   if (failure.cause() == FailureCause::kHostMemory && leaks.host && leaks.host_climbs()) {
-    return fmt::format("Before that, {}.", describe_host_growth(*leaks.host, session.run().steps.phases));
+    if (failure.run.leaked > leaks.leaked_on_host())
+      return fmt::format("Before that, {}.", describe_leak_behind(failure, session.names()));
+    std::string text = fmt::format("Before that, {}.", describe_host_growth(*leaks.host, run.steps.phases));
+    if (const auto cause = leaks.cause_on_host(); cause && cause->times) text += " " + describe_remaking(*cause);
+    return text;
   }
   if (failure.run.leaked == 0) return "";
   if (failure.cause() != FailureCause::kLeak)

@@ -139,9 +139,9 @@ bool was_climbing_at_end(std::span<const HostSample> samples) {
   constexpr Bytes kLeastFatalRise = 16 * kLeastHostLeak;
   constexpr size_t kFewestSamples = 4;
   if (samples.size() < kFewestSamples) return false;
-  const Bytes last = samples.back().anonymous;
-  const Bytes at_half = samples[(samples.size() - 1) / 2].anonymous;
-  const Bytes at_three_quarters = samples[(samples.size() - 1) * 3 / 4].anonymous;
+  const Bytes last = samples.back().own;
+  const Bytes at_half = samples[(samples.size() - 1) / 2].own;
+  const Bytes at_three_quarters = samples[(samples.size() - 1) * 3 / 4].own;
   return last - at_half >= kLeastFatalRise && last - at_three_quarters >= (last - at_half) / 4;
 }
 

@@ -216,7 +216,8 @@ class Recorder final : private ChannelListener {
     if (fact.message->has_agent_start()) recording_.saw_agent = true;
     if (fact.message->iteration().waits()) question_ = Question::kIteration;
     if (fact.message->has_halt()) question_ = Question::kHalt;
-    agents_peak_rss_ = std::max(agents_peak_rss_, fact.message->host_memory().peak_bytes());
+    const auto& memory = fact.message->host_memory();
+    agents_peak_rss_ = std::max({agents_peak_rss_, memory.peak_bytes(), memory.probes_peak_bytes()});
     if (!fact.message->has_hook_failure()) return;
     listener_.on_hook_failure({fact.message->hook_failure().hook(), fact.message->hook_failure().error()});
   }

@@ -31,10 +31,33 @@ LoopRecord to_loop_record(const pb::Loop& loop) {
 }
 
 DatasetBuffer to_dataset_buffer(const pb::DatasetBuffer& message) {
-  DatasetBuffer buffer{message.source(), {}, {}};
+  DatasetBuffer buffer{message.source(), {}, {}, message.is_cache()};
   if (message.elements() > 0) buffer.elements = within_bounds(message.elements());
   for (const int64_t bytes : message.tensor_bytes()) buffer.tensor_bytes.push_back(within_bounds(bytes));
   return buffer;
+}
+
+HeapWalk to_heap_walk(const pb::HeapWalk& message, const HostSample& sample) {
+  const auto change = [](int64_t amount) { return std::clamp<Bytes>(amount, -kMaxBytes, kMaxBytes); };
+  HeapWalk walk{sample,
+                change(message.reachable_gain()),
+                change(message.garbage_gain()),
+                change(message.agents_gain()),
+                within_bounds(message.mapped_shared_bytes()),
+                message.garbage_source()};
+  for (const pb::HeapWalk::Holder& holder : message.holder()) {
+    walk.holders.push_back({holder.path(), holder.in_library(), within_bounds(holder.bytes()),
+                            within_bounds(holder.gain()), std::nullopt, holder.source(), holder.graph_source(),
+                            holder.function()});
+    // One that gains without getting longer has growing items, which its bound says nothing of.
+    if (holder.length() > 0 && holder.capacity() >= holder.length() && holder.items_gained() > 0) {
+      walk.holders.back().share_filled = static_cast<double>(holder.length()) / static_cast<double>(holder.capacity());
+    }
+  }
+  for (const pb::HeapWalk::Leftover& each : message.leftover()) {
+    walk.leftovers.push_back({each.source(), each.op(), within_bounds(each.bytes()), each.is_kernel()});
+  }
+  return walk;
 }
 
 }  // namespace
@@ -50,11 +73,9 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
   const Time now = books.position().time;
   report_.has_agent = true;
   if (message.has_host_memory()) {
-    const pb::HostMemory& memory = message.host_memory();
-    report_.peak_rss =
-        std::max({report_.peak_rss, within_bounds(memory.peak_bytes()), within_bounds(memory.resident_bytes())});
-    if (memory.resident_bytes() == 0) report_.exit_time = now;
-    host_.on_sample(within_bounds(memory.anonymous_bytes()), books, report_.host_samples);
+    add_host_memory(message.host_memory(), books);
+  } else if (message.has_heap_walk() && !report_.host_samples.empty()) {
+    report_.walks.push_back(to_heap_walk(message.heap_walk(), report_.host_samples.back()));
   } else if (message.has_agent_start()) {
     report_.pid = message.agent_start().pid();
     if (const Bytes memory = within_bounds(message.agent_start().memory_bytes())) report_.machine_memory = memory;
@@ -94,6 +115,17 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
   } else if (message.has_batch()) {
     note_batch(within_bounds(message.batch().size()), steps.current());
   }
+}
+
+void AgentReplay::add_host_memory(const pb::HostMemory& memory, Books& books) {
+  report_.peak_rss =
+      std::max({report_.peak_rss, within_bounds(memory.peak_bytes()), within_bounds(memory.resident_bytes())});
+  if (memory.resident_bytes() == 0 && memory.probes_peak_bytes() == 0) report_.exit_time = books.position().time;
+  if (memory.anonymous_bytes() <= 0) return;
+  HostSample sample{.shared = within_bounds(memory.shared_bytes()), .main_arena_end = memory.main_arena_end()};
+  sample.own = within_bounds(within_bounds(memory.anonymous_bytes()) + sample.shared);
+  if (memory.main_arena_end() != 0) sample.malloc_free = within_bounds(memory.malloc_free_bytes());
+  host_.on_sample(sample, books, report_.host_samples);
 }
 
 // Finds the live buffers behind the addresses in a scan of the user's variables.

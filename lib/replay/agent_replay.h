@@ -20,7 +20,8 @@
 
 namespace memlog {
 class Holder;
-}
+class HostMemory;
+}  // namespace memlog
 
 namespace mlog {
 
@@ -68,6 +69,7 @@ class AgentReplay {
     HeldBuffer buffer;
   };
 
+  void add_host_memory(const ::memlog::HostMemory& memory, Books& books);
   void add_holder(const ::memlog::Holder& holder, Books& books);
   void note_batch(int64_t size, SpanIndex span);
   void note_batch_of(ShapeId fetched, SpanIndex span);

@@ -187,10 +187,10 @@ Json host_chart(const Run& run) {
   Json levels = Json::array();
   for (size_t i = 0; i < samples.size(); i += stride) {
     const HostSample highest =
-        std::ranges::max(samples.subspan(i, std::min(stride, samples.size() - i)), {}, &HostSample::anonymous);
-    const Bytes in_pools = std::min(highest.in_pools, highest.anonymous);
+        std::ranges::max(samples.subspan(i, std::min(stride, samples.size() - i)), {}, &HostSample::own);
+    const Bytes in_pools = std::min(highest.in_pools, highest.own);
     times.push_back(highest.time);
-    levels.push_back(Json::array({highest.anonymous - in_pools, in_pools}));
+    levels.push_back(Json::array({highest.own - in_pools, in_pools}));
   }
   return {{"is_thinned", stride > 1},
           {"times", differences(times)},

@@ -229,7 +229,7 @@ TablePtr summarized_files_table(std::span<const Session* const> sessions, const 
   std::vector<SummaryRow> each;
   for (const Session* session : sessions) {
     const Leaks& leaks = leaks_of(*session);
-    each.push_back({session, leaks.leaked_bytes, leaks.host, leaks.cause, step_of_failure(*session), leaks.verdict()});
+    each.push_back({session, leaks.leaked_bytes, leaks.host, leaks.cause(), step_of_failure(*session), leaks.verdict()});
   }
   Columns<SummaryRow> columns = summary_columns(rows);
   columns.push_back(
@@ -245,7 +245,7 @@ bool has_pile_in_doubt(const Leaks& leaks) {
 std::string command_after_summary(const Session& session) {
   const Run& run = session.run();
   if (!failures_of(session).empty()) return session.command("oom");
-  if (leaks_of(session).leaked_bytes > 0 || leaks_of(session).host_climbs() || has_pile_in_doubt(leaks_of(session))) {
+  if (leaks_of(session).leaked_bytes > 0 || leaks_of(session).host_rises() || has_pile_in_doubt(leaks_of(session))) {
     return session.command("leaks");
   }
   const bool is_blind =
@@ -303,13 +303,15 @@ std::pair<bool, Bytes> leak_rank(const Session* session) {
 std::tuple<bool, bool, Bytes, Bytes> host_rank(const Session* session) {
   const Leaks& leaks = leaks_of(*session);
   const HostGrowth host = leaks.host.value_or(HostGrowth{.verdict = Verdict::kStable});
-  return {leaks.host_grows(), host.verdict == Verdict::kUndecided, host.bytes_per_step().value_or(0), host.peak_rss};
+  return {leaks.host_grows(), host.verdict == Verdict::kUndecided, host.leaked(), host.peak_rss};
 }
 
 struct Worst {
   const Session& highest;
   const Session& leakiest;
   const Session& on_host;
+
+  bool host_leads() const { return leaks_of(on_host).leaked_on_host() > leaks_of(leakiest).leaked_bytes.value_or(0); }
 };
 
 void name_the_worst(Page& page, std::span<const Session* const> sessions, const Worst& worst) {
@@ -322,19 +324,22 @@ void name_the_worst(Page& page, std::span<const Session* const> sessions, const 
   }
   const std::optional<Bytes> leaked = leaks_of(worst.leakiest).leaked_bytes;
   const std::optional<HostGrowth>& host = leaks_of(worst.on_host).host;
-  const bool host_rises = host && (leaks_of(worst.on_host).host_grows() || host->is_in_doubt());
+  const bool host_rises = host && host->rises();
+  const auto name_host = [&] {
+    const std::string growth = describe_host_growth(host.value(), worst.on_host.run().steps.phases);
+    page.add_line(fmt::format("In {}, {}.", worst.on_host.title(), growth), Tone::kBad);
+  };
+  if (worst.host_leads()) name_host();
   if (!leaked) {
     page.add_line(fmt::format("A leak cannot be ruled out in {}.", worst.leakiest.title()), Tone::kDoubt);
   } else if (*leaked > 0) {
-    page.add_line(fmt::format("The worst leak is {}, in {}.", format_size(*leaked), worst.leakiest.title()),
+    page.add_line(fmt::format("The worst leak{} is {}, in {}.", shown_if(worst.host_leads(), " of tensors"),
+                              format_size(*leaked), worst.leakiest.title()),
                   Tone::kBad);
   } else if (!host_rises) {
     page.add_line("None leaks.", Tone::kGood);
   }
-  if (host_rises)
-    page.add_line(
-        fmt::format("In {}, {}.", worst.on_host.title(), describe_host_growth(*host, worst.on_host.run().steps.phases)),
-        Tone::kBad);
+  if (host_rises && !worst.host_leads()) name_host();
 }
 
 }  // namespace
@@ -388,14 +393,15 @@ Answer summary_answer(std::span<const Session* const> sessions, const RowOptions
   const Worst worst{**std::ranges::max_element(sessions, {}, highest_peak_of),
                     **std::ranges::max_element(sessions, {}, leak_rank),
                     **std::ranges::max_element(sessions, {}, host_rank)};
-  std::optional<Cause> cause = leaks_of(worst.leakiest).cause;
-  if (!cause) cause = leaks_of(worst.on_host).cause;
+  const Session& leader = worst.host_leads() ? worst.on_host : worst.leakiest;
+  std::optional<Cause> cause = leaks_of(leader).cause();
+  if (!cause) cause = leaks_of(worst.host_leads() ? worst.leakiest : worst.on_host).cause();
   Verdict verdict = Verdict::kStable;
   for (const Session* session : sessions) verdict = std::min(verdict, leaks_of(*session).verdict());
   const bool several = sessions.size() > 1;
   Answer answer;
   answer.fields = fields_of(SummaryRow{&worst.highest, leaks_of(worst.leakiest).leaked_bytes,
-                                       leaks_of(worst.on_host).host, cause, step_of_failure(worst.leakiest), verdict},
+                                       leaks_of(worst.on_host).host, cause, step_of_failure(leader), verdict},
                             summary_columns(rows));
   answer.fields.emplace_back("files", summarized_files_table(sessions, rows));
   answer.csv = allocators_table(sessions, true);

@@ -158,6 +158,13 @@ std::optional<std::string_view> python_name_of(std::string_view op) {
 
 bool is_data_from_python(std::string_view kernel) { return kernel == "TF_NewTensor" || kernel == "TF_AllocateTensor"; }
 
+bool takes_seed(std::string_view op_type) {
+  static const Pattern random("Random|TruncatedNormal|Multinomial|^Sample|Sampler$");
+  return random.found_in(op_type) && !op_type.starts_with("Stateless");
+}
+
+bool calls_python(std::string_view op_type) { return contains(op_type, "PyFunc"); }
+
 bool is_dataset_function(std::string_view function) { return function.starts_with("__inference_Dataset_"); }
 
 std::string_view special_step_name(int64_t id) {

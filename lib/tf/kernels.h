@@ -93,6 +93,11 @@ OpTraits op_traits(std::string_view op_type);
 std::optional<std::string_view> python_name_of(std::string_view op);
 // Whether this is what the records call a tensor that is made of a Python object.
 bool is_data_from_python(std::string_view kernel);
+// Whether the op has a seed among its attributes, or a function of Python's. A kernel is cached for each.
+bool takes_seed(std::string_view op_type);
+bool calls_python(std::string_view op_type);
+// The attribute in which a graph keeps those functions.
+constexpr std::string_view kKeeperOfPythonFunctions = "_py_funcs_used_in_graph";
 // Whether tf.data runs this traced function, on threads of its own.
 bool is_dataset_function(std::string_view function);
 

@@ -153,7 +153,7 @@ TEST(Diagnosis, AProgramIsSmallAndItsPaddingLargeByShares) {
 bool climbs_to_its_end(const std::vector<Bytes>& mib) {
   std::vector<HostSample> samples;
   samples.reserve(mib.size());
-  for (const Bytes rss : mib) samples.push_back({.anonymous = rss * kMiB});
+  for (const Bytes rss : mib) samples.push_back({.own = rss * kMiB});
   return was_climbing_at_end(samples);
 }
 

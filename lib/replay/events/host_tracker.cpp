@@ -31,24 +31,24 @@ void HostTracker::on_event(const Event& event) {
   }
 }
 
-void HostTracker::on_sample(Bytes anonymous, Books& books, std::vector<HostSample>& samples) {
-  if (anonymous == 0) return;
+void HostTracker::on_sample(HostSample sample, Books& books, std::vector<HostSample>& samples) {
   const Position& now = books.position();
   const bool is_too_soon =
       !samples.empty() && now.span == last_sampled_span_ && now.time - samples.back().time < kEventsBetweenSamples;
-  if (is_too_soon) return;
+  if (is_too_soon && !sample.malloc_free) return;
   last_sampled_span_ = now.span;
 
-  Bytes in_pools = 0;
   for (AllocatorId id; id.index < pools_.size(); ++id.index) {
     Pool& pool = pools_[id.index];
     if (pool.residency == Residency::kNotAsked || pool.residency == Residency::kElsewhere) continue;
     // Without the trace, the most that was seen live has to stand for a pool.
     pool.resident = std::max(pool.resident, books.live(id));
     if (pool.residency == Residency::kWhileLive) pool.resident = books.live(id);
-    in_pools = capped_sum(in_pools, pool.resident);
+    sample.in_pools = capped_sum(sample.in_pools, pool.resident);
   }
-  samples.push_back({now.time, anonymous, in_pools, std::exchange(has_new_size_, false)});
+  sample.time = now.time;
+  sample.follows_new_size = std::exchange(has_new_size_, false);
+  samples.push_back(sample);
 }
 
 HostTracker::Pool& HostTracker::pool_of(AllocatorId allocator) {

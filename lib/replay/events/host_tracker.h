@@ -16,8 +16,8 @@ class HostTracker {
   explicit HostTracker(const Names& names) : names_(names) {}
 
   void on_event(const Event& event);
-  // `anonymous` is the RSS less mapped files, or 0 if it was not read.
-  void on_sample(Bytes anonymous, Books& books, std::vector<HostSample>& samples);
+  // For a sample with the agent's figures alone.
+  void on_sample(HostSample sample, Books& books, std::vector<HostSample>& samples);
 
  private:
   enum class Residency : uint8_t {

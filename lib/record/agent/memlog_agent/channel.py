@@ -25,9 +25,9 @@ def quoted(text: str) -> str:
     return '"' + whole.encode().decode("latin-1").translate(_ESCAPES) + '"'
 
 
-def message(name: str, /, **fields: int | str | list[int] | list[str]) -> str:
-    """As in protobuf, fields that are zero or empty are left out."""
-    parts = [name, "{"]
+def message(name: str, inner: Iterable[str] = (), /, **fields: int | str | list[int] | list[str]) -> str:
+    """As in protobuf, fields that are zero or empty are left out. `inner` are the fields that are messages."""
+    parts = [name, "{", *inner]
     for field, content in fields.items():
         if not content:
             continue
@@ -101,6 +101,15 @@ class Channel:
     def sender_of(self, fact: str) -> Callable[[object], object]:
         """A callback for a weak reference. It runs no Python, where an exception for the job would be lost."""
         return partial(self._write_on_callback, fact.encode())
+
+    def walk_heap(self, roots: list[object], weights: ctypes.Array[ctypes.c_int64], count: int) -> list[Any]:
+        """See heap_walk.cpp."""
+        branches: list[Any] = []
+        outcome = self._tap.memlog_walk_heap(ctypes.py_object(roots), weights, ctypes.c_size_t(count),
+                                             System.thresholds()[0], ctypes.py_object(branches))
+        if outcome <= 0:
+            raise RuntimeError("this Python's collector is not known" if outcome else "no memory for a walk")
+        return branches
 
     def send_text(self, lines: str) -> None:
         self._tap.memlog_send_text(lines.replace("\0", "").encode(errors="replace"))

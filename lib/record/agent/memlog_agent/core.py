@@ -11,6 +11,7 @@ from .holders import Scans, Tensors, is_scan_due
 from .host import HostMemory, machine_memory
 from .loops import Loop, Loops
 from .patching import Switch
+from .ram_growth import RamGrowth
 from .stack import ReaderForFile, Sites, Stack
 from .step_limit import StepLimit
 from .system import System
@@ -36,6 +37,7 @@ class Core:
                            partial(Switch("loops", channel).turn_off, "a debugger or a coverage tool is tracing"))
         self.sites = Sites(channel)
         self.host = HostMemory(channel)
+        self.growth = RamGrowth(channel, user_code, self.host)
         self.has_run_ops = False
         self.after_fork: list[Callable[[], object]] = []
         self._scans = Scans(channel, user_code, tensors)
@@ -55,6 +57,7 @@ class Core:
 
     def _on_iteration(self, loop: Loop) -> None:
         self.host.sample()
+        self.growth.on_iteration(loop)
         if is_scan_due(loop):
             self.scan()
 
@@ -65,6 +68,8 @@ class Core:
         self.loops.restart_after_fork()
         self.stack.restart_after_fork()
         self.sites.restart_after_fork()
+        self.host.restart_after_fork()
+        self.growth.restart_after_fork()
         for restart in self.after_fork:
             restart()
 

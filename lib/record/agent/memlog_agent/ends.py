@@ -12,9 +12,7 @@ from .channel import Channel
 from .environment import DISMISSES, HAS_LOST, Settings
 from .frames import callers_of
 from .patching import Arguments, Hook, Hooks, Redirected
-from .system import System
-
-SIGTERM = 15
+from .system import SIGTERM, System
 
 Call = Callable[..., Any]
 

@@ -17,7 +17,7 @@ from .channel import Channel, message
 from .frames import callers_of, frames_in, variables_of
 from .loops import BATCHES, Loop
 from .patching import is_meant_for_job
-from .system import System
+from .system import CollectorPaused, System
 from .user_code import UserCode
 
 # A scan of this many objects takes some tens of milliseconds.
@@ -110,7 +110,7 @@ class HolderWalk:
                 if type(value) in ATOMS or id(value) in seen:
                     continue
                 seen[id(value)] = value
-                fill = _fill_of(value)
+                fill = fill_of(value)
                 if fill.capacity and path.naming is not Naming.IN_COLLECTION:
                     path = path._replace(fill=fill)
                 (bounded if path.fill.capacity else waiting).append(self._visit(path, value))
@@ -181,7 +181,7 @@ class HolderWalk:
         if path.naming is Naming.IN_COLLECTION and not path.library_depth and is_model(value):
             self._holding_at(path).models += path.weight  # Its weights are no tensors of Python's.
         hidden = path.into_library()
-        for name, member in _named_attributes(value):
+        for name, member in named_attributes(value):
             if type(member) in ATOMS:
                 continue
             if is_users:
@@ -204,7 +204,7 @@ def is_model(value: object) -> bool:
     return any(kind.__name__ == "Model" for kind in type(value).__mro__)
 
 
-def _fill_of(value: Any) -> Fill:
+def fill_of(value: Any) -> Fill:
     kind = type(value)
     if issubclass(kind, deque):
         capacity = vars(deque)["maxlen"].__get__(value)
@@ -255,7 +255,7 @@ def _function_members(path: Path, function: types.FunctionType) -> Iterator[tupl
     yield path.close(Naming.IN_COLLECTION), function.__defaults__
 
 
-def _named_attributes(value: object) -> list[tuple[str, object]]:
+def named_attributes(value: object) -> list[tuple[str, object]]:
     """Through the descriptors that Python itself made, since any other may be the job's code."""
     found: list[tuple[str, object]] = []
     for kind in type(value).__mro__:
@@ -312,16 +312,9 @@ class Scans:
         self._numbers = count(1)
 
     def scan(self) -> None:
-        walk = HolderWalk(self._user_code, self._tensors.tensor_type(), sys.modules["numpy"].ndarray)
-        # A collection that the scan set off would free the job's tensors earlier than usual.
-        was_collecting = System.is_collecting()
-        try:
-            System.stop_collecting()
-            self._report(walk.run(self._roots()))
-        finally:
-            del walk
-            if was_collecting:
-                System.resume_collecting()
+        array_type = sys.modules["numpy"].ndarray
+        with CollectorPaused():
+            self._report(HolderWalk(self._user_code, self._tensors.tensor_type(), array_type).run(self._roots()))
 
     def _roots(self) -> Iterator[tuple[Path, object]]:
         """The outermost name comes first: `trainer.cache` says more than `self.cache`."""
@@ -332,10 +325,8 @@ class Scans:
         for frame in frames:
             if self._user_code.wrote_file(frame.f_code.co_filename):
                 yield from _named(variables_of(frame))
-        for name, module in list(sys.modules.items()):
-            # A module of any other class may load itself when it is touched.
-            if type(module).__name__ == "module" and self._user_code.wrote_module(module):
-                yield from _named(vars(module), f"{name}.")
+        for name, module in self._user_code.modules().items():
+            yield from _named(vars(module), f"{name}.")
         # A callback that is made in the call of `fit` has no name of the user's.
         for frame in frames:
             if frame.f_code.co_name in ("fit", "evaluate", "predict"):

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import sys
 
+from .budget import Budget
 from .channel import Channel, message
+from .malloc import Malloc, MallocFigures
 from .patching import Hook, Hooks, Switch
-from .system import System, read_file
+from .system import System, read_file, to_text
 
 # Between steps, and for the peak, which costs ten times as much to read.
 SECONDS_BETWEEN_SAMPLES = 0.05
+# Half of it is for malloc's figures by the clock, and half for those after a jump.
+SHARE_OF_TIME_FOR_MALLOC = 0.004
+JUMP = 8 << 20
 
 MOST_CHAINED_ERRORS = 8
 # XLA's message lists its largest buffers, and is still far shorter.
@@ -18,42 +23,79 @@ LONGEST_MESSAGE = 1 << 20
 
 class HostMemory:
     def __init__(self, channel: Channel) -> None:
+        self.malloc = Malloc()
+        self.level = 0  # What the job's RAM is judged by, as of the latest sample.
+        self.due = 0.0
         self._channel = channel
         self._page = System.sysconf("SC_PAGE_SIZE")
         self._switch = Switch("host memory", channel)
-        self.due = 0.0
+        self._budget = Budget(SHARE_OF_TIME_FOR_MALLOC)
+        self._malloc_due = 0.0
+        self._mapped = self._shared = 0
+        self._peak = self._agents_peak = 0
 
-    def sample(self) -> None:
-        self._switch.run(self._sample)
+    def restart_after_fork(self) -> None:
+        self._mapped = self._peak = self._agents_peak = 0
+
+    def sample(self, with_malloc: bool = False) -> None:
+        self._switch.run(lambda: self._sample(with_malloc))
 
     def report_peak(self) -> None:
-        self._switch.run(lambda: self._channel.send(message("host_memory", peak_bytes=_peak())))
+        self._switch.run(lambda: self._channel.send(message("host_memory", peak_bytes=self._read_status())))
 
-    def _sample(self) -> None:
-        _, resident, shared = (int(pages) * self._page for pages in read_file("/proc/self/statm").split()[:3])
-        peak = 0
-        if System.monotonic() >= self.due:
-            peak = _peak()
-            self.due = System.monotonic() + SECONDS_BETWEEN_SAMPLES
-        self._channel.send(message("host_memory", resident_bytes=resident, anonymous_bytes=resident - shared,
-                                   peak_bytes=peak))
+    def leave_out_of_peak(self) -> None:
+        """After a probe that has taken memory for a moment, and that followed a sample with malloc's figures."""
+        self._agents_peak = _kibibytes(read_file("/proc/self/status"), b"VmHWM:")
+        self._channel.send(message("host_memory", probes_peak_bytes=self._agents_peak))
+
+    def _sample(self, with_malloc: bool) -> None:
+        _, resident, mapped = (int(pages) * self._page for pages in read_file("/proc/self/statm").split()[:3])
+        now, peak, malloc = System.monotonic(), 0, MallocFigures()
+        self._peak = max(self._peak, resident)
+        if with_malloc or now >= self.due or mapped != self._mapped:
+            peak, self._mapped = self._read_status(), mapped
+            self.due = now + SECONDS_BETWEEN_SAMPLES
+        before, self.level = self.level, resident - mapped + self._shared
+        has_jumped = abs(self.level - before) >= JUMP and self._budget.allows(0)
+        if self.malloc.is_known and (with_malloc or has_jumped or now >= self._malloc_due):
+            malloc = self._budget.pay_for(self.malloc.read)
+            self._malloc_due = now + max(SECONDS_BETWEEN_SAMPLES, 2 * self._budget.last_cost / SHARE_OF_TIME_FOR_MALLOC)
+        self._channel.send(message("host_memory", resident_bytes=resident, anonymous_bytes=resident - mapped,
+                                   shared_bytes=self._shared, peak_bytes=peak, malloc_free_bytes=malloc.free,
+                                   main_arena_end=malloc.main_arena))
+
+    def _read_status(self) -> int:
+        """Returns the peak. getrusage would count the memory of the process that started this one."""
+        status = read_file("/proc/self/status")
+        self._shared = _kibibytes(status, b"RssShmem:")
+        if (peak := _kibibytes(status, b"VmHWM:")) > self._agents_peak:
+            self._peak = max(self._peak, peak)
+        return self._peak
 
 
-def _peak() -> int:
-    """getrusage would count the memory of the process that started this one."""
-    kibibytes = read_file("/proc/self/status").partition(b"VmHWM:")[2].split()[:1]
-    return int(kibibytes[0]) * 1024 if kibibytes else 0
+def _kibibytes(status: bytes, field: bytes) -> int:
+    words = status.partition(field)[2].split(maxsplit=1)
+    return int(words[0]) * 1024 if words else 0
 
 
-def machine_memory() -> int:
-    """Or its container's, if that is less."""
-    limits = [System.sysconf("SC_PHYS_PAGES") * System.sysconf("SC_PAGE_SIZE")]
-    for file in "memory.max", "memory/memory.limit_in_bytes":
-        try:
-            limits += map(int, filter(bytes.isdigit, read_file("/sys/fs/cgroup/" + file).split()))
-        except OSError:
-            pass  # Each version of cgroups has one of them.
-    return min(limits)
+def machine_memory(root: str = "") -> int:
+    """Or the least that a container or a scheduler allows. Each group above the process's own may have a limit."""
+    files = ["/memory.max", "/memory/memory.limit_in_bytes"]
+    for entry in _read_if_there(root + "/proc/self/cgroup").splitlines():
+        _, controllers, group = to_text(entry).split(":", 2)
+        while group.strip("/") and controllers in ("", "memory"):
+            files.append(f"/memory{group}/memory.limit_in_bytes" if controllers else f"{group}/memory.max")
+            group = group.rpartition("/")[0]
+    limits = (word for file in files for word in _read_if_there(f"{root}/sys/fs/cgroup{file}").split())
+    physical = System.sysconf("SC_PHYS_PAGES") * System.sysconf("SC_PAGE_SIZE")
+    return min([physical, *map(int, filter(bytes.isdigit, limits))])
+
+
+def _read_if_there(path: str) -> bytes:
+    try:
+        return read_file(path)
+    except OSError:
+        return b""
 
 
 def _describe(error: BaseException) -> str:

@@ -36,7 +36,7 @@ class LoggingSwitch:
         self._plans = plans
         self._overrides = overrides
         self._channel = channel
-        self.has_records = False
+        self.has_records = self.has_cpu_pool = False
         self.has_step_limit = plans.has_step_limit
         self._modules = ""
         self._hidden_topics = 0
@@ -73,6 +73,7 @@ class LoggingSwitch:
         wanted.update({LEVEL: "0", MODULES: self._modules, LOG_FILE: None})
         if self._plans.by_device[CPU if self._has_no_gpu else self._channel.device()].cpu_bfc:
             wanted.update({CPU_BFC: "true", CPU_LIMIT: jobs.get(CPU_LIMIT, str(self._plans.cpu_pool_mib))})
+        self.has_cpu_pool = wanted[CPU_BFC] in ("true", "1")
         flags = jobs.get(XLA_FLAGS, "").strip()
         if self._has_room_for_xla_dump(flags):
             wanted[XLA_FLAGS] = f"{flags} {self._plans.xla_flags}".strip()

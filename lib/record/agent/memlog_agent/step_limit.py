@@ -4,19 +4,16 @@ A signal alone would come too late to keep it from saving a checkpoint."""
 from __future__ import annotations
 
 import re
-import sys
-from collections import defaultdict
 from dis import get_instructions, hasname
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Callable
 
 from .channel import Channel, message
 from .frames import callers_of
 from .loops import TRAIN, Loop
-from .system import System
+from .system import SIGTERM, System
 from .user_code import UserCode, cell_of
 
-SIGTERM = 15
 MICROSECONDS_BETWEEN_LOOKS = 200_000
 NAME_OF_TRAINING = re.compile(r"fit(_.*)?|train(_.*)?|GradientTape|gradients?|minimize|keras_?tuner.*")
 
@@ -82,11 +79,7 @@ class StepLimit:
 
     def _reachable_from(self, running: list[CodeType]) -> set[CodeType]:
         """By the names that it uses. A thread or a test does not show what else will run, so then it is all."""
-        defined: dict[str, list[CodeType]] = defaultdict(list)
-        for module in list(sys.modules.values()):
-            if type(module).__name__ == "module" and self._user_code.wrote_module(module):
-                for name, value in list(vars(module).items()):
-                    defined[name] += self._code_of(value)
+        defined = self._user_code.definitions()
         waiting = list(running)  # The outermost is taken first, and defines what the others may use.
         if not running or running[-1].co_name != "<module>" or any(code.co_name.startswith("test") for code in running):
             waiting += [code for codes in defined.values() for code in codes]
@@ -103,8 +96,3 @@ class StepLimit:
                     if each.opcode in hasname and not each.opname.startswith("STORE")}
             waiting += [other for name in used for other in defined[name]]
         return reached
-
-    def _code_of(self, value: object) -> list[CodeType]:
-        members = list(vars(value).values()) if issubclass(type(value), type) else [value]
-        return [each.__code__ for each in members
-                if type(each) is FunctionType and self._user_code.wrote_file(each.__code__.co_filename)]

@@ -7,12 +7,15 @@ search every module for the originals, so these are kept in a class.
 from __future__ import annotations
 
 import _socket
+import _thread
 import atexit
 import ctypes
 import gc
 import os
 import sys
 import time
+
+SIGTERM = 15
 
 _libc = ctypes.PyDLL(None)
 
@@ -22,7 +25,7 @@ class System:
     getcwd, geteuid, getpid, stat, sysconf = os.getcwd, os.geteuid, os.getpid, os.stat, os.sysconf
     access, putenv, unsetenv, execve = os.access, os.putenv, os.unsetenv, os.execve
     at_exit, at_fork = atexit.register, os.register_at_fork
-    monotonic = time.monotonic
+    monotonic, thread_time, thread, thresholds = time.monotonic, time.thread_time, _thread.get_ident, gc.get_threshold
     frame, all_frames, tracer = sys._getframe, sys._current_frames, sys.gettrace
     referents, is_collecting, stop_collecting, resume_collecting = gc.get_referents, gc.isenabled, gc.disable, gc.enable
     socket = _socket.socket
@@ -46,6 +49,27 @@ def read_file(path: str, most: int = 4096) -> bytes:
         return System.read(descriptor, most)
     finally:
         System.close(descriptor)
+
+
+def read_long_file(path: str) -> bytes:
+    """A file of /proc comes a page at a time."""
+    descriptor = System.open(path, os.O_RDONLY | os.O_CLOEXEC)
+    try:
+        return b"".join(iter(lambda: System.read(descriptor, 1 << 14), b""))
+    finally:
+        System.close(descriptor)
+
+
+class CollectorPaused:
+    """A collection that the agent set off would free the job's tensors earlier than usual."""
+
+    def __enter__(self) -> None:
+        self._was_collecting = System.is_collecting()
+        System.stop_collecting()
+
+    def __exit__(self, *error: object) -> None:
+        if self._was_collecting:
+            System.resume_collecting()
 
 
 def absolute(path: str) -> str:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
+from collections import defaultdict
+from types import CodeType, FunctionType
 
 from .system import absolute, folder_of
 
@@ -56,6 +58,22 @@ class UserCode:
             return True
         file = names.get("__file__")
         return isinstance(file, str) and self.wrote_file(file)
+
+    def modules(self) -> dict[str, object]:
+        """A module of any other class may load itself when it is touched. And a list of all the items would be enough
+        new objects to bring the next collection forward."""
+        return {name: module for name, module in sys.modules.copy().items()
+                if type(module).__name__ == "module" and self.wrote_module(module)}
+
+    def definitions(self) -> dict[str, list[CodeType]]:
+        """The code of each function and class at the top of the user's modules, by its name."""
+        defined: dict[str, list[CodeType]] = defaultdict(list)
+        for module in self.modules().values():
+            for name, value in vars(module).copy().items():
+                members = list(vars(value).values()) if issubclass(type(value), type) else [value]
+                defined[name] += [each.__code__ for each in members
+                                  if type(each) is FunctionType and self.wrote_file(each.__code__.co_filename)]
+        return defined
 
     def source(self, file: str, line: int) -> str:
         """As in "train.py:41": from the script's folder, so that it is the same on every machine."""

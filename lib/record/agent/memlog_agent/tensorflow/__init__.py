@@ -15,6 +15,7 @@ from .checkpoints import Checkpoints
 from .datasets import Datasets
 from .keras_loops import KerasLoops
 from .layers import Layers, TensorFlowFrames
+from .leftovers import GRAPHS, Leftovers
 from .ops import Ops
 from .reporter import Reporter
 from .tensors import EagerTensors
@@ -34,8 +35,10 @@ def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
     user_code = UserCode()
     layers, tensors = Layers(user_code), EagerTensors(channel)
     core = Core(channel, user_code, TensorFlowFrames(layers).reader_for, tensors, logging.has_step_limit)
-    ops, reporter = Ops(core, layers, tensors), Reporter(core, layers, logging)
+    leftovers = Leftovers(core, tensors, logging)
+    ops, reporter = Ops(core, layers, tensors, leftovers), Reporter(core, layers, logging, leftovers)
     datasets, keras = Datasets(channel, tensors), KerasLoops(core, tensors, logging)
+    core.growth.agents_parts += [core, ops, reporter, layers, leftovers]
     hooks.add(
         Hook("eager ops", EAGER, "TFE_Py_FastPathExecute", ops.begin, ops.end),
         Hook("function calls", EAGER, "TFE_Py_Execute", ops.begin_slow, ops.end),
@@ -45,9 +48,13 @@ def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
         Hook("asynchronous ops", EAGER, "TFE_NewExecutor", lambda caller, given: tensors.note_mode(given[0])),
         Hook("asynchronous mode", EAGER, "TFE_ContextOptionsSetAsync",
              lambda caller, given: tensors.note_mode(given[1])),
-        Hook("graph nodes", "tensorflow.python.framework.ops", "Graph._create_op_helper", reporter.add_node),
+        Hook("graph nodes", GRAPHS, "Graph._create_op_helper", reporter.add_node),
         Hook("traced functions", SESSIONS, "TF_GraphToFunction_wrapper", reporter.define_function),
         Hook("Session.run", SESSIONS, "TF_SessionRun_wrapper", reporter.begin_session_run),
+        Hook("the memory of graphs", GRAPHS, "Graph.__init__", leftovers.begin_graph),
+        Hook("the memory of graphs", GRAPHS, "Graph._create_op_internal", leftovers.begin_node, leftovers.end_on_graph),
+        Hook("the memory of graphs", "tensorflow.python.client.session", "BaseSession._do_run", leftovers.begin_run,
+             leftovers.end_on_graph),
         Hook("variables", VARIABLES, "ResourceVariable._init_from_args", reporter.begin_variable,
              reporter.add_variable),
         # For those that are loaded, or made while a function is traced.

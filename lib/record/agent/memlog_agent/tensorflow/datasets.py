@@ -34,4 +34,4 @@ class Datasets:
         shapes = zip(dataset._flat_shapes, dataset._flat_types)
         tensor_bytes = [(shape.num_elements() or 0) * dtype.size for shape, dtype in shapes]
         self._channel.send(message("dataset_buffer", source=where.user_line, elements=elements,
-                                   tensor_bytes=tensor_bytes))
+                                   tensor_bytes=tensor_bytes, is_cache="_filename" in names))

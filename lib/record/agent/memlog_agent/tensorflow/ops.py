@@ -12,6 +12,7 @@ from ..patching import Arguments, Switch
 from ..stack import Where
 from ..system import System, to_text
 from .layers import Layers
+from .leftovers import Leftovers
 from .tensors import EagerTensors, ids_of
 
 BegunOp = Optional[Tuple[str, Where]]
@@ -37,7 +38,9 @@ def _takes_a_batch(op: str, where: Where) -> bool:
 
 
 class Ops:
-    def __init__(self, core: Core, layers: Layers, tensors: EagerTensors) -> None:
+    def __init__(self, core: Core, layers: Layers, tensors: EagerTensors, leftovers: Leftovers) -> None:
+        self._leftovers = leftovers
+        self._growth = core.growth
         self._core = core
         self._write = core.channel.write
         self._stack = core.stack
@@ -76,6 +79,8 @@ class Ops:
         if where.layer is not None and not where.optimizer:
             self._note_forward_op(op, where, given)
         self._write(line)
+        if self._growth.is_measuring:
+            self._leftovers.begin_op(begun, line, given)
         return begun
 
     def begin_slow(self, caller: FrameType, given: Arguments) -> BegunOp:
@@ -94,6 +99,8 @@ class Ops:
     def end(self, begun: BegunOp, outcome: object) -> None:
         if begun is None or not self._begins:  # The latter after a fork inside the op.
             return
+        if self._leftovers.measured:
+            self._leftovers.end_op(begun, outcome)
         self._write(b"op_end { }")
         if begun[0] == "Const":
             self._note_data(begun[1].user_line, self._tensors.bytes_of(outcome))

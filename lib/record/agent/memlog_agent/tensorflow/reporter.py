@@ -18,6 +18,7 @@ from ..stack import Layer, Sites, Where
 from ..system import System
 from ..user_code import UserCode
 from .layers import Layers, WeakNotes, is_in_build_of_sequential
+from .leftovers import Leftovers
 
 GRADIENT_SCOPE = "gradient_tape/"
 # The ops whose functions may be inlined, and the attributes that name those.
@@ -112,7 +113,8 @@ class Variables:
 class Reporter:
     """The hooks themselves. Each is given the calling frame and the arguments."""
 
-    def __init__(self, core: Core, layers: Layers, logging: LoggingSwitch) -> None:
+    def __init__(self, core: Core, layers: Layers, logging: LoggingSwitch, leftovers: Leftovers) -> None:
+        self._leftovers = leftovers
         self._channel = core.channel
         self._stack = core.stack
         self._host = core.host
@@ -137,6 +139,7 @@ class Reporter:
         graph = variables_of(caller).get("graph")
         if graph is not None:
             self._graphs.report(given[1], graph)
+            self._leftovers.end_graph(caller, given[1], graph)
 
     def begin_session_run(self, caller: FrameType, given: Arguments) -> None:
         self._host.sample()

@@ -1,0 +1,216 @@
+#include "leaks/causes.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/text.h"
+#include "leaks/trend.h"
+#include "tf/kernels.h"
+
+namespace mlog {
+namespace {
+
+// A job may well build a model or two, and trace a function for each of a few shapes.
+constexpr int64_t kFewestModels = 3;
+constexpr int64_t kFewestTraces = 5;
+constexpr double kShareOfCause = 0.5;
+// A holder with less is no part of the answer.
+constexpr double kShareOfHolder = 0.1;
+// Two walks that are over before the growth that is judged must have seen a pace within this factor of it.
+constexpr double kMostChangeOfPace = 3;
+
+// What is made again in the most steps, and still in the second half of the run.
+std::optional<Cause> most_remade(std::span<const Remade> all, CauseKind kind, int64_t fewest, const Steps& steps) {
+  std::optional<Cause> most;
+  for (const Remade& remade : all) {
+    std::set<std::optional<StepIndex>> in_steps;
+    for (const SpanIndex span : remade.spans) in_steps.insert(steps.index_at(span));
+    const int64_t times = std::ssize(in_steps);
+    if (times < fewest || (most && times <= most->times)) continue;
+    if (*in_steps.rbegin() < static_cast<StepIndex>(middle_of(std::ssize(steps.list)))) continue;
+    most = Cause{kind, remade.name, remade.source, times};
+  }
+  return most;
+}
+
+double ratio(Bytes part, Bytes whole) {
+  return whole <= 0 ? 0 : std::clamp(static_cast<double>(part) / static_cast<double>(whole), 0.0, 1.0);
+}
+
+// Two walks in a row.
+struct Interval {
+  const HeapWalk& earlier;
+  const HeapWalk& later;
+
+  // Of the bytes that the job uses. Pools are only estimated, so it is at least what the walks have found.
+  Bytes gain() const {
+    const Bytes freed = later.sample.malloc_free.value_or(0) - earlier.sample.malloc_free.value_or(0);
+    const Bytes of_process = later.sample.outside_pools() - earlier.sample.outside_pools() - freed - later.agents_gain;
+    return std::max(of_process, later.reachable_gain + later.garbage_gain);
+  }
+};
+
+// The latest of those with much of the growth. A short job may have only one, from before the second half.
+std::optional<Interval> pick_interval(const AgentReport& agent, GrowthWindow window, std::span<const Time> starts,
+                                      double per_step) {
+  constexpr Bytes kPartsOfLargest = 4;
+  const auto step_at = [&](Time time) { return std::ranges::upper_bound(starts, time) - starts.begin(); };
+  std::optional<Interval> picked;
+  Bytes largest = 0;
+  for (size_t i = 1; i < agent.walks.size() && agent.walks[i - 1].sample.time < window.end; ++i) {
+    const Interval interval{agent.walks[i - 1], agent.walks[i]};
+    const auto steps = step_at(interval.later.sample.time) - step_at(interval.earlier.sample.time);
+    if (steps == 0 || interval.gain() <= 0) continue;
+    if (interval.later.sample.time > window.start) {
+      largest = std::max(largest, interval.gain());
+      if (interval.gain() >= largest / kPartsOfLargest) picked.emplace(interval);
+      continue;
+    }
+    const double pace = static_cast<double>(interval.gain()) / static_cast<double>(steps);
+    picked.reset();
+    if (pace <= per_step * kMostChangeOfPace && per_step <= pace * kMostChangeOfPace) picked.emplace(interval);
+  }
+  return picked;
+}
+
+Cause cause_in_library(const HeapHolder& holder, const AgentReport& agent, const Steps& steps) {
+  if (contains(holder.path, kKeeperOfPythonFunctions)) {
+    return {.kind = CauseKind::kLibraryKeepsPythonFunctions, .source = holder.graph_source};
+  }
+  if (holder.graph_source.empty()) return {CauseKind::kLibrarysContainer};
+  if (holder.function.empty()) return {.kind = CauseKind::kGrowingGraph, .source = holder.graph_source};
+  std::optional<Cause> remaking = find_remaking(agent, steps);
+  if (remaking && remaking->kind == CauseKind::kModelsInLoop) {
+    remaking->kind = CauseKind::kLibraryKeepsModels;
+    return *remaking;
+  }
+  if (remaking && remaking->source == holder.graph_source) return *remaking;
+  return {.kind = CauseKind::kLibraryKeepsGraphs, .source = holder.graph_source};
+}
+
+Cause cause_of_holder(const HeapHolder& holder, const Interval& interval, const AgentReport& agent,
+                      const Steps& steps) {
+  if (holder.in_library) return cause_in_library(holder, agent, steps);
+  const bool is_shared = interval.later.mapped_shared - interval.earlier.mapped_shared > holder.gain / 2;
+  return {.kind = is_shared ? CauseKind::kSharedMemory : CauseKind::kUsersContainer,
+          .source = holder.source.empty() ? holder.graph_source : holder.source};
+}
+
+Cause cause_of_kernels(const HeapWalk& walk) {
+  const Leftover most =
+      std::ranges::max(walk.leftovers, {}, [](const Leftover& each) { return each.is_kernel ? each.bytes : 0; });
+  CauseKind kind = CauseKind::kKernels;
+  if (takes_seed(most.op)) kind = CauseKind::kKernelsOfSeeds;
+  if (calls_python(most.op)) kind = CauseKind::kKernelsOfPythonFunctions;
+  if (contains(most.op, "Dataset")) kind = CauseKind::kKernelsOfDatasets;
+  return {.kind = kind, .source = most.source, .op = most.op};
+}
+
+// The line or op that has left about as much. One that has left far more makes something that is freed elsewhere.
+Cause native_cause(const HeapWalk& walk, double bytes) {
+  Cause cause{CauseKind::kNative};
+  double nearest = std::log(2);
+  for (const Leftover& each : walk.leftovers) {
+    const double distance = std::abs(std::log(static_cast<double>(each.bytes) / bytes));
+    if (each.is_kernel || !(distance < nearest)) continue;
+    // An op says more than its line, which leaves the same.
+    if (each.op.empty() && each.source == cause.source) continue;
+    nearest = distance;
+    cause.source = each.source;
+    cause.op = python_name_of(each.op).value_or(each.op);
+  }
+  return cause;
+}
+
+void add_walks(HostSplit& split, const Interval& interval) {
+  const HeapWalk& walk = interval.later;
+  const double in_use = split.shares.rest;
+  const auto take = [&](Bytes bytes) {
+    const double share = std::min(split.shares.rest, in_use * ratio(bytes, interval.gain()));
+    split.shares.rest -= share;
+    return share;
+  };
+  // What goes from one of the two to the other is no growth.
+  split.shares.reachable = take(walk.reachable_gain + std::min<Bytes>(0, walk.garbage_gain));
+  split.shares.garbage = take(walk.garbage_gain + std::min<Bytes>(0, walk.reachable_gain));
+  if (walk.sample.malloc_free) {
+    Bytes kernels = 0;
+    for (const Leftover& each : walk.leftovers) kernels = std::min(kernels + (each.is_kernel ? each.bytes : 0), kMaxBytes);
+    split.shares.kernels = take(kernels);
+  }
+  double left = *split.shares.reachable;
+  for (const HeapHolder& holder : walk.holders) {
+    const double share = std::min(left, in_use * ratio(holder.gain, interval.gain()));
+    if (share < kShareOfHolder) continue;
+    split.holders.push_back({holder, share});
+    left -= share;
+  }
+}
+
+}  // namespace
+
+std::optional<Cause> find_remaking(const AgentReport& agent, const Steps& steps) {
+  if (auto models = most_remade(agent.models, CauseKind::kModelsInLoop, kFewestModels, steps)) return models;
+  return most_remade(agent.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
+}
+
+// The bytes in use come and go, as a shuffle buffer's do, so the late samples are averaged.
+HostSplit split_by_malloc(const AgentReport& agent, GrowthWindow window) {
+  const HostSample* first = nullptr;
+  double gain = 0;
+  double free = 0;
+  double in_main_arena = 0;
+  for (const HostSample& sample : agent.host_samples) {
+    if (!sample.malloc_free || sample.time > window.end) continue;
+    if (first == nullptr || sample.time <= window.start) first = &sample;
+    if (sample.time < window.late) continue;
+    gain += static_cast<double>(sample.outside_pools() - first->outside_pools());
+    free += static_cast<double>(*sample.malloc_free - first->malloc_free.value_or(0));
+    in_main_arena += static_cast<double>(sample.main_arena_end) - static_cast<double>(first->main_arena_end);
+  }
+  HostSplit split;
+  if (gain <= 0) return split;
+  split.shares.free = std::clamp(free / gain, 0.0, 1.0);
+  split.shares.rest -= *split.shares.free;
+  if (split.shares.free > kShareOfCause) {
+    split.cause = Cause{in_main_arena > gain / 2 ? CauseKind::kGapsInMainArena : CauseKind::kArenasOfThreads};
+  }
+  return split;
+}
+
+HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindow window, std::span<const Time> starts,
+                       double per_step) {
+  HostSplit split = split_by_malloc(agent, window);
+  const std::optional<Interval> interval = pick_interval(agent, window, starts, per_step);
+  if (!interval) return split;
+  const HeapWalk& walk = interval->later;
+  if (!split.shares.free && walk.sample.malloc_free && interval->earlier.sample.malloc_free) {
+    const Bytes freed = *walk.sample.malloc_free - *interval->earlier.sample.malloc_free;
+    split.shares.free = ratio(freed, freed + interval->gain());
+    split.shares.rest -= *split.shares.free;
+  }
+  const double in_use = split.shares.rest;
+  add_walks(split, *interval);
+  if (split.cause) return split;
+
+  const HostShares& shares = split.shares;
+  double held = 0;
+  for (const HolderShare& each : split.holders) held += each.share;
+  const bool touches_mappings = walk.mapped_shared <= interval->earlier.mapped_shared &&
+                                walk.sample.shared - interval->earlier.sample.shared > interval->gain() / 2;
+  if (held > kShareOfCause) {
+    split.cause = cause_of_holder(split.holders.front().holder, *interval, agent, steps);
+  } else if (shares.garbage > kShareOfCause) {
+    split.cause = Cause{.kind = CauseKind::kGarbage, .source = walk.garbage_source};
+  } else if (shares.kernels > kShareOfCause) {
+    split.cause = cause_of_kernels(walk);
+  } else if (touches_mappings) {
+    split.fills_mappings = walk.mapped_shared;
+  } else if (shares.rest > kShareOfCause && shares.kernels) {
+    split.cause = native_cause(walk, shares.rest / in_use * static_cast<double>(interval->gain()));
+  }
+  return split;
+}
+
+}  // namespace mlog

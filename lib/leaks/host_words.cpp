@@ -1,0 +1,278 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "answer/labels.h"
+#include "base/text.h"
+#include "base/variant.h"
+#include "leaks/words.h"
+
+namespace mlog {
+namespace {
+
+std::string cause_name(CauseKind kind) {
+  switch (kind) {
+    case CauseKind::kModelsInLoop:
+      return "models_in_loop";
+    case CauseKind::kRetracing:
+      return "retracing";
+    case CauseKind::kInputPipeline:
+      return "input_pipeline";
+    case CauseKind::kUsersContainer:
+    case CauseKind::kSharedMemory:
+    case CauseKind::kLibraryKeepsModels:
+    case CauseKind::kLibraryKeepsGraphs:
+    case CauseKind::kLibraryKeepsPythonFunctions:
+    case CauseKind::kGrowingGraph:
+    case CauseKind::kLibrarysContainer:
+      return "container";
+    case CauseKind::kGarbage:
+      return "garbage";
+    case CauseKind::kKernelsOfSeeds:
+    case CauseKind::kKernelsOfPythonFunctions:
+    case CauseKind::kKernelsOfDatasets:
+    case CauseKind::kKernels:
+      return "kernel_cache";
+    case CauseKind::kArenasOfThreads:
+    case CauseKind::kGapsInMainArena:
+      return "fragmentation";
+    case CauseKind::kNative:
+      return "native";
+  }
+  unreachable();
+}
+
+std::string at_source(const std::string& source) { return source.empty() ? "" : " at " + source; }
+
+std::string in_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+// What follows the rate.
+std::string describe_whereabouts(const Cause& cause, const std::string& holder) {
+  const std::string made = cause.source.empty() ? "" : fmt::format(" made at {} and", cause.source);
+  switch (cause.kind) {
+    case CauseKind::kUsersContainer:
+    case CauseKind::kSharedMemory:
+      return fmt::format("{}held by `{}`{}", cause.kind == CauseKind::kSharedMemory ? "in shared memory " : "", holder,
+                         cause.source.empty() ? "" : fmt::format(", which {} adds to", cause.source));
+    case CauseKind::kModelsInLoop:
+    case CauseKind::kRetracing:
+    case CauseKind::kLibraryKeepsModels:
+      return fmt::format("in graphs held by a library's `{}`", holder);
+    case CauseKind::kLibraryKeepsGraphs:
+      return fmt::format("in graphs{} held by a library's `{}`", made, holder);
+    case CauseKind::kInputPipeline:
+    case CauseKind::kLibraryKeepsPythonFunctions:
+    case CauseKind::kLibrarysContainer:
+      return fmt::format("{}held by a library's `{}`", made.empty() ? "" : made.substr(1) + " ", holder);
+    case CauseKind::kGrowingGraph:
+      return fmt::format("in a graph that gains ops{}", at_source(cause.source));
+    case CauseKind::kGarbage:
+      return fmt::format("in garbage{} not yet collected by Python", made);
+    case CauseKind::kKernelsOfSeeds:
+    case CauseKind::kKernelsOfPythonFunctions:
+    case CauseKind::kKernelsOfDatasets:
+    case CauseKind::kKernels:
+      return fmt::format("in kernels that TensorFlow caches for {}{}", cause.op, at_source(cause.source));
+    case CauseKind::kArenasOfThreads:
+    case CauseKind::kGapsInMainArena:
+      return "in free bytes that malloc keeps";
+    case CauseKind::kNative:
+      if (cause.source.empty()) return "in native code, outside Python's objects";
+      return fmt::format("in native memory left behind{}{}", cause.op.empty() ? "" : " by " + cause.op,
+                         at_source(cause.source));
+  }
+  unreachable();
+}
+
+std::string describe_excuse(const HostGrowth& host) {
+  switch (host.excuse) {
+    case HostExcuse::kNone:
+      return host.is_in_doubt() ? ", and may not have levelled off" : "";
+    case HostExcuse::kGathersResults:
+      return ", which may only be gathering its results";
+    case HostExcuse::kNewShapes:
+      if (host.split.cause) return ". Its shapes keep changing, and such a cache may level off";
+      return ", which may be TensorFlow caching kernels for ever new tensor shapes";
+    case HostExcuse::kDatasetsCache:
+      return ", which may be a dataset's cache that fills in the first epoch";
+    case HostExcuse::kWarmUp:
+      return ", which in so short a run may be warm-up";
+  }
+  unreachable();
+}
+
+std::string describe_holders(const HostSplit& split) {
+  constexpr size_t kMostHolders = 3;
+  if (split.holders.empty() || (split.holders.size() == 1 && split.cause && split.shares.reachable > 0.5)) return "";
+  std::vector<std::string> parts;
+  for (const auto& [holder, share] : split.holders) {
+    if (parts.size() < kMostHolders) parts.push_back(fmt::format("{} by `{}`", in_percent(share), holder.path));
+  }
+  return fmt::format(" ({})", joined(parts, ", "));
+}
+
+Value shares_value(const HostSplit& split) {
+  using Row = HostShares;
+  std::optional<Row> shares;
+  if (split.was_walked() || split.shares.free) shares = split.shares;
+  return object_value<Row>(shares, {{"reachable", "", [](const Row& row) { return maybe<Share>(row.reachable); }},
+                                    {"garbage", "", [](const Row& row) { return maybe<Share>(row.garbage); }},
+                                    {"kernel_cache", "", [](const Row& row) { return maybe<Share>(row.kernels); }},
+                                    {"fragmentation", "", [](const Row& row) { return maybe<Share>(row.free); }},
+                                    {"rest", "", [](const Row& row) { return Share{row.rest}; }}});
+}
+
+}  // namespace
+
+std::string describe_host_growth(const HostGrowth& host, const Phases& phases) {
+  const bool has_loop = host.loop != kNoPhase && !phases.empty();
+  std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of {}",
+                                 format_size(host.late_rise), has_loop ? describe_phase(phases, host.loop) : "the run");
+  if (host.climb_per_step) {
+    const Bytes rate = has_loop ? host.bytes_per_iteration.value_or(0) : *host.climb_per_step;
+    text = fmt::format("the process's own memory (RSS) grows by {} each {}{}", format_size(rate),
+                       has_loop ? unit_of(phases, host.loop) : "step", host.is_uneven ? " on average" : "");
+  }
+  if (host.split.cause) text += ", " + describe_whereabouts(*host.split.cause, host.held_by.value_or(""));
+  if (host.bound && host.is_in_doubt()) {
+    return text + fmt::format(". That fills up to {}, but explains only part of the rise", format_size(*host.bound));
+  }
+  if (host.bound) text += fmt::format(", whose bound of {} does not fit", format_size(*host.bound));
+  return text + describe_excuse(host);
+}
+
+std::string describe_host_shares(const HostGrowth& host) {
+  constexpr double kLeastShown = 0.005;
+  const HostSplit& split = host.split;
+  const HostShares& shares = split.shares;
+  if (!split.was_walked() && !shares.free) return "";
+  std::vector<std::pair<double, std::string>> parts{
+      {shares.reachable.value_or(0), "reachable from Python" + describe_holders(split)},
+      {shares.garbage.value_or(0), "uncollected garbage"},
+      {shares.kernels.value_or(0), "cached kernels"},
+      {shares.free.value_or(0), "free bytes that malloc keeps"},
+      {shares.rest, split.was_walked() ? "other" : "not measured"}};
+  std::ranges::stable_sort(parts, std::greater(), &std::pair<double, std::string>::first);
+  std::vector<std::string> shown;
+  for (const auto& [share, words] : parts) {
+    if (share >= kLeastShown) shown.push_back(in_percent(share) + " " + words);
+  }
+  return fmt::format("That growth is {}.", joined(shown, ", "));
+}
+
+std::string describe_host_bound(const HostGrowth& host) {
+  if (host.verdict != Verdict::kStable) return "";
+  if (host.split.cause) {
+    return fmt::format("The RSS rose until malloc kept about {} of free bytes, and then levelled off.",
+                       format_size(host.kept_free));
+  }
+  if (!host.bound) return "";
+  return fmt::format("{} fills up to {} of RAM.", host.held_by ? fmt::format("`{}`", *host.held_by) : "Shared memory",
+                     format_size(*host.bound));
+}
+
+std::string describe_host_peak(const HostGrowth& host) {
+  return fmt::format("The process's RSS peaked at {}.", format_size(host.peak_rss));
+}
+
+std::string describe_remaking(const Cause& cause) {
+  const int64_t times = cause.times.value_or(0);
+  if (cause.kind == CauseKind::kModelsInLoop || cause.kind == CauseKind::kLibraryKeepsModels)
+    return fmt::format("Models are built in a loop: {} times{}.", with_commas(times), at_source(cause.source));
+  if (cause.kind == CauseKind::kRetracing) {
+    return fmt::format("The function `{}` is retraced in {}, as it is called{}.", cause.function,
+                       count_of(times, "step"), at_source(cause.source));
+  }
+  if (cause.kind != CauseKind::kInputPipeline) return "";
+  return "tf.data made these buffers, so it may be a cache or a shuffle buffer that is still filling.";
+}
+
+// tests/tensorflow/test_ram.py applies each remedy to a job that grows.
+std::string advice_on(const Cause& cause, const std::string& holder) {
+  switch (cause.kind) {
+    case CauseKind::kModelsInLoop:
+    case CauseKind::kLibraryKeepsModels:
+      return "Each model that is trained leaves graphs behind. Build it once and reset its weights, or give each a "
+             "process of its own.";
+    case CauseKind::kRetracing:
+      return "Each trace keeps a graph and its constants. Pass numbers that change as tensors, or give the function an "
+             "input_signature if shapes vary.";
+    case CauseKind::kInputPipeline:
+      return "A cache grows until the first epoch ends, and a shuffle buffer until it is full. Record for longer to "
+             "see it level off. If it does not fit, cache to a file or shuffle less.";
+    case CauseKind::kUsersContainer:
+      return fmt::format("Bound `{}`, or let go of what it no longer needs.", holder);
+    case CauseKind::kSharedMemory:
+      return fmt::format("Close each block of shared memory when you are done with it, and take it out of `{}`.",
+                         holder);
+    case CauseKind::kLibraryKeepsGraphs:
+      return "That line traces a new graph each time, and the library keeps them. Make the function, model or dataset "
+             "once, outside the loop.";
+    case CauseKind::kLibraryKeepsPythonFunctions:
+      return "TensorFlow keeps each function that from_generator or a traced tf.py_function is given, with all that it "
+             "refers to. Make the dataset once, outside the loop, or use from_tensor_slices.";
+    case CauseKind::kGrowingGraph:
+      return "Build the ops once, outside the loop, and feed what changes through a placeholder.";
+    case CauseKind::kLibrarysContainer:
+      return "The library keeps something from each iteration. Close or remove what the loop makes with it, or make "
+             "that once, outside the loop.";
+    case CauseKind::kGarbage:
+      return "It is in cycles, which only Python's rare full collections free. Call gc.collect() in each iteration.";
+    case CauseKind::kKernelsOfSeeds:
+      return "An eager random op with a seed gets a new kernel in each call. Use a stateless op, as "
+             "tf.random.stateless_normal is, or a tf.random.Generator.";
+    case CauseKind::kKernelsOfPythonFunctions:
+      return "Each eager call of tf.py_function gets a new kernel. Put the call in a tf.function that is made once, or "
+             "call the Python function directly.";
+    case CauseKind::kKernelsOfDatasets:
+      return "Each dataset with a new function gets a new kernel. Make the dataset once, outside the loop.";
+    case CauseKind::kKernels:
+      return "An op gets a kernel for each shape and each set of arguments. Pad the inputs to a few shapes, and keep "
+             "its other arguments fixed.";
+    case CauseKind::kArenasOfThreads:
+      return "Each thread has an arena of its own in malloc, and keeps what was freed there. Run the job with "
+             "MALLOC_ARENA_MAX=1.";
+    case CauseKind::kGapsInMainArena:
+      return "Small things that stay lie between the freed ones, so malloc cannot give those back. Run the job with "
+             "another malloc, as with LD_PRELOAD=libtcmalloc_minimal.so.4.";
+    case CauseKind::kNative:
+      return fmt::format(
+          "No Python object that memlog can weigh holds it. Look for something to close or free{}, or take that call "
+          "out of the loop. heaptrack can name the native function.",
+          cause.source.empty() ? " in the loop" : " after " + cause.source);
+  }
+  unreachable();
+}
+
+std::string advice_on_host(const HostGrowth& host) {
+  if (host.excuse == HostExcuse::kNewShapes) return advice_on({CauseKind::kKernels}, "");
+  if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
+  if (host.split.cause) return advice_on(*host.split.cause, host.held_by.value_or(""));
+  if (!host.split.was_walked() || host.excuse == HostExcuse::kWarmUp)
+    return "The cause was not measured. That takes a longer recording, in which the memory rises eight times or more.";
+  if (!host.split.shares.kernels) return "Record it with the C library's own malloc, to see what the rest is.";
+  return "No one part is over half of the growth. In a longer recording, the part that goes on will stand out.";
+}
+
+Value host_value(const std::optional<HostGrowth>& host) {
+  using Row = HostGrowth;
+  const auto source = [](const Row& row) { return row.split.cause ? unless_empty(row.split.cause->source) : Value{}; };
+  return object_value<Row>(
+      host, {{"peak_rss_bytes", "", [](const Row& row) { return Size{row.peak_rss}; }},
+             {"rss_bytes_per_step", "", [](const Row& row) { return maybe<SizeChange>(row.bytes_per_step()); }},
+             {"verdict", "", [](const Row& row) { return leak_verdict_name(row.verdict); }},
+             {"held_by", "", [](const Row& row) { return maybe<std::string>(row.held_by); }},
+             {"bound_bytes", "", [](const Row& row) { return maybe<Size>(row.bound); }},
+             {"source", "", source},
+             {"shares", "", [](const Row& row) { return shares_value(row.split); }}});
+}
+
+Value cause_value(const std::optional<Cause>& cause) {
+  using Row = Cause;
+  return object_value<Row>(cause, {{"kind", "", [](const Row& row) { return cause_name(row.kind); }},
+                                   {"function", "", [](const Row& row) { return unless_empty(row.function); }},
+                                   {"source", "", [](const Row& row) { return unless_empty(row.source); }},
+                                   {"times", "", [](const Row& row) { return maybe<Count>(row.times); }}});
+}
+
+}  // namespace mlog

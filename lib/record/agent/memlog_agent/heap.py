@@ -1,0 +1,291 @@
+"""Weighs Python's objects with the tap's walk, and finds what has gained between two walks.
+
+The walk gives a tree of the heavy branches. The holder of a gain is found by following the gain down from the roots,
+to the collection that has got longer.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+import types
+from collections import defaultdict, deque
+from itertools import chain
+from typing import Any, Iterable, Iterator, NamedTuple
+
+from .channel import Channel
+from .frames import callers_of, variables_of
+from .holders import Fill, fill_of, named_attributes
+from .system import System, read_long_file
+from .user_code import UserCode
+
+# The branches that have no object, as heap_walk.cpp numbers them.
+NAMED, UNNAMED, GARBAGE = range(3)
+# No variable has this name.
+AGENT = "the agent"
+# A holder is reported if it has this part of all that the process has gained.
+PARTS_OF_GAIN = 20
+# Less may be a branch that was too light to be listed before.
+LEAST_GAIN = 64 << 10
+MOST_HOLDERS = 8
+# With more, as in a table of lists, the collection itself is the holder.
+MOST_GROWING_MEMBERS = 2
+# As in a linked list, a path may go on and on.
+LONGEST_PATH = 24
+SHARED_MEMORY = (b"/dev/shm/", b"/dev/zero", b"/memfd:", b"/SYSV")
+
+
+class Root(NamedTuple):
+    name: str
+    value: object
+    is_users: bool
+
+
+class Name(NamedTuple):
+    path: str
+    is_users: bool
+
+
+class Weight(NamedTuple):
+    """Memory that an object keeps outside Python, and the user's line that made it."""
+    address: int
+    size: int
+    source: str = ""
+    function: str = ""  # Whose graph it is.
+
+
+class Gain(NamedTuple):
+    name: Name
+    size: int
+    gained: int
+    items_gained: int
+    fill: Fill
+    weights: list[Weight]  # The new ones.
+
+
+class Gains(NamedTuple):
+    reachable: int = 0
+    garbage: int = 0
+    own: int = 0  # The agent's, which is not part of `reachable`.
+    holders: tuple[Gain, ...] = ()
+    weights_in_garbage: tuple[Weight, ...] = ()
+
+
+def can_walk() -> bool:
+    """A Python without a GIL has larger objects, and so has one built for debugging."""
+    return sys.implementation.name == "cpython" and object.__basicsize__ == 16
+
+
+def shared_mappings() -> list[Weight]:
+    found = []
+    for line in read_long_file("/proc/self/maps").splitlines():
+        span, _, rest = line.partition(b" ")
+        if rest[3:4] == b"s" and any(name in rest for name in SHARED_MEMORY):
+            start, end = (int(address, 16) for address in span.split(b"-"))
+            found.append(Weight(start, end - start))
+    return found
+
+
+def _roots(user_code: UserCode) -> Iterator[Root]:
+    """Of two paths of one length, the earlier root's is taken."""
+    frames = [each for each in callers_of(System.frame()) if not _is_agents(each)][::-1]
+    scopes = [("", dict(vars(sys.modules["__main__"])), True)]
+    for frame in sorted(frames, key=lambda each: not user_code.wrote_file(each.f_code.co_filename)):
+        if frame.f_code.co_name != "<module>":
+            is_users = user_code.wrote_file(frame.f_code.co_filename)
+            scopes.append(("" if is_users else f"{frame.f_code.co_name}().", variables_of(frame), is_users))
+    for prefix, variables, is_users in scopes:
+        for name, value in variables.items():
+            if type(name) is str and not name.startswith("__") and not issubclass(type(value), types.ModuleType):
+                yield Root(prefix + name, value, is_users)
+
+
+def _is_agents(frame: types.FrameType) -> bool:
+    return str(frame.f_globals.get("__package__")).partition(".")[0] == __package__
+
+
+def _is_instance(value: object) -> bool:
+    """Of a class that someone wrote, whose name says something."""
+    return type(value).__module__ not in ("builtins", "collections", "numpy") and not issubclass(type(value), type)
+
+
+def _names_in(module: object) -> dict[str, Any]:
+    """Asking a module itself may make it load."""
+    names: dict[str, Any] = vars(types.ModuleType)["__dict__"].__get__(module)
+    return names
+
+
+def _members(value: Any) -> Iterable[tuple[str, object]]:
+    """With the suffix that each adds to a path."""
+    kind = type(value)
+    if issubclass(kind, (types.ModuleType, type)):
+        names = vars(type)["__dict__"].__get__(value) if issubclass(kind, type) else _names_in(value)
+        return ((f".{name}", names[name]) for name in list(names) if name in names)
+    attributes = [(f".{name}", member) for name, member in named_attributes(value)]
+    if kind is types.FunctionType:
+        cells = zip(value.__code__.co_freevars, value.__closure__ or ())
+        return attributes + [(f".{name}", each) for name, cell in cells for each in System.referents(cell)]
+    if issubclass(kind, dict):
+        entries = zip(list(dict.keys(value)), list(dict.values(value)))
+        return chain(attributes, ((f"[{key!r}]" if type(key) in (str, int) else "[...]", each) for key, each in entries))
+    for base in list, tuple:
+        if issubclass(kind, base):
+            return chain(attributes, ((f"[{index}]", each) for index, each in enumerate(base.__iter__(value))))
+    return attributes
+
+
+def _has_attributes_of(owner: object, value: object) -> bool:
+    """Whether it is the __dict__ of an object or a class, which C code may keep under no name."""
+    if type(value) is not dict or not (_is_instance(owner) or issubclass(type(owner), type)) or fill_of(owner).length:
+        return False
+    return all(member is not value for _, member in _members(owner))
+
+
+def _path_through(objects: list[Any]) -> str:
+    """A step with no name of its own, as a closure's cell is, is passed over."""
+    path, at = "", 0
+    while at + 1 < len(objects):
+        members = _members(objects[at])
+        if at > 0 and _has_attributes_of(objects[at - 1], objects[at]):
+            members = ((f".{name}", each) for name, each in objects[at].copy().items() if type(name) is str)
+        ahead = {id(each): index for index, each in enumerate(objects[at + 1:at + 4], at + 1)}
+        at, suffix = next(((ahead[id(each)], suffix) for suffix, each in members if id(each) in ahead), (at + 1, ""))
+        path += suffix
+    return path
+
+
+class Tree:
+    """One walk's heavy branches, by number. It holds the job's objects, and so must not outlast the walk."""
+
+    def __init__(self, channel: Channel, roots: list[Root], weights: list[Weight]) -> None:
+        self.roots = {id(root.value): root for root in reversed(roots)}
+        weights = sorted(weights)
+        table = (ctypes.c_int64 * (3 * len(weights)))(*(n for each in weights for n in (each.address, each.size, -1)))
+        modules = [each for each in sys.modules.copy().values() if issubclass(type(each), types.ModuleType)]
+        branches = channel.walk_heap([root.value for root in roots] + modules, table, len(weights))
+        self.objects: list[Any] = branches[::4]
+        self.parents: list[int] = branches[1::4]
+        self.sizes: list[int] = branches[2::4]
+        self.lengths: list[int] = branches[3::4]
+        self.weights = [(branch, weight) for branch, weight in zip(table[2::3], weights) if branch >= 0]
+        self.children: dict[int, list[int]] = defaultdict(list)
+        for branch in range(GARBAGE + 1, len(self.parents)):
+            self.children[self.parents[branch]].append(branch)
+
+    def keys(self, branch: int) -> tuple[int | str, ...]:
+        """They find it in another walk. A variable may have been given a new and larger object."""
+        if branch <= GARBAGE:
+            return branch,
+        address = id(self.objects[branch])
+        return (self.roots[address].name, address) if address in self.roots else (address,)
+
+    def way_to(self, branch: int) -> list[int]:
+        way = [branch]
+        while way[-1] > GARBAGE:
+            way.append(self.parents[way[-1]])
+        return way[::-1]
+
+    def is_collection(self, branch: int) -> bool:
+        return self.lengths[branch] >= 0 and not _has_attributes_of(self.objects[self.parents[branch]],
+                                                                    self.objects[branch])
+
+    def fill(self, branch: int) -> Fill:
+        """A queue or a cache has its bound above its contents."""
+        above = [each for each in self.way_to(branch)[1:-1][-2:] if not self.is_collection(each)]
+        return max(fill_of(self.objects[each]) for each in [branch, *above])
+
+
+class Snapshot:
+    """What is kept of a walk."""
+
+    def __init__(self, tree: Tree, weights: list[Weight]) -> None:
+        self.branches = {key: branch for branch in range(len(tree.sizes)) for key in tree.keys(branch)}
+        self.sizes, self.lengths = tree.sizes, tree.lengths
+        self.weights = {weight.address: weight.size for weight in weights}
+
+
+class Comparison:
+    def __init__(self, before: Snapshot, tree: Tree, user_code: UserCode) -> None:
+        self._before = before
+        self._tree = tree
+        self._user_code = user_code
+        self._earlier = [next((before.branches[key] for key in tree.keys(branch) if key in before.branches), None)
+                         for branch in range(len(tree.sizes))]
+        # A new object may lead to old ones.
+        sizes = [0] * len(tree.sizes)
+        for branch in reversed(range(len(sizes))):
+            earlier = self._earlier[branch]
+            below = (sizes[each] for each in tree.children.get(branch, ()))
+            sizes[branch] = sum(below) if earlier is None else before.sizes[earlier]
+        self._gained = [now - then for now, then in zip(tree.sizes, sizes)]
+
+    def gains(self, least: int) -> Gains:
+        tree, gained = self._tree, self._gained
+        weights: dict[int, list[Weight]] = defaultdict(list)
+        for branch, weight in tree.weights:
+            if weight.source and weight.size != self._before.weights.get(weight.address):
+                for each in tree.way_to(branch):
+                    weights[each].append(weight)
+        own = [branch for branch in tree.children[NAMED] if tree.keys(branch)[0] == AGENT]
+        roots = [branch for branch in tree.children[NAMED] + tree.children[UNNAMED] if branch not in own]
+        found = sorted(self._holders(roots, least), reverse=True)[:MOST_HOLDERS]
+        holders = tuple(Gain(self._name(branch), tree.sizes[branch], gain, self._items_gained(branch), tree.fill(branch),
+                             weights[branch]) for gain, branch in found)
+        own_gain = sum(gained[branch] for branch in own)
+        return Gains(gained[NAMED] + gained[UNNAMED] - own_gain, gained[GARBAGE], own_gain, holders,
+                     tuple(weights[GARBAGE]))
+
+    def _items_gained(self, branch: int) -> int:
+        earlier = self._earlier[branch]
+        return max(0, self._tree.lengths[branch] - (0 if earlier is None else max(0, self._before.lengths[earlier])))
+
+    def _holders(self, roots: list[int], least: int) -> Iterator[tuple[int, int]]:
+        """Each with its gain."""
+        tree, gained = self._tree, self._gained
+        waiting = deque((branch, gained[branch], 1) for branch in roots if gained[branch] >= least)
+        while waiting:
+            branch, gain, depth = waiting.popleft()
+            heirs = [each for each in tree.children[branch] if gained[each] >= least]
+            if heirs and tree.is_collection(branch):
+                if self._items_gained(branch) and self._earlier[branch] is not None:
+                    heirs = [each for each in heirs if id(tree.objects[each]) in self._before.branches]
+                are_all_new = self._earlier[branch] is None and all(gained[each] == tree.sizes[each] for each in heirs)
+                if are_all_new or len(heirs) > MOST_GROWING_MEMBERS:
+                    heirs = []
+            if depth < LONGEST_PATH and 2 * sum(gained[each] for each in heirs) > gain:
+                waiting.extend((each, min(gain, gained[each]), depth + 1) for each in heirs)
+            else:
+                yield gain, branch
+
+    def _name(self, branch: int) -> Name:
+        objects = [self._tree.objects[each] for each in self._tree.way_to(branch)[1:]]
+        first = objects[0]
+        if issubclass(type(first), types.ModuleType):
+            start = str(_names_in(first).get("__name__"))
+            is_users = type(first) is types.ModuleType and self._user_code.wrote_module(first)
+        else:
+            start, _, is_users = self._tree.roots.get(id(first)) or Root(f"<{type(first).__name__}>", None, False)
+            # A variable that is new in each iteration, or a library's own, only happens to lead to what lasts.
+            lasting = next((index for index, each in enumerate(objects) if id(each) in self._before.branches), None)
+            if lasting is not None and (lasting > 0 or not is_users) and _is_instance(objects[lasting]):
+                objects = objects[lasting:]
+                start, is_users = type(objects[0]).__name__, self._user_code.wrote_class(type(objects[0]))
+        path = _path_through(objects)
+        owner = next(filter(_is_instance, reversed(objects)), None)
+        is_hidden = "._" in path and owner is not None and not self._user_code.wrote_class(type(owner))
+        return Name(start + path, is_users and not is_hidden)
+
+
+class Heap:
+    def __init__(self, channel: Channel, user_code: UserCode) -> None:
+        self._channel = channel
+        self._user_code = user_code
+        self._before: Snapshot | None = None
+
+    def walk(self, agents_parts: list[object], weights: list[Weight], gain_of_process: int) -> Gains:
+        """The collector must be paused. The first walk has nothing to compare with."""
+        tree = Tree(self._channel, [Root(AGENT, agents_parts, False), *_roots(self._user_code)], weights)
+        before, self._before = self._before, Snapshot(tree, weights)
+        if before is None:
+            return Gains()
+        return Comparison(before, tree, self._user_code).gains(max(LEAST_GAIN, gain_of_process // PARTS_OF_GAIN))

@@ -1,0 +1,46 @@
+"""Reads malloc's own figures. That takes microseconds, or a tenth of a second with half a million free chunks."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any, NamedTuple
+
+from .system import System
+
+_FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost".split()
+
+
+class MallocFigures(NamedTuple):
+    used: int = 0
+    free: int = 0
+    main_arena: int = 0  # Where it ends. Only its changes mean anything.
+
+
+def _address(library: Any, name: str) -> int | None:
+    return ctypes.cast(library[name], ctypes.c_void_p).value
+
+
+class Malloc:
+    """The GNU C library's. Another, as tcmalloc is, may answer to the same names with other meanings."""
+
+    def __init__(self) -> None:
+        library = System.library("libc.so.6")
+        self.is_known = _address(library, "malloc") == _address(System.libc, "malloc")
+        # Before version 2.33, the figures wrap around at 4 GiB.
+        self._bits = 64 if hasattr(library, "mallinfo2") else 32
+        word = ctypes.c_uint64 if self._bits == 64 else ctypes.c_uint32
+        self._read = library["mallinfo2" if self._bits == 64 else "mallinfo"]
+        self._read.restype = type("Info", (ctypes.Structure,), {"_fields_": [(name, word) for name in _FIELDS]})
+        self._break = ctypes.c_size_t.in_dll(library, "__curbrk")
+        self._last = MallocFigures()
+
+    def read(self) -> MallocFigures:
+        info = self._read()
+        self._last = MallocFigures(self._nearest(info.uordblks + info.hblkhd, self._last.used),
+                                   self._nearest(info.fordblks, self._last.free), self._break.value)
+        return self._last
+
+    def _nearest(self, wrapped: int, before: int) -> int:
+        whole = 1 << self._bits
+        nearest = before + (wrapped - before + whole // 2) % whole - whole // 2
+        return nearest if nearest >= 0 else nearest + whole

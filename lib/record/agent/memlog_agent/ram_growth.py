@@ -1,0 +1,188 @@
+"""Decides when the process's RAM has grown enough to ask why, and reports what has changed since the last time.
+
+Nothing here collects garbage, clears a cache or trims malloc, since each of those changes a job.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from dis import findlinestarts, get_instructions
+from types import CodeType
+from typing import Iterable
+
+from .budget import Budget
+from .channel import Channel, message
+from .frames import callers_of
+from .heap import Gain, Heap, Weight, can_walk, shared_mappings
+from .host import HostMemory
+from .leftovers import Calls, Leftover, Lines, Weights
+from .loops import Loop
+from .patching import Switch
+from .system import System, CollectorPaused
+from .user_code import UserCode
+
+SHARE_OF_TIME = 0.02
+# Two walks of a process with TensorFlow, without which a short job would have no answer.
+LEAST_SECONDS = 0.3
+SECONDS_FOR_EACH_OBJECT = 1e-7
+
+# A healthy job creeps by less, or rises once or twice: when it first validates, or saves.
+RISE = 512 << 10
+LARGE_RISE = 16 << 20
+RISES_FOR_A_WALK = 4
+# In which a loop traces its functions and makes its variables.
+WARM_UP = 2
+# Each walk comes this much later than the one before, counted from the first.
+SPACING = 1.5
+MOST_LEFTOVERS = 8
+
+ADDS = frozenset("append appendleft extend extendleft add update insert setdefault put put_nowait write push heappush "
+                 "STORE_SUBSCR".split())
+
+
+def _is_outermost_that_repeats(loop: Loop) -> bool:
+    """Walks at the same point of an epoch do not see what each epoch gathers and drops."""
+    outer = loop.parent
+    while outer is not None and outer.iterations <= WARM_UP:
+        outer = outer.parent
+    return outer is None and loop.iterations > WARM_UP
+
+
+def lines_that_add_to(name: str, code: CodeType) -> list[int]:
+    """As in `name.append(x)`, `name[key] = x` and `name = f(name, x)`."""
+    if name not in code.co_names + code.co_varnames + code.co_cellvars + code.co_freevars:
+        return []
+    starts, line = dict(findlinestarts(code)), 0
+    words: dict[int, set[str]] = {}
+    for each in get_instructions(code):
+        line = starts.get(each.offset) or line
+        names = each.argval if type(each.argval) is tuple else (each.argval,)
+        found = words.setdefault(line, set())
+        found.add(each.opname)
+        found.update(word for word in names if type(word) is str and word in ADDS)
+        if name in names and each.opname != "LOAD_CONST":
+            found.add("stored" if each.opname.startswith("STORE") else "loaded")
+    return [line for line, found in words.items() if "loaded" in found and (found & ADDS or "stored" in found)]
+
+
+def _heaviest(weights: Iterable[Weight]) -> tuple[str, str]:
+    """The line that has made the most of them, and its last function."""
+    by_source: dict[str, int] = {}
+    functions = {"": ""}
+    for weight in weights:
+        by_source[weight.source] = by_source.get(weight.source, 0) + weight.size
+        functions[weight.source] = weight.function
+    source = max(by_source, key=by_source.__getitem__, default="")
+    return source, functions[source]
+
+
+class RamGrowth:
+    def __init__(self, channel: Channel, user_code: UserCode, host: HostMemory) -> None:
+        self.weights = Weights(host.malloc)
+        self.calls = Calls(host.malloc)
+        self.agents_parts: list[object] = [self]  # What they gain is not the job's.
+        self._lines = Lines(host.malloc)
+        self._channel = channel
+        self._user_code = user_code
+        self._host = host
+        self._switch = Switch("the causes of growing RAM", channel)
+        self.restart_after_fork()
+
+    def restart_after_fork(self) -> None:
+        self.is_measuring = False  # What calls leave in malloc.
+        self._lines.take()
+        self._heap = Heap(self._channel, self._user_code)
+        self._budget = Budget(SHARE_OF_TIME, LEAST_SECONDS)
+        self._walks = 0
+        self._last_loop: Loop | None = None
+        self._level = 0
+        self._rises = 0
+        self._first_walk = 0.0
+        self._due = 0.0
+        # As of the latest walk.
+        self._loop: Loop | None = None
+        self._iterations = 0
+        self._walked_level = 0
+
+    def on_iteration(self, loop: Loop) -> None:
+        """After the host's sample."""
+        level, ended, self._last_loop = self._host.level, self._last_loop, loop
+        if ended is None or ended.iterations - (ended is loop) <= WARM_UP:
+            self._level = max(self._level, level)
+        elif level - self._level >= RISE:
+            self._rises += 2 if level - self._level >= LARGE_RISE else 1
+            self._level = level
+            # Before the first walk, so that the graphs which are then in use have their weights.
+            self.is_measuring |= self._rises >= RISES_FOR_A_WALK // 2 and self._host.malloc.is_known
+        if self._rises >= RISES_FOR_A_WALK or loop is self._loop:
+            self._switch.run(lambda: self._probe(loop))
+
+    def _probe(self, loop: Loop) -> None:
+        if self._rises >= RISES_FOR_A_WALK and _is_outermost_that_repeats(loop) and self._is_walk_due():
+            with CollectorPaused():
+                self._budget.pay_for(lambda: self._walk(loop))
+        if loop is self._loop and self.is_measuring and self._lines.wants_samples():
+            self._lines.begin_iteration(self._users_code())
+        elif loop is self._loop:
+            self._lines.stop()
+
+    def _is_walk_due(self) -> bool:
+        if System.monotonic() < self._due:
+            return False
+        cost = self._budget.last_cost or sys.getallocatedblocks() * SECONDS_FOR_EACH_OBJECT
+        # One walk alone shows nothing, so the second is allowed for with the first.
+        if self._walks == 1 or self._budget.allows(cost if self._walks else 2 * cost):
+            return True
+        self._due = System.monotonic() + cost
+        return False
+
+    def _walk(self, loop: Loop) -> None:
+        if not can_walk():
+            return self._switch.turn_off("the objects of this Python cannot be walked")
+        leftovers = self.calls.take()
+        iterations = self._loop.iterations - self._iterations if self._loop is not None else 0
+        leftovers += [Leftover(self._user_code.source(*line), "", size * iterations)
+                      for line, size in self._lines.take().items()]
+        self._host.sample(with_malloc=True)
+        mappings = shared_mappings()
+        gains = self._heap.walk(self.agents_parts, self.weights.of_living() + mappings,
+                                self._host.level - self._walked_level)
+        self._host.leave_out_of_peak()
+        parts = [message("holder", **self._describe(holder)) for holder in gains.holders]
+        parts += [message("leftover", source=each.source, op=each.op, bytes=each.size, is_kernel=each.is_kernel)
+                  for each in sorted(leftovers, key=lambda each: (not each.op, -each.size))[:MOST_LEFTOVERS]]
+        self._walks += 1
+        self._channel.send(message("heap_walk", parts, reachable_gain=gains.reachable, garbage_gain=gains.garbage,
+                                   agents_gain=gains.own, garbage_source=_heaviest(gains.weights_in_garbage)[0],
+                                   mapped_shared_bytes=sum(each.size for each in mappings)))
+        now = System.monotonic()
+        self._first_walk = self._first_walk or now
+        self._due = self._first_walk + SPACING * (now - self._first_walk)
+        self._loop, self._iterations, self._rises, self._walked_level = loop, loop.iterations, 0, self._host.level
+
+    def _describe(self, holder: Gain) -> dict[str, int | str]:
+        made_at, function = _heaviest(holder.weights)
+        path, is_users = holder.name
+        return {"path": path, "in_library": not is_users, "bytes": holder.size, "gain": holder.gained,
+                "items_gained": holder.items_gained, **holder.fill._asdict(), "graph_source": made_at,
+                "function": function, "source": self._line_that_fills(path) if is_users else ""}
+
+    def _line_that_fills(self, path: str) -> str:
+        """Only if there is just one, among the running functions or else among all."""
+        name = re.sub(r"\[.*?\]", "", path).rpartition(".")[2]
+        running = [each.f_code for each in callers_of(System.frame())]
+        found = [(code, line) for code in self._users_code() for line in lines_that_add_to(name, code)]
+        found = [each for each in found if each[0] in running] or found
+        return self._user_code.source(found[0][0].co_filename, found[0][1]) if len(found) == 1 else ""
+
+    def _users_code(self) -> Iterable[CodeType]:
+        waiting = [each.f_code for each in callers_of(System.frame())]
+        waiting += [code for codes in self._user_code.definitions().values() for code in codes]
+        seen: set[CodeType] = set()
+        while waiting:
+            code = waiting.pop()
+            if code not in seen and self._user_code.wrote_file(code.co_filename):
+                seen.add(code)
+                waiting += [constant for constant in code.co_consts if type(constant) is CodeType]
+                yield code

@@ -1,0 +1,100 @@
+"""What TensorFlow keeps outside Python and outside its allocators: its part of each graph, and cached kernels."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from types import FrameType
+from typing import Any, Iterable, NamedTuple
+from weakref import ref
+
+from ..core import Core
+from ..leftovers import Leftover
+from ..logging_switch import LoggingSwitch
+from ..patching import Arguments
+from ..stack import Where
+from .tensors import EagerTensors, is_eager
+
+GRAPHS = "tensorflow.python.framework.ops"
+# Values of TensorFlow's DataType: strings, resources and variants keep their contents in malloc.
+DTYPES_WITH_CONTENTS = (7, 20, 21)
+
+
+class OnGraph(NamedTuple):
+    graph: object
+    used: int
+    source: str
+
+
+def _keeps_only_a_kernel(op: str, values: Iterable[Any]) -> bool:
+    """A new dataset holds next to nothing itself."""
+    if "Dataset" in op and not op.startswith("Dataset"):
+        return True
+    tensors = (each for value in values for each in (value if type(value) in (list, tuple) else [value]))
+    has_contents = any(is_eager(each) and each._datatype_enum() in DTYPES_WITH_CONTENTS for each in tensors)
+    return not has_contents and not op.startswith("__")
+
+
+class Leftovers:
+    """A graph is charged with what malloc gains while it is built, and in the calls that first run it."""
+
+    def __init__(self, core: Core, tensors: EagerTensors, logging: LoggingSwitch) -> None:
+        self.measured: dict[int, tuple[bytes, int, Arguments]] = {}  # The ops that are running.
+        self._growth = core.growth
+        self._weights = core.growth.weights
+        self._calls = core.growth.calls
+        self._stack = core.stack
+        self._tensors = tensors
+        self._logging = logging
+        self._building_since: int | None = None
+        self._never_called: dict[str, ref[object]] = {}
+
+    def begin_graph(self, caller: FrameType, given: Arguments) -> None:
+        if not self._growth.is_measuring:
+            return
+        is_inside_another = any(graph.building_function for graph in sys.modules[GRAPHS]._default_graph_stack.stack)
+        if self._building_since is None or not is_inside_another:
+            self._building_since = self._weights.meter.read()
+
+    def end_graph(self, caller: FrameType, function: str, graph: object) -> None:
+        """A graph that is built inside another takes what that had gained so far. They go together, as a rule."""
+        gain = self._weights.meter.gain_since(self._building_since)
+        if gain is not None and self._building_since is not None:
+            self._building_since += gain
+            self._weights.add(graph, gain, self._stack.locate(caller).user_line, function)
+            self._never_called[function] = ref(graph, partial(self._never_called.pop, function))
+
+    def begin_node(self, caller: FrameType, given: Arguments) -> OnGraph | None:
+        """Of a graph that is no function, and so is never finished."""
+        return self._begin_on(given[0], caller) if self._growth.is_measuring and not given[0].building_function else None
+
+    def begin_run(self, caller: FrameType, given: Arguments) -> OnGraph | None:
+        return self._begin_on(given[0].graph, caller) if self._growth.is_measuring else None
+
+    def end_on_graph(self, begun: OnGraph | None, outcome: object) -> None:
+        if begun is not None and (gain := self._weights.meter.gain_since(begun.used)) is not None:
+            self._weights.add(begun.graph, gain, begun.source)
+
+    def begin_op(self, begun: tuple[str, Where], site: bytes, given: Arguments) -> None:
+        """`site` stands for `begun`, and is quicker to look up."""
+        used = self._weights.meter.read() if begun[0] in self._never_called else self._calls.begin(site)
+        if used is not None:
+            self.measured[id(begun)] = site, used, given
+
+    def end_op(self, begun: tuple[str, Where], outcome: object) -> None:
+        op, where = begun
+        site, used, given = self.measured.pop(id(begun), (b"", None, ()))
+        is_first_call = op in self._never_called
+        gain = (self._weights if is_first_call else self._calls).meter.gain_since(used)
+        if gain is None or isinstance(outcome, BaseException):
+            return
+        if not self._logging.has_cpu_pool and gain >= (result := self._tensors.bytes_of(outcome)):
+            gain -= result
+        if not is_first_call:
+            self._calls.end(site, Leftover(where.user_line, op, gain, _keeps_only_a_kernel(op, [*given, outcome])))
+        elif (graph := self._never_called.pop(op)()) is not None:
+            self._weights.add(graph, gain, where.user_line, op)
+
+    def _begin_on(self, graph: object, caller: FrameType) -> OnGraph | None:
+        used = self._weights.meter.read()
+        return None if used is None else OnGraph(graph, used, self._stack.locate(caller).user_line)
