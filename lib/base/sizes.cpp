@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <algorithm>
 #include <cmath>
 
 #include "base/pattern.h"

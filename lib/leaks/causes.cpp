@@ -74,11 +74,30 @@ std::optional<Interval> pick_interval(const AgentReport& agent, GrowthWindow win
   return picked;
 }
 
-Cause cause_in_library(const HeapHolder& holder, const AgentReport& agent, const Steps& steps) {
-  if (contains(holder.path, kKeeperOfPythonFunctions)) {
-    return {.kind = CauseKind::kLibraryKeepsPythonFunctions, .source = holder.graph_source};
+// At the line or op that has left about so much in malloc. One that has left far more makes something that is freed
+// elsewhere.
+Cause cause_at_leftover(CauseKind kind, const HeapWalk& walk, double bytes) {
+  Cause cause{kind};
+  double nearest = std::log(2);
+  for (const Leftover& each : walk.leftovers) {
+    const double distance = std::abs(std::log(static_cast<double>(each.bytes) / bytes));
+    // An op says more than its line, which comes after it and leaves the same.
+    if (each.is_kernel || !(distance < nearest) || (each.op.empty() && each.source == cause.source)) continue;
+    nearest = distance;
+    cause.source = each.source;
+    cause.op = python_name_of(each.op).value_or(each.op);
   }
-  if (holder.graph_source.empty()) return {CauseKind::kLibrarysContainer};
+  return cause;
+}
+
+Cause cause_in_library(const HeapHolder& holder, const HeapWalk& walk, const AgentReport& agent, const Steps& steps) {
+  if (contains(holder.path, kKeeperOfPythonFunctions)) {
+    // The graph that each was traced for is let go.
+    const std::string& source = holder.graph_source.empty() ? walk.garbage_source : holder.graph_source;
+    return {.kind = CauseKind::kLibraryKeepsPythonFunctions, .source = source};
+  }
+  if (holder.graph_source.empty())
+    return cause_at_leftover(CauseKind::kLibrarysContainer, walk, static_cast<double>(holder.gain));
   if (holder.function.empty()) return {.kind = CauseKind::kGrowingGraph, .source = holder.graph_source};
   std::optional<Cause> remaking = find_remaking(agent, steps);
   if (remaking && remaking->kind == CauseKind::kModelsInLoop) {
@@ -91,7 +110,7 @@ Cause cause_in_library(const HeapHolder& holder, const AgentReport& agent, const
 
 Cause cause_of_holder(const HeapHolder& holder, const Interval& interval, const AgentReport& agent,
                       const Steps& steps) {
-  if (holder.in_library) return cause_in_library(holder, agent, steps);
+  if (holder.in_library) return cause_in_library(holder, interval.later, agent, steps);
   const bool is_shared = interval.later.mapped_shared - interval.earlier.mapped_shared > holder.gain / 2;
   return {.kind = is_shared ? CauseKind::kSharedMemory : CauseKind::kUsersContainer,
           .source = holder.source.empty() ? holder.graph_source : holder.source};
@@ -105,22 +124,6 @@ Cause cause_of_kernels(const HeapWalk& walk) {
   if (calls_python(most.op)) kind = CauseKind::kKernelsOfPythonFunctions;
   if (contains(most.op, "Dataset")) kind = CauseKind::kKernelsOfDatasets;
   return {.kind = kind, .source = most.source, .op = most.op};
-}
-
-// The line or op that has left about as much. One that has left far more makes something that is freed elsewhere.
-Cause native_cause(const HeapWalk& walk, double bytes) {
-  Cause cause{CauseKind::kNative};
-  double nearest = std::log(2);
-  for (const Leftover& each : walk.leftovers) {
-    const double distance = std::abs(std::log(static_cast<double>(each.bytes) / bytes));
-    if (each.is_kernel || !(distance < nearest)) continue;
-    // An op says more than its line, which leaves the same.
-    if (each.op.empty() && each.source == cause.source) continue;
-    nearest = distance;
-    cause.source = each.source;
-    cause.op = python_name_of(each.op).value_or(each.op);
-  }
-  return cause;
 }
 
 void add_walks(HostSplit& split, const Interval& interval) {
@@ -146,6 +149,8 @@ void add_walks(HostSplit& split, const Interval& interval) {
     split.holders.push_back({holder, share});
     left -= share;
   }
+  // A bound hides no leak beside it.
+  std::ranges::stable_sort(split.holders, {}, [](const HolderShare& each) { return each.holder.share_filled > 0; });
 }
 
 }  // namespace
@@ -202,13 +207,15 @@ HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindo
   if (held > kShareOfCause) {
     split.cause = cause_of_holder(split.holders.front().holder, *interval, agent, steps);
   } else if (shares.garbage > kShareOfCause) {
-    split.cause = Cause{.kind = CauseKind::kGarbage, .source = walk.garbage_source};
+    split.cause = cause_at_leftover(CauseKind::kGarbage, walk, static_cast<double>(walk.garbage_gain));
+    if (!walk.garbage_source.empty()) split.cause->source = walk.garbage_source;
   } else if (shares.kernels > kShareOfCause) {
     split.cause = cause_of_kernels(walk);
   } else if (touches_mappings) {
     split.fills_mappings = walk.mapped_shared;
   } else if (shares.rest > kShareOfCause && shares.kernels) {
-    split.cause = native_cause(walk, shares.rest / in_use * static_cast<double>(interval->gain()));
+    const double bytes = shares.rest / in_use * static_cast<double>(interval->gain());
+    split.cause = cause_at_leftover(CauseKind::kNative, walk, bytes);
   }
   return split;
 }

@@ -63,7 +63,7 @@ struct HolderShare {
 
 struct HostSplit {
   HostShares shares;
-  std::vector<HolderShare> holders{};  // Largest first.
+  std::vector<HolderShare> holders{};  // Largest first, but those with a bound last.
   std::optional<Cause> cause{};
   // It is shared memory that was mapped before, and that the process is only now touching.
   std::optional<Bytes> fills_mappings{};

@@ -126,16 +126,14 @@ void explain_by_arrays(HostGrowth& host, std::span<const HolderScan> scans, cons
 
 // Gaps between the items of a container end when it is full, so only the bytes in use count.
 void explain_by_holders(HostGrowth& host, const AgentReport& agent) {
-  host.held_by = host.split.holders.front().holder.path;
-  if (!host.split.holders.front().holder.share_filled) return;
+  const HeapHolder& first = host.split.holders.front().holder;
+  host.held_by = first.path;
+  if (!first.share_filled) return;
   double explained = 0;
   double bound = 0;
   double still_to_come = 0;
   for (const auto& [holder, share] : host.split.holders) {
-    if (!holder.share_filled) {
-      if (share * static_cast<double>(host.late_rise) >= static_cast<double>(kLeastHostLeak)) return;
-      continue;
-    }
+    if (!holder.share_filled) continue;
     explained += share;
     bound += static_cast<double>(holder.bytes) / *holder.share_filled;
     still_to_come += static_cast<double>(holder.bytes) * (1 / *holder.share_filled - 1);
@@ -233,8 +231,8 @@ HostGrowth judge_over(const AgentReport& agent, const Steps& steps, std::span<co
     const bool is_smooth = is_steady && !(climb->period > 1 && climb->late_rises < kRisesOfSmoothClimb);
     const Bytes per_step = is_smooth ? host.late_rise / (last_step - middle->first) : to_size(climb->per_step);
     const Time late = samples.lower_bound((middle->first + last_step) / 2)->second.time;
-    host.split = split_growth(agent, steps, {middle->second.time, late, last.time}, starts,
-                              static_cast<double>(per_step));
+    const Time start = is_smooth ? middle->second.time : samples.lower_bound(kWarmUpSteps)->second.time;
+    host.split = split_growth(agent, steps, {start, late, last.time}, starts, static_cast<double>(per_step));
     host.is_uneven = !is_steady;
     if (is_steady || do_jumps_add_up(*climb, host)) {
       host.climb_per_step = per_step;

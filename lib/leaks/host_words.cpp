@@ -249,7 +249,7 @@ std::string advice_on_host(const HostGrowth& host) {
   if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
   if (host.split.cause) return advice_on(*host.split.cause, host.held_by.value_or(""));
   if (!host.split.was_walked() || host.excuse == HostExcuse::kWarmUp)
-    return "The cause was not measured. That takes a longer recording, in which the memory rises eight times or more.";
+    return "The cause was not measured. That takes a longer recording, with more rises in it.";
   if (!host.split.shares.kernels) return "Record it with the C library's own malloc, to see what the rest is.";
   return "No one part is over half of the growth. In a longer recording, the part that goes on will stand out.";
 }

@@ -68,7 +68,7 @@ TEST(Comparison, KeepsLinesApartAndStillMatchesOneThatHasMoved) {
 
 std::optional<Cause> cause_of(const std::function<void(AgentJob&, int)>& step) {
   const mlog::Run run = job_of(step);
-  return find_cause(run.agent, run.steps);
+  return find_remaking(run.agent, run.steps);
 }
 
 void trace_anew(AgentJob& job, int step) { job.run(fmt::format("__inference_train_step_{}", step)); }
@@ -202,7 +202,7 @@ TEST(LaterLoop, ThatKeepsHostMemoryRaisesADoubt) {
   const HostGrowth host =
       host_of(training_then([](AgentJob& job, int number) { job.rss((200 + number) * kMiB).run("Relu"); }));
   EXPECT_TRUE(host.is_in_doubt());
-  EXPECT_TRUE(host.is_beside_training);
+  EXPECT_EQ(host.excuse, HostExcuse::kGathersResults);
 }
 
 TEST(Predict, GathersItsOutputWithoutLeakingUnlessItNeverReturns) {
@@ -224,7 +224,7 @@ TEST(Causes, WhatTfDataPilesUpIsSaidToBeThat) {
     job.begin("IteratorGetNext", "job.py:5").end().log().in_thread(AgentJob::kMainThread + 1);
     job.allocate_in("Unknown", -6, kMiB);
   });
-  EXPECT_EQ(all_leaks(run).cause.value_or(Cause{}).kind, CauseKind::kInputPipeline);
+  EXPECT_EQ(all_leaks(run).cause().value_or(Cause{}).kind, CauseKind::kInputPipeline);
 }
 
 TEST(HostRules, ALevelRunPassesWithoutSteps) {

@@ -280,6 +280,20 @@ class Walk {
     }
   }
 
+  static bool append_fixed(Object* branches, const Node& node) {
+    return PyList_Append(branches, python::none()) == 0 &&
+           python::append(branches, {0, 0, static_cast<int64_t>(node.bytes), -1});
+  }
+
+  // C code may be in the middle of making a list or a tuple that only it has. Python must not get hold of that.
+  bool append_branch(Object* branches, const Node& node) {
+    const python::Kind& kind = kinds_.of(node.object);
+    const bool may_be_unfinished = node.parent == kUnnamed && kind.is_sequence;
+    return PyList_Append(branches, may_be_unfinished ? node.object->type : node.object) == 0 &&
+           python::append(branches, {static_cast<int64_t>(address_of(node.object)), static_cast<int64_t>(node.parent),
+                                     static_cast<int64_t>(node.bytes), python::length_of(node.object, kind)});
+  }
+
   // From here on, a node's `parent` is the number of the nearest branch at or above it.
   bool report(Object* branches) {
     const uint64_t whole = uint64_t{nodes_[kNamed].bytes} + nodes_[kUnnamed].bytes;
@@ -290,11 +304,7 @@ class Walk {
       const bool is_fixed = i < kFixedNodes;
       if (!is_fixed) node.parent = nodes_[node.parent].parent;
       if (!is_fixed && (node.bytes < lightest || count == kMostBranches)) continue;
-      const int64_t length = is_fixed ? -1 : python::length_of(node.object, kinds_.of(node.object));
-      const bool is_added = PyList_Append(branches, is_fixed ? python::none() : node.object) == 0 &&
-                            python::append(branches, {static_cast<int64_t>(node.parent),
-                                                      static_cast<int64_t>(node.bytes), length});
-      if (!is_added) return false;
+      if (!(is_fixed ? append_fixed(branches, node) : append_branch(branches, node))) return false;
       node.parent = count++ & 0xffff;
     }
     for (Weight& weight : weights_) {
@@ -318,8 +328,7 @@ class Walk {
 
 }  // namespace
 
-// `roots` and `branches` are lists. Each heavy branch adds four items: its object, its parent's number, its bytes with
-// all below it, and its length or -1. `weights` are in the order of their addresses. `threshold` is the collector's
+// `roots` and `branches` are lists. Each heavy branch adds five items: its object (or only its type), its address, its parent's number, its bytes with all below it, and its length or -1. `weights` are in the order of their addresses. `threshold` is the collector's
 // first. Returns 0 if there was no memory for the walk, and -1 if the collector is not laid out as expected.
 extern "C" __attribute__((visibility("default"))) int memlog_walk_heap(Object* roots, Weight* weights, size_t count,
                                                                        int threshold, Object* branches) {

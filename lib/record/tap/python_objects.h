@@ -109,6 +109,7 @@ struct Kind {
   Object* (*own_size)(Object*, Object*) = nullptr;  // The __sizeof__ of a built-in type with a buffer of its own.
   bool is_atom : 1 = false;                         // It has no members.
   bool is_collection : 1 = false;
+  bool is_sequence : 1 = false;
   bool is_dict : 1 = false;
   bool is_set : 1 = false;
   bool is_text : 1 = false;
@@ -145,6 +146,7 @@ class Kinds {
       return std::ranges::find(names, name) != names.end();
     };
     kind.is_collection |= is({"list", "tuple", "dict", "set", "frozenset", "collections.deque"});
+    kind.is_sequence |= is({"list", "tuple"});
     kind.is_dict |= is({"dict"});
     kind.is_set |= is({"set", "frozenset"});
     kind.is_text |= is({"str"});

@@ -163,10 +163,11 @@ class Tree:
         table = (ctypes.c_int64 * (3 * len(weights)))(*(n for each in weights for n in (each.address, each.size, -1)))
         modules = [each for each in sys.modules.copy().values() if issubclass(type(each), types.ModuleType)]
         branches = channel.walk_heap([root.value for root in roots] + modules, table, len(weights))
-        self.objects: list[Any] = branches[::4]
-        self.parents: list[int] = branches[1::4]
-        self.sizes: list[int] = branches[2::4]
-        self.lengths: list[int] = branches[3::4]
+        self.objects: list[Any] = branches[::5]
+        self.addresses: list[int] = branches[1::5]
+        self.parents: list[int] = branches[2::5]
+        self.sizes: list[int] = branches[3::5]
+        self.lengths: list[int] = branches[4::5]
         self.weights = [(branch, weight) for branch, weight in zip(table[2::3], weights) if branch >= 0]
         self.children: dict[int, list[int]] = defaultdict(list)
         for branch in range(GARBAGE + 1, len(self.parents)):
@@ -176,7 +177,7 @@ class Tree:
         """They find it in another walk. A variable may have been given a new and larger object."""
         if branch <= GARBAGE:
             return branch,
-        address = id(self.objects[branch])
+        address = self.addresses[branch]
         return (self.roots[address].name, address) if address in self.roots else (address,)
 
     def way_to(self, branch: int) -> list[int]:
@@ -247,24 +248,37 @@ class Comparison:
             branch, gain, depth = waiting.popleft()
             heirs = [each for each in tree.children[branch] if gained[each] >= least]
             if heirs and tree.is_collection(branch):
-                if self._items_gained(branch) and self._earlier[branch] is not None:
-                    heirs = [each for each in heirs if id(tree.objects[each]) in self._before.branches]
-                are_all_new = self._earlier[branch] is None and all(gained[each] == tree.sizes[each] for each in heirs)
-                if are_all_new or len(heirs) > MOST_GROWING_MEMBERS:
-                    heirs = []
-            if depth < LONGEST_PATH and 2 * sum(gained[each] for each in heirs) > gain:
-                waiting.extend((each, min(gain, gained[each]), depth + 1) for each in heirs)
-            else:
+                heirs = self._members_that_grow(branch, heirs)
+            if 2 * sum(gained[each] for each in heirs) <= gain:
                 yield gain, branch
+            elif depth == LONGEST_PATH:
+                yield gain, tree.way_to(branch)[1]
+            else:
+                waiting.extend((each, min(gain, gained[each]), depth + 1) for each in heirs)
+
+    def _members_that_grow(self, collection: int, gainers: list[int]) -> list[int]:
+        """A new member is the collection's own gain, unless it leads to something that was there before."""
+        if not self._is_old(collection):
+            gainers = [each for each in gainers if self._gained[each] < self._tree.sizes[each]]
+        elif self._items_gained(collection):
+            gainers = list(filter(self._is_old, gainers))
+        return gainers if len(gainers) <= MOST_GROWING_MEMBERS else []
+
+    def _is_old(self, branch: int) -> bool:
+        return self._tree.addresses[branch] in self._before.branches
 
     def _name(self, branch: int) -> Name:
-        objects = [self._tree.objects[each] for each in self._tree.way_to(branch)[1:]]
+        way = self._tree.way_to(branch)[1:]
+        objects = [self._tree.objects[each] for each in way]
         first = objects[0]
+        if id(first) != self._tree.addresses[way[0]]:
+            return Name(f"<{first.__name__}>", True)
         if issubclass(type(first), types.ModuleType):
             start = str(_names_in(first).get("__name__"))
             is_users = type(first) is types.ModuleType and self._user_code.wrote_module(first)
         else:
-            start, _, is_users = self._tree.roots.get(id(first)) or Root(f"<{type(first).__name__}>", None, False)
+            unnamed = Root(f"<{type(first).__name__}>", None, not _is_instance(first))
+            start, _, is_users = self._tree.roots.get(id(first), unnamed)
             # A variable that is new in each iteration, or a library's own, only happens to lead to what lasts.
             lasting = next((index for index, each in enumerate(objects) if id(each) in self._before.branches), None)
             if lasting is not None and (lasting > 0 or not is_users) and _is_instance(objects[lasting]):

@@ -25,7 +25,8 @@ class Malloc:
 
     def __init__(self) -> None:
         library = System.library("libc.so.6")
-        self.is_known = _address(library, "malloc") == _address(System.libc, "malloc")
+        # Every malloc has this function. The address of `malloc` itself may be a stub in Python's own program.
+        self.is_known = _address(library, "malloc_usable_size") == _address(System.libc, "malloc_usable_size")
         # Before version 2.33, the figures wrap around at 4 GiB.
         self._bits = 64 if hasattr(library, "mallinfo2") else 32
         word = ctypes.c_uint64 if self._bits == 64 else ctypes.c_uint32

@@ -5,15 +5,11 @@ Nothing here collects garbage, clears a cache or trims malloc, since each of tho
 
 from __future__ import annotations
 
-import re
 import sys
-from dis import findlinestarts, get_instructions
-from types import CodeType
 from typing import Iterable
 
 from .budget import Budget
 from .channel import Channel, message
-from .frames import callers_of
 from .heap import Gain, Heap, Weight, can_walk, shared_mappings
 from .host import HostMemory
 from .leftovers import Calls, Leftover, Lines, Weights
@@ -27,18 +23,17 @@ SHARE_OF_TIME = 0.02
 LEAST_SECONDS = 0.3
 SECONDS_FOR_EACH_OBJECT = 1e-7
 
-# A healthy job creeps by less, or rises once or twice: when it first validates, or saves.
-RISE = 512 << 10
-LARGE_RISE = 16 << 20
-RISES_FOR_A_WALK = 4
+# A healthy job creeps by less, or rises once or twice: when it first validates, or saves. A rise counts once for each
+# of these sizes that it reaches.
+RISES = (512 << 10, 2 << 20, 16 << 20)
+RISES_FOR_MEASURING = 3
+RISES_FOR_FIRST_WALK = 6
+RISES_FOR_NEXT_WALK = 4
 # In which a loop traces its functions and makes its variables.
 WARM_UP = 2
 # Each walk comes this much later than the one before, counted from the first.
 SPACING = 1.5
 MOST_LEFTOVERS = 8
-
-ADDS = frozenset("append appendleft extend extendleft add update insert setdefault put put_nowait write push heappush "
-                 "STORE_SUBSCR".split())
 
 
 def _is_outermost_that_repeats(loop: Loop) -> bool:
@@ -47,23 +42,6 @@ def _is_outermost_that_repeats(loop: Loop) -> bool:
     while outer is not None and outer.iterations <= WARM_UP:
         outer = outer.parent
     return outer is None and loop.iterations > WARM_UP
-
-
-def lines_that_add_to(name: str, code: CodeType) -> list[int]:
-    """As in `name.append(x)`, `name[key] = x` and `name = f(name, x)`."""
-    if name not in code.co_names + code.co_varnames + code.co_cellvars + code.co_freevars:
-        return []
-    starts, line = dict(findlinestarts(code)), 0
-    words: dict[int, set[str]] = {}
-    for each in get_instructions(code):
-        line = starts.get(each.offset) or line
-        names = each.argval if type(each.argval) is tuple else (each.argval,)
-        found = words.setdefault(line, set())
-        found.add(each.opname)
-        found.update(word for word in names if type(word) is str and word in ADDS)
-        if name in names and each.opname != "LOAD_CONST":
-            found.add("stored" if each.opname.startswith("STORE") else "loaded")
-    return [line for line, found in words.items() if "loaded" in found and (found & ADDS or "stored" in found)]
 
 
 def _heaviest(weights: Iterable[Weight]) -> tuple[str, str]:
@@ -110,20 +88,21 @@ class RamGrowth:
         level, ended, self._last_loop = self._host.level, self._last_loop, loop
         if ended is None or ended.iterations - (ended is loop) <= WARM_UP:
             self._level = max(self._level, level)
-        elif level - self._level >= RISE:
-            self._rises += 2 if level - self._level >= LARGE_RISE else 1
+        elif level - self._level >= RISES[0]:
+            self._rises += sum(level - self._level >= size for size in RISES)
             self._level = level
             # Before the first walk, so that the graphs which are then in use have their weights.
-            self.is_measuring |= self._rises >= RISES_FOR_A_WALK // 2 and self._host.malloc.is_known
-        if self._rises >= RISES_FOR_A_WALK or loop is self._loop:
-            self._switch.run(lambda: self._probe(loop))
+            self.is_measuring |= self._rises >= RISES_FOR_MEASURING and self._host.malloc.is_known
+        has_grown = self._rises >= (RISES_FOR_NEXT_WALK if self._walks else RISES_FOR_FIRST_WALK)
+        if has_grown or loop is self._loop:
+            self._switch.run(lambda: self._probe(loop, has_grown))
 
-    def _probe(self, loop: Loop) -> None:
-        if self._rises >= RISES_FOR_A_WALK and _is_outermost_that_repeats(loop) and self._is_walk_due():
+    def _probe(self, loop: Loop, has_grown: bool) -> None:
+        if has_grown and _is_outermost_that_repeats(loop) and self._is_walk_due():
             with CollectorPaused():
                 self._budget.pay_for(lambda: self._walk(loop))
         if loop is self._loop and self.is_measuring and self._lines.wants_samples():
-            self._lines.begin_iteration(self._users_code())
+            self._lines.begin_iteration(self._user_code.all_code())
         elif loop is self._loop:
             self._lines.stop()
 
@@ -166,23 +145,4 @@ class RamGrowth:
         path, is_users = holder.name
         return {"path": path, "in_library": not is_users, "bytes": holder.size, "gain": holder.gained,
                 "items_gained": holder.items_gained, **holder.fill._asdict(), "graph_source": made_at,
-                "function": function, "source": self._line_that_fills(path) if is_users else ""}
-
-    def _line_that_fills(self, path: str) -> str:
-        """Only if there is just one, among the running functions or else among all."""
-        name = re.sub(r"\[.*?\]", "", path).rpartition(".")[2]
-        running = [each.f_code for each in callers_of(System.frame())]
-        found = [(code, line) for code in self._users_code() for line in lines_that_add_to(name, code)]
-        found = [each for each in found if each[0] in running] or found
-        return self._user_code.source(found[0][0].co_filename, found[0][1]) if len(found) == 1 else ""
-
-    def _users_code(self) -> Iterable[CodeType]:
-        waiting = [each.f_code for each in callers_of(System.frame())]
-        waiting += [code for codes in self._user_code.definitions().values() for code in codes]
-        seen: set[CodeType] = set()
-        while waiting:
-            code = waiting.pop()
-            if code not in seen and self._user_code.wrote_file(code.co_filename):
-                seen.add(code)
-                waiting += [constant for constant in code.co_consts if type(constant) is CodeType]
-                yield code
+                "function": function, "source": self._user_code.line_that_fills(path) if is_users else ""}

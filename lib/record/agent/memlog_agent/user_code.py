@@ -1,16 +1,21 @@
-"""Tells the user's files from those of libraries, and names their lines."""
+"""Tells the user's files from those of libraries, and finds and names their lines."""
 
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections import defaultdict
+from dis import findlinestarts, get_instructions
 from types import CodeType, FunctionType
+from typing import Iterator, Sequence
 
-from .system import absolute, folder_of
+from .frames import callers_of
+from .system import System, absolute, folder_of
 
 # Known by their own folders too, since they may be installed anywhere.
 LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy", __package__)
+ADDING = frozenset("append appendleft extend extendleft add update insert setdefault put put_nowait write".split())
 
 
 def _folder_of(module: object) -> str | None:
@@ -24,6 +29,36 @@ def cell_of(file: str) -> str | None:
     compiler = getattr(getattr(shell, "_instance", None), "compile", None)
     number = getattr(compiler, "_filename_map", {}).get(file)
     return None if number is None else f"In[{number}]"
+
+
+def _words_by_line(code: CodeType) -> dict[int, list[str]]:
+    """What each line loads, in order. A constant begins with a quote, and what is stored with an equals sign."""
+    starts, line = dict(findlinestarts(code)), 0
+    words: dict[int, list[str]] = defaultdict(list)
+    for each in get_instructions(code):
+        line = starts.get(each.offset) or line
+        if each.opname == "STORE_SUBSCR":
+            words[line].append("=[]")
+        elif each.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
+            words[line].append("'" + (each.argval if type(each.argval) is str else ""))
+        elif each.opname.startswith(("LOAD", "STORE")):
+            names = each.argval if type(each.argval) is tuple else (each.argval,)
+            words[line] += [f"={name}" if each.opname.startswith("STORE") else str(name) for name in names]
+    return words
+
+
+def lines_that_add_to(name: str, code: CodeType, keys: Sequence[str] = ()) -> list[int]:
+    """As in `name.append(x)`, `name[key] = x` and `name = f(name, x)`. They must have the keys too."""
+    def adds(words: list[str]) -> bool:
+        after = words[words.index(name) + 1:] if name in words else []
+        # The value comes before the container, and the key after it.
+        sets_item = "=[]" in after and name in words[1:words.index("=[]") - 1]
+        return sets_item or "=" + name in after or any(word in ADDING for word in after)
+
+    if name not in code.co_names + code.co_varnames + code.co_cellvars + code.co_freevars:
+        return []
+    return [line for line, words in _words_by_line(code).items()
+            if adds(words) and all("'" + key in words for key in keys)]
 
 
 class UserCode:
@@ -74,6 +109,26 @@ class UserCode:
                 defined[name] += [each.__code__ for each in members
                                   if type(each) is FunctionType and self.wrote_file(each.__code__.co_filename)]
         return defined
+
+    def all_code(self) -> Iterator[CodeType]:
+        waiting = [each.f_code for each in callers_of(System.frame())]
+        waiting += [code for codes in self.definitions().values() for code in codes]
+        seen: set[CodeType] = set()
+        while waiting:
+            code = waiting.pop()
+            if code not in seen and self.wrote_file(code.co_filename):
+                seen.add(code)
+                waiting += [constant for constant in code.co_consts if type(constant) is CodeType]
+                yield code
+
+    def line_that_fills(self, path: str) -> str:
+        """For a container. Only if there is just one such line, among the running functions or else among all."""
+        name = re.sub(r"\[.*?\]", "", path).rpartition(".")[2]
+        running = [each.f_code for each in callers_of(System.frame())]
+        keys = re.findall(r"\['(.*?)'\]", path)
+        found = [(code, line) for code in self.all_code() for line in lines_that_add_to(name, code, keys)]
+        found = [each for each in found if each[0] in running] or found
+        return self.source(found[0][0].co_filename, found[0][1]) if len(found) == 1 else ""
 
     def source(self, file: str, line: int) -> str:
         """As in "train.py:41": from the script's folder, so that it is the same on every machine."""

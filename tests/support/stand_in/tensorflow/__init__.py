@@ -1,7 +1,7 @@
 """A stand-in for TensorFlow: the functions that the agent hooks, and an allocator that writes its trace."""
 
 from tensorflow.python import pywrap_tfe
-from tensorflow.python.client import pywrap_tf_session  # noqa: F401
+from tensorflow.python.client import pywrap_tf_session, session  # noqa: F401
 from tensorflow.python.eager import context  # noqa: F401
 from tensorflow.python.framework import constant_op, ops  # noqa: F401
 from tensorflow.python.ops import resource_variable_ops  # noqa: F401

@@ -52,9 +52,9 @@ def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
         Hook("traced functions", SESSIONS, "TF_GraphToFunction_wrapper", reporter.define_function),
         Hook("Session.run", SESSIONS, "TF_SessionRun_wrapper", reporter.begin_session_run),
         Hook("the memory of graphs", GRAPHS, "Graph.__init__", leftovers.begin_graph),
-        Hook("the memory of graphs", GRAPHS, "Graph._create_op_internal", leftovers.begin_node, leftovers.end_on_graph),
+        Hook("the memory of graphs", SESSIONS, "TF_NewOperation", leftovers.begin_node),
         Hook("the memory of graphs", "tensorflow.python.client.session", "BaseSession._do_run", leftovers.begin_run,
-             leftovers.end_on_graph),
+             leftovers.end_run),
         Hook("variables", VARIABLES, "ResourceVariable._init_from_args", reporter.begin_variable,
              reporter.add_variable),
         # For those that are loaded, or made while a function is traced.

@@ -9,9 +9,10 @@ from typing import Any, Iterable, NamedTuple
 from weakref import ref
 
 from ..core import Core
+from ..frames import variables_of
 from ..leftovers import Leftover
 from ..logging_switch import LoggingSwitch
-from ..patching import Arguments
+from ..patching import Arguments, Switch
 from ..stack import Where
 from .tensors import EagerTensors, is_eager
 
@@ -20,7 +21,7 @@ GRAPHS = "tensorflow.python.framework.ops"
 DTYPES_WITH_CONTENTS = (7, 20, 21)
 
 
-class OnGraph(NamedTuple):
+class SessionRun(NamedTuple):
     graph: object
     used: int
     source: str
@@ -46,7 +47,10 @@ class Leftovers:
         self._stack = core.stack
         self._tensors = tensors
         self._logging = logging
+        self._switch = Switch("cached kernels", core.channel)
         self._building_since: int | None = None
+        self._node_since: int | None = None
+        self._has_new_ops = False
         self._never_called: dict[str, ref[object]] = {}
 
     def begin_graph(self, caller: FrameType, given: Arguments) -> None:
@@ -64,16 +68,26 @@ class Leftovers:
             self._weights.add(graph, gain, self._stack.locate(caller).user_line, function)
             self._never_called[function] = ref(graph, partial(self._never_called.pop, function))
 
-    def begin_node(self, caller: FrameType, given: Arguments) -> OnGraph | None:
+    def begin_node(self, caller: FrameType, given: Arguments) -> None:
         """Of a graph that is no function, and so is never finished."""
-        return self._begin_on(given[0], caller) if self._growth.is_measuring and not given[0].building_function else None
+        if self._growth.is_measuring and not variables_of(caller)["graph"].building_function:
+            self._node_since = self._weights.meter.read()
 
-    def begin_run(self, caller: FrameType, given: Arguments) -> OnGraph | None:
-        return self._begin_on(given[0].graph, caller) if self._growth.is_measuring else None
+    def end_node(self, graph: object, where: Where) -> None:
+        gain, self._node_since = self._weights.meter.gain_since(self._node_since), None
+        if gain is not None:
+            self._has_new_ops = True
+            self._weights.add(graph, gain, where.user_line)
 
-    def end_on_graph(self, begun: OnGraph | None, outcome: object) -> None:
-        if begun is not None and (gain := self._weights.meter.gain_since(begun.used)) is not None:
-            self._weights.add(begun.graph, gain, begun.source)
+    def begin_run(self, caller: FrameType, given: Arguments) -> SessionRun | None:
+        """A run that follows new ops is planned anew, and the session keeps that."""
+        has_new_ops, self._has_new_ops = self._has_new_ops, False
+        used = self._weights.meter.read() if has_new_ops else None
+        return None if used is None else SessionRun(given[0].graph, used, self._stack.locate(caller).user_line)
+
+    def end_run(self, run: SessionRun | None, outcome: object) -> None:
+        if run is not None and (gain := self._weights.meter.gain_since(run.used)) is not None:
+            self._weights.add(run.graph, gain, run.source)
 
     def begin_op(self, begun: tuple[str, Where], site: bytes, given: Arguments) -> None:
         """`site` stands for `begun`, and is quicker to look up."""
@@ -82,8 +96,10 @@ class Leftovers:
             self.measured[id(begun)] = site, used, given
 
     def end_op(self, begun: tuple[str, Where], outcome: object) -> None:
-        op, where = begun
-        site, used, given = self.measured.pop(id(begun), (b"", None, ()))
+        if id(begun) in self.measured:
+            self._switch.run(partial(self._charge, *begun, *self.measured.pop(id(begun)), outcome))
+
+    def _charge(self, op: str, where: Where, site: bytes, used: int, given: Arguments, outcome: object) -> None:
         is_first_call = op in self._never_called
         gain = (self._weights if is_first_call else self._calls).meter.gain_since(used)
         if gain is None or isinstance(outcome, BaseException):
@@ -94,7 +110,3 @@ class Leftovers:
             self._calls.end(site, Leftover(where.user_line, op, gain, _keeps_only_a_kernel(op, [*given, outcome])))
         elif (graph := self._never_called.pop(op)()) is not None:
             self._weights.add(graph, gain, where.user_line, op)
-
-    def _begin_on(self, graph: object, caller: FrameType) -> OnGraph | None:
-        used = self._weights.meter.read()
-        return None if used is None else OnGraph(graph, used, self._stack.locate(caller).user_line)

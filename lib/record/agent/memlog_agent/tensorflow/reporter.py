@@ -31,7 +31,8 @@ FUNCTION_ATTRIBUTES = {
 
 class TracedGraph:
     def __init__(self) -> None:
-        self.nodes: list[tuple[str, str, Where, list[str]]] = []  # Name, type, place and the functions that it calls.
+        # As text, since more objects of the kinds that the collector counts would bring the job's collections forward.
+        self.nodes: list[str] = []
         self.layer_by_scope: dict[str, Layer | None] = {}
 
     def forward_layer_of(self, gradient: str) -> Layer | None:
@@ -66,13 +67,12 @@ class Graphs:
         elif not where.optimizer and (layer := traced.forward_layer_of(name)) is not None:
             where = where.in_layer(layer)
         callees = [op.get_attr(attribute).name for attribute in FUNCTION_ATTRIBUTES.get(kind, ())]
-        traced.nodes.append((name, kind, where._replace(loop=None), callees))
+        site = self._sites.number_of(kind, where._replace(loop=None))
+        traced.nodes.append(message("node", name=name, site=site, callee=callees))
 
     def report(self, function: str, graph: Any) -> None:
         traced = self._graphs.get(graph) or TracedGraph()
-        nodes = [message("node", name=name, site=self._sites.number_of(kind, where), callee=callees)
-                 for name, kind, where, callees in traced.nodes]
-        for part in in_parts(message("graph", function=function), nodes):
+        for part in in_parts(message("graph", function=function), traced.nodes):
             self._channel.send(part)
 
     def _before_conversion(self, op: Any, where: Where) -> Where:
@@ -131,7 +131,9 @@ class Reporter:
 
     def add_node(self, caller: FrameType, given: Arguments) -> None:
         graph, op = given[:2]
-        self._graphs.add_node(graph, op, self._stack.locate(caller))
+        where = self._stack.locate(caller)
+        self._leftovers.end_node(graph, where)
+        self._graphs.add_node(graph, op, where)
 
     def define_function(self, caller: FrameType, given: Arguments) -> None:
         # TensorFlow's C API is given only the graph's handle. Its caller has changed its name from version to version,

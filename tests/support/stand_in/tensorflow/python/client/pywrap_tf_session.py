@@ -4,3 +4,7 @@ def TF_GraphToFunction_wrapper():
 
 def TF_SessionRun_wrapper():
     pass
+
+
+def TF_NewOperation():
+    pass

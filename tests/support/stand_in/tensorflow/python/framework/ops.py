@@ -37,6 +37,9 @@ class EagerTensor:
     def _num_elements(self):
         return self.size
 
+    def _datatype_enum(self):
+        return 1
+
     def __add__(self, other):
         from tensorflow import op
         return op("AddV2")

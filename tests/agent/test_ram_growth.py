@@ -1,0 +1,238 @@
+"""Why a process's RAM grows, in jobs on a stand-in for TensorFlow."""
+
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from program import ENVIRONMENT, ROOT, STAND_IN, answer, codes, memlog, record_script
+
+sys.path.insert(0, str(ROOT / "lib/record/agent"))
+
+from memlog_agent.budget import Budget  # noqa: E402
+from memlog_agent.host import machine_memory  # noqa: E402
+from memlog_agent.malloc import Malloc  # noqa: E402
+from memlog_agent.user_code import lines_that_add_to  # noqa: E402
+
+MIB = 1 << 20
+START = """\
+import collections, ctypes, functools, gc, mmap, os, queue, signal, sys, threading
+import numpy as np
+import tensorflow as tf
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_void_p
+def block(size=1 << 20): return b"x" * size
+def native(size=1 << 20): return ctypes.memset(libc.malloc(size), 1, size)
+class Box: pass
+"""
+
+
+def job(set_up, step, steps=48):
+    """The step's first line is the one that ends in `# HERE`."""
+    first, *others = textwrap.dedent(step).splitlines()
+    body = textwrap.indent("\n".join(["tf.op()", first + "  # HERE", *others]), " " * 8)
+    set_up = textwrap.indent(textwrap.dedent(set_up), " " * 4)
+    return f"{START}def main():\n{set_up}\n    for step in range({steps}):\n{body}\nmain()\n"
+
+
+def line_in(text):
+    return f"train.py:{text[:text.index('# HERE')].count(chr(10)) + 1}"
+
+
+def leaks_of(folder, text, *options, **more):
+    record_script(folder, text, *options, **more)
+    return answer("leaks", folder / "run.pb")
+
+
+def walks_in(folder):
+    lines = memlog("convert", folder / "run.pb", "--to", "jsonl", "-o", "-").stdout.splitlines()
+    return [json.loads(line) for line in lines if b"heap_walk" in line]
+
+
+@pytest.mark.parametrize("set_up, step, path, has_line", [
+    ("seen = []", "seen.extend(np.random.rand(20000).tolist())", "seen", True),
+    ("shards = {}", "shards[step] = block()", "shards", True),
+    ("names = {}", "names.update((f'{step} {n:200}', None) for n in range(2000))", "names", True),
+    ("log = {'loss': [], 'images': []}", "log['images'].append(np.ones(1 << 17))", "log['images']", True),
+    ("box = Box(); box.inner = Box(); box.inner.rows = []", "box.inner.rows.append({'a': block()})", "box.inner.rows",
+     True),
+    ("Box.every = set()", "Box.every.add(block() + bytes([step]))", "Box.every", True),
+    ("text = bytearray()", "text += block()", "text", True),
+    ("joined = np.ones(1)", "joined = np.concatenate([joined, np.ones(1 << 20)])", "joined", True),
+    ("load = functools.lru_cache(None)(lambda key: block())", "load(step)", "load", False),
+    ("rows = []", "rows.append(np.array([block(), None]))", "rows", True),
+    ("def make():\n    kept = []\n    return lambda x: kept.append(x)\nkeep = make()", "keep(block())", "keep.kept",
+     False),
+    ("table = {n: [] for n in range(6)}", "table[step % 6].append(block())", "table", True)])
+def test_a_container_is_named_by_its_path_with_the_line_that_adds_to_it(tmp_path, set_up, step, path, has_line):
+    text = job(set_up, step)
+    leaks = leaks_of(tmp_path, text)
+    host = leaks["host"]
+    assert (host["verdict"], leaks["cause"]["kind"], host["held_by"]) == ("growing", "container", path)
+    assert host["shares"]["reachable"] > 0.6 and sum(host["shares"].values()) == pytest.approx(1, abs=0.01)
+    assert host["source"] == line_in(text) or not has_line
+    memlog("check", tmp_path / "run.pb", "--no-leaks", status=1)
+
+
+def test_a_large_container_that_does_not_grow_is_not_blamed_and_nor_is_a_small_one_that_does(tmp_path):
+    leaks = leaks_of(tmp_path, job("dataset = [block() for _ in range(200)]; losses = []",
+                                   "native()\nlosses.append(step / 3)"))
+    assert (leaks["cause"]["kind"], leaks["host"]["held_by"]) == ("native", None)
+    assert leaks["host"]["shares"]["rest"] > 0.9
+
+
+def test_a_librarys_container_is_named_by_its_module(tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/plots.py").write_text("class Figures:\n    open = {}\n")
+    leaks = leaks_of(tmp_path, job("sys.path.append('site-packages'); import plots", "plots.Figures.open[step] = block()"))
+    assert leaks["host"]["held_by"] == "plots.Figures.open"
+    assert b"a library's" in memlog("leaks", tmp_path / "run.pb").stdout
+
+
+def test_a_list_that_only_another_thread_has_is_no_garbage(tmp_path):
+    leaks = leaks_of(tmp_path, job("""
+        inbox = queue.Queue()
+        def work():
+            kept = []
+            while True:
+                kept.append(inbox.get())
+                inbox.task_done()
+        threading.Thread(target=work, daemon=True).start()""", "inbox.put(block())\ninbox.join()"))
+    assert (leaks["cause"]["kind"], leaks["host"]["shares"]["garbage"]) == ("container", 0)
+
+
+def test_a_chain_of_any_length_is_weighed(tmp_path):
+    leaks = leaks_of(tmp_path, job("last = None", "for _ in range(6000): last = (last, block(100))"))
+    assert (leaks["cause"]["kind"], leaks["host"]["held_by"]) == ("container", "last")
+
+
+@pytest.mark.parametrize("container, add", [("collections.deque(maxlen=200)", "append"), ("queue.Queue(200)", "put")])
+def test_a_buffer_of_python_objects_with_a_bound_is_no_leak(tmp_path, container, add):
+    host = leaks_of(tmp_path, job(f"replay = {container}", f"replay.{add}((block(), step))"))["host"]
+    assert (host["verdict"], host["bound_bytes"]) == ("stable", pytest.approx(200 * MIB, rel=0.02))
+    memlog("check", tmp_path / "run.pb", "--no-leaks")
+
+
+def test_a_bound_hides_no_leak_beside_it(tmp_path):
+    text = job("replay = collections.deque(maxlen=200); kept = []", "kept.append(block())\nreplay.append(block(3 << 20))")
+    host = leaks_of(tmp_path, text)["host"]
+    assert (host["verdict"], host["held_by"], host["source"]) == ("growing", "kept", line_in(text))
+
+
+CYCLE = "box = Box(); box.itself = box; box.data = block()"
+
+
+def test_cycles_that_are_not_collected_yet_are_garbage_and_stay_uncollected(tmp_path):
+    text = job("gc.disable(); gc.callbacks.append(lambda *given: print('collects'))", CYCLE) + "gc.callbacks.clear()"
+    assert record_script(tmp_path, text).stdout == b""
+    leaks = answer("leaks", tmp_path / "run.pb")
+    assert (leaks["cause"]["kind"], leaks["host"]["held_by"]) == ("garbage", None)
+
+
+def test_a_sawtooth_that_the_collector_keeps_level_is_no_growth(tmp_path):
+    leaks = leaks_of(tmp_path, job("gc.disable()", CYCLE + "\nif step % 25 == 24: gc.collect()", steps=120))
+    assert (leaks["verdict"], leaks["cause"]) == ("stable", None)
+
+
+def test_shared_memory_counts(tmp_path):
+    leaks = leaks_of(tmp_path, job("blocks = []", "blocks.append(mmap.mmap(-1, 1 << 20))\nblocks[-1].write(block())"))
+    assert (leaks["host"]["held_by"], leaks["host"]["rss_bytes_per_step"]) == ("blocks", pytest.approx(MIB, rel=0.05))
+    assert b"Close each block" in memlog("leaks", tmp_path / "run.pb").stdout
+
+
+def test_one_block_of_shared_memory_that_is_being_filled_has_a_bound(tmp_path):
+    host = leaks_of(tmp_path, job("ring = mmap.mmap(-1, 100 << 20)", "ring.write(block())"))["host"]
+    assert (host["verdict"], host["bound_bytes"]) == ("stable", pytest.approx(100 * MIB, rel=0.05))
+
+
+GAPS = job("sizes = iter(range(1000, 100000, 600))", """\
+size = next(sizes)
+pairs = [(native(size), native(size // 20)) for _ in range(300)]
+for large, small in pairs: libc.free(ctypes.c_void_p(large))""", steps=100)
+TCMALLOC = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
+
+
+def test_under_another_malloc_what_cannot_be_measured_is_null(tmp_path):
+    leaks = leaks_of(tmp_path, job("pass", "native()"), env=TCMALLOC)
+    assert (leaks["verdict"], leaks["cause"], codes(leaks)) == ("growing", None, ["other_malloc"])
+    assert (leaks["host"]["shares"]["kernel_cache"], leaks["host"]["shares"]["fragmentation"]) == (None, None)
+    assert leaks_of(tmp_path, job("kept = []", "kept.append(block())"), env=TCMALLOC)["host"]["held_by"] == "kept"
+
+
+def test_a_job_whose_ram_is_level_is_never_walked(tmp_path):
+    text = job("kept = []", "kept.append(block(30 << 20 if step in (1, 20) else 100))", steps=200)
+    assert leaks_of(tmp_path, text)["verdict"] == "stable"
+    assert walks_in(tmp_path) == []
+
+
+def test_a_walks_own_memory_is_neither_growth_nor_the_peak(tmp_path):
+    text = job("nest = [[[] for _ in range(900)] for _ in range(1000)]; kept = []",
+               "kept.append(block(1 << 20 if step < 16 else 1))", steps=80)
+    text += "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    with_walks = int(record_script(tmp_path, text).stdout) * 1024
+    host = answer("leaks", tmp_path / "run.pb")["host"]
+    assert len(walks_in(tmp_path)) >= 2
+    assert (host["verdict"], host["peak_rss_bytes"] < with_walks - MIB) == ("stable", True)
+    memlog("check", tmp_path / "run.pb", "--max-rss", str(host["peak_rss_bytes"]))
+
+
+def test_the_job_collects_when_it_would_have(tmp_path):
+    text = job("gc.collect(); kept = []", "kept.append([block(), [[] for _ in range(200)]])", steps=200)
+    text += "print(gc.get_stats()[1]['collections'] - EARLIER)"
+    text = text.replace("def main", "EARLIER = gc.get_stats()[1]['collections']\ndef main")
+    recorded = int(record_script(tmp_path, text).stdout)
+    plain = subprocess.check_output([sys.executable, "train.py"], cwd=tmp_path, env={**ENVIRONMENT, **STAND_IN})
+    assert recorded == int(plain) > 0 and len(walks_in(tmp_path)) >= 2
+
+
+def test_the_cause_is_known_when_stop_after_ends_the_job(tmp_path):
+    leaks = leaks_of(tmp_path, job("kept = []", "kept.append(block())", steps=10 ** 6), "--stop-after", "30")
+    assert leaks["host"]["held_by"] == "kept"
+
+
+def test_oom_gives_the_cause_that_leaks_does_for_a_job_that_was_killed(tmp_path):
+    text = job("kept = []", "kept.append(block(8 << 20))\nif step == 40: os.kill(os.getpid(), signal.SIGKILL)")
+    leaks = leaks_of(tmp_path, text, status=137)
+    failure = answer("oom", tmp_path / "run.pb")["failures"][0]
+    assert (failure["cause"], failure["growth_cause"]) == ("host_memory", leaks["cause"])
+    assert leaks["cause"]["source"] == line_in(text)
+
+
+def test_of_several_processes_leaks_takes_the_one_whose_ram_grows(tmp_path):
+    text = job("kept = []; is_child = os.fork() == 0", "kept.append(block(1 if is_child else 1 << 20))")
+    leaks = leaks_of(tmp_path, text + "try: os.wait()\nexcept OSError: pass")
+    assert leaks["host"]["held_by"] == "kept"
+
+
+@pytest.mark.parametrize("source, lines", [
+    ("kept.append(1)\nprint(kept)\nother.append(2)", [1]), ("x = kept[0]\nself.kept[1] = x", [2]),
+    ("kept = []\nkept = kept + [1]\nkept += [2]", [2, 3]), ("other.append(kept)\nother[0] = kept", []),
+    ("kept['a'].append(1)\nx = 'kept'", [1])])
+def test_the_lines_that_add_to_a_name(source, lines):
+    assert lines_that_add_to("kept", compile(source, "", "exec")) == lines
+
+
+def test_a_budget_allows_its_share_of_the_time_or_its_least():
+    budget = Budget(share=0, least=5)
+    budget.spent = 3
+    assert (budget.allows(2), budget.allows(2.1), Budget(share=1e9).allows(10)) == (True, False, True)
+
+
+def test_the_figures_of_an_old_malloc_are_followed_past_4_gib():
+    malloc = Malloc()
+    malloc._bits = 32
+    assert [malloc._nearest(wrapped, before) for wrapped, before in [(5, (1 << 32) - 5), ((1 << 32) - 5, 1 << 32),
+                                                                     (3 << 30, 0)]] == [(1 << 32) + 5, (1 << 32) - 5,
+                                                                                        3 << 30]
+
+
+@pytest.mark.parametrize("groups, limits", [
+    ("0::/job/step", {"job/memory.max": "1000", "job/step/memory.max": "max"}), ("0::/", {"memory.max": "1000"}),
+    ("4:memory:/slurm/job\n3:cpu:/", {"memory/slurm/job/memory.limit_in_bytes": "1000"})])
+def test_the_machines_memory_is_the_least_that_any_group_allows(tmp_path, groups, limits):
+    files = {"proc/self/cgroup": groups, **{"sys/fs/cgroup/" + name: text for name, text in limits.items()}}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert machine_memory(str(tmp_path)) == 1000

@@ -1,0 +1,3 @@
+class BaseSession:
+    def _do_run(self):
+        pass
