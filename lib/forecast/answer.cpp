@@ -82,6 +82,9 @@ void describe_level_run(Page& page, const Leaks& leaks, const Account& account, 
   } else if (!leaks.host) {
     page.add_paragraph("Nothing grows among the tensors. The log does not show the process's other memory.",
                        Tone::kGood);
+  } else if (leaks.host->bound) {
+    page.add_paragraph("Nothing leaks, and what still rises should fit. " + describe_host_bound(*leaks.host),
+                       Tone::kGood);
   } else {
     page.add_paragraph("Nothing grows, so running for longer should not make it fail.", Tone::kGood);
   }

@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t kFewestModels = 3;
 constexpr int64_t kFewestTraces = 5;
 constexpr double kShareOfCause = 0.5;
-// A holder with less is no part of the answer.
+// A holder with less is no part of the answer, unless the largest has a bound.
 constexpr double kShareOfHolder = 0.1;
 // Two walks that are over before the growth that is judged must have seen a pace within this factor of it.
 constexpr double kMostChangeOfPace = 3;
@@ -104,7 +104,10 @@ Cause cause_in_library(const HeapHolder& holder, const HeapWalk& walk, const Age
     remaking->kind = CauseKind::kLibraryKeepsModels;
     return *remaking;
   }
-  if (remaking && remaking->source == holder.graph_source) return *remaking;
+  if (remaking && remaking->source == holder.graph_source) {
+    if (contains(holder.path, kKeeperOfTraces)) remaking->kind = CauseKind::kRetracingForArguments;
+    return *remaking;
+  }
   return {.kind = CauseKind::kLibraryKeepsGraphs, .source = holder.graph_source};
 }
 
@@ -122,11 +125,12 @@ Cause cause_of_kernels(const HeapWalk& walk) {
   CauseKind kind = CauseKind::kKernels;
   if (takes_seed(most.op)) kind = CauseKind::kKernelsOfSeeds;
   if (calls_python(most.op)) kind = CauseKind::kKernelsOfPythonFunctions;
-  if (contains(most.op, "Dataset")) kind = CauseKind::kKernelsOfDatasets;
+  if (contains(most.op, "Dataset"))
+    kind = most.is_by_keras ? CauseKind::kKernelsOfKerassDatasets : CauseKind::kKernelsOfDatasets;
   return {.kind = kind, .source = most.source, .op = most.op};
 }
 
-void add_walks(HostSplit& split, const Interval& interval) {
+void add_walks(HostSplit& split, const Interval& interval, const AgentReport& agent, const Steps& steps) {
   const HeapWalk& walk = interval.later;
   const double in_use = split.shares.rest;
   const auto take = [&](Bytes bytes) {
@@ -145,12 +149,11 @@ void add_walks(HostSplit& split, const Interval& interval) {
   double left = *split.shares.reachable;
   for (const HeapHolder& holder : walk.holders) {
     const double share = std::min(left, in_use * ratio(holder.gain, interval.gain()));
-    if (share < kShareOfHolder) continue;
-    split.holders.push_back({holder, share});
+    const bool is_beside_bound = !split.holders.empty() && split.holders.front().holder.share_filled;
+    if (share < kShareOfHolder && !is_beside_bound) continue;
+    split.holders.push_back({holder, share, cause_of_holder(holder, interval, agent, steps)});
     left -= share;
   }
-  // A bound hides no leak beside it.
-  std::ranges::stable_sort(split.holders, {}, [](const HolderShare& each) { return each.holder.share_filled > 0; });
 }
 
 }  // namespace
@@ -196,7 +199,7 @@ HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindo
     split.shares.rest -= *split.shares.free;
   }
   const double in_use = split.shares.rest;
-  add_walks(split, *interval);
+  add_walks(split, *interval, agent, steps);
   if (split.cause) return split;
 
   const HostShares& shares = split.shares;
@@ -205,7 +208,7 @@ HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindo
   const bool touches_mappings = walk.mapped_shared <= interval->earlier.mapped_shared &&
                                 walk.sample.shared - interval->earlier.sample.shared > interval->gain() / 2;
   if (held > kShareOfCause) {
-    split.cause = cause_of_holder(split.holders.front().holder, *interval, agent, steps);
+    split.cause = split.holders.front().cause;
   } else if (shares.garbage > kShareOfCause) {
     split.cause = cause_at_leftover(CauseKind::kGarbage, walk, static_cast<double>(walk.garbage_gain));
     if (!walk.garbage_source.empty()) split.cause->source = walk.garbage_source;

@@ -17,6 +17,7 @@ namespace mlog {
 enum class CauseKind : uint8_t {
   kModelsInLoop,
   kRetracing,
+  kRetracingForArguments,  // The function itself is made once.
   kInputPipeline,
   kUsersContainer,
   kSharedMemory,        // In a container of the user's.
@@ -29,6 +30,7 @@ enum class CauseKind : uint8_t {
   kKernelsOfSeeds,
   kKernelsOfPythonFunctions,
   kKernelsOfDatasets,
+  kKernelsOfKerassDatasets,
   kKernels,
   kArenasOfThreads,
   kGapsInMainArena,
@@ -37,7 +39,7 @@ enum class CauseKind : uint8_t {
 
 struct Cause {
   CauseKind kind;
-  std::string function{};  // For kRetracing.
+  std::string function{};  // That is retraced.
   std::string source{};    // Where the model is made, the function called, or the memory made or added.
   // In so many different steps; for a dataset, its buffers.
   std::optional<int64_t> times{};
@@ -59,11 +61,12 @@ struct HostShares {
 struct HolderShare {
   HeapHolder holder;
   double share = 0;
+  Cause cause;  // If it is to blame.
 };
 
 struct HostSplit {
   HostShares shares;
-  std::vector<HolderShare> holders{};  // Largest first, but those with a bound last.
+  std::vector<HolderShare> holders{};  // Largest first.
   std::optional<Cause> cause{};
   // It is shared memory that was mapped before, and that the process is only now touching.
   std::optional<Bytes> fills_mappings{};

@@ -124,24 +124,38 @@ void explain_by_arrays(HostGrowth& host, std::span<const HolderScan> scans, cons
   host.verdict = found.leaves_much_unexplained ? Verdict::kUndecided : Verdict::kStable;
 }
 
-// Gaps between the items of a container end when it is full, so only the bytes in use count.
+// What has a bound that fits is no leak, and hides none beside it. Gaps between its items end when it is full.
 void explain_by_holders(HostGrowth& host, const AgentReport& agent) {
-  const HeapHolder& first = host.split.holders.front().holder;
-  host.held_by = first.path;
-  if (!first.share_filled) return;
-  double explained = 0;
+  const std::vector<HolderShare>& holders = host.split.holders;
+  host.held_by = holders.front().holder.path;
+  if (!holders.front().holder.share_filled) {
+    if (!holders.front().holder.trimmed_at.empty()) host.excuse = HostExcuse::kMayBeTrimmed;
+    return;
+  }
+  double bounded_share = 0;
   double bound = 0;
   double still_to_come = 0;
-  for (const auto& [holder, share] : host.split.holders) {
-    if (!holder.share_filled) continue;
-    explained += share;
-    bound += static_cast<double>(holder.bytes) / *holder.share_filled;
-    still_to_come += static_cast<double>(holder.bytes) * (1 / *holder.share_filled - 1);
+  for (const HolderShare& each : holders) {
+    if (!each.holder.share_filled) continue;
+    const double full = static_cast<double>(each.holder.bytes) / *each.holder.share_filled;
+    bounded_share += each.share;
+    bound += full;
+    still_to_come += full - static_cast<double>(each.holder.bytes);
   }
   host.bound = to_size(bound);
   if (!fits_in_machine(to_size(still_to_come), agent)) return;
-  const bool is_explained = explained >= kShareExplained * (1 - host.split.shares.free.value_or(0));
-  host.verdict = is_explained ? Verdict::kStable : Verdict::kUndecided;
+  const auto leak = std::ranges::find_if(holders, [](const HolderShare& each) { return !each.holder.share_filled; });
+  const auto part_of = [&](Bytes bytes) { return to_size(leak->share * static_cast<double>(bytes)); };
+  if (leak == holders.end() || part_of(host.late_rise) < kLeastHostLeak) {
+    const bool is_explained = bounded_share >= kShareExplained * (1 - host.split.shares.free.value_or(0));
+    host.verdict = is_explained ? Verdict::kStable : Verdict::kUndecided;
+    return;
+  }
+  host.bound.reset();
+  host.held_by = leak->holder.path;
+  host.late_rise = part_of(host.late_rise);
+  if (host.climb_per_step) host.climb_per_step = part_of(*host.climb_per_step);
+  host.split = {{1, 0, 0, 0, 0}, {{leak->holder, 1, leak->cause}}, leak->cause};
 }
 
 bool is_held(const HostSplit& split) {
@@ -210,6 +224,12 @@ bool do_jumps_add_up(const Climb& climb, const HostGrowth& host) {
   return climb.rises >= kManyRises && climb.late_rises > 1 && host.late_rise >= kLeastDoubtfulRise;
 }
 
+// A few large rises, or a steady climb among dips or after a steeper one.
+bool raises_doubt(const Climb& climb, Bytes late_rise) {
+  if (climb.late_rises > 1 && late_rise >= kLeastDoubtfulRise) return true;
+  return climb.goes_on && climb.keeps_its_pace && climb.late_rises >= kManyRises && late_rise >= 2 * kLeastHostLeak;
+}
+
 // `starts` are the times at which the steps begin.
 HostGrowth judge_over(const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
   HostGrowth host{agent.peak_rss};
@@ -237,7 +257,7 @@ HostGrowth judge_over(const AgentReport& agent, const Steps& steps, std::span<co
     if (is_steady || do_jumps_add_up(*climb, host)) {
       host.climb_per_step = per_step;
       if (host.late_rise >= kLeastHostLeak) host.verdict = Verdict::kGrowing;
-    } else if (climb->late_rises > 1 && host.late_rise >= kLeastDoubtfulRise) {
+    } else if (raises_doubt(*climb, host.late_rise)) {
       host.verdict = Verdict::kUndecided;
       host.climb_per_step.reset();
     }
@@ -263,18 +283,28 @@ bool may_fill_datasets_cache(const HostGrowth& host, const AgentReport& agent, c
   return std::ranges::any_of(agent.dataset_buffers, could_hold_it) && std::ranges::all_of(phases.all, is_in_first_pass);
 }
 
-HostExcuse find_excuse(const HostGrowth& host, const AgentReport& agent, const Steps& steps,
-                       std::span<const Time> starts) {
+void find_excuse(HostGrowth& host, const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
   const std::span<const Time> late = starts.subspan(static_cast<size_t>(middle_of(std::ssize(starts))));
-  const CauseKind cause = host.split.cause.value_or(Cause{CauseKind::kNative}).kind;
-  const bool is_unexplained = cause == CauseKind::kNative && !find_remaking(agent, steps);
-  if (is_unexplained && may_fill_datasets_cache(host, agent, steps.phases, late.front()))
-    return HostExcuse::kDatasetsCache;
-  if ((is_unexplained || cause == CauseKind::kKernels) && new_shapes_could_explain(host.late_rise, agent, late))
-    return HostExcuse::kNewShapes;
+  const Cause cause = host.split.cause.value_or(Cause{CauseKind::kNative});
+  const bool is_unexplained = cause.kind == CauseKind::kNative && !find_remaking(agent, steps);
   const bool is_brief = std::ssize(starts) < kStepsOfShortRun && host.late_rise < kLeastDoubtfulRise;
-  if (is_brief && (is_unexplained || cause == CauseKind::kArenasOfThreads)) return HostExcuse::kWarmUp;
-  return HostExcuse::kNone;
+  // A line of Python that runs no op has nothing to do with TensorFlow's caches.
+  const bool may_be_tensorflows = is_unexplained && (cause.source.empty() || !cause.op.empty());
+  if (is_unexplained && may_fill_datasets_cache(host, agent, steps.phases, late.front())) {
+    host.excuse = HostExcuse::kDatasetsCache;
+    host.split.cause.reset();
+  } else if ((may_be_tensorflows || cause.kind == CauseKind::kKernels) &&
+             new_shapes_could_explain(host.late_rise, agent, late)) {
+    host.excuse = HostExcuse::kNewShapes;
+    if (cause.op.empty()) host.split.cause.reset();
+    if (cause.op.empty() || cause.kind == CauseKind::kKernels) return;
+    // What a function's calls leave behind for each new shape is its kernels.
+    host.split.cause = {.kind = CauseKind::kKernels, .source = cause.source, .op = cause.op};
+    host.split.shares.kernels = host.split.shares.kernels.value_or(0) + std::exchange(host.split.shares.rest, 0);
+  } else if (is_brief && (may_be_tensorflows || cause.kind == CauseKind::kArenasOfThreads)) {
+    host.excuse = HostExcuse::kWarmUp;
+    host.split.cause.reset();
+  }
 }
 
 HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const Steps& steps) {
@@ -282,11 +312,8 @@ HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const
   for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
   HostGrowth host = judge_over(agent, steps, starts);
   if (!clock.counts_steps()) host.climb_per_step.reset();
-  if (host.verdict == Verdict::kGrowing) host.excuse = find_excuse(host, agent, steps, starts);
-  if (host.excuse != HostExcuse::kNone) {
-    host.verdict = Verdict::kUndecided;
-    if (host.split.cause && host.split.cause->kind != CauseKind::kKernels) host.split.cause.reset();
-  }
+  if (host.verdict == Verdict::kGrowing && host.excuse == HostExcuse::kNone) find_excuse(host, agent, steps, starts);
+  if (host.excuse != HostExcuse::kNone) host.verdict = Verdict::kUndecided;
   if (host.verdict == Verdict::kStable) return host;
   host.loop = clock.loop();
   if (host.loop != kNoPhase) host.bytes_per_iteration = host.climb_per_step;
@@ -356,7 +383,7 @@ std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& step
     // What a loop inside training keeps, the steps show.
     if (!is_of_steps && (phases[phases.outermost_loop(loop)].trains || prepares_for_training(phases, loop))) continue;
     HostGrowth host = judge_by_clock(clock, agent, steps);
-    if (!is_of_steps && host.verdict != Verdict::kGrowing) continue;
+    if (!is_of_steps && host.verdict != Verdict::kGrowing && host.excuse != HostExcuse::kWarmUp) continue;
     if (!is_of_steps && is_beside_training(phases, loop)) {
       host.verdict = Verdict::kUndecided;
       host.climb_per_step.reset();

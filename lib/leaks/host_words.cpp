@@ -15,6 +15,7 @@ std::string cause_name(CauseKind kind) {
     case CauseKind::kModelsInLoop:
       return "models_in_loop";
     case CauseKind::kRetracing:
+    case CauseKind::kRetracingForArguments:
       return "retracing";
     case CauseKind::kInputPipeline:
       return "input_pipeline";
@@ -31,6 +32,7 @@ std::string cause_name(CauseKind kind) {
     case CauseKind::kKernelsOfSeeds:
     case CauseKind::kKernelsOfPythonFunctions:
     case CauseKind::kKernelsOfDatasets:
+    case CauseKind::kKernelsOfKerassDatasets:
     case CauseKind::kKernels:
       return "kernel_cache";
     case CauseKind::kArenasOfThreads:
@@ -56,6 +58,7 @@ std::string describe_whereabouts(const Cause& cause, const std::string& holder) 
                          cause.source.empty() ? "" : fmt::format(", which {} adds to", cause.source));
     case CauseKind::kModelsInLoop:
     case CauseKind::kRetracing:
+    case CauseKind::kRetracingForArguments:
     case CauseKind::kLibraryKeepsModels:
       return fmt::format("in graphs held by a library's `{}`", holder);
     case CauseKind::kLibraryKeepsGraphs:
@@ -71,6 +74,7 @@ std::string describe_whereabouts(const Cause& cause, const std::string& holder) 
     case CauseKind::kKernelsOfSeeds:
     case CauseKind::kKernelsOfPythonFunctions:
     case CauseKind::kKernelsOfDatasets:
+    case CauseKind::kKernelsOfKerassDatasets:
     case CauseKind::kKernels:
       return fmt::format("in kernels that TensorFlow caches for {}{}", cause.op, at_source(cause.source));
     case CauseKind::kArenasOfThreads:
@@ -95,6 +99,9 @@ std::string describe_excuse(const HostGrowth& host) {
       return ", which may be TensorFlow caching kernels for ever new tensor shapes";
     case HostExcuse::kDatasetsCache:
       return ", which may be a dataset's cache that fills in the first epoch";
+    case HostExcuse::kMayBeTrimmed:
+      return fmt::format(". It may still be filling, since {} seems to limit its length",
+                         host.split.holders.front().holder.trimmed_at);
     case HostExcuse::kWarmUp:
       return ", which in so short a run may be warm-up";
   }
@@ -105,8 +112,9 @@ std::string describe_holders(const HostSplit& split) {
   constexpr size_t kMostHolders = 3;
   if (split.holders.empty() || (split.holders.size() == 1 && split.cause && split.shares.reachable > 0.5)) return "";
   std::vector<std::string> parts;
-  for (const auto& [holder, share] : split.holders) {
-    if (parts.size() < kMostHolders) parts.push_back(fmt::format("{} by `{}`", in_percent(share), holder.path));
+  for (const HolderShare& each : split.holders) {
+    if (parts.size() < kMostHolders)
+      parts.push_back(fmt::format("{} by `{}`", in_percent(each.share), each.holder.path));
   }
   return fmt::format(" ({})", joined(parts, ", "));
 }
@@ -151,7 +159,7 @@ std::string describe_host_shares(const HostGrowth& host) {
       {shares.garbage.value_or(0), "uncollected garbage"},
       {shares.kernels.value_or(0), "cached kernels"},
       {shares.free.value_or(0), "free bytes that malloc keeps"},
-      {shares.rest, split.was_walked() ? "other" : "not measured"}};
+      {shares.rest, shares.kernels ? "other native memory" : "not measured"}};
   std::ranges::stable_sort(parts, std::greater(), &std::pair<double, std::string>::first);
   std::vector<std::string> shown;
   for (const auto& [share, words] : parts) {
@@ -179,7 +187,7 @@ std::string describe_remaking(const Cause& cause) {
   const int64_t times = cause.times.value_or(0);
   if (cause.kind == CauseKind::kModelsInLoop || cause.kind == CauseKind::kLibraryKeepsModels)
     return fmt::format("Models are built in a loop: {} times{}.", with_commas(times), at_source(cause.source));
-  if (cause.kind == CauseKind::kRetracing) {
+  if (cause.kind == CauseKind::kRetracing || cause.kind == CauseKind::kRetracingForArguments) {
     return fmt::format("The function `{}` is retraced in {}, as it is called{}.", cause.function,
                        count_of(times, "step"), at_source(cause.source));
   }
@@ -195,6 +203,9 @@ std::string advice_on(const Cause& cause, const std::string& holder) {
       return "Each model that is trained leaves graphs behind. Build it once and reset its weights, or give each a "
              "process of its own.";
     case CauseKind::kRetracing:
+      return "Each trace keeps a graph and its constants. If tf.function is applied inside the loop, apply it once, "
+             "outside. Otherwise pass numbers that change as tensors, or give an input_signature if shapes vary.";
+    case CauseKind::kRetracingForArguments:
       return "Each trace keeps a graph and its constants. Pass numbers that change as tensors, or give the function an "
              "input_signature if shapes vary.";
     case CauseKind::kInputPipeline:
@@ -217,7 +228,7 @@ std::string advice_on(const Cause& cause, const std::string& holder) {
       return "The library keeps something from each iteration. Close or remove what the loop makes with it, or make "
              "that once, outside the loop.";
     case CauseKind::kGarbage:
-      return "It is in cycles, which only Python's rare full collections free. Call gc.collect() in each iteration.";
+      return "It is in cycles, which only a full collection frees. Call gc.collect() in each iteration.";
     case CauseKind::kKernelsOfSeeds:
       return "An eager random op with a seed gets a new kernel in each call. Use a stateless op, as "
              "tf.random.stateless_normal is, or a tf.random.Generator.";
@@ -226,12 +237,15 @@ std::string advice_on(const Cause& cause, const std::string& holder) {
              "call the Python function directly.";
     case CauseKind::kKernelsOfDatasets:
       return "Each dataset with a new function gets a new kernel. Make the dataset once, outside the loop.";
+    case CauseKind::kKernelsOfKerassDatasets:
+      return "In each call, Keras makes a new dataset of the arrays, with new kernels. Pass one dataset that is made "
+             "once, or call a method such as predict_on_batch.";
     case CauseKind::kKernels:
       return "An op gets a kernel for each shape and each set of arguments. Pad the inputs to a few shapes, and keep "
              "its other arguments fixed.";
     case CauseKind::kArenasOfThreads:
       return "Each thread has an arena of its own in malloc, and keeps what was freed there. Run the job with "
-             "MALLOC_ARENA_MAX=1.";
+             "MALLOC_ARENA_MAX=1. If it still grows, try another malloc: LD_PRELOAD=libtcmalloc_minimal.so.4.";
     case CauseKind::kGapsInMainArena:
       return "Small things that stay lie between the freed ones, so malloc cannot give those back. Run the job with "
              "another malloc, as with LD_PRELOAD=libtcmalloc_minimal.so.4.";
@@ -245,8 +259,18 @@ std::string advice_on(const Cause& cause, const std::string& holder) {
 }
 
 std::string advice_on_host(const HostGrowth& host) {
-  if (host.excuse == HostExcuse::kNewShapes) return advice_on({CauseKind::kKernels}, "");
+  if (host.excuse == HostExcuse::kNewShapes)
+    return "Such a cache levels off when it is full. To be sure, pad the inputs to a few shapes, and record again.";
   if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
+  if (host.excuse == HostExcuse::kMayBeTrimmed)
+    return "Record until it is full. Or make it a deque with a maxlen, whose bound memlog can read.";
+  if (host.bound && host.verdict == Verdict::kGrowing)
+    return fmt::format("Lower the bound of `{}`, or keep less in each item.", host.held_by.value_or("it"));
+  const bool is_native = host.split.cause && host.split.cause->kind == CauseKind::kNative;
+  if (is_native && !host.split.holders.empty()) {
+    return fmt::format("`{}` grows too, and its objects may own that memory. Close them, or let go of them.",
+                       host.split.holders.front().holder.path);
+  }
   if (host.split.cause) return advice_on(*host.split.cause, host.held_by.value_or(""));
   if (!host.split.was_walked() || host.excuse == HostExcuse::kWarmUp)
     return "The cause was not measured. That takes a longer recording, with more rises in it.";

@@ -107,7 +107,12 @@ Leaks select_leaks(std::vector<LeakSite> sites, const std::optional<HostGrowth>&
   // What a variable holds needs no other cause.
   const auto is_unexplained = [](const LeakSite& site) { return site.verdict() == Verdict::kGrowing && !site.held_by; };
   if (std::ranges::any_of(leaks.sites, is_unexplained)) leaks.cause_of_tensors = find_remaking(run.agent, run.steps);
-  if (!leaks.cause_of_tensors && any_growing(leaks.sites) && is_in_input_pipeline(leaks.sites.front(), run.agent)) {
+  // A cache fills in one pass over the data, and not with each.
+  const auto may_fill_cache = [&](const LeakSite& site) {
+    const bool is_by_pass = site.loop != kNoPhase && is_outer_loop(run.steps.phases, site.loop);
+    return !is_by_pass && is_in_input_pipeline(site, run.agent);
+  };
+  if (!leaks.cause_of_tensors && any_growing(leaks.sites) && may_fill_cache(leaks.sites.front())) {
     const LeakSite& site = leaks.sites.front();
     leaks.cause_of_tensors = {CauseKind::kInputPipeline, "", names[site.typical().place].source,
                               std::ssize(site.buffers)};

@@ -41,6 +41,7 @@ struct HeapHolder {
   std::string source{};                  // That adds to it.
   std::string graph_source{};            // That made its new graphs.
   std::string function{};                // One of those.
+  std::string trimmed_at{};
 };
 
 // What the calls of an op, or else a line, have left behind in malloc between two walks.
@@ -49,6 +50,7 @@ struct Leftover {
   std::string op;
   Bytes bytes = 0;
   bool is_kernel = false;
+  bool is_by_keras = false;
 };
 
 // A walk of all Python's objects. The gains are since the one before, and may be negative.

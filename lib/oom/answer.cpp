@@ -122,7 +122,6 @@ Columns<const Diagnosis*> figure_columns(bool several) {
       {"program", "", [](Row row) { return unless_empty(row->error().program); }},
       {"program_bytes", "", [](Row row) { return figure_value(row->program); }},
       {"leaked_bytes", "", [](Row row) { return known_if(row->run.leaked > 0, Size{row->run.leaked}); }},
-      {"growth_cause", "", growth_cause_value},
       {"framework", "", [](Row row) { return framework_value(row->framework()); }},
       {"phase", "",
        [](Row row) {
@@ -306,7 +305,8 @@ TablePtr failures_table(const Session& session, std::span<const Diagnosis> failu
                   {"pool_map", "", [](Row row) { return known_if(row->layout.complete, draw_pool(row->layout)); }},
                   {"holders", "", [&names, rows](Row row) { return holders_table(names, row->holders, rows); }},
                   {"in_the_way", "", [&names](Row row) { return in_the_way_table(names, row->in_the_way); }},
-                  {"size_classes", "", [](Row row) { return size_classes_table(row->size_classes); }}});
+                  {"size_classes", "", [](Row row) { return size_classes_table(row->size_classes); }},
+                  {"growth_cause", "", growth_cause_value}});
   return make_table(pointers_to(failures), std::move(columns));
 }
 

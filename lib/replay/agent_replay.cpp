@@ -48,14 +48,14 @@ HeapWalk to_heap_walk(const pb::HeapWalk& message, const HostSample& sample) {
   for (const pb::HeapWalk::Holder& holder : message.holder()) {
     walk.holders.push_back({holder.path(), holder.in_library(), within_bounds(holder.bytes()),
                             within_bounds(holder.gain()), std::nullopt, holder.source(), holder.graph_source(),
-                            holder.function()});
+                            holder.function(), holder.trimmed_at()});
     // One that gains without getting longer has growing items, which its bound says nothing of.
     if (holder.length() > 0 && holder.capacity() >= holder.length() && holder.items_gained() > 0) {
       walk.holders.back().share_filled = static_cast<double>(holder.length()) / static_cast<double>(holder.capacity());
     }
   }
   for (const pb::HeapWalk::Leftover& each : message.leftover()) {
-    walk.leftovers.push_back({each.source(), each.op(), within_bounds(each.bytes()), each.is_kernel()});
+    walk.leftovers.push_back({each.source(), each.op(), within_bounds(each.bytes()), each.is_kernel(), each.is_by_keras()});
   }
   return walk;
 }

@@ -98,6 +98,8 @@ bool takes_seed(std::string_view op_type);
 bool calls_python(std::string_view op_type);
 // The attribute in which a graph keeps those functions.
 constexpr std::string_view kKeeperOfPythonFunctions = "_py_funcs_used_in_graph";
+// And that in which a tf.function keeps its traces.
+constexpr std::string_view kKeeperOfTraces = "function_cache";
 // Whether tf.data runs this traced function, on threads of its own.
 bool is_dataset_function(std::string_view function);
 

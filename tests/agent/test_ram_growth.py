@@ -64,6 +64,8 @@ def walks_in(folder):
     ("rows = []", "rows.append(np.array([block(), None]))", "rows", True),
     ("def make():\n    kept = []\n    return lambda x: kept.append(x)\nkeep = make()", "keep(block())", "keep.kept",
      False),
+    ("import io; text = io.StringIO()", "text.write('x' * (1 << 20))", "text", True),
+    ("waiting = queue.Queue()", "waiting.put(block())", "waiting", True),
     ("table = {n: [] for n in range(6)}", "table[step % 6].append(block())", "table", True)])
 def test_a_container_is_named_by_its_path_with_the_line_that_adds_to_it(tmp_path, set_up, step, path, has_line):
     text = job(set_up, step)
@@ -85,7 +87,8 @@ def test_a_large_container_that_does_not_grow_is_not_blamed_and_nor_is_a_small_o
 def test_a_librarys_container_is_named_by_its_module(tmp_path):
     (tmp_path / "site-packages").mkdir()
     (tmp_path / "site-packages/plots.py").write_text("class Figures:\n    open = {}\n")
-    leaks = leaks_of(tmp_path, job("sys.path.append('site-packages'); import plots", "plots.Figures.open[step] = block()"))
+    leaks = leaks_of(tmp_path, job("sys.path.append('site-packages'); import plots",
+                                   "plots.Figures.open[step] = block()"))
     assert leaks["host"]["held_by"] == "plots.Figures.open"
     assert b"a library's" in memlog("leaks", tmp_path / "run.pb").stdout
 
@@ -107,17 +110,29 @@ def test_a_chain_of_any_length_is_weighed(tmp_path):
     assert (leaks["cause"]["kind"], leaks["host"]["held_by"]) == ("container", "last")
 
 
-@pytest.mark.parametrize("container, add", [("collections.deque(maxlen=200)", "append"), ("queue.Queue(200)", "put")])
+@pytest.mark.parametrize("container, add", [
+    ("collections.deque(maxlen=200)", "replay.append((block(), step))"), ("queue.Queue(200)", "replay.put(block())"),
+    ("functools.lru_cache(200)(lambda key: block())", "replay(step)")])
 def test_a_buffer_of_python_objects_with_a_bound_is_no_leak(tmp_path, container, add):
-    host = leaks_of(tmp_path, job(f"replay = {container}", f"replay.{add}((block(), step))"))["host"]
+    host = leaks_of(tmp_path, job(f"replay = {container}", add))["host"]
     assert (host["verdict"], host["bound_bytes"]) == ("stable", pytest.approx(200 * MIB, rel=0.02))
     memlog("check", tmp_path / "run.pb", "--no-leaks")
 
 
 def test_a_bound_hides_no_leak_beside_it(tmp_path):
-    text = job("replay = collections.deque(maxlen=200); kept = []", "kept.append(block())\nreplay.append(block(3 << 20))")
+    text = job("replay = collections.deque(maxlen=60); kept = []",
+               "kept.append(block())\nreplay.append(block(15 << 20))")
     host = leaks_of(tmp_path, text)["host"]
     assert (host["verdict"], host["held_by"], host["source"]) == ("growing", "kept", line_in(text))
+    assert host["rss_bytes_per_step"] == pytest.approx(MIB, rel=0.05)
+
+
+@pytest.mark.parametrize("step, verdict", [
+    ("kept.append(block())\nif len(kept) > 500:\n    kept.pop(0)", "undecided"),
+    ("if len(kept) < 500: kept.append(block())", "undecided"),
+    ("kept.append(block())\nif len(kept) > 5:\n    print(end='')\nif step < 0: kept.clear()", "growing")])
+def test_a_list_that_the_job_keeps_to_a_length_may_only_be_filling(tmp_path, step, verdict):
+    assert leaks_of(tmp_path, job("kept = []", step))["verdict"] == verdict
 
 
 CYCLE = "box = Box(); box.itself = box; box.data = block()"
@@ -146,10 +161,6 @@ def test_one_block_of_shared_memory_that_is_being_filled_has_a_bound(tmp_path):
     assert (host["verdict"], host["bound_bytes"]) == ("stable", pytest.approx(100 * MIB, rel=0.05))
 
 
-GAPS = job("sizes = iter(range(1000, 100000, 600))", """\
-size = next(sizes)
-pairs = [(native(size), native(size // 20)) for _ in range(300)]
-for large, small in pairs: libc.free(ctypes.c_void_p(large))""", steps=100)
 TCMALLOC = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
 
 

@@ -67,6 +67,13 @@ struct NumpyArray : Object {
   int flags;
 };
 
+struct Buffer {
+  void* data;
+  Object* owner;
+  intptr_t bytes;
+  std::array<void*, 7> rest;
+};
+
 // It stands before each object that the collector tracks.
 struct Link {
   uintptr_t next_and_flags;
@@ -95,6 +102,10 @@ extern "C" {
 [[gnu::weak]] mlog::python::Object* PyModule_GetDict(mlog::python::Object*);
 [[gnu::weak]] mlog::python::Object* PyLong_FromSsize_t(intptr_t);
 [[gnu::weak]] intptr_t PyLong_AsSsize_t(mlog::python::Object*);
+[[gnu::weak]] mlog::python::Object* PyObject_GetAttrString(mlog::python::Object*, const char*);
+[[gnu::weak]] mlog::python::Object* PySequence_GetItem(mlog::python::Object*, intptr_t);
+[[gnu::weak]] int PyObject_GetBuffer(mlog::python::Object*, mlog::python::Buffer*, int);
+[[gnu::weak]] void PyBuffer_Release(mlog::python::Buffer*);
 [[gnu::weak]] void Py_DecRef(mlog::python::Object*);
 [[gnu::weak]] void PyErr_Clear();
 [[gnu::weak]] extern mlog::python::Object _Py_NoneStruct;  // NOLINT(bugprone-reserved-identifier)
@@ -103,10 +114,14 @@ extern "C" {
 
 namespace mlog::python {
 
+// Types that keep much in malloc and do not say so, and that training scripts pile up.
+enum class Hoard : uint8_t { kNone, kStringIo, kPillowImage, kMatplotlibCanvas };
+
 // What is worked out once for each type.
 struct Kind {
   const Type* type = nullptr;
   Object* (*own_size)(Object*, Object*) = nullptr;  // The __sizeof__ of a built-in type with a buffer of its own.
+  Hoard hoard = Hoard::kNone;
   bool is_atom : 1 = false;                         // It has no members.
   bool is_collection : 1 = false;
   bool is_sequence : 1 = false;
@@ -154,6 +169,9 @@ class Kinds {
     kind.is_module |= is({"module"});
     kind.is_array |= is({"numpy.ndarray"});
     kind.is_mapping |= is({"mmap.mmap"});
+    if (is({"_io.StringIO"})) kind.hoard = Hoard::kStringIo;
+    if (is({"ImagingCore"})) kind.hoard = Hoard::kPillowImage;
+    if (is({"matplotlib.backends._backend_agg.RendererAgg"})) kind.hoard = Hoard::kMatplotlibCanvas;
     if (!is({"list", "dict", "set", "frozenset", "collections.deque", "bytearray", "array.array", "_io.BytesIO",
              "numpy.ndarray"})) {
       return;
@@ -182,7 +200,7 @@ inline bool append(Object* list, std::initializer_list<int64_t> numbers) {
   return true;
 }
 
-// The first word after an object's head, or the second for a set.
+// The words after an object's head.
 inline int64_t word_in(const Object* object, size_t index) {
   return reinterpret_cast<const intptr_t*>(object + 1)[index];
 }
@@ -195,15 +213,41 @@ inline int64_t length_of(const Object* object, const Kind& kind) {
 // Null once it is closed.
 inline const void* mapping_of(const Object* mapping) { return *reinterpret_cast<void* const*>(mapping + 1); }
 
+// It takes the reference. 0 for a call that has failed.
+inline int64_t to_number(Object* result) {
+  const int64_t number = result == nullptr ? 0 : PyLong_AsSsize_t(result);
+  Py_DecRef(result);
+  if (number <= 0) PyErr_Clear();
+  return std::max<int64_t>(number, 0);
+}
+
+// A pixel takes four bytes, unless it has one band.
+inline int64_t size_of_image(Object* image) {
+  int64_t bytes = to_number(PyObject_GetAttrString(image, "bands")) > 1 ? 4 : 1;
+  Object* size = PyObject_GetAttrString(image, "size");
+  for (const intptr_t axis : {0, 1}) bytes *= to_number(size == nullptr ? nullptr : PySequence_GetItem(size, axis));
+  Py_DecRef(size);
+  return bytes;
+}
+
+inline int64_t size_of_buffer(Object* object) {
+  constexpr int kWithStrides = 0x18;
+  Buffer buffer{};
+  if (PyObject_GetBuffer(object, &buffer, kWithStrides) != 0) return to_number(nullptr);
+  PyBuffer_Release(&buffer);
+  return buffer.bytes;
+}
+
 // As Python's allocator rounds it. A string is taken to have a byte for each character.
 inline uint64_t size_of(Object* object, const Kind& kind) {
   constexpr int64_t kHeadOfText = 48;
   int64_t size = kind.type->basic_size;
   if (kind.own_size != nullptr) {
-    Object* answer = kind.own_size(object, nullptr);
-    if (answer == nullptr) PyErr_Clear();
-    if (answer != nullptr) size = PyLong_AsSsize_t(answer);
-    Py_DecRef(answer);
+    size = to_number(kind.own_size(object, nullptr));
+  } else if (kind.hoard == Hoard::kStringIo) {
+    size += word_in(object, 2);
+  } else if (kind.hoard != Hoard::kNone) {
+    size += kind.hoard == Hoard::kPillowImage ? size_of_image(object) : size_of_buffer(object);
   } else if (kind.is_text) {
     size = kHeadOfText + word_in(object, 0);
   } else if (kind.has_items) {

@@ -15,7 +15,7 @@ from typing import Any, Iterable, Iterator, NamedTuple
 
 from .channel import Channel
 from .frames import callers_of, variables_of
-from .holders import Fill, fill_of, named_attributes
+from .holders import Fill, fill_of, is_lru_cache, named_attributes
 from .system import System, read_long_file
 from .user_code import UserCode
 
@@ -24,7 +24,7 @@ NAMED, UNNAMED, GARBAGE = range(3)
 # No variable has this name.
 AGENT = "the agent"
 # A holder is reported if it has this part of all that the process has gained.
-PARTS_OF_GAIN = 20
+PARTS_OF_GAIN = 100
 # Less may be a branch that was too light to be listed before.
 LEAST_GAIN = 64 << 10
 MOST_HOLDERS = 8
@@ -136,7 +136,7 @@ def _members(value: Any) -> Iterable[tuple[str, object]]:
 
 def _has_attributes_of(owner: object, value: object) -> bool:
     """Whether it is the __dict__ of an object or a class, which C code may keep under no name."""
-    if type(value) is not dict or not (_is_instance(owner) or issubclass(type(owner), type)) or fill_of(owner).length:
+    if type(value) is not dict or not (_is_instance(owner) or issubclass(type(owner), type)) or is_lru_cache(owner):
         return False
     return all(member is not value for _, member in _members(owner))
 
@@ -168,6 +168,9 @@ class Tree:
         self.parents: list[int] = branches[2::5]
         self.sizes: list[int] = branches[3::5]
         self.lengths: list[int] = branches[4::5]
+        for branch, value in enumerate(self.objects):
+            if is_lru_cache(value):
+                self.lengths[branch] = fill_of(value).length
         self.weights = [(branch, weight) for branch, weight in zip(table[2::3], weights) if branch >= 0]
         self.children: dict[int, list[int]] = defaultdict(list)
         for branch in range(GARBAGE + 1, len(self.parents)):
@@ -247,7 +250,7 @@ class Comparison:
         while waiting:
             branch, gain, depth = waiting.popleft()
             heirs = [each for each in tree.children[branch] if gained[each] >= least]
-            if heirs and tree.is_collection(branch):
+            if heirs and (tree.is_collection(branch) or self._is_librarys(tree.objects[branch])):
                 heirs = self._members_that_grow(branch, heirs)
             if 2 * sum(gained[each] for each in heirs) <= gain:
                 yield gain, branch
@@ -256,13 +259,19 @@ class Comparison:
             else:
                 waiting.extend((each, min(gain, gained[each]), depth + 1) for each in heirs)
 
-    def _members_that_grow(self, collection: int, gainers: list[int]) -> list[int]:
-        """A new member is the collection's own gain, unless it leads to something that was there before."""
-        if not self._is_old(collection):
+    def _members_that_grow(self, branch: int, gainers: list[int]) -> list[int]:
+        """A new member of a collection is the collection's own gain, and so is the inside of a library's new object.
+        But a new thing may lead to one that was there before."""
+        if is_lru_cache(self._tree.objects[branch]):
+            return []
+        if not self._is_old(branch):
             gainers = [each for each in gainers if self._gained[each] < self._tree.sizes[each]]
-        elif self._items_gained(collection):
+        elif self._items_gained(branch):
             gainers = list(filter(self._is_old, gainers))
         return gainers if len(gainers) <= MOST_GROWING_MEMBERS else []
+
+    def _is_librarys(self, value: object) -> bool:
+        return _is_instance(value) and not self._user_code.wrote_class(type(value))
 
     def _is_old(self, branch: int) -> bool:
         return self._tree.addresses[branch] in self._before.branches
@@ -286,7 +295,9 @@ class Comparison:
                 start, is_users = type(objects[0]).__name__, self._user_code.wrote_class(type(objects[0]))
         path = _path_through(objects)
         owner = next(filter(_is_instance, reversed(objects)), None)
-        is_hidden = "._" in path and owner is not None and not self._user_code.wrote_class(type(owner))
+        is_hidden = "._" in path and self._is_librarys(owner)
+        if type(owner).__module__ == "queue" and is_users:
+            path = path.rpartition(".queue")[0]
         return Name(start + path, is_users and not is_hidden)
 
 

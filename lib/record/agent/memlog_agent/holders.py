@@ -204,12 +204,16 @@ def is_model(value: object) -> bool:
     return any(kind.__name__ == "Model" for kind in type(value).__mro__)
 
 
+def is_lru_cache(value: object) -> bool:
+    return type(value).__name__ == "_lru_cache_wrapper" and type(value).__module__ == "functools"
+
+
 def fill_of(value: Any) -> Fill:
     kind = type(value)
     if issubclass(kind, deque):
         capacity = vars(deque)["maxlen"].__get__(value)
         return Fill(deque.__len__(value), capacity) if capacity else Fill()
-    if kind.__name__ == "_lru_cache_wrapper" and kind.__module__ == "functools":
+    if is_lru_cache(value):
         info = kind.cache_info(value)
         return Fill(info.currsize, info.maxsize or 0)
     if kind.__module__ == "queue" and type(getattr(value, "maxsize", None)) is int:

@@ -34,6 +34,7 @@ class Leftover(NamedTuple):
     op: str  # Empty for a line of Python.
     size: int
     is_kernel: bool = False
+    is_by_keras: bool = False
 
 
 def _median(samples: list[int]) -> int:
@@ -104,8 +105,11 @@ class Calls:
 
     def take(self) -> list[Leftover]:
         calls, self._calls = self._calls, defaultdict(Call)
-        return [call.leftover._replace(size=_median(call.samples) * call.count) for call in list(calls.values())
-                if len(call.samples) > 1 and _median(call.samples) >= LEAST_LEFTOVER]
+        sizes: dict[Leftover, int] = defaultdict(int)
+        for call in list(calls.values()):
+            if len(call.samples) > 1 and _median(call.samples) >= LEAST_LEFTOVER:
+                sizes[call.leftover._replace(size=0)] += _median(call.samples) * call.count
+        return [leftover._replace(size=size) for leftover, size in sizes.items()]
 
 
 class Lines:

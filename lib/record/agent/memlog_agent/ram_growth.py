@@ -33,7 +33,7 @@ RISES_FOR_NEXT_WALK = 4
 WARM_UP = 2
 # Each walk comes this much later than the one before, counted from the first.
 SPACING = 1.5
-MOST_LEFTOVERS = 8
+MOST_LEFTOVERS = 24
 
 
 def _is_outermost_that_repeats(loop: Loop) -> bool:
@@ -119,18 +119,15 @@ class RamGrowth:
     def _walk(self, loop: Loop) -> None:
         if not can_walk():
             return self._switch.turn_off("the objects of this Python cannot be walked")
-        leftovers = self.calls.take()
-        iterations = self._loop.iterations - self._iterations if self._loop is not None else 0
-        leftovers += [Leftover(self._user_code.source(*line), "", size * iterations)
-                      for line, size in self._lines.take().items()]
+        leftovers = self._take_leftovers()
         self._host.sample(with_malloc=True)
         mappings = shared_mappings()
         gains = self._heap.walk(self.agents_parts, self.weights.of_living() + mappings,
                                 self._host.level - self._walked_level)
         self._host.leave_out_of_peak()
         parts = [message("holder", **self._describe(holder)) for holder in gains.holders]
-        parts += [message("leftover", source=each.source, op=each.op, bytes=each.size, is_kernel=each.is_kernel)
-                  for each in sorted(leftovers, key=lambda each: (not each.op, -each.size))[:MOST_LEFTOVERS]]
+        parts += [message("leftover", source=each.source, op=each.op, bytes=each.size, is_kernel=each.is_kernel,
+                          is_by_keras=each.is_by_keras) for each in leftovers]
         self._walks += 1
         self._channel.send(message("heap_walk", parts, reachable_gain=gains.reachable, garbage_gain=gains.garbage,
                                    agents_gain=gains.own, garbage_source=_heaviest(gains.weights_in_garbage)[0],
@@ -140,9 +137,18 @@ class RamGrowth:
         self._due = self._first_walk + SPACING * (now - self._first_walk)
         self._loop, self._iterations, self._rises, self._walked_level = loop, loop.iterations, 0, self._host.level
 
+    def _take_leftovers(self) -> list[Leftover]:
+        """The largest of ops, and then those of lines."""
+        iterations = self._loop.iterations - self._iterations if self._loop is not None else 0
+        lines = [Leftover(self._user_code.source(*line), "", size * iterations)
+                 for line, size in self._lines.take().items()]
+        return [each for kind in (self.calls.take(), lines)
+                for each in sorted(kind, key=lambda each: -each.size)[:MOST_LEFTOVERS]]
+
     def _describe(self, holder: Gain) -> dict[str, int | str]:
         made_at, function = _heaviest(holder.weights)
         path, is_users = holder.name
+        source, trimmed_at = self._user_code.lines_that_fill_and_trim(path) if is_users else ("", "")
         return {"path": path, "in_library": not is_users, "bytes": holder.size, "gain": holder.gained,
                 "items_gained": holder.items_gained, **holder.fill._asdict(), "graph_source": made_at,
-                "function": function, "source": self._user_code.line_that_fills(path) if is_users else ""}
+                "function": function, "source": source, "trimmed_at": trimmed_at}

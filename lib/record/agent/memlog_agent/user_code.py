@@ -16,6 +16,8 @@ from .system import System, absolute, folder_of
 # Known by their own folders too, since they may be installed anywhere.
 LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy", __package__)
 ADDING = frozenset("append appendleft extend extendleft add update insert setdefault put put_nowait write".split())
+WORDS_OF_OPS = {"STORE_SUBSCR": "=[]", "DELETE_SUBSCR": "del[]", "COMPARE_OP": "<>"}
+REMOVING = frozenset("pop popleft popitem remove clear del[]".split())
 
 
 def _folder_of(module: object) -> str | None:
@@ -31,14 +33,17 @@ def cell_of(file: str) -> str | None:
     return None if number is None else f"In[{number}]"
 
 
-def _words_by_line(code: CodeType) -> dict[int, list[str]]:
-    """What each line loads, in order. A constant begins with a quote, and what is stored with an equals sign."""
+def _words_by_line(code: CodeType, needed: str) -> dict[int, list[str]]:
+    """What each line loads, in order, if the code has the name that is needed. A constant begins with a quote, and what
+    is stored with an equals sign."""
+    if needed not in code.co_names + code.co_varnames + code.co_cellvars + code.co_freevars:
+        return {}
     starts, line = dict(findlinestarts(code)), 0
     words: dict[int, list[str]] = defaultdict(list)
     for each in get_instructions(code):
         line = starts.get(each.offset) or line
-        if each.opname == "STORE_SUBSCR":
-            words[line].append("=[]")
+        if each.opname in WORDS_OF_OPS:
+            words[line].append(WORDS_OF_OPS[each.opname])
         elif each.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
             words[line].append("'" + (each.argval if type(each.argval) is str else ""))
         elif each.opname.startswith(("LOAD", "STORE")):
@@ -55,10 +60,19 @@ def lines_that_add_to(name: str, code: CodeType, keys: Sequence[str] = ()) -> li
         sets_item = "=[]" in after and name in words[1:words.index("=[]") - 1]
         return sets_item or "=" + name in after or any(word in ADDING for word in after)
 
-    if name not in code.co_names + code.co_varnames + code.co_cellvars + code.co_freevars:
-        return []
-    return [line for line, words in _words_by_line(code).items()
+    return [line for line, words in _words_by_line(code, name).items()
             if adds(words) and all("'" + key in words for key in keys)]
+
+
+def lines_that_limit(name: str, code: CodeType) -> list[int]:
+    """Each compares the container's length, and it or the next line then changes the container."""
+    lines = _words_by_line(code, name)
+
+    def changes(words: list[str]) -> bool:
+        return name in words and any(word in REMOVING or word in ADDING or word == "=" + name for word in words)
+
+    return [line for line, words in lines.items() if {"len", name, "<>"} <= set(words)
+            and (changes(words) or changes(lines.get(line + 1, [])))]
 
 
 class UserCode:
@@ -121,14 +135,15 @@ class UserCode:
                 waiting += [constant for constant in code.co_consts if type(constant) is CodeType]
                 yield code
 
-    def line_that_fills(self, path: str) -> str:
-        """For a container. Only if there is just one such line, among the running functions or else among all."""
+    def lines_that_fill_and_trim(self, path: str) -> tuple[str, str]:
+        """For a container. The first only if there is just one such line, among the running functions or else all."""
         name = re.sub(r"\[.*?\]", "", path).rpartition(".")[2]
-        running = [each.f_code for each in callers_of(System.frame())]
         keys = re.findall(r"\['(.*?)'\]", path)
-        found = [(code, line) for code in self.all_code() for line in lines_that_add_to(name, code, keys)]
-        found = [each for each in found if each[0] in running] or found
-        return self.source(found[0][0].co_filename, found[0][1]) if len(found) == 1 else ""
+        running, codes = [each.f_code for each in callers_of(System.frame())], list(self.all_code())
+        adding = [(code, line) for code in codes for line in lines_that_add_to(name, code, keys)]
+        limits = (self.source(code.co_filename, line) for code, _ in adding for line in lines_that_limit(name, code))
+        found = [each for each in adding if each[0] in running] or adding
+        return self.source(found[0][0].co_filename, found[0][1]) if len(found) == 1 else "", next(limits, "")
 
     def source(self, file: str, line: int) -> str:
         """As in "train.py:41": from the script's folder, so that it is the same on every machine."""

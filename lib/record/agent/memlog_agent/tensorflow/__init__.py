@@ -54,7 +54,9 @@ def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
         Hook("the memory of graphs", GRAPHS, "Graph.__init__", leftovers.begin_graph),
         Hook("the memory of graphs", SESSIONS, "TF_NewOperation", leftovers.begin_node),
         Hook("the memory of graphs", "tensorflow.python.client.session", "BaseSession._do_run", leftovers.begin_run,
-             leftovers.end_run),
+             leftovers.end_charge),
+        Hook("the memory of graphs", EAGER, "TFE_ContextAddFunction", leftovers.begin_registration,
+             leftovers.end_charge),
         Hook("variables", VARIABLES, "ResourceVariable._init_from_args", reporter.begin_variable,
              reporter.add_variable),
         # For those that are loaded, or made while a function is traced.

@@ -9,11 +9,12 @@ from typing import Any, Iterable, NamedTuple
 from weakref import ref
 
 from ..core import Core
-from ..frames import variables_of
+from ..frames import callers_of, variables_of
 from ..leftovers import Leftover
 from ..logging_switch import LoggingSwitch
 from ..patching import Arguments, Switch
 from ..stack import Where
+from ..system import System
 from .tensors import EagerTensors, is_eager
 
 GRAPHS = "tensorflow.python.framework.ops"
@@ -21,10 +22,15 @@ GRAPHS = "tensorflow.python.framework.ops"
 DTYPES_WITH_CONTENTS = (7, 20, 21)
 
 
-class SessionRun(NamedTuple):
+class Charge(NamedTuple):
+    """A call whose gain will go to a graph."""
     graph: object
     used: int
     source: str
+
+
+def _is_building() -> bool:
+    return any(graph.building_function for graph in sys.modules[GRAPHS]._default_graph_stack.stack)
 
 
 def _keeps_only_a_kernel(op: str, values: Iterable[Any]) -> bool:
@@ -51,13 +57,11 @@ class Leftovers:
         self._building_since: int | None = None
         self._node_since: int | None = None
         self._has_new_ops = False
+        self._newest: ref[object] | None = None
         self._never_called: dict[str, ref[object]] = {}
 
     def begin_graph(self, caller: FrameType, given: Arguments) -> None:
-        if not self._growth.is_measuring:
-            return
-        is_inside_another = any(graph.building_function for graph in sys.modules[GRAPHS]._default_graph_stack.stack)
-        if self._building_since is None or not is_inside_another:
+        if self._growth.is_measuring and (self._building_since is None or not _is_building()):
             self._building_since = self._weights.meter.read()
 
     def end_graph(self, caller: FrameType, function: str, graph: object) -> None:
@@ -66,7 +70,13 @@ class Leftovers:
         if gain is not None and self._building_since is not None:
             self._building_since += gain
             self._weights.add(graph, gain, self._stack.locate(caller).user_line, function)
-            self._never_called[function] = ref(graph, partial(self._never_called.pop, function))
+            self._newest = self._never_called[function] = ref(graph, partial(self._never_called.pop, function))
+
+    def begin_registration(self, caller: FrameType, given: Arguments) -> Charge | None:
+        """The context takes a copy of the function that was just finished."""
+        graph = None if self._newest is None or _is_building() else self._newest()
+        used = None if graph is None else self._weights.meter.read()
+        return None if used is None else Charge(graph, used, "")
 
     def begin_node(self, caller: FrameType, given: Arguments) -> None:
         """Of a graph that is no function, and so is never finished."""
@@ -79,18 +89,20 @@ class Leftovers:
             self._has_new_ops = True
             self._weights.add(graph, gain, where.user_line)
 
-    def begin_run(self, caller: FrameType, given: Arguments) -> SessionRun | None:
+    def begin_run(self, caller: FrameType, given: Arguments) -> Charge | None:
         """A run that follows new ops is planned anew, and the session keeps that."""
         has_new_ops, self._has_new_ops = self._has_new_ops, False
         used = self._weights.meter.read() if has_new_ops else None
-        return None if used is None else SessionRun(given[0].graph, used, self._stack.locate(caller).user_line)
+        return None if used is None else Charge(given[0].graph, used, self._stack.locate(caller).user_line)
 
-    def end_run(self, run: SessionRun | None, outcome: object) -> None:
-        if run is not None and (gain := self._weights.meter.gain_since(run.used)) is not None:
-            self._weights.add(run.graph, gain, run.source)
+    def end_charge(self, charge: Charge | None, outcome: object) -> None:
+        if charge is not None and (gain := self._weights.meter.gain_since(charge.used)) is not None:
+            self._weights.add(charge.graph, gain, charge.source)
 
     def begin_op(self, begun: tuple[str, Where], site: bytes, given: Arguments) -> None:
         """`site` stands for `begun`, and is quicker to look up."""
+        if begun[0] == "Const":
+            return  # It runs no kernel, and its result may borrow an array from malloc.
         used = self._weights.meter.read() if begun[0] in self._never_called else self._calls.begin(site)
         if used is not None:
             self.measured[id(begun)] = site, used, given
@@ -107,6 +119,8 @@ class Leftovers:
         if not self._logging.has_cpu_pool and gain >= (result := self._tensors.bytes_of(outcome)):
             gain -= result
         if not is_first_call:
-            self._calls.end(site, Leftover(where.user_line, op, gain, _keeps_only_a_kernel(op, [*given, outcome])))
+            is_by_keras = any("data_adapter" in each.f_code.co_filename for each in callers_of(System.frame()))
+            is_kernel = _keeps_only_a_kernel(op, [*given, outcome])
+            self._calls.end(site, Leftover(where.user_line, op, gain, is_kernel, is_by_keras))
         elif (graph := self._never_called.pop(op)()) is not None:
             self._weights.add(graph, gain, where.user_line, op)

@@ -40,3 +40,7 @@ def TFE_Py_TapeSetIsEmpty():
 def TFE_ToDlpackCapsule(tensor):
     FIRST_WORD.value = tensor.address
     return new_capsule(ctypes.addressof(FIRST_WORD), CAPSULE_NAME, None)
+
+
+def TFE_ContextAddFunction():
+    pass

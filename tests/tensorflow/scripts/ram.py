@@ -1,0 +1,260 @@
+"""Jobs whose RAM grows outside tensors: ram.py NAME [REMEDY]. The line that is to blame ends in the job's name."""
+import ctypes
+import gc
+import logging
+import logging.handlers
+import multiprocessing
+import random
+import sys
+import tempfile
+from multiprocessing import shared_memory
+
+import numpy as np
+import tensorflow as tf
+
+keras = tf.keras
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_void_p
+libc.free.argtypes = [ctypes.c_void_p]
+
+
+def batch(rows=64):
+    return np.random.rand(rows, 32).astype("f")
+
+
+def work(x=None):
+    return tf.reduce_mean(tf.square(batch() if x is None else x))
+
+
+def new_model():
+    model = keras.Sequential([keras.Input((32,)), keras.layers.Dense(64, "relu"), keras.layers.Dense(1)])  # models
+    model.compile("adam", "mse")
+    return model
+
+
+def floats(remedy=None):
+    seen = []
+    for _ in range(150):
+        x = batch(256)
+        work(x)
+        seen.extend(x.ravel().tolist())  # floats
+        if remedy == "bound":
+            del seen[:-20000]
+
+
+def jumps(remedy=None):
+    shards, chance = {}, random.Random(5)
+    for number in range(200):
+        if chance.random() < 0.03:
+            if remedy == "let_go":
+                shards.clear()
+            shards[number] = b"x" * (40 << 20)  # jumps
+        work()
+
+
+def shared(remedy=None):
+    blocks = []
+    for _ in range(60):
+        block = shared_memory.SharedMemory(create=True, size=2 << 20)
+        block.unlink()
+        block.buf[:] = batch(16384).tobytes()
+        blocks.append(block)  # shared
+        work()
+        if remedy == "close":
+            blocks.pop().close()
+
+
+def trial():
+    new_model().train_on_batch(batch(), np.ones((64, 1), "f"))
+
+
+def models(remedy=None):
+    if remedy == "once":
+        model = new_model()
+        weights = model.get_weights()
+    for _ in range(16):
+        if remedy == "once":
+            model.set_weights(weights)
+            model.train_on_batch(batch(), np.ones((64, 1), "f"))
+        elif remedy == "process":
+            worker = multiprocessing.get_context("forkserver").Process(target=trial)
+            worker.start()
+            worker.join()
+            work()
+        else:
+            keras.backend.clear_session()
+            trial()
+
+
+def retracing(remedy=None):
+    signature = [tf.TensorSpec([None, 32])] if remedy == "signature" else None
+    step = tf.function(lambda x, rate=1.0: tf.reduce_sum(tf.stack([x * rate + n for n in range(8)])),
+                       input_signature=signature)
+    for number in range(60):
+        given = [batch(1 + number)] if remedy == "signature" else [batch(), 1 / (1 + number)]
+        if remedy == "tensors":
+            given[1] = np.array(given[1], "f")
+        step(*given)  # retracing
+
+
+def gradients(remedy=None):
+    @tf.custom_gradient
+    def clipped(x):
+        return tf.identity(x), lambda upstream: tf.clip_by_norm(upstream, 1)
+
+    def make():
+        return tf.function(lambda x: tf.add_n([clipped(x + n) for n in range(4)])).get_concrete_function(x)  # gradients
+
+    x = tf.constant(batch())
+    step = make()
+    for _ in range(80):
+        work()
+        if remedy != "once":
+            step = make()
+    step(x)
+
+
+def remade(remedy=None):
+    @tf.custom_gradient
+    def clipped(x):
+        return tf.identity(x), lambda upstream: tf.clip_by_norm(upstream, 1)
+
+    def step(x):
+        return tf.add_n([clipped(x + n) for n in range(4)])
+
+    once = tf.function(step)
+    for _ in range(50):
+        (once if remedy == "once" else tf.function(step))(batch())  # remade
+
+
+def generator(remedy=None):
+    spec = tf.TensorSpec((None, 32))
+    dataset = tf.data.Dataset.from_generator(lambda: iter(chunk), output_signature=spec)
+    for _ in range(40):
+        chunk = batch(8192).reshape(2, -1, 32)
+        if remedy == "slices":
+            dataset = tf.data.Dataset.from_tensor_slices(chunk)
+        elif remedy != "once":
+            dataset = tf.data.Dataset.from_generator(lambda x=chunk: iter(x), output_signature=spec)  # generator
+        for x in dataset:
+            work(x)
+
+
+def graph(remedy=None):
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        weights = tf.Variable(tf.zeros((1024, 32)))
+        change = tf.compat.v1.placeholder(tf.float32, (1024, 32))
+        update = weights.assign_add(change)
+        session.run(weights.initializer)
+        for _ in range(60):
+            if remedy == "placeholder":
+                session.run(update, {change: batch(1024)})
+            else:
+                session.run(weights.assign_add(batch(1024)))  # graph
+
+
+def loggers(remedy=None):
+    for number in range(60):
+        name = "run" if remedy == "once" else f"run {number}"
+        logging.getLogger(name).handlers = [logging.handlers.BufferingHandler(2)]
+        logging.getLogger(name).error(str(work()) * 10000)
+
+
+def load(remedy=None):
+    with tempfile.TemporaryDirectory() as folder:
+        new_model().export(folder)
+        gc.collect()
+        for _ in range(24):
+            served = tf.saved_model.load(folder)  # load
+            served.serve(batch())
+            if remedy == "collect":
+                gc.collect()
+
+
+def seeded(remedy=None):
+    source = tf.random.Generator.from_seed(1)
+    for number in range(800):
+        if remedy == "stateless":
+            tf.random.stateless_normal((8, 8), np.array([number, 0]))
+        elif remedy == "generator":
+            source.normal((8, 8))
+        else:
+            tf.random.normal((8, 8), seed=number)  # seeded
+
+
+def py_function(remedy=None):
+    def scale(x):
+        return x / np.max(x)
+
+    def call(x):
+        return tf.py_function(scale, [x], tf.float32)  # py_function
+
+    step = {"function": tf.function(call), "direct": scale}.get(remedy, call)
+    x = tf.constant(batch())
+    for _ in range(800):
+        step(x)
+
+
+def datasets(remedy=None):
+    rows = tf.data.Dataset.from_tensor_slices(batch(2))
+    dataset = rows.map(lambda x: x + 1)
+    for number in range(200):
+        if remedy != "once":
+            dataset = rows.map(lambda x: x + number)  # datasets
+        work(next(iter(dataset)))
+
+
+def predict(remedy=None):
+    model, x = new_model(), batch()
+    dataset = tf.data.Dataset.from_tensor_slices(x).batch(64)
+    for _ in range(100):
+        if remedy == "on_batch":
+            model.predict_on_batch(x)
+        else:
+            model.predict(dataset if remedy == "dataset" else x, verbose=0)  # predict
+
+
+def shapes(remedy=None):
+    x = tf.constant(batch())
+    for number in range(800):
+        tf.nn.leaky_relu(x, alpha=0.2 if remedy == "fixed" else 1 / (2 + number))  # shapes
+
+
+def arenas():
+    """As on a machine with 16 cores."""
+    tf.config.threading.set_inter_op_parallelism_threads(16)
+    step = tf.function(lambda batches: tf.reduce_sum(tf.strings.length(next(batches))))
+    with tempfile.NamedTemporaryFile() as file:
+        with tf.io.TFRecordWriter(file.name) as writer:
+            for number in range(3000):
+                writer.write(b"x" * (10000 + 10 * number))
+        dataset = tf.data.TFRecordDataset(file.name).shuffle(3000).batch(150)
+        for _ in range(12):
+            batches = iter(dataset)
+            for _ in range(20):
+                step(batches)
+
+
+def filled(size):
+    return ctypes.memset(libc.malloc(size), 1, size)  # native
+
+
+def gaps():
+    """Each text is cut down to its first words, which leaves a gap that is just too small for the next."""
+    for _ in range(64):
+        work()
+        for text in [filled(100000) for _ in range(10)]:
+            libc.realloc(ctypes.c_void_p(text), 16)
+
+
+def native(remedy=None):
+    for _ in range(60):
+        work()
+        memory = filled(1 << 20)
+        if remedy == "free":
+            libc.free(memory)
+
+
+if __name__ == "__main__":
+    multiprocessing.set_forkserver_preload(["tensorflow"])
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,86 @@
+"""Each cause of growing RAM on a real job, and each remedy that memlog prints for it."""
+
+from pathlib import Path
+
+import pytest
+from conftest import PYTHONS
+from program import answer, memlog
+
+SCRIPT = Path(__file__).with_name("scripts") / "ram.py"
+ONE_ARENA = {"MALLOC_ARENA_MAX": "1"}
+TCMALLOC = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
+# A job, its cause, the end of its holder's path, and each remedy: how the job takes it, and memlog's words for it.
+JOBS = [
+    ("floats", "container", "seen", {"bound": "Bound `seen`"}),
+    ("jumps", "container", "shards", {"let_go": "let go of"}),
+    ("shared", "container", "blocks", {"close": "Close each block"}),
+    ("models", "container", "gradient_registry._registry", {"once": "Build it once", "process": "process of its own"}),
+    ("gradients", "container", "gradient_registry._registry", {"once": "once, outside the loop"}),
+    ("generator", "container", "._py_funcs_used_in_graph", {"once": "dataset once", "slices": "from_tensor_slices"}),
+    ("graph", "container", "Graph", {"placeholder": "placeholder"}),
+    ("loggers", "container", "loggerDict", {"once": "make that once"}),
+    ("retracing", "retracing", "._primary", {"tensors": "as tensors", "signature": "input_signature"}),
+    ("remade", "retracing", "gradient_registry._registry", {"once": "apply it once"}),
+    ("load", "garbage", None, {"collect": "gc.collect()"}),
+    ("seeded", "kernel_cache", None, {"stateless": "stateless_normal", "generator": "tf.random.Generator"}),
+    ("py_function", "kernel_cache", None, {"function": "in a tf.function", "direct": "directly"}),
+    ("datasets", "kernel_cache", None, {"once": "dataset once"}),
+    ("predict", "kernel_cache", None, {"dataset": "Pass one dataset", "on_batch": "predict_on_batch"}),
+    ("shapes", "kernel_cache", None, {"fixed": "arguments fixed"}),
+    ("native", "native", None, {"free": "close or free"}),
+]
+IN_CI = ("generator", "py_function")
+ONLY_ON_OLD = ("datasets", "predict")
+
+
+def leaks_of(path, python, *arguments, env=None):
+    memlog("record", "-o", path, "--", python, SCRIPT, *arguments, env=env)
+    return answer("leaks", path)
+
+
+def words_on(path):
+    return " ".join(memlog("leaks", path).stdout.decode().split())
+
+
+def line_to_blame(job):
+    lines = enumerate(SCRIPT.read_text().splitlines(), 1)
+    return next((f"ram.py:{number}" for number, line in lines if line.endswith("# " + job)), None)
+
+
+@pytest.mark.parametrize("job, kind, holder, remedies", [
+    pytest.param(*row, id=row[0], marks=[pytest.mark.core] * (row[0] in IN_CI)) for row in JOBS])
+def test_the_cause_is_measured_and_each_remedy_ends_the_growth(tmp_path, python, job, kind, holder, remedies):
+    path = tmp_path / "run.pb"
+    leaks = leaks_of(path, python, job)
+    host, words = leaks["host"], words_on(path)
+    if job in ONLY_ON_OLD and python != PYTHONS.get("old"):
+        assert host["verdict"] == "stable"
+        return
+    assert (host["verdict"], leaks["cause"]["kind"]) == ("growing", kind)
+    assert host["held_by"].endswith(holder) if holder else host["held_by"] is None
+    # A line of Python is measured only from 3.12 on.
+    assert host["source"] == line_to_blame(job) or (job, host["source"]) == ("native", None) or job == "loggers"
+    assert words.startswith("Leak: the process's own memory") and "clear_session" not in words
+    memlog("check", path, "--no-leaks", status=1)
+    for remedy, advice in remedies.items():
+        assert advice in words
+        leaks_of(path, python, job, remedy)
+        # A worker for one trial is too short to judge.
+        hosts = [each["host"]["verdict"] for each in answer("summary", path)["files"] if each["step_count"] >= 16]
+        assert hosts == ["stable"], remedy
+
+
+@pytest.mark.parametrize("job, remedy, advice", [("arenas", ONE_ARENA, "MALLOC_ARENA_MAX=1"),
+                                                 ("gaps", TCMALLOC, "libtcmalloc_minimal.so.4")])
+def test_free_bytes_that_malloc_keeps_go_with_the_setting_that_is_advised(tmp_path, python, job, remedy, advice):
+    path = tmp_path / "run.pb"
+    leaks = leaks_of(path, python, job)
+    assert leaks["cause"]["kind"] == "fragmentation" and advice in words_on(path)
+    cured = leaks_of(path, python, job, env=remedy)
+    assert (cured["host"]["verdict"], cured["cause"]) == ("stable", None)
+    assert cured["host"]["peak_rss_bytes"] < leaks["host"]["peak_rss_bytes"] - (20 << 20)
+
+
+def test_a_job_with_one_arena_is_not_told_to_have_one(tmp_path, python):
+    leaks = leaks_of(tmp_path / "run.pb", python, "gaps", env=ONE_ARENA)
+    assert leaks["cause"]["kind"] == "fragmentation" and "MALLOC_ARENA_MAX" not in words_on(tmp_path / "run.pb")
