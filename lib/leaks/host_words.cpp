@@ -260,7 +260,7 @@ std::string advice_on(const Cause& cause, const std::string& holder) {
 
 std::string advice_on_host(const HostGrowth& host) {
   if (host.excuse == HostExcuse::kNewShapes)
-    return "Such a cache levels off when it is full. To be sure, pad the inputs to a few shapes, and record again.";
+    return "oneDNN's cache levels off when it is full, and XLA's never does. Pad the inputs to a few shapes.";
   if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
   if (host.excuse == HostExcuse::kMayBeTrimmed)
     return "Record until it is full. Or make it a deque with a maxlen, whose bound memlog can read.";
@@ -275,6 +275,11 @@ std::string advice_on_host(const HostGrowth& host) {
   if (!host.split.was_walked() || host.excuse == HostExcuse::kWarmUp)
     return "The cause was not measured. That takes a longer recording, with more rises in it.";
   if (!host.split.shares.kernels) return "Record it with the C library's own malloc, to see what the rest is.";
+  if (!host.split.holders.empty()) {
+    const HolderShare& largest = host.split.holders.front();
+    return fmt::format("No one part is over half of the growth. As for `{}`: {}", largest.holder.path,
+                       advice_on(largest.cause, largest.holder.path));
+  }
   return "No one part is over half of the growth. In a longer recording, the part that goes on will stand out.";
 }
 

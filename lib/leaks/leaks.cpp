@@ -140,7 +140,7 @@ Verdict Leaks::verdict() const {
 }
 
 std::optional<Cause> Leaks::cause() const {
-  if (cause_on_host() && (host_leads() || !cause_of_tensors)) return cause_on_host();
+  if (host_leads_with_measures() || !cause_of_tensors) return cause_on_host();
   return cause_of_tensors;
 }
 

@@ -264,8 +264,7 @@ std::vector<Paragraph> leak_findings(const Session& session) {
   } else {
     findings.push_back(describe_absence_of_leak(leaks, selection));
   }
-  // Beside a larger growth with a measured cause, it would only mislead.
-  if (leaks.cause_of_tensors && !(is_host_first && leaks.cause_on_host()))
+  if (leaks.cause_of_tensors && !leaks.host_leads_with_measures())
     findings.push_back({describe_remaking(*leaks.cause_of_tensors), Tone::kBad});
   if (leaks.host && leaks.host_rises() && !is_host_first) {
     for (Paragraph& each : describe_host(*leaks.host, "Also,", phases)) {
@@ -326,7 +325,7 @@ std::string describe_course(const LeakSite& site) {
 }
 
 std::string where_to_look(const Leaks& leaks, const Names& names) {
-  const bool tensors_say_more = leaks.cause_of_tensors && !leaks.cause_on_host();
+  const bool tensors_say_more = leaks.cause_of_tensors && !leaks.host_leads_with_measures();
   if (leaks.leaked_bytes.value_or(0) == 0 || (leaks.host_leads() && !tensors_say_more))
     return advice_on_host(leaks.host.value());
   const LeakSite& site = leaks.sites.front();
@@ -350,6 +349,10 @@ std::string where_to_look(const Leaks& leaks, const Names& names) {
   if (grows_by_number(site) || (leaked.special_step_id != 0 && std::ranges::any_of(leaks.sites, grows_by_number))) {
     return "TensorFlow numbers a name that is used again. Look for a model, layer, variable or op that is made inside "
            "the loop.";
+  }
+  if (leaked.special_step_id == kUnknownStepId && site.loop != kNoPhase && site.kind != SiteKind::kUnnamed) {
+    return "TensorFlow keeps the constants of each function and dataset that it is given, as in each call of fit. Make "
+           "those once, outside the loop.";
   }
   if (site.kind == SiteKind::kUnnamed) {
     return "No record names these buffers, so they are results of eager ops or XLA. Look for a list, dict or callback "

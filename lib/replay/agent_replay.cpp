@@ -90,7 +90,7 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
     code_.define(site);
     // Each trace of a function has a name of its own, and so a site of its own when it is first called.
     const std::optional<std::string_view> function = python_name_of(site.op());
-    if (function && traces_.insert(site.op()).second) {
+    if (function && !is_loaded_function(*function) && traces_.insert(site.op()).second) {
       count_remade(report_.traced_functions, function_index_, {std::string(*function), site.source()}, steps.current());
     }
   } else if (message.has_graph()) {

@@ -156,6 +156,10 @@ std::optional<std::string_view> python_name_of(std::string_view op) {
   return std::nullopt;
 }
 
+bool is_loaded_function(std::string_view name) {
+  return name == "restored_function_body" || name == "_traced_restore" || name.starts_with("signature_wrapper");
+}
+
 bool is_data_from_python(std::string_view kernel) { return kernel == "TF_NewTensor" || kernel == "TF_AllocateTensor"; }
 
 bool takes_seed(std::string_view op_type) {

@@ -91,6 +91,8 @@ OpTraits op_traits(std::string_view op_type);
 
 // "train_step" for the traced function "__inference_train_step_42". Nothing for an op's type.
 std::optional<std::string_view> python_name_of(std::string_view op);
+// Whether TensorFlow gives this name to a function of a SavedModel, which it traces at each load.
+bool is_loaded_function(std::string_view name);
 // Whether this is what the records call a tensor that is made of a Python object.
 bool is_data_from_python(std::string_view kernel);
 // Whether the op has a seed among its attributes, or a function of Python's. A kernel is cached for each.

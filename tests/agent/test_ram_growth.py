@@ -135,6 +135,25 @@ def test_a_list_that_the_job_keeps_to_a_length_may_only_be_filling(tmp_path, ste
     assert leaks_of(tmp_path, job("kept = []", step))["verdict"] == verdict
 
 
+OWNER = """
+class Owner:
+    def __init__(self): self.own, self.native = block(1 << 18), native()
+    def __del__(self): libc.free(ctypes.c_void_p(self.native))
+"""
+
+
+@pytest.mark.parametrize("growing, advice, cured", [
+    (("kept = collections.deque(maxlen=10 ** 9)", "kept.append(block())"), "Lower the bound of `kept`",
+     ("kept = collections.deque(maxlen=10)", "kept.append(block())")),
+    (("kept = []", "if len(kept) < 500: kept.append(block())"), "a deque with a maxlen",
+     ("kept = collections.deque(maxlen=500)", "kept.append(block())")),
+    ((OWNER + "kept = []", "kept.append(Owner())"), "`kept` grows too", (OWNER + "kept = []", "kept[:] = [Owner()]"))])
+def test_the_advice_on_a_holder_settles_it(tmp_path, growing, advice, cured):
+    assert leaks_of(tmp_path, job(*growing))["verdict"] != "stable"
+    assert advice in " ".join(memlog("leaks", tmp_path / "run.pb").stdout.decode().split())
+    assert leaks_of(tmp_path, job(*cured))["verdict"] == "stable"
+
+
 CYCLE = "box = Box(); box.itself = box; box.data = block()"
 
 
@@ -174,6 +193,13 @@ def test_under_another_malloc_what_cannot_be_measured_is_null(tmp_path):
 def test_a_job_whose_ram_is_level_is_never_walked(tmp_path):
     text = job("kept = []", "kept.append(block(30 << 20 if step in (1, 20) else 100))", steps=200)
     assert leaks_of(tmp_path, text)["verdict"] == "stable"
+    assert walks_in(tmp_path) == []
+
+
+def test_loops_that_each_rise_once_are_never_walked(tmp_path):
+    loops = "".join(f"for step in range(20):\n    tf.op()\n    if step == 9: kept{n} = block(30 << 20)\n"
+                    for n in range(5))
+    record_script(tmp_path, START + loops)
     assert walks_in(tmp_path) == []
 
 

@@ -84,6 +84,11 @@ TEST(Causes, AFewTracesOrEarlyOnesAreNone) {
   EXPECT_FALSE(cause_of([](AgentJob& job, int step) { trace_anew(job, std::min(step, 10)); }));
 }
 
+TEST(Causes, LoadingAModelAgainIsNoRetracing) {
+  EXPECT_FALSE(
+      cause_of([](AgentJob& job, int step) { job.run(fmt::format("__inference_restored_function_body_{}", step)); }));
+}
+
 TEST(Causes, ThreeModelsGoBeforeTheirTraces) {
   const auto cause_with_model_every = [](int period) {
     return cause_of([period](AgentJob& job, int step) {

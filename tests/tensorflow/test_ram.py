@@ -30,7 +30,7 @@ JOBS = [
     ("native", "native", None, {"free": "close or free"}),
 ]
 IN_CI = ("generator", "py_function")
-ONLY_ON_OLD = ("datasets", "predict")
+LEVEL_ON = {"datasets": "new", "predict": "new", "remade": "old"}
 
 
 def leaks_of(path, python, *arguments, env=None):
@@ -53,7 +53,7 @@ def test_the_cause_is_measured_and_each_remedy_ends_the_growth(tmp_path, python,
     path = tmp_path / "run.pb"
     leaks = leaks_of(path, python, job)
     host, words = leaks["host"], words_on(path)
-    if job in ONLY_ON_OLD and python != PYTHONS.get("old"):
+    if python == PYTHONS.get(LEVEL_ON.get(job)):
         assert host["verdict"] == "stable"
         return
     assert (host["verdict"], leaks["cause"]["kind"]) == ("growing", kind)
@@ -68,6 +68,16 @@ def test_the_cause_is_measured_and_each_remedy_ends_the_growth(tmp_path, python,
         # A worker for one trial is too short to judge.
         hosts = [each["host"]["verdict"] for each in answer("summary", path)["files"] if each["step_count"] >= 16]
         assert hosts == ["stable"], remedy
+
+
+@pytest.mark.parametrize("job, kind, remedy, advice", [("compiled", "kernel_cache", "pad", "Pad the inputs"),
+                                                       ("cached", None, "file", "cache to a file")])
+def test_a_cache_that_may_level_off_is_undecided_and_has_a_remedy_too(tmp_path, python, job, kind, remedy, advice):
+    path = tmp_path / "run.pb"
+    leaks = leaks_of(path, python, job)
+    assert (leaks["host"]["verdict"], leaks["cause"] and leaks["cause"]["kind"]) == ("undecided", kind)
+    assert advice in words_on(path)
+    assert leaks_of(path, python, job, remedy)["host"]["verdict"] == "stable"
 
 
 @pytest.mark.parametrize("job, remedy, advice", [("arenas", ONE_ARENA, "MALLOC_ARENA_MAX=1"),

@@ -149,8 +149,11 @@ class Kinds {
     constexpr uint64_t kIsClassOfPythons = 1 << 9;
     Kind kind{type};
     for (const Type* each = type; each != nullptr; each = each->base) {
+      // A class that is written in Python may have any name.
       if (each->methods != nullptr || (each->flags & kIsClassOfPythons) == 0) add_base(*each, kind);
     }
+    if (type->name == std::string_view("matplotlib.backends._backend_agg.RendererAgg"))
+      kind.hoard = Hoard::kMatplotlibCanvas;
     kind.may_keep_more = kind.is_mapping || (type->flags & kIsClassOfPythons) != 0;
     kind.is_atom = type->traverse == nullptr && !kind.is_array;
     return kind;
@@ -171,7 +174,6 @@ class Kinds {
     kind.is_mapping |= is({"mmap.mmap"});
     if (is({"_io.StringIO"})) kind.hoard = Hoard::kStringIo;
     if (is({"ImagingCore"})) kind.hoard = Hoard::kPillowImage;
-    if (is({"matplotlib.backends._backend_agg.RendererAgg"})) kind.hoard = Hoard::kMatplotlibCanvas;
     if (!is({"list", "dict", "set", "frozenset", "collections.deque", "bytearray", "array.array", "_io.BytesIO",
              "numpy.ndarray"})) {
       return;

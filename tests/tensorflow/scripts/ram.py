@@ -220,6 +220,20 @@ def shapes(remedy=None):
         tf.nn.leaky_relu(x, alpha=0.2 if remedy == "fixed" else 1 / (2 + number))  # shapes
 
 
+def compiled(remedy=None):
+    step = tf.function(lambda x: tf.reduce_sum(tf.nn.softmax(x), 0), jit_compile=True,
+                       input_signature=[tf.TensorSpec([None, 32])])
+    for number in range(60):
+        step(batch(64 if remedy == "pad" else 1 + number))  # compiled
+
+
+def cached(remedy=None):
+    with tempfile.TemporaryDirectory() as folder:
+        texts = tf.data.Dataset.range(60).map(lambda n: tf.strings.as_string(n, width=1 << 19, fill="0"))
+        for text in texts.cache(folder + "/cache" if remedy == "file" else ""):
+            tf.strings.length(text)
+
+
 def arenas():
     """As on a machine with 16 cores."""
     tf.config.threading.set_inter_op_parallelism_threads(16)

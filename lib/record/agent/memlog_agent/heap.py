@@ -232,7 +232,9 @@ class Comparison:
                     weights[each].append(weight)
         own = [branch for branch in tree.children[NAMED] if tree.keys(branch)[0] == AGENT]
         roots = [branch for branch in tree.children[NAMED] + tree.children[UNNAMED] if branch not in own]
-        found = sorted(self._holders(roots, least), reverse=True)[:MOST_HOLDERS]
+        # What C code keeps for an object may be found twice: in that object's size, and without a name.
+        found = sorted(self._holders(roots, least), reverse=True,
+                       key=lambda each: each[0] // (2 if tree.way_to(each[1])[0] == UNNAMED else 1))[:MOST_HOLDERS]
         holders = tuple(Gain(self._name(branch), tree.sizes[branch], gain, self._items_gained(branch), tree.fill(branch),
                              weights[branch]) for gain, branch in found)
         own_gain = sum(gained[branch] for branch in own)

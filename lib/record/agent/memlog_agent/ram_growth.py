@@ -6,6 +6,7 @@ Nothing here collects garbage, clears a cache or trims malloc, since each of tho
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from typing import Iterable
 
 from .budget import Budget
@@ -23,13 +24,14 @@ SHARE_OF_TIME = 0.02
 LEAST_SECONDS = 0.3
 SECONDS_FOR_EACH_OBJECT = 1e-7
 
-# A healthy job creeps by less, or rises once or twice: when it first validates, or saves. A rise counts once for each
-# of these sizes that it reaches.
+# A healthy loop creeps by less, or rises once or twice: when it first validates, or saves. An iteration's rise counts
+# once for each of these sizes that it reaches.
 RISES = (512 << 10, 2 << 20, 16 << 20)
 RISES_FOR_MEASURING = 3
 RISES_FOR_FIRST_WALK = 6
-RISES_FOR_NEXT_WALK = 4
-# In which a loop traces its functions and makes its variables.
+RISES_FOR_NEXT_WALK = 3
+LEAST_GAIN_BETWEEN_WALKS = 2 << 20
+# In which a loop traces its functions and makes its variables. One epoch is enough for that.
 WARM_UP = 2
 # Each walk comes this much later than the one before, counted from the first.
 SPACING = 1.5
@@ -41,7 +43,7 @@ def _is_outermost_that_repeats(loop: Loop) -> bool:
     outer = loop.parent
     while outer is not None and outer.iterations <= WARM_UP:
         outer = outer.parent
-    return outer is None and loop.iterations > WARM_UP
+    return outer is None
 
 
 def _heaviest(weights: Iterable[Weight]) -> tuple[str, str]:
@@ -53,6 +55,12 @@ def _heaviest(weights: Iterable[Weight]) -> tuple[str, str]:
         functions[weight.source] = weight.function
     source = max(by_source, key=by_source.__getitem__, default="")
     return source, functions[source]
+
+
+class Climb:
+    """Of the RAM, as one loop's iterations begin."""
+    level = 0
+    rises = 0
 
 
 class RamGrowth:
@@ -73,9 +81,7 @@ class RamGrowth:
         self._heap = Heap(self._channel, self._user_code)
         self._budget = Budget(SHARE_OF_TIME, LEAST_SECONDS)
         self._walks = 0
-        self._last_loop: Loop | None = None
-        self._level = 0
-        self._rises = 0
+        self._climbs: dict[Loop, Climb] = defaultdict(Climb)
         self._first_walk = 0.0
         self._due = 0.0
         # As of the latest walk.
@@ -85,20 +91,23 @@ class RamGrowth:
 
     def on_iteration(self, loop: Loop) -> None:
         """After the host's sample."""
-        level, ended, self._last_loop = self._host.level, self._last_loop, loop
-        if ended is None or ended.iterations - (ended is loop) <= WARM_UP:
-            self._level = max(self._level, level)
-        elif level - self._level >= RISES[0]:
-            self._rises += sum(level - self._level >= size for size in RISES)
-            self._level = level
+        level, climb = self._host.level, self._climbs[loop]
+        if loop.iterations <= WARM_UP + (not loop.has_inner):
+            climb.level = level
+        elif level - climb.level >= RISES[0]:
+            climb.rises += sum(level - climb.level >= size for size in RISES)
+            climb.level = level
+        has_grown = climb.rises >= RISES_FOR_MEASURING and _is_outermost_that_repeats(loop)
+        if has_grown:
             # Before the first walk, so that the graphs which are then in use have their weights.
-            self.is_measuring |= self._rises >= RISES_FOR_MEASURING and self._host.malloc.is_known
-        has_grown = self._rises >= (RISES_FOR_NEXT_WALK if self._walks else RISES_FOR_FIRST_WALK)
+            self.is_measuring = self._host.malloc.is_known
+            has_grown = (climb.rises >= (RISES_FOR_NEXT_WALK if self._walks else RISES_FOR_FIRST_WALK)
+                         and level - self._walked_level >= LEAST_GAIN_BETWEEN_WALKS)
         if has_grown or loop is self._loop:
             self._switch.run(lambda: self._probe(loop, has_grown))
 
     def _probe(self, loop: Loop, has_grown: bool) -> None:
-        if has_grown and _is_outermost_that_repeats(loop) and self._is_walk_due():
+        if has_grown and self._is_walk_due():
             with CollectorPaused():
                 self._budget.pay_for(lambda: self._walk(loop))
         if loop is self._loop and self.is_measuring and self._lines.wants_samples():
@@ -135,7 +144,9 @@ class RamGrowth:
         now = System.monotonic()
         self._first_walk = self._first_walk or now
         self._due = self._first_walk + SPACING * (now - self._first_walk)
-        self._loop, self._iterations, self._rises, self._walked_level = loop, loop.iterations, 0, self._host.level
+        self._loop, self._iterations, self._walked_level = loop, loop.iterations, self._host.level
+        for climb in list(self._climbs.values()):
+            climb.rises = 0
 
     def _take_leftovers(self) -> list[Leftover]:
         """The largest of ops, and then those of lines."""
