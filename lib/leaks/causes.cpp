@@ -200,11 +200,13 @@ HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindo
   }
   const double in_use = split.shares.rest;
   add_walks(split, *interval, agent, steps);
-  if (split.cause) return split;
 
   const HostShares& shares = split.shares;
   double held = 0;
   for (const HolderShare& each : split.holders) held += each.share;
+  // Something that keeps growing leaves ever larger gaps as it is copied. Another malloc would not end that.
+  if (held >= kShareOfCause / 2) split.cause.reset();
+  if (split.cause) return split;
   const bool touches_mappings = walk.mapped_shared <= interval->earlier.mapped_shared &&
                                 walk.sample.shared - interval->earlier.sample.shared > interval->gain() / 2;
   if (held > kShareOfCause) {

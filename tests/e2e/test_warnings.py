@@ -62,6 +62,8 @@ CASES = {
                           allocation("helper", 1, 4, step=-99) + b"".join(
                               b"bfc_allocator.cc:1] AllocateRaw gpu  512 0x%x000\n" % page for page in range(1, 40))),
     "inferred_growth": case("caution", "results of xla_run pile up with no free in the log", made("inferred-pile.log")),
+    "other_malloc": case("caution", "the job has another malloc than the C library's",
+                         (DATA / "ram/tcmalloc.pb.zst").read_bytes()),
     "untraced_xla": case("caution", "the job uses XLA", text_of("tf219-nested-xla-clean")),
     "incomplete_dump": case("caution", "the log lists no chunks for failure 1", made("oom-pinned-host.log"), "oom"),
     "rounded_sizes": case("note", "rounded sizes in failure 1 (request, limit, bytes in use)",

@@ -135,6 +135,11 @@ TEST(FreeBytes, HaveTheRemedyOfTheArenaThatTheyAreIn) {
   EXPECT_EQ(in_main.cause(), CauseKind::kGapsInMainArena);
 }
 
+TEST(FreeBytes, AreNoCauseBesideAContainerThatGrowsWithThem) {
+  const RamJob job{[](int step) { return RamLevel{5 * step, 3 * step}; }, gains(20) + held(20)};
+  EXPECT_EQ(std::pair(job.host().verdict, job.cause()), std::pair(Verdict::kGrowing, std::optional<CauseKind>()));
+}
+
 TEST(FreeBytes, GrowWhileTheirHighestLevelDoes) {
   const auto rising_until = [](int last) {
     return RamJob{[last](int step) {

@@ -4,7 +4,9 @@ import gc
 import logging
 import logging.handlers
 import multiprocessing
+import os
 import random
+import signal
 import sys
 import tempfile
 from multiprocessing import shared_memory
@@ -40,6 +42,8 @@ def floats(remedy=None):
         seen.extend(x.ravel().tolist())  # floats
         if remedy == "bound":
             del seen[:-20000]
+    if remedy == "killed":
+        os.kill(os.getpid(), signal.SIGKILL)
 
 
 def jumps(remedy=None):

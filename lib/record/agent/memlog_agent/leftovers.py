@@ -14,6 +14,7 @@ from weakref import ref
 from .budget import Budget
 from .heap import Weight
 from .malloc import Malloc
+from .patching import Switch
 from .system import System
 
 # For each of graphs, calls and lines, so that none uses up the others' time.
@@ -116,8 +117,9 @@ class Lines:
     """Follows a few whole iterations line by line, through the user's code alone. Before Python 3.12 that would take
     the tracing hook, which slows every library down, so then it does nothing."""
 
-    def __init__(self, malloc: Malloc) -> None:
+    def __init__(self, malloc: Malloc, switch: Switch) -> None:
         self._meter = Meter(malloc)
+        self._switch = switch
         self._monitoring: Any = getattr(sys, "monitoring", None)
         self._tool: int | None = None
         self._codes: list[CodeType] = []
@@ -125,9 +127,10 @@ class Lines:
         self._line: tuple[str, int] | None = None
         self._used: int | None = None
         self._samples: list[dict[tuple[str, int], int]] = []
+        self._is_out_of_time = False
 
     def wants_samples(self) -> bool:
-        return self._monitoring is not None and len(self._samples) < SAMPLES_OF_LINES
+        return self._monitoring is not None and not self._is_out_of_time and len(self._samples) < SAMPLES_OF_LINES
 
     def begin_iteration(self, codes: Iterable[CodeType]) -> None:
         if self._tool is None:
@@ -153,7 +156,8 @@ class Lines:
         """What each line leaves in an iteration. The first sample begins in the middle of a line."""
         is_running = self._tool is not None
         self.stop()
-        samples, self._samples = self._samples[1:-1 if is_running else None], []
+        samples = self._samples[1:-1 if is_running else None]
+        self._samples, self._is_out_of_time = [], False
         gains = {line: _median([each.get(line, 0) for each in samples]) for each in samples for line in each}
         # What one line makes and another frees is no leftover.
         for freed in sorted(-gain for gain in gains.values() if gain <= -LEAST_LEFTOVER):
@@ -162,13 +166,14 @@ class Lines:
         return {line: gain for line, gain in gains.items() if gain >= LEAST_LEFTOVER}
 
     def _on_line(self, code: CodeType, number: int) -> None:
-        if System.thread() != self._thread or self._tool is None:
-            return
+        if System.thread() == self._thread and self._tool is not None:
+            self._switch.run(lambda: self._begin_line(code, number))
+
+    def _begin_line(self, code: CodeType, number: int) -> None:
         before, self._used = self._used, self._meter.read()
         if self._used is None:
-            # A part of an iteration says nothing. Empty samples keep it from being tried again.
-            self._samples[-1:] = []
-            self._samples += self._samples[-1:] * SAMPLES_OF_LINES or [{}] * SAMPLES_OF_LINES
+            self._samples.pop()  # A part of an iteration says nothing.
+            self._is_out_of_time = True
             return self.stop()
         if self._line is not None and before is not None:
             self._samples[-1][self._line] += self._used - before

@@ -16,7 +16,7 @@ from .host import HostMemory
 from .leftovers import Calls, Leftover, Lines, Weights
 from .loops import Loop
 from .patching import Switch
-from .system import System, CollectorPaused
+from .system import CollectorPaused, System
 from .user_code import UserCode
 
 SHARE_OF_TIME = 0.02
@@ -25,7 +25,7 @@ LEAST_SECONDS = 0.3
 SECONDS_FOR_EACH_OBJECT = 1e-7
 
 # A healthy loop creeps by less, or rises once or twice: when it first validates, or saves. An iteration's rise counts
-# once for each of these sizes that it reaches.
+# once for each of these sizes that it reaches, and the middle one twice for an epoch or a trial, which are few.
 RISES = (512 << 10, 2 << 20, 16 << 20)
 RISES_FOR_MEASURING = 3
 RISES_FOR_FIRST_WALK = 6
@@ -68,11 +68,11 @@ class RamGrowth:
         self.weights = Weights(host.malloc)
         self.calls = Calls(host.malloc)
         self.agents_parts: list[object] = [self]  # What they gain is not the job's.
-        self._lines = Lines(host.malloc)
         self._channel = channel
         self._user_code = user_code
         self._host = host
         self._switch = Switch("the causes of growing RAM", channel)
+        self._lines = Lines(host.malloc, self._switch)
         self.restart_after_fork()
 
     def restart_after_fork(self) -> None:
@@ -95,19 +95,19 @@ class RamGrowth:
         if loop.iterations <= WARM_UP + (not loop.has_inner):
             climb.level = level
         elif level - climb.level >= RISES[0]:
-            climb.rises += sum(level - climb.level >= size for size in RISES)
+            count = sum(level - climb.level >= size for size in RISES)
+            climb.rises += count + (loop.has_inner and count == 2)
             climb.level = level
-        has_grown = climb.rises >= RISES_FOR_MEASURING and _is_outermost_that_repeats(loop)
-        if has_grown:
-            # Before the first walk, so that the graphs which are then in use have their weights.
-            self.is_measuring = self._host.malloc.is_known
-            has_grown = (climb.rises >= (RISES_FOR_NEXT_WALK if self._walks else RISES_FOR_FIRST_WALK)
-                         and level - self._walked_level >= LEAST_GAIN_BETWEEN_WALKS)
-        if has_grown or loop is self._loop:
-            self._switch.run(lambda: self._probe(loop, has_grown))
+        if climb.rises >= RISES_FOR_MEASURING or loop is self._loop:
+            self._switch.run(lambda: self._probe(loop, climb.rises))
 
-    def _probe(self, loop: Loop, has_grown: bool) -> None:
-        if has_grown and self._is_walk_due():
+    def _probe(self, loop: Loop, rises: int) -> None:
+        # Before the first walk, so that the graphs which are then in use have their weights.
+        self.is_measuring = self._host.malloc.is_known
+        has_grown = (rises >= (RISES_FOR_NEXT_WALK if self._walks else RISES_FOR_FIRST_WALK)
+                     and self._host.level - self._walked_level >= LEAST_GAIN_BETWEEN_WALKS)
+        if has_grown and _is_outermost_that_repeats(loop) and self._is_walk_due():
+            self._due = float("inf")  # For other threads.
             with CollectorPaused():
                 self._budget.pay_for(lambda: self._walk(loop))
         if loop is self._loop and self.is_measuring and self._lines.wants_samples():
