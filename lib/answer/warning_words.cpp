@@ -97,8 +97,7 @@ WarningEntry look_up_warning(const Warning& warning) {
               "settle it."};
     case Anomaly::kOtherMalloc:
       return {"other_malloc", "the job has another malloc than the C library's",
-              "So its free bytes, its cached kernels and the native part of its graphs cannot be measured, and count "
-              "as other growth."};
+              "So its free bytes, its cached kernels and the native part of its graphs cannot be measured."};
     case Anomaly::kUntracedXla:
       return {"untraced_xla", "the job uses XLA",
               "What the log does not show is missing from these figures. Capture the run with `memlog record`."};

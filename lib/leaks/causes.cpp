@@ -43,11 +43,11 @@ struct Interval {
   const HeapWalk& earlier;
   const HeapWalk& later;
 
+  Bytes growth() const { return later.sample.outside_pools() - earlier.sample.outside_pools(); }
   // Of the bytes that the job uses. Pools are only estimated, so it is at least what the walks have found.
   Bytes gain() const {
     const Bytes freed = later.sample.malloc_free.value_or(0) - earlier.sample.malloc_free.value_or(0);
-    const Bytes of_process = later.sample.outside_pools() - earlier.sample.outside_pools() - freed - later.agents_gain;
-    return std::max(of_process, later.reachable_gain + later.garbage_gain);
+    return std::max(growth() - freed - later.agents_gain, later.reachable_gain + later.garbage_gain);
   }
 };
 
@@ -61,13 +61,13 @@ std::optional<Interval> pick_interval(const AgentReport& agent, GrowthWindow win
   for (size_t i = 1; i < agent.walks.size() && agent.walks[i - 1].sample.time < window.end; ++i) {
     const Interval interval{agent.walks[i - 1], agent.walks[i]};
     const auto steps = step_at(interval.later.sample.time) - step_at(interval.earlier.sample.time);
-    if (steps == 0 || interval.gain() <= 0) continue;
+    if (steps == 0 || interval.growth() <= 0) continue;
     if (interval.later.sample.time > window.start) {
-      largest = std::max(largest, interval.gain());
-      if (interval.gain() >= largest / kPartsOfLargest) picked.emplace(interval);
+      largest = std::max(largest, interval.growth());
+      if (interval.growth() >= largest / kPartsOfLargest) picked.emplace(interval);
       continue;
     }
-    const double pace = static_cast<double>(interval.gain()) / static_cast<double>(steps);
+    const double pace = static_cast<double>(interval.growth()) / static_cast<double>(steps);
     picked.reset();
     if (pace <= per_step * kMostChangeOfPace && per_step <= pace * kMostChangeOfPace) picked.emplace(interval);
   }
@@ -168,21 +168,21 @@ HostSplit split_by_malloc(const AgentReport& agent, GrowthWindow window) {
   const HostSample* first = nullptr;
   double gain = 0;
   double free = 0;
-  double in_main_arena = 0;
+  double in_threads = 0;
   for (const HostSample& sample : agent.host_samples) {
     if (!sample.malloc_free || sample.time > window.end) continue;
     if (first == nullptr || sample.time <= window.start) first = &sample;
     if (sample.time < window.late) continue;
     gain += static_cast<double>(sample.outside_pools() - first->outside_pools());
     free += static_cast<double>(*sample.malloc_free - first->malloc_free.value_or(0));
-    in_main_arena += static_cast<double>(sample.main_arena_end) - static_cast<double>(first->main_arena_end);
+    in_threads += static_cast<double>(sample.in_threads_arenas - first->in_threads_arenas);
   }
   HostSplit split;
   if (gain <= 0) return split;
   split.shares.free = std::clamp(free / gain, 0.0, 1.0);
   split.shares.rest -= *split.shares.free;
   if (split.shares.free > kShareOfCause) {
-    split.cause = Cause{in_main_arena > gain / 2 ? CauseKind::kGapsInMainArena : CauseKind::kArenasOfThreads};
+    split.cause = Cause{in_threads > gain / 2 ? CauseKind::kArenasOfThreads : CauseKind::kGapsInMainArena};
   }
   return split;
 }
@@ -193,11 +193,8 @@ HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindo
   const std::optional<Interval> interval = pick_interval(agent, window, starts, per_step);
   if (!interval) return split;
   const HeapWalk& walk = interval->later;
-  if (!split.shares.free && walk.sample.malloc_free && interval->earlier.sample.malloc_free) {
-    const Bytes freed = *walk.sample.malloc_free - *interval->earlier.sample.malloc_free;
-    split.shares.free = ratio(freed, freed + interval->gain());
-    split.shares.rest -= *split.shares.free;
-  }
+  if (!split.shares.free)
+    split = split_by_malloc(agent, {interval->earlier.sample.time, walk.sample.time, walk.sample.time});
   const double in_use = split.shares.rest;
   add_walks(split, *interval, agent, steps);
 

@@ -153,7 +153,7 @@ std::string describe_host_shares(const HostGrowth& host) {
   constexpr double kLeastShown = 0.005;
   const HostSplit& split = host.split;
   const HostShares& shares = split.shares;
-  if (!split.was_walked() && !shares.free) return "";
+  if (!shares.kernels && shares.rest > 1 - kLeastShown) return "";
   std::vector<std::pair<double, std::string>> parts{
       {shares.reachable.value_or(0), "reachable from Python" + describe_holders(split)},
       {shares.garbage.value_or(0), "uncollected garbage"},

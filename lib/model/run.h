@@ -26,7 +26,7 @@ struct HostSample {
   bool follows_new_size = false;       // Since the sample before, a buffer had a size that none had had.
   Bytes shared = 0;                    // The part that is shared memory.
   std::optional<Bytes> malloc_free{};  // It is read only now and then.
-  uint64_t main_arena_end = 0;
+  Bytes in_threads_arenas = 0;         // With that.
 
   Bytes outside_pools() const { return own - in_pools; }
 };

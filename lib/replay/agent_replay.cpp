@@ -122,9 +122,10 @@ void AgentReplay::add_host_memory(const pb::HostMemory& memory, Books& books) {
       std::max({report_.peak_rss, within_bounds(memory.peak_bytes()), within_bounds(memory.resident_bytes())});
   if (memory.resident_bytes() == 0 && memory.probes_peak_bytes() == 0) report_.exit_time = books.position().time;
   if (memory.anonymous_bytes() <= 0) return;
-  HostSample sample{.shared = within_bounds(memory.shared_bytes()), .main_arena_end = memory.main_arena_end()};
+  HostSample sample{.shared = within_bounds(memory.shared_bytes()),
+ .in_threads_arenas = within_bounds(memory.threads_arenas_bytes())};
   sample.own = within_bounds(within_bounds(memory.anonymous_bytes()) + sample.shared);
-  if (memory.main_arena_end() != 0) sample.malloc_free = within_bounds(memory.malloc_free_bytes());
+  if (memory.malloc_free_bytes() > 0) sample.malloc_free = within_bounds(memory.malloc_free_bytes());
   host_.on_sample(sample, books, report_.host_samples);
 }
 

@@ -34,7 +34,7 @@ struct RamJob {
     for (int step = 0; step < steps; ++step) {
       const RamLevel now = level(step);
       const std::string malloc =
-          fmt::format("malloc_free_bytes: {} main_arena_end: {}", now.free * kMiB, (1 + now.main_arena) * kMiB);
+          fmt::format("malloc_free_bytes: {} threads_arenas_bytes: {}", (1 + now.free) * kMiB, (now.free - now.main_arena) * kMiB);
       job.iterate(loop).log().fact(fmt::format("host_memory {{ resident_bytes: {0} anonymous_bytes: {0} {1} }}",
                                                (200 + now.rss) * kMiB, knows_malloc ? malloc : ""));
       if (step == first_walk) job.log().fact("heap_walk { }");

@@ -12,9 +12,9 @@ from .system import System, read_file, to_text
 
 # Between steps, and for the peak, which costs ten times as much to read.
 SECONDS_BETWEEN_SAMPLES = 0.05
-# Half of it is for malloc's figures by the clock, and half for those after a jump.
+# Half of it is for malloc's figures by the clock, and half for those after the RSS has moved.
 SHARE_OF_TIME_FOR_MALLOC = 0.004
-JUMP = 8 << 20
+MOVE = 4 << 20
 
 MOST_CHAINED_ERRORS = 8
 # XLA's message lists its largest buffers, and is still far shorter.
@@ -31,7 +31,7 @@ class HostMemory:
         self._switch = Switch("host memory", channel)
         self._budget = Budget(SHARE_OF_TIME_FOR_MALLOC)
         self._malloc_due = 0.0
-        self._mapped = self._shared = 0
+        self._mapped = self._shared = self._level_at_malloc = 0
         self._peak = self._agents_peak = 0
 
     def restart_after_fork(self) -> None:
@@ -55,14 +55,14 @@ class HostMemory:
         if with_malloc or now >= self.due or mapped != self._mapped:
             peak, self._mapped = self._read_status(), mapped
             self.due = now + SECONDS_BETWEEN_SAMPLES
-        before, self.level = self.level, resident - mapped + self._shared
-        has_jumped = abs(self.level - before) >= JUMP and self._budget.allows(0)
-        if self.malloc.is_known and (with_malloc or has_jumped or now >= self._malloc_due):
-            malloc = self._budget.pay_for(self.malloc.read)
+        self.level = resident - mapped + self._shared
+        has_moved = abs(self.level - self._level_at_malloc) >= MOVE and self._budget.allows(0)
+        if self.malloc.is_known and (with_malloc or has_moved or now >= self._malloc_due):
+            malloc, self._level_at_malloc = self._budget.pay_for(self.malloc.read), self.level
             self._malloc_due = now + max(SECONDS_BETWEEN_SAMPLES, 2 * self._budget.last_cost / SHARE_OF_TIME_FOR_MALLOC)
         self._channel.send(message("host_memory", resident_bytes=resident, anonymous_bytes=resident - mapped,
                                    shared_bytes=self._shared, peak_bytes=peak, malloc_free_bytes=malloc.free,
-                                   main_arena_end=malloc.main_arena))
+                                   threads_arenas_bytes=malloc.in_threads_arenas))
 
     def _read_status(self) -> int:
         """Returns the peak. getrusage would count the memory of the process that started this one."""

@@ -5,15 +5,17 @@ from __future__ import annotations
 import ctypes
 from typing import Any, NamedTuple
 
-from .system import System
+from .system import System, read_file
 
+# In /proc/self/stat, after the program's name.
+FIELD_OF_FIRST_BREAK = 44
 _FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost".split()
 
 
 class MallocFigures(NamedTuple):
     used: int = 0
     free: int = 0
-    main_arena: int = 0  # Where it ends. Only its changes mean anything.
+    in_threads_arenas: int = 0
 
 
 def _address(library: Any, name: str) -> int | None:
@@ -33,12 +35,17 @@ class Malloc:
         self._read = library["mallinfo2" if self._bits == 64 else "mallinfo"]
         self._read.restype = type("Info", (ctypes.Structure,), {"_fields_": [(name, word) for name in _FIELDS]})
         self._break = ctypes.c_size_t.in_dll(library, "__curbrk")
+        # The main arena lies between this address and the program's break.
+        self._start = int(read_file("/proc/self/stat").rpartition(b")")[2].split()[FIELD_OF_FIRST_BREAK])
+        self._arenas = 0
         self._last = MallocFigures()
 
     def read(self) -> MallocFigures:
         info = self._read()
+        self._arenas = self._nearest(info.arena, self._arenas)
         self._last = MallocFigures(self._nearest(info.uordblks + info.hblkhd, self._last.used),
-                                   self._nearest(info.fordblks, self._last.free), self._break.value)
+                                   self._nearest(info.fordblks, self._last.free),
+                                   max(0, self._arenas - (self._break.value - self._start)))
         return self._last
 
     def _nearest(self, wrapped: int, before: int) -> int:
