@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 #include <set>
-#include <span>
 
 #include "leaks/by_loop.h"
 #include "leaks/leaks.h"
@@ -89,18 +88,22 @@ void judge_leak_rule(RuleResult& result, const Session& session, const Budget& b
   if (doubtful_per_step > room) result.doubt = why_undecided(*undecided, names);
 }
 
-// The name by which it is ignored. Every large holder must be.
+// The name by which it is ignored, if that leaves no leak.
 std::optional<std::string> ignored_on_host(const HostGrowth& host, const Budget& budget) {
+  // The shares are not exact.
+  constexpr double kMostShareLeft = 0.2;
   if (!host.split.cause) return std::nullopt;
   const std::string& source = host.split.cause->source;
-  if (!host.held_by) return ignores(budget, source) ? std::optional(source) : std::nullopt;
-  const auto is_named = [&](const HolderShare& each) {
-    return ignores(budget, each.holder.path) || ignores(budget, each.holder.source);
-  };
-  const bool is_first_named = ignores(budget, *host.held_by) || ignores(budget, source);
-  const std::span holders(host.split.holders);
-  const bool are_others_named = holders.empty() || std::ranges::all_of(holders.subspan(1), is_named);
-  return is_first_named && are_others_named ? host.held_by : std::nullopt;
+  if (!ignores(budget, source) && !ignores(budget, host.held_by.value_or(""))) return std::nullopt;
+  const HostShares& shares = host.split.shares;
+  // A line answers for whatever has no holder. A holder answers only for itself.
+  double left = host.held_by && host.split.was_walked() ? shares.rest + shares.kernels.value_or(0) : 0;
+  for (const HolderShare& each : host.split.holders) {
+    if (!ignores(budget, each.holder.path) && !ignores(budget, each.cause.source)) left += each.share;
+  }
+  if (left > kMostShareLeft && to_size(left * static_cast<double>(host.late_rise)) >= kLeastHostLeak)
+    return std::nullopt;
+  return host.held_by.value_or(source);
 }
 
 // After the tensors. A log without the agent has no word on the host, and is judged by its tensors alone.

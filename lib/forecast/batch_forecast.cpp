@@ -58,9 +58,7 @@ constexpr double kSearchStep = 1.025;
 constexpr int kStepsOfMarginAbove = 3;
 constexpr int kStepsOfMarginBelow = 2;
 
-Bytes times(Bytes bytes, double factor) {
-  return to_size(static_cast<double>(bytes) * factor);
-}
+Bytes times(Bytes bytes, double factor) { return to_size(static_cast<double>(bytes) * factor); }
 
 // The ratio of the peak to the requested peak. A batch that does not fit is replayed without the limit.
 double padding_at(const BatchModel& model, double batch, const ForecastPool& pool) {

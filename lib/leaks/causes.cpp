@@ -130,6 +130,17 @@ Cause cause_of_kernels(const HeapWalk& walk) {
   return {.kind = kind, .source = most.source, .op = most.op};
 }
 
+// Shared memory that was mapped before, and that the process is only now touching, is a holder with a bound.
+std::optional<HeapHolder> filling_mappings(const Interval& interval) {
+  const auto& [earlier, later] = interval;
+  const Bytes gain = later.sample.shared - earlier.sample.shared - (later.mapped_shared - earlier.mapped_shared);
+  if (gain <= 0 || later.sample.shared <= earlier.sample.shared || later.mapped_shared == 0) return std::nullopt;
+  return HeapHolder{.path = "<shared memory>",
+                    .bytes = later.sample.shared,
+                    .gain = std::min(gain, later.sample.shared - earlier.sample.shared),
+                    .share_filled = ratio(later.sample.shared, later.mapped_shared)};
+}
+
 void add_walks(HostSplit& split, const Interval& interval, const AgentReport& agent, const Steps& steps) {
   const HeapWalk& walk = interval.later;
   const double in_use = split.shares.rest;
@@ -138,16 +149,24 @@ void add_walks(HostSplit& split, const Interval& interval, const AgentReport& ag
     split.shares.rest -= share;
     return share;
   };
+  std::vector<HeapHolder> holders = walk.holders;
+  Bytes reachable = walk.reachable_gain;
+  if (const std::optional<HeapHolder> mappings = filling_mappings(interval)) {
+    const auto is_smaller = [&](const HeapHolder& each) { return each.gain < mappings->gain; };
+    holders.insert(std::ranges::find_if(holders, is_smaller), *mappings);
+    reachable += mappings->gain;
+  }
   // What goes from one of the two to the other is no growth.
-  split.shares.reachable = take(walk.reachable_gain + std::min<Bytes>(0, walk.garbage_gain));
+  split.shares.reachable = take(reachable + std::min<Bytes>(0, walk.garbage_gain));
   split.shares.garbage = take(walk.garbage_gain + std::min<Bytes>(0, walk.reachable_gain));
   if (walk.sample.malloc_free) {
     Bytes kernels = 0;
-    for (const Leftover& each : walk.leftovers) kernels = std::min(kernels + (each.is_kernel ? each.bytes : 0), kMaxBytes);
+    for (const Leftover& each : walk.leftovers)
+      kernels = std::min(kernels + (each.is_kernel ? each.bytes : 0), kMaxBytes);
     split.shares.kernels = take(kernels);
   }
   double left = *split.shares.reachable;
-  for (const HeapHolder& holder : walk.holders) {
+  for (const HeapHolder& holder : holders) {
     const double share = std::min(left, in_use * ratio(holder.gain, interval.gain()));
     const bool is_beside_bound = !split.holders.empty() && split.holders.front().holder.share_filled;
     if (share < kShareOfHolder && !is_beside_bound) continue;
@@ -204,8 +223,6 @@ HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindo
   // Something that keeps growing leaves ever larger gaps as it is copied. Another malloc would not end that.
   if (held >= kShareOfCause / 2) split.cause.reset();
   if (split.cause) return split;
-  const bool touches_mappings = walk.mapped_shared <= interval->earlier.mapped_shared &&
-                                walk.sample.shared - interval->earlier.sample.shared > interval->gain() / 2;
   if (held > kShareOfCause) {
     split.cause = split.holders.front().cause;
   } else if (shares.garbage > kShareOfCause) {
@@ -213,8 +230,6 @@ HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindo
     if (!walk.garbage_source.empty()) split.cause->source = walk.garbage_source;
   } else if (shares.kernels > kShareOfCause) {
     split.cause = cause_of_kernels(walk);
-  } else if (touches_mappings) {
-    split.fills_mappings = walk.mapped_shared;
   } else if (shares.rest > kShareOfCause && shares.kernels) {
     const double bytes = shares.rest / in_use * static_cast<double>(interval->gain());
     split.cause = cause_at_leftover(CauseKind::kNative, walk, bytes);

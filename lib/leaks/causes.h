@@ -1,5 +1,5 @@
-// Why memory grows. For tensors that is something which the job makes again and again. For the rest of the process it is
-// what the agent has measured: the growth is split into parts, and a part is the cause if it is over half.
+// Why memory grows. For tensors that is something which the job makes again and again. For the rest of the process it
+// is what the agent has measured: the growth is split into parts, and a part is the cause if it is over half.
 // docs/verdicts.md gives the rules in words.
 #pragma once
 
@@ -68,8 +68,6 @@ struct HostSplit {
   HostShares shares;
   std::vector<HolderShare> holders{};  // Largest first.
   std::optional<Cause> cause{};
-  // It is shared memory that was mapped before, and that the process is only now touching.
-  std::optional<Bytes> fills_mappings{};
 
   bool was_walked() const { return shares.reachable.has_value(); }
 };

@@ -158,16 +158,11 @@ void explain_by_holders(HostGrowth& host, const AgentReport& agent) {
   host.split = {{1, 0, 0, 0, 0}, {{leak->holder, 1, leak->cause}}, leak->cause};
 }
 
-bool is_held(const HostSplit& split) {
-  return split.cause && split.shares.reachable > 0.5 && !split.holders.empty();
-}
+bool is_held(const HostSplit& split) { return split.cause && split.shares.reachable > 0.5 && !split.holders.empty(); }
 
 void explain(HostGrowth& host, const AgentReport& agent, std::span<const Time> starts) {
   if (is_held(host.split)) {
     explain_by_holders(host, agent);
-  } else if (host.split.fills_mappings) {
-    host.bound = host.split.fills_mappings;
-    if (fits_in_machine(*host.bound, agent)) host.verdict = Verdict::kStable;
   } else if (!host.split.cause || host.split.cause->kind == CauseKind::kNative) {
     explain_by_arrays(host, scans_from(starts.front(), starts.back(), agent), agent);
   }
@@ -264,7 +259,7 @@ HostGrowth judge_over(const AgentReport& agent, const Steps& steps, std::span<co
     if (host.verdict == Verdict::kStable) host.split = {};
     if (host.verdict != Verdict::kStable) explain(host, agent, starts);
   }
-  if (host.verdict != Verdict::kGrowing && !host.bound) judge_free_bytes(host, samples, middle->first, agent);
+  if (host.verdict != Verdict::kGrowing && !host.held_by) judge_free_bytes(host, samples, middle->first, agent);
   return host;
 }
 
@@ -383,7 +378,7 @@ std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& step
     // What a loop inside training keeps, the steps show.
     if (!is_of_steps && (phases[phases.outermost_loop(loop)].trains || prepares_for_training(phases, loop))) continue;
     HostGrowth host = judge_by_clock(clock, agent, steps);
-    if (!is_of_steps && host.verdict != Verdict::kGrowing && host.excuse != HostExcuse::kWarmUp) continue;
+    if (!is_of_steps && host.verdict != Verdict::kGrowing && host.excuse == HostExcuse::kNone) continue;
     if (!is_of_steps && is_beside_training(phases, loop)) {
       host.verdict = Verdict::kUndecided;
       host.climb_per_step.reset();

@@ -21,7 +21,7 @@ enum class HostExcuse : uint8_t {
   kGathersResults,  // It is in a loop beside training.
   kNewShapes,       // TensorFlow caches a kernel for each, up to a limit.
   kDatasetsCache,   // It is in the first pass over the data.
-  kMayBeTrimmed,   // The job seems to keep its holder to some length.
+  kMayBeTrimmed,    // The job seems to keep its holder to some length.
   kWarmUp,          // It is small, and the run is short.
 };
 

@@ -175,8 +175,7 @@ std::string describe_host_bound(const HostGrowth& host) {
                        format_size(host.kept_free));
   }
   if (!host.bound) return "";
-  return fmt::format("{} fills up to {} of RAM.", host.held_by ? fmt::format("`{}`", *host.held_by) : "Shared memory",
-                     format_size(*host.bound));
+  return fmt::format("`{}` fills up to {} of RAM.", host.held_by.value_or(""), format_size(*host.bound));
 }
 
 std::string describe_host_peak(const HostGrowth& host) {

@@ -38,7 +38,9 @@ struct Leaks {
   bool host_rises() const { return host && host->rises(); }
   bool host_leads() const { return host_grows() && leaked_on_host() > leaked_bytes; }
   // Then the cause of a smaller leak of tensors would only mislead.
-  bool host_leads_with_measures() const { return host && host_leads() && (host->split.cause || host->split.was_walked()); }
+  bool host_leads_with_measures() const {
+    return host && host_leads() && (host->split.cause || host->split.was_walked());
+  }
   // Steadily, though it may not be a leak.
   bool host_climbs() const {
     return host_grows() || (host && host->excuse != HostExcuse::kNone && host->excuse != HostExcuse::kGathersResults);

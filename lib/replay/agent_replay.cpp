@@ -55,7 +55,8 @@ HeapWalk to_heap_walk(const pb::HeapWalk& message, const HostSample& sample) {
     }
   }
   for (const pb::HeapWalk::Leftover& each : message.leftover()) {
-    walk.leftovers.push_back({each.source(), each.op(), within_bounds(each.bytes()), each.is_kernel(), each.is_by_keras()});
+    walk.leftovers.push_back(
+        {each.source(), each.op(), within_bounds(each.bytes()), each.is_kernel(), each.is_by_keras()});
   }
   return walk;
 }
@@ -123,7 +124,7 @@ void AgentReplay::add_host_memory(const pb::HostMemory& memory, Books& books) {
   if (memory.resident_bytes() == 0 && memory.probes_peak_bytes() == 0) report_.exit_time = books.position().time;
   if (memory.anonymous_bytes() <= 0) return;
   HostSample sample{.shared = within_bounds(memory.shared_bytes()),
- .in_threads_arenas = within_bounds(memory.threads_arenas_bytes())};
+                    .in_threads_arenas = within_bounds(memory.threads_arenas_bytes())};
   sample.own = within_bounds(within_bounds(memory.anonymous_bytes()) + sample.shared);
   if (memory.malloc_free_bytes() > 0) sample.malloc_free = within_bounds(memory.malloc_free_bytes());
   host_.on_sample(sample, books, report_.host_samples);

@@ -79,7 +79,10 @@ Json words_json(const Session& session, const ReportPlan& plan) {
            {{"is_of_host", leak_forecast_of(session) && !leak_forecast_of(session)->allocator},
             {"words", blocks_json(forecast_page(session))},
             {"chart", forecast_chart(session)}}},
-          {"host", {{"words", blocks_json(host_page(session))}, {"chart", host_chart(session.run())}}}};
+          {"host",
+           {{"leads", leaks_of(session).host_leads()},
+            {"words", blocks_json(host_page(session))},
+            {"chart", host_chart(session.run())}}}};
 }
 
 // Long names and many allocators take more room than is usual. Then everything is thinned alike, until it fits.

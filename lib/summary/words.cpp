@@ -229,7 +229,8 @@ TablePtr summarized_files_table(std::span<const Session* const> sessions, const 
   std::vector<SummaryRow> each;
   for (const Session* session : sessions) {
     const Leaks& leaks = leaks_of(*session);
-    each.push_back({session, leaks.leaked_bytes, leaks.host, leaks.cause(), step_of_failure(*session), leaks.verdict()});
+    each.push_back(
+        {session, leaks.leaked_bytes, leaks.host, leaks.cause(), step_of_failure(*session), leaks.verdict()});
   }
   Columns<SummaryRow> columns = summary_columns(rows);
   columns.push_back(

@@ -65,6 +65,7 @@ def walks_in(folder):
     ("def make():\n    kept = []\n    return lambda x: kept.append(x)\nkeep = make()", "keep(block())", "keep.kept",
      False),
     ("import io; text = io.StringIO()", "text.write('x' * (1 << 20))", "text", True),
+    ("texts = []", "texts.append(chr(0x1F600 + step) * (1 << 18))", "texts", True),
     ("waiting = queue.Queue()", "waiting.put(block())", "waiting", True),
     ("table = {n: [] for n in range(6)}", "table[step % 6].append(block())", "table", True)])
 def test_a_container_is_named_by_its_path_with_the_line_that_adds_to_it(tmp_path, set_up, step, path, has_line):
@@ -130,6 +131,7 @@ def test_a_bound_hides_no_leak_beside_it(tmp_path):
 @pytest.mark.parametrize("step, verdict", [
     ("kept.append(block())\nif len(kept) > 500:\n    kept.pop(0)", "undecided"),
     ("if len(kept) < 500: kept.append(block())", "undecided"),
+    ("if len(kept) % 10 == 0: print(end='')\nkept.append(block())", "growing"),
     ("kept.append(block())\nif len(kept) > 5:\n    print(end='')\nif step < 0: kept.clear()", "growing")])
 def test_a_list_that_the_job_keeps_to_a_length_may_only_be_filling(tmp_path, step, verdict):
     assert leaks_of(tmp_path, job("kept = []", step))["verdict"] == verdict
@@ -178,6 +180,43 @@ def test_shared_memory_counts(tmp_path):
 def test_one_block_of_shared_memory_that_is_being_filled_has_a_bound(tmp_path):
     host = leaks_of(tmp_path, job("ring = mmap.mmap(-1, 100 << 20)", "ring.write(block())"))["host"]
     assert (host["verdict"], host["bound_bytes"]) == ("stable", pytest.approx(100 * MIB, rel=0.05))
+
+
+def test_shared_memory_that_is_being_filled_hides_no_leak(tmp_path):
+    text = job("ring = mmap.mmap(-1, 200 << 20); kept = []", "kept.append(block())\nring.write(block(3 << 20))")
+    assert leaks_of(tmp_path, text)["host"]["held_by"] == "kept"
+
+
+def test_a_bound_says_nothing_of_members_that_grow(tmp_path):
+    text = job("lists = collections.deque([[] for _ in range(4)], maxlen=100)",
+               "lists[step % 4].append(block())\nlists.append(step)")
+    assert leaks_of(tmp_path, text)["verdict"] == "growing"
+
+
+def test_a_key_that_may_be_the_jobs_data_is_not_recorded(tmp_path):
+    text = job("sessions = {'me@example.com:secret': [np.ones(9)]}", "sessions['me@example.com:secret'].append(block())")
+    assert leaks_of(tmp_path, text)["host"]["held_by"] == "sessions[...]"
+    assert b"secret" not in (tmp_path / "run.pb").read_bytes()
+
+
+def test_a_walk_runs_no_code_of_a_metaclass_or_a_lazy_module(tmp_path):
+    text = job("""
+        class Loud(type):
+            def __getattribute__(kind, name): return print(name) or super().__getattribute__(name)
+        class Lazy(type(sys)):
+            def __getattribute__(self, name): return print(name) or super().__getattribute__(name)
+        sys.modules['lazy'] = Lazy('lazy')
+        global Store
+        Store = Loud('Store', (), {'__module__': 'lazy'})
+        store = Store(); store.kept = []""", "store.kept.append(block())") + "del sys.modules['lazy']"
+    assert record_script(tmp_path, text).stdout == b""
+    assert answer("leaks", tmp_path / "run.pb")["host"]["held_by"] == "store.kept"
+
+
+def test_a_thread_with_a_small_stack_can_be_walked_from(tmp_path):
+    text = job("kept = []", "kept.append(block())").replace(
+        "\nmain()", "\nthreading.stack_size(96 << 10); threading.Thread(target=main).start()")
+    assert leaks_of(tmp_path, text)["host"]["held_by"] == "kept"
 
 
 TCMALLOC = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}

@@ -152,6 +152,12 @@ def test_what_the_agent_knows_is_shown(show):
     assert "RSS peaked at" in find("#host")[0].text and len(find("#host path.band")) == 2
 
 
+def test_the_largest_growth_leads_though_it_is_on_the_host(show):
+    path = DATA / "ram/models.pb.zst"
+    first = memlog("leaks", path, env={"COLUMNS": "500"}).stdout.decode().splitlines()[0]
+    assert first.replace("`", "") in show(path)("#findings")[0].text.splitlines()[0]
+
+
 def test_the_forecast_is_that_of_the_command(browser, show):
     path = DATA / "fitting/dense-leak.pb.zst"
     find = show(path)
@@ -355,7 +361,8 @@ def test_free_chunks_show_in_the_dark(browser, show):
     ("gpu/leak.log.gz", ["memory", "peak", "allocators", "leaks", "kernels"]),
     ("made/no-ids.log", ["kernels"]),
     ("tf219-profile-leak.xplane.pb", ["memory", "peak", "leaks", "kernels"]),
-    ("agent/numpy-copies.pb.zst", ["memory", "peak", "leaks", "host", "kernels"]),
+    ("agent/numpy-copies.pb.zst", ["host", "memory", "peak", "leaks", "kernels"]),
+    ("agent/train.pb.zst", ["memory", "peak", "leaks", "host", "kernels"]),
 ])
 def test_each_kind_of_input_has_its_sections_and_no_raw_markup(browser, show, name, sections):
     find = show(DATA / name, width=640)

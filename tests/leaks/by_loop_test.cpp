@@ -307,7 +307,8 @@ TEST(Gates, ARulePassesOnlyIfAllThatItCoversWasSeen) {
             (std::vector{kUndecided, kUndecided, kUndecided}));
   EXPECT_EQ(statuses_with(nothing, {.lost_workers = 1}), (std::vector{kUndecided, kUndecided, kUndecided}));
   EXPECT_EQ(statuses_with(nothing, {.peak_rss = 900 * kMiB}), (std::vector{kPassed, kPassed, kFailed}));
-  EXPECT_EQ(statuses_with(R"(hook_failure { hook: "host memory" })", {}), (std::vector{kPassed, kUndecided, kUndecided}));
+  EXPECT_EQ(statuses_with(R"(hook_failure { hook: "host memory" })", {}),
+            (std::vector{kPassed, kUndecided, kUndecided}));
   EXPECT_EQ(statuses_with(R"(hook_failure { hook: "eager ops" })", {}), (std::vector{kPassed, kUndecided, kPassed}));
   EXPECT_EQ(statuses_with(R"(hook_failure { hook: "batch sizes" })", {}), (std::vector{kPassed, kPassed, kPassed}));
 }

@@ -33,8 +33,8 @@ struct RamJob {
     const LoopId loop = job.loop();
     for (int step = 0; step < steps; ++step) {
       const RamLevel now = level(step);
-      const std::string malloc =
-          fmt::format("malloc_free_bytes: {} threads_arenas_bytes: {}", (1 + now.free) * kMiB, (now.free - now.main_arena) * kMiB);
+      const std::string malloc = fmt::format("malloc_free_bytes: {} threads_arenas_bytes: {}", (1 + now.free) * kMiB,
+                                             (now.free - now.main_arena) * kMiB);
       job.iterate(loop).log().fact(fmt::format("host_memory {{ resident_bytes: {0} anonymous_bytes: {0} {1} }}",
                                                (200 + now.rss) * kMiB, knows_malloc ? malloc : ""));
       if (step == first_walk) job.log().fact("heap_walk { }");
@@ -66,7 +66,10 @@ std::string left(Bytes mib, std::string_view details) {
 }
 
 TEST(Shares, AddUpToTheWholeGrowth) {
-  const RamJob job{.level = [](int step) { return RamLevel{10 * step, step}; },
+  const RamJob job{.level =
+                       [](int step) {
+                         return RamLevel{10 * step, step};
+                       },
                    .walk = gains(40, 20) + left(10, R"(op: "Mul" is_kernel: true)")};
   const HostShares shares = job.host().split.shares;
   EXPECT_NEAR(shares.reachable.value_or(0), 0.4, 0.001);
@@ -153,8 +156,10 @@ TEST(FreeBytes, GrowWhileTheirHighestLevelDoes) {
 }
 
 RamJob jumps_at(std::vector<int> steps, Bytes size) {
-  return {.level = [=](int step) { return RamLevel{size * std::ranges::count_if(steps, [=](int at) { return at <= step; })}; },
-          .steps = 100};
+  return {
+      .level =
+          [=](int step) { return RamLevel{size * std::ranges::count_if(steps, [=](int at) { return at <= step; })}; },
+      .steps = 100};
 }
 
 TEST(Jumps, AreGrowthIfManyAddUp) {
@@ -215,7 +220,7 @@ TEST(NoLeaks, CoversTheHostUnlessAnotherOptionDoes) {
   EXPECT_EQ(no_leaks(job, budget), RuleStatus::kPassed);
 }
 
-TEST(NoLeaks, IgnoresGrowthOnlyIfEachLargeHolderIsNamed) {
+TEST(NoLeaks, IgnoresGrowthOnlyIfNoOtherIsLeft) {
   const auto ignoring = [](const std::string& pattern, const std::string& holders) {
     Budget budget;
     budget.ignored.emplace_back(pattern);
@@ -225,6 +230,9 @@ TEST(NoLeaks, IgnoresGrowthOnlyIfEachLargeHolderIsNamed) {
   EXPECT_EQ(ignoring("job.py:4", held(10, R"(source: "job.py:4")")), RuleStatus::kPassed);
   EXPECT_EQ(ignoring("^other$", held(10)), RuleStatus::kFailed);
   EXPECT_EQ(ignoring("^kept$", held(6) + held(4, "", "other")), RuleStatus::kFailed);
+  Budget budget;
+  budget.ignored.emplace_back("kept");
+  EXPECT_EQ(no_leaks({.walk = gains(6) + held(6)}, budget), RuleStatus::kFailed);
 }
 
 TEST(HostForecast, IsForTheMachinesRamBesideASmallLeakOnTheDevice) {

@@ -32,7 +32,7 @@ class Mapped {
 
   bool resize(size_t size) {
     if (size > room_) {
-      const size_t room = std::max<size_t>(2 * size, 1 << 16);
+      const size_t room = std::max(2 * size, kLeastBytes / sizeof(T));
       void* moved = room_ > 0 ? ::mremap(items_, room_ * sizeof(T), room * sizeof(T), MREMAP_MAYMOVE)
                               : ::mmap(nullptr, room * sizeof(T), PROT_READ | PROT_WRITE,
                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -53,6 +53,8 @@ class Mapped {
   size_t size() const { return size_; }
 
  private:
+  static constexpr size_t kLeastBytes = 1 << 20;
+
   T* items_ = nullptr;
   size_t size_ = 0;
   size_t room_ = 0;
@@ -119,7 +121,7 @@ struct Weight {
 
 class Walk {
  public:
-  explicit Walk(std::span<Weight> weights) : weights_(weights) {}
+  Walk(std::span<Weight> weights, python::Kinds& kinds) : weights_(weights), kinds_(kinds) {}
 
   bool run(Object* roots, std::span<const python::Generation> generations, Object* branches) {
     if (!nodes_.resize(kFixedNodes)) return false;
@@ -145,7 +147,8 @@ class Walk {
   // A branch is reported if it has this much, and this part of the whole.
   static constexpr uint64_t kLightestBranch = 32 << 10;
   static constexpr uint64_t kPartsOfWhole = 8192;
-  static constexpr int64_t kMostBranches = 50'000;
+  static constexpr size_t kMostBranches = 20'000;
+  static constexpr int kDeepestBranch = 32;
 
   struct Node {
     Object* object;
@@ -285,11 +288,12 @@ class Walk {
            python::append(branches, {0, 0, static_cast<int64_t>(node.bytes), -1});
   }
 
-  // C code may be in the middle of making a list or a tuple that only it has. Python must not get hold of that.
+  // Python must not get hold of a list or a tuple that only C code has, which may be in the middle of making it. Nor of
+  // an array or a string, which can be resized only while nothing else refers to it.
   bool append_branch(Object* branches, const Node& node) {
     const python::Kind& kind = kinds_.of(node.object);
-    const bool may_be_unfinished = node.parent == kUnnamed && kind.is_sequence;
-    return PyList_Append(branches, may_be_unfinished ? node.object->type : node.object) == 0 &&
+    const bool is_withheld = (node.parent == kUnnamed && kind.is_sequence) || kind.is_array || kind.is_atom;
+    return PyList_Append(branches, is_withheld ? node.object->type : node.object) == 0 &&
            python::append(branches, {static_cast<int64_t>(address_of(node.object)), static_cast<int64_t>(node.parent),
                                      static_cast<int64_t>(node.bytes), python::length_of(node.object, kind)});
   }
@@ -298,14 +302,16 @@ class Walk {
   bool report(Object* branches) {
     const uint64_t whole = uint64_t{nodes_[kNamed].bytes} + nodes_[kUnnamed].bytes;
     const uint64_t lightest = std::max(kLightestBranch, whole / kPartsOfWhole);
-    uint32_t count = 0;
+    Mapped<int> depths;  // By branch.
     for (size_t i = 0; i < nodes_.size(); ++i) {
       Node& node = nodes_[i];
       const bool is_fixed = i < kFixedNodes;
       if (!is_fixed) node.parent = nodes_[node.parent].parent;
-      if (!is_fixed && (node.bytes < lightest || count == kMostBranches)) continue;
+      const int depth = is_fixed ? 0 : depths[node.parent] + 1;
+      if (!is_fixed && (node.bytes < lightest || depths.size() == kMostBranches || depth > kDeepestBranch)) continue;
       if (!(is_fixed ? append_fixed(branches, node) : append_branch(branches, node))) return false;
-      node.parent = count++ & 0xffff;
+      node.parent = depths.size() & 0xffff;
+      if (!depths.push(depth)) return false;
     }
     for (Weight& weight : weights_) {
       if (weight.branch >= 0) weight.branch = nodes_[static_cast<size_t>(weight.branch)].parent;
@@ -314,7 +320,7 @@ class Walk {
   }
 
   std::span<Weight> weights_;
-  python::Kinds kinds_;
+  python::Kinds& kinds_;
   SeenObjects seen_;
   Mapped<Node> nodes_;
   Index opened_ = kFixedNodes;
@@ -328,13 +334,16 @@ class Walk {
 
 }  // namespace
 
-// `roots` and `branches` are lists. Each heavy branch adds five items: its object (or only its type), its address, its parent's number, its bytes with all below it, and its length or -1. `weights` are in the order of their addresses. `threshold` is the collector's
-// first. Returns 0 if there was no memory for the walk, and -1 if the collector is not laid out as expected.
+// `roots` and `branches` are lists. Each heavy branch adds five items: its object (or only its type), its address, its
+// parent's number, its bytes with all below it, and its length or -1. `weights` are in the order of their addresses.
+// `threshold` is the collector's first. Returns 0 if there was no memory for the walk, and -1 if the collector is not
+// laid out as expected.
 extern "C" __attribute__((visibility("default"))) int memlog_walk_heap(Object* roots, Weight* weights, size_t count,
                                                                        int threshold, Object* branches) {
   const std::span<const python::Generation> generations = python::find_generations(threshold);
   if (generations.empty()) return -1;
-  return Walk({weights, count}).run(roots, generations, branches) ? 1 : 0;
+  Mapped<python::Kinds> kinds;  // Too large for the stack of some threads.
+  return kinds.resize(1) && Walk({weights, count}, kinds[0]).run(roots, generations, branches) ? 1 : 0;
 }
 
 }  // namespace mlog

@@ -122,7 +122,7 @@ struct Kind {
   const Type* type = nullptr;
   Object* (*own_size)(Object*, Object*) = nullptr;  // The __sizeof__ of a built-in type with a buffer of its own.
   Hoard hoard = Hoard::kNone;
-  bool is_atom : 1 = false;                         // It has no members.
+  bool is_atom : 1 = false;  // It has no members.
   bool is_collection : 1 = false;
   bool is_sequence : 1 = false;
   bool is_dict : 1 = false;
@@ -174,7 +174,7 @@ class Kinds {
     kind.is_mapping |= is({"mmap.mmap"});
     if (is({"_io.StringIO"})) kind.hoard = Hoard::kStringIo;
     if (is({"ImagingCore"})) kind.hoard = Hoard::kPillowImage;
-    if (!is({"list", "dict", "set", "frozenset", "collections.deque", "bytearray", "array.array", "_io.BytesIO",
+    if (!is({"str", "list", "dict", "set", "frozenset", "collections.deque", "bytearray", "array.array", "_io.BytesIO",
              "numpy.ndarray"})) {
       return;
     }
@@ -240,18 +240,20 @@ inline int64_t size_of_buffer(Object* object) {
   return buffer.bytes;
 }
 
-// As Python's allocator rounds it. A string is taken to have a byte for each character.
+// As Python's allocator rounds it.
 inline uint64_t size_of(Object* object, const Kind& kind) {
+  // Most strings are names, with a byte for each character, and are not worth a call.
+  constexpr int64_t kLongestName = 32;
   constexpr int64_t kHeadOfText = 48;
   int64_t size = kind.type->basic_size;
-  if (kind.own_size != nullptr) {
+  if (kind.is_text && word_in(object, 0) <= kLongestName) {
+    size = kHeadOfText + word_in(object, 0);
+  } else if (kind.own_size != nullptr) {
     size = to_number(kind.own_size(object, nullptr));
   } else if (kind.hoard == Hoard::kStringIo) {
     size += word_in(object, 2);
   } else if (kind.hoard != Hoard::kNone) {
     size += kind.hoard == Hoard::kPillowImage ? size_of_image(object) : size_of_buffer(object);
-  } else if (kind.is_text) {
-    size = kHeadOfText + word_in(object, 0);
   } else if (kind.has_items) {
     size += word_in(object, 0) * kind.type->item_size;
   }

@@ -146,7 +146,8 @@ document.title = `${report.file}: memlog report`;
 document.querySelector('#title').textContent = report.file;
 document.querySelector('#headline').append(...prose(report.headline));
 document.querySelector('#content').append(html('div', {},
-    findings(), failureSection(report.failures), allocatorSections(report.allocators), leakSection(), hostSection(),
+    findings(), failureSection(report.failures), report.host.leads ? hostSection() : null,
+    allocatorSections(report.allocators), leakSection(), report.host.leads ? null : hostSection(),
     report.kernels.rows.length > 0 ? section('kernels', 'Kernels', kernelTable(report.kernels)) : null));
 if (links.length > 1) document.querySelector('nav').append(...links);
 document.querySelector('#keys').hidden = document.querySelector('.chart') === null;

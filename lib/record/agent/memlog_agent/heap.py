@@ -14,8 +14,9 @@ from itertools import chain
 from typing import Any, Iterable, Iterator, NamedTuple
 
 from .channel import Channel
+from .classes import module_of, name_of, names_in_class, names_in_module
 from .frames import callers_of, variables_of
-from .holders import Fill, fill_of, is_lru_cache, named_attributes
+from .holders import Fill, fill_of, is_lru_cache, is_name, named_attributes
 from .system import System, read_long_file
 from .user_code import UserCode
 
@@ -28,6 +29,7 @@ PARTS_OF_GAIN = 100
 # Less may be a branch that was too light to be listed before.
 LEAST_GAIN = 64 << 10
 MOST_HOLDERS = 8
+PARTS_FOR_OLD_MEMBERS = 10
 # With more, as in a table of lists, the collection itself is the holder.
 MOST_GROWING_MEMBERS = 2
 # As in a linked list, a path may go on and on.
@@ -106,28 +108,22 @@ def _is_agents(frame: types.FrameType) -> bool:
 
 def _is_instance(value: object) -> bool:
     """Of a class that someone wrote, whose name says something."""
-    return type(value).__module__ not in ("builtins", "collections", "numpy") and not issubclass(type(value), type)
-
-
-def _names_in(module: object) -> dict[str, Any]:
-    """Asking a module itself may make it load."""
-    names: dict[str, Any] = vars(types.ModuleType)["__dict__"].__get__(module)
-    return names
+    return module_of(type(value)) not in ("builtins", "collections", "numpy") and not issubclass(type(value), type)
 
 
 def _members(value: Any) -> Iterable[tuple[str, object]]:
     """With the suffix that each adds to a path."""
     kind = type(value)
     if issubclass(kind, (types.ModuleType, type)):
-        names = vars(type)["__dict__"].__get__(value) if issubclass(kind, type) else _names_in(value)
-        return ((f".{name}", names[name]) for name in list(names) if name in names)
+        names = names_in_class(value) if issubclass(kind, type) else names_in_module(value)
+        return ((f".{name}", names[name]) for name in list(names) if type(name) is str and name in names)
     attributes = [(f".{name}", member) for name, member in named_attributes(value)]
     if kind is types.FunctionType:
         cells = zip(value.__code__.co_freevars, value.__closure__ or ())
         return attributes + [(f".{name}", each) for name, cell in cells for each in System.referents(cell)]
     if issubclass(kind, dict):
-        entries = zip(list(dict.keys(value)), list(dict.values(value)))
-        return chain(attributes, ((f"[{key!r}]" if type(key) in (str, int) else "[...]", each) for key, each in entries))
+        keys, members = list(dict.keys(value)), list(dict.values(value))
+        return chain(attributes, zip((f"[{key!r}]" if is_name(key, len(keys)) else "[...]" for key in keys), members))
     for base in list, tuple:
         if issubclass(kind, base):
             return chain(attributes, ((f"[{index}]", each) for index, each in enumerate(base.__iter__(value))))
@@ -141,30 +137,33 @@ def _has_attributes_of(owner: object, value: object) -> bool:
     return all(member is not value for _, member in _members(owner))
 
 
-def _path_through(objects: list[Any]) -> str:
+def _path_through(objects: list[Any], addresses: list[int]) -> str:
     """A step with no name of its own, as a closure's cell is, is passed over."""
     path, at = "", 0
     while at + 1 < len(objects):
         members = _members(objects[at])
         if at > 0 and _has_attributes_of(objects[at - 1], objects[at]):
             members = ((f".{name}", each) for name, each in objects[at].copy().items() if type(name) is str)
-        ahead = {id(each): index for index, each in enumerate(objects[at + 1:at + 4], at + 1)}
+        ahead = {address: index for index, address in enumerate(addresses[at + 1:at + 4], at + 1)}
         at, suffix = next(((ahead[id(each)], suffix) for suffix, each in members if id(each) in ahead), (at + 1, ""))
         path += suffix
     return path
 
 
 class Tree:
-    """One walk's heavy branches, by number. It holds the job's objects, and so must not outlast the walk."""
+    """One walk's heavy branches, by number. It holds the job's objects, and so must not outlast the walk. Of those that
+    another thread might want to resize meanwhile, it has only the address."""
 
     def __init__(self, channel: Channel, roots: list[Root], weights: list[Weight]) -> None:
-        self.roots = {id(root.value): root for root in reversed(roots)}
+        self.roots = {id(root.value): root._replace(value=None) for root in reversed(roots)}
         weights = sorted(weights)
         table = (ctypes.c_int64 * (3 * len(weights)))(*(n for each in weights for n in (each.address, each.size, -1)))
         modules = [each for each in sys.modules.copy().values() if issubclass(type(each), types.ModuleType)]
         branches = channel.walk_heap([root.value for root in roots] + modules, table, len(weights))
-        self.objects: list[Any] = branches[::5]
         self.addresses: list[int] = branches[1::5]
+        self.objects: list[Any] = [each if id(each) == at else None for each, at in zip(branches[::5], self.addresses)]
+        self.kinds: list[type] = [type(each) if id(each) == at else each
+                                  for each, at in zip(branches[::5], self.addresses)]
         self.parents: list[int] = branches[2::5]
         self.sizes: list[int] = branches[3::5]
         self.lengths: list[int] = branches[4::5]
@@ -235,8 +234,8 @@ class Comparison:
         # What C code keeps for an object may be found twice: in that object's size, and without a name.
         found = sorted(self._holders(roots, least), reverse=True,
                        key=lambda each: each[0] // (2 if tree.way_to(each[1])[0] == UNNAMED else 1))[:MOST_HOLDERS]
-        holders = tuple(Gain(self._name(branch), tree.sizes[branch], gain, self._items_gained(branch), tree.fill(branch),
-                             weights[branch]) for gain, branch in found)
+        holders = tuple(Gain(self._name(branch), tree.sizes[branch], gain, self._items_gained(branch),
+                             self._fill(branch), weights[branch]) for gain, branch in found)
         own_gain = sum(gained[branch] for branch in own)
         return Gains(gained[NAMED] + gained[UNNAMED] - own_gain, gained[GARBAGE], own_gain, holders,
                      tuple(weights[GARBAGE]))
@@ -279,28 +278,30 @@ class Comparison:
         return self._tree.addresses[branch] in self._before.branches
 
     def _name(self, branch: int) -> Name:
-        way = self._tree.way_to(branch)[1:]
-        objects = [self._tree.objects[each] for each in way]
-        first = objects[0]
-        if id(first) != self._tree.addresses[way[0]]:
-            return Name(f"<{first.__name__}>", True)
+        tree = self._tree
+        way = tree.way_to(branch)[1:]
+        first = tree.objects[way[0]]
         if issubclass(type(first), types.ModuleType):
-            start = str(_names_in(first).get("__name__"))
-            is_users = type(first) is types.ModuleType and self._user_code.wrote_module(first)
+            start, is_users = str(names_in_module(first).get("__name__")), self._user_code.wrote_module(first)
         else:
-            unnamed = Root(f"<{type(first).__name__}>", None, not _is_instance(first))
-            start, _, is_users = self._tree.roots.get(id(first), unnamed)
+            unnamed = Root(f"<{name_of(tree.kinds[way[0]])}>", None, not self._is_librarys(first))
+            start, _, is_users = tree.roots.get(tree.addresses[way[0]], unnamed)
             # A variable that is new in each iteration, or a library's own, only happens to lead to what lasts.
-            lasting = next((index for index, each in enumerate(objects) if id(each) in self._before.branches), None)
-            if lasting is not None and (lasting > 0 or not is_users) and _is_instance(objects[lasting]):
-                objects = objects[lasting:]
-                start, is_users = type(objects[0]).__name__, self._user_code.wrote_class(type(objects[0]))
-        path = _path_through(objects)
+            lasting = next(filter(self._is_old, way), None)
+            if lasting is not None and (lasting != way[0] or not is_users) and _is_instance(tree.objects[lasting]):
+                way = way[way.index(lasting):]
+                start, is_users = name_of(tree.kinds[lasting]), not self._is_librarys(tree.objects[lasting])
+        objects = [tree.objects[each] for each in way]
+        path = _path_through(objects, [tree.addresses[each] for each in way])
         owner = next(filter(_is_instance, reversed(objects)), None)
-        is_hidden = "._" in path and self._is_librarys(owner)
-        if type(owner).__module__ == "queue" and is_users:
-            path = path.rpartition(".queue")[0]
-        return Name(start + path, is_users and not is_hidden)
+        if module_of(type(owner)) == "queue" and path.endswith(".queue"):
+            path = path.rpartition(".")[0]
+        return Name(start + path, is_users and not ("._" in path and self._is_librarys(owner)))
+
+    def _fill(self, branch: int) -> Fill:
+        """A bound says nothing of members that grow."""
+        of_old = sum(self._gained[each] for each in self._tree.children[branch] if self._is_old(each))
+        return self._tree.fill(branch) if of_old <= self._gained[branch] // PARTS_FOR_OLD_MEMBERS else Fill()
 
 
 class Heap:

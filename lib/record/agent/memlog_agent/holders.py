@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import re
 import sys
 import types
 from collections import defaultdict, deque
@@ -14,6 +15,7 @@ from itertools import count, islice
 from typing import Any, Iterable, Iterator, NamedTuple, Protocol
 
 from .channel import Channel, message
+from .classes import bases_of, module_of, name_of, names_in_class
 from .frames import callers_of, frames_in, variables_of
 from .loops import BATCHES, Loop
 from .patching import is_meant_for_job
@@ -29,6 +31,7 @@ DEEPEST_IN_LIBRARY = 4
 # Up to this length, a list or dict may be a fixed arrangement, whose members are worth naming.
 SHORT_LIST = 4
 SHORT_DICT = 32
+NAME = re.compile(r"(?:[^\W\d]|[ /.-]){1,40}")
 
 ATOMS = frozenset([int, float, complex, bool, str, bytes, type(None), range, types.CodeType, types.FrameType,
                    types.BuiltinFunctionType])
@@ -141,7 +144,7 @@ class HolderWalk:
             base = base.obj
         if type(base) is self._tensor_type or issubclass(type(base), plain):
             return [(path, base)]
-        if type(base).__name__ != "mmap":
+        if name_of(type(base)) != "mmap":
             holding, size = self._holding_at(path), plain.nbytes.__get__(array)
             holding.array_bytes += size * path.weight
             if size >= LARGE_ARRAY:
@@ -160,7 +163,7 @@ class HolderWalk:
             yield from _function_members(path, value)
         elif issubclass(kind, type):
             if self._is_users(value):
-                yield from ((path.add(f".{name}"), member) for name, member in list(vars(value).items()))
+                yield from ((path.add(f".{name}"), member) for name, member in list(names_in_class(value).items()))
         else:
             yield from self._attributes(path, value)
 
@@ -177,7 +180,7 @@ class HolderWalk:
         kind = type(value)
         is_users = self._is_users(kind)
         if is_users and path.naming is Naming.IN_LIBRARY:
-            path = Path(kind.__name__, weight=path.weight, fill=path.fill)
+            path = Path(name_of(kind), weight=path.weight, fill=path.fill)
         if path.naming is Naming.IN_COLLECTION and not path.library_depth and is_model(value):
             self._holding_at(path).models += path.weight  # Its weights are no tensors of Python's.
         hidden = path.into_library()
@@ -201,11 +204,11 @@ class HolderWalk:
 
 def is_model(value: object) -> bool:
     """Of Keras, on any framework."""
-    return any(kind.__name__ == "Model" for kind in type(value).__mro__)
+    return any(name_of(kind) == "Model" for kind in bases_of(type(value)))
 
 
 def is_lru_cache(value: object) -> bool:
-    return type(value).__name__ == "_lru_cache_wrapper" and type(value).__module__ == "functools"
+    return name_of(type(value)) == "_lru_cache_wrapper" and module_of(type(value)) == "functools"
 
 
 def fill_of(value: Any) -> Fill:
@@ -216,7 +219,7 @@ def fill_of(value: Any) -> Fill:
     if is_lru_cache(value):
         info = kind.cache_info(value)
         return Fill(info.currsize, info.maxsize or 0)
-    if kind.__module__ == "queue" and type(getattr(value, "maxsize", None)) is int:
+    if module_of(kind) == "queue" and type(getattr(value, "maxsize", None)) is int:
         return Fill(len(value.queue), max(value.maxsize, 0))
     return Fill()
 
@@ -240,12 +243,16 @@ def _sample(path: Path, members: Iterator[object], length: int) -> tuple[list[An
         return [], inside  # Another thread has changed the collection.
 
 
+def is_name(key: object, keys: int) -> bool:
+    """Whether a dict's key belongs in a path. Any but a plain word or two is one of many, or the job's data."""
+    return keys <= SHORT_DICT and type(key) is str and NAME.fullmatch(key) is not None
+
+
 def _dict_members(path: Path, members: dict[object, object]) -> Iterator[tuple[Path, object]]:
     length = dict.__len__(members)
     items, inside = _sample(path, iter(dict.items(members)), length)
     for key, member in items:
-        # A key with a number in it is one of many.
-        if length <= SHORT_DICT and type(key) is str and not any(map(str.isdigit, key)):
+        if is_name(key, length):
             yield path.add(f"[{key!r}]"), member
         else:
             yield inside, key
@@ -262,8 +269,8 @@ def _function_members(path: Path, function: types.FunctionType) -> Iterator[tupl
 def named_attributes(value: object) -> list[tuple[str, object]]:
     """Through the descriptors that Python itself made, since any other may be the job's code."""
     found: list[tuple[str, object]] = []
-    for kind in type(value).__mro__:
-        names = vars(kind)
+    for kind in bases_of(type(value)):
+        names = names_in_class(kind)
         if issubclass(type(names.get("__dict__")), types.GetSetDescriptorType):
             for own in _read(names["__dict__"], value):
                 found += [(name, member) for name, member in _items_of(own) if type(name) is str]

@@ -26,6 +26,8 @@ LEAST_LEFTOVER = 4 << 10
 SAMPLES_OF_A_CALL = 9
 SAMPLES_THAT_CLEAR_A_CALL = 3
 SAMPLES_OF_LINES = 5
+# Other threads' lines cost time too, and the loop's own thread may have ended.
+MOST_LINES_OF_OTHERS = 10_000
 # The two numbers that Python has set aside for no kind of tool.
 TOOLS = (4, 3)
 
@@ -128,6 +130,7 @@ class Lines:
         self._used: int | None = None
         self._samples: list[dict[tuple[str, int], int]] = []
         self._is_out_of_time = False
+        self._lines_of_others = 0
 
     def wants_samples(self) -> bool:
         return self._monitoring is not None and not self._is_out_of_time and len(self._samples) < SAMPLES_OF_LINES
@@ -157,7 +160,7 @@ class Lines:
         is_running = self._tool is not None
         self.stop()
         samples = self._samples[1:-1 if is_running else None]
-        self._samples, self._is_out_of_time = [], False
+        self._samples, self._is_out_of_time, self._lines_of_others = [], False, 0
         gains = {line: _median([each.get(line, 0) for each in samples]) for each in samples for line in each}
         # What one line makes and another frees is no leftover.
         for freed in sorted(-gain for gain in gains.values() if gain <= -LEAST_LEFTOVER):
@@ -168,6 +171,11 @@ class Lines:
     def _on_line(self, code: CodeType, number: int) -> None:
         if System.thread() == self._thread and self._tool is not None:
             self._switch.run(lambda: self._begin_line(code, number))
+        else:
+            self._lines_of_others += 1
+        if self._lines_of_others > MOST_LINES_OF_OTHERS or not self._switch.on:
+            self._is_out_of_time = True
+            self.stop()
 
     def _begin_line(self, code: CodeType, number: int) -> None:
         before, self._used = self._used, self._meter.read()

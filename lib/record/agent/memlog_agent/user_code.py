@@ -10,6 +10,7 @@ from dis import findlinestarts, get_instructions
 from types import CodeType, FunctionType
 from typing import Iterator, Sequence
 
+from .classes import module_of, name_of, names_in_class, names_in_module
 from .frames import callers_of
 from .system import System, absolute, folder_of
 
@@ -44,6 +45,8 @@ def _words_by_line(code: CodeType, needed: str) -> dict[int, list[str]]:
         line = starts.get(each.offset) or line
         if each.opname in WORDS_OF_OPS:
             words[line].append(WORDS_OF_OPS[each.opname])
+        elif each.opname == "BINARY_MODULO" or (each.opname, each.argrepr) == ("BINARY_OP", "%"):
+            words[line].append("%")
         elif each.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
             words[line].append("'" + (each.argval if type(each.argval) is str else ""))
         elif each.opname.startswith(("LOAD", "STORE")):
@@ -71,7 +74,7 @@ def lines_that_limit(name: str, code: CodeType) -> list[int]:
     def changes(words: list[str]) -> bool:
         return name in words and any(word in REMOVING or word in ADDING or word == "=" + name for word in words)
 
-    return [line for line, words in lines.items() if {"len", name, "<>"} <= set(words)
+    return [line for line, words in lines.items() if {"len", name, "<>"} <= set(words) and "%" not in words
             and (changes(words) or changes(lines.get(line + 1, [])))]
 
 
@@ -98,11 +101,10 @@ class UserCode:
         return is_users
 
     def wrote_class(self, kind: type) -> bool:
-        module = sys.modules.get(kind.__module__) if isinstance(kind.__module__, str) else None
-        return module is not None and self.wrote_module(module)
+        return self.wrote_module(sys.modules.get(module_of(kind)))
 
     def wrote_module(self, module: object) -> bool:
-        names = getattr(module, "__dict__", {})
+        names = names_in_module(module)
         if names.get("__name__") in ("__main__", "__mp_main__"):
             return True
         file = names.get("__file__")
@@ -112,14 +114,14 @@ class UserCode:
         """A module of any other class may load itself when it is touched. And a list of all the items would be enough
         new objects to bring the next collection forward."""
         return {name: module for name, module in sys.modules.copy().items()
-                if type(module).__name__ == "module" and self.wrote_module(module)}
+                if name_of(type(module)) == "module" and self.wrote_module(module)}
 
     def definitions(self) -> dict[str, list[CodeType]]:
         """The code of each function and class at the top of the user's modules, by its name."""
         defined: dict[str, list[CodeType]] = defaultdict(list)
         for module in self.modules().values():
             for name, value in vars(module).copy().items():
-                members = list(vars(value).values()) if issubclass(type(value), type) else [value]
+                members = list(names_in_class(value).values()) if issubclass(type(value), type) else [value]
                 defined[name] += [each.__code__ for each in members
                                   if type(each) is FunctionType and self.wrote_file(each.__code__.co_filename)]
         return defined
