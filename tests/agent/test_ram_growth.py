@@ -11,9 +11,9 @@ from program import ENVIRONMENT, ROOT, STAND_IN, answer, codes, memlog, record_s
 sys.path.insert(0, str(ROOT / "lib/record/agent"))
 
 from memlog_agent.budget import Budget  # noqa: E402
+from memlog_agent.container_lines import lines_that_add_to  # noqa: E402
 from memlog_agent.host import machine_memory  # noqa: E402
 from memlog_agent.malloc import Malloc  # noqa: E402
-from memlog_agent.user_code import lines_that_add_to  # noqa: E402
 
 MIB = 1 << 20
 START = """\
@@ -194,7 +194,7 @@ def test_a_bound_says_nothing_of_members_that_grow(tmp_path):
 
 
 def test_a_key_that_may_be_the_jobs_data_is_not_recorded(tmp_path):
-    text = job("sessions = {'me@example.com:secret': [np.ones(9)]}", "sessions['me@example.com:secret'].append(block())")
+    text = job("sessions = {'me@home:secret': [np.ones(9)]}", "sessions['me@home:secret'].append(block())")
     assert leaks_of(tmp_path, text)["host"]["held_by"] == "sessions[...]"
     assert b"secret" not in (tmp_path / "run.pb").read_bytes()
 

@@ -10,13 +10,13 @@ import ctypes
 import sys
 import types
 from collections import defaultdict, deque
-from itertools import chain
-from typing import Any, Iterable, Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple
 
 from .channel import Channel
-from .classes import module_of, name_of, names_in_class, names_in_module
+from .classes import module_of, name_of, names_in_module
 from .frames import callers_of, variables_of
-from .holders import Fill, fill_of, is_lru_cache, is_name, named_attributes
+from .holders import Fill, fill_of, is_lru_cache
+from .paths import has_attributes_of, is_instance, path_through
 from .system import System, read_long_file
 from .user_code import UserCode
 
@@ -106,50 +106,6 @@ def _is_agents(frame: types.FrameType) -> bool:
     return str(frame.f_globals.get("__package__")).partition(".")[0] == __package__
 
 
-def _is_instance(value: object) -> bool:
-    """Of a class that someone wrote, whose name says something."""
-    return module_of(type(value)) not in ("builtins", "collections", "numpy") and not issubclass(type(value), type)
-
-
-def _members(value: Any) -> Iterable[tuple[str, object]]:
-    """With the suffix that each adds to a path."""
-    kind = type(value)
-    if issubclass(kind, (types.ModuleType, type)):
-        names = names_in_class(value) if issubclass(kind, type) else names_in_module(value)
-        return ((f".{name}", names[name]) for name in list(names) if type(name) is str and name in names)
-    attributes = [(f".{name}", member) for name, member in named_attributes(value)]
-    if kind is types.FunctionType:
-        cells = zip(value.__code__.co_freevars, value.__closure__ or ())
-        return attributes + [(f".{name}", each) for name, cell in cells for each in System.referents(cell)]
-    if issubclass(kind, dict):
-        keys, members = list(dict.keys(value)), list(dict.values(value))
-        return chain(attributes, zip((f"[{key!r}]" if is_name(key, len(keys)) else "[...]" for key in keys), members))
-    for base in list, tuple:
-        if issubclass(kind, base):
-            return chain(attributes, ((f"[{index}]", each) for index, each in enumerate(base.__iter__(value))))
-    return attributes
-
-
-def _has_attributes_of(owner: object, value: object) -> bool:
-    """Whether it is the __dict__ of an object or a class, which C code may keep under no name."""
-    if type(value) is not dict or not (_is_instance(owner) or issubclass(type(owner), type)) or is_lru_cache(owner):
-        return False
-    return all(member is not value for _, member in _members(owner))
-
-
-def _path_through(objects: list[Any], addresses: list[int]) -> str:
-    """A step with no name of its own, as a closure's cell is, is passed over."""
-    path, at = "", 0
-    while at + 1 < len(objects):
-        members = _members(objects[at])
-        if at > 0 and _has_attributes_of(objects[at - 1], objects[at]):
-            members = ((f".{name}", each) for name, each in objects[at].copy().items() if type(name) is str)
-        ahead = {address: index for index, address in enumerate(addresses[at + 1:at + 4], at + 1)}
-        at, suffix = next(((ahead[id(each)], suffix) for suffix, each in members if id(each) in ahead), (at + 1, ""))
-        path += suffix
-    return path
-
-
 class Tree:
     """One walk's heavy branches, by number. It holds the job's objects, and so must not outlast the walk. Of those that
     another thread might want to resize meanwhile, it has only the address."""
@@ -175,12 +131,10 @@ class Tree:
         for branch in range(GARBAGE + 1, len(self.parents)):
             self.children[self.parents[branch]].append(branch)
 
-    def keys(self, branch: int) -> tuple[int | str, ...]:
+    def keys(self, branch: int) -> list[int | str]:
         """They find it in another walk. A variable may have been given a new and larger object."""
-        if branch <= GARBAGE:
-            return branch,
-        address = self.addresses[branch]
-        return (self.roots[address].name, address) if address in self.roots else (address,)
+        address = branch if branch <= GARBAGE else self.addresses[branch]
+        return [address, self.roots[address].name] if address in self.roots else [address]
 
     def way_to(self, branch: int) -> list[int]:
         way = [branch]
@@ -189,8 +143,8 @@ class Tree:
         return way[::-1]
 
     def is_collection(self, branch: int) -> bool:
-        return self.lengths[branch] >= 0 and not _has_attributes_of(self.objects[self.parents[branch]],
-                                                                    self.objects[branch])
+        return self.lengths[branch] >= 0 and not has_attributes_of(self.objects[self.parents[branch]],
+                                                                   self.objects[branch])
 
     def fill(self, branch: int) -> Fill:
         """A queue or a cache has its bound above its contents."""
@@ -229,7 +183,7 @@ class Comparison:
             if weight.source and weight.size != self._before.weights.get(weight.address):
                 for each in tree.way_to(branch):
                     weights[each].append(weight)
-        own = [branch for branch in tree.children[NAMED] if tree.keys(branch)[0] == AGENT]
+        own = [branch for branch in tree.children[NAMED] if AGENT in tree.keys(branch)]
         roots = [branch for branch in tree.children[NAMED] + tree.children[UNNAMED] if branch not in own]
         # What C code keeps for an object may be found twice: in that object's size, and without a name.
         found = sorted(self._holders(roots, least), reverse=True,
@@ -272,7 +226,7 @@ class Comparison:
         return gainers if len(gainers) <= MOST_GROWING_MEMBERS else []
 
     def _is_librarys(self, value: object) -> bool:
-        return _is_instance(value) and not self._user_code.wrote_class(type(value))
+        return is_instance(value) and not self._user_code.wrote_class(type(value))
 
     def _is_old(self, branch: int) -> bool:
         return self._tree.addresses[branch] in self._before.branches
@@ -288,12 +242,12 @@ class Comparison:
             start, _, is_users = tree.roots.get(tree.addresses[way[0]], unnamed)
             # A variable that is new in each iteration, or a library's own, only happens to lead to what lasts.
             lasting = next(filter(self._is_old, way), None)
-            if lasting is not None and (lasting != way[0] or not is_users) and _is_instance(tree.objects[lasting]):
+            if lasting is not None and (lasting != way[0] or not is_users) and is_instance(tree.objects[lasting]):
                 way = way[way.index(lasting):]
                 start, is_users = name_of(tree.kinds[lasting]), not self._is_librarys(tree.objects[lasting])
         objects = [tree.objects[each] for each in way]
-        path = _path_through(objects, [tree.addresses[each] for each in way])
-        owner = next(filter(_is_instance, reversed(objects)), None)
+        path = path_through(objects, [tree.addresses[each] for each in way])
+        owner = next(filter(is_instance, reversed(objects)), None)
         if module_of(type(owner)) == "queue" and path.endswith(".queue"):
             path = path.rpartition(".")[0]
         return Name(start + path, is_users and not ("._" in path and self._is_librarys(owner)))

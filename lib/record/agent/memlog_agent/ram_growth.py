@@ -11,6 +11,7 @@ from typing import Iterable
 
 from .budget import Budget
 from .channel import Channel, message
+from .container_lines import lines_that_fill_and_trim
 from .heap import Gain, Heap, Weight, can_walk, shared_mappings
 from .host import HostMemory
 from .leftovers import Calls, Leftover, Lines, Weights
@@ -20,8 +21,8 @@ from .system import CollectorPaused, System
 from .user_code import UserCode
 
 SHARE_OF_TIME = 0.02
-# Two walks of a process with TensorFlow, without which a short job would have no answer.
-LEAST_SECONDS = 0.3
+# For the first two walks, even if that is more than their share. A short job would have no answer without them.
+SECONDS_FOR_FIRST_WALKS = 0.5
 SECONDS_FOR_EACH_OBJECT = 1e-7
 
 # A healthy loop creeps by less, or rises once or twice: when it first validates, or saves. An iteration's rise counts
@@ -79,7 +80,7 @@ class RamGrowth:
         self.is_measuring = False  # What calls leave in malloc.
         self._lines.take()
         self._heap = Heap(self._channel, self._user_code)
-        self._budget = Budget(SHARE_OF_TIME, LEAST_SECONDS)
+        self._budget = Budget(SHARE_OF_TIME)
         self._walks = 0
         self._climbs: dict[Loop, Climb] = defaultdict(Climb)
         self._first_walk = 0.0
@@ -119,8 +120,9 @@ class RamGrowth:
         if System.monotonic() < self._due:
             return False
         cost = self._budget.last_cost or sys.getallocatedblocks() * SECONDS_FOR_EACH_OBJECT
-        # One walk alone shows nothing, so the second is allowed for with the first.
-        if self._walks == 1 or self._budget.allows(cost if self._walks else 2 * cost):
+        if self._walks == 0:
+            cost *= 2  # One walk alone shows nothing.
+        if self._walks == 1 or (self._walks == 0 and cost <= SECONDS_FOR_FIRST_WALKS) or self._budget.allows(cost):
             return True
         self._due = System.monotonic() + cost
         return False
@@ -159,7 +161,7 @@ class RamGrowth:
     def _describe(self, holder: Gain) -> dict[str, int | str]:
         made_at, function = _heaviest(holder.weights)
         path, is_users = holder.name
-        source, trimmed_at = self._user_code.lines_that_fill_and_trim(path) if is_users else ("", "")
+        source, trimmed_at = lines_that_fill_and_trim(path, self._user_code) if is_users else ("", "")
         return {"path": path, "in_library": not is_users, "bytes": holder.size, "gain": holder.gained,
                 "items_gained": holder.items_gained, **holder.fill._asdict(), "graph_source": made_at,
                 "function": function, "source": source, "trimmed_at": trimmed_at}

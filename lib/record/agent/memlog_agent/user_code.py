@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 from collections import defaultdict
-from dis import findlinestarts, get_instructions
 from types import CodeType, FunctionType
-from typing import Iterator, Sequence
+from typing import Iterator
 
 from .classes import module_of, name_of, names_in_class, names_in_module
 from .frames import callers_of
@@ -16,9 +14,6 @@ from .system import System, absolute, folder_of
 
 # Known by their own folders too, since they may be installed anywhere.
 LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy", __package__)
-ADDING = frozenset("append appendleft extend extendleft add update insert setdefault put put_nowait write".split())
-WORDS_OF_OPS = {"STORE_SUBSCR": "=[]", "DELETE_SUBSCR": "del[]", "COMPARE_OP": "<>"}
-REMOVING = frozenset("pop popleft popitem remove clear del[]".split())
 
 
 def _folder_of(module: object) -> str | None:
@@ -32,50 +27,6 @@ def cell_of(file: str) -> str | None:
     compiler = getattr(getattr(shell, "_instance", None), "compile", None)
     number = getattr(compiler, "_filename_map", {}).get(file)
     return None if number is None else f"In[{number}]"
-
-
-def _words_by_line(code: CodeType, needed: str) -> dict[int, list[str]]:
-    """What each line loads, in order, if the code has the name that is needed. A constant begins with a quote, and what
-    is stored with an equals sign."""
-    if needed not in code.co_names + code.co_varnames + code.co_cellvars + code.co_freevars:
-        return {}
-    starts, line = dict(findlinestarts(code)), 0
-    words: dict[int, list[str]] = defaultdict(list)
-    for each in get_instructions(code):
-        line = starts.get(each.offset) or line
-        if each.opname in WORDS_OF_OPS:
-            words[line].append(WORDS_OF_OPS[each.opname])
-        elif each.opname == "BINARY_MODULO" or (each.opname, each.argrepr) == ("BINARY_OP", "%"):
-            words[line].append("%")
-        elif each.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
-            words[line].append("'" + (each.argval if type(each.argval) is str else ""))
-        elif each.opname.startswith(("LOAD", "STORE")):
-            names = each.argval if type(each.argval) is tuple else (each.argval,)
-            words[line] += [f"={name}" if each.opname.startswith("STORE") else str(name) for name in names]
-    return words
-
-
-def lines_that_add_to(name: str, code: CodeType, keys: Sequence[str] = ()) -> list[int]:
-    """As in `name.append(x)`, `name[key] = x` and `name = f(name, x)`. They must have the keys too."""
-    def adds(words: list[str]) -> bool:
-        after = words[words.index(name) + 1:] if name in words else []
-        # The value comes before the container, and the key after it.
-        sets_item = "=[]" in after and name in words[1:words.index("=[]") - 1]
-        return sets_item or "=" + name in after or any(word in ADDING for word in after)
-
-    return [line for line, words in _words_by_line(code, name).items()
-            if adds(words) and all("'" + key in words for key in keys)]
-
-
-def lines_that_limit(name: str, code: CodeType) -> list[int]:
-    """Each compares the container's length, and it or the next line then changes the container."""
-    lines = _words_by_line(code, name)
-
-    def changes(words: list[str]) -> bool:
-        return name in words and any(word in REMOVING or word in ADDING or word == "=" + name for word in words)
-
-    return [line for line, words in lines.items() if {"len", name, "<>"} <= set(words) and "%" not in words
-            and (changes(words) or changes(lines.get(line + 1, [])))]
 
 
 class UserCode:
@@ -136,16 +87,6 @@ class UserCode:
                 seen.add(code)
                 waiting += [constant for constant in code.co_consts if type(constant) is CodeType]
                 yield code
-
-    def lines_that_fill_and_trim(self, path: str) -> tuple[str, str]:
-        """For a container. The first only if there is just one such line, among the running functions or else all."""
-        name = re.sub(r"\[.*?\]", "", path).rpartition(".")[2]
-        keys = re.findall(r"\['(.*?)'\]", path)
-        running, codes = [each.f_code for each in callers_of(System.frame())], list(self.all_code())
-        adding = [(code, line) for code in codes for line in lines_that_add_to(name, code, keys)]
-        limits = (self.source(code.co_filename, line) for code, _ in adding for line in lines_that_limit(name, code))
-        found = [each for each in adding if each[0] in running] or adding
-        return self.source(found[0][0].co_filename, found[0][1]) if len(found) == 1 else "", next(limits, "")
 
     def source(self, file: str, line: int) -> str:
         """As in "train.py:41": from the script's folder, so that it is the same on every machine."""

@@ -113,7 +113,7 @@ class Leftovers:
 
     def _charge(self, op: str, where: Where, site: bytes, used: int, given: Arguments, outcome: object) -> None:
         is_first_call = op in self._never_called
-        gain = (self._weights if is_first_call else self._calls).meter.gain_since(used)
+        gain = (self._weights.meter if is_first_call else self._calls.meter).gain_since(used)
         if gain is None or isinstance(outcome, BaseException):
             return
         if not self._logging.has_cpu_pool and gain >= (result := self._tensors.bytes_of(outcome)):
