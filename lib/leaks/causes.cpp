@@ -182,8 +182,9 @@ std::optional<Cause> find_remaking(const AgentReport& agent, const Steps& steps)
   return most_remade(agent.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
 }
 
-// The bytes in use come and go, as a shuffle buffer's do, so the late samples are averaged.
 HostSplit split_by_malloc(const AgentReport& agent, GrowthWindow window) {
+  // In any job, they wander by about this much from one sample to the next.
+  constexpr Bytes kWanderOfFreeBytes = kMiB;
   const HostSample* first = nullptr;
   double gain = 0;
   double free = 0;
@@ -193,7 +194,7 @@ HostSplit split_by_malloc(const AgentReport& agent, GrowthWindow window) {
     if (first == nullptr || sample.time <= window.start) first = &sample;
     if (sample.time < window.late) continue;
     gain += static_cast<double>(sample.outside_pools() - first->outside_pools());
-    free += static_cast<double>(*sample.malloc_free - first->malloc_free.value_or(0));
+    free += static_cast<double>(*sample.malloc_free - first->malloc_free.value_or(0) - kWanderOfFreeBytes);
     in_threads += static_cast<double>(sample.in_threads_arenas - first->in_threads_arenas);
   }
   HostSplit split;

@@ -72,7 +72,7 @@ struct HostSplit {
   bool was_walked() const { return shares.reachable.has_value(); }
 };
 
-// The samples in which the process's memory has grown: from the level at `start`, to that from `late` to `end`.
+// The samples in which the process's memory has grown: from the level at `start`, to the mean from `late` to `end`.
 struct GrowthWindow {
   Time start = 0;
   Time late = 0;

@@ -182,34 +182,35 @@ bool new_shapes_could_explain(Bytes rise, const AgentReport& agent, std::span<co
   return count * kStepsForEachNewShape >= std::ssize(starts) && rise <= count * kMostCachedForShape;
 }
 
-// The RSS of a job whose threads each keep free bytes goes up and down, so its highest level so far is what counts.
-void judge_free_bytes(HostGrowth& host, const std::map<int64_t, HostSample>& samples, int64_t middle,
-                      const AgentReport& agent) {
+// The RSS of a job whose threads each keep free bytes goes up and down, also within a step. So the question is what its
+// highest level has beyond that of the first step.
+void judge_free_bytes(HostGrowth& host, const AgentReport& agent, std::span<const Time> starts) {
   // A level that has been reached still sets a new high now and then, by less than this part of the whole rise.
   constexpr Bytes kPartsOfWholeRise = 8;
-  const auto& [first_step, first] = *samples.lower_bound(kWarmUpSteps);
-  const auto& [last_step, last] = *samples.rbegin();
+  const Time middle = starts[static_cast<size_t>(middle_of(std::ssize(starts)))];
+  const HostSample* first = nullptr;
+  const HostSample* top = nullptr;
   Bytes early_high = 0;
-  Bytes high = 0;
-  Bytes late_low = kMaxBytes;
   int64_t rises = 0;
-  for (const auto& [step, sample] : samples) {
-    const Bytes gain = step < first_step ? 0 : sample.outside_pools() - first.outside_pools();
-    if (gain - high >= kLeastHostLeak) ++rises;
-    high = std::max(high, gain);
-    if (step <= middle) early_high = high;
-    if (step > middle) late_low = std::min(late_low, gain);
+  for (const HostSample& sample : agent.host_samples) {
+    if (!sample.malloc_free || sample.time > starts.back()) continue;
+    if (top != nullptr && sample.time >= starts[1] && sample.outside_pools() - top->outside_pools() >= kLeastHostLeak)
+      ++rises;
+    if (top == nullptr || sample.outside_pools() > top->outside_pools()) top = &sample;
+    if (sample.time < starts[1]) first = top;
+    if (sample.time <= middle) early_high = top->outside_pools();
   }
-  if (rises < kFewestRises || high < kLeastDoubtfulRise || late_low <= 0) return;
-  const HostSplit split = split_by_malloc(agent, {first.time, samples.at(middle).time, last.time});
-  if (!split.cause) return;
+  if (first == nullptr || rises < kFewestRises) return;
+  const Bytes rise = top->outside_pools() - first->outside_pools();
+  const HostSplit split = split_by_malloc(agent, {first->time, top->time, top->time});
+  if (rise < kLeastDoubtfulRise / 2 || !split.cause) return;
   host.split = split;
-  host.kept_free = to_size(split.shares.free.value_or(0) * static_cast<double>(high));
-  if (high - early_high < high / kPartsOfWholeRise) return;
+  host.kept_free = to_size(split.shares.free.value_or(0) * static_cast<double>(rise));
+  if (rise < kLeastDoubtfulRise || top->outside_pools() - early_high < rise / kPartsOfWholeRise) return;
   host.verdict = Verdict::kGrowing;
   host.is_uneven = true;
-  host.late_rise = high / 2;
-  host.climb_per_step = high / (last_step - first_step);
+  host.late_rise = rise / 2;
+  host.climb_per_step = rise / (std::ssize(starts) - 1);
 }
 
 // Rises that come at no set time are a leak if there are many, or if a container gains with each.
@@ -259,7 +260,7 @@ HostGrowth judge_over(const AgentReport& agent, const Steps& steps, std::span<co
     if (host.verdict == Verdict::kStable) host.split = {};
     if (host.verdict != Verdict::kStable) explain(host, agent, starts);
   }
-  if (host.verdict != Verdict::kGrowing && !host.held_by) judge_free_bytes(host, samples, middle->first, agent);
+  if (host.verdict != Verdict::kGrowing && !host.held_by) judge_free_bytes(host, agent, starts);
   return host;
 }
 

@@ -171,7 +171,7 @@ std::string describe_host_shares(const HostGrowth& host) {
 std::string describe_host_bound(const HostGrowth& host) {
   if (host.verdict != Verdict::kStable) return "";
   if (host.split.cause) {
-    return fmt::format("The RSS rose until malloc kept about {} of free bytes, and then levelled off.",
+    return fmt::format("Free bytes that malloc keeps have added up to {} to the RSS, which has levelled off.",
                        format_size(host.kept_free));
   }
   if (!host.bound) return "";

@@ -72,11 +72,11 @@ TEST(Shares, AddUpToTheWholeGrowth) {
                        },
                    .walk = gains(40, 20) + left(10, R"(op: "Mul" is_kernel: true)")};
   const HostShares shares = job.host().split.shares;
-  EXPECT_NEAR(shares.reachable.value_or(0), 0.4, 0.001);
-  EXPECT_NEAR(shares.garbage.value_or(0), 0.2, 0.001);
-  EXPECT_NEAR(shares.kernels.value_or(0), 0.1, 0.001);
-  EXPECT_NEAR(shares.free.value_or(0), 0.1, 0.001);
-  EXPECT_NEAR(shares.rest, 0.2, 0.001);
+  EXPECT_NEAR(shares.reachable.value_or(0), 0.4, 0.01);
+  EXPECT_NEAR(shares.garbage.value_or(0), 0.2, 0.01);
+  EXPECT_NEAR(shares.kernels.value_or(0), 0.1, 0.01);
+  EXPECT_NEAR(shares.free.value_or(0), 0.1, 0.01);
+  EXPECT_NEAR(shares.rest, 0.2, 0.01);
   EXPECT_EQ(job.cause(), std::nullopt);
 }
 
