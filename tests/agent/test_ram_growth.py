@@ -219,14 +219,18 @@ def test_a_thread_with_a_small_stack_can_be_walked_from(tmp_path):
     assert leaks_of(tmp_path, text)["host"]["held_by"] == "kept"
 
 
-TCMALLOC = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
+def leaks_under_tcmalloc(folder, text):
+    (folder / "train.py").write_text(text)
+    memlog("record", "--", "env", "LD_PRELOAD=libtcmalloc_minimal.so.4", sys.executable, "train.py", cwd=folder,
+           env=STAND_IN)
+    return answer("leaks", folder / "run.pb")
 
 
 def test_under_another_malloc_what_cannot_be_measured_is_null(tmp_path):
-    leaks = leaks_of(tmp_path, job("pass", "native()"), env=TCMALLOC)
+    leaks = leaks_under_tcmalloc(tmp_path, job("pass", "native()"))
     assert (leaks["verdict"], leaks["cause"], codes(leaks)) == ("growing", None, ["other_malloc"])
     assert (leaks["host"]["shares"]["kernel_cache"], leaks["host"]["shares"]["fragmentation"]) == (None, None)
-    assert leaks_of(tmp_path, job("kept = []", "kept.append(block())"), env=TCMALLOC)["host"]["held_by"] == "kept"
+    assert leaks_under_tcmalloc(tmp_path, job("kept = []", "kept.append(block())"))["host"]["held_by"] == "kept"
 
 
 def test_a_job_whose_ram_is_level_is_never_walked(tmp_path):

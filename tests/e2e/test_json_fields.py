@@ -33,7 +33,7 @@ LOGS = ["manual/leaking.pb.zst", "agent/keras-fit.pb.zst", "agent/numpy-copies.p
         "made/inferred-pile.log", "phases/caches.pb.zst", "phases/validation.pb.zst",
         *(f"ram/{name}.pb.zst" for name in ("generator", "load", "seeded", "gaps", "native", "tcmalloc"))]
 DUMPS = ["tf219-oom-fragmented.log.gz", "made/with-history.dump", "made/memchunk-stream.pb", "made/oom-debug-build.log",
-         "made/oom-cannot-grow.log", "made/oom-errors-only.log", "agent/out-of-memory.pb.zst", "ram/killed.pb.zst"]
+         "made/oom-cannot-grow.log", "made/oom-errors-only.log", "agent/out-of-memory.pb.zst"]
 PASTES = [f"failures/{name}.txt" for name in (
     "driver-backoff", "dst-tensor", "exception-graph", "keras-xla", "malloc-async-exhausted", "numpy-memory-error",
     "report-allocations", "slurm-oom-kill", "tpu-compile", "unknown-words", "xla-peak-buffers", "xla-remat-and-bar")]
@@ -52,7 +52,7 @@ RUNS = {
     "timeline": [[log, "--top", "500"] for log in LOGS],
     "forecast": [[log, "--limit", "1g"] for log in LOGS] + [[*BATCHES, "--limit", "1g"], [*BATCHES, "--batch", "64"]]
     + [["phases/validation-8.pb.zst", "phases/validation.pb.zst", "--batch", "64"]],
-    "oom": [[log] for log in [*DUMPS, *PASTES, "-"]],
+    "oom": [[log] for log in [*DUMPS, *PASTES, "ram/killed.pb.zst", "-"]],
     "chunks": [[log] for log in DUMPS],
     "check": [[log, *RULES] for log in LOGS],
     "diff": [[BATCHES[0], log] for log in LOGS] + [[LOGS[0], "--step", "2", "--against", "9"]],

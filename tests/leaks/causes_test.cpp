@@ -21,7 +21,7 @@ struct RamLevel {
 };
 
 struct RamJob {
-  std::function<RamLevel(int)> level = [](int step) { return RamLevel{step}; };
+  std::function<RamLevel(int64_t)> level = [](int64_t step) { return RamLevel{step}; };
   std::string walk{};  // What the second walk has found. The two are ten steps apart.
   int first_walk = 20;
   int steps = 40;
@@ -98,7 +98,7 @@ TEST(Shares, WhatOnlyChangesHandsIsNoGrowth) {
 TEST(Shares, WalksThatSawAnotherPaceExplainNothing) {
   RamJob job{.walk = gains(10) + held(10), .first_walk = 3};
   EXPECT_EQ(job.cause(), CauseKind::kUsersContainer);
-  job.level = [](int step) { return RamLevel{step + 9 * std::min(step, 13)}; };
+  job.level = [](int64_t step) { return RamLevel{step + 9 * std::min<int64_t>(step, 13)}; };
   job.walk = gains(90) + held(90, "", "dataset");
   EXPECT_EQ(std::pair(job.host().verdict, job.cause()), std::pair(Verdict::kGrowing, std::optional<CauseKind>()));
 }
@@ -132,20 +132,20 @@ TEST(Shares, RetracingIsNoCauseOfGrowthThatIsMeasuredToBeSomethingElse) {
 }
 
 TEST(FreeBytes, HaveTheRemedyOfTheArenaThatTheyAreIn) {
-  const RamJob in_threads{[](int step) { return RamLevel{step, step}; }};
-  const RamJob in_main{[](int step) { return RamLevel{step, step, step}; }};
+  const RamJob in_threads{[](int64_t step) { return RamLevel{step, step}; }};
+  const RamJob in_main{[](int64_t step) { return RamLevel{step, step, step}; }};
   EXPECT_EQ(in_threads.cause(), CauseKind::kArenasOfThreads);
   EXPECT_EQ(in_main.cause(), CauseKind::kGapsInMainArena);
 }
 
 TEST(FreeBytes, AreNoCauseBesideAContainerThatGrowsWithThem) {
-  const RamJob job{[](int step) { return RamLevel{5 * step, 3 * step}; }, gains(20) + held(20)};
+  const RamJob job{[](int64_t step) { return RamLevel{5 * step, 3 * step}; }, gains(20) + held(20)};
   EXPECT_EQ(std::pair(job.host().verdict, job.cause()), std::pair(Verdict::kGrowing, std::optional<CauseKind>()));
 }
 
 TEST(FreeBytes, GrowWhileTheirHighestLevelDoes) {
-  const auto rising_until = [](int last) {
-    return RamJob{[last](int step) {
+  const auto rising_until = [](int64_t last) {
+    return RamJob{[last](int64_t step) {
       const Bytes level = 30 * (std::min(step, last) / 4) - (step % 8 == 7 ? 60 : 0);
       return RamLevel{level + 60, level + 60};
     }};
@@ -155,11 +155,12 @@ TEST(FreeBytes, GrowWhileTheirHighestLevelDoes) {
             std::pair(Verdict::kStable, std::optional(CauseKind::kArenasOfThreads)));
 }
 
-RamJob jumps_at(std::vector<int> steps, Bytes size) {
-  return {
-      .level =
-          [=](int step) { return RamLevel{size * std::ranges::count_if(steps, [=](int at) { return at <= step; })}; },
-      .steps = 100};
+RamJob jumps_at(const std::vector<int>& steps, Bytes size) {
+  return {.level =
+              [=](int64_t step) {
+                return RamLevel{size * std::ranges::count_if(steps, [=](int at) { return at <= step; })};
+              },
+          .steps = 100};
 }
 
 TEST(Jumps, AreGrowthIfManyAddUp) {
@@ -178,11 +179,11 @@ TEST(Jumps, AreGrowthIfAFewAreKeptInAContainer) {
 }
 
 TEST(HostDoubts, ASteadyClimbAfterADeepDipIsNotCalledLevel) {
-  EXPECT_TRUE(RamJob{[](int step) { return RamLevel{step + (step == 5 ? 12 : 0)}; }}.host().is_in_doubt());
+  EXPECT_TRUE(RamJob{[](int64_t step) { return RamLevel{step + (step == 5 ? 12 : 0)}; }}.host().is_in_doubt());
 }
 
 TEST(HostDoubts, ASmallClimbInAShortRunMayBeWarmUp) {
-  const auto level = [](int step) { return RamLevel{2 * step}; };
+  const auto level = [](int64_t step) { return RamLevel{2 * step}; };
   EXPECT_EQ((RamJob{.level = level, .steps = 12}.host().excuse), HostExcuse::kWarmUp);
   const RamJob explained{.level = level, .walk = gains(20) + held(20), .first_walk = 1, .steps = 12};
   EXPECT_EQ(explained.host().verdict, Verdict::kGrowing);
@@ -213,7 +214,7 @@ RuleStatus no_leaks(const RamJob& job, Budget budget = {}) {
 TEST(NoLeaks, CoversTheHostUnlessAnotherOptionDoes) {
   const RamJob job{.walk = gains(10) + held(10, R"(source: "job.py:4")")};
   EXPECT_EQ(no_leaks(job), RuleStatus::kFailed);
-  EXPECT_EQ(no_leaks({[](int) { return RamLevel{}; }}), RuleStatus::kPassed);
+  EXPECT_EQ(no_leaks({[](int64_t) { return RamLevel{}; }}), RuleStatus::kPassed);
   EXPECT_EQ(no_leaks(jumps_at({60, 85}, 100)), RuleStatus::kUndecided);
   Budget budget;
   budget.max_rss_growth = 2 * kMiB;

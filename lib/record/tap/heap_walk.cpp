@@ -27,14 +27,14 @@ class Mapped {
   Mapped(const Mapped&) = delete;
   Mapped& operator=(const Mapped&) = delete;
   ~Mapped() {
-    if (room_ > 0) ::munmap(items_, room_ * sizeof(T));
+    if (room_ > 0) ::munmap(items_, room_ * kItemBytes);
   }
 
   bool resize(size_t size) {
     if (size > room_) {
-      const size_t room = std::max(2 * size, kLeastBytes / sizeof(T));
-      void* moved = room_ > 0 ? ::mremap(items_, room_ * sizeof(T), room * sizeof(T), MREMAP_MAYMOVE)
-                              : ::mmap(nullptr, room * sizeof(T), PROT_READ | PROT_WRITE,
+      const size_t room = std::max(2 * size, kLeastBytes / kItemBytes);
+      void* moved = room_ > 0 ? ::mremap(items_, room_ * kItemBytes, room * kItemBytes, MREMAP_MAYMOVE)
+                              : ::mmap(nullptr, room * kItemBytes, PROT_READ | PROT_WRITE,
                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
       if (moved == MAP_FAILED) return false;  // NOLINT(performance-no-int-to-ptr)
       items_ = static_cast<T*>(moved);
@@ -53,6 +53,7 @@ class Mapped {
   size_t size() const { return size_; }
 
  private:
+  static constexpr size_t kItemBytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression)
   static constexpr size_t kLeastBytes = 1 << 20;
 
   T* items_ = nullptr;
@@ -192,6 +193,7 @@ class Walk {
     weight->branch = node;
   }
 
+  // NOLINTBEGIN(misc-no-recursion): kDeepestCall bounds it.
   template <typename Visit>
   void for_each_new_member(Object* object, const python::Kind& kind, Visit visit) {
     python::for_each_member(object, kind, [&](Object* member) {
@@ -200,7 +202,7 @@ class Walk {
   }
 
   // Adds the object, and all that is new behind it, to the node's weight.
-  void absorb(Object* object, Index node, int depth = 0) {  // NOLINT(misc-no-recursion)
+  void absorb(Object* object, Index node, int depth = 0) {
     if (depth == kDeepestCall) {
       has_failed_ |= !too_deep_.push(object);
       return;
@@ -210,6 +212,7 @@ class Walk {
     for_each_new_member(object, kind, [&](Object* member) { absorb(member, node, depth + 1); });
     while (depth == 0 && too_deep_.size() > 0) absorb(too_deep_.pop(), node, 1);
   }
+  // NOLINTEND(misc-no-recursion)
 
   // Objects lie all over the memory, so each waits its turn here while the processor fetches it.
   void fetch(Edge edge) {
@@ -314,7 +317,7 @@ class Walk {
       if (!depths.push(depth)) return false;
     }
     for (Weight& weight : weights_) {
-      if (weight.branch >= 0) weight.branch = nodes_[static_cast<size_t>(weight.branch)].parent;
+      if (weight.branch >= 0) weight.branch = static_cast<int64_t>(nodes_[static_cast<size_t>(weight.branch)].parent);
     }
     return true;
   }

@@ -148,12 +148,12 @@ class Kinds {
   static Kind work_out(const Type* type) {
     constexpr uint64_t kIsClassOfPythons = 1 << 9;
     Kind kind{type};
+    if (type->name == std::string_view("matplotlib.backends._backend_agg.RendererAgg"))
+      kind.hoard = Hoard::kMatplotlibCanvas;
     for (const Type* each = type; each != nullptr; each = each->base) {
       // A class that is written in Python may have any name.
       if (each->methods != nullptr || (each->flags & kIsClassOfPythons) == 0) add_base(*each, kind);
     }
-    if (type->name == std::string_view("matplotlib.backends._backend_agg.RendererAgg"))
-      kind.hoard = Hoard::kMatplotlibCanvas;
     kind.may_keep_more = kind.is_mapping || (type->flags & kIsClassOfPythons) != 0;
     kind.is_atom = type->traverse == nullptr && !kind.is_array;
     return kind;
@@ -276,7 +276,7 @@ void for_each_referent(Object* object, Visit visit) {
 }
 
 template <typename Visit>
-void for_each_in_array(const NumpyArray& array, Visit visit) {
+void for_each_in_array(const NumpyArray& array, Visit visit) {  // NOLINT(misc-no-recursion)
   constexpr int kOwnsData = 4;
   if (array.base != nullptr) visit(array.base);
   if (array.dtype->kind != 'O' || (array.flags & kOwnsData) == 0) return;
@@ -289,7 +289,7 @@ void for_each_in_array(const NumpyArray& array, Visit visit) {
 
 // Those, and the ones that can make no cycle but still take memory.
 template <typename Visit>
-void for_each_member(Object* object, Kind kind, Visit visit) {
+void for_each_member(Object* object, Kind kind, Visit visit) {  // NOLINT(misc-no-recursion)
   constexpr int64_t kMostKeysThatAreNames = 256;
   for_each_referent(object, visit);
   if (kind.is_array) for_each_in_array(*static_cast<const NumpyArray*>(object), visit);
