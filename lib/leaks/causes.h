@@ -69,6 +69,8 @@ struct HostSplit {
   std::vector<HolderShare> holders{};  // Largest first.
   std::optional<Cause> cause{};
 
+  // By containers, of which the first gives the cause.
+  bool is_held() const { return cause && shares.reachable > 0.5 && !holders.empty(); }
   bool was_walked() const { return shares.reachable.has_value(); }
 };
 

@@ -110,7 +110,7 @@ std::string describe_excuse(const HostGrowth& host) {
 
 std::string describe_holders(const HostSplit& split) {
   constexpr size_t kMostHolders = 3;
-  if (split.holders.empty() || (split.holders.size() == 1 && split.cause && split.shares.reachable > 0.5)) return "";
+  if (split.holders.empty() || (split.holders.size() == 1 && split.is_held())) return "";
   std::vector<std::string> parts;
   for (const HolderShare& each : split.holders) {
     if (parts.size() < kMostHolders)
