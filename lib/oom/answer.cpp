@@ -6,6 +6,7 @@
 #include "answer/labels.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "leaks/words.h"
 #include "oom/words.h"
 #include "tf/allocators.h"
 #include "tf/bfc.h"
