@@ -39,7 +39,7 @@ struct HeapHolder {
   Bytes gain = 0;
   std::optional<double> share_filled{};  // If it has a bound.
   std::string source{};                  // That adds to it.
-  std::string graph_source{};            // That made its new graphs.
+  std::string graph_source{};            // That made its graphs.
   std::string function{};                // One of those.
   std::string trimmed_at{};
 };

@@ -79,7 +79,7 @@ def test_numpy_copies_are_a_leak_of_the_host(path, python):
 
 
 @pytest.mark.parametrize("job, cause, function, word", [("retracing", "retracing", "scale", "RETRACED"),
-                                                        ("model_search", "models_in_loop", None, "BUILT")])
+                                                        ("model_search", "container", None, "BUILT")])
 def test_a_cause_is_named(path, python, job, cause, function, word):
     record(path, python, "troubles.py", job)
     found = answer("leaks", path)["cause"]

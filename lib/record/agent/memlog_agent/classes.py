@@ -6,10 +6,19 @@ from types import ModuleType
 from typing import Any, Callable, Mapping
 
 name_of: Callable[[type], str] = vars(type)["__name__"].__get__
-bases_of: Callable[[type], tuple[type, ...]] = vars(type)["__mro__"].__get__
-names_in_class: Callable[[type], Mapping[str, Any]] = vars(type)["__dict__"].__get__
+_bases_of: Callable[[type], tuple[type, ...] | None] = vars(type)["__mro__"].__get__
+_names_in_class: Callable[[type], Mapping[str, Any] | None] = vars(type)["__dict__"].__get__
 _names_in_module: Callable[[object], dict[str, Any]] = vars(ModuleType)["__dict__"].__get__
 _module_of: Callable[[type], object] = vars(type)["__module__"].__get__
+
+
+def bases_of(kind: type) -> tuple[type, ...]:
+    """An extension's type may have neither these nor its names until something first asks it."""
+    return _bases_of(kind) or ()
+
+
+def names_in_class(kind: type) -> Mapping[str, Any]:
+    return _names_in_class(kind) or {}
 
 
 def module_of(kind: type) -> str:

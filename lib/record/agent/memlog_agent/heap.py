@@ -62,7 +62,7 @@ class Gain(NamedTuple):
     gained: int
     items_gained: int
     fill: Fill
-    weights: list[Weight]  # The new ones.
+    weights: list[Weight]
 
 
 class Gains(NamedTuple):
@@ -155,10 +155,9 @@ class Tree:
 class Snapshot:
     """What is kept of a walk."""
 
-    def __init__(self, tree: Tree, weights: list[Weight]) -> None:
+    def __init__(self, tree: Tree) -> None:
         self.branches = {key: branch for branch in range(len(tree.sizes)) for key in tree.keys(branch)}
         self.sizes, self.lengths = tree.sizes, tree.lengths
-        self.weights = {weight.address: weight.size for weight in weights}
 
 
 class Comparison:
@@ -180,7 +179,7 @@ class Comparison:
         tree, gained = self._tree, self._gained
         weights: dict[int, list[Weight]] = defaultdict(list)
         for branch, weight in tree.weights:
-            if weight.source and weight.size != self._before.weights.get(weight.address):
+            if weight.source:
                 for each in tree.way_to(branch):
                     weights[each].append(weight)
         own = [branch for branch in tree.children[NAMED] if AGENT in tree.keys(branch)]
@@ -267,7 +266,7 @@ class Heap:
     def walk(self, agents_parts: list[object], weights: list[Weight], gain_of_process: int) -> Gains:
         """The collector must be paused. The first walk has nothing to compare with."""
         tree = Tree(self._channel, [Root(AGENT, agents_parts, False), *_roots(self._user_code)], weights)
-        before, self._before = self._before, Snapshot(tree, weights)
+        before, self._before = self._before, Snapshot(tree)
         if before is None:
             return Gains()
         return Comparison(before, tree, self._user_code).gains(max(LEAST_GAIN, gain_of_process // PARTS_OF_GAIN))
