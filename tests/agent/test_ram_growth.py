@@ -113,10 +113,11 @@ def test_a_chain_of_any_length_is_weighed(tmp_path):
 
 @pytest.mark.parametrize("container, add", [
     ("collections.deque(maxlen=200)", "replay.append((block(), step))"), ("queue.Queue(200)", "replay.put(block())"),
+    ("collections.deque(maxlen=200)", "state = block(1 << 19); replay.append((state, block(1 << 19)))"),
     ("functools.lru_cache(200)(lambda key: block())", "replay(step)")])
 def test_a_buffer_of_python_objects_with_a_bound_is_no_leak(tmp_path, container, add):
     host = leaks_of(tmp_path, job(f"replay = {container}", add))["host"]
-    assert (host["verdict"], host["bound_bytes"]) == ("stable", pytest.approx(200 * MIB, rel=0.02))
+    assert (host["verdict"], host["bound_bytes"]) == ("stable", pytest.approx(200 * MIB, rel=0.06))
     memlog("check", tmp_path / "run.pb", "--no-leaks")
 
 

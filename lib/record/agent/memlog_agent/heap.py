@@ -253,7 +253,14 @@ class Comparison:
 
     def _fill(self, branch: int) -> Fill:
         """A bound says nothing of members that grow."""
-        of_old = sum(self._gained[each] for each in self._tree.children[branch] if self._is_old(each))
+        of_old, waiting = 0, list(self._tree.children[branch])
+        while waiting:
+            member = waiting.pop()
+            # One that has only taken over what a variable had, as the newest does, has got no longer.
+            if self._is_old(member) and self._items_gained(member):
+                of_old += self._gained[member]
+            else:
+                waiting += self._tree.children[member]
         return self._tree.fill(branch) if of_old <= self._gained[branch] // PARTS_FOR_OLD_MEMBERS else Fill()
 
 
