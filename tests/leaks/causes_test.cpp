@@ -67,7 +67,7 @@ std::string left(Bytes mib, std::string_view details) {
 
 TEST(Shares, AddUpToTheWholeGrowth) {
   const RamJob job{.level =
-                       [](int step) {
+                       [](int64_t step) {
                          return RamLevel{10 * step, step};
                        },
                    .walk = gains(40, 20) + left(10, R"(op: "Mul" is_kernel: true)")};
