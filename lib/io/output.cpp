@@ -167,10 +167,9 @@ void Output::open_replacement(const std::string& path) {
   final_path_ = path;
   if (!error) final_path_ = target.string();
   const std::string temporary = fmt::format("{}.{}.tmp", final_path_, ::getpid());
+  removal_.emplace(temporary);  // First, since a signal may come as soon as the file is there.
   file_ = FileDescriptor(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
-  if (!file_.is_open()) return;
-  unfinished_path_ = temporary;
-  removal_.emplace(temporary);
+  if (file_.is_open()) unfinished_path_ = temporary;
 }
 
 Output::~Output() {

@@ -8,7 +8,6 @@ import struct
 import subprocess
 import sys
 import termios
-import time
 
 import pytest
 from program import (DATA, ENVIRONMENT, MEMLOG, STAND_IN, allocation, answer, memlog, record_script, refusal, text_of,
@@ -54,7 +53,10 @@ def test_a_relayed_standard_error_is_a_terminal_if_ours_is(tmp_path):
     with start(MEMLOG, "record", "-o", tmp_path / "r", "--no-agent", "--", sys.executable, "-c", code,
                stderr=theirs) as job:
         assert job.communicate(timeout=60)[0] == b"111\n"
-    assert os.read(ours, 12) == b"bar\r\nmemlog:"
+    # One read of a terminal gives only what has come through so far. A buffered one waits for the rest.
+    with open(ours, "rb") as screen:
+        os.close(theirs)
+        assert screen.read(12) == b"bar\r\nmemlog:"
     assert answer("summary", tmp_path / "r")["records"] == 5000
 
 
@@ -108,7 +110,6 @@ def test_a_file_that_the_command_names_is_never_overwritten(tmp_path, words):
 def test_a_signal_leaves_no_temporary_file(tmp_path, number):
     with start(MEMLOG, "convert", "-o", tmp_path / "out.pb", stdin=subprocess.PIPE) as command:
         wait_until(lambda: list(tmp_path.iterdir()))
-        time.sleep(0.1)
         command.send_signal(number)
         assert command.wait(timeout=60) == -number
     assert list(tmp_path.iterdir()) == []
