@@ -62,10 +62,6 @@ std::string describe_tensors(const RuleResult& result) {
   return text + ". " + describe_culprits(result);
 }
 
-std::string describe_host_cause(const HostGrowth& host) {
-  return host.split.cause && host.split.cause->times ? " " + describe_remaking(*host.split.cause) : "";
-}
-
 std::string describe_leak_rule(const RuleResult& result) {
   std::string text = describe_tensors(result);
   if (result.cause && !result.culprits.empty()) text += " " + describe_remaking(*result.cause);
@@ -74,13 +70,13 @@ std::string describe_leak_rule(const RuleResult& result) {
   if (!result.covers_host) return fmt::format("{} Outside this rule, {}; --max-rss-growth limits that.", text, growth);
   if (result.host->leaked() <= result.leaked) return fmt::format("{} Also, {}.", text, growth);
   if (!result.culprits.empty()) return fmt::format("Over the steps, {}. In tensors, {}", growth, text);
-  return fmt::format("Over the steps, {}.{} {}", growth, describe_host_cause(*result.host), text);
+  return fmt::format("Over the steps, {}.{} {}", growth, describe_remaking_on_host(*result.host), text);
 }
 
 std::string describe_rss_growth_rule(const RuleResult& result) {
   if (!result.host || result.host->verdict != Verdict::kGrowing) return "The process's own memory (RSS) is level.";
   return fmt::format("Over the steps, {}. That is {}.{}", describe_host_growth(*result.host, {}), against_limit(result),
-                     describe_host_cause(*result.host));
+                     describe_remaking_on_host(*result.host));
 }
 
 }  // namespace

@@ -14,7 +14,6 @@ namespace {
 // A job may well build a model or two, and trace a function for each of a few shapes.
 constexpr int64_t kFewestModels = 3;
 constexpr int64_t kFewestTraces = 5;
-constexpr double kShareOfCause = 0.5;
 // A holder with less is no part of the answer, unless the largest has a bound.
 constexpr double kShareOfHolder = 0.1;
 // Two walks that are over before the growth that is judged must have seen a pace within this factor of it.
@@ -90,7 +89,7 @@ Cause cause_at_leftover(CauseKind kind, const HeapWalk& walk, double bytes) {
   return cause;
 }
 
-Cause cause_in_library(const HeapHolder& holder, const HeapWalk& walk, const AgentReport& agent, const Steps& steps) {
+Cause cause_in_library(const HeapHolder& holder, const HeapWalk& walk, std::optional<Cause> remaking) {
   if (contains(holder.path, kKeeperOfPythonFunctions)) {
     // The graph that each was traced for is let go.
     const std::string& source = holder.graph_source.empty() ? walk.garbage_source : holder.graph_source;
@@ -99,7 +98,6 @@ Cause cause_in_library(const HeapHolder& holder, const HeapWalk& walk, const Age
   if (holder.graph_source.empty())
     return cause_at_leftover(CauseKind::kLibrarysContainer, walk, static_cast<double>(holder.gain));
   if (holder.function.empty()) return {.kind = CauseKind::kGrowingGraph, .source = holder.graph_source};
-  std::optional<Cause> remaking = find_remaking(agent, steps);
   if (remaking && remaking->kind == CauseKind::kModelsInLoop) {
     remaking->kind = CauseKind::kLibraryKeepsModels;
     return *remaking;
@@ -111,9 +109,8 @@ Cause cause_in_library(const HeapHolder& holder, const HeapWalk& walk, const Age
   return {.kind = CauseKind::kLibraryKeepsGraphs, .source = holder.graph_source};
 }
 
-Cause cause_of_holder(const HeapHolder& holder, const Interval& interval, const AgentReport& agent,
-                      const Steps& steps) {
-  if (holder.in_library) return cause_in_library(holder, interval.later, agent, steps);
+Cause cause_of_holder(const HeapHolder& holder, const Interval& interval, const std::optional<Cause>& remaking) {
+  if (holder.in_library) return cause_in_library(holder, interval.later, remaking);
   const bool is_shared = interval.later.mapped_shared - interval.earlier.mapped_shared > holder.gain / 2;
   return {.kind = is_shared ? CauseKind::kSharedMemory : CauseKind::kUsersContainer,
           .source = holder.source.empty() ? holder.graph_source : holder.source};
@@ -141,7 +138,7 @@ std::optional<HeapHolder> filling_mappings(const Interval& interval) {
                     .share_filled = ratio(later.sample.shared, later.mapped_shared)};
 }
 
-void add_walks(HostSplit& split, const Interval& interval, const AgentReport& agent, const Steps& steps) {
+void add_walks(HostSplit& split, const Interval& interval, const std::optional<Cause>& remaking) {
   const HeapWalk& walk = interval.later;
   const double in_use = split.shares.rest;
   const auto take = [&](Bytes bytes) {
@@ -170,7 +167,7 @@ void add_walks(HostSplit& split, const Interval& interval, const AgentReport& ag
     const double share = std::min(left, in_use * ratio(holder.gain, interval.gain()));
     const bool is_beside_bound = !split.holders.empty() && split.holders.front().holder.share_filled;
     if (share < kShareOfHolder && !is_beside_bound) continue;
-    split.holders.push_back({holder, share, cause_of_holder(holder, interval, agent, steps)});
+    split.holders.push_back({holder, share, cause_of_holder(holder, interval, remaking)});
     left -= share;
   }
 }
@@ -207,8 +204,8 @@ HostSplit split_by_malloc(const AgentReport& agent, GrowthWindow window) {
   return split;
 }
 
-HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindow window, std::span<const Time> starts,
-                       double per_step) {
+HostSplit split_growth(const AgentReport& agent, const std::optional<Cause>& remaking, GrowthWindow window,
+                       std::span<const Time> starts, double per_step) {
   HostSplit split = split_by_malloc(agent, window);
   const std::optional<Interval> interval = pick_interval(agent, window, starts, per_step);
   if (!interval) return split;
@@ -216,7 +213,7 @@ HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindo
   if (!split.shares.free)
     split = split_by_malloc(agent, {interval->earlier.sample.time, walk.sample.time, walk.sample.time});
   const double in_use = split.shares.rest;
-  add_walks(split, *interval, agent, steps);
+  add_walks(split, *interval, remaking);
 
   const HostShares& shares = split.shares;
   double held = 0;

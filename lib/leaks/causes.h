@@ -49,6 +49,8 @@ struct Cause {
 // Each new model also traces its functions anew, so the models go first.
 std::optional<Cause> find_remaking(const AgentReport& agent, const Steps& steps);
 
+constexpr double kShareOfCause = 0.5;
+
 // Parts of the growth, from 0 to 1. One that is absent was not measured, and is in `rest`.
 struct HostShares {
   std::optional<double> reachable{};
@@ -70,7 +72,7 @@ struct HostSplit {
   std::optional<Cause> cause{};
 
   // By containers, of which the first gives the cause.
-  bool is_held() const { return cause && shares.reachable > 0.5 && !holders.empty(); }
+  bool is_held() const { return cause && shares.reachable > kShareOfCause && !holders.empty(); }
   bool was_walked() const { return shares.reachable.has_value(); }
 };
 
@@ -85,7 +87,7 @@ struct GrowthWindow {
 HostSplit split_by_malloc(const AgentReport& agent, GrowthWindow window);
 // With the rest split as it was between two walks. `starts` are the times at which the steps begin, and `per_step` is
 // the pace that the walks have to explain.
-HostSplit split_growth(const AgentReport& agent, const Steps& steps, GrowthWindow window, std::span<const Time> starts,
-                       double per_step);
+HostSplit split_growth(const AgentReport& agent, const std::optional<Cause>& remaking, GrowthWindow window,
+                       std::span<const Time> starts, double per_step);
 
 }  // namespace mlog

@@ -113,7 +113,7 @@ bool raises_doubt(const Climb& climb, Bytes late_rise) {
 }
 
 // `starts` are the times at which the steps begin.
-HostGrowth judge_over(const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
+HostGrowth judge_over(const AgentReport& agent, const std::optional<Cause>& remaking, std::span<const Time> starts) {
   HostGrowth host{agent.peak_rss};
   const std::map<int64_t, HostSample> samples = samples_by_step(agent, starts);
   const auto middle = samples.lower_bound(middle_of(std::ssize(starts)));
@@ -134,7 +134,7 @@ HostGrowth judge_over(const AgentReport& agent, const Steps& steps, std::span<co
     const Bytes per_step = is_smooth ? host.late_rise / (last_step - middle->first) : to_size(climb->per_step);
     const Time late = samples.lower_bound((middle->first + last_step) / 2)->second.time;
     const Time start = is_smooth ? middle->second.time : samples.lower_bound(kWarmUpSteps)->second.time;
-    host.split = split_growth(agent, steps, {start, late, last.time}, starts, static_cast<double>(per_step));
+    host.split = split_growth(agent, remaking, {start, late, last.time}, starts, static_cast<double>(per_step));
     host.is_uneven = !is_steady;
     if (is_steady || do_jumps_add_up(*climb, host)) {
       host.climb_per_step = per_step;
@@ -165,14 +165,15 @@ bool may_fill_datasets_cache(const HostGrowth& host, const AgentReport& agent, c
   return std::ranges::any_of(agent.dataset_buffers, could_hold_it) && std::ranges::all_of(phases.all, is_in_first_pass);
 }
 
-void find_excuse(HostGrowth& host, const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
+void find_excuse(HostGrowth& host, const AgentReport& agent, const Phases& phases, bool is_remaking,
+                 std::span<const Time> starts) {
   const std::span<const Time> late = starts.subspan(static_cast<size_t>(middle_of(std::ssize(starts))));
   const Cause cause = host.split.cause.value_or(Cause{CauseKind::kNative});
-  const bool is_unexplained = cause.kind == CauseKind::kNative && !find_remaking(agent, steps);
+  const bool is_unexplained = cause.kind == CauseKind::kNative && !is_remaking;
   const bool is_brief = std::ssize(starts) < kStepsOfShortRun && host.late_rise < kLeastDoubtfulRise;
   // A line of Python that runs no op has nothing to do with TensorFlow's caches.
   const bool may_be_tensorflows = is_unexplained && (cause.source.empty() || !cause.op.empty());
-  if (is_unexplained && may_fill_datasets_cache(host, agent, steps.phases, late.front())) {
+  if (is_unexplained && may_fill_datasets_cache(host, agent, phases, late.front())) {
     host.excuse = HostExcuse::kDatasetsCache;
     host.split.cause.reset();
   } else if ((may_be_tensorflows || cause.kind == CauseKind::kKernels) &&
@@ -189,12 +190,14 @@ void find_excuse(HostGrowth& host, const AgentReport& agent, const Steps& steps,
   }
 }
 
-HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const Steps& steps) {
+HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const Phases& phases,
+                          const std::optional<Cause>& remaking) {
   std::vector<Time> starts;
   for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
-  HostGrowth host = judge_over(agent, steps, starts);
+  HostGrowth host = judge_over(agent, remaking, starts);
   if (!clock.counts_steps()) host.climb_per_step.reset();
-  if (host.verdict == Verdict::kGrowing && host.excuse == HostExcuse::kNone) find_excuse(host, agent, steps, starts);
+  if (host.verdict == Verdict::kGrowing && host.excuse == HostExcuse::kNone)
+    find_excuse(host, agent, phases, remaking.has_value(), starts);
   if (host.excuse != HostExcuse::kNone) host.verdict = Verdict::kUndecided;
   if (host.verdict == Verdict::kStable) return host;
   host.loop = clock.loop();
@@ -258,13 +261,14 @@ bool fits_in_machine(Bytes more, const AgentReport& agent) {
 std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& steps) {
   if (agent.peak_rss == 0) return std::nullopt;
   const Phases& phases = steps.phases;
+  const std::optional<Cause> remaking = find_remaking(agent, steps);
   HostGrowth worst{agent.peak_rss};
   for (const RunClock& clock : clocks_of(steps)) {
     const PhaseIndex loop = clock.loop();
     const bool is_of_steps = loop == kNoPhase || phases[loop].gives_steps;
     // What a loop inside training keeps, the steps show.
     if (!is_of_steps && (phases[phases.outermost_loop(loop)].trains || prepares_for_training(phases, loop))) continue;
-    HostGrowth host = judge_by_clock(clock, agent, steps);
+    HostGrowth host = judge_by_clock(clock, agent, phases, remaking);
     if (!is_of_steps && host.verdict != Verdict::kGrowing && host.excuse == HostExcuse::kNone) continue;
     if (!is_of_steps && is_beside_training(phases, loop)) {
       host.verdict = Verdict::kUndecided;

@@ -194,6 +194,10 @@ std::string describe_remaking(const Cause& cause) {
   return "tf.data made these buffers, so it may be a cache or a shuffle buffer that is still filling.";
 }
 
+std::string describe_remaking_on_host(const HostGrowth& host) {
+  return host.split.cause && host.split.cause->times ? " " + describe_remaking(*host.split.cause) : "";
+}
+
 // tests/tensorflow/test_ram.py applies each remedy to a job that grows.
 std::string advice_on(const Cause& cause, const std::string& holder) {
   switch (cause.kind) {

@@ -48,6 +48,8 @@ std::string describe_host_peak(const HostGrowth& host);
 // "The function `step` is retraced in 30 steps, as it is called at train.py:12." Empty for a cause that
 // describe_host_growth says all about.
 std::string describe_remaking(const Cause& cause);
+// The same with a space before it, to follow the sentence on the growth.
+std::string describe_remaking_on_host(const HostGrowth& host);
 std::string advice_on(const Cause& cause, const std::string& holder);
 std::string advice_on_host(const HostGrowth& host);
 

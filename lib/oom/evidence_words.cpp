@@ -183,9 +183,8 @@ std::string describe_growth_behind(const Diagnosis& failure, const Session& sess
   if (failure.cause() == FailureCause::kHostMemory && leaks.host && leaks.host_climbs()) {
     if (failure.run.leaked > leaks.leaked_on_host())
       return fmt::format("Before that, {}.", describe_leak_behind(failure, session.names()));
-    std::string text = fmt::format("Before that, {}.", describe_host_growth(*leaks.host, run.steps.phases));
-    if (const auto cause = leaks.cause_on_host(); cause && cause->times) text += " " + describe_remaking(*cause);
-    return text;
+    return fmt::format("Before that, {}.{}", describe_host_growth(*leaks.host, run.steps.phases),
+                       describe_remaking_on_host(*leaks.host));
   }
   if (failure.run.leaked == 0) return "";
   if (failure.cause() != FailureCause::kLeak)

@@ -37,6 +37,11 @@ DatasetBuffer to_dataset_buffer(const pb::DatasetBuffer& message) {
   return buffer;
 }
 
+std::optional<double> share_filled(int64_t length, int64_t capacity) {
+  if (length <= 0 || capacity < length) return std::nullopt;
+  return static_cast<double>(length) / static_cast<double>(capacity);
+}
+
 HeapWalk to_heap_walk(const pb::HeapWalk& message, const HostSample& sample) {
   const auto change = [](int64_t amount) { return std::clamp<Bytes>(amount, -kMaxBytes, kMaxBytes); };
   HeapWalk walk{sample,
@@ -50,9 +55,7 @@ HeapWalk to_heap_walk(const pb::HeapWalk& message, const HostSample& sample) {
                             within_bounds(holder.gain()), std::nullopt, holder.source(), holder.graph_source(),
                             holder.function(), holder.trimmed_at()});
     // One that gains without getting longer has growing items, which its bound says nothing of.
-    if (holder.length() > 0 && holder.capacity() >= holder.length() && holder.items_gained() > 0) {
-      walk.holders.back().share_filled = static_cast<double>(holder.length()) / static_cast<double>(holder.capacity());
-    }
+    if (holder.items_gained() > 0) walk.holders.back().share_filled = share_filled(holder.length(), holder.capacity());
   }
   for (const pb::HeapWalk::Leftover& each : message.leftover()) {
     walk.leftovers.push_back(
@@ -151,9 +154,8 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
   if (!holder.address().empty())
     holding.tensors_for_each = static_cast<double>(holding.tensors) / holder.address_size();
   holding.models = within_bounds(holder.models());
-  if (holder.length() > 0 && holder.capacity() >= holder.length() && !has_growing_items(holding, holder.length())) {
-    holding.share_filled = static_cast<double>(holder.length()) / static_cast<double>(holder.capacity());
-  }
+  const std::optional<double> filled = share_filled(holder.length(), holder.capacity());
+  if (filled && !has_growing_items(holding, holder.length())) holding.share_filled = filled;
   for (const uint64_t address : holder.address()) {
     // A slice points into the middle of its buffer.
     const auto after = std::ranges::upper_bound(extents_, address, {}, &Extent::address);

@@ -1,6 +1,6 @@
 """Measures what the job's calls and lines leave behind in malloc, where no walk of Python's objects can see it.
 
-It is on only after RAM has been seen to grow.
+It is on only while RAM grows.
 """
 
 from __future__ import annotations
@@ -9,13 +9,13 @@ import sys
 from collections import defaultdict
 from types import CodeType
 from typing import Any, Iterable, NamedTuple
-from weakref import ref
 
 from .budget import Budget
 from .heap import Weight
 from .malloc import Malloc
 from .patching import Switch
 from .system import System
+from .weak_notes import WeakNotes
 
 # For each of graphs, calls and lines, so that none uses up the others' time.
 SHARE_OF_TIME = 0.003
@@ -62,17 +62,14 @@ class Weights:
 
     def __init__(self, malloc: Malloc) -> None:
         self.meter = Meter(malloc)
-        self._known: dict[int, tuple[ref[object], Weight]] = {}
+        self._known: WeakNotes[Weight] = WeakNotes()
 
     def add(self, owner: object, size: int, source: str, function: str = "") -> None:
-        reference, weight = self._known.get(id(owner)) or (None, None)
-        if reference is None or weight is None or reference() is not owner:
-            reference, weight = ref(owner), Weight(id(owner), 0, source, function)
-        self._known[id(owner)] = reference, weight._replace(size=weight.size + max(size, 0))
+        weight = self._known.get(owner) or Weight(id(owner), 0, source, function)
+        self._known.set(owner, weight._replace(size=weight.size + max(size, 0)))
 
     def of_living(self) -> list[Weight]:
-        self._known = {key: known for key, known in self._known.copy().items() if known[0]() is not None}
-        return [weight for _, weight in self._known.values()]
+        return self._known.all()
 
 
 class Call:

@@ -9,7 +9,7 @@ import sys
 from collections import defaultdict
 from typing import Iterable
 
-from .budget import Budget
+from .budget import JOB_BEGAN, Budget
 from .channel import Channel, message
 from .container_lines import lines_that_fill_and_trim
 from .heap import Gain, Heap, Weight, can_walk, shared_mappings
@@ -85,6 +85,7 @@ class RamGrowth:
         self._climbs: dict[Loop, Climb] = defaultdict(Climb)
         self._first_walk = 0.0
         self._due = 0.0
+        self._level_from = 0.0  # Without another rise, the RAM counts as level from this time on.
         # As of the latest walk.
         self._loop: Loop | None = None
         self._iterations = 0
@@ -92,14 +93,19 @@ class RamGrowth:
 
     def on_iteration(self, loop: Loop) -> None:
         """After the host's sample."""
-        level, climb = self._host.level, self._climbs[loop]
+        now, level, climb = System.monotonic(), self._host.level, self._climbs[loop]
         if loop.iterations <= WARM_UP + (not loop.has_inner):
             climb.level = level
         elif level - climb.level >= RISES[0]:
             count = sum(level - climb.level >= size for size in RISES)
             climb.rises += count + (loop.has_inner and count == 2)
             climb.level = level
-        if climb.rises >= RISES_FOR_MEASURING or loop is self._loop:
+            # The rises of a slow leak are far apart, but not as far as the job was old at the last of them.
+            self._level_from = 2 * now - JOB_BEGAN
+        if now > self._level_from:
+            self.is_measuring = False
+            self._switch.run(self._lines.stop)
+        elif climb.rises >= RISES_FOR_MEASURING or loop is self._loop:
             self._switch.run(lambda: self._probe(loop, climb.rises))
 
     def _probe(self, loop: Loop, rises: int) -> None:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import re
-from functools import partial
 from types import FrameType
-from typing import Generic, Iterable, TypeVar
-from weakref import ref
+from typing import Iterable
 
 from ..frames import callers_of, variables_of
 from ..holders import is_model
 from ..stack import FrameReader, Layer, Where
 from ..user_code import UserCode
+from ..weak_notes import WeakNotes
 from .tensors import ids_of
-
-Note = TypeVar("Note")
 
 # More tensors than one forward pass makes. It bounds a tape whose gradient is never taken.
 MOST_REMEMBERED_TENSORS = 100_000
@@ -27,25 +24,6 @@ NOT_THE_UPDATE = ("minimize", "compute_gradients", "_compute_gradients")
 # The methods that work on one weight, and what the versions of Keras call it.
 WEIGHT_ARGUMENTS = {"update_step": ("variable",), "add_slot": ("var",), "apply_grad_to_update_var": ("var",),
                     "add_variable_from_reference": ("reference_variable", "model_variable")}
-
-
-class WeakNotes(Generic[Note]):
-    """Notes on the job's objects that last as long as those do.
-
-    They go by identity, since an object of the user's may define equality. And no Python runs when an object goes,
-    because Python drops an exception that is raised there, which might be one that was meant for the job.
-    """
-
-    def __init__(self) -> None:
-        self._notes: dict[int, tuple[Note, object]] = {}
-
-    def set(self, owner: object, note: Note) -> Note:
-        self._notes[id(owner)] = (note, ref(owner, partial(self._notes.pop, id(owner))))
-        return note
-
-    def get(self, owner: object) -> Note | None:
-        known = self._notes.get(id(owner))
-        return None if known is None else known[0]
 
 
 def is_in_build_of_sequential(frame: FrameType | None) -> bool:

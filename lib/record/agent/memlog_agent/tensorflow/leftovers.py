@@ -61,7 +61,9 @@ class Leftovers:
         self._never_called: dict[str, ref[object]] = {}
 
     def begin_graph(self, caller: FrameType, given: Arguments) -> None:
-        if self._growth.is_measuring and (self._building_since is None or not _is_building()):
+        if not self._growth.is_measuring:
+            self._building_since = self._newest = None
+        elif self._building_since is None or not _is_building():
             self._building_since = self._weights.meter.read()
 
     def end_graph(self, caller: FrameType, function: str, graph: object) -> None:

@@ -17,7 +17,8 @@ from ..patching import Arguments
 from ..stack import Layer, Sites, Where
 from ..system import System
 from ..user_code import UserCode
-from .layers import Layers, WeakNotes, is_in_build_of_sequential
+from ..weak_notes import WeakNotes
+from .layers import Layers, is_in_build_of_sequential
 from .leftovers import Leftovers
 
 GRADIENT_SCOPE = "gradient_tape/"
