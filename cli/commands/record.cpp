@@ -96,7 +96,7 @@ std::vector<std::string> describe_gaps(const Recording& recording, const Recordi
         "--step-marker, or put `record` inside the launcher.");
   }
   const bool lacks_trace = recording.traced_allocations == 0 || !recording.saw_full_trace;
-  if (options.logging.trace && lacks_trace && !recording.told_of_missing_trace) {
+  if (options.logging.trace && lacks_trace && !recording.died_before_any_op && !recording.told_of_missing_trace) {
     gaps.push_back(describe_missing_trace(options));
   }
   return gaps;

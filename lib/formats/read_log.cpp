@@ -46,7 +46,7 @@ class CountingSink final : public RecordSink {
             [&](const RaisedError&) { result_.has_failures = true; },
             [&](const MemoryWarning&) { result_.has_failures = true; },
             [&](const AgentFact& fact) {
-              if (fact.message->has_host_memory()) ++result_.agent_samples;
+              if (fact.message->has_host_memory() || fact.message->has_rss_rise()) ++result_.agent_samples;
             },
             [](const XlaPlan&) {},
             [](const AllocatorLimit&) {},

@@ -107,8 +107,11 @@ bool is_bookkeeping(const LeakSite& site, const Run& run) {
            site.bytes <= kMostBookkeepingPerStep * std::ssize(steps.list);
   }
   if (loop != nullptr) rounds = std::max(rounds, loop->iterations);
-  const Bytes requested = total_requested(site.buffers);
-  return requested <= kMostBookkeepingPerStep * rounds;
+  // The pile also has what the last call of fit made, and the next would have let go of. The measured rise does not.
+  const Evidence& seen = site.evidence;
+  const int64_t steps_of_rise = seen.since_step ? seen.last_rise_step.value_or(0) - *seen.since_step : 0;
+  if (steps_of_rise > 0 && seen.rise <= kMostBookkeepingPerStep * steps_of_rise) return true;
+  return total_requested(site.buffers) <= kMostBookkeepingPerStep * rounds;
 }
 
 // One op has made a buffer of all of them, while they were still there.

@@ -150,17 +150,21 @@ HostGrowth judge_over(const AgentReport& agent, const std::optional<Cause>& rema
   return host;
 }
 
-// A cache's tensors are outside the pools if the CPU has none, and so are its strings. It fills in the first pass.
+// A dataset's tensors are outside the pools if the CPU has none, and so are its strings.
+bool could_hold(const DatasetBuffer& buffer, Bytes rise) {
+  if (!buffer.elements || std::ranges::count(buffer.tensor_bytes, 0) > 0) return true;
+  const double each = std::accumulate(buffer.tensor_bytes.begin(), buffer.tensor_bytes.end(), 0.0);
+  return to_size(each * static_cast<double>(*buffer.elements)) >= rise;
+}
+
+// A cache fills in the first pass.
 bool may_fill_datasets_cache(const HostGrowth& host, const AgentReport& agent, const Phases& phases, Time late) {
   const auto is_in_first_pass = [late](const Phase& phase) {
     const bool has_later_pass = phase.rounds.size() > 1 && phase.rounds[1].time.first <= late;
     return phase.children.empty() || !phase.trains || !phase.window().contains(late) || !has_later_pass;
   };
-  const auto could_hold_it = [&](const DatasetBuffer& buffer) {
-    if (!buffer.is_cache) return false;
-    if (!buffer.elements || std::ranges::count(buffer.tensor_bytes, 0) > 0) return true;
-    const double each = std::accumulate(buffer.tensor_bytes.begin(), buffer.tensor_bytes.end(), 0.0);
-    return to_size(each * static_cast<double>(*buffer.elements)) >= host.late_rise;
+  const auto could_hold_it = [&](const DatasetBuffer& each) {
+    return each.is_cache && could_hold(each, host.late_rise);
   };
   return std::ranges::any_of(agent.dataset_buffers, could_hold_it) && std::ranges::all_of(phases.all, is_in_first_pass);
 }
@@ -237,6 +241,16 @@ std::optional<HostGrowth> find_equal_rises(const Phases& phases, PhaseIndex inde
   return found;
 }
 
+HostGrowth judge_last_rise(const LastRise& rise, const AgentReport& agent) {
+  HostGrowth host{agent.peak_rss, Verdict::kUndecided, rise.outside_pools};
+  host.excuse = HostExcuse::kLastRise;
+  host.op_source = rise.op_source;
+  for (const DatasetBuffer& buffer : agent.dataset_buffers) {
+    if (rise.op_source && could_hold(buffer, rise.outside_pools)) host.buffer_source = buffer.source;
+  }
+  return host;
+}
+
 // Growth, then a doubt with a rise behind it, then the steps' own verdict.
 bool is_worse(const HostGrowth& a, const HostGrowth& b) {
   const auto rank = [](const HostGrowth& host) {
@@ -281,6 +295,9 @@ std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& step
     if (!is_outer_loop(phases, loop) || prepares_for_training(phases, loop)) continue;
     worst = find_equal_rises(phases, loop, agent, steps.list.size()).value_or(worst);
   }
+  const Bytes earlier = worst.rises() ? 2 * worst.late_rise : 0;
+  if (agent.last_rise && agent.last_rise->outside_pools > std::max(earlier, agent.last_rise->bytes / 2))
+    return judge_last_rise(*agent.last_rise, agent);
   return worst;
 }
 

@@ -23,6 +23,7 @@ enum class HostExcuse : uint8_t {
   kDatasetsCache,   // It is in the first pass over the data.
   kMayBeTrimmed,    // The job seems to keep its holder to some length.
   kWarmUp,          // It is small, and the run is short.
+  kLastRise,        // It is one rise, in which the process was killed.
 };
 
 struct HostGrowth {
@@ -40,6 +41,9 @@ struct HostGrowth {
   // Of a rise. A cause beside a stable verdict is of free bytes that have levelled off, and `kept_free` has them.
   HostSplit split{};
   Bytes kept_free = 0;
+  // Of the last rise: the op that it was in, and a dataset's buffer that has room for it. Each may have no line.
+  std::optional<std::string> op_source{};
+  std::optional<std::string> buffer_source{};
 
   bool is_in_doubt() const { return verdict == Verdict::kUndecided && late_rise > 0; }
   bool rises() const { return verdict == Verdict::kGrowing || is_in_doubt(); }

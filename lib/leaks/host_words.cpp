@@ -104,6 +104,9 @@ std::string describe_excuse(const HostGrowth& host) {
                          host.split.holders.front().holder.trimmed_at);
     case HostExcuse::kWarmUp:
       return ", which in so short a run may be warm-up";
+    case HostExcuse::kLastRise:
+      if (!host.buffer_source) return "";
+      return fmt::format(". That may be the shuffle buffer or cache of the dataset{}", at_source(*host.buffer_source));
   }
   unreachable();
 }
@@ -136,7 +139,10 @@ std::string describe_host_growth(const HostGrowth& host, const Phases& phases) {
   const bool has_loop = host.loop != kNoPhase && !phases.empty();
   std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of {}",
                                  format_size(host.late_rise), has_loop ? describe_phase(phases, host.loop) : "the run");
-  if (host.climb_per_step) {
+  if (host.excuse == HostExcuse::kLastRise) {
+    text = fmt::format("the process's own memory (RSS) rose by {} at the end, {}", format_size(host.late_rise),
+                       host.op_source ? "within one op" + at_source(*host.op_source) : "in code that ran no op");
+  } else if (host.climb_per_step) {
     const Bytes rate = has_loop ? host.bytes_per_iteration.value_or(0) : *host.climb_per_step;
     text = fmt::format("the process's own memory (RSS) grows by {} each {}{}", format_size(rate),
                        has_loop ? unit_of(phases, host.loop) : "step", host.is_uneven ? " on average" : "");
@@ -265,6 +271,10 @@ std::string advice_on_host(const HostGrowth& host) {
   if (host.excuse == HostExcuse::kNewShapes)
     return "oneDNN's cache levels off when it is full, and XLA's never does. Pad the inputs to a few shapes.";
   if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
+  if (host.excuse == HostExcuse::kLastRise) {
+    return host.buffer_source ? "Shuffle less, or cache to a file."
+                              : "Look at what the job loads or builds there, and do that in parts.";
+  }
   if (host.excuse == HostExcuse::kMayBeTrimmed)
     return "Record until it is full. Or make it a deque with a maxlen, whose bound memlog can read.";
   if (host.bound && host.verdict == Verdict::kGrowing)

@@ -2,6 +2,7 @@
 // together, names what holds each pile, and says why a leak cannot be ruled out where it cannot.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 #include <vector>
@@ -45,6 +46,7 @@ struct Leaks {
   bool host_climbs() const {
     return host_grows() || (host && host->excuse != HostExcuse::kNone && host->excuse != HostExcuse::kGathersResults);
   }
+  Bytes climb_on_host() const { return host && host_climbs() ? std::max(host->leaked(), host->late_rise) : 0; }
 };
 
 // Of the whole run.

@@ -120,6 +120,7 @@ std::string describe_smaller_leak(const Leaks& leaks, const Run& run) {
 }
 
 Paragraph describe_tensors_beside_host(const Leaks& leaks, const Accounts& accounts, const Selection& selection) {
+  if (leaks.host && leaks.host->excuse == HostExcuse::kLastRise && accounts.reported.empty()) return {};
   if (leaks.doubt) return {fmt::format("It may be tensors: {}.", describe_doubt(*leaks.doubt)), Tone::kDoubt};
   if (leaks.grows_in_other_steps) return {"Tensors leak too, in other steps.", Tone::kDoubt};
   if (selection.limits_kernels()) return {"The kernels that match --kernel do not leak."};
@@ -170,7 +171,11 @@ void add_bounds(std::vector<Paragraph>& findings, const Leaks& leaks, const Name
   for (const LeakSite& site : leaks.sites) {
     if (site.reason != Reason::kBounded) continue;
     std::string whose = site.held_by ? fmt::format("`{}`", *site.held_by) : "A cache";
-    if (!site.held_by && site.gains_buffers) whose = "A dataset's cache or shuffle buffer";
+    if (!site.held_by && site.gains_buffers) {
+      // The bound of its tensors leaves out what their strings hold.
+      if (leaks.host && leaks.host->buffer_source) continue;
+      whose = "A dataset's cache or shuffle buffer";
+    }
     auto cache = std::ranges::find(caches, whose, &Cache::whose);
     if (cache == caches.end() && caches.size() == kMostBounds) continue;
     if (cache == caches.end()) cache = caches.insert(cache, {whose, site.place(names).source});
@@ -349,10 +354,6 @@ std::string where_to_look(const Leaks& leaks, const Names& names) {
   if (grows_by_number(site) || (leaked.special_step_id != 0 && std::ranges::any_of(leaks.sites, grows_by_number))) {
     return "TensorFlow numbers a name that is used again. Look for a model, layer, variable or op that is made inside "
            "the loop.";
-  }
-  if (leaked.special_step_id == kUnknownStepId && site.loop != kNoPhase && site.kind != SiteKind::kUnnamed) {
-    return "TensorFlow keeps the constants of each function and dataset that it is given, as in each call of fit. Make "
-           "those once, outside the loop.";
   }
   if (site.kind == SiteKind::kUnnamed) {
     return "No record names these buffers, so they are results of eager ops or XLA. Look for a list, dict or callback "

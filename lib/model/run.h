@@ -31,6 +31,13 @@ struct HostSample {
   Bytes outside_pools() const { return own - in_pools; }
 };
 
+// What the RSS gained after the agent's last sample, in a process that was killed before it had levelled off.
+struct LastRise {
+  Bytes bytes = 0;
+  Bytes outside_pools = 0;
+  std::optional<std::string> op_source{};  // Absent if no op was running.
+};
+
 // A container that has gained memory between two walks.
 struct HeapHolder {
   std::string path;
@@ -128,6 +135,7 @@ struct AgentReport {
   Bytes python_data = 0;  // The largest array that each line has made a tensor of, in all.
   Bytes peak_rss = 0;
   std::vector<HostSample> host_samples;
+  std::optional<LastRise> last_rise;
   std::vector<HeapWalk> walks;
   std::vector<HolderScan> scans;
   std::vector<Remade> traced_functions;

@@ -108,7 +108,10 @@ class Adviser {
     if (leaks == nullptr) return "";
     const bool host_grows = failure_.cause() == FailureCause::kHostMemory && leaks->host_climbs();
     if (failure_.run.leaked == 0 && !host_grows) return "";
-    if (host_grows && failure_.run.leaked == 0) return advice_on_host(leaks->host.value());
+    // Of two leaks, where_to_look knows which says more.
+    const bool are_two_leaks = leaks->host_grows() && failure_.run.leaked > 0;
+    if (host_grows && !are_two_leaks && failure_.run.leaked <= leaks->climb_on_host())
+      return advice_on_host(leaks->host.value());
     return where_to_look(*leaks, session_.names());
   }
 

@@ -171,8 +171,8 @@ void explain_no_failure(Page& page, const Session& session) {
   const Run& run = session.run();
   if (run.kill) {
     page.add_paragraph(
-        fmt::format("The job in {} was killed (SIGKILL), and its memory was not seen to climb before. If the "
-                    "host ran out of memory all the same, `dmesg -T` on it says so.",
+        fmt::format("The job in {} was killed (SIGKILL), and its memory was not seen to be climbing then. If "
+                    "the host ran out of memory all the same, `dmesg -T` on it says so.",
                     session.name()),
         Tone::kDoubt);
     return;

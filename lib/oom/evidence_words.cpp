@@ -180,9 +180,10 @@ std::string describe_growth_behind(const Diagnosis& failure, const Session& sess
   const Run& run = session.run();
   if (failure.run.leaks == nullptr) return "";
   const Leaks& leaks = *failure.run.leaks;
-  if (failure.cause() == FailureCause::kHostMemory && leaks.host && leaks.host_climbs()) {
-    if (failure.run.leaked > leaks.leaked_on_host())
-      return fmt::format("Before that, {}.", describe_leak_behind(failure, session.names()));
+  const bool is_host = failure.cause() == FailureCause::kHostMemory;
+  if (is_host && failure.run.leaked > leaks.climb_on_host())
+    return fmt::format("Before that, {}.", describe_leak_behind(failure, session.names()));
+  if (is_host && leaks.host && leaks.host_climbs()) {
     return fmt::format("Before that, {}.{}", describe_host_growth(*leaks.host, run.steps.phases),
                        describe_remaking_on_host(*leaks.host));
   }

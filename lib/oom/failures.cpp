@@ -65,11 +65,13 @@ RunAtFailure FailureSurroundings::around(const LoggedFailure& logged) const {
     run.begins_phase = !rounds.empty() && (rounds.size() == 1 || logged.time < rounds[1].time.first);
   }
   run.leaks = &leaks_;
-  // What piles up within one step is its activations.
-  if (!run.in_first_step) add_leak(logged, run);
+  // What piles up within one step is its activations, or a dataset's buffer.
+  const bool is_input = leaks_.cause_of_tensors && leaks_.cause_of_tensors->kind == CauseKind::kInputPipeline;
+  if (!run.in_first_step || is_input) add_leak(logged, run);
   add_roles(logged, run);
   if (logged.error && logged.error->is_kill()) {
-    run.host_was_climbing = leaks_.host_climbs() || run.leaked > 0 || was_climbing_at_end(run_.agent.host_samples);
+    run.host_was_climbing = leaks_.host_climbs() || run.leaked > 0 || run_.agent.last_rise.has_value() ||
+                            was_climbing_at_end(run_.agent.host_samples);
   }
   return run;
 }

@@ -18,10 +18,10 @@ bool shows_memory(const Notice& notice) {
 
 class ProcessRouter::Process final : public RecordSink {
  public:
-  Process(ProcessRouter& router, bool is_relayed)
+  Process(ProcessRouter& router, ChannelId channel)
       : router_(router),
-        is_relayed_(is_relayed),
-        options_(is_relayed ? router.with_markers_ : router.without_markers_),
+        channel_(channel),
+        options_(channel == kRelayedLines ? router.with_markers_ : router.without_markers_),
         sequencer_(options_, *this) {}
 
   void read(std::string_view lines) {
@@ -45,16 +45,15 @@ class ProcessRouter::Process final : public RecordSink {
   }
 
   void on_notice(Notice notice) override {
-    if (const auto* fact = std::get_if<AgentFact>(&notice)) router_.on_fact_(*fact);
+    if (const auto* fact = std::get_if<AgentFact>(&notice)) router_.on_fact_(channel_, *fact);
     if (std::holds_alternative<Defect>(notice)) return router_.sink_.on_notice(std::move(notice));
     // What a process with a channel prints about a failure has come through that channel too.
-    const bool may_be_echo = is_relayed_ && router_.has_had_channel_;
+    const bool may_be_echo = channel_ == kRelayedLines && router_.has_had_channel_;
     if (number_ == 0 && (may_be_echo || !shows_memory(notice))) return held_.push_back(std::move(notice));
     enter_stream();
     router_.sink_.on_notice(std::move(notice));
   }
 
- private:
   void enter_stream() {
     if (number_ == 0) number_ = ++router_.numbered_;
     if (std::exchange(router_.current_in_stream_, number_) != number_) router_.sink_.on_notice(ProcessSwitch{number_});
@@ -62,8 +61,9 @@ class ProcessRouter::Process final : public RecordSink {
     for (Notice& notice : std::exchange(held_, {})) router_.sink_.on_notice(std::move(notice));
   }
 
+ private:
   ProcessRouter& router_;
-  bool is_relayed_;
+  ChannelId channel_;
   const ReadOptions& options_;
   TextSequencer sequencer_;
   uint32_t number_ = 0;
@@ -80,7 +80,7 @@ ProcessRouter::~ProcessRouter() = default;
 
 void ProcessRouter::open(ChannelId channel) {
   if (channel != kRelayedLines) has_had_channel_ = true;
-  Process& process = *(processes_[channel] = std::make_unique<Process>(*this, channel == kRelayedLines));
+  Process& process = *(processes_[channel] = std::make_unique<Process>(*this, channel));
   for (const Notice& notice : for_every_process_) process.on_notice(notice);
 }
 
@@ -99,6 +99,10 @@ void ProcessRouter::close(ChannelId channel, std::optional<ProcessEnd> end) {
   }
   processes_.erase(channel);
 }
+
+void ProcessRouter::tell(ChannelId channel, Notice notice) { processes_.at(channel)->on_notice(std::move(notice)); }
+
+void ProcessRouter::give_number(ChannelId channel) { processes_.at(channel)->enter_stream(); }
 
 void ProcessRouter::tell_every_process(Notice notice) {
   for (const auto& [channel, process] : processes_) process->on_notice(notice);

@@ -20,7 +20,7 @@ constexpr ChannelId kRelayedLines = 0;
 class ProcessRouter {
  public:
   // It is told each fact at once, whether or not the fact ends up in the stream.
-  using FactHandler = std::function<void(const AgentFact&)>;
+  using FactHandler = std::function<void(ChannelId, const AgentFact&)>;
 
   ProcessRouter(std::optional<Pattern> step_marker, RecordSink& sink, FactHandler on_fact);
   ProcessRouter(const ProcessRouter&) = delete;
@@ -30,6 +30,9 @@ class ProcessRouter {
   void open(ChannelId channel);
   void add_lines(ChannelId channel, std::string_view lines);
   void close(ChannelId channel, std::optional<ProcessEnd> end);
+  void tell(ChannelId channel, Notice notice);
+  // Although it may have shown no memory.
+  void give_number(ChannelId channel);
   // For what is not known to be one process's.
   void tell_every_process(Notice notice);
   void deliver_complete_failures();

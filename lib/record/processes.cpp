@@ -38,6 +38,12 @@ std::string status_field(pid_t id, std::string_view name) {
   return "";
 }
 
+Bytes size_in_status(pid_t id, std::string_view name) {
+  const std::string field = status_field(id, name);
+  std::string_view kibibytes = field;
+  return parse_integer<Bytes>(take_until(kibibytes, ' ')).value_or(0) * kKiB;
+}
+
 std::vector<pid_t> numbered_entries(const std::string& folder) {
   std::vector<pid_t> ids;
   std::error_code error;
@@ -101,10 +107,11 @@ bool has_pending_signal(pid_t process, int signal) {
   return (pending >> (signal - 1) & 1) != 0;
 }
 
-Bytes peak_rss_of(pid_t process) {
-  const std::string field = status_field(process, "VmHWM");
-  std::string_view kibibytes = field;
-  return parse_integer<Bytes>(take_until(kibibytes, ' ')).value_or(0) * kKiB;
+Bytes peak_rss_of(pid_t process) { return size_in_status(process, "VmHWM"); }
+
+Rss rss_of(pid_t process) {
+  const Bytes own = size_in_status(process, "RssAnon") + size_in_status(process, "RssShmem");
+  return {size_in_status(process, "VmRSS"), own};
 }
 
 bool has_tap(pid_t process) { return maps_tap(content_of(process, "maps")); }

@@ -21,6 +21,11 @@ namespace mlog {
 
 Environment current_environment();
 
+struct Rss {
+  Bytes resident = 0;
+  Bytes own = 0;  // Without mapped files.
+};
+
 // Each of these gives nothing, or false, for a process that has gone.
 
 // As it was when the process started.
@@ -30,6 +35,7 @@ bool is_running(pid_t process);
 bool is_python(pid_t process);
 bool has_pending_signal(pid_t process, int signal);
 Bytes peak_rss_of(pid_t process);
+Rss rss_of(pid_t process);
 bool has_tap(pid_t process);
 // Whether it has loaded TensorFlow, but not the tap.
 bool runs_tensorflow_untapped(pid_t process);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <thread>
 #include <utility>
@@ -20,6 +21,7 @@
 #include "record/recording.h"
 #include "record/recording_file.h"
 #include "record/relay.h"
+#include "record/rss_watch.h"
 #include "tf/allocators.h"
 #include "tf/log_topics.h"
 
@@ -41,7 +43,8 @@ class Recorder final : private ChannelListener {
       : options_(options),
         listener_(listener),
         file_(options, recording_, listener),
-        router_(options.step_marker, file_, [this](const AgentFact& fact) { on_fact(fact); }) {
+        router_(options.step_marker, file_,
+                [this](ChannelId channel, const AgentFact& fact) { on_fact(channel, fact); }) {
     if (options.agent) {
       transport_ = choose_transport(describe_launch(options.command), agent_.emplace().preload().has_value());
     }
@@ -66,6 +69,7 @@ class Recorder final : private ChannelListener {
       for (const ReceivedSignal& signal : signals_.take()) pass_on(signal, job);
       if (relay_ && relay_->follow_closed_stdout()) stand_by();  // The old copy would keep that pipe open.
       if (StepLimit* limit = file_.limit()) stop_if_at_limit(*limit, job);
+      watch_rss();
       if (Clock::now() >= flush_at_) flush();
     } while (job.goes_on(recording_.records + recording_.trace_events + recording_.ops));
     read_rest();
@@ -80,6 +84,11 @@ class Recorder final : private ChannelListener {
  private:
   // What a process waits at, under --stop-after.
   enum class Question : uint8_t { kIteration, kHalt };
+
+  struct Watched {
+    pid_t process = 0;
+    std::optional<RssWatch> rss{};  // Once its agent has started.
+  };
 
   void prepare_xla_dumps() {
     try {
@@ -157,6 +166,7 @@ class Recorder final : private ChannelListener {
   void on_open(ChannelId channel, pid_t process) override {
     processes_->add(process);
     recording_.saw_channel = true;
+    watched_[channel] = {process};
     router_.open(channel);
   }
 
@@ -182,11 +192,26 @@ class Recorder final : private ChannelListener {
   }
 
   void on_close(ChannelId channel, pid_t process, std::optional<ProcessEnd> end) override {
+    const std::optional<RssWatch> rss = watched_.at(channel).rss;
+    watched_.erase(channel);
     if (is_finished_) return;
+    const bool died_rising = end && !end->exit_code && rss && rss->is_rising();
     // Of the command we know more. And how a process takes being ended by us says nothing of the job.
     if (process == command_ || has_stopped_job()) end.reset();
     if (end && end->exit_code != 0) lost_workers_.insert(process);
-    router_.close(channel, end);
+    if (died_rising && !router_.number_of(channel)) {
+      died_before_any_op_.emplace(channel, end);
+    } else {
+      router_.close(channel, end);
+    }
+  }
+
+  void watch_rss() {
+    const Clock::time_point now = Clock::now();
+    for (auto& [channel, watched] : watched_) {
+      if (!watched.rss || !watched.rss->is_due(now)) continue;
+      if (auto rise = watched.rss->look(rss_of(watched.process), now)) router_.tell(channel, std::move(*rise));
+    }
   }
 
   void on_lost_worker(pid_t process) override {
@@ -212,14 +237,22 @@ class Recorder final : private ChannelListener {
     if (!lines.empty()) on_lines(kRelayedLines, lines);
   }
 
-  void on_fact(const AgentFact& fact) {
+  void on_fact(ChannelId channel, const AgentFact& fact) {
     if (fact.message->has_agent_start()) recording_.saw_agent = true;
+    if (const auto watched = watched_.find(channel); watched != watched_.end()) follow_agent(watched->second, fact);
     if (fact.message->iteration().waits()) question_ = Question::kIteration;
     if (fact.message->has_halt()) question_ = Question::kHalt;
     const auto& memory = fact.message->host_memory();
     agents_peak_rss_ = std::max({agents_peak_rss_, memory.peak_bytes(), memory.probes_peak_bytes()});
     if (!fact.message->has_hook_failure()) return;
     listener_.on_hook_failure({fact.message->hook_failure().hook(), fact.message->hook_failure().error()});
+  }
+
+  static void follow_agent(Watched& watched, const AgentFact& fact) {
+    if (fact.message->has_agent_start()) watched.rss.emplace();
+    const auto& memory = fact.message->host_memory();
+    if (watched.rss && memory.anonymous_bytes() > 0)
+      watched.rss->on_agents_sample(memory.anonymous_bytes() + memory.shared_bytes(), Clock::now());
   }
 
   // Those that run TensorFlow and are not recorded, so that no rule passes on the rest.
@@ -266,6 +299,12 @@ class Recorder final : private ChannelListener {
     if (recording_.end.peak_rss <= agents_peak_rss_ + agents_peak_rss_ / kBytesForEachOfPlay)
       recording_.end.peak_rss = 0;
     if (relay_) relay_->finish(recording_.end.shell_status() != 0);
+    // A job may well run out of RAM as it loads its data. Any other end of such a process says nothing of memory.
+    for (const auto& [channel, end] : died_before_any_op_) {
+      recording_.died_before_any_op = recording_.end.is_sigkill();
+      if (recording_.died_before_any_op) router_.give_number(channel);
+      router_.close(channel, end);
+    }
     router_.finish();
     // A script may switch the logging off, which its environment does not show.
     if (logs_to_relay_ != 0 && !router_.number_of(kRelayedLines) && recording_.saw_memory()) {
@@ -354,6 +393,8 @@ class Recorder final : private ChannelListener {
   std::unique_ptr<JobProcesses> processes_;  // Once the command has started.
   pid_t command_ = 0;
   std::set<pid_t> lost_workers_;
+  std::map<ChannelId, Watched> watched_;
+  std::map<ChannelId, std::optional<ProcessEnd>> died_before_any_op_;
   Bytes agents_peak_rss_ = 0;
   Bytes seen_peak_rss_ = 0;
   std::optional<Question> question_;   // In the lines that are being read.

@@ -52,7 +52,8 @@ struct Recording {
   int64_t traced_allocations = 0;
   int64_t ops = 0;
   int64_t host_samples = 0;
-  int64_t steps = 0;  // At markers.
+  bool died_before_any_op = false;  // A process was killed, while its RSS rose.
+  int64_t steps = 0;                // At markers.
   int64_t failures = 0;
   int64_t memory_warnings = 0;
   int64_t processes = 0;

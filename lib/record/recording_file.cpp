@@ -144,7 +144,7 @@ void RecordingFile::on_notice(Notice notice) {
                  [&](const RaisedError& error) { failures_.add(error); },
                  [&](const MemoryWarning& warning) { failures_.add(warning); },
                  [&](const AgentFact& fact) {
-                   if (fact.message->has_host_memory()) ++recording_.host_samples;
+                   if (fact.message->has_host_memory() || fact.message->has_rss_rise()) ++recording_.host_samples;
                  },
                  [](const auto&) {},
              },

@@ -78,6 +78,8 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
   report_.has_agent = true;
   if (message.has_host_memory()) {
     add_host_memory(message.host_memory(), books);
+  } else if (message.has_rss_rise()) {
+    add_rss_rise(message.rss_rise(), books);
   } else if (message.has_heap_walk() && !report_.host_samples.empty()) {
     report_.walks.push_back(to_heap_walk(message.heap_walk(), report_.host_samples.back()));
   } else if (message.has_agent_start()) {
@@ -122,8 +124,10 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
 }
 
 void AgentReplay::add_host_memory(const pb::HostMemory& memory, Books& books) {
-  report_.peak_rss =
-      std::max({report_.peak_rss, within_bounds(memory.peak_bytes()), within_bounds(memory.resident_bytes())});
+  // What the recorder has seen meanwhile may have been a walk's own memory.
+  agents_peak_ = std::max({agents_peak_, within_bounds(memory.peak_bytes()), within_bounds(memory.resident_bytes())});
+  report_.peak_rss = agents_peak_;
+  report_.last_rise.reset();
   if (memory.resident_bytes() == 0 && memory.probes_peak_bytes() == 0) report_.exit_time = books.position().time;
   if (memory.anonymous_bytes() <= 0) return;
   HostSample sample{.shared = within_bounds(memory.shared_bytes()),
@@ -131,6 +135,18 @@ void AgentReplay::add_host_memory(const pb::HostMemory& memory, Books& books) {
   sample.own = within_bounds(within_bounds(memory.anonymous_bytes()) + sample.shared);
   if (memory.malloc_free_bytes() > 0) sample.malloc_free = within_bounds(memory.malloc_free_bytes());
   host_.on_sample(sample, books, report_.host_samples);
+}
+
+void AgentReplay::add_rss_rise(const pb::RssRise& rise, Books& books) {
+  report_.peak_rss = std::max(report_.peak_rss, within_bounds(rise.resident_bytes()));
+  report_.last_rise.reset();
+  const Bytes gain = within_bounds(rise.gain());
+  if (gain == 0) return;
+  const Bytes pools_before = report_.host_samples.empty() ? 0 : report_.host_samples.back().in_pools;
+  LastRise& last = report_.last_rise.emplace();
+  last.bytes = gain;
+  last.outside_pools = gain - std::clamp<Bytes>(host_.in_pools(books) - pools_before, 0, gain);
+  if (const JobCode::Site* op = place_finder_.latest_op()) last.op_source = names_[op->maker.place].source;
 }
 
 // Finds the live buffers behind the addresses in a scan of the user's variables.

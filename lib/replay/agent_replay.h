@@ -21,6 +21,7 @@
 namespace memlog {
 class Holder;
 class HostMemory;
+class RssRise;
 }  // namespace memlog
 
 namespace mlog {
@@ -70,6 +71,7 @@ class AgentReplay {
   };
 
   void add_host_memory(const ::memlog::HostMemory& memory, Books& books);
+  void add_rss_rise(const ::memlog::RssRise& rise, Books& books);
   void add_holder(const ::memlog::Holder& holder, Books& books);
   void note_batch(int64_t size, SpanIndex span);
   void note_batch_of(ShapeId fetched, SpanIndex span);
@@ -91,6 +93,7 @@ class AgentReplay {
   HostTracker host_;
   std::vector<Extent> extents_;  // Of the live buffers as the current scan for holders began, by address.
   size_t buffers_scanned_ = 0;
+  Bytes agents_peak_ = 0;
   std::set<std::string> traces_;  // Of the functions that have been called.
   RemadeIndex function_index_;
   RemadeIndex model_index_;

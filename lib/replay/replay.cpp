@@ -189,6 +189,7 @@ class ProcessReplay {
     run_.shortages = std::move(settled.shortages);
 
     const bool was_killed = run_.capture && run_.capture->end.value_or(CaptureEnd{}).is_sigkill();
+    if (run_.process_end ? run_.process_end->exit_code.has_value() : !was_killed) run_.agent.last_rise.reset();
     if (!was_killed || std::ranges::count(run_.failures, run_.number, &LoggedFailure::run) > 0) return;
     LoggedFailure& kill = run_.kill.emplace();
     kill.error = RaisedError{.kind = ErrorKind::kKilled};

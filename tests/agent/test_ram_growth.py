@@ -4,16 +4,19 @@ import json
 import subprocess
 import sys
 import textwrap
+from unittest.mock import Mock
 
 import pytest
 from program import ENVIRONMENT, ROOT, STAND_IN, answer, codes, memlog, record_script
 
 sys.path.insert(0, str(ROOT / "lib/record/agent"))
 
-from memlog_agent.budget import Budget  # noqa: E402
+from memlog_agent.budget import JOB_BEGAN, Budget  # noqa: E402
 from memlog_agent.container_lines import lines_that_add_to  # noqa: E402
 from memlog_agent.host import machine_memory  # noqa: E402
 from memlog_agent.malloc import Malloc  # noqa: E402
+from memlog_agent.ram_growth import RamGrowth  # noqa: E402
+from memlog_agent.system import System  # noqa: E402
 
 MIB = 1 << 20
 START = """\
@@ -278,6 +281,61 @@ def test_oom_gives_the_cause_that_leaks_does_for_a_job_that_was_killed(tmp_path)
     failure = answer("oom", tmp_path / "run.pb")["failures"][0]
     assert (failure["cause"], failure["growth_cause"]) == ("host_memory", leaks["cause"])
     assert leaks["cause"]["source"] == line_in(text)
+
+
+RISE = """
+import time
+for step in range(OPS): tf.op()
+kept = []
+for _ in range(60):
+    kept.append(block(4 << 20))
+    time.sleep(0.03)
+"""
+KILL = "os.kill(os.getpid(), signal.SIGKILL)"
+
+
+@pytest.mark.parametrize("ops", [0, 20])
+def test_a_job_that_is_killed_while_it_loads_data_has_its_last_rise(tmp_path, ops):
+    done = record_script(tmp_path, f"{START}OPS = {ops}{RISE}{KILL}", status=137)
+    host = answer("leaks", tmp_path / "run.pb")["host"]
+    assert (host["verdict"], host["peak_rss_bytes"] > 100 * MIB) == ("undecided", True)
+    assert answer("oom", tmp_path / "run.pb")["failures"][0]["cause"] == "host_memory"
+    assert b"do that in parts" in memlog("oom", tmp_path / "run.pb").stdout and b"no full trace" not in done.stderr
+
+
+@pytest.mark.parametrize("end", ["", "os._exit(0)"])
+def test_a_rise_that_the_job_survives_is_no_growth(tmp_path, end):
+    host = leaks_of(tmp_path, f"{START}OPS = 20{RISE}{end}")["host"]
+    assert (host["verdict"], host["peak_rss_bytes"] > 100 * MIB) == ("stable", True)
+
+
+def test_an_array_that_another_thread_resizes_can_be_walked(tmp_path):
+    text = job("""
+        sys.setswitchinterval(1e-5)
+        box, kept, is_over = Box(), [], threading.Event()
+        box.array = np.ones(1 << 16)
+        def resize():
+            while not is_over.is_set():
+                box.array.resize(len(box.array) ^ 1)
+        threading.Thread(target=resize).start()""", "kept.append(block())\nif step == 47: is_over.set()")
+    assert b"Traceback" not in record_script(tmp_path, text).stderr and len(walks_in(tmp_path)) >= 2
+
+
+def test_measuring_ends_when_the_ram_is_level_and_begins_again_when_it_rises(monkeypatch):
+    clock = iter(range(1, 1000))
+    monkeypatch.setattr(System, "monotonic", lambda: JOB_BEGAN + next(clock))
+    host, loop = Mock(level=0), Mock(has_inner=False, iterations=0)
+    growth = RamGrowth(Mock(), Mock(), host)
+
+    def is_measuring_after(levels):
+        for host.level in levels:
+            loop.iterations += 1
+            growth.on_iteration(loop)
+        return growth.is_measuring
+
+    assert is_measuring_after([0] * 7 + [MIB, 2 * MIB, 3 * MIB]) and is_measuring_after([3 * MIB] * 9)
+    assert not is_measuring_after([3 * MIB] * 2)
+    assert is_measuring_after([4 * MIB])
 
 
 def test_of_several_processes_leaks_takes_the_one_whose_ram_grows(tmp_path):

@@ -242,6 +242,16 @@ TEST(Excuses, AFewBytesAStepAreBookkeepingUnlessAVariableKeepsThem) {
   EXPECT_EQ(verdict_and_bound(job.holder(1, "losses", kept)).first, Verdict::kGrowing);
 }
 
+TEST(Excuses, ALargeBufferThatEachRoundReplacesMakesNoLeakOfBookkeeping) {
+  AgentJob job;
+  std::optional<AgentJob::Tensor> table;
+  run_rounds(job, job.loop(), 40, [&] {
+    job.train().keep("Const", "job.py:4", 4);
+    if (const auto old = std::exchange(table, job.keep("Const", "job.py:4", 16000))) job.release(*old);
+  });
+  EXPECT_EQ(first_leak(job), "none");
+}
+
 TEST(Excuses, AFigureForEachEpochIsNoLeak) {
   Kept kept;
   AgentJob job = epochs(10, [&](AgentJob& own, LoopId loop) {

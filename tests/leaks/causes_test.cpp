@@ -27,6 +27,7 @@ struct RamJob {
   int steps = 40;
   bool knows_malloc = true;
   std::function<void(AgentJob&, int)> more = [](AgentJob&, int) {};
+  std::function<bool(int)> has_sample = [](int) { return true; };
 
   mlog::Run replay() const {
     AgentJob job;
@@ -35,8 +36,10 @@ struct RamJob {
       const RamLevel now = level(step);
       const std::string malloc = fmt::format("malloc_free_bytes: {} threads_arenas_bytes: {}", (1 + now.free) * kMiB,
                                              (now.free - now.main_arena) * kMiB);
-      job.iterate(loop).log().fact(fmt::format("host_memory {{ resident_bytes: {0} anonymous_bytes: {0} {1} }}",
-                                               (200 + now.rss) * kMiB, knows_malloc ? malloc : ""));
+      job.iterate(loop);
+      if (has_sample(step))
+        job.log().fact(fmt::format("host_memory {{ resident_bytes: {0} anonymous_bytes: {0} {1} }}",
+                                   (200 + now.rss) * kMiB, knows_malloc ? malloc : ""));
       if (step == first_walk) job.log().fact("heap_walk { }");
       if (step == first_walk + 10) job.log().fact(fmt::format("heap_walk {{ {} }}", walk));
       more(job.run("Step"), step);
@@ -153,6 +156,52 @@ TEST(FreeBytes, GrowWhileTheirHighestLevelDoes) {
   EXPECT_EQ(rising_until(40).host().verdict, Verdict::kGrowing);
   EXPECT_EQ(std::pair(rising_until(16).host().verdict, rising_until(16).cause()),
             std::pair(Verdict::kStable, std::optional(CauseKind::kArenasOfThreads)));
+}
+
+TEST(FreeBytes, AreJudgedWhateverStepsLackASample) {
+  RamJob job{[](int64_t step) {
+    return RamLevel{30 * (std::min<int64_t>(step, 16) / 4), 30 * (std::min<int64_t>(step, 16) / 4)};
+  }};
+  for (int missing = 0; missing < job.steps; ++missing) {
+    job.has_sample = [missing](int step) { return step != missing; };
+    EXPECT_EQ(job.host().verdict, Verdict::kStable) << missing;
+  }
+}
+
+// A level job, in whose last step the recorder sees the RSS rise by 500 MiB.
+RamJob with_last_rise(const std::vector<std::string>& later_facts, const std::string& buffer = "") {
+  const auto more = [=](AgentJob& job, int step) {
+    if (step == 0 && !buffer.empty()) job.log().fact(fmt::format("dataset_buffer {{ {} }}", buffer));
+    if (step < 39) return;
+    job.log().fact(fmt::format("rss_rise {{ resident_bytes: {} gain: {} }}", 700 * kMiB, 500 * kMiB));
+    for (const std::string& fact : later_facts) job.log().fact(fact);
+  };
+  return {.level = [](int64_t) { return RamLevel{}; }, .more = more};
+}
+
+constexpr const char* kKilled = "process_end { killed: true }";
+
+TEST(LastRise, CountsOnlyIfTheProcessWasKilledInIt) {
+  const HostGrowth killed = with_last_rise({kKilled}).host();
+  EXPECT_EQ(std::tuple(killed.verdict, killed.late_rise, killed.peak_rss),
+            std::tuple(Verdict::kUndecided, 500 * kMiB, 700 * kMiB));
+  EXPECT_EQ(with_last_rise({"process_end { }"}).host().verdict, Verdict::kStable);
+  EXPECT_EQ(with_last_rise({"rss_rise { gain: 0 }", kKilled}).host().verdict, Verdict::kStable);
+}
+
+TEST(LastRise, GivesWayToTheAgentsNextSample) {
+  const HostGrowth host = with_last_rise({fmt::format("host_memory {{ peak_bytes: {} }}", 300 * kMiB), kKilled}).host();
+  EXPECT_EQ(std::pair(host.verdict, host.peak_rss), std::pair(Verdict::kStable, 300 * kMiB));
+}
+
+TEST(LastRise, IsNoDatasetsBufferIfNoOpWasRunning) {
+  EXPECT_EQ(with_last_rise({kKilled}, R"(source: "job.py:2")").host().buffer_source, std::nullopt);
+}
+
+TEST(LastRise, DoesNotHideALargerLeak) {
+  RamJob job = with_last_rise({kKilled});
+  job.level = [](int64_t step) { return RamLevel{20 * step}; };
+  EXPECT_EQ(job.host().verdict, Verdict::kGrowing);
 }
 
 RamJob jumps_at(const std::vector<int>& steps, Bytes size) {

@@ -67,7 +67,7 @@ class ProcessLog final : public RecordSink {
 
 TEST(ProcessRouter, NumbersProcessesAsTheyShowMemory) {
   ProcessLog sink;
-  ProcessRouter router(std::nullopt, sink, [](const AgentFact&) {});
+  ProcessRouter router(std::nullopt, sink, [](ChannelId, const AgentFact&) {});
   for (const ChannelId channel : {1U, 2U, 3U}) {
     router.open(channel);
     router.add_lines(channel, LogBuilder().fact("agent_start { }").text());
@@ -81,7 +81,7 @@ TEST(ProcessRouter, NumbersProcessesAsTheyShowMemory) {
 
 TEST(ProcessRouter, AnErrorThatIsAlsoRelayedMakesNoProcessOfItsOwn) {
   ProcessLog sink;
-  ProcessRouter router(std::nullopt, sink, [](const AgentFact&) {});
+  ProcessRouter router(std::nullopt, sink, [](ChannelId, const AgentFact&) {});
   for (const ChannelId channel : {kRelayedLines, 1U}) {
     router.open(channel);
     router.add_lines(channel,

@@ -8,6 +8,7 @@ from program import answer, memlog
 
 SCRIPT = Path(__file__).with_name("scripts") / "ram.py"
 ONE_ARENA = {"MALLOC_ARENA_MAX": "1"}
+ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}  # Otherwise that depends on the processor.
 TCMALLOC = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
 # A job, its cause, the end of its holder's path, and each remedy: how the job takes it, and memlog's words for it.
 JOBS = [
@@ -26,11 +27,14 @@ JOBS = [
     ("py_function", "kernel_cache", None, {"function": "in a tf.function", "direct": "directly"}),
     ("datasets", "kernel_cache", None, {"once": "dataset once"}),
     ("predict", "kernel_cache", None, {"dataset": "Pass one dataset", "on_batch": "predict_on_batch"}),
+    ("validated", "kernel_cache", None, {"dataset": "Pass one dataset"}),
     ("shapes", "kernel_cache", None, {"fixed": "arguments fixed"}),
     ("native", "native", None, {"free": "close or free"}),
+    ("argument", "native", None, {"free": "close or free"}),
+    ("callback", "native", None, {}),
 ]
-IN_CI = ("generator", "py_function")
-LEVEL_ON = {"datasets": "new", "predict": "new", "remade": "old"}
+IN_CI = ("generator", "py_function", "argument")
+LEVEL_ON = {"datasets": "new", "predict": "new", "validated": "new", "remade": "old"}
 
 
 def leaks_of(path, python, *arguments, env=None):
@@ -38,8 +42,8 @@ def leaks_of(path, python, *arguments, env=None):
     return answer("leaks", path)
 
 
-def words_on(path):
-    return " ".join(memlog("leaks", path).stdout.decode().split())
+def words_on(path, command="leaks"):
+    return " ".join(memlog(command, path).stdout.decode().split())
 
 
 def line_to_blame(job):
@@ -54,12 +58,13 @@ def test_the_cause_is_measured_and_each_remedy_ends_the_growth(tmp_path, python,
     leaks = leaks_of(path, python, job)
     host, words = leaks["host"], words_on(path)
     if python == PYTHONS.get(LEVEL_ON.get(job)):
-        assert host["verdict"] == "stable"
+        assert leaks["verdict"] == "stable"
         return
     assert (host["verdict"], leaks["cause"]["kind"]) == ("growing", kind)
     assert host["held_by"].endswith(holder) if holder else host["held_by"] is None
     # A line of Python is measured only from 3.12 on.
-    assert host["source"] == line_to_blame(job) or (job, host["source"]) == ("native", None) or job == "loggers"
+    assert host["source"] == (None if kind == "native" and python == PYTHONS.get("old") else line_to_blame(job)) \
+        or job == "loggers"
     assert words.startswith("Leak: the process's own memory") and "clear_session" not in words
     memlog("check", path, "--no-leaks", status=1)
     for remedy, advice in remedies.items():
@@ -71,13 +76,25 @@ def test_the_cause_is_measured_and_each_remedy_ends_the_growth(tmp_path, python,
 
 
 @pytest.mark.parametrize("job, kind, remedy, advice", [("compiled", "kernel_cache", "pad", "Pad the inputs"),
+                                                       ("convolved", "kernel_cache", "pad", "Pad the inputs"),
                                                        ("cached", None, "file", "cache to a file")])
 def test_a_cache_that_may_level_off_is_undecided_and_has_a_remedy_too(tmp_path, python, job, kind, remedy, advice):
     path = tmp_path / "run.pb"
-    leaks = leaks_of(path, python, job)
+    leaks = leaks_of(path, python, job, env=ONEDNN)
     assert (leaks["host"]["verdict"], leaks["cause"] and leaks["cause"]["kind"]) == ("undecided", kind)
     assert advice in words_on(path)
-    assert leaks_of(path, python, job, remedy)["host"]["verdict"] == "stable"
+    assert leaks_of(path, python, job, remedy, env=ONEDNN)["host"]["verdict"] == "stable"
+
+
+@pytest.mark.parametrize("job", ["shuffled", pytest.param("records", marks=pytest.mark.core)])
+def test_a_job_that_is_killed_as_its_shuffle_buffer_fills_is_told_to_shuffle_less(tmp_path, python, job):
+    path = tmp_path / "run.pb"
+    memlog("record", "-o", path, "--", python, SCRIPT, job, status=137)
+    failure = answer("oom", path)["failures"][0]
+    assert (failure["cause"], failure["growth_cause"]) == ("host_memory", answer("leaks", path)["cause"])
+    for words in words_on(path), words_on(path, "oom"):
+        assert "shuffle less" in words.lower() and line_to_blame(job) in words and "fills up to" not in words
+    assert leaks_of(path, python, job, "less")["verdict"] == "stable"
 
 
 @pytest.mark.parametrize("job, remedy, advice", [("arenas", ONE_ARENA, "MALLOC_ARENA_MAX=1"),

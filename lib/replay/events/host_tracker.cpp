@@ -38,17 +38,23 @@ void HostTracker::on_sample(HostSample sample, Books& books, std::vector<HostSam
   if (is_too_soon && !sample.malloc_free) return;
   last_sampled_span_ = now.span;
 
+  sample.in_pools = in_pools(books);
+  sample.time = now.time;
+  sample.follows_new_size = std::exchange(has_new_size_, false);
+  samples.push_back(sample);
+}
+
+Bytes HostTracker::in_pools(Books& books) {
+  Bytes sum = 0;
   for (AllocatorId id; id.index < pools_.size(); ++id.index) {
     Pool& pool = pools_[id.index];
     if (pool.residency == Residency::kNotAsked || pool.residency == Residency::kElsewhere) continue;
     // Without the trace, the most that was seen live has to stand for a pool.
     pool.resident = std::max(pool.resident, books.live(id));
     if (pool.residency == Residency::kWhileLive) pool.resident = books.live(id);
-    sample.in_pools = capped_sum(sample.in_pools, pool.resident);
+    sum = capped_sum(sum, pool.resident);
   }
-  sample.time = now.time;
-  sample.follows_new_size = std::exchange(has_new_size_, false);
-  samples.push_back(sample);
+  return sum;
 }
 
 HostTracker::Pool& HostTracker::pool_of(AllocatorId allocator) {

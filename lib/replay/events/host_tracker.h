@@ -18,6 +18,8 @@ class HostTracker {
   void on_event(const Event& event);
   // For a sample with the agent's figures alone.
   void on_sample(HostSample sample, Books& books, std::vector<HostSample>& samples);
+  // The part of the RSS that the allocators are taken to hold now.
+  Bytes in_pools(Books& books);
 
  private:
   enum class Residency : uint8_t {

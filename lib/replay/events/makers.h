@@ -47,7 +47,8 @@ class PlaceFinder {
 
   // Of the op or function that began last and has not ended.
   RunningCall latest_call() const;
-  // Null if no function is running.
+  // Null if none is running.
+  const JobCode::Site* latest_op() const { return running_.empty() ? nullptr : &running_.back().site; }
   const JobCode::Site* latest_function() const;
 
   const std::set<std::pair<KernelId, PlaceId>>& made_by_datasets() const { return made_by_datasets_; }

@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import random
 import signal
+import subprocess
 import sys
 import tempfile
 from multiprocessing import shared_memory
@@ -231,6 +232,53 @@ def compiled(remedy=None):
         step(batch(64 if remedy == "pad" else 1 + number))  # compiled
 
 
+def convolved(remedy=None):
+    kernel = tf.ones((3, 3, 16, 16))
+    step = tf.function(lambda x: tf.reduce_mean(tf.nn.conv2d(x, kernel, 1, "SAME")),
+                       input_signature=[tf.TensorSpec([1, None, None, 16])])
+    for number in range(400):
+        height, width = (40, 40) if remedy == "pad" else (20 + number % 20, 20 + number // 20)
+        step(np.ones((1, height, width, 16), "f"))  # convolved
+
+
+def kill_at(more_bytes):
+    """As the kernel does, from outside."""
+    pages = int(open("/proc/self/statm").read().split()[1]) + more_bytes // os.sysconf("SC_PAGE_SIZE")
+    subprocess.Popen(["sh", "-c", f"while read _ resident _ </proc/$PPID/statm; do "
+                                  f"[ $resident -gt {pages} ] && kill -9 $PPID; sleep 0.01; done 2>&-"])
+
+
+def shuffled(remedy=None):
+    """The buffer is of tensors, and is far too long to fit."""
+    def lengths():
+        yield from (20000 + number % 7 for number in range(2000))
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    rows = tf.data.Dataset.from_generator(lengths, output_signature=tf.TensorSpec((), tf.int32))
+    rows = rows.map(lambda length: tf.fill([length], 1.0))  # shuffled
+    for row in rows.shuffle(10 if remedy == "less" else 10 ** 8).take(60):
+        work(row)
+
+
+def records(remedy=None):
+    """The buffer is of strings, and fills within one op, in which no Python runs."""
+    texts = tf.data.Dataset.range(10 ** 5).map(lambda n: tf.strings.as_string(n, width=1 << 20, fill="0"))
+    texts = texts.shuffle(10 if remedy == "less" else 10 ** 5)  # records
+    kill_at(1 << 30)
+    for text in texts.take(60):
+        tf.strings.length(text)
+
+
+def validated(remedy=None):
+    model, x, y = new_model(), batch(1000), np.ones((1000, 1), "f")
+    dataset = tf.data.Dataset.from_tensor_slices((x, y)).batch(500)
+    for _ in range(40):
+        if remedy == "dataset":
+            model.fit(dataset, validation_data=dataset, verbose=0)
+        else:
+            model.fit(x, y, batch_size=500, validation_data=(x, y), verbose=0)  # validated
+
+
 def cached(remedy=None):
     with tempfile.TemporaryDirectory() as folder:
         texts = tf.data.Dataset.range(60).map(lambda n: tf.strings.as_string(n, width=1 << 19, fill="0"))
@@ -271,6 +319,29 @@ def native(remedy=None):
         memory = filled(1 << 20)
         if remedy == "free":
             libc.free(memory)
+
+
+def size():
+    return 1 << 20
+
+
+def argument(remedy=None):
+    """The line that leaks first calls another of the job's own functions."""
+    for _ in range(60):
+        work()
+        memory = ctypes.memset(libc.malloc(size()), 1, size())  # argument
+        if remedy == "free":
+            libc.free(memory)
+
+
+def callback():
+    """A library leaks after it has called the job back."""
+    library = {"libc": libc, "ctypes": ctypes}
+    leak = "def leak(size): n = size(); ctypes.memset(libc.malloc(n), 1, n)"
+    exec(compile(leak, "/site-packages/library.py", "exec"), library)
+    for _ in range(60):
+        work()
+        library["leak"](size)  # callback
 
 
 if __name__ == "__main__":

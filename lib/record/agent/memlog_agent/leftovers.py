@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from types import CodeType
-from typing import Any, Iterable, NamedTuple
+from types import CodeType, FrameType
+from typing import Any, Callable, Iterable, NamedTuple
 
 from .budget import Budget
 from .heap import Weight
@@ -26,8 +26,8 @@ LEAST_LEFTOVER = 4 << 10
 SAMPLES_OF_A_CALL = 9
 SAMPLES_THAT_CLEAR_A_CALL = 3
 SAMPLES_OF_LINES = 5
-# Other threads' lines cost time too, and the loop's own thread may have ended.
-MOST_LINES_OF_OTHERS = 10_000
+# Those within one line, and those of other threads, need no reading and yet cost time.
+MOST_IDLE_EVENTS = 10_000
 # The two numbers that Python has set aside for no kind of tool.
 TOOLS = (4, 3)
 
@@ -121,13 +121,13 @@ class Lines:
         self._switch = switch
         self._monitoring: Any = getattr(sys, "monitoring", None)
         self._tool: int | None = None
-        self._codes: list[CodeType] = []
+        self._codes: dict[int, CodeType] = {}  # By identity, since hashing one is slow.
         self._thread = 0
         self._line: tuple[str, int] | None = None
         self._used: int | None = None
         self._samples: list[dict[tuple[str, int], int]] = []
         self._is_out_of_time = False
-        self._lines_of_others = 0
+        self._idle_events = 0
 
     def wants_samples(self) -> bool:
         return self._monitoring is not None and not self._is_out_of_time and len(self._samples) < SAMPLES_OF_LINES
@@ -138,18 +138,20 @@ class Lines:
             if self._tool is None:
                 return
             self._monitoring.use_tool_id(self._tool, "memlog")
-            self._monitoring.register_callback(self._tool, self._monitoring.events.LINE, self._on_line)
-            self._codes, self._thread, self._line = list(codes), System.thread(), None
-            for code in self._codes:
-                self._monitoring.set_local_events(self._tool, code, self._monitoring.events.LINE)
+            for event, callback in self._callbacks().items():
+                self._monitoring.register_callback(self._tool, event, callback)
+            self._codes, self._thread, self._line = {id(code): code for code in codes}, System.thread(), None
+            for code in self._codes.values():
+                self._monitoring.set_local_events(self._tool, code, sum(self._callbacks()))
         self._samples.append(defaultdict(int))
 
     def stop(self) -> None:
         tool, self._tool = self._tool, None
         if tool is not None:
             while self._codes:
-                self._monitoring.set_local_events(tool, self._codes.pop(), 0)
-            self._monitoring.register_callback(tool, self._monitoring.events.LINE, None)
+                self._monitoring.set_local_events(tool, self._codes.popitem()[1], 0)
+            for event in self._callbacks():
+                self._monitoring.register_callback(tool, event, None)
             self._monitoring.free_tool_id(tool)
 
     def take(self) -> dict[tuple[str, int], int]:
@@ -157,7 +159,7 @@ class Lines:
         is_running = self._tool is not None
         self.stop()
         samples = self._samples[1:-1 if is_running else None]
-        self._samples, self._is_out_of_time, self._lines_of_others = [], False, 0
+        self._samples, self._is_out_of_time, self._idle_events = [], False, 0
         gains = {line: _median([each.get(line, 0) for each in samples]) for each in samples for line in each}
         # What one line makes and another frees is no leftover.
         for freed in sorted(-gain for gain in gains.values() if gain <= -LEAST_LEFTOVER):
@@ -165,16 +167,34 @@ class Lines:
             gains[maker] -= freed
         return {line: gain for line, gain in gains.items() if gain >= LEAST_LEFTOVER}
 
-    def _on_line(self, code: CodeType, number: int) -> None:
-        if System.thread() == self._thread and self._tool is not None:
-            self._switch.run(lambda: self._begin_line(code, number))
+    def _callbacks(self) -> dict[int, Callable[..., None]]:
+        """Python does not announce a line again when it goes on after one of the user's functions."""
+        events = self._monitoring.events
+        return {events.LINE: self._on_line, events.CALL: self._on_line, events.PY_RETURN: self._on_return,
+                events.PY_YIELD: self._on_return}
+
+    def _on_line(self, *details: object) -> None:
+        self._follow(System.frame(1))
+
+    def _on_return(self, *details: object) -> None:
+        """In the user's own code the next line or call will do. By then, the function's variables are freed."""
+        frame = System.frame(1)
+        is_to_library = frame.f_back is not None and id(frame.f_back.f_code) not in self._codes
+        self._follow(frame.f_back if is_to_library else frame)
+
+    def _follow(self, frame: FrameType | None) -> None:
+        while frame is not None and id(frame.f_code) not in self._codes:
+            frame = frame.f_back
+        line = None if frame is None else (frame.f_code.co_filename, frame.f_lineno)
+        if line != self._line and System.thread() == self._thread and self._tool is not None:
+            self._switch.run(lambda: self._begin_line(line))
         else:
-            self._lines_of_others += 1
-        if self._lines_of_others > MOST_LINES_OF_OTHERS or not self._switch.on:
+            self._idle_events += 1
+        if self._idle_events > MOST_IDLE_EVENTS or not self._switch.on:
             self._is_out_of_time = True
             self.stop()
 
-    def _begin_line(self, code: CodeType, number: int) -> None:
+    def _begin_line(self, line: tuple[str, int] | None) -> None:
         before, self._used = self._used, self._meter.read()
         if self._used is None:
             self._samples.pop()  # A part of an iteration says nothing.
@@ -182,4 +202,4 @@ class Lines:
             return self.stop()
         if self._line is not None and before is not None:
             self._samples[-1][self._line] += self._used - before
-        self._line = code.co_filename, number
+        self._line = line
