@@ -281,7 +281,7 @@ std::string step_source_name(const Steps& steps) {
 }
 
 std::string describe_missing_allocator(const std::optional<std::string>& wanted, std::span<const std::string> known) {
-  if (!wanted) return fmt::format("the log has no allocator: it has {}", list_allocators(known));
+  if (!wanted) return "the log shows no allocator";
   return fmt::format("the log has no allocator '{}': it has {}", *wanted, list_allocators(known));
 }
 

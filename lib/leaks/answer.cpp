@@ -125,10 +125,10 @@ void explain_candidates(Page& page, const Run& run, const Leaks& leaks, size_t o
                                  count_of(leaks.sites.end() - stable, "site"), largest));
 }
 
-void add_leak_advice(Page& page, const Leaks& leaks, const Names& names) {
+void add_leak_advice(Page& page, const Leaks& leaks, const Run& run) {
   if (leaks.doubt && !remedy_for(*leaks.doubt).empty()) page.add_paragraph(std::string(remedy_for(*leaks.doubt)));
   if (leaks.leaked_bytes > 0 || leaks.host_climbs() || leaks.cause_on_host())
-    page.add_paragraph(where_to_look(leaks, names));
+    page.add_paragraph(where_to_look(leaks, run));
 }
 
 Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_buffers) {
@@ -163,7 +163,7 @@ Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_
   } else {
     explain_candidates(page, run, leaks, rows.on_screen);
   }
-  add_leak_advice(page, leaks, session.names());
+  add_leak_advice(page, leaks, session.run());
   if (leaks.leaked_bytes > 0 && !leaks.host_leads() && !single_buffers && !of_some_steps) {
     page.add_line(suggest_command(session.command("leaks", "--buffers")), Tone::kCommand);
   }

@@ -155,13 +155,13 @@ void add_walks(HostSplit& split, const Interval& interval, const std::optional<C
   }
   // What goes from one of the two to the other is no growth.
   split.shares.reachable = take(reachable + std::min<Bytes>(0, walk.garbage_gain));
-  split.shares.garbage = take(walk.garbage_gain + std::min<Bytes>(0, walk.reachable_gain));
-  if (walk.sample.malloc_free) {
-    Bytes kernels = 0;
-    for (const Leftover& each : walk.leftovers)
-      kernels = std::min(kernels + (each.is_kernel ? each.bytes : 0), kMaxBytes);
-    split.shares.kernels = take(kernels);
-  }
+  Bytes kernels = 0;
+  for (const Leftover& each : walk.leftovers)
+    kernels = std::min(kernels + (each.is_kernel ? each.bytes : 0), kMaxBytes);
+  // Garbage comes and goes, and what an op leaves may be garbage. If both seem to be most of the gain, neither is.
+  const Bytes most_garbage = std::max(interval.gain() - kernels, interval.gain() / 2);
+  split.shares.garbage = take(std::min(walk.garbage_gain + std::min<Bytes>(0, walk.reachable_gain), most_garbage));
+  if (walk.sample.malloc_free) split.shares.kernels = take(kernels);
   double left = *split.shares.reachable;
   for (const HeapHolder& holder : holders) {
     const double share = std::min(left, in_use * ratio(holder.gain, interval.gain()));

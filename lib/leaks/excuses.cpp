@@ -64,7 +64,14 @@ bool has_room_for(Bytes more, AllocatorId allocator, const Run& run) {
   const auto failed_there = [&](const LoggedFailure& logged) { return logged.run == run.number && logged.error; };
   if (more > 0 && std::ranges::any_of(run.failures, failed_there)) return false;
   if (account.peak.bytes + more > account.limit.value_or(kMaxBytes)) return false;
-  return allocator_traits((*run.names)[allocator]).on_device() || fits_in_machine(more, run.agent);
+  if (allocator_traits((*run.names)[allocator]).on_device()) return true;
+  // The RAM may be shared, or have a limit that the agent cannot read.
+  const bool was_killed_filling = more > 0 && run.agent.last_rise && run.agent.last_rise->is_of_tensors();
+  return !was_killed_filling && fits_in_machine(more, run.agent);
+}
+
+bool is_last_rise(const LeakSite& site, const AgentReport& agent) {
+  return agent.last_rise && site.bytes > agent.last_rise->bytes / 2 && is_in_input_pipeline(site, agent);
 }
 
 void find_bound(LeakSite& site, const Run& run, const Holders& holders) {
@@ -109,7 +116,8 @@ bool is_bookkeeping(const LeakSite& site, const Run& run) {
   if (loop != nullptr) rounds = std::max(rounds, loop->iterations);
   // The pile also has what the last call of fit made, and the next would have let go of. The measured rise does not.
   const Evidence& seen = site.evidence;
-  const int64_t steps_of_rise = seen.since_step ? seen.last_rise_step.value_or(0) - *seen.since_step : 0;
+  const int64_t numbers_apart = seen.since_step ? seen.last_rise_step.value_or(0) - *seen.since_step : 0;
+  const int64_t steps_of_rise = std::min(numbers_apart, rounds);  // A job's own numbers may skip some.
   if (steps_of_rise > 0 && seen.rise <= kMostBookkeepingPerStep * steps_of_rise) return true;
   return total_requested(site.buffers) <= kMostBookkeepingPerStep * rounds;
 }
@@ -137,8 +145,11 @@ bool is_gathered(const LeakSite& site, const Run& run) {
   if (loop.trains || loop.is_scope() || std::ranges::any_of(loop.rounds, begins_among_them)) return false;
   if (site.gains_buffers && site.buffers.size() > 2 && is_joined(site.buffers, run.lifetimes)) return true;
   const Time release = std::ranges::max(site.buffers, {}, &Buffer::freed)->freed;
+  const bool is_predicts = loop.kind == PhaseKind::kPredict && !site.held_by;
+  // It was the recorder that kept this call from returning.
+  if (is_predicts && run.capture && run.capture->end.value_or(CaptureEnd{}).stopped_after_steps > 0) return true;
   if (release == kNever || release > run.agent.exit_time) return false;
-  if (loop.kind == PhaseKind::kPredict && !site.held_by) return true;
+  if (is_predicts) return true;
   // A leak in `main` is let go too, but then no op follows.
   return release < run.lifetimes.buffers[run.lifetimes.buffers.size() - 1].born &&
          is_beside_training(phases, site.loop);
@@ -161,6 +172,8 @@ void excuse_what_is_no_leak(std::span<LeakSite> sites, const Run& run, const Hol
     const bool has_loop = site.loop != kNoPhase;
     if (site.bound) {
       if (has_room_for(still_to_come[site.allocator], site.allocator, run)) site.excuse(Reason::kBounded);
+      if (site.reason == Reason::kTooShortToTell && is_last_rise(site, run.agent))
+        site.reason = Reason::kFilledUntilKilled;
     } else if (has_loop && prepares_for_training(run.steps.phases, site.loop)) {
       site.excuse(Reason::kPrepared);
     } else if (has_loop && is_gathered(site, run)) {

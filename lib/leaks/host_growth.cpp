@@ -241,14 +241,16 @@ std::optional<HostGrowth> find_equal_rises(const Phases& phases, PhaseIndex inde
   return found;
 }
 
-HostGrowth judge_last_rise(const LastRise& rise, const AgentReport& agent) {
-  HostGrowth host{agent.peak_rss, Verdict::kUndecided, rise.outside_pools};
-  host.excuse = HostExcuse::kLastRise;
-  host.op_source = rise.op_source;
+void add_last_rise(HostGrowth& host, const LastRise& rise, const AgentReport& agent) {
+  if (rise.is_of_tensors() || (host.rises() && rise.outside_pools <= 2 * host.late_rise)) return;
+  if (host.verdict != Verdict::kGrowing) {
+    host = {agent.peak_rss, Verdict::kUndecided, rise.outside_pools};
+    host.excuse = HostExcuse::kLastRise;
+  }
+  host.last_rise = rise;
   for (const DatasetBuffer& buffer : agent.dataset_buffers) {
     if (rise.op_source && could_hold(buffer, rise.outside_pools)) host.buffer_source = buffer.source;
   }
-  return host;
 }
 
 // Growth, then a doubt with a rise behind it, then the steps' own verdict.
@@ -295,9 +297,7 @@ std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& step
     if (!is_outer_loop(phases, loop) || prepares_for_training(phases, loop)) continue;
     worst = find_equal_rises(phases, loop, agent, steps.list.size()).value_or(worst);
   }
-  const Bytes earlier = worst.rises() ? 2 * worst.late_rise : 0;
-  if (agent.last_rise && agent.last_rise->outside_pools > std::max(earlier, agent.last_rise->bytes / 2))
-    return judge_last_rise(*agent.last_rise, agent);
+  if (agent.last_rise) add_last_rise(worst, *agent.last_rise, agent);
   return worst;
 }
 

@@ -41,9 +41,9 @@ struct HostGrowth {
   // Of a rise. A cause beside a stable verdict is of free bytes that have levelled off, and `kept_free` has them.
   HostSplit split{};
   Bytes kept_free = 0;
-  // Of the last rise: the op that it was in, and a dataset's buffer that has room for it. Each may have no line.
-  std::optional<std::string> op_source{};
-  std::optional<std::string> buffer_source{};
+  // If it is larger than the growth before it.
+  std::optional<LastRise> last_rise{};
+  std::optional<std::string> buffer_source{};  // Of a dataset's buffer that has room for that.
 
   bool is_in_doubt() const { return verdict == Verdict::kUndecided && late_rise > 0; }
   bool rises() const { return verdict == Verdict::kGrowing || is_in_doubt(); }

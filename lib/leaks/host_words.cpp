@@ -105,10 +105,17 @@ std::string describe_excuse(const HostGrowth& host) {
     case HostExcuse::kWarmUp:
       return ", which in so short a run may be warm-up";
     case HostExcuse::kLastRise:
-      if (!host.buffer_source) return "";
-      return fmt::format(". That may be the shuffle buffer or cache of the dataset{}", at_source(*host.buffer_source));
+      return "";
   }
   unreachable();
+}
+
+// What follows "rose".
+std::string describe_last_rise(const LastRise& rise, const std::optional<std::string>& buffer_source) {
+  return fmt::format(
+      "by {} at the end, {}{}", format_size(rise.outside_pools),
+      rise.op_source ? "within one op" + at_source(*rise.op_source) : "in code that ran no op",
+      buffer_source ? ". That may be the shuffle buffer or cache of the dataset" + at_source(*buffer_source) : "");
 }
 
 std::string describe_holders(const HostSplit& split) {
@@ -120,6 +127,31 @@ std::string describe_holders(const HostSplit& split) {
       parts.push_back(fmt::format("{} by `{}`", in_percent(each.share), each.holder.path));
   }
   return fmt::format(" ({})", joined(parts, ", "));
+}
+
+std::string advice_on_climb(const HostGrowth& host) {
+  if (host.excuse == HostExcuse::kNewShapes)
+    return "oneDNN's cache levels off when it is full, and XLA's never does. Pad the inputs to a few shapes.";
+  if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
+  if (host.excuse == HostExcuse::kMayBeTrimmed)
+    return "Record until it is full. Or make it a deque with a maxlen, whose bound memlog can read.";
+  if (host.bound && host.verdict == Verdict::kGrowing)
+    return fmt::format("Lower the bound of `{}`, or keep less in each item.", host.held_by.value_or("it"));
+  const bool is_native = host.split.cause && host.split.cause->kind == CauseKind::kNative;
+  if (is_native && !host.split.holders.empty()) {
+    return fmt::format("`{}` grows too, and its objects may own that memory. Close them, or let go of them.",
+                       host.split.holders.front().holder.path);
+  }
+  if (host.split.cause) return advice_on(*host.split.cause, host.held_by.value_or(""));
+  if (!host.split.was_walked() || host.excuse == HostExcuse::kWarmUp)
+    return "The cause was not measured. That takes a longer recording, with more rises in it.";
+  if (!host.split.shares.kernels) return "Record it with the C library's own malloc, to see what the rest is.";
+  if (!host.split.holders.empty()) {
+    const HolderShare& largest = host.split.holders.front();
+    return fmt::format("No one part is over half of the growth. As for `{}`: {}", largest.holder.path,
+                       advice_on(largest.cause, largest.holder.path));
+  }
+  return "No one part is over half of the growth. In a longer recording, the part that goes on will stand out.";
 }
 
 Value shares_value(const HostSplit& split) {
@@ -136,13 +168,12 @@ Value shares_value(const HostSplit& split) {
 }  // namespace
 
 std::string describe_host_growth(const HostGrowth& host, const Phases& phases) {
+  if (host.excuse == HostExcuse::kLastRise && host.last_rise)
+    return "the process's own memory (RSS) rose " + describe_last_rise(*host.last_rise, host.buffer_source);
   const bool has_loop = host.loop != kNoPhase && !phases.empty();
   std::string text = fmt::format("the process's own memory (RSS) rose by {} in the second half of {}",
                                  format_size(host.late_rise), has_loop ? describe_phase(phases, host.loop) : "the run");
-  if (host.excuse == HostExcuse::kLastRise) {
-    text = fmt::format("the process's own memory (RSS) rose by {} at the end, {}", format_size(host.late_rise),
-                       host.op_source ? "within one op" + at_source(*host.op_source) : "in code that ran no op");
-  } else if (host.climb_per_step) {
+  if (host.climb_per_step) {
     const Bytes rate = has_loop ? host.bytes_per_iteration.value_or(0) : *host.climb_per_step;
     text = fmt::format("the process's own memory (RSS) grows by {} each {}{}", format_size(rate),
                        has_loop ? unit_of(phases, host.loop) : "step", host.is_uneven ? " on average" : "");
@@ -152,6 +183,7 @@ std::string describe_host_growth(const HostGrowth& host, const Phases& phases) {
     return text + fmt::format(". That fills up to {}, but explains only part of the rise", format_size(*host.bound));
   }
   if (host.bound) text += fmt::format(", whose bound of {} does not fit", format_size(*host.bound));
+  if (host.last_rise) text += ". It then rose " + describe_last_rise(*host.last_rise, host.buffer_source);
   return text + describe_excuse(host);
 }
 
@@ -268,32 +300,11 @@ std::string advice_on(const Cause& cause, const std::string& holder) {
 }
 
 std::string advice_on_host(const HostGrowth& host) {
-  if (host.excuse == HostExcuse::kNewShapes)
-    return "oneDNN's cache levels off when it is full, and XLA's never does. Pad the inputs to a few shapes.";
-  if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
-  if (host.excuse == HostExcuse::kLastRise) {
-    return host.buffer_source ? "Shuffle less, or cache to a file."
-                              : "Look at what the job loads or builds there, and do that in parts.";
-  }
-  if (host.excuse == HostExcuse::kMayBeTrimmed)
-    return "Record until it is full. Or make it a deque with a maxlen, whose bound memlog can read.";
-  if (host.bound && host.verdict == Verdict::kGrowing)
-    return fmt::format("Lower the bound of `{}`, or keep less in each item.", host.held_by.value_or("it"));
-  const bool is_native = host.split.cause && host.split.cause->kind == CauseKind::kNative;
-  if (is_native && !host.split.holders.empty()) {
-    return fmt::format("`{}` grows too, and its objects may own that memory. Close them, or let go of them.",
-                       host.split.holders.front().holder.path);
-  }
-  if (host.split.cause) return advice_on(*host.split.cause, host.held_by.value_or(""));
-  if (!host.split.was_walked() || host.excuse == HostExcuse::kWarmUp)
-    return "The cause was not measured. That takes a longer recording, with more rises in it.";
-  if (!host.split.shares.kernels) return "Record it with the C library's own malloc, to see what the rest is.";
-  if (!host.split.holders.empty()) {
-    const HolderShare& largest = host.split.holders.front();
-    return fmt::format("No one part is over half of the growth. As for `{}`: {}", largest.holder.path,
-                       advice_on(largest.cause, largest.holder.path));
-  }
-  return "No one part is over half of the growth. In a longer recording, the part that goes on will stand out.";
+  if (!host.last_rise) return advice_on_climb(host);
+  const std::string first(host.buffer_source
+                              ? kShrinkDatasetsBuffer
+                              : "Look at what the job loads or builds at the end, and do that in parts.");
+  return host.excuse == HostExcuse::kLastRise ? first : first + " " + advice_on_climb(host);
 }
 
 Value host_value(const std::optional<HostGrowth>& host) {

@@ -60,6 +60,7 @@ Verdict LeakSite::verdict() const {
   switch (reason) {
     case Reason::kClimbs:
     case Reason::kEqualRises:
+    case Reason::kFilledUntilKilled:
       return Verdict::kGrowing;
     case Reason::kTooShortToTell:
     case Reason::kUnclearClimb:

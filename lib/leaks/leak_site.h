@@ -18,7 +18,8 @@ enum class Verdict : uint8_t { kGrowing, kUndecided, kStable };
 enum class Reason : uint8_t {
   // Growing.
   kClimbs,
-  kEqualRises,  // One holder gained as much in each of a few epochs.
+  kEqualRises,         // One holder gained as much in each of a few epochs.
+  kFilledUntilKilled,  // A dataset's buffer, in a run that is too short for a trend.
   // Undecided.
   kTooShortToTell,
   kUnclearClimb,  // Too brief, noisy or slowing to be sure of.

@@ -292,6 +292,8 @@ std::string describe_evidence(const LeakSite& site) {
       return describe_rises(site);
     case Reason::kEqualRises:
       return "gained as much in each iteration of its loop";
+    case Reason::kFilledUntilKilled:
+      return "was still filling when the job was killed";
     case Reason::kTooShortToTell:
       return "the run is too short to tell";
     case Reason::kUnclearClimb:
@@ -329,11 +331,13 @@ std::string describe_course(const LeakSite& site) {
   return "grows " + describe_rhythm(site.evidence);
 }
 
-std::string where_to_look(const Leaks& leaks, const Names& names) {
+std::string where_to_look(const Leaks& leaks, const Run& run) {
   const bool tensors_say_more = leaks.cause_of_tensors && !leaks.host_leads_with_measures();
   if (leaks.leaked_bytes.value_or(0) == 0 || (leaks.host_leads() && !tensors_say_more))
     return advice_on_host(leaks.host.value());
   const LeakSite& site = leaks.sites.front();
+  if (leaks.cause_of_tensors && leaks.cause_of_tensors->kind == CauseKind::kInputPipeline && site.bound)
+    return std::string(kShrinkDatasetsBuffer);
   if (leaks.cause_of_tensors && !site.held_by) return advice_on(*leaks.cause_of_tensors, "");
   if (site.held_by && site.buffers.size() == 1) {
     return fmt::format("`{}` gets larger at each step. Bound it, or gather its parts on the host.", *site.held_by);
@@ -341,6 +345,11 @@ std::string where_to_look(const Leaks& leaks, const Names& names) {
   if (site.held_by) {
     return fmt::format("Bound `{}`, or keep in it only what you need, as a Python number or on disk.", *site.held_by);
   }
+  if (site.loop != kNoPhase && run.steps.phases[site.loop].kind == PhaseKind::kPredict) {
+    return "Keras gathers every batch's result before predict returns. Call predict_on_batch, and write each result "
+           "out. If a callback keeps these, let go of them there.";
+  }
+  const Names& names = *run.names;
   const Buffer& leaked = site.typical();
   if (is_python_scalar(names[leaked.kernel], leaked.requested)) {
     return "These are Python numbers made into tensors. In eager mode TensorFlow caches one for each distinct value, "

@@ -17,6 +17,8 @@ namespace mlog {
 constexpr std::string_view kJudgedOverAllocations =
     "The run has no steps to go by, so it is judged over its allocations.";
 
+constexpr std::string_view kShrinkDatasetsBuffer = "Shuffle less, or cache to a file.";
+
 std::string leak_verdict_name(Verdict verdict);
 std::string grouping_name(GroupedBy grouped_by);
 // Its kernel, or what its several kernels have in common.
@@ -31,7 +33,7 @@ std::string describe_course(const LeakSite& site);
 std::vector<Paragraph> leak_findings(const Session& session);
 void add_findings(Page& page, const std::vector<Paragraph>& findings);
 // Something must be growing: the first of the sites, or the process's other memory.
-std::string where_to_look(const Leaks& leaks, const Names& names);
+std::string where_to_look(const Leaks& leaks, const Run& run);
 
 // The process's own memory, and the causes of growth, in sentences and in JSON.
 
@@ -60,7 +62,7 @@ TablePtr candidate_sites_table(const Run& run, const Leaks& leaks, const RowOpti
 // A table of those that are not stable, their evidence, and a line for all the others.
 void explain_candidates(Page& page, const Run& run, const Leaks& leaks, size_t on_screen);
 // What to do about a leak, or about the doubt that there is one.
-void add_leak_advice(Page& page, const Leaks& leaks, const Names& names);
+void add_leak_advice(Page& page, const Leaks& leaks, const Run& run);
 
 Answer leaks_answer(const Session& session, const RowOptions& rows, bool single_buffers);
 

@@ -43,6 +43,7 @@ struct CaptureEnd {
 
 struct ProcessEnd {
   std::optional<int> exit_code;  // Absent: it was killed.
+  bool by_sigkill = false;       // As far as is known.
 };
 
 struct ProcessSwitch {

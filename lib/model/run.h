@@ -36,6 +36,8 @@ struct LastRise {
   Bytes bytes = 0;
   Bytes outside_pools = 0;
   std::optional<std::string> op_source{};  // Absent if no op was running.
+
+  bool is_of_tensors() const { return outside_pools <= bytes / 2; }
 };
 
 // A container that has gained memory between two walks.

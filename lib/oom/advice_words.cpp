@@ -112,7 +112,7 @@ class Adviser {
     const bool are_two_leaks = leaks->host_grows() && failure_.run.leaked > 0;
     if (host_grows && !are_two_leaks && failure_.run.leaked <= leaks->climb_on_host())
       return advice_on_host(leaks->host.value());
-    return where_to_look(*leaks, session_.names());
+    return where_to_look(*leaks, session_.run());
   }
 
   std::string raise_host_limit() const {

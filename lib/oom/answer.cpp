@@ -178,6 +178,11 @@ void explain_no_failure(Page& page, const Session& session) {
     return;
   }
   std::string text = fmt::format("No allocation failed in {}", session.name());
+  if (run.process_end && !run.process_end->exit_code) {
+    return page.add_paragraph(
+        text + ", but a signal ended the process. If the host ran out of memory, `dmesg -T` on it says so.",
+        Tone::kDoubt);
+  }
   if (run.truncated()) return page.add_paragraph(text + " up to where it is cut off.", Tone::kDoubt);
   if (run.shortages.contains(Shortage::kDriverRefused) || run.shortages.contains(Shortage::kPinnedRefused)) {
     text = fmt::format("The job in {} was refused memory, and the log shows no failure after that", session.name());

@@ -24,7 +24,8 @@ struct RunAtFailure {
   const Steps* steps = nullptr;  // Null if the failure is not in a run with records.
   PhaseIndex phase = kNoPhase;
   bool in_first_step = false;  // Or before it.
-  bool begins_phase = false;   // Steps had fitted, and this is the first iteration of another phase.
+  bool ends_in_no_op = false;
+  bool begins_phase = false;  // Steps had fitted, and this is the first iteration of another phase.
   int64_t steps_done = 0;
   const Leaks* leaks = nullptr;  // Of the whole run. Null if the failure is not in a run with records.
   // What growing sites held of the memory that ran out, and the largest of them.

@@ -70,6 +70,7 @@ RunAtFailure FailureSurroundings::around(const LoggedFailure& logged) const {
   if (!run.in_first_step || is_input) add_leak(logged, run);
   add_roles(logged, run);
   if (logged.error && logged.error->is_kill()) {
+    run.ends_in_no_op = run_.agent.last_rise && !run_.agent.last_rise->op_source;
     run.host_was_climbing = leaks_.host_climbs() || run.leaked > 0 || run_.agent.last_rise.has_value() ||
                             was_climbing_at_end(run_.agent.host_samples);
   }

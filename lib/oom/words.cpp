@@ -243,7 +243,8 @@ std::string describe_failure_cause(const Diagnosis& failure, const Names& names)
 std::string describe_request(const Diagnosis& failure) {
   const RaisedError& error = failure.error();
   const std::string place = describe_place_of_failure(failure);
-  if (error.is_kill()) return place.empty() ? "" : fmt::format("It was killed{}.", place);
+  // Code that runs no op may be in the last step, or long after it.
+  if (error.is_kill()) return place.empty() || failure.run.ends_in_no_op ? "" : fmt::format("It was killed{}.", place);
   if (failure.request || error.shape) {
     std::string amount = failure.request ? format_figure(failure.request) : "a tensor of shape ";
     if (failure.request && error.shape) amount += " to hold ";

@@ -70,9 +70,11 @@ bool Channels::answer(const FileDescriptor& connection) {
     take_ring(peer.pid, memory);
   } else if (parcel.letter() == kWantsStandardError) {
     Parcel().send(connection.get(), kWantsStandardError, STDERR_FILENO);
-  } else if (pid_t worker = 0; parcel.letter() == kDismisses || parcel.letter() == kHasLost) {
+  } else if (pid_t worker = 0;
+             parcel.letter() == kDismisses || parcel.letter() == kHasLost || parcel.letter() == kHasLostToSigkill) {
     ::recv(connection.get(), &worker, sizeof worker, MSG_DONTWAIT);
     if (parcel.letter() == kDismisses) dismissed_.insert(worker);
+    if (parcel.letter() == kHasLostToSigkill) sigkilled_.insert(worker);
     if (!dismissed_.contains(worker)) listener_.on_lost_worker(worker);
   }
   return true;
@@ -119,7 +121,7 @@ void Channels::close(ChannelId id, bool has_ended) {
   if (has_ended && channel.ring->has_exited) {
     end = {channel.ring->exit_code};
   } else if (has_ended && !dismissed_.contains(process)) {
-    end.emplace();
+    end = {std::nullopt, sigkilled_.contains(process)};
   }
   open_.erase(id);
   listener_.on_close(id, process, end);

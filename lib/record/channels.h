@@ -85,6 +85,7 @@ class Channels {
   std::vector<FileDescriptor> connections_;
   std::map<ChannelId, Open> open_;
   std::set<pid_t> dismissed_;
+  std::set<pid_t> sigkilled_;
   ChannelId last_id_ = 0;
 };
 

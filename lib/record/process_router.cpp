@@ -95,6 +95,7 @@ void ProcessRouter::close(ChannelId channel, std::optional<ProcessEnd> end) {
     auto message = std::make_shared<::memlog::Record>();
     message->mutable_process_end()->set_exit_code(end->exit_code.value_or(0));
     message->mutable_process_end()->set_killed(!end->exit_code);
+    message->mutable_process_end()->set_by_sigkill(end->by_sigkill);
     process.on_notice(AgentFact{std::move(message)});
   }
   processes_.erase(channel);

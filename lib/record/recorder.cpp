@@ -301,8 +301,10 @@ class Recorder final : private ChannelListener {
     if (relay_) relay_->finish(recording_.end.shell_status() != 0);
     // A job may well run out of RAM as it loads its data. Any other end of such a process says nothing of memory.
     for (const auto& [channel, end] : died_before_any_op_) {
-      recording_.died_before_any_op = recording_.end.is_sigkill();
-      if (recording_.died_before_any_op) router_.give_number(channel);
+      if (recording_.end.is_sigkill() || (end && end->by_sigkill)) {
+        recording_.died_before_any_op = true;
+        router_.give_number(channel);
+      }
       router_.close(channel, end);
     }
     router_.finish();

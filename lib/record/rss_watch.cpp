@@ -39,7 +39,8 @@ std::optional<AgentFact> RssWatch::look(const Rss& rss, Clock::time_point now) {
     is_rising_ = gain >= kLeastToldRise;
     return is_rising_ ? std::optional(rss_rise(rss, gain)) : std::nullopt;
   }
-  if (now - rose_at_ < kLongestPause) return std::nullopt;
+  const bool has_fallen_back = is_rising_ && rss.own - start_.value_or(0) < kLeastToldRise;
+  if (now - rose_at_ < kLongestPause && !has_fallen_back) return std::nullopt;
   const bool was_rising = is_rising_;
   begin_at(rss.own, now);
   return was_rising ? std::optional(rss_rise(rss, 0)) : std::nullopt;

@@ -148,6 +148,7 @@ class ProcessReplay {
     if (fact.message->has_process_end()) {
       ProcessEnd& end = run_.process_end.emplace();
       if (!fact.message->process_end().killed()) end.exit_code = fact.message->process_end().exit_code();
+      end.by_sigkill = fact.message->process_end().by_sigkill();
       return;
     }
     // At a second start, the process has put another program in its place.
@@ -188,8 +189,9 @@ class ProcessReplay {
     run_.failures = std::move(settled.failures);
     run_.shortages = std::move(settled.shortages);
 
-    const bool was_killed = run_.capture && run_.capture->end.value_or(CaptureEnd{}).is_sigkill();
-    if (run_.process_end ? run_.process_end->exit_code.has_value() : !was_killed) run_.agent.last_rise.reset();
+    const ProcessEnd own = run_.process_end.value_or(ProcessEnd{});
+    const bool was_killed = own.by_sigkill || (run_.capture && run_.capture->end.value_or(CaptureEnd{}).is_sigkill());
+    if (!was_killed || own.exit_code) run_.agent.last_rise.reset();
     if (!was_killed || std::ranges::count(run_.failures, run_.number, &LoggedFailure::run) > 0) return;
     LoggedFailure& kill = run_.kill.emplace();
     kill.error = RaisedError{.kind = ErrorKind::kKilled};

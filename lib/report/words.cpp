@@ -106,7 +106,7 @@ Page findings_page(const Session& session) {
   }
   if (run.accounts.reported.empty() && !leaks_of(session).host) return page;
   add_leak_verdict(page, session);
-  add_leak_advice(page, leaks_of(session), session.names());
+  add_leak_advice(page, leaks_of(session), session.run());
   const std::vector<AllocatorId>& allocators = session.selection().allocators();
   const bool has_peak = !allocators.empty() && run.accounts[allocators.front()].has_buffers;
   if (has_peak) {

@@ -157,10 +157,11 @@ def test_no_line_is_lost_while_the_recorder_is_held_up(tmp_path):
 @pytest.mark.parametrize("flags", [[], ["-s", "-E"]], ids=["channel", "relay"])
 def test_the_job_goes_on_if_memlog_is_killed(tmp_path, flags):
     (tmp_path / "train.py").write_text(f"import sys\nsys.path.append({STAND_IN['PYTHONPATH']!r})\n" + IMPORT + (
-        "print('ready', flush=True)\ninput()\nfor _ in range(20000): tf.op()\nprint('done', file=sys.stderr)"))
+        "tf.op()\nprint('ready', flush=True)\ninput()\nfor _ in range(20000): tf.op()\nprint('done', file=sys.stderr)"))
     with start(tmp_path, PYTHON, "-B", *flags, "train.py") as job:
         job.stdout.readline()
         assert any(b"No GPU" in line for line in job.stderr)
+        wait_until(lambda: (tmp_path / "run.pb").stat().st_size)  # So the recorder is under way.
         job.kill()
         assert job.communicate(b"\n", timeout=120)[1] == b"done\n"
     wait_until(lambda: not list(tmp_path.glob("memlog-*")))

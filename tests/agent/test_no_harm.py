@@ -61,22 +61,26 @@ def test_the_frames_of_this_python_are_read_and_left_alone():
 @pytest.mark.parametrize("kind", ["TimeoutError", "ValueError", "Expired"])
 def test_an_exception_from_another_thread_always_reaches_the_job(tmp_path, kind):
     done = record_script(tmp_path, f"""
-        import ctypes, sys, threading
+        import ctypes, sys, threading, time
         import tensorflow as tf
         class Expired(Exception):
             def __init__(self):
                 super().__init__("time is up")
         sys.setswitchinterval(1e-4)
-        main, caught, kept = threading.get_ident(), 0, []
+        main, caught, kept, gate = threading.get_ident(), 0, [], threading.Lock()
         def send():
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(main), ctypes.py_object({kind}))
+            while gate.acquire():
+                time.sleep(0.002)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(main), ctypes.py_object({kind}))
+        # One thread for all, so that no exception lands in threading's own code.
+        gate.acquire()
+        threading.Thread(target=send, daemon=True).start()
         for _ in range(60):
-            timer = threading.Timer(0.002, send)
+            give_up_at = time.monotonic() + 10
             try:
-                timer.start()
-                while timer.is_alive():
+                gate.release()
+                while time.monotonic() < give_up_at:
                     kept.append(tf.op())
-                timer.join()
             except {kind}:
                 caught += 1
         print(caught)

@@ -14,6 +14,7 @@ sys.path.insert(0, str(ROOT / "lib/record/agent"))
 from memlog_agent.budget import JOB_BEGAN, Budget  # noqa: E402
 from memlog_agent.container_lines import lines_that_add_to  # noqa: E402
 from memlog_agent.host import machine_memory  # noqa: E402
+from memlog_agent.line_leftovers import Spot, left_by_lines  # noqa: E402
 from memlog_agent.malloc import Malloc  # noqa: E402
 from memlog_agent.ram_growth import RamGrowth  # noqa: E402
 from memlog_agent.system import System  # noqa: E402
@@ -286,6 +287,7 @@ def test_oom_gives_the_cause_that_leaks_does_for_a_job_that_was_killed(tmp_path)
 RISE = """
 import time
 for step in range(OPS): tf.op()
+time.sleep(1)
 kept = []
 for _ in range(60):
     kept.append(block(4 << 20))
@@ -303,6 +305,31 @@ def test_a_job_that_is_killed_while_it_loads_data_has_its_last_rise(tmp_path, op
     assert b"do that in parts" in memlog("oom", tmp_path / "run.pb").stdout and b"no full trace" not in done.stderr
 
 
+@pytest.mark.parametrize("name, causes", [("SIGKILL", ["host_memory"]), ("SIGTERM", [])])
+def test_a_workers_last_rise_counts_if_its_parent_sees_sigkill(tmp_path, name, causes):
+    work = f"{RISE}os.kill(os.getpid(), signal.{name})"
+    record_script(tmp_path, f"{START}import multiprocessing\nOPS = 20\n"
+                  f"worker = multiprocessing.Process(target=exec, args=({work!r}, globals()))\n"
+                  "worker.start()\nworker.join()")
+    assert [each["cause"] for each in answer("oom", tmp_path / "run.pb")["failures"]] == causes
+    assert (b"a signal ended" in b" ".join(memlog("oom", tmp_path / "run.pb").stdout.split())) == (not causes)
+
+
+def test_a_leak_is_no_bookkeeping_because_its_steps_numbers_are_far_apart(tmp_path):
+    text = job("pass", "print('step', 50000 * step, flush=True)\nctypes.pythonapi.Py_IncRef(ctypes.py_object("
+               "tf.op('MatMul', 1 << 19)))")
+    assert leaks_of(tmp_path, text, "--step-marker", r"step (\d+)")["leaked_bytes"] > 20 * MIB
+
+
+def test_what_one_spot_makes_and_others_free_is_left_by_no_line():
+    def left(*gains):
+        return left_by_lines({Spot(1, "job.py", line, offset): gain for offset, (line, gain) in enumerate(gains)})
+
+    assert left((1, 2 * MIB), (2, MIB), (2, -2 * MIB)) == {("job.py", 2): MIB}
+    assert left((1, 2 * MIB), (2, MIB), (3, -3 * MIB)) == {}
+    assert left((1, MIB), (2, MIB), (2, -MIB)) == {("job.py", 1): MIB}
+
+
 @pytest.mark.parametrize("end", ["", "os._exit(0)"])
 def test_a_rise_that_the_job_survives_is_no_growth(tmp_path, end):
     host = leaks_of(tmp_path, f"{START}OPS = 20{RISE}{end}")["host"]
@@ -312,11 +339,11 @@ def test_a_rise_that_the_job_survives_is_no_growth(tmp_path, end):
 def test_an_array_that_another_thread_resizes_can_be_walked(tmp_path):
     text = job("""
         sys.setswitchinterval(1e-5)
-        box, kept, is_over = Box(), [], threading.Event()
-        box.array = np.ones(1 << 16)
+        kept, is_over = [], threading.Event()
         def resize():
+            arrays = [np.ones(1 << 16)]
             while not is_over.is_set():
-                box.array.resize(len(box.array) ^ 1)
+                arrays[0].resize(len(arrays[0]) ^ 1)
         threading.Thread(target=resize).start()""", "kept.append(block())\nif step == 47: is_over.set()")
     assert b"Traceback" not in record_script(tmp_path, text).stderr and len(walks_in(tmp_path)) >= 2
 

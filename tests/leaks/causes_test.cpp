@@ -93,6 +93,11 @@ TEST(Shares, APartIsTheCauseOnlyIfItIsOverHalf) {
             CauseKind::kKernelsOfPythonFunctions);
 }
 
+TEST(Shares, GarbageAndKernelsThatEachSeemToBeMostAreNoCause) {
+  EXPECT_EQ(RamJob{.walk = gains(0, 6) + left(12, R"(op: "Mul" is_kernel: true)")}.cause(), std::nullopt);
+  EXPECT_EQ(RamJob{.walk = gains(0, 8) + left(4, R"(op: "Mul" is_kernel: true)")}.cause(), CauseKind::kGarbage);
+}
+
 TEST(Shares, WhatOnlyChangesHandsIsNoGrowth) {
   EXPECT_EQ(RamJob{.walk = gains(0) + held(9)}.cause(), CauseKind::kNative);
   EXPECT_EQ(RamJob{.walk = gains(-9, 9)}.cause(), CauseKind::kNative);
@@ -179,13 +184,14 @@ RamJob with_last_rise(const std::vector<std::string>& later_facts, const std::st
   return {.level = [](int64_t) { return RamLevel{}; }, .more = more};
 }
 
-constexpr const char* kKilled = "process_end { killed: true }";
+constexpr const char* kKilled = "process_end { killed: true by_sigkill: true }";
 
 TEST(LastRise, CountsOnlyIfTheProcessWasKilledInIt) {
   const HostGrowth killed = with_last_rise({kKilled}).host();
   EXPECT_EQ(std::tuple(killed.verdict, killed.late_rise, killed.peak_rss),
             std::tuple(Verdict::kUndecided, 500 * kMiB, 700 * kMiB));
   EXPECT_EQ(with_last_rise({"process_end { }"}).host().verdict, Verdict::kStable);
+  EXPECT_EQ(with_last_rise({"process_end { killed: true }"}).host().verdict, Verdict::kStable);
   EXPECT_EQ(with_last_rise({"rss_rise { gain: 0 }", kKilled}).host().verdict, Verdict::kStable);
 }
 
@@ -198,10 +204,12 @@ TEST(LastRise, IsNoDatasetsBufferIfNoOpWasRunning) {
   EXPECT_EQ(with_last_rise({kKilled}, R"(source: "job.py:2")").host().buffer_source, std::nullopt);
 }
 
-TEST(LastRise, DoesNotHideALargerLeak) {
-  RamJob job = with_last_rise({kKilled});
-  job.level = [](int64_t step) { return RamLevel{20 * step}; };
-  EXPECT_EQ(job.host().verdict, Verdict::kGrowing);
+TEST(LastRise, StandsBesideALeakIfItIsLarger) {
+  for (const Bytes rate : {3, 20}) {
+    RamJob job = with_last_rise({kKilled});
+    job.level = [rate](int64_t step) { return RamLevel{rate * step}; };
+    EXPECT_EQ(std::pair(job.host().verdict, job.host().last_rise.has_value()), std::pair(Verdict::kGrowing, rate == 3));
+  }
 }
 
 RamJob jumps_at(const std::vector<int>& steps, Bytes size) {

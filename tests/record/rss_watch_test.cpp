@@ -32,6 +32,8 @@ TEST(RssWatch, TellsOnceThatItHasEndedAndCountsAnewFromThere) {
   EXPECT_EQ(told_gains({200, 200, 200, 200, 200, 280}), (std::vector<Bytes>{100, 0, 80}));
 }
 
+TEST(RssWatch, TellsAtOnceThatTheMemoryWasFreed) { EXPECT_EQ(told_gains({400, 110}), (std::vector<Bytes>{300, 0})); }
+
 TEST(RssWatch, TakesAProcessThatHasGoneForNoEndOfItsRise) {
   EXPECT_EQ(told_gains({200, 0, 0, 0}), std::vector<Bytes>{100});
 }

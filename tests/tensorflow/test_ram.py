@@ -32,6 +32,7 @@ JOBS = [
     ("native", "native", None, {"free": "close or free"}),
     ("argument", "native", None, {"free": "close or free"}),
     ("callback", "native", None, {}),
+    ("mapped", "native", None, {}),
 ]
 IN_CI = ("generator", "py_function", "argument")
 LEVEL_ON = {"datasets": "new", "predict": "new", "validated": "new", "remade": "old"}
@@ -86,7 +87,7 @@ def test_a_cache_that_may_level_off_is_undecided_and_has_a_remedy_too(tmp_path, 
     assert leaks_of(path, python, job, remedy, env=ONEDNN)["host"]["verdict"] == "stable"
 
 
-@pytest.mark.parametrize("job", ["shuffled", pytest.param("records", marks=pytest.mark.core)])
+@pytest.mark.parametrize("job", ["shuffled", "fitted", pytest.param("records", marks=pytest.mark.core)])
 def test_a_job_that_is_killed_as_its_shuffle_buffer_fills_is_told_to_shuffle_less(tmp_path, python, job):
     path = tmp_path / "run.pb"
     memlog("record", "-o", path, "--", python, SCRIPT, job, status=137)
@@ -95,6 +96,20 @@ def test_a_job_that_is_killed_as_its_shuffle_buffer_fills_is_told_to_shuffle_les
     for words in words_on(path), words_on(path, "oom"):
         assert "shuffle less" in words.lower() and line_to_blame(job) in words and "fills up to" not in words
     assert leaks_of(path, python, job, "less")["verdict"] == "stable"
+
+
+def test_what_predict_gathers_is_to_blame_only_if_the_job_dies_of_it(tmp_path, python):
+    path = tmp_path / "run.pb"
+    memlog("record", "-o", path, "--", python, SCRIPT, "gathered", status=137)
+    assert "Call predict_on_batch" in words_on(path, "oom")
+    assert leaks_of(path, python, "gathered", "on_batch")["verdict"] == "stable"
+    # A script that may yet train is not stopped so soon.
+    predicts = ("import numpy as np, tensorflow as tf; model = tf.keras.Sequential([tf.keras.layers.Dense(8192)]);"
+                "model.predict(np.ones((6400, 32)), 64, verbose=0)")
+    (tmp_path / "predict.py").write_text(predicts)
+    memlog("record", "-o", path, "--stop-after", "40", "--", python, tmp_path / "predict.py")
+    assert answer("summary", path)["step_count"] == 40
+    assert answer("leaks", path)["verdict"] == "stable"
 
 
 @pytest.mark.parametrize("job, remedy, advice", [("arenas", ONE_ARENA, "MALLOC_ARENA_MAX=1"),

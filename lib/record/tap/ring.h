@@ -56,8 +56,9 @@ constexpr std::string_view kPlaceMarker = "__MEMLOG_RECORD__ at ";
 constexpr char kOffersRing = 'r';
 constexpr char kHasNoRing = 'n';
 constexpr char kWantsStandardError = 'e';
-constexpr char kDismisses = 'd';  // The pid of a worker follows, which its pool is about to end.
-constexpr char kHasLost = 'l';    // The pid of a worker follows, which has failed or was killed.
+constexpr char kDismisses = 'd';         // The pid of a worker follows, which its pool is about to end.
+constexpr char kHasLost = 'l';           // The pid of a worker follows, which has failed or was killed.
+constexpr char kHasLostToSigkill = 'k';  // The same, if that was by SIGKILL.
 
 // An abstract address: it has no file, so nothing is left behind.
 struct SocketAddress {

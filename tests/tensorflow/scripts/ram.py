@@ -232,6 +232,25 @@ def compiled(remedy=None):
         step(batch(64 if remedy == "pad" else 1 + number))  # compiled
 
 
+def fitted(remedy=None):
+    """The buffer fills in the first step of fit."""
+    rows = tf.data.Dataset.range(10 ** 6).map(lambda n: (tf.random.normal([8192, 32]), tf.ones([8192, 1])))  # fitted
+    model = new_model()
+    kill_at(1 << 30)
+    model.fit(rows.shuffle(10 if remedy == "less" else 4000), steps_per_epoch=60, verbose=0)
+
+
+def gathered(remedy=None):
+    model = keras.Sequential([keras.Input((32,)), keras.layers.Dense(8192)])
+    kill = keras.callbacks.LambdaCallback()
+    kill.on_predict_batch_end = lambda number, logs: number == 60 and os.kill(os.getpid(), signal.SIGKILL)
+    if remedy == "on_batch":
+        for _ in range(100):
+            model.predict_on_batch(batch())
+    else:
+        model.predict(batch(6400), 64, verbose=0, callbacks=[kill])
+
+
 def convolved(remedy=None):
     kernel = tf.ones((3, 3, 16, 16))
     step = tf.function(lambda x: tf.reduce_mean(tf.nn.conv2d(x, kernel, 1, "SAME")),
@@ -242,10 +261,11 @@ def convolved(remedy=None):
 
 
 def kill_at(more_bytes):
-    """As the kernel does, from outside."""
+    """From outside, as the kernel does. A job that is short of RAM stalls first."""
     pages = int(open("/proc/self/statm").read().split()[1]) + more_bytes // os.sysconf("SC_PAGE_SIZE")
     subprocess.Popen(["sh", "-c", f"while read _ resident _ </proc/$PPID/statm; do "
-                                  f"[ $resident -gt {pages} ] && kill -9 $PPID; sleep 0.01; done 2>&-"])
+                                  f"[ $resident -gt {pages} ] && kill -STOP $PPID && sleep 0.5 && kill -9 $PPID; "
+                                  "sleep 0.01; done 2>&-"])
 
 
 def shuffled(remedy=None):
@@ -272,7 +292,7 @@ def records(remedy=None):
 def validated(remedy=None):
     model, x, y = new_model(), batch(1000), np.ones((1000, 1), "f")
     dataset = tf.data.Dataset.from_tensor_slices((x, y)).batch(500)
-    for _ in range(40):
+    for _ in range(80):
         if remedy == "dataset":
             model.fit(dataset, validation_data=dataset, verbose=0)
         else:
@@ -325,13 +345,27 @@ def size():
     return 1 << 20
 
 
+def encoded():
+    return np.ones(size(), "uint8").tobytes()
+
+
 def argument(remedy=None):
-    """The line that leaks first calls another of the job's own functions."""
+    """The line that leaks is given as much by one of the job's own functions, and frees that."""
     for _ in range(60):
         work()
-        memory = ctypes.memset(libc.malloc(size()), 1, size())  # argument
+        memory = ctypes.memmove(libc.malloc(size()), encoded(), size())  # argument
         if remedy == "free":
             libc.free(memory)
+
+
+def mapped():
+    """Native code leaks between the job's own yields."""
+    def texts(text):
+        yield from (text for _ in range(4))
+
+    for _ in range(60):
+        work()
+        list(map(libc.strdup, texts(b"x" * 250000)))  # mapped
 
 
 def callback():

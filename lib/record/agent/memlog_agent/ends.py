@@ -9,10 +9,10 @@ from types import FrameType
 from typing import Any, Callable
 
 from .channel import Channel
-from .environment import DISMISSES, HAS_LOST, Settings
+from .environment import DISMISSES, HAS_LOST, HAS_LOST_TO_SIGKILL, Settings
 from .frames import callers_of
 from .patching import Arguments, Hook, Hooks, Redirected
-from .system import SIGTERM, System
+from .system import SIGKILL, SIGTERM, System
 
 Call = Callable[..., Any]
 
@@ -42,7 +42,7 @@ def report_ends_of_workers(settings: Settings, hooks: Hooks) -> None:
     def end_poll(worker: object, status: object) -> None:
         """The recorder hears from no worker that runs no op, as one that only loads data."""
         if worker is not None and type(status) is int and status not in (0, -SIGTERM):
-            note(HAS_LOST, worker)
+            note(HAS_LOST_TO_SIGKILL if status == -SIGKILL else HAS_LOST, worker)
 
     # A job that imports nothing more would leave the other two unattached.
     hooks.add(Hook("lost workers", "multiprocessing.process", "BaseProcess.start", lambda caller, given: None,

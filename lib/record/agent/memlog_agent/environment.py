@@ -24,7 +24,7 @@ FOLDER_ALONE = FOLDER + "/"
 SOCKET, LOGGING, RELAY = "MEMLOG_SOCKET", "MEMLOG_LOGGING", "MEMLOG_RELAY"
 # What another agent has changed for its own process, in one that was started from C and has inherited that.
 INHERITED = "MEMLOG_INHERITED"
-WANTS_STANDARD_ERROR, DISMISSES, HAS_LOST = b"e", b"d", b"l"
+WANTS_STANDARD_ERROR, DISMISSES, HAS_LOST, HAS_LOST_TO_SIGKILL = b"e", b"d", b"l", b"k"
 
 
 def parse_entries(entries: Iterable[bytes]) -> Variables:

@@ -14,7 +14,8 @@ from .channel import Channel, message
 from .container_lines import lines_that_fill_and_trim
 from .heap import Gain, Heap, Weight, can_walk, shared_mappings
 from .host import HostMemory
-from .leftovers import Calls, Leftover, Lines, Weights
+from .leftovers import Calls, Leftover, Weights
+from .line_leftovers import Lines
 from .loops import Loop
 from .patching import Switch
 from .system import CollectorPaused, System

@@ -15,7 +15,7 @@ import os
 import sys
 import time
 
-SIGTERM = 15
+SIGKILL, SIGTERM = 9, 15
 
 _libc = ctypes.PyDLL(None)
 
