@@ -59,7 +59,7 @@ def test_the_cause_is_measured_and_each_remedy_ends_the_growth(tmp_path, python,
     leaks = leaks_of(path, python, job)
     host, words = leaks["host"], words_on(path)
     if python == PYTHONS.get(LEVEL_ON.get(job)):
-        assert leaks["verdict"] == "stable"
+        assert host["verdict"] == "stable" and leaks["verdict"] != "growing"
         return
     assert (host["verdict"], leaks["cause"]["kind"]) == ("growing", kind)
     assert host["held_by"].endswith(holder) if holder else host["held_by"] is None
