@@ -126,9 +126,8 @@ std::optional<Doubt> doubt_about_host(const Run& run) {
 }
 
 std::optional<Doubt> doubt_about_training(const Run& run) {
-  const bool was_stopped = run.capture && run.capture->end.value_or(CaptureEnd{}).stopped_after_steps > 0;
   const Phase* loop = run.steps.phases.main_loop();
-  if (!was_stopped || loop == nullptr || loop->trains || run.steps.phases.never_trains) return std::nullopt;
+  if (!run.was_stopped() || loop == nullptr || loop->trains || run.steps.phases.never_trains) return std::nullopt;
   return doubt::StoppedBeforeTraining{};
 }
 

@@ -175,8 +175,7 @@ std::vector<std::string> unseen_phases(const ModelledRuns& runs) {
     if (phase.is_listed && !phase.rounds.empty() && phase.window().first > end)
       unseen.push_back(describe_phase(phases, index));
   }
-  const bool was_stopped = run.capture && run.capture->end.value_or(CaptureEnd{}).stopped_after_steps > 0;
-  if (was_stopped || run.truncated() || run.exit_status().value_or(0) != 0) {
+  if (run.was_stopped() || run.truncated() || run.exit_status().value_or(0) != 0) {
     unseen.push_back(fmt::format("whatever follows step {}", run.steps.list.size()));
   }
   return unseen;

@@ -88,8 +88,7 @@ void find_bound(LeakSite& site, const Run& run, const Holders& holders) {
 
 // Attention keeps its keys and its values in buffers of one size, which get longer together until the text is done.
 void bound_keys_and_values(std::span<LeakSite> sites, const Run& run) {
-  const bool ran_to_its_end = run.capture && run.capture->finished() && run.failures.empty() &&
-                              run.capture->end.value_or(CaptureEnd{}).stopped_after_steps == 0;
+  const bool ran_to_its_end = run.capture && run.capture->finished() && run.failures.empty() && !run.was_stopped();
   if (!ran_to_its_end) return;
   std::map<std::pair<PhaseIndex, Bytes>, std::vector<LeakSite*>> alike;
   for (LeakSite& site : sites) {
@@ -147,7 +146,7 @@ bool is_gathered(const LeakSite& site, const Run& run) {
   const Time release = std::ranges::max(site.buffers, {}, &Buffer::freed)->freed;
   const bool is_predicts = loop.kind == PhaseKind::kPredict && !site.held_by;
   // It was the recorder that kept this call from returning.
-  if (is_predicts && run.capture && run.capture->end.value_or(CaptureEnd{}).stopped_after_steps > 0) return true;
+  if (is_predicts && run.was_stopped()) return true;
   if (release == kNever || release > run.agent.exit_time) return false;
   if (is_predicts) return true;
   // A leak in `main` is let go too, but then no op follows.

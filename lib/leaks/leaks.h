@@ -34,6 +34,7 @@ struct Leaks {
   // Of the larger growth, or else of the other.
   std::optional<Cause> cause() const;
   std::optional<Cause> cause_on_host() const { return host ? host->split.cause : std::nullopt; }
+  bool is_of_input_pipeline() const { return cause_of_tensors && cause_of_tensors->kind == CauseKind::kInputPipeline; }
   Bytes leaked_on_host() const { return host ? host->leaked() : 0; }
   bool host_grows() const { return host && host->verdict == Verdict::kGrowing; }
   bool host_rises() const { return host && host->rises(); }

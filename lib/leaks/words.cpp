@@ -336,8 +336,7 @@ std::string where_to_look(const Leaks& leaks, const Run& run) {
   if (leaks.leaked_bytes.value_or(0) == 0 || (leaks.host_leads() && !tensors_say_more))
     return advice_on_host(leaks.host.value());
   const LeakSite& site = leaks.sites.front();
-  if (leaks.cause_of_tensors && leaks.cause_of_tensors->kind == CauseKind::kInputPipeline && site.bound)
-    return std::string(kShrinkDatasetsBuffer);
+  if (leaks.is_of_input_pipeline() && site.bound) return std::string(kShrinkDatasetsBuffer);
   if (leaks.cause_of_tensors && !site.held_by) return advice_on(*leaks.cause_of_tensors, "");
   if (site.held_by && site.buffers.size() == 1) {
     return fmt::format("`{}` gets larger at each step. Bound it, or gather its parts on the host.", *site.held_by);

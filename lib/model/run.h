@@ -177,6 +177,8 @@ struct Run {
     if (!capture || !capture->end) return std::nullopt;
     return capture->end->shell_status();
   }
+  // By --stop-after.
+  bool was_stopped() const { return capture && capture->end.value_or(CaptureEnd{}).stopped_after_steps > 0; }
   bool truncated() const { return has_warning(warnings, Anomaly::kTruncated); }
 };
 

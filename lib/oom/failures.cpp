@@ -66,8 +66,7 @@ RunAtFailure FailureSurroundings::around(const LoggedFailure& logged) const {
   }
   run.leaks = &leaks_;
   // What piles up within one step is its activations, or a dataset's buffer.
-  const bool is_input = leaks_.cause_of_tensors && leaks_.cause_of_tensors->kind == CauseKind::kInputPipeline;
-  if (!run.in_first_step || is_input) add_leak(logged, run);
+  if (!run.in_first_step || leaks_.is_of_input_pipeline()) add_leak(logged, run);
   add_roles(logged, run);
   if (logged.error && logged.error->is_kill()) {
     run.ends_in_no_op = run_.agent.last_rise && !run_.agent.last_rise->op_source;

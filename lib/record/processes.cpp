@@ -29,18 +29,20 @@ std::string content_of(pid_t id, std::string_view file) {
 }
 
 // Empty if there is none.
-std::string status_field(pid_t id, std::string_view name) {
-  std::ifstream status(proc_path(id, "status"));
-  for (std::string line; std::getline(status, line);) {
-    std::string_view value = line;
-    if (take_until(value, ':') == name) return std::string(trim(value));
+std::string_view field_in(std::string_view status, std::string_view name) {
+  while (!status.empty()) {
+    std::string_view value = take_until(status, '\n');
+    if (take_until(value, ':') == name) return trim(value);
   }
   return "";
 }
 
-Bytes size_in_status(pid_t id, std::string_view name) {
-  const std::string field = status_field(id, name);
-  std::string_view kibibytes = field;
+std::string status_field(pid_t id, std::string_view name) {
+  return std::string(field_in(content_of(id, "status"), name));
+}
+
+Bytes size_in_status(std::string_view status, std::string_view name) {
+  std::string_view kibibytes = field_in(status, name);
   return parse_integer<Bytes>(take_until(kibibytes, ' ')).value_or(0) * kKiB;
 }
 
@@ -107,11 +109,11 @@ bool has_pending_signal(pid_t process, int signal) {
   return (pending >> (signal - 1) & 1) != 0;
 }
 
-Bytes peak_rss_of(pid_t process) { return size_in_status(process, "VmHWM"); }
+Bytes peak_rss_of(pid_t process) { return size_in_status(content_of(process, "status"), "VmHWM"); }
 
 Rss rss_of(pid_t process) {
-  const Bytes own = size_in_status(process, "RssAnon") + size_in_status(process, "RssShmem");
-  return {size_in_status(process, "VmRSS"), own};
+  const std::string status = content_of(process, "status");
+  return {size_in_status(status, "VmRSS"), size_in_status(status, "RssAnon") + size_in_status(status, "RssShmem")};
 }
 
 bool has_tap(pid_t process) { return maps_tap(content_of(process, "maps")); }

@@ -305,6 +305,14 @@ def test_a_job_that_is_killed_while_it_loads_data_has_its_last_rise(tmp_path, op
     assert b"do that in parts" in memlog("oom", tmp_path / "run.pb").stdout and b"no full trace" not in done.stderr
 
 
+def test_a_job_that_loads_its_data_in_parts_stays_under_the_limit_that_killed_it(tmp_path):
+    limit = f"\n    if int(open('/proc/self/statm').read().split()[1]) * mmap.PAGESIZE > 250 << 20: {KILL}"
+    whole = f"{START}OPS = 20{RISE.rstrip()}{limit}"
+    record_script(tmp_path, whole, status=137)
+    assert b"do that in parts" in memlog("oom", tmp_path / "run.pb").stdout
+    assert leaks_of(tmp_path, whole + "\n    if len(kept) == 10: kept.clear()")["verdict"] == "stable"
+
+
 @pytest.mark.parametrize("name, causes", [("SIGKILL", ["host_memory"]), ("SIGTERM", [])])
 def test_a_workers_last_rise_counts_if_its_parent_sees_sigkill(tmp_path, name, causes):
     work = f"{RISE}os.kill(os.getpid(), signal.{name})"

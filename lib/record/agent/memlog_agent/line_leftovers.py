@@ -8,6 +8,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable, Iterable, NamedTuple
 
 from .classes import module_of, name_of
+from .frames import callers_of
 from .leftovers import LEAST_LEFTOVER, Meter, median
 from .malloc import Malloc
 from .patching import Switch
@@ -111,8 +112,8 @@ class Lines:
         self.stop()
         samples = self._samples[1:-1 if is_running else None]
         self._samples, self._is_out_of_time, self._events_of_others = [], False, 0
-        return left_by_lines({spot: median([each.get(spot, 0) for each in samples])
-                              for each in samples for spot in each})
+        spots = dict.fromkeys(spot for each in samples for spot in each)
+        return left_by_lines({spot: median([each.get(spot, 0) for each in samples]) for spot in spots})
 
     def _callbacks(self) -> dict[int, Callable[..., None]]:
         events = self._monitoring.events
@@ -126,9 +127,8 @@ class Lines:
         self._follow(System.frame(1).f_back, id(code), value)
 
     def _follow(self, frame: FrameType | None, callee: int = 0, result: object = None) -> None:
-        while frame is not None and id(frame.f_code) not in self._codes:
-            frame = frame.f_back
         if System.thread() == self._thread and self._tool is not None:
+            frame = next((each for each in callers_of(frame) if id(each.f_code) in self._codes), None)
             spot = Spot() if frame is None else Spot(id(frame.f_code), frame.f_code.co_filename, frame.f_lineno or 0,
                                                      frame.f_lasti, after_return=callee != 0)
             self._switch.run(lambda: self._begin(spot, callee, _data_bytes(result)))
