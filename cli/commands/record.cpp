@@ -50,18 +50,17 @@ std::string describe_missing_trace(const RecordingOptions& options) {
 std::string describe_empty_recording(const Recording& recording, const RecordingOptions& options) {
   std::string text = "recorded nothing";
   if (recording.kept_old_file) text += fmt::format(", and left {} as it was", options.path);
-  if (recording.end.shell_status() != 0)
-    return text + ". The command failed, perhaps before TensorFlow allocated anything.";
+  if (recording.end.shell_status() != 0) return text + ". The command failed, perhaps before it allocated anything.";
   if (recording.missed_a_process) return text + ".";
-  if (recording.saw_agent) return text + ". The job imported TensorFlow, but ran no op.";
-  if (recording.saw_channel) return text + ". The job ran only JAX, whose allocator has a trace only on a GPU.";
+  if (recording.saw_agent) return text + ". The job imported TensorFlow or JAX, but ran no op.";
   if (!options.agent) {
     return text +
            ". Either no TensorFlow op ran, or the program redirects stderr, or it sets TF_CPP_MIN_LOG_LEVEL or "
            "TF_CPP_VMODULE itself.";
   }
   return text +
-         ". No process of the job imported TensorFlow. If one did on another host, put `record` inside the launcher.";
+         ". No process of the job imported TensorFlow or JAX. If one did on another host, put `record` inside the "
+         "launcher.";
 }
 
 std::string describe_counts(const Recording& recording, const RecordingOptions& options) {
@@ -78,7 +77,7 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
   if (!recording.stopped_loop.empty()) text += " of the loop at " + recording.stopped_loop;
   if (options.agent && !recording.saw_channel) {
     text +=
-        ". The agent did not start, so there are no lines, holders or RSS: it needs TensorFlow on Python 3.8 or later, "
+        ". The agent did not start, so there are no lines, holders or RSS: it needs Python 3.8 or later, "
         "with our PYTHONPATH and without -I, -E or -S";
   }
   const std::string_view next = recording.failures > 0 ? "oom" : "summary";
@@ -95,7 +94,7 @@ std::vector<std::string> describe_gaps(const Recording& recording, const Recordi
         "a printed line does not say which process wrote it, so the step markers may be misplaced. Leave out "
         "--step-marker, or put `record` inside the launcher.");
   }
-  const bool lacks_trace = recording.traced_allocations == 0 || !recording.saw_full_trace;
+  const bool lacks_trace = !recording.saw_jax && (recording.traced_allocations == 0 || !recording.saw_full_trace);
   if (options.logging.trace && lacks_trace && !recording.died_before_any_op && !recording.told_of_missing_trace) {
     gaps.push_back(describe_missing_trace(options));
   }
@@ -140,8 +139,8 @@ class RemarksOnTerminal final : public RecordingListener {
   }
   void on_missing_trace() override { tell_user(describe_missing_trace(job_)); }
   void on_missed_process(pid_t process, Miss how) override {
-    tell_user(fmt::format("a process of the job (pid {}) runs TensorFlow and is not recorded, because {}.", process,
-                          explain_miss(how)));
+    tell_user(fmt::format("a process of the job (pid {}) runs TensorFlow or JAX and is not recorded, because {}.",
+                          process, explain_miss(how)));
   }
   void on_waiting_for(std::span<const pid_t> workers) override {
     tell_user(fmt::format("the command has ended, and the recording goes on until its workers have too ({}).",
@@ -165,7 +164,8 @@ class RecordCommand final : public Command {
         "record",
         "[-o FILE] -- COMMAND...",
         "run a job and record its memory log",
-        "Runs the command, and writes TensorFlow's allocations to a file as they come. An agent in the job's Python "
+        "Runs the command, and writes TensorFlow's or JAX's allocations to a file as they come. An agent in the job's "
+        "Python "
         "adds its steps, lines, variables and RSS. The job keeps its own input, output and terminal. The exit status "
         "is the command's, or 2 if it ended well but nothing was recorded. If either is killed, the file is usable up "
         "to the last second.",

@@ -82,7 +82,24 @@ WarningEntry look_up_warning(const Warning& warning) {
       return {"job_failed", "", "The rules see only the part that ran."};
     case Anomaly::kAgentFailed:
       return {"agent_failed", "",
-              "From there on, the steps, lines or holders that it reports are missing. The bytes are not affected."};
+              "From there on, the steps, lines or holders that it reports are missing. The bytes that an allocator "
+              "logs are not affected."};
+    case Anomaly::kSnapshot:
+      return {"snapshot", "the profile shows the arrays of one moment",
+              "It has no steps and no temporaries, so the job's peak is higher. `memlog diff` compares two, and "
+              "`memlog record` follows the whole job."};
+    case Anomaly::kLiveArraysOnly:
+      return {"live_arrays_only", "the agent could not follow JAX's calls, and has only looked at its live arrays",
+              "So the peak lacks the programs' temporaries, and all arrays that go within a step. A later memlog may "
+              "know this version of JAX."};
+    case Anomaly::kComputedPeak:
+      return {"computed_peak", "sizes and peaks are computed from JAX's arrays and programs",
+              "No allocator logs them on this device. They are what the job needs with one call running at a time; "
+              "calls that wait in JAX's queue take more, which the RSS shows."};
+    case Anomaly::kCachedProgram:
+      return {"cached_program", "",
+              "XLA gives its plan only when it compiles. The block's size is right. To see its parts, record with "
+              "JAX_ENABLE_COMPILATION_CACHE=false."};
     case Anomaly::kNoSteps:
       return {"no_steps", "the log shows no steps",
               "An eager or XLA loop leaves none. If `memlog record` does not find it either, print a line at the start "
@@ -215,6 +232,10 @@ std::string describe_particulars(const Warning& warning) {
           [](seen::LostWorkers) { return string("a worker of the job was killed, or failed"); },
           [](const seen::HookOff& off) { return describe_hook_failure(off.hook, off.error); },
           [](const seen::PileWithoutFrees& pile) { return describe_pile_without_frees(pile.kernel); },
+          [](const seen::CachedPrograms& cached) {
+            return fmt::format("XLA's block has no parts for `{}`, which came from JAX's persistent cache",
+                               list_some(cached.functions, 3));
+          },
           [](const seen::MissingChunks& chunks) { return describe_missing_chunks(chunks); },
           [](const seen::RoundedFigures& rounded) { return describe_rounding(rounded); },
       },

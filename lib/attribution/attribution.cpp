@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "leaks/leaks.h"
@@ -34,6 +35,21 @@ bool seems_to_be_slot(const Buffer& buffer, const RoleJudge& judge, const Names&
   const VariableKind kind = judge.variable_by_names(buffer);
   if (kind == VariableKind::kWeight) return false;
   return kind == VariableKind::kSlot || buffer.phase != OpPhase::kForward || names[buffer.place].source.empty();
+}
+
+// A variable of JAX's may have several buffers at once: its old value and its new one, or copies that the job keeps.
+std::vector<const JobVariable*> match_by_name(std::span<const Buffer* const> live, Time time, const Run& run) {
+  std::map<std::pair<std::string_view, Bytes>, const JobVariable*> by_name;
+  for (const JobVariable& variable : run.agent.variables) {
+    if (variable.life.first <= time) by_name[{variable.name, variable.bytes}] = &variable;
+  }
+  std::vector<const JobVariable*> held;
+  for (const Buffer* buffer : live) {
+    auto found = by_name.find({(*run.names)[buffer->kernel], buffer->requested});
+    if (found == by_name.end()) found = by_name.find({(*run.names)[buffer->later_name], buffer->requested});
+    held.push_back(found == by_name.end() ? nullptr : found->second);
+  }
+  return held;
 }
 
 std::vector<LayerShare> shares_by_layer(std::span<const Piece> pieces, const Names& names) {
@@ -74,10 +90,13 @@ std::vector<Composition> compose_peaks(const Session& session) {
 std::vector<const JobVariable*> Attribution::match_variables(std::span<const Buffer* const> live, Time time) const {
   const RoleJudge& judge = *judge_;
   const Names& names = *run_->names;
+  std::vector<const JobVariable*> held(live.size());
+  if (run_->agent.is_jax()) held = match_by_name(live, time, *run_);
+  const std::set<const JobVariable*> named(held.begin(), held.end());
   std::vector<const JobVariable*> unmatched;
   std::set<Bytes> sizes;
   for (const JobVariable& variable : run_->agent.variables) {
-    if (!variable.life.contains(time)) continue;
+    if (!variable.life.contains(time) || named.contains(&variable)) continue;
     unmatched.push_back(&variable);
     sizes.insert(variable.bytes);
   }
@@ -87,7 +106,6 @@ std::vector<const JobVariable*> Attribution::match_variables(std::span<const Buf
   }
   std::ranges::sort(oldest_first, {}, [&](size_t i) { return live[i]->born; });
 
-  std::vector<const JobVariable*> held(live.size());
   for (const MatchRound& round : kRounds) {
     if (unmatched.empty()) break;
     std::map<MatchKey, std::deque<size_t>> free;

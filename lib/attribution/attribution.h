@@ -3,7 +3,7 @@
 //
 // Two things make a piece differ from the buffer that was logged. XLA's block counts as the buffers that are in it. And
 // a buffer that holds a variable belongs to the variable's layer and line, wherever it was made. The agent reports
-// those: for an optimizer's slot, it gives the layer of the slot's weight (tensorflow/layers.py).
+// those: for an optimizer's slot, it gives the layer of the slot's weight (keras/layers.py).
 #pragma once
 
 #include <deque>
@@ -34,7 +34,8 @@ class Attribution {
   Attribution(const Run& run, const RoleJudge& judge) : run_(&run), judge_(&judge) {}
 
   // For each of the buffers that are live at `time`, the variable that it holds; null if none. A variable changes its
-  // buffer as it is updated, and cannot be asked for the address, so they are matched by size.
+  // buffer as it is updated, and cannot be asked for the address, so they are matched by size, unless the agent has
+  // named the buffer.
   std::vector<const JobVariable*> match_variables(std::span<const Buffer* const> live, Time time) const;
   // Adds one piece, or else the parts of a block.
   void add_pieces(const Buffer& buffer, const JobVariable* variable, std::vector<Piece>& pieces);

@@ -39,12 +39,16 @@ std::vector<Role> BytesByRole::roles() const {
 }
 
 RoleJudge::RoleJudge(const Run& run, std::span<const LeakSite> sites)
-    : names_(*run.names), steps_(run.steps), knows_variables_(!run.agent.variables.empty()) {
+    : names_(*run.names),
+      steps_(run.steps),
+      knows_variables_(!run.agent.variables.empty()),
+      is_snapshot_(run.agent.is_snapshot) {
   for (const LeakSite& site : sites) {
     if (site.verdict() != Verdict::kGrowing) continue;
     for (const Buffer* buffer : site.buffers) leaked_.push_back(buffer->born);
   }
   std::ranges::sort(leaked_);
+  trains_ = run.agent.is_jax() && std::ranges::any_of(run.steps.phases.all, &Phase::trains);
   for (const JobVariable& variable : run.agent.variables) {
     variable_sizes_.insert(variable.bytes);
     if (variable.of_optimizer) trains_ = true;
@@ -63,6 +67,7 @@ const KernelRole& RoleJudge::said_by(KernelId kernel) const {
 
 Role RoleJudge::role_of(const Buffer& buffer) const {
   if (buffer.origin == Origin::kOpcodeInBlock || buffer.origin == Origin::kRestOfBlock) return Role::kScratch;
+  if (is_snapshot_) return Role::kOther;
   if (is_leaked(buffer)) return Role::kLeaked;
   if (!knows_variables_ && may_hold_variable(buffer)) {
     const VariableKind variable = variable_by_names(buffer);

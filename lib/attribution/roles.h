@@ -80,6 +80,7 @@ class RoleJudge {
   const Names& names_;
   const Steps& steps_;
   bool knows_variables_;
+  bool is_snapshot_;
   bool trains_ = false;
   std::vector<Time> leaked_;  // When each was born, in order.
   std::set<Bytes> variable_sizes_;

@@ -134,6 +134,7 @@ RuleResult PeakRules::judge_peak(Rule rule, const std::optional<std::string>& na
   if (result.doubt) return result;
   const AllocatorId allocator = known_allocator(name);
   result.actual = accounts_[allocator].peak.bytes;
+  result.is_computed = accounts_[allocator].is_computed;
   if (before.lacks_padding) {
     result.actual = 0;
     for (const Buffer* buffer : buffers_at_peak(session_.run(), allocator)) *result.actual += buffer->requested;
@@ -217,8 +218,9 @@ std::optional<Doubt> PeakRules::doubt_about_unseen_memory(AllocatorId allocator)
   const bool has_own_figure = accounts_[allocator].reported_peak.has_value();
   if (budget_.allow_truncated || has_own_figure) return std::nullopt;
   for (const Warning& warning : session_.run().warnings) {
-    if (warning.anomaly == Anomaly::kUntracedXla && warning.concerns(names_[allocator]))
-      return doubt::PeakIsLowerBound{warning};
+    const bool hides_temporaries = warning.anomaly == Anomaly::kUntracedXla || warning.anomaly == Anomaly::kSnapshot ||
+                                   warning.anomaly == Anomaly::kLiveArraysOnly;
+    if (hides_temporaries && warning.concerns(names_[allocator])) return doubt::PeakIsLowerBound{warning};
   }
   return std::nullopt;
 }

@@ -108,6 +108,7 @@ struct RuleResult {
   std::vector<Culprit> culprits{};
   std::optional<Bytes> baseline_peak{};
   bool is_without_padding = false;
+  bool is_computed = false;
   bool is_reported_peak = false;     // The figure is the allocator's own, as the records add up to less.
   bool is_of_other_process = false;  // The RSS is that of some process of the job that no agent saw go so high.
   Bytes leaked = 0;

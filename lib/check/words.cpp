@@ -39,6 +39,7 @@ std::string describe_peak_rule(const RuleResult& result) {
                                  format_size(result.actual.value_or(0)));
   if (result.step) text += fmt::format(" in step {}", *result.step);
   if (result.is_reported_peak) text += " by its own count";
+  if (result.is_computed) text += " as computed";
   if (result.is_without_padding) text += " without its padding";
   text += ", " + against_limit(result);
   if (result.baseline_peak) text += fmt::format(" (the baseline is {})", format_size(*result.baseline_peak));

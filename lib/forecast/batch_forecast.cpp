@@ -32,7 +32,8 @@ std::optional<StepIndex> step_of_race(const Buffer& buffer, const Steps& steps) 
 // A tensor is fixed or follows the batch. What does a bit of both, and has no name, holds several.
 bool may_be_opaque_block(const Buffer& buffer, const Scaling& scaling, const Names& names) {
   const bool is_unnamed = buffer.origin == Origin::kUnnamed || buffer.origin == Origin::kCalled;
-  return is_unnamed && scaling.fixed > 0 && scaling.per_example > 0 && block_of(buffer, names) == nullptr;
+  const XlaBlock* block = block_of(buffer, names);
+  return is_unnamed && scaling.fixed > 0 && scaling.per_example > 0 && (block == nullptr || block->parts.empty());
 }
 
 std::vector<Sized> sizes_of_parts(const XlaBlock& block, const Names& names) {

@@ -80,8 +80,8 @@ struct ForeignFormat {
 };
 
 constexpr std::string_view kWhatIsRead =
-    "memlog reads TensorFlow's stderr, record streams (each message after its length as a varint), allocator dumps and "
-    "*.xplane.pb profiles, plain or as gzip or zstd.";
+    "memlog reads TensorFlow's stderr, record streams (each message after its length as a varint), allocator dumps, "
+    "*.xplane.pb profiles and JAX's memory profiles, plain or as gzip or zstd.";
 constexpr ForeignFormat kAllocationDescriptions{
     "a list of AllocationDescription messages, which have no kernel, step or free",
     "Send each inside a MemoryLogTensorAllocation, and a MemoryLogTensorDeallocation when it is freed."};

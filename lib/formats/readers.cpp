@@ -23,6 +23,10 @@ constexpr std::array kReaders{
            .is_profile = true,
            .advice_if_empty = "The profiler sees only the BFC allocator (on a CPU, set TF_CPU_ALLOCATOR_USE_BFC=true), "
                               "and needs a host_tracer_level of 2 or more."},
+    Reader{.name = "pprof",
+           .sniff = sniff_pprof,
+           .read = read_pprof,
+           .advice_if_empty = "No array was live when the profile was saved, or JAX was asked for another backend's."},
 };
 
 }  // namespace

@@ -89,4 +89,8 @@ void read_memory_dump(ByteSource& source, const ReadOptions& options, RecordSink
 Likeness sniff_profile(std::string_view head);
 void read_profile(ByteSource& source, const ReadOptions& options, RecordSink& sink);
 
+// pprof/: what JAX's save_device_memory_profile writes.
+Likeness sniff_pprof(std::string_view head);
+void read_pprof(ByteSource& source, const ReadOptions& options, RecordSink& sink);
+
 }  // namespace mlog

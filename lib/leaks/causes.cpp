@@ -26,9 +26,16 @@ std::optional<Cause> most_remade(std::span<const Remade> all, CauseKind kind, in
     std::set<std::optional<StepIndex>> in_steps;
     for (const SpanIndex span : remade.spans) in_steps.insert(steps.index_at(span));
     const int64_t times = std::ssize(in_steps);
-    if (times < fewest || (most && times <= most->times)) continue;
+    // The user's own function says more than the ops around it.
+    const bool names_argument = remade.change && !remade.change->argument.empty();
+    if (times < fewest || (most && times < most->times) || (most && times == most->times && !names_argument)) continue;
     if (*in_steps.rbegin() < static_cast<StepIndex>(middle_of(std::ssize(steps.list)))) continue;
-    most = Cause{kind, remade.name, remade.source, times};
+    most = Cause{remade.change ? CauseKind::kRecompiling : kind,
+                 remade.name,
+                 remade.source,
+                 times,
+                 "",
+                 remade.change.value_or(CallChange{})};
   }
   return most;
 }
@@ -172,10 +179,42 @@ void add_walks(HostSplit& split, const Interval& interval, const std::optional<C
   }
 }
 
+HostSplit split_by_measures(const AgentReport& agent, const std::optional<Cause>& remaking, GrowthWindow window,
+                            std::span<const Time> starts, double per_step) {
+  HostSplit split = split_by_malloc(agent, window);
+  const std::optional<Interval> interval = pick_interval(agent, window, starts, per_step);
+  if (!interval) return split;
+  const HeapWalk& walk = interval->later;
+  if (!split.shares.free)
+    split = split_by_malloc(agent, {interval->earlier.sample.time, walk.sample.time, walk.sample.time});
+  const double in_use = split.shares.rest;
+  add_walks(split, *interval, remaking);
+
+  const HostShares& shares = split.shares;
+  double held = 0;
+  for (const HolderShare& each : split.holders) held += each.share;
+  // Something that keeps growing leaves ever larger gaps as it is copied. Another malloc would not end that.
+  if (held >= kShareOfCause / 2) split.cause.reset();
+  if (split.cause) return split;
+  if (held > kShareOfCause) {
+    split.cause = split.holders.front().cause;
+  } else if (shares.garbage > kShareOfCause) {
+    split.cause = cause_at_leftover(CauseKind::kGarbage, walk, static_cast<double>(walk.garbage_gain));
+    if (!walk.garbage_source.empty()) split.cause->source = walk.garbage_source;
+  } else if (shares.kernels > kShareOfCause) {
+    split.cause = cause_of_kernels(walk);
+  } else if (shares.rest > kShareOfCause && shares.kernels) {
+    const double bytes = shares.rest / in_use * static_cast<double>(interval->gain());
+    split.cause = cause_at_leftover(CauseKind::kNative, walk, bytes);
+  }
+  return split;
+}
+
 }  // namespace
 
 std::optional<Cause> find_remaking(const AgentReport& agent, const Steps& steps) {
-  if (auto models = most_remade(agent.models, CauseKind::kModelsInLoop, kFewestModels, steps)) return models;
+  const CauseKind of_models = agent.is_jax() ? CauseKind::kRecompilingModels : CauseKind::kModelsInLoop;
+  if (auto models = most_remade(agent.models, of_models, kFewestModels, steps)) return models;
   return most_remade(agent.traced_functions, CauseKind::kRetracing, kFewestTraces, steps);
 }
 
@@ -206,32 +245,11 @@ HostSplit split_by_malloc(const AgentReport& agent, GrowthWindow window) {
 
 HostSplit split_growth(const AgentReport& agent, const std::optional<Cause>& remaking, GrowthWindow window,
                        std::span<const Time> starts, double per_step) {
-  HostSplit split = split_by_malloc(agent, window);
-  const std::optional<Interval> interval = pick_interval(agent, window, starts, per_step);
-  if (!interval) return split;
-  const HeapWalk& walk = interval->later;
-  if (!split.shares.free)
-    split = split_by_malloc(agent, {interval->earlier.sample.time, walk.sample.time, walk.sample.time});
-  const double in_use = split.shares.rest;
-  add_walks(split, *interval, remaking);
-
-  const HostShares& shares = split.shares;
-  double held = 0;
-  for (const HolderShare& each : split.holders) held += each.share;
-  // Something that keeps growing leaves ever larger gaps as it is copied. Another malloc would not end that.
-  if (held >= kShareOfCause / 2) split.cause.reset();
-  if (split.cause) return split;
-  if (held > kShareOfCause) {
-    split.cause = split.holders.front().cause;
-  } else if (shares.garbage > kShareOfCause) {
-    split.cause = cause_at_leftover(CauseKind::kGarbage, walk, static_cast<double>(walk.garbage_gain));
-    if (!walk.garbage_source.empty()) split.cause->source = walk.garbage_source;
-  } else if (shares.kernels > kShareOfCause) {
-    split.cause = cause_of_kernels(walk);
-  } else if (shares.rest > kShareOfCause && shares.kernels) {
-    const double bytes = shares.rest / in_use * static_cast<double>(interval->gain());
-    split.cause = cause_at_leftover(CauseKind::kNative, walk, bytes);
-  }
+  HostSplit split = split_by_measures(agent, remaking, window, starts, per_step);
+  // A compiled program has a part in every share: in JAX's caches, in native code, and in gaps that the compiler
+  // leaves.
+  const bool is_users = split.is_held() && !split.holders.front().holder.in_library;
+  if (remaking && remaking->is_recompiling() && !is_users) split.cause = remaking;
   return split;
 }
 

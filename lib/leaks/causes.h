@@ -18,6 +18,8 @@ enum class CauseKind : uint8_t {
   kModelsInLoop,
   kRetracing,
   kRetracingForArguments,  // The function itself is made once.
+  kRecompiling,
+  kRecompilingModels,
   kInputPipeline,
   kUsersContainer,
   kSharedMemory,        // In a container of the user's.
@@ -43,7 +45,10 @@ struct Cause {
   std::string source{};    // Where the model is made, the function called, or the memory made or added.
   // In so many different steps; for a dataset, its buffers.
   std::optional<int64_t> times{};
-  std::string op{};  // That leaves the memory behind.
+  std::string op{};     // That leaves the memory behind.
+  CallChange change{};  // For which JAX compiles.
+
+  bool is_recompiling() const { return kind == CauseKind::kRecompiling || kind == CauseKind::kRecompilingModels; }
 };
 
 // Each new model also traces its functions anew, so the models go first.

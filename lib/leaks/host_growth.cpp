@@ -33,6 +33,10 @@ constexpr int64_t kStepsForEachNewShape = 4;
 constexpr int64_t kRisesOfSmoothClimb = kJitterParts / 2;
 // Threads and their arenas go on warming up for about this many steps.
 constexpr int64_t kStepsOfShortRun = 16;
+// Python may run 32 calls ahead of JAX. Those keep their arrays, and malloc takes some more steps to settle.
+constexpr size_t kStepsThatFillJaxQueue = 50;
+// Arrays that pile up in malloc leave gaps between them, of up to about so many times their own size.
+constexpr Bytes kMostGapsForEachByte = 2;
 
 // The first sample of each step that has any.
 std::map<int64_t, HostSample> samples_by_step(const AgentReport& agent, std::span<const Time> starts) {
@@ -99,6 +103,13 @@ void judge_free_bytes(HostGrowth& host, const AgentReport& agent, std::span<cons
   host.climb_per_step = rise / (std::ssize(starts) - 1);
 }
 
+// Whether nothing was found that keeps the memory.
+bool is_unheld(const HostGrowth& host) {
+  const CauseKind kind = host.split.cause.value_or(Cause{CauseKind::kNative}).kind;
+  return !host.held_by &&
+         (kind == CauseKind::kNative || kind == CauseKind::kArenasOfThreads || kind == CauseKind::kGapsInMainArena);
+}
+
 // Rises that come at no set time are a leak if there are many, or if a container gains with each.
 bool do_jumps_add_up(const Climb& climb, const HostGrowth& host) {
   if (!climb.goes_on || !climb.is_clear || host.late_rise < kLeastHostLeak) return false;
@@ -110,6 +121,25 @@ bool do_jumps_add_up(const Climb& climb, const HostGrowth& host) {
 bool raises_doubt(const Climb& climb, Bytes late_rise) {
   if (climb.late_rises > 1 && late_rise >= kLeastDoubtfulRise) return true;
   return climb.goes_on && climb.keeps_its_pace && climb.late_rises >= kManyRises && late_rise >= 2 * kLeastHostLeak;
+}
+
+// Every program that JAX compiles stays. A sample may also have a running call's temporaries, so medians are compared.
+void judge_recompiling(HostGrowth& host, const Cause& recompiling, const std::map<int64_t, HostSample>& samples) {
+  std::vector<Bytes> levels;
+  for (const auto& [step, sample] : samples) levels.push_back(sample.outside_pools());
+  const size_t quarter = levels.size() / 4;
+  const auto median_of = [&](size_t part) {
+    const std::span<Bytes> own = std::span(levels).subspan(part * quarter, quarter);
+    std::ranges::sort(own);
+    return own[own.size() / 2];
+  };
+  const Bytes rise = median_of(3) - median_of(1);
+  if (recompiling.times < std::ssize(levels) / 2 || rise < kLeastHostLeak) return;
+  host.verdict = Verdict::kGrowing;
+  host.late_rise = rise;
+  host.climb_per_step = rise / static_cast<Bytes>(2 * quarter);
+  host.is_uneven = true;
+  host.split = {.shares = {}, .cause = recompiling};
 }
 
 // `starts` are the times at which the steps begin.
@@ -146,7 +176,13 @@ HostGrowth judge_over(const AgentReport& agent, const std::optional<Cause>& rema
     if (host.verdict == Verdict::kStable) host.split = {};
     if (host.verdict != Verdict::kStable) find_host_holder(host, agent, starts);
   }
+  if (host.verdict != Verdict::kGrowing && remaking && remaking->is_recompiling())
+    judge_recompiling(host, *remaking, samples);
   if (host.verdict != Verdict::kGrowing && !host.held_by) judge_free_bytes(host, agent, starts);
+  const bool may_be_gaps = is_unheld(host) && (!host.split.cause || host.split.cause->kind != CauseKind::kNative);
+  const bool is_of_arrays = !agent.computed_allocators.empty() && may_be_gaps &&
+                            host.late_rise <= kMostGapsForEachByte * (last.in_pools - middle->second.in_pools);
+  if (host.rises() && is_of_arrays) return {agent.peak_rss, Verdict::kStable, 0, 0};
   return host;
 }
 
@@ -180,7 +216,7 @@ void find_excuse(HostGrowth& host, const AgentReport& agent, const Phases& phase
   if (is_unexplained && may_fill_datasets_cache(host, agent, phases, late.front())) {
     host.excuse = HostExcuse::kDatasetsCache;
     host.split.cause.reset();
-  } else if ((may_be_tensorflows || cause.kind == CauseKind::kKernels) &&
+  } else if (((may_be_tensorflows && !agent.is_jax()) || cause.kind == CauseKind::kKernels) &&
              new_shapes_could_explain(host.late_rise, agent, late)) {
     host.excuse = HostExcuse::kNewShapes;
     if (cause.op.empty()) host.split.cause.reset();
@@ -194,14 +230,33 @@ void find_excuse(HostGrowth& host, const AgentReport& agent, const Phases& phase
   }
 }
 
-HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const Phases& phases,
+// Only what goes on once the queue is full counts.
+void allow_for_queue(HostGrowth& host, const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
+  constexpr Bytes kPartsOfPaceThatIsLevel = 4;
+  const Time full = steps.list.size() > kStepsThatFillJaxQueue ? steps.window_of(kStepsThatFillJaxQueue).first : kNever;
+  const std::span<const Time> later(std::ranges::lower_bound(starts, full), starts.end());
+  if (2 * later.size() >= starts.size()) return;
+  const HostGrowth after = judge_over(agent, std::nullopt, later);
+  if (after.verdict == Verdict::kGrowing) return;
+  const bool is_level = after.late_rise / std::max<Bytes>(std::ssize(later), 1) <=
+                        host.late_rise / std::ssize(starts) / kPartsOfPaceThatIsLevel;
+  if (after.verdict == Verdict::kStable && is_level) {
+    host = after;
+  } else {
+    host.excuse = HostExcuse::kQueuedCalls;
+    host.split = {};
+  }
+}
+
+HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const Steps& steps,
                           const std::optional<Cause>& remaking) {
   std::vector<Time> starts;
   for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
   HostGrowth host = judge_over(agent, remaking, starts);
+  if (agent.is_jax() && host.rises() && is_unheld(host)) allow_for_queue(host, agent, steps, starts);
   if (!clock.counts_steps()) host.climb_per_step.reset();
   if (host.verdict == Verdict::kGrowing && host.excuse == HostExcuse::kNone)
-    find_excuse(host, agent, phases, remaking.has_value(), starts);
+    find_excuse(host, agent, steps.phases, remaking.has_value(), starts);
   if (host.excuse != HostExcuse::kNone) host.verdict = Verdict::kUndecided;
   if (host.verdict == Verdict::kStable) return host;
   host.loop = clock.loop();
@@ -284,7 +339,7 @@ std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& step
     const bool is_of_steps = loop == kNoPhase || phases[loop].gives_steps;
     // What a loop inside training keeps, the steps show.
     if (!is_of_steps && (phases[phases.outermost_loop(loop)].trains || prepares_for_training(phases, loop))) continue;
-    HostGrowth host = judge_by_clock(clock, agent, phases, remaking);
+    HostGrowth host = judge_by_clock(clock, agent, steps, remaking);
     if (!is_of_steps && host.verdict != Verdict::kGrowing && host.excuse == HostExcuse::kNone) continue;
     if (!is_of_steps && is_beside_training(phases, loop)) {
       host.verdict = Verdict::kUndecided;

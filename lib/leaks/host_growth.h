@@ -23,6 +23,7 @@ enum class HostExcuse : uint8_t {
   kDatasetsCache,   // It is in the first pass over the data.
   kMayBeTrimmed,    // The job seems to keep its holder to some length.
   kWarmUp,          // It is small, and the run is short.
+  kQueuedCalls,     // It is in the first steps, while JAX's queue fills.
   kLastRise,        // It is one rise, in which the process was killed.
 };
 

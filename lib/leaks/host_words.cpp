@@ -13,9 +13,11 @@ namespace {
 std::string cause_name(CauseKind kind) {
   switch (kind) {
     case CauseKind::kModelsInLoop:
+    case CauseKind::kRecompilingModels:
       return "models_in_loop";
     case CauseKind::kRetracing:
     case CauseKind::kRetracingForArguments:
+    case CauseKind::kRecompiling:
       return "retracing";
     case CauseKind::kInputPipeline:
       return "input_pipeline";
@@ -61,6 +63,9 @@ std::string describe_whereabouts(const Cause& cause, const std::string& holder) 
     case CauseKind::kRetracingForArguments:
     case CauseKind::kLibraryKeepsModels:
       return fmt::format("in graphs held by a library's `{}`", holder);
+    case CauseKind::kRecompiling:
+    case CauseKind::kRecompilingModels:
+      return "in programs that JAX has compiled";
     case CauseKind::kLibraryKeepsGraphs:
       return fmt::format("in graphs{} held by a library's `{}`", made, holder);
     case CauseKind::kInputPipeline:
@@ -88,6 +93,42 @@ std::string describe_whereabouts(const Cause& cause, const std::string& holder) 
   unreachable();
 }
 
+// Empty if it is not known.
+std::string describe_change(const CallChange& change) {
+  switch (change.kind) {
+    case CallChange::Kind::kUnknown:
+      return "";
+    case CallChange::Kind::kShape:
+      return fmt::format("{} changes, as from {} to {}",
+                         change.argument.empty() ? "a shape" : "`" + change.argument + "`", change.before,
+                         change.after);
+    case CallChange::Kind::kStaticArgument:
+      return fmt::format("the static argument `{}` changes", change.argument);
+    case CallChange::Kind::kStructure:
+      return "the structure of its arguments changes";
+    case CallChange::Kind::kNewFunction:
+      return "it is a new function each time";
+  }
+  unreachable();
+}
+
+// tests/jax/test_recompiling.py applies each remedy.
+std::string advice_on_change(const CallChange& change) {
+  switch (change.kind) {
+    case CallChange::Kind::kUnknown:
+      return "Run the job with JAX_EXPLAIN_CACHE_MISSES=1 to see what changes.";
+    case CallChange::Kind::kShape:
+      return "Pad the inputs to a few shapes, and mask what was added.";
+    case CallChange::Kind::kStaticArgument:
+      return fmt::format("Take `{}` out of static_argnums, or keep it to a few values.", change.argument);
+    case CallChange::Kind::kStructure:
+      return "Keep the arguments' lists and dicts the same from call to call.";
+    case CallChange::Kind::kNewFunction:
+      return "Define the function once, outside the loop, apply jax.jit there, and pass what changes as an argument.";
+  }
+  unreachable();
+}
+
 std::string describe_excuse(const HostGrowth& host) {
   switch (host.excuse) {
     case HostExcuse::kNone:
@@ -104,6 +145,8 @@ std::string describe_excuse(const HostGrowth& host) {
                          host.split.holders.front().holder.trimmed_at);
     case HostExcuse::kWarmUp:
       return ", which in so short a run may be warm-up";
+    case HostExcuse::kQueuedCalls:
+      return ", which may be calls that wait in JAX's queue";
     case HostExcuse::kLastRise:
       return "";
   }
@@ -132,6 +175,8 @@ std::string describe_holders(const HostSplit& split) {
 std::string advice_on_climb(const HostGrowth& host) {
   if (host.excuse == HostExcuse::kNewShapes)
     return "oneDNN's cache levels off when it is full, and XLA's never does. Pad the inputs to a few shapes.";
+  if (host.excuse == HostExcuse::kQueuedCalls)
+    return "That ends within about 50 steps. Record 100 to see it level off.";
   if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
   if (host.excuse == HostExcuse::kMayBeTrimmed)
     return "Record until it is full. Or make it a deque with a maxlen, whose bound memlog can read.";
@@ -222,11 +267,17 @@ std::string describe_host_peak(const HostGrowth& host) {
 
 std::string describe_remaking(const Cause& cause) {
   const int64_t times = cause.times.value_or(0);
-  if (cause.kind == CauseKind::kModelsInLoop || cause.kind == CauseKind::kLibraryKeepsModels)
+  if (cause.kind == CauseKind::kModelsInLoop || cause.kind == CauseKind::kLibraryKeepsModels ||
+      cause.kind == CauseKind::kRecompilingModels)
     return fmt::format("Models are built in a loop: {} times{}.", with_commas(times), at_source(cause.source));
   if (cause.kind == CauseKind::kRetracing || cause.kind == CauseKind::kRetracingForArguments) {
     return fmt::format("The function `{}` is retraced in {}, as it is called{}.", cause.function,
                        count_of(times, "step"), at_source(cause.source));
+  }
+  if (cause.kind == CauseKind::kRecompiling) {
+    const std::string change = describe_change(cause.change);
+    return fmt::format("The function `{}` is compiled again in {}, as it is called{}{}.", cause.function,
+                       count_of(times, "step"), at_source(cause.source), change.empty() ? "" : ": " + change);
   }
   if (cause.kind != CauseKind::kInputPipeline) return "";
   return "tf.data made these buffers, so it may be a cache or a shuffle buffer that is still filling.";
@@ -249,6 +300,11 @@ std::string advice_on(const Cause& cause, const std::string& holder) {
     case CauseKind::kRetracingForArguments:
       return "Each trace keeps a graph and its constants. Pass numbers that change as tensors, or give the function an "
              "input_signature if shapes vary.";
+    case CauseKind::kRecompiling:
+      return "JAX keeps each program that it compiles. " + advice_on_change(cause.change);
+    case CauseKind::kRecompilingModels:
+      return "JAX keeps the programs that it compiles for each model. Build it once and reset its weights, or call "
+             "jax.clear_caches() after each.";
     case CauseKind::kInputPipeline:
       return "A cache grows until the first epoch ends, and a shuffle buffer until it is full. Record for longer to "
              "see it level off. If it does not fit, cache to a file or shuffle less.";
@@ -322,10 +378,12 @@ Value host_value(const std::optional<HostGrowth>& host) {
 
 Value cause_value(const std::optional<Cause>& cause) {
   using Row = Cause;
-  return object_value<Row>(cause, {{"kind", "", [](const Row& row) { return cause_name(row.kind); }},
-                                   {"function", "", [](const Row& row) { return unless_empty(row.function); }},
-                                   {"source", "", [](const Row& row) { return unless_empty(row.source); }},
-                                   {"times", "", [](const Row& row) { return maybe<Count>(row.times); }}});
+  return object_value<Row>(cause,
+                           {{"kind", "", [](const Row& row) { return cause_name(row.kind); }},
+                            {"function", "", [](const Row& row) { return unless_empty(row.function); }},
+                            {"source", "", [](const Row& row) { return unless_empty(row.source); }},
+                            {"times", "", [](const Row& row) { return maybe<Count>(row.times); }},
+                            {"change", "", [](const Row& row) { return unless_empty(describe_change(row.change)); }}});
 }
 
 }  // namespace mlog

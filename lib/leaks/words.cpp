@@ -119,13 +119,14 @@ std::string describe_smaller_leak(const Leaks& leaks, const Run& run) {
   return fmt::format("Tensors leak too, but less: {} in all.", format_size(leaks.leaked_bytes.value_or(0)));
 }
 
-Paragraph describe_tensors_beside_host(const Leaks& leaks, const Accounts& accounts, const Selection& selection) {
+Paragraph describe_tensors_beside_host(const Leaks& leaks, const Run& run, const Selection& selection) {
+  const Accounts& accounts = run.accounts;
   if (leaks.host && leaks.host->excuse == HostExcuse::kLastRise && accounts.reported.empty()) return {};
   if (leaks.doubt) return {fmt::format("It may be tensors: {}.", describe_doubt(*leaks.doubt)), Tone::kDoubt};
   if (leaks.grows_in_other_steps) return {"Tensors leak too, in other steps.", Tone::kDoubt};
   if (selection.limits_kernels()) return {"The kernels that match --kernel do not leak."};
   if (std::ranges::any_of(accounts.all, &Account::is_lower_bound)) return {"The tensors that the log shows are level."};
-  return {"TensorFlow's tensors are level."};
+  return {run.agent.is_jax() ? "JAX's arrays are level." : "TensorFlow's tensors are level."};
 }
 
 Paragraph describe_absence_of_leak(const Leaks& leaks, const Selection& selection) {
@@ -263,7 +264,7 @@ std::vector<Paragraph> leak_findings(const Session& session) {
   if (leaks.host && is_host_first) {
     findings = describe_host(*leaks.host, leaks.host_grows() ? "Leak:" : "A leak cannot be ruled out:", phases);
     findings.push_back(tensors_leak ? Paragraph{describe_smaller_leak(leaks, run), Tone::kBad}
-                                    : describe_tensors_beside_host(leaks, run.accounts, selection));
+                                    : describe_tensors_beside_host(leaks, run, selection));
   } else if (tensors_leak) {
     findings = describe_tensor_leak(leaks, run);
   } else {
@@ -314,7 +315,7 @@ std::string describe_evidence(const LeakSite& site) {
       return "fills up to " + format_size(site.bound.value_or(0));
     case Reason::kBookkeeping:
       return site.held_by ? "keeps only a figure for each epoch"
-                          : "is TensorFlow's own bookkeeping, too small to matter";
+                          : "is the framework's own bookkeeping, too small to matter";
     case Reason::kPrepared:
       return "is made once, before training";
     case Reason::kGathered:
@@ -359,7 +360,9 @@ std::string where_to_look(const Leaks& leaks, const Run& run) {
     return each.verdict() == Verdict::kGrowing && each.grouped_by == GroupedBy::kName &&
            each.kind != SiteKind::kUnnamed;
   };
-  if (grows_by_number(site) || (leaked.special_step_id != 0 && std::ranges::any_of(leaks.sites, grows_by_number))) {
+  const bool is_renumbered =
+      grows_by_number(site) || (leaked.special_step_id != 0 && std::ranges::any_of(leaks.sites, grows_by_number));
+  if (is_renumbered && !run.agent.is_jax()) {
     return "TensorFlow numbers a name that is used again. Look for a model, layer, variable or op that is made inside "
            "the loop.";
   }

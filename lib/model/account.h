@@ -95,6 +95,7 @@ struct Account {
   RepeatablePeak repeatable{};
   std::optional<Bytes> limit{};
   bool is_lower_bound = false;  // Much of its memory is not in the log, so the peak may be far too low.
+  bool is_computed = false;     // From JAX's arrays and programs, since no allocator has logged anything.
 
   // Whether most of what its kernels allocate cannot be followed, so that neither peak nor leaks can be vouched for.
   bool mostly_without_ids() const { return ids.kernel_bytes_without_id * 2 > totals.bytes; }

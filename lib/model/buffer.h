@@ -83,7 +83,7 @@ enum class Origin : uint8_t {
   kRaw,
   kInferred,  // Known only from an output record.
   kUnnamed,   // Known only from the allocator's trace.
-  kCalled,    // The same, but the agent saw the op or function that made it.
+  kCalled,    // No kernel has logged it, but the agent saw the op or function that made it.
   kUnsized,   // Known only from its free.
   // An analysis splits XLA's block into these. No replay has them.
   kOpInBlock,

@@ -37,6 +37,7 @@ struct XlaBlock {
   bool shares_size = false;  // With an argument or a result, so its size alone does not tell it.
   std::vector<BlockPart> parts{};
   std::vector<BlockPart> at_peak{};  // Largest first. They add up to no more than `bytes`.
+  bool is_from_cache = false;        // And so it has no parts.
 };
 
 // Those in the block that are live when they add up to the most, largest first.

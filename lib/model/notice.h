@@ -70,6 +70,16 @@ struct XlaValue {
   uint32_t made_at = 0;
   uint32_t freed_at = 0;
   Bytes borrowed_bytes = 0;
+  std::string source{};
+  std::string layer{};
+  size_t frame = 0;  // In a dump: the innermost of those that led to it. They count from 1.
+};
+
+// A dump has these, and a recording only each value's line.
+struct XlaFrame {
+  size_t file = 0;
+  int line = 0;
+  size_t caller = 0;
 };
 
 struct XlaPlan {
@@ -77,6 +87,9 @@ struct XlaPlan {
   Bytes bytes = 0;
   bool shares_size = false;
   std::vector<XlaValue> values{};
+  bool is_from_cache = false;
+  std::vector<std::string> files{};
+  std::vector<XlaFrame> frames{};
 };
 
 // What the agent reports from inside a job, other than each op's begin and end. It is the message as it was read, so

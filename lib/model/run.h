@@ -106,11 +106,21 @@ struct HolderScan {
   std::vector<Holding> holdings{};
 };
 
+// Why JAX has compiled a function again.
+struct CallChange {
+  enum class Kind : uint8_t { kUnknown, kShape, kStaticArgument, kStructure, kNewFunction };
+  Kind kind = Kind::kUnknown;
+  std::string argument{};
+  std::string before{};  // Its type and shape.
+  std::string after{};
+};
+
 // Something that a program should make once, with the times at which it made one.
 struct Remade {
   std::string name;  // Of a function; a model has none.
   std::string source;
   std::vector<SpanIndex> spans{};
+  std::optional<CallChange> change{};  // The latest, if JAX compiles it.
 };
 
 struct JobVariable {
@@ -130,6 +140,8 @@ struct SeenBatch {
 // What a replay keeps of the agent's facts, beyond the steps and each buffer's place.
 struct AgentReport {
   bool has_agent = false;  // Any fact shows it, since the first may be in a damaged part of the log.
+  Framework framework = Framework::kTensorFlow;  // JAX, if that has run anything. It may take its data from the other.
+  bool is_snapshot = false;
   std::optional<uint32_t> pid;
   std::optional<Bytes> machine_memory;
   Time exit_time = kNever;  // When the program's own code was over. Python frees its variables after that.
@@ -146,6 +158,10 @@ struct AgentReport {
   std::vector<SeenBatch> batches;
   std::vector<DatasetBuffer> dataset_buffers;
   std::set<std::pair<KernelId, PlaceId>> made_by_datasets;
+  std::set<AllocatorId> computed_allocators;
+  std::set<std::string> programs_from_cache;  // That have a block of temporaries.
+
+  bool is_jax() const { return framework == Framework::kJax; }
 };
 
 // What a replay keeps of one run: enough for every report, and in proportion to buffers, kernels and steps.

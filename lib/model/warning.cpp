@@ -31,6 +31,8 @@ Severity Warning::severity() const {
     case Anomaly::kSkippedStepMarkers:
     case Anomaly::kJobFailed:
     case Anomaly::kAgentFailed:
+    case Anomaly::kSnapshot:
+    case Anomaly::kLiveArraysOnly:
     case Anomaly::kNoSteps:
     case Anomaly::kPartialSteps:
     case Anomaly::kInferredGrowth:
@@ -39,6 +41,8 @@ Severity Warning::severity() const {
     case Anomaly::kOpaqueBlock:
     case Anomaly::kIncompleteDump:
       return Severity::kCaution;
+    case Anomaly::kComputedPeak:
+    case Anomaly::kCachedProgram:
     case Anomaly::kRoundedSizes:
     case Anomaly::kEstimatedSizes:
     case Anomaly::kUnmatchedFrees:

@@ -60,6 +60,8 @@ enum class Anomaly : uint8_t {
   kSkippedStepMarkers,
   kJobFailed,
   kAgentFailed,
+  kSnapshot,
+  kLiveArraysOnly,
   kNoSteps,
   kPartialSteps,
   kInferredGrowth,
@@ -67,6 +69,8 @@ enum class Anomaly : uint8_t {
   kUntracedXla,
   kOpaqueBlock,
   kIncompleteDump,
+  kComputedPeak,
+  kCachedProgram,
   kRoundedSizes,
   kEstimatedSizes,
   kUnmatchedFrees,
@@ -105,6 +109,9 @@ struct HookOff {
   std::string hook;
   std::string error;
 };
+struct CachedPrograms {
+  std::vector<std::string> functions;
+};
 struct PileWithoutFrees {
   std::string kernel;
 };
@@ -123,7 +130,7 @@ using AnyParticulars =
     std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla, seen::OnlyLargeBuffers,
                  seen::CutRecording, seen::OverflowingSizes, seen::UnknownKinds, seen::MostWithoutId, seen::NoLines,
                  seen::OutOfMemory, seen::ExitStatus, seen::LostWorkers, seen::HookOff, seen::PileWithoutFrees,
-                 seen::MissingChunks, seen::RoundedFigures>;
+                 seen::CachedPrograms, seen::MissingChunks, seen::RoundedFigures>;
 extern template struct CompiledOnce<AnyParticulars>;
 using Particulars = CompiledOnce<AnyParticulars>;
 

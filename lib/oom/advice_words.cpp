@@ -301,7 +301,7 @@ class Adviser {
 
   std::string save_by_role(size_t rank) const {
     if (rank >= failure_.run.savings.size()) return "";
-    return describe_saving(failure_.run.savings[rank]);
+    return describe_saving(failure_.run.savings[rank], failure_.framework());
   }
 
   static std::string steady_sizes() {

@@ -238,6 +238,7 @@ const std::string& Diagnosis::op() const {
 Framework Diagnosis::framework() const {
   if (error().framework != Framework::kUnknown) return error().framework;
   if (failure().framework != Framework::kUnknown) return failure().framework;
+  if (run.is_jax) return Framework::kJax;
   // Only TensorFlow's errors have a shape, only its allocator names an op that is no program of JAX's, and only it has
   // a pool on the CPU.
   if (framework_in_line(failure().op_name) == Framework::kJax) return Framework::kJax;

@@ -35,6 +35,7 @@ struct RunAtFailure {
   std::optional<BytesByRole> roles;
   std::vector<Saving> savings;
   bool host_was_climbing = false;
+  bool is_jax = false;
 };
 
 // Whether the process's RSS was still rising when its samples end.

@@ -65,6 +65,7 @@ RunAtFailure FailureSurroundings::around(const LoggedFailure& logged) const {
     run.begins_phase = !rounds.empty() && (rounds.size() == 1 || logged.time < rounds[1].time.first);
   }
   run.leaks = &leaks_;
+  run.is_jax = run_.agent.is_jax();
   // What piles up within one step is its activations, or a dataset's buffer.
   if (!run.in_first_step || leaks_.is_of_input_pipeline()) add_leak(logged, run);
   add_roles(logged, run);
@@ -128,7 +129,7 @@ void FailureSurroundings::add_roles(const LoggedFailure& logged, RunAtFailure& r
     copy.place = own.place;
   }
   run.roles = composition.bytes;
-  run.savings = find_savings(composition, run_.steps,
+  run.savings = find_savings(composition, run_,
                              judge.run_trains() && run_.steps.phases.may_train_in(run_.steps.phases.at(logged.span)));
 }
 

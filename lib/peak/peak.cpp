@@ -1,6 +1,7 @@
 #include "peak/peak.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -8,6 +9,10 @@
 
 namespace mlog {
 namespace {
+
+// It costs nothing, so far less is worth it than of any other remedy.
+constexpr double kShareWorthDonating = 0.01;
+constexpr size_t kMostArgumentsNamed = 3;
 
 struct PieceSums {
   Bytes full_precision = 0;  // Of the activations and their gradients. Those of the weights stay float32.
@@ -65,7 +70,32 @@ Peak peak_of(const Session& session, AllocatorId allocator) {
   return peak;
 }
 
-std::vector<Saving> find_savings(const Composition& composition, const Steps& steps, bool trains) {
+Saving find_donation(const Composition& composition, const Run& run) {
+  const Names& names = *run.names;
+  std::map<const JobVariable*, const Piece*> newest;
+  for (const Piece& piece : composition.pieces) {
+    if (piece.variable == nullptr || names[piece.buffer->kernel] != piece.variable->name) continue;
+    const Piece*& known = newest[piece.variable];
+    if (known == nullptr || known->buffer->born < piece.buffer->born) known = &piece;
+  }
+  Saving saving{Remedy::kDonate};
+  std::set<std::string> arguments;
+  for (const Piece& old : composition.pieces) {
+    const auto successor = newest.find(old.variable);
+    if (successor == newest.end() || successor->second == &old || old.buffer->freed == kNever) continue;
+    if (run.steps.index_at(old.buffer->freed_span) != run.steps.index_at(successor->second->buffer->owner)) continue;
+    saving.bytes += old.buffer->requested;
+    saving.source = names[successor->second->made_at].source;
+    arguments.insert(old.variable->name.substr(0, old.variable->name.find_first_of("[./")));
+    newest.erase(successor);
+  }
+  // Keras's variables have paths, which are no argument's name.
+  if (arguments.size() <= kMostArgumentsNamed) saving.arguments.assign(arguments.begin(), arguments.end());
+  return saving;
+}
+
+std::vector<Saving> find_savings(const Composition& composition, const Run& run, bool trains) {
+  const Steps& steps = run.steps;
   const BytesByRole& bytes = composition.bytes;
   const PieceSums sums = sum_pieces(composition, steps);
   std::vector<Saving> savings;
@@ -82,6 +112,9 @@ std::vector<Saving> find_savings(const Composition& composition, const Steps& st
   if (bytes[Role::kOptimizer] * 2 > bytes[Role::kWeights] * 3) offer(Remedy::kLeanerOptimizer, bytes[Role::kOptimizer]);
   offer(Remedy::kSmallerShuffleBuffer, sums.elements);
   offer(Remedy::kStreamDataset, sums.data_kept_whole);
+  Saving donation = find_donation(composition, run);
+  if (static_cast<double>(donation.bytes) > kShareWorthDonating * static_cast<double>(bytes.total()))
+    savings.push_back(std::move(donation));
   std::ranges::stable_sort(savings, std::greater(), &Saving::bytes);
   return savings;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "attribution/attribution.h"
@@ -32,14 +33,27 @@ constexpr double kShareWorthSaving = 0.25;
 // A prefetch queue holds a few batches, and a shuffle buffer or a cache holds hundreds of elements.
 constexpr int64_t kBuffersOfShuffling = 100;
 
-enum class Remedy : uint8_t { kMixedPrecision, kRecompute, kLeanerOptimizer, kSmallerShuffleBuffer, kStreamDataset };
+enum class Remedy : uint8_t {
+  kMixedPrecision,
+  kRecompute,
+  kLeanerOptimizer,
+  kSmallerShuffleBuffer,
+  kStreamDataset,
+  kDonate
+};
 
 struct Saving {
   Remedy remedy;
   Bytes bytes = 0;  // That it bears on.
+  // To donate, and the line of the call.
+  std::vector<std::string> arguments{};
+  std::string source{};
 };
 
+// Of a JAX job: the variables whose old values go as soon as the running call has returned their new ones.
+Saving find_donation(const Composition& composition, const Run& run);
+
 // The one that bears on the most bytes first.
-std::vector<Saving> find_savings(const Composition& composition, const Steps& steps, bool trains);
+std::vector<Saving> find_savings(const Composition& composition, const Run& run, bool trains);
 
 }  // namespace mlog

@@ -171,6 +171,8 @@ struct PeakRow {
   TablePtr roles;
   TablePtr layers;
   TablePtr buffers;
+  std::optional<Bytes> donation;
+  bool is_computed;
   Bytes unlisted;  // What --kernel and --top leave out.
 };
 
@@ -202,18 +204,27 @@ Columns<PeakRow> peak_columns(const Names& names, const Steps& steps) {
       {"roles", "", [](const Row& row) { return known_if(row.peak.bytes.has_value(), row.roles); }},
       {"layers", "", [](const Row& row) { return known_if(row.peak.bytes.has_value(), row.layers); }},
       {"buffers", "", [](const Row& row) { return row.buffers; }},
+      {"computed", "", [](const Row& row) { return row.is_computed; }},
+      {"donation_bytes", "", [](const Row& row) { return maybe<Size>(row.donation); }},
   };
 }
 
 }  // namespace
 
-std::string describe_saving(const Saving& saving) {
+std::string describe_saving(const Saving& saving, Framework framework) {
   const std::string size = format_size(saving.bytes);
   switch (saving.remedy) {
     case Remedy::kMixedPrecision:
       return fmt::format("Mixed precision would about halve the {} of float32 activations and gradients.", size);
     case Remedy::kRecompute:
-      return fmt::format("Recomputation (`tf.recompute_grad`) trades time for some of the {} of activations.", size);
+      return fmt::format("Recomputation (`{}`) trades time for some of the {} of activations.",
+                         framework == Framework::kJax ? "jax.checkpoint" : "tf.recompute_grad", size);
+    case Remedy::kDonate:
+      return fmt::format(
+          "Donating {} to the call{} (`donate_argnums`) would save up to {}, as the old and the new values are now "
+          "held at once.",
+          saving.arguments.empty() ? "the state" : "`" + joined(saving.arguments, "` and `") + "`",
+          saving.source.empty() ? "" : " at " + saving.source, size);
     case Remedy::kLeanerOptimizer:
       return fmt::format("A leaner optimizer (Adafactor, Lion, SGD) would save half or more of its {}.", size);
     case Remedy::kSmallerShuffleBuffer:
@@ -235,6 +246,7 @@ std::string describe_roles(const BytesByRole& bytes) {
 
 std::optional<std::string> explain_other(const Composition& composition, const Run& run) {
   if (share_of(composition.bytes[Role::kOther], composition.bytes.total()) < kShareWorthSaving) return std::nullopt;
+  if (run.agent.is_snapshot) return "A profile does not say what its arrays are for.";
   if (!run.agent.has_agent)
     return "Other is what the log's names do not explain. A recording by `memlog record` knows more.";
   if (run.input.memory_records == 0) return "Other is what no kernel was seen to make. `record --records` knows more.";
@@ -246,7 +258,8 @@ std::vector<std::string> advice_on_size(const Session& session, const Compositio
   const Run& run = session.run();
   const PhaseIndex phase = peak_phase(run.accounts[composition.allocator], run.steps);
   const bool trains = role_judge_of(session).run_trains() && run.steps.phases.may_train_in(phase);
-  for (const Saving& saving : find_savings(composition, run.steps, trains)) advice.push_back(describe_saving(saving));
+  for (const Saving& saving : find_savings(composition, run, trains))
+    advice.push_back(describe_saving(saving, run.agent.framework));
   return advice;
 }
 
@@ -282,7 +295,10 @@ TablePtr layers_table(const Composition& composition, size_t on_screen) {
 std::string describe_peak_level(const Run& run, const Peak& peak, const std::string& size) {
   const std::string allocator = short_allocator_name((*run.names)[peak.allocator]);
   const std::string when = when_it_peaked(run.steps, peak);
-  if (!run.accounts[peak.allocator].is_lower_bound) return fmt::format("{} peaked at {}{}.", allocator, size, when);
+  const Account& account = run.accounts[peak.allocator];
+  if (run.agent.is_snapshot) return fmt::format("{} held {} when the profile was saved.", allocator, size);
+  if (!account.is_lower_bound)
+    return fmt::format("{} peaked at {}{}{}.", allocator, size, when, shown_if(account.is_computed, ", as computed"));
   return fmt::format("The peak of {} is unknown. The part that the log shows reached {}{}.", allocator, size, when);
 }
 
@@ -310,7 +326,8 @@ void describe_peak(Page& page, const Peak& peak, const Run& run) {
     return;
   }
   page.add_paragraph(describe_peak_level(run, peak, format_exact_size(*peak.bytes)), Tone::kTitle);
-  if (const Buffer* buffer = peak.set_by; buffer != nullptr && is_worth_naming(*buffer, *peak.bytes)) {
+  if (const Buffer* buffer = peak.set_by;
+      buffer != nullptr && !run.agent.is_snapshot && is_worth_naming(*buffer, *peak.bytes)) {
     std::string text =
         fmt::format("{} set the peak with {}", at_place(buffer_label(*buffer, names), names[buffer->place]),
                     format_size(buffer->bytes));
@@ -368,7 +385,9 @@ Answer peak_answer(const Session& session, const RowOptions& rows, bool single_b
     explain_helpers(answer.page, shares, composition.bytes.total(), session.names());
     if (const auto note = explain_unnamed(*shown, run)) answer.page.add_paragraph(*note);
     all_buffers.insert(all_buffers.end(), buffers.begin(), buffers.end());
-    peaks.push_back({peak, roles_table(composition), layers_table(composition), listed, unlisted});
+    peaks.push_back({peak, roles_table(composition), layers_table(composition), listed,
+                     run.agent.is_jax() ? std::optional(find_donation(composition, run).bytes) : std::nullopt,
+                     run.accounts[allocator].is_computed, unlisted});
   }
   answer.fields = {{"peaks", make_table(std::move(peaks), peak_columns(session.names(), run.steps))}};
   answer.csv = make_table(std::move(all_buffers), columns, rows);

@@ -19,7 +19,7 @@ void describe_peak(Page& page, const Peak& peak, const Run& run);
 std::string describe_roles(const BytesByRole& bytes);
 // Why much of the peak is `other`, if it is.
 std::optional<std::string> explain_other(const Composition& composition, const Run& run);
-std::string describe_saving(const Saving& saving);
+std::string describe_saving(const Saving& saving, Framework framework);
 // A sentence for each, the largest saving first.
 std::vector<std::string> advice_on_size(const Session& session, const Composition& composition);
 

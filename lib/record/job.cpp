@@ -149,7 +149,7 @@ bool is_worth_waiting_for(Straggler straggler, TimeWaited waited) {
   // A daemon is meant to outlive the command, so it gets only the time to show whether it is a worker. A notebook's
   // kernel looks like a daemon too, while it shuts down.
   if (straggler.attachment == Attachment::kDaemon) {
-    if (straggler.stage == ProcessStage::kImportsTensorFlow) return waited.in_all < kTimeToRunAnOp;
+    if (straggler.stage == ProcessStage::kImportsFramework) return waited.in_all < kTimeToRunAnOp;
     return straggler.stage != ProcessStage::kUnknown && waited.in_all < kTimeToShutDown;
   }
   switch (straggler.stage) {
@@ -157,7 +157,7 @@ bool is_worth_waiting_for(Straggler straggler, TimeWaited waited) {
       return waited.since_recorded < kTimeToStartPython;
     case ProcessStage::kRunsPython:
       return waited.since_recorded < kTimeToReachImport;
-    case ProcessStage::kImportsTensorFlow:
+    case ProcessStage::kImportsFramework:
       return waited.since_recorded < kTimeToRunAnOp;
     case ProcessStage::kShowsMemory:
       // A server that the command has left in the background may idle for good.

@@ -61,7 +61,7 @@ pid_t start_command(std::vector<std::string> command, const Environment& environ
                     const JobSignals& signals);
 
 // How near a process has come to being a worker.
-enum class ProcessStage : uint8_t { kUnknown, kRunsPython, kImportsTensorFlow, kShowsMemory };
+enum class ProcessStage : uint8_t { kUnknown, kRunsPython, kImportsFramework, kShowsMemory };
 
 // A process of the job that is still running after the command itself has ended.
 struct Straggler {

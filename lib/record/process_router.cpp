@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "memlog.pb.h"
+#include "record/jax_records.h"
 
 namespace mlog {
 namespace {
@@ -22,7 +23,7 @@ class ProcessRouter::Process final : public RecordSink {
       : router_(router),
         channel_(channel),
         options_(channel == kRelayedLines ? router.with_markers_ : router.without_markers_),
-        sequencer_(options_, *this) {}
+        sequencer_(options_, jax_) {}
 
   void read(std::string_view lines) {
     last_line_open_ = !lines.ends_with('\n');
@@ -30,7 +31,11 @@ class ProcessRouter::Process final : public RecordSink {
     sequencer_.deliver(router_.batch_, LineScanner(options_, router_.batch_).scan(lines));
   }
   void deliver_complete_failures() { sequencer_.deliver_complete_failures(); }
-  void finish() { sequencer_.finish(last_line_open_); }
+  void tell(Notice notice) { jax_.on_notice(std::move(notice)); }
+  void finish() {
+    sequencer_.finish(last_line_open_);
+    jax_.flush();
+  }
   uint32_t number() const { return number_; }
 
   void on_records(std::span<const Record> records) override {
@@ -65,6 +70,7 @@ class ProcessRouter::Process final : public RecordSink {
   ProcessRouter& router_;
   ChannelId channel_;
   const ReadOptions& options_;
+  JaxRecords jax_{*this};
   TextSequencer sequencer_;
   uint32_t number_ = 0;
   std::vector<Notice> held_;
@@ -106,7 +112,7 @@ void ProcessRouter::tell(ChannelId channel, Notice notice) { processes_.at(chann
 void ProcessRouter::give_number(ChannelId channel) { processes_.at(channel)->enter_stream(); }
 
 void ProcessRouter::tell_every_process(Notice notice) {
-  for (const auto& [channel, process] : processes_) process->on_notice(notice);
+  for (const auto& [channel, process] : processes_) process->tell(notice);
   // A process compiles its programs itself, once it has started.
   if (!std::holds_alternative<XlaPlan>(notice)) for_every_process_.push_back(std::move(notice));
 }

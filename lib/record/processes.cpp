@@ -118,9 +118,9 @@ Rss rss_of(pid_t process) {
 
 bool has_tap(pid_t process) { return maps_tap(content_of(process, "maps")); }
 
-bool runs_tensorflow_untapped(pid_t process) {
+bool runs_framework_untapped(pid_t process) {
   const std::string map = content_of(process, "maps");
-  return contains(map, "/libtensorflow_framework.so") && !maps_tap(map);
+  return (contains(map, "/libtensorflow_framework.so") || contains(map, "/jaxlib/")) && !maps_tap(map);
 }
 
 JobProcesses::JobProcesses(pid_t command, std::string tag, const std::optional<struct stat>& relay)

@@ -38,7 +38,7 @@ Bytes peak_rss_of(pid_t process);
 Rss rss_of(pid_t process);
 bool has_tap(pid_t process);
 // Whether it has loaded TensorFlow, but not the tap.
-bool runs_tensorflow_untapped(pid_t process);
+bool runs_framework_untapped(pid_t process);
 
 // How far a process has gone to get away from the command.
 enum class Attachment : uint8_t { kSharesOutput, kSharesSession, kDaemon };

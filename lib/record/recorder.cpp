@@ -158,9 +158,9 @@ class Recorder final : private ChannelListener {
   ProcessStage stage_of(pid_t process) const {
     std::optional<ChannelId> channel;
     if (channels_) channel = channels_->channel_of(process);
-    if (!channel && processes_->writes_to_relay(process) && runs_tensorflow_untapped(process)) channel = kRelayedLines;
+    if (!channel && processes_->writes_to_relay(process) && runs_framework_untapped(process)) channel = kRelayedLines;
     if (!channel) return ProcessStage::kUnknown;
-    return router_.number_of(*channel) ? ProcessStage::kShowsMemory : ProcessStage::kImportsTensorFlow;
+    return router_.number_of(*channel) ? ProcessStage::kShowsMemory : ProcessStage::kImportsFramework;
   }
 
   void on_open(ChannelId channel, pid_t process) override {
@@ -239,6 +239,7 @@ class Recorder final : private ChannelListener {
 
   void on_fact(ChannelId channel, const AgentFact& fact) {
     if (fact.message->has_agent_start()) recording_.saw_agent = true;
+    if (fact.message->op_site().has_program()) recording_.saw_jax = true;
     if (const auto watched = watched_.find(channel); watched != watched_.end()) follow_agent(watched->second, fact);
     if (fact.message->iteration().waits()) question_ = Question::kIteration;
     if (fact.message->has_halt()) question_ = Question::kHalt;
@@ -260,20 +261,21 @@ class Recorder final : private ChannelListener {
     for (const pid_t process : processes_->look()) {
       // Its parent may never wait for it, and then the command's own figure would leave it out.
       seen_peak_rss_ = std::max(seen_peak_rss_, peak_rss_of(process));
-      if ((channels_ && channels_->channel_of(process)) || !runs_tensorflow_untapped(process)) continue;
+      if ((channels_ && channels_->channel_of(process)) || !runs_framework_untapped(process)) continue;
       std::optional<Miss> miss;
       if (!has_memory_logging(environment_of(process))) miss = Miss::kLoggingOff;
       if (!processes_->writes_to_relay(process)) miss = relay_ ? Miss::kRedirected : Miss::kNoAgent;
       if (!miss) logs_to_relay_ = process;
       // One that has ended meanwhile shows no environment and no streams.
-      if (miss && runs_tensorflow_untapped(process)) note_missed(process, *miss);
+      if (miss && runs_framework_untapped(process)) note_missed(process, *miss);
     }
   }
 
   void note_missed(pid_t process, Miss how) {
     if (std::exchange(recording_.missed_a_process, true)) return;
     listener_.on_missed_process(process, how);
-    file_.on_notice(Defect{DefectKind::kTruncated, 1, "a process of the job ran TensorFlow and could not be recorded"});
+    file_.on_notice(
+        Defect{DefectKind::kTruncated, 1, "a process of the job ran TensorFlow or JAX and could not be recorded"});
   }
 
   void flush() {
@@ -282,7 +284,8 @@ class Recorder final : private ChannelListener {
     router_.deliver_complete_failures();
     file_.flush();
     flush_at_ = Clock::now() + kFlushEvery;
-    const bool lacks_trace = options_.logging.trace && recording_.ops > 0 && !recording_.saw_full_trace;
+    const bool lacks_trace =
+        options_.logging.trace && recording_.ops > 0 && !recording_.saw_full_trace && !recording_.saw_jax;
     if (lacks_trace && !std::exchange(recording_.told_of_missing_trace, true)) listener_.on_missing_trace();
   }
 

@@ -59,7 +59,8 @@ struct Recording {
   int64_t processes = 0;
   bool saw_full_trace = false;
   bool saw_channel = false;
-  bool saw_agent = false;  // In TensorFlow. JAX has only the channel.
+  bool saw_agent = false;
+  bool saw_jax = false;  // It needs no trace.
   bool told_of_missing_trace = false;
   bool aborted_by_records = false;
   bool interrupted = false;  // Ctrl-C reached us, and ended the job.

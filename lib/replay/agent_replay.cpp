@@ -94,11 +94,18 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
   } else if (message.has_op_site()) {
     const pb::OpSite& site = message.op_site();
     code_.define(site);
+    if (site.has_program()) report_.framework = Framework::kJax;
     // Each trace of a function has a name of its own, and so a site of its own when it is first called.
     const std::optional<std::string_view> function = python_name_of(site.op());
     if (function && !is_loaded_function(*function) && traces_.insert(site.op()).second) {
       count_remade(report_.traced_functions, function_index_, {std::string(*function), site.source()}, steps.current());
     }
+  } else if (message.has_compilation()) {
+    add_compilation(message.compilation(), steps.current());
+  } else if (message.has_computed_allocator()) {
+    report_.computed_allocators.insert(names_.allocator(message.computed_allocator().allocator_name()));
+  } else if (message.has_snapshot()) {
+    report_.is_snapshot = true;
   } else if (message.has_graph()) {
     code_.define(message.graph());
   } else if (message.has_loop()) {
@@ -167,12 +174,22 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
   Holding holding{.path = holder.path(), .array_bytes = within_bounds(holder.array_bytes())};
   holding.untouched_bytes = std::min(within_bounds(holder.untouched_bytes()), holding.array_bytes);
   holding.tensors = within_bounds(holder.tensors());
-  if (!holder.address().empty())
-    holding.tensors_for_each = static_cast<double>(holding.tensors) / holder.address_size();
+  if (const int sampled = holder.address_size() + holder.jax_array_size())
+    holding.tensors_for_each = static_cast<double>(holding.tensors) / sampled;
   holding.models = within_bounds(holder.models());
   const std::optional<double> filled = share_filled(holder.length(), holder.capacity());
   if (filled && !has_growing_items(holding, holder.length())) holding.share_filled = filled;
-  for (const uint64_t address : holder.address()) {
+  std::vector<uint64_t> addresses(holder.address().begin(), holder.address().end());
+  for (const pb::Holder::Buffer& each : holder.buffer()) {
+    if (each.address() != 0) {
+      addresses.push_back(each.address());
+    } else if (const Buffer* buffer =
+                   books.buffers().find(names_.allocator(each.allocator_name()), each.allocation_id())) {
+      holding.buffers.push_back({buffer->born, buffer->site, buffer->bytes});
+    }
+  }
+  for (const uint64_t address : addresses) {
+    if (address == 0) continue;
     // A slice points into the middle of its buffer.
     const auto after = std::ranges::upper_bound(extents_, address, {}, &Extent::address);
     if (after == extents_.begin()) continue;
@@ -192,6 +209,15 @@ bool AgentReplay::has_growing_items(const Holding& now, int64_t length) {
   return now.tensors - first.tensors > first.tensors / 2 || now.array_bytes - first.array_bytes > first.array_bytes / 2;
 }
 
+void AgentReplay::add_compilation(const pb::Compilation& compilation, SpanIndex span) {
+  constexpr std::array kChanges{CallChange::Kind::kUnknown, CallChange::Kind::kShape, CallChange::Kind::kStaticArgument,
+                                CallChange::Kind::kStructure, CallChange::Kind::kNewFunction};
+  const size_t kind =
+      pb::Compilation::Change_IsValid(compilation.change()) ? static_cast<size_t>(compilation.change()) : 0;
+  count_remade(report_.traced_functions, function_index_, {compilation.function(), compilation.source()}, span).change =
+      CallChange{kChanges.at(kind), compilation.argument(), compilation.before(), compilation.after()};
+}
+
 void AgentReplay::note_batch(int64_t size, SpanIndex span) {
   // Only the first steps' batches are asked for, and the loops before those may be long.
   constexpr size_t kMostBatches = 100'000;
@@ -205,15 +231,20 @@ void AgentReplay::note_batch_of(ShapeId fetched, SpanIndex span) {
   if (!shape.empty()) note_batch(shape.front(), span);
 }
 
-void AgentReplay::count_remade(std::vector<Remade>& list, RemadeIndex& index, Remade made, SpanIndex span) {
+Remade& AgentReplay::count_remade(std::vector<Remade>& list, RemadeIndex& index, Remade made, SpanIndex span) {
   const auto [entry, added] = index.try_emplace({made.name, made.source}, list.size());
   if (added) list.push_back(std::move(made));
   list[entry->second].spans.push_back(span);
+  return list[entry->second];
 }
 
 BlockId AgentReplay::find_block(XlaJoin& programs, Bytes requested) {
   const JobCode::Site* function = place_finder_.latest_function();
-  if (function != nullptr) return programs.find(requested, code_, function->graph);
+  if (function != nullptr) {
+    const BlockId block = programs.find(requested, code_, function->graph);
+    if (names_[block].is_from_cache) report_.programs_from_cache.insert(names_[function->kernel]);
+    return block;
+  }
   // An eager op's result may happen to have the size.
   if (place_finder_.latest_call().began != kNever) return {};
   return programs.find(requested, code_, {});

@@ -19,6 +19,7 @@
 #include "replay/steps/step_detector.h"
 
 namespace memlog {
+class Compilation;
 class Holder;
 class HostMemory;
 class RssRise;
@@ -35,6 +36,7 @@ class AgentReplay {
       : names_(names), traits_(traits), code_(names), place_finder_(traits), host_(names) {}
 
   bool is_present() const { return report_.has_agent; }
+  bool has_seen_jax() const { return report_.is_jax(); }
 
   // The steps and the books must stand at the fact.
   void on_fact(const AgentFact& fact, StepDetector& steps, Books& books);
@@ -73,9 +75,10 @@ class AgentReplay {
   void add_host_memory(const ::memlog::HostMemory& memory, Books& books);
   void add_rss_rise(const ::memlog::RssRise& rise, Books& books);
   void add_holder(const ::memlog::Holder& holder, Books& books);
+  void add_compilation(const ::memlog::Compilation& compilation, SpanIndex span);
   void note_batch(int64_t size, SpanIndex span);
   void note_batch_of(ShapeId fetched, SpanIndex span);
-  static void count_remade(std::vector<Remade>& list, RemadeIndex& index, Remade made, SpanIndex span);
+  static Remade& count_remade(std::vector<Remade>& list, RemadeIndex& index, Remade made, SpanIndex span);
 
   // Of a container with a bound.
   struct Contents {

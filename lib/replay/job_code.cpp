@@ -3,6 +3,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "memlog.pb.h"
+#include "tf/jax.h"
 #include "tf/kernels.h"
 #include "tf/xla.h"
 
@@ -26,7 +27,7 @@ OpPhase phase_of(const ::memlog::OpSite& site, const OpTraits& traits) {
   if (traits.makes_variable) return OpPhase::kUnknown;  // It makes only the handle.
   if (site.gradient()) return OpPhase::kBackward;
   if (site.optimizer()) return OpPhase::kUpdate;
-  if (python_name_of(site.op())) return OpPhase::kInFunction;
+  if (python_name_of(site.op()) || !site.program().module().empty()) return OpPhase::kInFunction;
   if (traits.uses_iterator) return OpPhase::kInput;
   if (traits.updates_weights) return OpPhase::kUpdate;
   return OpPhase::kForward;
@@ -48,8 +49,13 @@ bool has_sound_values(const XlaPlan& plan) {
 }  // namespace
 
 void JobCode::define(const ::memlog::OpSite& site) {
-  Site known{.loop = site.loop()};
-  if (const std::optional<std::string_view> function = python_name_of(site.op())) {
+  Site known{.loop = site.loop(), .is_jaxs = site.has_program()};
+  if (site.has_program()) {
+    const ::memlog::OpSite::Program& program = site.program();
+    known.kernel = names_.kernel(site.op());
+    if (!program.module().empty()) known.graph = find_or_add_graph(program.module());
+    known.traits = {.gradient = program.has_gradient(), .updates_weights = program.has_update()};
+  } else if (const std::optional<std::string_view> function = python_name_of(site.op())) {
     known.kernel = names_.kernel(*function);
     known.graph = find_or_add_graph(site.op());
     known.traits = graphs_[known.graph.index].traits;
@@ -156,12 +162,17 @@ BlockId XlaJoin::find(Bytes requested, JobCode& code, GraphId running) {
 }
 
 XlaBlock XlaJoin::resolve(const XlaPlan& plan, JobCode& code, GraphId graph) {
-  XlaBlock block{plan.bytes, plan.shares_size};
+  XlaBlock block{.bytes = plan.bytes, .shares_size = plan.shares_size, .is_from_cache = plan.is_from_cache};
+  bool has_gone_backward = false;
   for (const XlaValue& value : plan.values) {
-    const bool has_op = !value.op_name.empty();
-    const KernelId node = names_.kernel(has_op ? value.op_name : value.used_by);
+    const KernelId node = names_.kernel(value.op_name.empty() ? value.used_by : value.op_name);
+    const bool has_op = !value.op_name.empty() || (is_jax_module(plan.module) && is_jax_loop(value.used_by));
     Maker maker;
-    if (!graph.empty() && !node.empty()) maker = code.maker_in(graph, node);
+    if (is_jax_module(plan.module)) {
+      maker = maker_in_jax(value, has_gone_backward);
+    } else if (!graph.empty() && !node.empty()) {
+      maker = code.maker_in(graph, node);
+    }
     BlockPart part{.kernel = has_op ? node : names_.kernel(value.opcode),
                    .has_op = has_op,
                    .place = maker.place,
@@ -177,6 +188,14 @@ XlaBlock XlaJoin::resolve(const XlaPlan& plan, JobCode& code, GraphId graph) {
   block.at_peak = parts_at_peak(block.parts);
   if (total_bytes(block.at_peak) > block.bytes) return {plan.bytes, plan.shares_size};
   return block;
+}
+
+// For the values in their order. What is in neither pass prepares the forward one, or applies the gradients.
+Maker XlaJoin::maker_in_jax(const XlaValue& value, bool& has_gone_backward) {
+  OpPhase phase = pass_of_jax_op(value.op_name.empty() ? value.used_by : value.op_name);
+  if (phase == OpPhase::kBackward && !value.op_name.empty()) has_gone_backward = true;
+  if (phase == OpPhase::kUnknown) phase = has_gone_backward ? OpPhase::kUpdate : OpPhase::kForward;
+  return {names_.place({value.source, value.layer}), phase};
 }
 
 }  // namespace mlog

@@ -39,6 +39,7 @@ class JobCode {
     LoopId loop = kNoLoop;
     OpTraits traits{};
     GraphId graph{};  // Empty unless it calls a function.
+    bool is_jaxs = false;
   };
 
   explicit JobCode(Names& names) : names_(names), graphs_(kDatasets.index + 1) {}
@@ -91,7 +92,7 @@ class JobCode {
   std::map<std::string, GraphId> graph_ids_;
 };
 
-// Finds XLA's blocks of temporaries among the buffers that only the trace shows, by their exact sizes.
+// Finds XLA's blocks of temporaries among the buffers that are no tensors, by their exact sizes.
 class XlaJoin {
  public:
   explicit XlaJoin(Names& names) : names_(names) {}
@@ -110,6 +111,7 @@ class XlaJoin {
   };
 
   XlaBlock resolve(const XlaPlan& plan, JobCode& code, GraphId graph);
+  Maker maker_in_jax(const XlaValue& value, bool& has_gone_backward);
 
   Names& names_;
   IntegerMap<Bytes, std::vector<Program>> by_size_;

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "tf/allocators.h"
+#include "tf/jax.h"
 #include "tf/kernels.h"
 
 namespace mlog {
@@ -98,7 +99,11 @@ struct Coverage {
 class CoverageCheck {
  public:
   explicit CoverageCheck(const Run& run)
-      : names_(*run.names), accounts_(run.accounts.all), steps_(run.steps), buffers_(run.lifetimes.buffers) {
+      : names_(*run.names),
+        accounts_(run.accounts.all),
+        steps_(run.steps),
+        buffers_(run.lifetimes.buffers),
+        agent_(run.agent) {
     for (const Account& account : accounts_) all_ids_seen_ += account.ids.seen;
   }
 
@@ -106,7 +111,9 @@ class CoverageCheck {
     std::vector<AllocatorId> reported = allocators_to_report();
     for (const AllocatorId allocator : reported) assess_allocator(allocator);
     assess_xla();
-    if (steps_.list.empty() && !steps_.only_builds_model && !reported.empty()) warnings_.push_back({Anomaly::kNoSteps});
+    assess_jax();
+    if (steps_.list.empty() && !steps_.only_builds_model && !reported.empty())
+      warnings_.push_back({agent_.is_snapshot ? Anomaly::kSnapshot : Anomaly::kNoSteps});
     if (steps_.cover_little) warnings_.push_back({Anomaly::kPartialSteps, std::ssize(steps_.list)});
     note_strays();
     return {std::move(reported), std::move(warnings_)};
@@ -177,6 +184,16 @@ class CoverageCheck {
     }
   }
 
+  void assess_jax() {
+    if (const auto count = std::ssize(agent_.computed_allocators)) {
+      const bool follows_calls = !agent_.hooks_off.contains(std::string(kHookForJaxCalls));
+      warnings_.push_back({follows_calls ? Anomaly::kComputedPeak : Anomaly::kLiveArraysOnly, count});
+    }
+    if (const std::set<std::string>& cached = agent_.programs_from_cache; !cached.empty())
+      warnings_.push_back(
+          {Anomaly::kCachedProgram, std::ssize(cached), seen::CachedPrograms{{cached.begin(), cached.end()}}});
+  }
+
   void note_strays() {
     IdCensus total;
     int64_t gaps = 0;
@@ -208,6 +225,7 @@ class CoverageCheck {
   std::span<const Account> accounts_;
   const Steps& steps_;
   std::span<const Buffer> buffers_;
+  const AgentReport& agent_;
   int64_t all_ids_seen_ = 0;
   Warnings warnings_;
 };
@@ -215,7 +233,7 @@ class CoverageCheck {
 void mark_lower_bounds(Accounts& accounts, const Warnings& warnings, const Names& names) {
   for (const Warning& warning : warnings) {
     const bool hides_memory = warning.anomaly == Anomaly::kLowCoverage || warning.anomaly == Anomaly::kUntracedXla ||
-                              warning.anomaly == Anomaly::kUnsizedGrowth;
+                              warning.anomaly == Anomaly::kUnsizedGrowth || warning.anomaly == Anomaly::kLiveArraysOnly;
     if (!hides_memory || std::holds_alternative<seen::OnlyLargeBuffers>(warning.particulars)) continue;
     for (const AllocatorId id : accounts.reported) {
       if (warning.concerns(names[id])) accounts.all[id.index].is_lower_bound = true;
@@ -297,6 +315,8 @@ Warnings DefectWatch::warnings() const {
 void assess_coverage(Run& run) {
   Coverage coverage = CoverageCheck(run).assess();
   run.accounts.reported = std::move(coverage.reported);
+  for (const AllocatorId id : run.accounts.reported)
+    run.accounts.all[id.index].is_computed = run.agent.computed_allocators.contains(id);
   mark_lower_bounds(run.accounts, coverage.warnings, *run.names);
   std::ranges::move(coverage.warnings, std::back_inserter(run.warnings));
 }

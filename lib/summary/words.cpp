@@ -118,6 +118,12 @@ std::optional<LeakForecast> forecast_of_whole_leak(const Session& session) {
   return forecast_leak(leaks_of(session), session.run(), std::nullopt);
 }
 
+std::string peak_heading(std::span<const AllocatorRow> rows) {
+  if (!rows.empty() && rows.front().session->run().agent.is_snapshot) return "LIVE";
+  return std::ranges::any_of(rows, [](const AllocatorRow& row) { return row.account().is_computed; }) ? "COMPUTED PEAK"
+                                                                                                      : "PEAK";
+}
+
 // With `name_files`, a last column says which session a row is of.
 TablePtr allocators_table(std::span<const Session* const> sessions, bool name_files) {
   constexpr size_t kAllocatorsOnScreen = 10;
@@ -129,7 +135,7 @@ TablePtr allocators_table(std::span<const Session* const> sessions, bool name_fi
   Columns<Row> columns{
       {"name", "ALLOCATOR", [](const Row& row) { return allocator_name(row.session->names()[row.id]); }},
       {"peak_bytes", "", [](const Row& row) { return maybe<Size>(row.account().known_peak()); }},
-      {"", "PEAK", peak_for_people},
+      {"", peak_heading(rows), peak_for_people},
       {"peak_step", "", peak_step_value},
       {"", "AT STEP", peak_step_for_people},
       {"", "PEAK BY STEP", sparkline},
@@ -138,6 +144,7 @@ TablePtr allocators_table(std::span<const Session* const> sessions, bool name_fi
       {"allocations", "ALLOCATIONS", [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }},
       {"estimated", "", [](const Row& row) { return row.account().totals.estimated_sizes > 0; }},
+      {"computed", "", [](const Row& row) { return row.account().is_computed; }},
   };
   if (name_files) {
     columns.push_back({"file", "", [](const Row& row) { return row.session->name(); }});
@@ -249,6 +256,7 @@ std::string command_after_summary(const Session& session) {
   if (leaks_of(session).leaked_bytes > 0 || leaks_of(session).host_rises() || has_pile_in_doubt(leaks_of(session))) {
     return session.command("leaks");
   }
+  if (run.agent.is_snapshot) return "memlog record -- python train.py";
   const bool is_blind =
       has_warning(run.warnings, Anomaly::kLowCoverage) || has_warning(run.warnings, Anomaly::kUnsizedGrowth);
   const bool needs_marker = !run.steps.cover_run();
@@ -289,7 +297,7 @@ void summarize_on_page(Page& page, const Session& session, const RowOptions& row
   if (leaks_of(session).host)
     page.add({describe_host_peak(*leaks_of(session).host), Tone::kPlain, main_peak_of(session) != nullptr});
   add_top_holders(page, session, rows);
-  add_leak_verdict(page, session);
+  if (!run.agent.is_snapshot) add_leak_verdict(page, session);
   add_best_saving(page, session);
   page.add_line(suggest_command(command_after_summary(session)), Tone::kCommand);
 }
@@ -364,7 +372,7 @@ Warnings summary_warnings(const Session& session) {
 
 void describe_make_up(Page& page, const Session& session) {
   const Composition* peak = main_peak_of(session);
-  if (peak == nullptr) return;
+  if (peak == nullptr || session.run().agent.is_snapshot) return;
   const Composition& composition = *peak;
   std::string whose;
   if (session.selection().allocators().size() > 1)

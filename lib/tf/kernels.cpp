@@ -5,6 +5,7 @@
 
 #include "base/pattern.h"
 #include "base/text.h"
+#include "tf/jax.h"
 
 namespace mlog {
 namespace {
@@ -120,7 +121,8 @@ KernelRole kernel_role(std::string_view name) {
   name = without_function_calls(name);
   const KernelTraits traits = kernel_traits(name);
   const bool update = is_in_optimizer_scope(name);
-  const bool is_from_python = name == "TF_NewTensor" || name == "TF_AllocateTensor" || name == "Const";
+  const bool is_from_python =
+      name == "TF_NewTensor" || name == "TF_AllocateTensor" || name == "Const" || is_jax_transfer(name);
   return {.backward = traits.gradient,
           .update = update,
           .has_scope = contains(name, "/"),

@@ -8,6 +8,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "tf/dtype.h"
+#include "tf/jax.h"
 
 namespace mlog {
 namespace {
@@ -60,6 +61,7 @@ bool is_compiled_program_dump(std::string_view file_name) { return file_name.end
 
 std::string function_of_module(std::string_view module) {
   static const Pattern compiled_function(R"(^a(_(?:inference|forward)_.*?_\d+)__(?:Xla|\.|$))");
+  if (is_jax_module(module)) return std::string(module);
   const auto found = compiled_function.groups<1>(module);
   if (!found) return "";
   return "_" + std::string((*found)[0]);

@@ -27,7 +27,8 @@ std::optional<XlaDumpSetting> xla_dump_setting(std::string_view users_flags, con
 // Whether a dumped file is the HloProto of a program as it runs.
 bool is_compiled_program_dump(std::string_view file_name);
 
-// "__inference_step_42" for the module that was compiled from that function; else empty.
+// "__inference_step_42" for the module that was compiled from that function, and its own name for one of JAX's; else
+// empty.
 std::string function_of_module(std::string_view module);
 // Whether an instruction's op_name is a node of the graph, and not XLA's word for the arguments or results.
 bool is_graph_node_name(std::string_view op_name);

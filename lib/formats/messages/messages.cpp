@@ -51,7 +51,7 @@ void fill(const Defect& defect, pb::Record& record) {
 }
 
 XlaPlan to_xla_plan(const pb::XlaBlock& block) {
-  XlaPlan plan{block.module(), block.bytes(), block.shares_size()};
+  XlaPlan plan{block.module(), block.bytes(), block.shares_size(), {}, block.is_from_cache()};
   for (const pb::XlaBlock::Value& value : block.value()) {
     plan.values.push_back({value.op_name(),
                            value.used_by(),
@@ -61,7 +61,9 @@ XlaPlan to_xla_plan(const pb::XlaBlock& block) {
                            value.bytes(),
                            value.made_at(),
                            value.freed_at(),
-                           value.borrowed_bytes()});
+                           value.borrowed_bytes(),
+                           value.source(),
+                           value.layer()});
     if (value.has_shape()) plan.values.back().shape = dimensions_of(value.shape());
   }
   return plan;
@@ -72,6 +74,7 @@ void fill(const XlaPlan& plan, pb::Record& record) {
   block.set_module(valid_utf8(plan.module));
   block.set_bytes(plan.bytes);
   block.set_shares_size(plan.shares_size);
+  block.set_is_from_cache(plan.is_from_cache);
   for (const XlaValue& value : plan.values) {
     pb::XlaBlock::Value& message = *block.add_value();
     message.set_op_name(valid_utf8(value.op_name));
@@ -83,6 +86,8 @@ void fill(const XlaPlan& plan, pb::Record& record) {
     message.set_made_at(value.made_at);
     message.set_freed_at(value.freed_at);
     message.set_borrowed_bytes(value.borrowed_bytes);
+    message.set_source(valid_utf8(value.source));
+    message.set_layer(valid_utf8(value.layer));
   }
 }
 

@@ -15,6 +15,7 @@ namespace {
 
 namespace xla = ::memlog::xla;
 using xla::Instruction;
+using Metadata = Instruction::Metadata;
 
 // A copy or a change of layout is a few instructions from the op that it serves.
 constexpr size_t kMostUsersTried = 32;
@@ -47,8 +48,12 @@ class Instructions {
     const auto found = by_id_.find(location.instruction_id());
     if (found == by_id_.end()) return {};
     const Instruction& instruction = *found->second;
-    XlaValue value{.op_name = op_name_of(instruction), .opcode = instruction.opcode()};
-    if (value.op_name.empty()) value.used_by = first_user_of(instruction);
+    XlaValue value{.opcode = instruction.opcode()};
+    const Metadata* own = op_of(instruction);
+    if (const Metadata* op = own != nullptr ? own : first_user_of(instruction)) {
+      (own != nullptr ? value.op_name : value.used_by) = op->op_name();
+      value.frame = static_cast<size_t>(std::max(op->stack_frame_id(), 0));
+    }
     const xla::Shape* shape = &instruction.shape();
     for (const int64_t index : location.shape_index()) {
       if (index < 0 || index >= shape->tuple_shapes_size()) return value;
@@ -108,28 +113,27 @@ class Instructions {
     }
   }
 
-  // A fusion without a name has that of the last op in it.
-  std::string op_name_of(const Instruction& instruction) const {
-    if (is_graph_node_name(instruction.metadata().op_name())) return instruction.metadata().op_name();
-    if (instruction.opcode() != "fusion" || instruction.called_computation_ids().empty()) return "";
+  // A fusion without a name has that of the last op in it. Null if it has none.
+  const Metadata* op_of(const Instruction& instruction) const {
+    if (is_graph_node_name(instruction.metadata().op_name())) return &instruction.metadata();
+    if (instruction.opcode() != "fusion" || instruction.called_computation_ids().empty()) return nullptr;
     const auto fused = computations_.find(instruction.called_computation_ids(0));
-    if (fused == computations_.end()) return "";
+    if (fused == computations_.end()) return nullptr;
     const auto& inner = fused->second->instructions();
     const auto named = std::find_if(inner.rbegin(), inner.rend(), [](const Instruction& each) {
       return is_graph_node_name(each.metadata().op_name());
     });
-    if (named == inner.rend()) return "";
-    return named->metadata().op_name();
+    return named == inner.rend() ? nullptr : &named->metadata();
   }
 
-  std::string first_user_of(const Instruction& instruction) const {
+  const Metadata* first_user_of(const Instruction& instruction) const {
     std::vector<const Instruction*> nearest_first{&instruction};
     for (size_t i = 0; i < nearest_first.size() && i < kMostUsersTried; ++i) {
-      if (std::string name = op_name_of(*nearest_first[i]); !name.empty()) return name;
+      if (const Metadata* op = op_of(*nearest_first[i])) return op;
       const auto users = users_.find(nearest_first[i]->id());
       if (users != users_.end()) nearest_first.insert(nearest_first.end(), users->second.begin(), users->second.end());
     }
-    return "";
+    return nullptr;
   }
 
   std::map<int64_t, const Instruction*> by_id_;
@@ -257,6 +261,18 @@ class HeapReplay {
   uint32_t place_ = 0;  // That the trace has come to.
 };
 
+void add_frames(const xla::StackFrames& index, XlaPlan& plan) {
+  plan.files.assign(index.file_names().begin(), index.file_names().end());
+  for (const xla::StackFrames::Frame& frame : index.stack_frames()) {
+    XlaFrame& added = plan.frames.emplace_back();
+    added.caller = static_cast<size_t>(std::max(frame.parent_frame_id(), 0));
+    if (frame.file_location_id() < 1 || frame.file_location_id() > index.file_locations_size()) continue;
+    const xla::StackFrames::Location& location = index.file_locations(frame.file_location_id() - 1);
+    added.file = static_cast<size_t>(std::max(location.file_name_id(), 0));
+    added.line = location.line();
+  }
+}
+
 }  // namespace
 
 std::optional<std::vector<XlaPlan>> plans_from_hlo(std::string_view serialized) {
@@ -282,6 +298,7 @@ std::optional<std::vector<XlaPlan>> plans_from_hlo(std::string_view serialized) 
       if (plans.empty() && is_updated_variable(other)) heap.add_borrowers(other);
     }
     plans.push_back({program.hlo_module().name(), block.size(), shares_size, heap.take_values()});
+    add_frames(program.hlo_module().stack_frame_index(), plans.back());
   }
   return plans;
 }

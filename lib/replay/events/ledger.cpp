@@ -22,10 +22,10 @@ void Ledger::apply(const Event& event, const Position& position) {
       output(event);
       break;
     case RecordKind::kTensorAllocation:
-      allocate(event, Origin::kTensor);
+      allocate(event, event.named_by_agent ? Origin::kCalled : Origin::kTensor);
       break;
     case RecordKind::kRawAllocation:
-      allocate(event, Origin::kRaw);
+      allocate(event, event.named_by_agent ? Origin::kCalled : Origin::kRaw);
       break;
     case RecordKind::kTraceAllocation:
       allocate(event, event.named_by_agent ? Origin::kCalled : Origin::kUnnamed);

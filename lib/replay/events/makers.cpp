@@ -71,6 +71,12 @@ void PlaceFinder::apply(Event& event, JobCode& code) {
   const bool is_output = event.kind == RecordKind::kTensorOutput;
   if (!is_output && !event.is_allocation_record() && event.kind != RecordKind::kTraceAllocation) return;
   const JobCode::Site* own_op = op_on(event.thread);
+  if (own_op != nullptr && own_op->is_jaxs) {
+    set_maker(event, own_op->maker);
+    event.named_by_agent = true;
+    if (event.kind == RecordKind::kTraceAllocation) event.kernel = own_op->kernel;
+    return;
+  }
   set_maker(event, maker_of_node(event, own_op, code));
   // oneDNN runs a kernel of its own in an eager op's place, and that is the name in the record.
   const bool is_eager_kernel = event.step_id == kEagerStepId && own_op != nullptr && own_op->graph.empty();

@@ -107,7 +107,9 @@ void RunReplay::take(Event& event, ProcessState& process) {
   }
   ++now_;
   const SpanIndex owner = steps_.place(event, now_);
-  const bool may_be_block = event.kind == RecordKind::kTraceAllocation && process.programs.has_size(event.requested);
+  const bool is_no_tensor =
+      event.kind == RecordKind::kTraceAllocation || (event.kind == RecordKind::kRawAllocation && agent_.has_seen_jax());
+  const bool may_be_block = is_no_tensor && process.programs.has_size(event.requested);
   const bool is_input = event.is_allocation_record() && steps_.is_in_dataset_call(event, owner);
   if (agent_.is_present()) agent_.annotate(event, steps_.current());
   if (may_be_block) event.block = agent_.find_block(process.programs, event.requested);

@@ -27,7 +27,7 @@ def quoted(text: str) -> str:
 
 def message(name: str, inner: Iterable[str] = (), /, **fields: int | str | list[int] | list[str]) -> str:
     """As in protobuf, fields that are zero or empty are left out. `inner` are the fields that are messages."""
-    parts = [name, "{", *inner]
+    parts = [name, "{", *filter(None, inner)]
     for field, content in fields.items():
         if not content:
             continue

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Callable
 
 from .channel import Channel, message
-from .holders import Scans, Tensors, is_scan_due
+from .holders import Scans, is_scan_due
 from .host import HostMemory, machine_memory
 from .loops import Loop, Loops
 from .patching import Switch
 from .ram_growth import RamGrowth
-from .stack import ReaderForFile, Sites, Stack
+from .stack import Sites, Stack
 from .step_limit import StepLimit
 from .system import System
 from .user_code import UserCode
@@ -27,22 +27,22 @@ def _greeting() -> str:
 
 
 class Core:
-    def __init__(self, channel: Channel, user_code: UserCode, reader_for: ReaderForFile, tensors: Tensors,
-                 has_step_limit: bool) -> None:
+    def __init__(self, channel: Channel, has_step_limit: bool) -> None:
         self.channel = channel
-        self.user_code = user_code
+        self.user_code = user_code = UserCode()
         self.limit = StepLimit(channel, user_code, self._finish) if has_step_limit else None
         self.loops = Loops(channel, self._on_iteration, self.limit)
-        self.stack = Stack(user_code, reader_for, self.loops,
+        self.stack = Stack(user_code, self.loops,
                            partial(Switch("loops", channel).turn_off, "a debugger or a coverage tool is tracing"))
         self.sites = Sites(channel)
         self.host = HostMemory(channel)
         self.growth = RamGrowth(channel, user_code, self.host)
         self.has_run_ops = False
         self.after_fork: list[Callable[[], object]] = []
-        self._scans = Scans(channel, user_code, tensors)
+        self.scans = Scans(channel, user_code)
         self._scan_switch = Switch("holders", channel)
         self._failures = 0
+        self.growth.agents_parts.append(self)
         channel.send(_greeting())
         System.at_exit(self._finish)
         System.at_fork(after_in_child=self._restart_after_fork)
@@ -53,7 +53,7 @@ class Core:
             self.scan()
 
     def scan(self) -> None:
-        self._scan_switch.run(self._scans.scan)
+        self._scan_switch.run(self.scans.scan)
 
     def _on_iteration(self, loop: Loop) -> None:
         self.host.sample()

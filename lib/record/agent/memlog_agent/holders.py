@@ -12,7 +12,7 @@ import sys
 import types
 from collections import defaultdict, deque
 from itertools import count, islice
-from typing import Any, Iterable, Iterator, NamedTuple, Protocol
+from typing import Any, Collection, Iterable, Iterator, NamedTuple, Protocol
 
 from .channel import Channel, message
 from .classes import bases_of, module_of, name_of, names_in_class
@@ -45,6 +45,9 @@ MOST_HOLDERS = 40
 MOST_ADDRESSES = 64
 # A smaller array is not worth a system call.
 LARGE_ARRAY = 1 << 18
+# A few scans must do for each doubling of a result's size.
+LARGE_RESULT = 1 << 20
+SCANS_OF_LARGE_RESULTS = 4
 
 
 class Naming(enum.Enum):
@@ -94,9 +97,9 @@ class HolderWalk:
     """Breadth first, so that each object is found by its shortest path. But containers with a bound come last, since
     what is also kept elsewhere has none."""
 
-    def __init__(self, user_code: UserCode, tensor_type: type, array_type: type) -> None:
+    def __init__(self, user_code: UserCode, tensor_types: Collection[type], array_type: type) -> None:
         self._user_code = user_code
-        self._tensor_type = tensor_type
+        self._tensor_types = frozenset(tensor_types)
         self._array_type = array_type
         self._users_classes: dict[int, bool] = {}
         self._holdings: dict[str, Holding] = defaultdict(Holding)
@@ -126,7 +129,7 @@ class HolderWalk:
 
     def _visit(self, path: Path, value: Any) -> Iterable[tuple[Path, object]]:
         kind = type(value)
-        if kind is self._tensor_type:
+        if kind in self._tensor_types:
             holding = self._holding_at(path)
             holding.tensors.append(value)
             holding.tensor_count += path.weight
@@ -142,7 +145,7 @@ class HolderWalk:
         base = plain.base.__get__(array)
         if type(base) is memoryview:
             base = base.obj
-        if type(base) is self._tensor_type or issubclass(type(base), plain):
+        if type(base) in self._tensor_types or issubclass(type(base), plain):
             return [(path, base)]
         if name_of(type(base)) != "mmap":
             holding, size = self._holding_at(path), plain.nbytes.__get__(array)
@@ -298,11 +301,11 @@ def _read(descriptor: Any, value: object) -> list[object]:
 class Tensors(Protocol):
     """An adapter's knowledge of its framework's tensors."""
 
-    def tensor_type(self) -> type:
-        ...
+    def begin_scan(self) -> type | None:
+        """Returns their class, if the framework has loaded."""
 
-    def address_of(self, tensor: object) -> int:
-        """As in the allocator's log. 0 if it has none, or cannot say without waiting."""
+    def identify(self, tensors: list[Any]) -> dict[str, list[int]]:
+        """The fields of a Holder that lead to their buffers."""
 
 
 def is_scan_due(loop: Loop) -> bool:
@@ -315,35 +318,54 @@ def is_scan_due(loop: Loop) -> bool:
     return is_due and (loop.kind in BATCHES or not is_settled)
 
 
+class LargeResults:
+    """The first result of a line may be part of the peak, so its variable is sought. By the next op it has its name."""
+
+    def __init__(self) -> None:
+        self.is_scan_due = False
+        self._large = LARGE_RESULT
+        self._scans_left = SCANS_OF_LARGE_RESULTS
+
+    def note(self, size: int) -> None:
+        if size >= 4 * self._large:
+            self._large, self._scans_left = size // 2, SCANS_OF_LARGE_RESULTS
+        if size >= self._large and self._scans_left > 0:
+            self._scans_left -= 1
+            self.is_scan_due = True
+
+
+def users_variables(user_code: UserCode) -> Iterator[tuple[Path, object]]:
+    """The outermost name comes first: `trainer.cache` says more than `self.cache`."""
+    frames = list(callers_of(System.frame().f_back))[::-1]
+    # After an uncaught error, its traceback still has the variables of the functions that it ended.
+    frames += frames_in(getattr(sys, "last_traceback", None))
+    yield from _named(vars(sys.modules["__main__"]))
+    for frame in frames:
+        if user_code.wrote_file(frame.f_code.co_filename):
+            yield from _named(variables_of(frame))
+    for name, module in user_code.modules().items():
+        yield from _named(vars(module), f"{name}.")
+    # A callback that is made in the call of `fit` has no name of the user's.
+    for frame in frames:
+        if frame.f_code.co_name in ("fit", "evaluate", "predict"):
+            yield Path("callbacks", Naming.IN_LIBRARY), variables_of(frame).get("callbacks")
+
+
 class Scans:
-    def __init__(self, channel: Channel, user_code: UserCode, tensors: Tensors) -> None:
+    def __init__(self, channel: Channel, user_code: UserCode) -> None:
+        self.frameworks: list[Tensors] = []
         self._channel = channel
         self._user_code = user_code
-        self._tensors = tensors
         self._numbers = count(1)
 
     def scan(self) -> None:
         array_type = sys.modules["numpy"].ndarray
         with CollectorPaused():
-            self._report(HolderWalk(self._user_code, self._tensors.tensor_type(), array_type).run(self._roots()))
+            by_type = {kind: each for each in self.frameworks if (kind := each.begin_scan()) is not None}
+            walk = HolderWalk(self._user_code, by_type, array_type)
+            self._report(walk.run(users_variables(self._user_code)), by_type)
 
-    def _roots(self) -> Iterator[tuple[Path, object]]:
-        """The outermost name comes first: `trainer.cache` says more than `self.cache`."""
-        frames = list(callers_of(System.frame().f_back))[::-1]
-        # After an uncaught error, its traceback still has the variables of the functions that it ended.
-        frames += frames_in(getattr(sys, "last_traceback", None))
-        yield from _named(vars(sys.modules["__main__"]))
-        for frame in frames:
-            if self._user_code.wrote_file(frame.f_code.co_filename):
-                yield from _named(variables_of(frame))
-        for name, module in self._user_code.modules().items():
-            yield from _named(vars(module), f"{name}.")
-        # A callback that is made in the call of `fit` has no name of the user's.
-        for frame in frames:
-            if frame.f_code.co_name in ("fit", "evaluate", "predict"):
-                yield Path("callbacks", Naming.IN_LIBRARY), variables_of(frame).get("callbacks")
-
-    def _report(self, holdings: dict[str, Holding]) -> None:
+    def _report(self, holdings: dict[str, Holding], by_type: dict[type, Tensors]) -> None:
         number = next(self._numbers)
         paths = sorted(holdings, key=lambda path: -holdings[path].tensor_count)[:MOST_HOLDERS]
         paths += sorted(holdings, key=lambda path: -holdings[path].array_bytes)[:MOST_HOLDERS]
@@ -351,8 +373,10 @@ class Scans:
         for path in dict.fromkeys(paths):
             holding = holdings[path]
             sample = holding.tensors[::len(holding.tensors) // MOST_ADDRESSES + 1]
-            self._channel.send(message("holder", scan=number, path=path, tensors=holding.tensor_count,
-                                       address=list(map(self._tensors.address_of, sample)),
+            buffers: dict[str, list[int]] = {}
+            for kind, framework in by_type.items():
+                buffers.update(framework.identify([each for each in sample if type(each) is kind]))
+            self._channel.send(message("holder", scan=number, path=path, tensors=holding.tensor_count, **buffers,
                                        array_bytes=holding.array_bytes, untouched_bytes=holding.untouched_bytes,
                                        models=holding.models, **holding.fill()._asdict()))
 

@@ -111,6 +111,7 @@ class Limit(Protocol):
 
 class Loops:
     def __init__(self, channel: Channel, on_iteration: Callable[[Loop], None], limit: Limit | None = None) -> None:
+        self.before_iteration: Callable[[Loop], object] = lambda loop: None
         self._channel = channel
         self._on_iteration = on_iteration
         self._limit = limit
@@ -142,6 +143,7 @@ class Loops:
         return loop
 
     def begin_iteration(self, loop: Loop, first: bool = False, fetched: bool = False) -> None:
+        self.before_iteration(loop)
         loop.iterations += 1
         waits = self._limit is not None and self._limit.is_question_due(loop)
         fact = message("iteration", loop=loop.number, fetched=fetched, first=first, waits=waits)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from functools import partial, update_wrapper, wraps
+from functools import WRAPPER_ASSIGNMENTS, partial, update_wrapper, wraps
 from opcode import opmap
 from types import FrameType
 from typing import Any, Callable, NamedTuple, Optional, Tuple
@@ -39,14 +39,15 @@ def is_meant_for_job(error: Exception) -> bool:
     package = str(type(error).__module__).partition(".")[0]
     if package == "builtins":
         return not error.args and type(error) is not MemoryError
-    return package not in ("ctypes", "tensorflow")
+    return package not in ("ctypes", "tensorflow", "jax", "jaxlib")
 
 
 class Switch:
     """For one hook. Its first error is reported, and turns it off."""
 
-    def __init__(self, name: str, channel: Channel) -> None:
+    def __init__(self, name: str, channel: Channel, on_failure: Callable[[], object] = lambda: None) -> None:
         self.on = True
+        self._on_failure = on_failure
         self._name = name
         self._channel = channel
 
@@ -68,6 +69,7 @@ class Switch:
         if self.on:
             self.on = False
             self._channel.send(message("hook_failure", hook=self._name, error=cause))
+            self._on_failure()
 
 
 def wrap(owner: object, name: str, switch: Switch, before: Before, after: After = None) -> None:
@@ -77,9 +79,12 @@ def wrap(owner: object, name: str, switch: Switch, before: Before, after: After 
     result or the exception that it raised. This runs for every op, so it is written out rather than built of calls.
     """
     real = getattr(owner, name)
+    if name != "__new__" and (not callable(real) or type(vars(owner).get(name)) in (staticmethod, classmethod)):
+        raise TypeError(f"{name} is no plain function in this version")
     frame_at = System.frame
 
-    @wraps(real)
+    # A method that is written in C++ may have None for its names.
+    @wraps(real, [each for each in WRAPPER_ASSIGNMENTS if getattr(real, each, None) is not None])
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         try:
             if not switch.on:
@@ -112,6 +117,19 @@ def wrap(owner: object, name: str, switch: Switch, before: Before, after: After 
             raise
 
     setattr(owner, name, staticmethod(wrapper) if name == "__new__" else wrapper)
+
+
+def rewrite(owner: Any, switch: Switch, change: Callable[[Any], Any]) -> None:
+    """Has `change` replace each new object of a class."""
+    real = owner.__new__
+
+    @wraps(real)
+    def wrapper(*arguments: Any, **keywords: Any) -> Any:
+        made = [real(*arguments, **keywords)]
+        switch.run(lambda: made.append(change(made[0])))
+        return made[-1]
+
+    setattr(owner, "__new__", staticmethod(wrapper))
 
 
 def skip_where(owner: object, name: str, is_unwanted: Callable[[list[Any]], bool]) -> None:
@@ -179,6 +197,17 @@ class Hook(NamedTuple):
     before: Before
     after: After = None
     is_optional: bool = False  # Its package need not load the module.
+    switch: Switch | None = None  # If it shares one with other hooks.
+
+
+class Rewrite(NamedTuple):
+    """Like a hook on a class's `__new__`, but it replaces what that makes."""
+    name: str
+    modules: str
+    path: str
+    change: Callable[[Any], Any]
+    is_optional: bool = False
+    switch: Switch | None = None
 
 
 class Guard(NamedTuple):
@@ -188,6 +217,7 @@ class Guard(NamedTuple):
     path: str
     is_unwanted: Callable[[list[Any]], bool]
     is_optional: bool = True
+    switch: Switch | None = None
 
 
 class Hooks:
@@ -195,9 +225,9 @@ class Hooks:
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._awaited: dict[int, Hook | Guard] = {}
+        self._awaited: dict[int, Hook | Guard | Rewrite] = {}
 
-    def add(self, *hooks: Hook | Guard) -> None:
+    def add(self, *hooks: Hook | Guard | Rewrite) -> None:
         self._awaited.update((id(hook), hook) for hook in hooks)
 
     def attach_to_loaded_modules(self) -> None:
@@ -209,11 +239,13 @@ class Hooks:
             # Another thread may be importing too.
             if (owner is None and not is_missing) or self._awaited.pop(key, None) is None:
                 continue
-            switch = Switch(hook.name, self._channel)
+            switch = hook.switch or Switch(hook.name, self._channel)
             if is_missing:
                 switch.turn_off(f"this version has no {hook.path} in {modules[0]}")
             if isinstance(hook, Guard):
                 switch.run(partial(skip_where, owner, name, hook.is_unwanted))
+            elif isinstance(hook, Rewrite):
+                switch.run(partial(rewrite, owner, switch, hook.change))
             else:
                 switch.run(partial(wrap, owner, name, switch, hook.before, hook.after))
 

@@ -68,12 +68,11 @@ ReaderForFile = Callable[[str], Optional[FrameReader]]
 
 
 class Stack:
-    def __init__(self, user_code: UserCode, reader_for: ReaderForFile, loops: Loops,
-                 on_tracing: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, user_code: UserCode, loops: Loops, on_tracing: Callable[[], object]) -> None:
+        self.readers_for_files: list[ReaderForFile] = []
         self._runners = Runners(loops, user_code)
         self._on_tracing = on_tracing
         self._user_code = user_code
-        self._reader_for = reader_for
         self._readers: dict[str, FrameReader | None] = {}
         self._loops = loops
         self._marks = new_marks()
@@ -156,7 +155,8 @@ class Stack:
         if marking and code.co_filename.endswith(RUNNER_FILES):
             return Seen(self._epoch, where._replace(loop=self._runners.begin_test(frame, where.loop)))
         if code.co_filename not in self._readers:
-            self._readers[code.co_filename] = self._reader_for(code.co_filename)
+            readers = (reader_for(code.co_filename) for reader_for in self.readers_for_files)
+            self._readers[code.co_filename] = next(filter(None, readers), None)
         if (read := self._readers[code.co_filename]) is not None:
             where = read(frame, where)
         else:
@@ -176,21 +176,22 @@ class Sites:
         self.on_new_op: Callable[[str], object] = lambda op: None
         self._channel = channel
         self._numbers = count(1)
-        self._known: dict[tuple[str, Where], int] = {}
+        self._known: dict[tuple[str, Where, str], int] = {}
 
     def restart_after_fork(self) -> None:
         self._known.clear()
 
-    def number_of(self, op: str, where: Where) -> int:
-        number = self._known.get((op, where))
+    def number_of(self, op: str, where: Where, details: str = "") -> int:
+        """`details` are more fields of its message."""
+        number = self._known.get((op, where, details))
         if number is None:
             self.on_new_op(op)
             number = next(self._numbers)
             # A built-in layer's line is where it was made, and no call led there.
             callers = list(where.callers) if where.source == where.user_line else []
-            self._channel.send(message("op_site", id=number, op=op, source=where.source,
+            self._channel.send(message("op_site", [details], id=number, op=op, source=where.source,
                                        layer=where.layer.name if where.layer else "",
                                        loop=where.loop.number if where.loop else 0, gradient=where.gradient,
                                        optimizer=where.optimizer, caller=callers))
-            self._known[op, where] = number
+            self._known[op, where, details] = number
         return number

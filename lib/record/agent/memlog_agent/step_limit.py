@@ -15,7 +15,8 @@ from .system import SIGTERM, System
 from .user_code import UserCode, cell_of
 
 MICROSECONDS_BETWEEN_LOOKS = 200_000
-NAME_OF_TRAINING = re.compile(r"fit(_.*)?|train(_.*)?|GradientTape|gradients?|minimize|keras_?tuner.*")
+NAME_OF_TRAINING = re.compile(r"fit(_.*)?|train(_.*)?|GradientTape|gradients?|minimize|keras_?tuner.*"
+                              r"|(.*_)?(grad|vjp)|apply_(gradients|updates)")
 
 
 class Schedule:

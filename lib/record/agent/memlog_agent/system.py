@@ -26,6 +26,7 @@ class System:
     access, putenv, unsetenv, execve = os.access, os.putenv, os.unsetenv, os.execve
     at_exit, at_fork = atexit.register, os.register_at_fork
     monotonic, thread_time, thread, thresholds = time.monotonic, time.thread_time, _thread.get_ident, gc.get_threshold
+    time_ns, native_thread = time.time_ns, _thread.get_native_id
     frame, all_frames, tracer = sys._getframe, sys._current_frames, sys.gettrace
     referents, is_collecting, stop_collecting, resume_collecting = gc.get_referents, gc.isenabled, gc.disable, gc.enable
     socket = _socket.socket

@@ -13,7 +13,7 @@ from .frames import callers_of
 from .system import System, absolute, folder_of
 
 # Known by their own folders too, since they may be installed anywhere.
-LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy", __package__)
+LIBRARIES = ("tensorflow", "keras", "tf_keras", "jax", "flax", "optax", "numpy", __package__)
 
 
 def _folder_of(module: object) -> str | None:
@@ -21,11 +21,15 @@ def _folder_of(module: object) -> str | None:
     return folder_of(file) if isinstance(file, str) else None
 
 
-def cell_of(file: str) -> str | None:
-    """A notebook's cell, as IPython's tracebacks name it. Its file's name is new in each run."""
+def _cells() -> dict[str, int]:
     shell = getattr(sys.modules.get("IPython.core.interactiveshell"), "InteractiveShell", None)
     compiler = getattr(getattr(shell, "_instance", None), "compile", None)
-    number = getattr(compiler, "_filename_map", {}).get(file)
+    return getattr(compiler, "_filename_map", {})
+
+
+def cell_of(file: str) -> str | None:
+    """A notebook's cell, as IPython's tracebacks name it. Its file's name is new in each run."""
+    number = _cells().get(file)
     return None if number is None else f"In[{number}]"
 
 
@@ -88,14 +92,23 @@ class UserCode:
                 waiting += [constant for constant in code.co_consts if type(constant) is CodeType]
                 yield code
 
+    def files(self) -> set[str]:
+        """Of the user's modules, cells and running code."""
+        files = [names_in_module(module).get("__file__") for module in self.modules().values()]
+        files += [*_cells(), *(frame.f_code.co_filename for frame in callers_of(System.frame())), *self._is_users]
+        return {file for file in files if isinstance(file, str) and self.wrote_file(file)}
+
     def source(self, file: str, line: int) -> str:
-        """As in "train.py:41": from the script's folder, so that it is the same on every machine."""
+        return f"{self.name_of_file(file)}:{line}"
+
+    def name_of_file(self, file: str) -> str:
+        """From the script's folder, so that it is the same on every machine."""
         name = self._names.get(file)
         if name is None:
             name = cell_of(file) or (file if file.startswith("<") else absolute(file))
             root = next((root for root in self._roots if name.startswith(root)), "")
             name = self._names[file] = name[len(root):]
-        return f"{name}:{line}"
+        return name
 
     def _judge(self, file: str) -> bool:
         if cell_of(file):

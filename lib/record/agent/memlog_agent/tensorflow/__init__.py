@@ -1,20 +1,18 @@
-"""The adapter for TensorFlow and Keras. This file is the table of where it attaches to them."""
+"""The adapter for TensorFlow. This file is the table of where it attaches."""
 
 from __future__ import annotations
 
-from functools import partial
+from types import FrameType
 
-from ..channel import Channel
 from ..core import Core
+from ..frames import variables_of
+from ..keras import Keras
 from ..logging_switch import LoggingSwitch
-from ..loops import PREDICT, TEST, TRAIN
-from ..patching import After, Before, Hook, Hooks
-from ..system import System
-from ..user_code import UserCode
-from .checkpoints import Checkpoints
+from ..loops import Loop
+from ..patching import Hook, Hooks
+from ..stack import FrameReader
 from .datasets import Datasets
-from .keras_loops import KerasLoops
-from .layers import Layers, TensorFlowFrames
+from .gradients import Gradients
 from .leftovers import GRAPHS, Leftovers
 from .ops import Ops
 from .reporter import Reporter
@@ -24,21 +22,27 @@ EAGER = "tensorflow.python.pywrap_tfe"
 SESSIONS = "tensorflow.python.client.pywrap_tf_session"
 VARIABLES = "tensorflow.python.ops.resource_variable_ops"
 DATASETS = "tensorflow.python.data.ops.dataset_ops"
-# For each Keras, the modules that may have its callbacks and its layers. A job may load all three.
-KERASES = [("keras.src.callbacks.callback_list keras.src.callbacks keras.callbacks",
-            "keras.src.layers.layer keras.src.engine.base_layer keras.engine.base_layer"),
-           ("tf_keras.src.callbacks", "tf_keras.src.engine.base_layer"),
-           ("tensorflow.python.keras.callbacks", "tensorflow.python.keras.engine.base_layer")]
 
 
-def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
-    user_code = UserCode()
-    layers, tensors = Layers(user_code), EagerTensors(channel)
-    core = Core(channel, user_code, TensorFlowFrames(layers).reader_for, tensors, logging.has_step_limit)
+def _reader_for_autograph(file: str) -> FrameReader | None:
+    return (lambda frame, where: where._replace(converted=True)) if "__autograph_generated_file" in file else None
+
+
+def follow(core: Core, keras: Keras, logging: LoggingSwitch, hooks: Hooks) -> None:
+    gradients, tensors = Gradients(), EagerTensors(core.channel)
     leftovers = Leftovers(core, tensors, logging)
-    ops, reporter = Ops(core, layers, tensors, leftovers), Reporter(core, layers, logging, leftovers)
-    datasets, keras = Datasets(channel, tensors), KerasLoops(core, tensors, logging)
-    core.growth.agents_parts += [core, ops, reporter, layers, leftovers]
+    ops, reporter = Ops(core, gradients, tensors, leftovers), Reporter(core, keras.layers, logging, leftovers)
+    datasets = Datasets(core.channel, tensors)
+
+    def report_batch(fit: FrameType, loop: Loop) -> None:
+        """Keras fetches its batches inside a function, where only a record shows their shape."""
+        if loop.iterations == 1 and not logging.has_records:
+            tensors.report_batch_of_keras(variables_of(fit))
+
+    keras.loops.on_new_pass.append(report_batch)
+    core.scans.frameworks.append(tensors)
+    core.stack.readers_for_files += [_reader_for_autograph, gradients.reader_for]
+    core.growth.agents_parts += [ops, reporter, gradients, leftovers]
     hooks.add(
         Hook("eager ops", EAGER, "TFE_Py_FastPathExecute", ops.begin, ops.end),
         Hook("function calls", EAGER, "TFE_Py_Execute", ops.begin_slow, ops.end),
@@ -65,21 +69,3 @@ def follow(channel: Channel, logging: LoggingSwitch, hooks: Hooks) -> None:
     for method in "cache", "shuffle":
         hooks.add(Hook("datasets' bounds", DATASETS, f"DatasetV2.{method}", reporter.locate, datasets.add_buffer,
                        is_optional=True))
-    if logging.has_step_limit:
-        hooks.add(*Checkpoints().guards())
-    for callbacks, base_layers in KERASES:
-        is_optional = callbacks.startswith("tensorflow.")
-        events: list[tuple[str, Before, After]] = [
-            ("epoch_begin", keras.begin_epoch, None), ("epoch_end", keras.end_epoch, None),
-            ("train_batch_begin", partial(keras.begin_batch, TRAIN), None),
-            ("test_batch_begin", partial(keras.begin_batch, TEST), None),
-            ("predict_batch_begin", partial(keras.begin_batch, PREDICT), None)]
-        if logging.has_step_limit:
-            events.append(("train_batch_end", keras.note_batch, keras.end_batch))
-        for event, before, after in events:
-            hooks.add(Hook("Keras's loops", callbacks, f"CallbackList.on_{event}", before, after, is_optional))
-        # Not __init__, whose signature Keras inspects; nor __call__, which would show in every op's traceback.
-        hooks.add(Hook("Keras's layers", base_layers, "Layer.__new__", reporter.locate, reporter.add_layer,
-                       is_optional))
-    # A job may import nothing after TensorFlow, and must still learn of a hook that is missing.
-    System.at_exit(hooks.attach_to_loaded_modules)

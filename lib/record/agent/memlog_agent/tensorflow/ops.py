@@ -7,11 +7,12 @@ from typing import Any, Iterable, Optional, Tuple
 
 from ..channel import message
 from ..core import Core
+from ..holders import LargeResults
 from ..loops import BATCHES
 from ..patching import Arguments, Switch
 from ..stack import Where
 from ..system import System, to_text
-from .layers import Layers
+from .gradients import Gradients
 from .leftovers import Leftovers
 from .tensors import EagerTensors, ids_of
 
@@ -24,9 +25,6 @@ SPARSE_OPS = ("ResourceGather", "ResourceScatter", "ResourceSparse")
 # TensorFlow's status codes.
 RESOURCE_EXHAUSTED = 8
 OUT_OF_RANGE = 11
-# A result of this size may be part of the peak, so its variable is sought. A few scans must do for each doubling.
-LARGE_RESULT = 1 << 20
-SCANS_OF_LARGE_RESULTS = 4
 # As kLargePythonData in books.h.
 LARGE_DATA = 1 << 16
 
@@ -38,7 +36,7 @@ def _takes_a_batch(op: str, where: Where) -> bool:
 
 
 class Ops:
-    def __init__(self, core: Core, layers: Layers, tensors: EagerTensors, leftovers: Leftovers) -> None:
+    def __init__(self, core: Core, gradients: Gradients, tensors: EagerTensors, leftovers: Leftovers) -> None:
         self._leftovers = leftovers
         self._growth = core.growth
         self._core = core
@@ -46,7 +44,7 @@ class Ops:
         self._stack = core.stack
         self._sites = core.sites
         self._host = core.host
-        self._layers = layers
+        self._gradients = gradients
         self._tensors = tensors
         self._begins: dict[tuple[str, Where], bytes] = {}
         self._numbers: set[object] = set()
@@ -55,9 +53,7 @@ class Ops:
         self._has_sparse_access = False
         self._largest_data: dict[str, int] = {}
         self._is_new_site = False
-        self._has_large_result = False
-        self._large = LARGE_RESULT
-        self._scans_left = SCANS_OF_LARGE_RESULTS
+        self._large_results = LargeResults()
         core.sites.on_new_op = self._note_kind
         core.after_fork.append(self._begins.clear)
 
@@ -67,9 +63,9 @@ class Ops:
         # A fifth of an optimizer's ops only read a variable, which allocates nothing until it is accessed sparsely.
         if op == "ReadVariableOp" and not self._has_sparse_access:
             return None
-        if self._has_large_result:
-            self._has_large_result = False
-            self._core.scan()  # By now the result has its name.
+        if self._large_results.is_scan_due:
+            self._large_results.is_scan_due = False
+            self._core.scan()
         where = self._stack.locate(caller)
         begun = (op, where)
         line = self._begins.get(begun) or self._first_line_for(op, where, given)
@@ -123,12 +119,8 @@ class Ops:
         self._is_new_site = False
         # What a library makes for itself has no variable of the user's.
         is_users = where.source == where.user_line and not (where.gradient or where.optimizer or where.makes_weight)
-        size = self._tensors.bytes_of(outcome) if is_users else 0
-        if size >= 4 * self._large:
-            self._large, self._scans_left = size // 2, SCANS_OF_LARGE_RESULTS
-        if size >= self._large and self._scans_left > 0:
-            self._scans_left -= 1
-            self._has_large_result = True
+        if is_users:
+            self._large_results.note(self._tensors.bytes_of(outcome))
 
     def _note_kind(self, op: str) -> None:
         self._has_sparse_access = self._has_sparse_access or op.startswith(SPARSE_OPS)
@@ -145,7 +137,7 @@ class Ops:
             return
         try:
             if self._tensors.is_tape_recording():
-                self._layers.note_forward_op(op, ids_of(values), where.layer.called_at(where.source))
+                self._gradients.note_forward_op(op, ids_of(values), where.layer.called_at(where.source))
         except Exception as error:
             self._gradient_switch.fail(error)
 

@@ -1,4 +1,4 @@
-"""Turns the calls that the hooks see, other than ops, into facts: graphs, variables and models."""
+"""Turns the calls that the hooks see, other than ops, into facts: graphs and variables."""
 
 from __future__ import annotations
 
@@ -11,14 +11,12 @@ from weakref import ref
 from ..channel import Channel, in_parts, message
 from ..core import Core
 from ..frames import variables_of
-from ..holders import is_model
+from ..keras.layers import Layers
 from ..logging_switch import LoggingSwitch
 from ..patching import Arguments
 from ..stack import Layer, Sites, Where
-from ..system import System
 from ..user_code import UserCode
 from ..weak_notes import WeakNotes
-from .layers import Layers, is_in_build_of_sequential
 from .leftovers import Leftovers
 
 GRADIENT_SCOPE = "gradient_tape/"
@@ -116,10 +114,8 @@ class Reporter:
 
     def __init__(self, core: Core, layers: Layers, logging: LoggingSwitch, leftovers: Leftovers) -> None:
         self._leftovers = leftovers
-        self._channel = core.channel
         self._stack = core.stack
         self._host = core.host
-        self._layers = layers
         self._logging = logging
         self._graphs = Graphs(core.channel, core.user_code, core.sites)
         self._variables = Variables(core.channel, layers)
@@ -149,13 +145,6 @@ class Reporter:
 
     def locate(self, caller: FrameType, given: Arguments) -> Where:
         return self._stack.locate(caller)
-
-    def add_layer(self, where: Where, layer: object) -> None:
-        if isinstance(layer, BaseException):
-            return
-        self._layers.note_made(layer, where.source)
-        if is_model(layer) and not is_in_build_of_sequential(System.frame()):
-            self._channel.send(message("model_made", source=where.user_line))
 
     def begin_variable(self, caller: FrameType, given: Arguments) -> tuple[object, Where]:
         return given[0], self._stack.locate(caller)

@@ -56,11 +56,14 @@ class EagerTensors:
     def note_mode(self, is_asynchronous: bool) -> None:
         self.may_be_pending = self.may_be_pending or bool(is_asynchronous)
 
-    def tensor_type(self) -> type:
-        kind: type = sys.modules["tensorflow.python.framework.ops"].EagerTensor
+    def begin_scan(self) -> type | None:
+        kind: type | None = getattr(sys.modules.get("tensorflow.python.framework.ops"), "EagerTensor", None)
         return kind
 
-    def address_of(self, tensor: object) -> int:
+    def identify(self, tensors: list[Any]) -> dict[str, list[int]]:
+        return {"address": list(map(self._address_of, tensors))}
+
+    def _address_of(self, tensor: object) -> int:
         """The first word of the tensor's DLPack form, which copies nothing."""
         to_capsule = self._function("TFE_ToDlpackCapsule")
         if self.may_be_pending:

@@ -6,8 +6,8 @@ from __future__ import annotations
 import os
 from typing import Any, Iterator
 
-from ..patching import Guard
-from ..system import System
+from .patching import Guard
+from .system import System
 
 MODELS = ["keras.src.models.model keras.src.engine.training keras.engine.training", "tf_keras.src.engine.training"]
 BACKUPS = ["keras.src.callbacks.backup_and_restore keras.src.callbacks keras.callbacks", "tf_keras.src.callbacks"]

@@ -1,23 +1,20 @@
-"""Finds the Keras layer that an op, a gradient or a weight belongs to, from the libraries' frames above it."""
+"""Finds the Keras layer that an op or a weight belongs to, from Keras's frames above it."""
 
 from __future__ import annotations
 
 import re
 from types import FrameType
-from typing import Iterable
+from weakref import ref
 
+from ..channel import Channel, message
 from ..frames import callers_of, variables_of
 from ..holders import is_model
 from ..stack import FrameReader, Layer, Where
+from ..system import System
 from ..user_code import UserCode
 from ..weak_notes import WeakNotes
-from .tensors import ids_of
-
-# More tensors than one forward pass makes. It bounds a tape whose gradient is never taken.
-MOST_REMEMBERED_TENSORS = 100_000
 
 LAYER_FILES = ("/layers/layer.py", "/engine/base_layer.py")
-GRADIENT_FILE = "/eager/backprop.py"
 OPTIMIZER_FILE = re.compile(r"/(optimizers|optimizer_v2)/(\w+/)?\w+\.py$|/training/(optimizer|slot_creator)\.py$")
 # These of an optimizer's methods may run the forward pass.
 NOT_THE_UPDATE = ("minimize", "compute_gradients", "_compute_gradients")
@@ -26,25 +23,30 @@ WEIGHT_ARGUMENTS = {"update_step": ("variable",), "add_slot": ("var",), "apply_g
                     "add_variable_from_reference": ("reference_variable", "model_variable")}
 
 
-def is_in_build_of_sequential(frame: FrameType | None) -> bool:
+def _is_in_build_of_sequential(frame: FrameType | None) -> bool:
     """Keras 3 makes a model inside a Sequential, and a new one for each layer that is added."""
     return any(each.f_code.co_name == "build" and each.f_code.co_filename.endswith("sequential.py")
                for each in callers_of(frame))
 
 
 class Layers:
-    """What is known of each layer, and of the eager ops that its gradients will come from."""
-
-    def __init__(self, user_code: UserCode) -> None:
+    def __init__(self, channel: Channel, user_code: UserCode) -> None:
+        self._channel = channel
         self._user_code = user_code
-        self._made_at: WeakNotes[str] = WeakNotes()
+        self._made: WeakNotes[tuple[ref[object], str]] = WeakNotes()
         self._by_weight: WeakNotes[Layer] = WeakNotes()
-        self._by_tensor: dict[tuple[str, int], Layer] = {}
-        self._going_backward = False
         self._kinds: WeakNotes[tuple[bool, bool]] = WeakNotes()
 
-    def note_made(self, layer: object, source: str) -> None:
-        self._made_at.set(layer, source)
+    def add(self, where: Where, layer: object) -> None:
+        if isinstance(layer, BaseException):
+            return
+        self._made.set(layer, (ref(layer), where.source))
+        if is_model(layer) and not _is_in_build_of_sequential(System.frame()):
+            self._channel.send(message("model_made", source=where.user_line))
+
+    def living(self) -> list[Layer]:
+        layers = (reference() for reference, _ in self._made.all())
+        return [self.describe(layer) for layer in layers if layer is not None]
 
     def note_weight(self, variable: object, layer: Layer) -> None:
         self._by_weight.set(variable, layer)
@@ -62,35 +64,20 @@ class Layers:
         if kind is None:
             kind = self._kinds.set(type(layer), (not self._user_code.wrote_class(type(layer)), is_model(layer)))
         is_built_in, is_a_model = kind
-        source = (self._made_at.get(layer) or "") if is_built_in else ""
+        made = self._made.get(layer)
+        source = made[1] if is_built_in and made else ""
         return Layer(name if isinstance(name, str) else "", source, is_built_in and not is_a_model)
 
-    def note_forward_op(self, op: str, tensor_ids: Iterable[int], layer: Layer) -> None:
-        if self._going_backward or len(self._by_tensor) > MOST_REMEMBERED_TENSORS:
-            self._by_tensor.clear()
-            self._going_backward = False
-        for tensor_id in tensor_ids:
-            self._by_tensor[op, tensor_id] = layer
 
-    def of_forward_op(self, op: str, tensor_ids: Iterable[int]) -> Layer | None:
-        """A gradient function is given its op's type, and those of its tensors that it needs."""
-        self._going_backward = True
-        return next(filter(None, (self._by_tensor.get((op, tensor_id)) for tensor_id in tensor_ids)), None)
-
-
-class TensorFlowFrames:
-    """What a frame of TensorFlow's or Keras's says of the ops that run below it: their layer and their pass."""
+class KerasFrames:
+    """What a frame of Keras's says of the ops that run below it: their layer, and whether an optimizer runs them."""
 
     def __init__(self, layers: Layers) -> None:
         self._layers = layers
 
     def reader_for(self, file: str) -> FrameReader | None:
-        if "__autograph_generated_file" in file:
-            return lambda frame, where: where._replace(converted=True)
         if file.endswith(LAYER_FILES):
             return self._in_layer
-        if file.endswith(GRADIENT_FILE):
-            return self._in_gradient
         return self._in_optimizer if OPTIMIZER_FILE.search(file) else None
 
     def _in_layer(self, frame: FrameType, where: Where) -> Where:
@@ -114,16 +101,4 @@ class TensorFlowFrames:
             return where
         given = variables_of(frame)
         layer = next((self._layers.of_weight(given[name]) for name in WEIGHT_ARGUMENTS[method] if name in given), None)
-        return where if layer is None else where.in_layer(layer)
-
-    def _in_gradient(self, frame: FrameType, where: Where) -> Where:
-        # The tape itself adds up the gradients of a tensor that was used twice.
-        if frame.f_code.co_name == "gradient":
-            return where._replace(gradient=True)
-        if frame.f_code.co_name != "_gradient_function":
-            return where
-        given = variables_of(frame)
-        tensors = [*(given.get("outputs") or ()), *(given.get("inputs") or ())]
-        layer = self._layers.of_forward_op(given.get("op_name", ""), ids_of(tensors))
-        where = where._replace(gradient=True)
         return where if layer is None else where.in_layer(layer)

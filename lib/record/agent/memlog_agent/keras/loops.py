@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from types import FrameType
+from typing import Callable
 
 from ..core import Core
 from ..frames import variables_of
-from ..logging_switch import LoggingSwitch
-from ..loops import EPOCHS, TEST, TRAIN
+from ..loops import EPOCHS, TEST, TRAIN, Loop
 from ..patching import Arguments
-from .tensors import EagerTensors
 
 # The first is traced and compiled, and is like no other.
 VALIDATION_BATCHES = 3
@@ -19,13 +18,12 @@ class KerasLoops:
     """Each hook is given the frame of `fit` or the like. A loop of the user's that calls the callbacks itself is found
     like any other."""
 
-    def __init__(self, core: Core, tensors: EagerTensors, logging: LoggingSwitch) -> None:
+    def __init__(self, core: Core) -> None:
+        self.on_new_pass: list[Callable[[FrameType, Loop], object]] = []
         self._user_code = core.user_code
         self._loops = core.loops
         self._stack = core.stack
         self._limit = core.limit
-        self._tensors = tensors
-        self._logging = logging
         self._batches_left: int | None = None  # Of validation, once the last step is done.
 
     def begin_epoch(self, caller: FrameType, given: Arguments) -> None:
@@ -63,9 +61,8 @@ class KerasLoops:
             loop = self._loops.find(outer, kind, where.user_line)
             self._stack.enter_loop(caller, where, loop)
         self._loops.begin_iteration(loop, is_first)
-        # Keras fetches its batches inside a function, where only a record shows their shape.
-        if loop.iterations == 1 and not self._logging.has_records:
-            self._tensors.report_batch_of_keras(variables_of(caller))
+        for listener in self.on_new_pass if is_first else ():
+            listener(caller, loop)
 
     def note_batch(self, caller: FrameType, given: Arguments) -> object:
         """Returns the model, if this is the last step."""

@@ -1,0 +1,257 @@
+#include "record/jax_records.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "memlog.pb.h"
+#include "tf/dtype.h"
+#include "tf/jax.h"
+
+namespace mlog {
+namespace {
+
+// XLA may try thousands of kernels as it compiles. More than this is not of one call.
+constexpr size_t kMostHeld = 200'000;
+
+template <typename Number>
+std::span<const Number> span_of(const google::protobuf::RepeatedField<Number>& numbers) {
+  return {numbers.data(), static_cast<size_t>(numbers.size())};
+}
+
+}  // namespace
+
+void JaxRecords::on_records(std::span<const Record> records) {
+  if (devices_.empty()) return next_.on_records(records);
+  for (Record record : records) {
+    Device* device = device_with_pool(record);
+    if (device != nullptr && record.kind == RecordKind::kTraceAllocation && device->last_id == 0)
+      device->is_traced = true;
+    if (device == nullptr || !follows_calls_ || (held_.empty() && record.kind != RecordKind::kTraceAllocation)) {
+      records_.push_back(record);
+      continue;
+    }
+    record.allocator = device->pool;  // The line's own text does not last.
+    record.has_fingerprints = false;
+    held_.push_back(record);
+  }
+  deliver();
+  if (held_.size() > kMostHeld) flush();
+}
+
+void JaxRecords::on_notice(Notice notice) {
+  if (auto* plan = std::get_if<XlaPlan>(&notice); plan != nullptr && is_jax_module(plan->module))
+    return plans_.add(std::move(*plan));
+  if (std::holds_alternative<Failure>(notice) || std::holds_alternative<RaisedError>(notice)) flush();
+  if (auto* fact = std::get_if<AgentFact>(&notice)) {
+    const ::memlog::Record& message = *fact->message;
+    if (message.has_jax()) return take(message.jax());
+    if (message.hook_failure().hook() == kHookForJaxCalls) follows_calls_ = false;
+    if (!follows_calls_) flush();
+    if (!message.holder().jax_array().empty()) *fact = with_buffers(message);
+  }
+  next_.on_notice(std::move(notice));
+}
+
+void JaxRecords::flush() {
+  records_.swap(held_);
+  deliver();
+}
+
+void JaxRecords::take(const ::memlog::JaxFact& fact) {
+  if (fact.has_device()) devices_.try_emplace(fact.device().id(), Device{fact.device().name(), fact.device().pool()});
+  for (const auto& file : fact.file()) plans_.add_file(file.path(), file.name());
+  for (const auto& layer : fact.layer()) plans_.add_layer(layer.name(), {layer.source(), layer.hides_its_parts()});
+  if (fact.has_signature()) define(fact.signature());
+  for (const uint64_t array : fact.gone()) add_frees(take_array(array));
+  if (fact.has_named()) add_name(fact.named().array(), fact.named().name());
+  if (fact.has_call()) add_call(fact.call());
+  deliver();
+}
+
+void JaxRecords::define(const ::memlog::JaxFact_Signature& message) {
+  const auto to_array = [this](const ::memlog::JaxFact::Array& array) {
+    return Array{array.name(),
+                 dtype_from_python_name(array.dtype()),
+                 {array.dimension().begin(), array.dimension().end()},
+                 shards_on(span_of(array.device()), array.bytes())};
+  };
+  Signature& signature = signatures_[message.id()] = {};
+  std::ranges::transform(message.argument(), std::back_inserter(signature.arguments), to_array);
+  std::ranges::transform(message.result(), std::back_inserter(signature.results), to_array);
+  signature.temporaries = {message.op(), {}, {}, shards_on(span_of(message.device()), message.temporary_bytes())};
+  signature.is_late = message.is_late();
+  if (message.module().empty() || signature.temporaries.shards.empty()) return;
+  if (auto plan = plans_.take(message.module(), message.temporary_bytes(), message.is_from_cache()))
+    next_.on_notice(std::move(*plan));
+}
+
+std::vector<JaxRecords::Shard> JaxRecords::shards_on(std::span<const uint32_t> devices, Bytes bytes) {
+  std::vector<Shard> shards;
+  for (const uint32_t id : devices) {
+    if (const auto device = devices_.find(id); device != devices_.end() && bytes > 0)
+      shards.push_back({&device->second, bytes});
+  }
+  return shards;
+}
+
+// A donated argument's buffer becomes a result's, so the two are never live at once.
+void JaxRecords::add_call(const ::memlog::JaxFact_Call& call) {
+  const auto found = signatures_.find(call.signature());
+  if (found == signatures_.end()) return;
+  const Signature& signature = found->second;
+  thread_ = call.thread();
+  time_micros_ = call.time_micros();
+  std::vector<Shard> donated;
+  for (const uint64_t array : call.donated()) std::ranges::copy(take_array(array), std::back_inserter(donated));
+  std::vector<Made> made;
+  for (const Array& argument : signature.arguments) {
+    for (const Shard& shard : argument.shards) made.push_back({&argument, shard, 0});
+  }
+  uint64_t number = call.first_array();
+  for (const Array& result : signature.results) {
+    if (!std::ranges::binary_search(call.left_out(), number)) {
+      for (const Shard& shard : result.shards) made.push_back({&result, shard, number});
+    }
+    ++number;
+  }
+
+  add_record(RecordKind::kOpBegin, {}).op_site = call.site();
+  if (!signature.is_late) add_traced(made, donated);
+  add_frees(donated);
+  for (Made& each : made) add_computed(each, RecordKind::kTensorAllocation);
+  std::vector<Shard> temporaries;
+  for (const Shard& shard : signature.temporaries.shards) {
+    Made block{&signature.temporaries, shard, 0};
+    add_computed(block, RecordKind::kRawAllocation);
+    temporaries.push_back(block.shard);
+  }
+  add_frees(temporaries);
+  add_record(RecordKind::kOpEnd, {});
+  for (const Made& each : made) {
+    if (each.number == 0) {
+      add_frees({&each.shard, 1});
+    } else {
+      arrays_[each.number].push_back(each.shard);
+    }
+  }
+}
+
+// The trace has only sizes to go by. The call's own allocations are the last of those that are held.
+void JaxRecords::add_traced(std::span<Made> made, std::span<const Shard> donated) {
+  std::map<std::pair<const Device*, Bytes>, std::vector<uint64_t>> reused;
+  for (const Shard& shard : donated) reused[{shard.device, shard.bytes}].push_back(shard.address);
+  std::map<std::pair<const Device*, Bytes>, std::vector<Made*>> wanted;
+  for (Made& each : made) {
+    if (!each.shard.device->is_traced) continue;
+    std::vector<uint64_t>& addresses = reused[{each.shard.device, each.shard.bytes}];
+    if (each.number == 0 || addresses.empty()) {
+      wanted[{each.shard.device, each.shard.bytes}].push_back(&each);
+      continue;
+    }
+    each.shard.address = addresses.back();
+    addresses.pop_back();
+  }
+  std::vector<const Made*> meant(held_.size());
+  for (size_t i = held_.size(); i-- > 0;) {
+    if (held_[i].kind != RecordKind::kTraceAllocation) continue;
+    std::vector<Made*>& alike = wanted[{device_with_pool(held_[i]), held_[i].requested_bytes}];
+    if (alike.empty()) continue;
+    alike.back()->shard.address = held_[i].address;
+    meant[i] = alike.back();
+    alike.pop_back();
+  }
+  for (size_t i = 0; i < held_.size(); ++i) {
+    records_.push_back(held_[i]);
+    records_.back().thread = thread_;  // With several devices, each has a thread of JAX's that allocates for it.
+    if (meant[i] == nullptr) continue;
+    // It has no size, since only the trace knows the padding.
+    describe(add_record(RecordKind::kTensorAllocation, meant[i]->shard), *meant[i]->array);
+  }
+  held_.clear();
+}
+
+void JaxRecords::add_computed(Made& made, RecordKind kind) {
+  Device& device = *made.shard.device;
+  if (device.is_traced) return;
+  if (device.last_id == 0) {
+    deliver();
+    auto message = std::make_shared<::memlog::Record>();
+    message->mutable_computed_allocator()->set_allocator_name(device.name);
+    next_.on_notice(AgentFact{std::move(message)});
+  }
+  made.shard.id = ++device.last_id;
+  Record& record = add_record(kind, made.shard);
+  describe(record, *made.array);
+  record.requested_bytes = made.shard.bytes;
+}
+
+void JaxRecords::describe(Record& record, const Array& array) {
+  record.name = array.name;
+  record.dtype = array.dtype;
+  record.shape = array.shape;
+  record.has_shape = record.kind != RecordKind::kRawAllocation;
+}
+
+void JaxRecords::add_frees(std::span<const Shard> shards) {
+  for (const Shard& shard : shards) {
+    if (shard.id != 0) add_record(RecordKind::kTensorDeallocation, shard);
+  }
+}
+
+void JaxRecords::add_name(uint64_t array, std::string_view name) {
+  const auto found = arrays_.find(array);
+  if (found == arrays_.end()) return;
+  for (const Shard& shard : found->second) {
+    if (shard.id != 0 || shard.address != 0) add_record(RecordKind::kTensorOutput, shard).name = name;
+  }
+}
+
+AgentFact JaxRecords::with_buffers(const ::memlog::Record& holder) const {
+  auto message = std::make_shared<::memlog::Record>(holder);
+  for (const uint64_t array : holder.holder().jax_array()) {
+    const auto found = arrays_.find(array);
+    if (found == arrays_.end()) continue;
+    for (const Shard& shard : found->second) {
+      ::memlog::Holder::Buffer& buffer = *message->mutable_holder()->add_buffer();
+      buffer.set_allocator_name(shard.device->allocator());
+      buffer.set_allocation_id(shard.id);
+      buffer.set_address(shard.address);
+    }
+  }
+  return {std::move(message)};
+}
+
+std::vector<JaxRecords::Shard> JaxRecords::take_array(uint64_t number) {
+  const auto found = arrays_.find(number);
+  if (found == arrays_.end()) return {};
+  std::vector<Shard> shards = std::move(found.value());
+  arrays_.erase(found);
+  return shards;
+}
+
+// Null unless the record is of the trace of one.
+JaxRecords::Device* JaxRecords::device_with_pool(const Record& record) {
+  if (family_of(record.kind) != RecordFamily::kTrace) return nullptr;
+  for (auto& [id, device] : devices_) {
+    if (!device.pool.empty() && device.pool == record.allocator) return &device;
+  }
+  return nullptr;
+}
+
+Record& JaxRecords::add_record(RecordKind kind, const Shard& shard) {
+  Record& record = records_.emplace_back(Record{.kind = kind,
+                                                .thread = thread_,
+                                                .allocation_id = shard.id,
+                                                .address = shard.address,
+                                                .time_micros = time_micros_});
+  if (shard.device != nullptr) record.allocator = shard.device->allocator();
+  return record;
+}
+
+void JaxRecords::deliver() {
+  if (!records_.empty()) next_.on_records(records_);
+  records_.clear();
+}
+
+}  // namespace mlog

@@ -1,0 +1,102 @@
+// Writes the memory records that JAX does not, from what the agent says of its calls and arrays. So the stream that is
+// stored is like any other, and the replay needs to know little of JAX. docs/jax.md gives the rules in words.
+//
+// A device whose allocator has a trace gets only names: the trace says when bytes come and go. The agent sees a call
+// once it is over, so the trace is held back until then. For any other device, the records are computed.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/containers.h"
+#include "model/notice.h"
+#include "record/jax_plans.h"
+
+namespace memlog {
+class JaxFact;
+class JaxFact_Call;
+class JaxFact_Signature;
+}  // namespace memlog
+
+namespace mlog {
+
+// One process's lines pass through it. It leaves all but JAX's as they are.
+class JaxRecords final : public RecordSink {
+ public:
+  explicit JaxRecords(RecordSink& next) : next_(next) {}
+
+  void on_records(std::span<const Record> records) override;
+  void on_notice(Notice notice) override;
+  // Lets through what is held back, for a call that will not be reported.
+  void flush();
+
+ private:
+  struct Device {
+    std::string name;
+    std::string pool;
+    bool is_traced = false;
+    int64_t last_id = 0;  // Of the computed ones. Once there is any, a trace comes too late.
+
+    const std::string& allocator() const { return is_traced ? pool : name; }
+  };
+
+  // The part of an array that one device has.
+  struct Shard {
+    Device* device = nullptr;
+    Bytes bytes = 0;
+    int64_t id = 0;        // If it is computed.
+    uint64_t address = 0;  // If it is traced.
+  };
+
+  struct Array {
+    std::string name;
+    Dtype dtype;
+    std::vector<int64_t> shape;
+    std::vector<Shard> shards;  // Neither ids nor addresses are filled in.
+  };
+
+  struct Signature {
+    std::vector<Array> arguments;
+    std::vector<Array> results;
+    Array temporaries;
+    bool is_late = false;
+  };
+
+  // A shard that a call makes.
+  struct Made {
+    const Array* array;
+    Shard shard;
+    uint64_t number;  // Of a result.
+  };
+
+  void take(const ::memlog::JaxFact& fact);
+  void define(const ::memlog::JaxFact_Signature& message);
+  std::vector<Shard> shards_on(std::span<const uint32_t> devices, Bytes bytes);
+  void add_call(const ::memlog::JaxFact_Call& call);
+  void add_traced(std::span<Made> made, std::span<const Shard> donated);
+  void add_computed(Made& made, RecordKind kind);
+  static void describe(Record& record, const Array& array);
+  void add_frees(std::span<const Shard> shards);
+  void add_name(uint64_t array, std::string_view name);
+  AgentFact with_buffers(const ::memlog::Record& holder) const;
+  std::vector<Shard> take_array(uint64_t number);
+  Device* device_with_pool(const Record& record);
+  Record& add_record(RecordKind kind, const Shard& shard);
+  void deliver();
+
+  RecordSink& next_;
+  JaxPlans plans_;
+  std::map<uint32_t, Device> devices_;
+  std::map<uint32_t, Signature> signatures_;
+  IntegerMap<uint64_t, std::vector<Shard>> arrays_;  // The live ones, by number.
+  std::vector<Record> held_;                         // Of the trace, from the first allocation since the last call.
+  std::vector<Record> records_;                      // On their way out.
+  bool follows_calls_ = true;
+  // Of the latest call.
+  uint32_t thread_ = 0;
+  int64_t time_micros_ = 0;
+};
+
+}  // namespace mlog
