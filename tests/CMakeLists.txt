@@ -35,6 +35,7 @@ endif()
 
 add_executable(memlog-bench-helper bench/helper.cpp)
 target_link_libraries(memlog-bench-helper PRIVATE memlog_lib)
+add_library(memlog-aligned-peak MODULE bench/aligned_peak.cpp)
 
 # Compiled in every build, so that the compiler and the linter see it.
 add_library(memlog_fuzz_target OBJECT fuzz/target.cpp)

@@ -151,7 +151,9 @@ std::string describe_doubt(const Doubt& why) {
           [](doubt::NoRateWithoutSteps) {
             return std::string("memory leaks, but there are no steps to give it a rate");
           },
-          [](const doubt::PeakIsLowerBound&) {
+          [](const doubt::PeakIsLowerBound& low) {
+            if (low.warning.anomaly != Anomaly::kUntracedXla)
+              return warning_detail(low.warning) + ", so the real peak is higher";
             return std::string("the job uses XLA, whose memory is not in this log, so the real peak is higher");
           },
           [](doubt::UnplacedPeak peak) {
@@ -195,7 +197,10 @@ std::string_view remedy_for(const Doubt& why) {
           },
           [](const doubt::UnclearRise& rise) { return remedy_for_short_run(rise.needs_marker); },
           [](const doubt::NoRateWithoutSteps&) { return kMarkTheSteps; },
-          [](const doubt::PeakIsLowerBound&) { return "Capture the run with `memlog record`."sv; },
+          [](const doubt::PeakIsLowerBound& low) {
+            if (low.warning.anomaly == Anomaly::kLiveArraysOnly) return "Limit the process with --max-rss instead."sv;
+            return "Capture the run with `memlog record`."sv;
+          },
           [](const doubt::UnplacedPeak&) { return "Capture the run with `memlog record`, or leave out --warmup."sv; },
           [](const doubt::NoHostSamples&) { return "`memlog record` takes them, in a Python job."sv; },
           [](const doubt::UnclearHostRise&) { return remedy_for_short_run(false); },

@@ -140,7 +140,7 @@ struct SeenBatch {
 // What a replay keeps of the agent's facts, beyond the steps and each buffer's place.
 struct AgentReport {
   bool has_agent = false;  // Any fact shows it, since the first may be in a damaged part of the log.
-  Framework framework = Framework::kTensorFlow;  // JAX, if that has run anything. It may take its data from the other.
+  Framework framework = Framework::kTensorFlow;  // Of a job with both, the one that runs the model.
   bool is_snapshot = false;
   std::optional<uint32_t> pid;
   std::optional<Bytes> machine_memory;

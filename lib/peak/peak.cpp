@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "tf/dtype.h"
+#include "tf/xla.h"
 
 namespace mlog {
 namespace {
@@ -42,6 +43,18 @@ PieceSums sum_pieces(const Composition& composition, const Steps& steps) {
     }
   }
   return sums;
+}
+
+// XLA keeps temporaries in the buffers of the new state. Those of a donated one are still in use at that time.
+Bytes growth_of_block_if_donated(const Composition& composition, const Names& names) {
+  for (const Buffer* buffer : composition.buffers) {
+    const XlaBlock* block = block_of(*buffer, names);
+    if (block == nullptr) continue;
+    std::vector<BlockPart> parts = block->parts;
+    for (BlockPart& part : parts) part.borrowed_bytes = 0;
+    return std::max<Bytes>(0, total_bytes(parts_at_peak(parts)) - block->bytes);
+  }
+  return 0;
 }
 
 }  // namespace
@@ -89,6 +102,7 @@ Saving find_donation(const Composition& composition, const Run& run) {
     arguments.insert(old.variable->name.substr(0, old.variable->name.find_first_of("[./")));
     newest.erase(successor);
   }
+  saving.bytes = std::max<Bytes>(0, saving.bytes - growth_of_block_if_donated(composition, names));
   // Keras's variables have paths, which are no argument's name.
   if (arguments.size() <= kMostArgumentsNamed) saving.arguments.assign(arguments.begin(), arguments.end());
   return saving;

@@ -221,7 +221,7 @@ std::string describe_saving(const Saving& saving, Framework framework) {
                          framework == Framework::kJax ? "jax.checkpoint" : "tf.recompute_grad", size);
     case Remedy::kDonate:
       return fmt::format(
-          "Donating {} to the call{} (`donate_argnums`) would save up to {}, as the old and the new values are now "
+          "Donating {} to the call{} (`donate_argnums`) would save about {}, as the old and the new values are now "
           "held at once.",
           saving.arguments.empty() ? "the state" : "`" + joined(saving.arguments, "` and `") + "`",
           saving.source.empty() ? "" : " at " + saving.source, size);

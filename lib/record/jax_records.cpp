@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <set>
 #include <utility>
 
 #include "memlog.pb.h"
@@ -10,9 +11,6 @@
 
 namespace mlog {
 namespace {
-
-// XLA may try thousands of kernels as it compiles. More than this is not of one call.
-constexpr size_t kMostHeld = 200'000;
 
 template <typename Number>
 std::span<const Number> span_of(const google::protobuf::RepeatedField<Number>& numbers) {
@@ -25,18 +23,19 @@ void JaxRecords::on_records(std::span<const Record> records) {
   if (devices_.empty()) return next_.on_records(records);
   for (Record record : records) {
     Device* device = device_with_pool(record);
-    if (device != nullptr && record.kind == RecordKind::kTraceAllocation && device->last_id == 0)
-      device->is_traced = true;
-    if (device == nullptr || !follows_calls_ || (held_.empty() && record.kind != RecordKind::kTraceAllocation)) {
-      records_.push_back(record);
+    if (device == nullptr) {
+      // TensorFlow may have a pool of the same name, and reports its ops as they run.
+      if (family_of(record.kind) != RecordFamily::kTrace && held_.ends_with(record.thread)) held_.take_all(out_);
+      out_.push_back(record);
       continue;
     }
+    if (record.kind == RecordKind::kTraceAllocation && device->figures == Figures::kUndecided)
+      device->figures = Figures::kTraced;
     record.allocator = device->pool;  // The line's own text does not last.
-    record.has_fingerprints = false;
-    held_.push_back(record);
+    held_.add(record);
+    follows_calls_ ? held_.take_settled(out_) : held_.take_all(out_);
   }
   deliver();
-  if (held_.size() > kMostHeld) flush();
 }
 
 void JaxRecords::on_notice(Notice notice) {
@@ -54,7 +53,7 @@ void JaxRecords::on_notice(Notice notice) {
 }
 
 void JaxRecords::flush() {
-  records_.swap(held_);
+  held_.take_all(out_);
   deliver();
 }
 
@@ -74,9 +73,12 @@ void JaxRecords::define(const ::memlog::JaxFact_Signature& message) {
     return Array{array.name(),
                  dtype_from_python_name(array.dtype()),
                  {array.dimension().begin(), array.dimension().end()},
-                 shards_on(span_of(array.device()), array.bytes())};
+                 shards_on(span_of(array.device()), array.bytes()),
+                 array.is_variable()};
   };
-  Signature& signature = signatures_[message.id()] = {};
+  const auto [entry, is_new] = signatures_.try_emplace(message.id());
+  if (!is_new) return;
+  Signature& signature = entry->second;
   std::ranges::transform(message.argument(), std::back_inserter(signature.arguments), to_array);
   std::ranges::transform(message.result(), std::back_inserter(signature.results), to_array);
   signature.temporaries = {message.op(), {}, {}, shards_on(span_of(message.device()), message.temporary_bytes())};
@@ -103,7 +105,9 @@ void JaxRecords::add_call(const ::memlog::JaxFact_Call& call) {
   thread_ = call.thread();
   time_micros_ = call.time_micros();
   std::vector<Shard> donated;
-  for (const uint64_t array : call.donated()) std::ranges::copy(take_array(array), std::back_inserter(donated));
+  // In the order in which they were made, which is that of the results that replace them.
+  for (const uint64_t array : std::set(call.donated().begin(), call.donated().end()))
+    std::ranges::copy(take_array(array), std::back_inserter(donated));
   std::vector<Made> made;
   for (const Array& argument : signature.arguments) {
     for (const Shard& shard : argument.shards) made.push_back({&argument, shard, 0});
@@ -116,8 +120,13 @@ void JaxRecords::add_call(const ::memlog::JaxFact_Call& call) {
     ++number;
   }
 
-  add_record(RecordKind::kOpBegin, {}).op_site = call.site();
-  if (!signature.is_late) add_traced(made, donated);
+  Record begin = record_of(RecordKind::kOpBegin, Shard{});
+  begin.op_site = call.site();
+  if (signature.is_late) {
+    held_.add(begin);
+  } else {
+    add_traced(begin, made, donated, signature.temporaries);
+  }
   add_frees(donated);
   for (Made& each : made) add_computed(each, RecordKind::kTensorAllocation);
   std::vector<Shard> temporaries;
@@ -127,7 +136,7 @@ void JaxRecords::add_call(const ::memlog::JaxFact_Call& call) {
     temporaries.push_back(block.shard);
   }
   add_frees(temporaries);
-  add_record(RecordKind::kOpEnd, {});
+  held_.add(record_of(RecordKind::kOpEnd, Shard{}));
   for (const Made& each : made) {
     if (each.number == 0) {
       add_frees({&each.shard, 1});
@@ -137,73 +146,61 @@ void JaxRecords::add_call(const ::memlog::JaxFact_Call& call) {
   }
 }
 
-// The trace has only sizes to go by. The call's own allocations are the last of those that are held.
-void JaxRecords::add_traced(std::span<Made> made, std::span<const Shard> donated) {
-  std::map<std::pair<const Device*, Bytes>, std::vector<uint64_t>> reused;
-  for (const Shard& shard : donated) reused[{shard.device, shard.bytes}].push_back(shard.address);
-  std::map<std::pair<const Device*, Bytes>, std::vector<Made*>> wanted;
-  for (Made& each : made) {
-    if (!each.shard.device->is_traced) continue;
-    std::vector<uint64_t>& addresses = reused[{each.shard.device, each.shard.bytes}];
-    if (each.number == 0 || addresses.empty()) {
-      wanted[{each.shard.device, each.shard.bytes}].push_back(&each);
-      continue;
+// The trace has only sizes to go by. A call allocates for its arguments, then its results, and then its temporaries.
+void JaxRecords::add_traced(const Record& begin, std::span<Made> made, std::span<const Shard> donated,
+                            const Array& temporaries) {
+  std::multimap<std::pair<const Device*, Bytes>, uint64_t> reused;
+  for (const Shard& shard : donated) reused.insert({{shard.device, shard.bytes}, shard.address});
+  std::vector<bool> is_reused(made.size());
+  for (const bool is_variable : {true, false}) {
+    for (size_t i = 0; i < made.size(); ++i) {
+      if (made[i].number == 0 || made[i].array->is_variable != is_variable) continue;
+      const auto [oldest, end] = reused.equal_range({made[i].shard.device, made[i].shard.bytes});
+      is_reused[i] = oldest != end;
+      if (is_reused[i]) made[i].shard.address = reused.extract(oldest).mapped();
     }
-    each.shard.address = addresses.back();
-    addresses.pop_back();
   }
-  std::vector<const Made*> meant(held_.size());
-  for (size_t i = held_.size(); i-- > 0;) {
-    if (held_[i].kind != RecordKind::kTraceAllocation) continue;
-    std::vector<Made*>& alike = wanted[{device_with_pool(held_[i]), held_[i].requested_bytes}];
-    if (alike.empty()) continue;
-    alike.back()->shard.address = held_[i].address;
-    meant[i] = alike.back();
-    alike.pop_back();
+  std::vector<Shard*> claimants;
+  std::vector<HeldTrace::Claim> claims;
+  for (size_t i = 0; i < made.size(); ++i) {
+    if (is_reused[i] || !made[i].shard.device->is_traced()) continue;
+    claimants.push_back(&made[i].shard);
+    // Its record has no size, since only the trace knows the padding.
+    claims.push_back({made[i].shard.bytes, record_of(RecordKind::kTensorAllocation, made[i])});
   }
-  for (size_t i = 0; i < held_.size(); ++i) {
-    records_.push_back(held_[i]);
-    records_.back().thread = thread_;  // With several devices, each has a thread of JAX's that allocates for it.
-    if (meant[i] == nullptr) continue;
-    // It has no size, since only the trace knows the padding.
-    describe(add_record(RecordKind::kTensorAllocation, meant[i]->shard), *meant[i]->array);
-  }
-  held_.clear();
+  for (const Shard& shard : temporaries.shards)
+    claims.push_back({shard.bytes, record_of(RecordKind::kRawAllocation, shard)});
+  held_.add_call(begin, claims);
+  for (size_t i = 0; i < claimants.size(); ++i) claimants[i]->address = claims[i].naming.address;
 }
 
 void JaxRecords::add_computed(Made& made, RecordKind kind) {
   Device& device = *made.shard.device;
-  if (device.is_traced) return;
-  if (device.last_id == 0) {
-    deliver();
+  if (device.is_traced()) return;
+  if (std::exchange(device.figures, Figures::kComputed) == Figures::kUndecided) {
     auto message = std::make_shared<::memlog::Record>();
     message->mutable_computed_allocator()->set_allocator_name(device.name);
     next_.on_notice(AgentFact{std::move(message)});
   }
   made.shard.id = ++device.last_id;
-  Record& record = add_record(kind, made.shard);
-  describe(record, *made.array);
+  Record record = record_of(kind, made);
   record.requested_bytes = made.shard.bytes;
-}
-
-void JaxRecords::describe(Record& record, const Array& array) {
-  record.name = array.name;
-  record.dtype = array.dtype;
-  record.shape = array.shape;
-  record.has_shape = record.kind != RecordKind::kRawAllocation;
+  held_.add(record);
 }
 
 void JaxRecords::add_frees(std::span<const Shard> shards) {
   for (const Shard& shard : shards) {
-    if (shard.id != 0) add_record(RecordKind::kTensorDeallocation, shard);
+    if (shard.id != 0) held_.add(record_of(RecordKind::kTensorDeallocation, shard));
   }
 }
 
-void JaxRecords::add_name(uint64_t array, std::string_view name) {
+void JaxRecords::add_name(uint64_t array, const std::string& name) {
   const auto found = arrays_.find(array);
   if (found == arrays_.end()) return;
   for (const Shard& shard : found->second) {
-    if (shard.id != 0 || shard.address != 0) add_record(RecordKind::kTensorOutput, shard).name = name;
+    Record record = record_of(RecordKind::kTensorOutput, shard);
+    record.name = *names_.insert(name).first;
+    if (shard.id != 0 || shard.address != 0) held_.add(record);
   }
 }
 
@@ -239,19 +236,29 @@ JaxRecords::Device* JaxRecords::device_with_pool(const Record& record) {
   return nullptr;
 }
 
-Record& JaxRecords::add_record(RecordKind kind, const Shard& shard) {
-  Record& record = records_.emplace_back(Record{.kind = kind,
-                                                .thread = thread_,
-                                                .allocation_id = shard.id,
-                                                .address = shard.address,
-                                                .time_micros = time_micros_});
+Record JaxRecords::record_of(RecordKind kind, const Shard& shard) const {
+  Record record{.kind = kind,
+                .thread = thread_,
+                .allocation_id = shard.id,
+                .address = shard.address,
+                .time_micros = time_micros_};
   if (shard.device != nullptr) record.allocator = shard.device->allocator();
   return record;
 }
 
+Record JaxRecords::record_of(RecordKind kind, const Made& made) const {
+  Record record = record_of(kind, made.shard);
+  record.name = made.array->name;
+  record.dtype = made.array->dtype;
+  record.shape = made.array->shape;
+  record.has_shape = kind != RecordKind::kRawAllocation;
+  return record;
+}
+
 void JaxRecords::deliver() {
-  if (!records_.empty()) next_.on_records(records_);
-  records_.clear();
+  held_.take_settled(out_);
+  if (!out_.empty()) next_.on_records(out_);
+  out_.clear();
 }
 
 }  // namespace mlog

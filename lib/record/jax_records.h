@@ -1,17 +1,19 @@
 // Writes the memory records that JAX does not, from what the agent says of its calls and arrays. So the stream that is
 // stored is like any other, and the replay needs to know little of JAX. docs/jax.md gives the rules in words.
 //
-// A device whose allocator has a trace gets only names: the trace says when bytes come and go. The agent sees a call
-// once it is over, so the trace is held back until then. For any other device, the records are computed.
+// A device whose allocator has a trace gets only names: the trace says when bytes come and go. For any other device,
+// the records are computed.
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/containers.h"
 #include "model/notice.h"
+#include "record/held_trace.h"
 #include "record/jax_plans.h"
 
 namespace memlog {
@@ -33,13 +35,17 @@ class JaxRecords final : public RecordSink {
   void flush();
 
  private:
+  // The first call that uses a device settles it.
+  enum class Figures : uint8_t { kUndecided, kTraced, kComputed };
+
   struct Device {
     std::string name;
     std::string pool;
-    bool is_traced = false;
-    int64_t last_id = 0;  // Of the computed ones. Once there is any, a trace comes too late.
+    Figures figures = Figures::kUndecided;
+    int64_t last_id = 0;
 
-    const std::string& allocator() const { return is_traced ? pool : name; }
+    bool is_traced() const { return figures == Figures::kTraced; }
+    const std::string& allocator() const { return is_traced() ? pool : name; }
   };
 
   // The part of an array that one device has.
@@ -55,6 +61,7 @@ class JaxRecords final : public RecordSink {
     Dtype dtype;
     std::vector<int64_t> shape;
     std::vector<Shard> shards;  // Neither ids nor addresses are filled in.
+    bool is_variable = false;
   };
 
   struct Signature {
@@ -75,15 +82,15 @@ class JaxRecords final : public RecordSink {
   void define(const ::memlog::JaxFact_Signature& message);
   std::vector<Shard> shards_on(std::span<const uint32_t> devices, Bytes bytes);
   void add_call(const ::memlog::JaxFact_Call& call);
-  void add_traced(std::span<Made> made, std::span<const Shard> donated);
+  void add_traced(const Record& begin, std::span<Made> made, std::span<const Shard> donated, const Array& temporaries);
   void add_computed(Made& made, RecordKind kind);
-  static void describe(Record& record, const Array& array);
+  Record record_of(RecordKind kind, const Made& made) const;
   void add_frees(std::span<const Shard> shards);
-  void add_name(uint64_t array, std::string_view name);
+  void add_name(uint64_t array, const std::string& name);
   AgentFact with_buffers(const ::memlog::Record& holder) const;
   std::vector<Shard> take_array(uint64_t number);
   Device* device_with_pool(const Record& record);
-  Record& add_record(RecordKind kind, const Shard& shard);
+  Record record_of(RecordKind kind, const Shard& shard) const;
   void deliver();
 
   RecordSink& next_;
@@ -91,8 +98,9 @@ class JaxRecords final : public RecordSink {
   std::map<uint32_t, Device> devices_;
   std::map<uint32_t, Signature> signatures_;
   IntegerMap<uint64_t, std::vector<Shard>> arrays_;  // The live ones, by number.
-  std::vector<Record> held_;                         // Of the trace, from the first allocation since the last call.
-  std::vector<Record> records_;                      // On their way out.
+  std::set<std::string> names_;                      // Of variables, for the records that are held.
+  HeldTrace held_;  // All that it writes goes through this too, and so keeps its place in the trace.
+  std::vector<Record> out_;
   bool follows_calls_ = true;
   // Of the latest call.
   uint32_t thread_ = 0;

@@ -94,7 +94,7 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
   } else if (message.has_op_site()) {
     const pb::OpSite& site = message.op_site();
     code_.define(site);
-    if (site.has_program()) report_.framework = Framework::kJax;
+    note_framework(code_.site(site.id()));
     // Each trace of a function has a name of its own, and so a site of its own when it is first called.
     const std::optional<std::string_view> function = python_name_of(site.op());
     if (function && !is_loaded_function(*function) && traces_.insert(site.op()).second) {
@@ -207,6 +207,14 @@ bool AgentReplay::has_growing_items(const Holding& now, int64_t length) {
   Contents& first = containers_[now.path];
   if (first.length != length) first = present;
   return now.tensors - first.tensors > first.tensors / 2 || now.array_bytes - first.array_bytes > first.array_bytes / 2;
+}
+
+// A job may take its data from one, or a few random numbers, and train with the other.
+void AgentReplay::note_framework(const JobCode::Site& site) {
+  Use& use = site.is_jaxs ? use_of_jax_ : use_of_tensorflow_;
+  use = std::max({use, Use::kSome, site.traits.runs_model ? Use::kRunsModel : Use::kNone,
+                  site.traits.gradient ? Use::kTrains : Use::kNone});
+  report_.framework = has_seen_jax() && use_of_jax_ >= use_of_tensorflow_ ? Framework::kJax : Framework::kTensorFlow;
 }
 
 void AgentReplay::add_compilation(const pb::Compilation& compilation, SpanIndex span) {

@@ -36,7 +36,7 @@ class AgentReplay {
       : names_(names), traits_(traits), code_(names), place_finder_(traits), host_(names) {}
 
   bool is_present() const { return report_.has_agent; }
-  bool has_seen_jax() const { return report_.is_jax(); }
+  bool has_seen_jax() const { return use_of_jax_ != Use::kNone; }
 
   // The steps and the books must stand at the fact.
   void on_fact(const AgentFact& fact, StepDetector& steps, Books& books);
@@ -67,6 +67,8 @@ class AgentReplay {
   // Positions in a list of the report's, by name and source.
   using RemadeIndex = std::map<std::pair<std::string, std::string>, size_t>;
 
+  enum class Use : uint8_t { kNone, kSome, kRunsModel, kTrains };
+
   struct Extent {
     uint64_t address;
     HeldBuffer buffer;
@@ -75,6 +77,7 @@ class AgentReplay {
   void add_host_memory(const ::memlog::HostMemory& memory, Books& books);
   void add_rss_rise(const ::memlog::RssRise& rise, Books& books);
   void add_holder(const ::memlog::Holder& holder, Books& books);
+  void note_framework(const JobCode::Site& site);
   void add_compilation(const ::memlog::Compilation& compilation, SpanIndex span);
   void note_batch(int64_t size, SpanIndex span);
   void note_batch_of(ShapeId fetched, SpanIndex span);
@@ -97,6 +100,8 @@ class AgentReplay {
   std::vector<Extent> extents_;  // Of the live buffers as the current scan for holders began, by address.
   size_t buffers_scanned_ = 0;
   Bytes agents_peak_ = 0;
+  Use use_of_tensorflow_ = Use::kNone;
+  Use use_of_jax_ = Use::kNone;
   std::set<std::string> traces_;  // Of the functions that have been called.
   RemadeIndex function_index_;
   RemadeIndex model_index_;

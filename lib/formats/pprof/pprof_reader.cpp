@@ -28,7 +28,8 @@ constexpr int64_t kMostProfiledBuffers = 1'000'000;
 class ProfiledBuffers {
  public:
   ProfiledBuffers(const pprof::Profile& profile, RecordSink& sink) : profile_(profile), sink_(sink) {
-    static const Pattern of_library(R"([/\\](site|dist)-packages[/\\]|/lib(64)?/python\d|^<frozen |^<string>$|^$)");
+    static const Pattern of_library(
+        R"([/\\](site|dist)-packages[/\\]|/memlog_agent/|/lib(64)?/python\d|^<frozen |^<string>$|^$)");
     IntegerMap<uint64_t, const pprof::Function*> functions;
     for (const pprof::Function& function : profile.function()) functions[function.id()] = &function;
     std::map<int64_t, bool> is_library;  // By file.

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "hlo.pb.h"
+#include "tf/jax.h"
 #include "tf/xla.h"
 
 namespace mlog {
@@ -151,8 +153,20 @@ bool is_argument_or_result(const xla::Allocation& allocation) {
   return allocation.is_entry_computation_parameter() || allocation.maybe_live_out();
 }
 
-bool is_updated_variable(const xla::Allocation& allocation) {
-  return allocation.is_entry_computation_parameter() && allocation.maybe_live_out();
+// Unless a function of JAX's is given its state as a donation, the new state has buffers of its own.
+std::vector<const xla::Allocation*> updated_variables(const xla::HloProto& program) {
+  const auto& allocations = program.buffer_assignment().buffer_allocations();
+  std::set<int64_t> argument_sizes;
+  for (const xla::Allocation& each : allocations) {
+    if (each.is_entry_computation_parameter() && is_jax_module(program.hlo_module().name()))
+      argument_sizes.insert(each.size());
+  }
+  std::vector<const xla::Allocation*> updated;
+  for (const xla::Allocation& each : allocations) {
+    if (each.maybe_live_out() && (each.is_entry_computation_parameter() || argument_sizes.contains(each.size())))
+      updated.push_back(&each);
+  }
+  return updated;
 }
 
 // Follows the compiler's own record of when each value of one block begins and ends.
@@ -294,8 +308,8 @@ std::optional<std::vector<XlaPlan>> plans_from_hlo(std::string_view serialized) 
     HeapReplay heap(assignment, block, instructions);
     for (const xla::HeapTrace& trace : assignment.heap_simulator_traces()) heap.add(trace);
     // A borrower that outgrows its place moves into one block only, taken to be the first.
-    for (const xla::Allocation& other : assignment.buffer_allocations()) {
-      if (plans.empty() && is_updated_variable(other)) heap.add_borrowers(other);
+    if (plans.empty()) {
+      for (const xla::Allocation* variable : updated_variables(program)) heap.add_borrowers(*variable);
     }
     plans.push_back({program.hlo_module().name(), block.size(), shares_size, heap.take_values()});
     add_frames(program.hlo_module().stack_frame_index(), plans.back());

@@ -7,6 +7,7 @@ name.
 import argparse
 import functools
 import os
+import time
 
 parser = argparse.ArgumentParser()
 parser.add_argument("job")
@@ -41,6 +42,7 @@ def batches(count=OPTIONS.steps):
 def end_step(hidden):
     if OPTIONS.wait:
         jax.block_until_ready(hidden)
+        time.sleep(0.1)  # Another thread frees the call's temporaries.
     if OPTIONS.leak:
         samples.append(hidden)
 

@@ -12,7 +12,7 @@ import sys
 import types
 from collections import defaultdict, deque
 from itertools import count, islice
-from typing import Any, Collection, Iterable, Iterator, NamedTuple, Protocol
+from typing import Any, Callable, Collection, Iterable, Iterator, NamedTuple, Protocol
 
 from .channel import Channel, message
 from .classes import bases_of, module_of, name_of, names_in_class
@@ -97,7 +97,9 @@ class HolderWalk:
     """Breadth first, so that each object is found by its shortest path. But containers with a bound come last, since
     what is also kept elsewhere has none."""
 
-    def __init__(self, user_code: UserCode, tensor_types: Collection[type], array_type: type) -> None:
+    def __init__(self, user_code: UserCode, tensor_types: Collection[type], array_type: type,
+                 is_view: Callable[[object], bool] = lambda array: False) -> None:
+        self._is_view = is_view
         self._user_code = user_code
         self._tensor_types = frozenset(tensor_types)
         self._array_type = array_type
@@ -129,7 +131,7 @@ class HolderWalk:
 
     def _visit(self, path: Path, value: Any) -> Iterable[tuple[Path, object]]:
         kind = type(value)
-        if kind in self._tensor_types:
+        if kind in self._tensor_types or (kind is self._array_type and self._is_view(value)):
             holding = self._holding_at(path)
             holding.tensors.append(value)
             holding.tensor_count += path.weight
@@ -305,7 +307,10 @@ class Tensors(Protocol):
         """Returns their class, if the framework has loaded."""
 
     def identify(self, tensors: list[Any]) -> dict[str, list[int]]:
-        """The fields of a Holder that lead to their buffers."""
+        """The fields of a Holder that lead to their buffers. It passes over those of other frameworks."""
+
+    def is_view(self, array: object) -> bool:
+        """Whether a NumPy array has a tensor's buffer, though its base does not lead to that."""
 
 
 def is_scan_due(loop: Loop) -> bool:
@@ -361,11 +366,12 @@ class Scans:
     def scan(self) -> None:
         array_type = sys.modules["numpy"].ndarray
         with CollectorPaused():
-            by_type = {kind: each for each in self.frameworks if (kind := each.begin_scan()) is not None}
-            walk = HolderWalk(self._user_code, by_type, array_type)
-            self._report(walk.run(users_variables(self._user_code)), by_type)
+            kinds = [kind for each in self.frameworks if (kind := each.begin_scan()) is not None]
+            walk = HolderWalk(self._user_code, kinds, array_type,
+                              lambda array: any(each.is_view(array) for each in self.frameworks))
+            self._report(walk.run(users_variables(self._user_code)))
 
-    def _report(self, holdings: dict[str, Holding], by_type: dict[type, Tensors]) -> None:
+    def _report(self, holdings: dict[str, Holding]) -> None:
         number = next(self._numbers)
         paths = sorted(holdings, key=lambda path: -holdings[path].tensor_count)[:MOST_HOLDERS]
         paths += sorted(holdings, key=lambda path: -holdings[path].array_bytes)[:MOST_HOLDERS]
@@ -373,9 +379,7 @@ class Scans:
         for path in dict.fromkeys(paths):
             holding = holdings[path]
             sample = holding.tensors[::len(holding.tensors) // MOST_ADDRESSES + 1]
-            buffers: dict[str, list[int]] = {}
-            for kind, framework in by_type.items():
-                buffers.update(framework.identify([each for each in sample if type(each) is kind]))
+            buffers = {field: ids for each in self.frameworks for field, ids in each.identify(sample).items()}
             self._channel.send(message("holder", scan=number, path=path, tensors=holding.tensor_count, **buffers,
                                        array_bytes=holding.array_bytes, untouched_bytes=holding.untouched_bytes,
                                        models=holding.models, **holding.fill()._asdict()))

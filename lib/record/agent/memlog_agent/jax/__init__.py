@@ -6,17 +6,20 @@ the records (jax_records.h). It never waits for an array, and never asks for its
 
 from __future__ import annotations
 
+import sys
 from types import FrameType
 
 from ..core import Core
 from ..keras import Keras
 from ..logging_switch import LoggingSwitch
-from ..patching import Hook, Hooks, Rewrite, Switch
+from ..patching import Arguments, Hook, Hooks, Rewrite, Switch
 from ..stack import FrameReader, Where
+from ..system import folder_of
 from .arrays import Arrays
 from .calls import Calls
 from .programs import Programs
 from .reporter import Reporter
+from .transfers import Transfers
 from .unseen import Unseen
 from .variables import Variables
 
@@ -24,6 +27,7 @@ API = "jax._src.api"
 ARRAY = "jax._src.array"
 DISPATCH = "jax._src.dispatch"
 PXLA = "jax._src.interpreters.pxla"
+SOURCES = "jax._src.source_info_util"
 COMPILER = "jax._src.compiler"
 # As kHookForJaxCalls in jax.h.
 CALLS = "JAX's calls"
@@ -41,6 +45,15 @@ def _reader_for(file: str) -> FrameReader | None:
     return (lambda frame, where: where._replace(optimizer=True)) if is_optimizer else None
 
 
+def _leave_agent_out_of_sources(caller: FrameType, given: Arguments) -> None:
+    """JAX names the user's line in its errors and profiles, and must not take one of ours for that. It excludes its
+    own files as it loads, which is the moment for this."""
+    folder = folder_of(folder_of(__file__))
+    sources = sys.modules[SOURCES]
+    if folder not in (*given, *sources._exclude_paths):
+        sources.register_exclusion(folder)
+
+
 def follow(core: Core, keras: Keras, logging: LoggingSwitch, hooks: Hooks) -> None:
     arrays = Arrays(core.channel)
     reporter = Reporter(core, arrays, keras.layers)
@@ -48,7 +61,8 @@ def follow(core: Core, keras: Keras, logging: LoggingSwitch, hooks: Hooks) -> No
     programs = Programs(reporter, variables)
     unseen = Unseen(core, arrays, reporter)
     switch = Switch(CALLS, core.channel, on_failure=unseen.begin_polling)
-    calls = Calls(core, arrays, reporter, programs, variables, switch)
+    transfers = Transfers(arrays, reporter)
+    calls = Calls(core, arrays, reporter, programs, variables, transfers, switch)
     keras.loops.on_new_pass.append(lambda fit, loop: variables.name_those_of_keras())
     core.loops.before_iteration = unseen.before_iteration
     core.scans.frameworks.append(unseen)
@@ -60,13 +74,13 @@ def follow(core: Core, keras: Keras, logging: LoggingSwitch, hooks: Hooks) -> No
         Rewrite(CALLS, PXLA, "MeshExecutableFastpathData.__new__", calls.follow_repeats, switch=switch),
         # Later versions have built pmap from jit.
         Rewrite(CALLS, API, "_PmapFastpathData.__new__", calls.follow_repeats, is_optional=True, switch=switch),
-        Hook(CALLS, PXLA, "shard_args", calls.begin_transfers, calls.end_transfers, switch=switch),
-        Hook(CALLS, PXLA, "batched_device_put", calls.begin_transfer, calls.end_transfers, switch=switch),
+        Hook(CALLS, PXLA, "shard_args", transfers.begin_list, transfers.end, switch=switch),
+        Hook(CALLS, PXLA, "batched_device_put", transfers.begin_one, transfers.end, switch=switch),
         # These two give the arrays of those above new objects. Versions call one or the other.
-        Hook(CALLS, DISPATCH, "_batched_device_put_impl", calls.begin_puts, calls.end_transfers, switch=switch),
-        Hook(CALLS, DISPATCH, "device_put_p.impl", calls.begin_puts, calls.end_transfers, switch=switch),
-        Hook("arrays made of shards", ARRAY, "make_array_from_single_device_arrays", calls.begin_assembly,
-             calls.end_transfers),
+        Hook(CALLS, DISPATCH, "_batched_device_put_impl", transfers.begin, transfers.end, switch=switch),
+        Hook(CALLS, DISPATCH, "device_put_p.impl", transfers.begin, transfers.end, switch=switch),
+        Hook("arrays made of shards", ARRAY, "make_array_from_single_device_arrays", transfers.begin_assembly,
+             transfers.end),
         Hook("deleted arrays", ARRAY, "ArrayImpl.delete", lambda caller, given: given[0],
              lambda array, outcome: arrays.let_go(array)),
         # A job may import nothing after JAX, and a hook that is missing must be known before it runs.
@@ -75,9 +89,13 @@ def follow(core: Core, keras: Keras, logging: LoggingSwitch, hooks: Hooks) -> No
         Hook("JAX's programs", "jax._src.interpreters.mlir", "lower_jaxpr_to_module", programs.begin_lowering,
              programs.end_lowering),
         Hook("JAX's programs", COMPILER, "compile_or_get_cached", programs.begin_compiling, programs.end_compiling),
+        Hook("JAX's source lines", SOURCES, "register_exclusion", _leave_agent_out_of_sources),
         Hook("JAX's persistent cache", COMPILER, "_cache_read", lambda caller, given: None, programs.end_cache_read),
         Hook("Keras's variables", "keras.src.backend.common.variables", "Variable.__init__",
              lambda caller, given: (given[0], core.stack.locate(caller)), variables.add_one_of_keras, is_optional=True))
+    for name in "_single_device_array_to_np_array", "_single_device_array_to_np_array_did_copy":
+        hooks.add(Hook("NumPy's views", ARRAY, f"ArrayImpl.{name}", lambda caller, given: given[0], arrays.add_view,
+                       is_optional=True))
     # jax.grad calls the first where there is one.
     for name in "_vjp", "vjp":
         hooks.add(Hook("JAX's weights", API, name, variables.begin_gradient, variables.end_gradient,

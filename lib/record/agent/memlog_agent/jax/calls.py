@@ -1,4 +1,4 @@
-"""Sees each call of a compiled program, and each transfer to a device. An eager op is such a program too.
+"""Sees each call of a compiled program. An eager op is such a program too.
 
 The first call goes through Python. JAX then repeats it in C++, where the only code of ours that it can be made to run
 is that which puts the results back into their pytree. So a repeated call is seen after it was made, and without its
@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import sys
 from types import FrameType
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Sequence
 
 from ..core import Core
 from ..patching import Arguments, Switch
@@ -19,12 +19,13 @@ from ..weak_notes import WeakNotes
 from .arrays import Arrays, Layout, plain
 from .programs import Program, Programs
 from .reporter import Described, Part, Reporter, Signature, batch_among
+from .transfers import TRANSFER, Transfers
 from .variables import Variables
 
-# As in jax.h.
-TRANSFER, ARGUMENT = "device_put", "(arguments put on the device)"
-# JAX's C++ has these functions transfer an argument for it.
-FALLBACKS = ("cc_shard_arg", "<lambda>")
+# As in jax.cpp.
+ARGUMENT = "(arguments put on the device)"
+# What jnp.asarray and its like run on data from the host.
+TRANSFERRING_OPS = ("stage", "convert_element_type", "copy")
 # Beside its data, a function that has no known weights takes few arguments.
 MOST_ARGUMENTS_OF_A_BATCH = 4
 
@@ -36,11 +37,6 @@ class FirstCall:
         self.on_device = list(map(plain, self.arguments))
         self.where = where
         self.outer = outer  # A callback of that has made this call.
-
-
-class Transfers(NamedTuple):
-    caller: FrameType
-    sources: Sequence[Any]
 
 
 class Repeats:
@@ -55,7 +51,7 @@ class Repeats:
 
 class Calls:
     def __init__(self, core: Core, arrays: Arrays, reporter: Reporter, programs: Programs, variables: Variables,
-                 switch: Switch) -> None:
+                 transfers: Transfers, switch: Switch) -> None:
         self._core = core
         self._arrays = arrays
         self._reporter = reporter
@@ -67,7 +63,8 @@ class Calls:
         # By thread.
         self._running: dict[int, FirstCall] = {}
         self._ended: dict[int, Repeats] = {}
-        self._transferring: set[int] = set()  # What a transfer calls is part of it.
+        self._transferring = transfers.threads
+        transfers.on_arguments = self._note_arguments
 
     def begin(self, caller: FrameType, given: Arguments) -> FirstCall | None:
         thread = System.thread()
@@ -77,6 +74,10 @@ class Calls:
         call = FirstCall(given[0], given[1:], self._reporter.locate(caller), self._running.get(thread))
         self._running[thread] = call
         return call
+
+    def _note_arguments(self, on_device: list[Any]) -> None:
+        if (call := self._running.get(System.thread())) is not None:
+            call.on_device = on_device
 
     def end(self, call: FirstCall | None, outcome: Any) -> None:
         if call is None:
@@ -102,7 +103,7 @@ class Calls:
     def _describe_once(self, call: FirstCall, results: list[Any]) -> Described:
         """A program with effects is called through Python each time."""
         copies = [index for index, (given, used) in enumerate(zip(call.arguments, call.on_device))
-                  if not self._has_same_buffers(plain(given), used)]
+                  if not self._arrays.lie_alike(plain(given), used)]
         key = tuple(self._arrays.layout_of(call.on_device[index]) for index in copies)
         known = self._described.get(call.executor) or self._described.set(call.executor, {})
         if key not in known:
@@ -114,7 +115,8 @@ class Calls:
         program = self._programs.of(executable)
         taken, made = (list(map(self._arrays.layout_of, each)) for each in (call.on_device, results))
         held, updated = self._variables.of_call(program, call.arguments, taken, made, call.where)
-        names = program.names_of_results(len(made))
+        is_transfer = program.name in TRANSFERRING_OPS and len(copies) == len(taken)
+        names = [TRANSFER] * len(made) if is_transfer else program.names_of_results(len(made))
         data = [layout for index, (layout, variable) in enumerate(zip(taken, held))
                 if variable is None and (program.is_function or index in copies)]
         return self._reporter.describe(Signature(
@@ -131,9 +133,6 @@ class Calls:
         if not knows_weights and (len(data) > MOST_ARGUMENTS_OF_A_BATCH or program.has_gradient):
             return 0
         return batch_among(layout for layout in data if not self._variables.has_shape_of_one(layout))
-
-    def _has_same_buffers(self, given: Any, used: Any) -> bool:
-        return given is used or (given is not None and self._arrays.layout_of(given) == self._arrays.layout_of(used))
 
     def follow_repeats(self, data: Any) -> Any:
         """`data` is what JAX's C++ needs to repeat the call that has just ended."""
@@ -159,49 +158,3 @@ class Calls:
             except Exception as error:
                 self._switch.fail(error)
         return repeats.tree.unflatten(results)
-
-    def begin_transfers(self, caller: FrameType, given: Arguments) -> Transfers | None:
-        """The last argument has a source for each array."""
-        thread = System.thread()
-        if thread in self._transferring:
-            return None
-        self._transferring.add(thread)
-        return Transfers(caller, given[-1])
-
-    def begin_puts(self, caller: FrameType, given: Arguments) -> Transfers | None:
-        return self.begin_transfers(caller, (given,))
-
-    def begin_transfer(self, caller: FrameType, given: Arguments) -> Transfers | None:
-        """Of one array, whose third argument has a source for each device."""
-        return self.begin_transfers(caller, ([given[2][0] if len(given[2]) == 1 else None],))
-
-    def begin_assembly(self, caller: FrameType, given: Arguments) -> Transfers | None:
-        """The buffers of the shards become those of the whole."""
-        for shard in given[2] if len(given) > 2 and type(given[2]) in (list, tuple) else ():
-            self._arrays.let_go(shard)
-        return self.begin_transfers(caller, ([None],))
-
-    def end_transfers(self, transfers: Transfers | None, outcome: Any) -> None:
-        if transfers is None:
-            return
-        thread = System.thread()
-        self._transferring.discard(thread)
-        purpose = transfers.caller.f_code.co_name
-        if isinstance(outcome, BaseException) or purpose in FALLBACKS:
-            return
-        arrays = list(map(plain, outcome if type(outcome) is list else [outcome]))
-        if purpose == "__call__" and thread in self._running:
-            self._running[thread].on_device = arrays
-            return
-        copies = []
-        for source, array in zip(map(plain, transfers.sources), arrays):
-            if array is None or self._arrays.watch_of(array) is not None:
-                continue
-            other = self._arrays.watch_of(source)
-            if other is not None and self._has_same_buffers(source, array):
-                self._arrays.add_sharer(array, other)
-            else:
-                copies.append(array)
-        if copies:
-            call = self._reporter.describe_simple(TRANSFER, *map(self._arrays.layout_of, copies))
-            self._reporter.report(call, copies, transfers.caller)

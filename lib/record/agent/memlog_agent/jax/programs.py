@@ -20,7 +20,6 @@ from .reporter import Reporter
 if TYPE_CHECKING:
     from .variables import Variables
 
-# As in jax.h.
 COMPILING = "(compiling)"
 # An op of JAX's own that has one of these runs the user's code.
 CONTROL_FLOW = ("scan", "while", "cond", "shard_map", "xla_pmap", "remat", "checkpoint")
@@ -35,11 +34,11 @@ OUTERMOST_KEY = re.compile(r"(?:result)?(\[[^\]]*\]|\.\w+)?")
 
 class Call(NamedTuple):
     """As far as it decides whether JAX compiles."""
-    types: dict[str, str] = {}  # Of the arguments, by name.
-    result_types: Sequence[str] = ()
-    statics: dict[str, object] = {}
-    function: Callable[[], object] | None = None
-    elements: int = 0
+    types: dict[str, str]  # Of the arguments, by name.
+    result_types: Sequence[str]
+    statics: dict[str, object]
+    function: Callable[[], object] | None
+    elements: int
 
 
 class Program(NamedTuple):
@@ -51,7 +50,7 @@ class Program(NamedTuple):
     result_paths: Sequence[str] = ()
     gradient_results: frozenset[int] = frozenset()
     weight_shapes: Sequence[Shape] = ()
-    call: Call = Call()
+    call: Call | None = None
     is_from_cache: bool = False
 
     def names_of_results(self, count: int) -> list[str]:
@@ -220,9 +219,12 @@ class Programs:
         if isinstance(executable, BaseException):
             return
         is_from_cache, self._from_cache = self._from_cache == id(executable), 0
-        _remember(self._by_executable, id(executable), program._replace(call=Call(), is_from_cache=is_from_cache))
-        earlier = self._latest.get((program.name, where.user_line), [])
-        _remember(self._latest, (program.name, where.user_line), [program.call, *earlier][:CALLS_OF_A_LINE])
-        before = min(earlier, key=lambda each: abs(each.elements - program.call.elements), default=None)
-        change = {} if before is None else find_change(before, program.call, program.is_function)
+        _remember(self._by_executable, id(executable), program._replace(call=None, is_from_cache=is_from_cache))
+        change: dict[str, int | str] = {}
+        if (now := program.call) is not None:
+            earlier = self._latest.get((program.name, where.user_line), [])
+            _remember(self._latest, (program.name, where.user_line), [now, *earlier][:CALLS_OF_A_LINE])
+            distances = [abs(each.elements - now.elements) for each in earlier]
+            if earlier:
+                change = find_change(earlier[distances.index(min(distances))], now, program.is_function)
         self._reporter.send("compilation", function=program.name, source=where.user_line, **change)

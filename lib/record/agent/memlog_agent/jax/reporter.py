@@ -50,6 +50,7 @@ class Described:
         self.number = number
         self.variables = [part.variable for part in signature.results]
         self.sites: dict[Where, int] = {}
+        self.epoch: object = None  # In which it was told. A fork begins another.
 
 
 def batch_among(data: Iterable[Layout]) -> int:
@@ -64,7 +65,7 @@ def batch_among(data: Iterable[Layout]) -> int:
 def _describe_part(field: str, part: Part) -> str:
     layout = part.layout
     return message(field, name=part.name, dtype=layout.dtype, dimension=list(layout.shard), bytes=layout.size,
-                   device=list(layout.devices))
+                   device=list(layout.devices), is_variable=part.variable is not None)
 
 
 class Reporter:
@@ -77,17 +78,23 @@ class Reporter:
         self._numbers = count(1)
         self._large_results = LargeResults()
         self._simple: dict[tuple[str, tuple[Layout, ...], bool], Described] = {}
+        self._epoch = object()
         self._told: set[str | Layer] = set()
 
     def restart_after_fork(self) -> None:
-        self._simple.clear()
+        self._epoch = object()
         self._told.clear()
 
     def send(self, kind: str, **fields: int | str) -> None:
         self._channel.send(message(kind, **fields))
 
     def describe(self, signature: Signature) -> Described:
-        described = Described(signature, next(self._numbers))
+        return Described(signature, next(self._numbers))
+
+    def _tell(self, described: Described) -> None:
+        signature, described.epoch = described.signature, self._epoch
+        described.sites.clear()
+        self._arrays.tell_devices_again()
         parts = [_describe_part("argument", part) for part in signature.arguments]
         parts += [_describe_part("result", part) for part in signature.results]
         facts = self._new_code() if signature.module and signature.temporaries else []
@@ -95,15 +102,15 @@ class Reporter:
                              temporary_bytes=signature.temporaries, device=list(signature.devices),
                              is_from_cache=signature.is_from_cache, is_late=signature.is_late))
         self._channel.send(message("jax", facts))
-        return described
 
     def describe_simple(self, op: str, *results: Layout, is_late: bool = False) -> Described:
         described = self._simple.get((op, results, is_late))
         if described is None:
             if len(self._simple) >= MOST_REMEMBERED_TRANSFERS:
                 self._simple.clear()
-            described = self._simple[op, results, is_late] = self.describe(Signature(
-                op, [Part(op, each) for each in results], is_late=is_late, batch=0 if is_late else batch_among(results)))
+            parts, batch = [Part(op, each) for each in results], 0 if is_late else batch_among(results)
+            described = self.describe(Signature(op, parts, is_late=is_late, batch=batch))
+            self._simple[op, results, is_late] = described
         return described
 
     def _new_code(self) -> list[str]:
@@ -134,6 +141,8 @@ class Reporter:
         self._arrays.report_gone()
         watches, first, left_out = self._arrays.add(results, call.variables)
         where = place if isinstance(place, Where) else self.locate(place)
+        if call.epoch is not self._epoch:
+            self._tell(call)
         site = call.sites.get(where) or self._add_site(call, where)
         if where.loop is None:
             for watch in watches:

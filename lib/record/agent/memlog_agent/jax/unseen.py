@@ -1,7 +1,7 @@
 """Finds the arrays that no hook has seen, among those that JAX lists as live.
 
-It looks at each scan for holders. If the hooks on calls have failed, it is all that is left, and looks at the end of
-each iteration. It then sees no array that has gone by that time, and no program's temporaries.
+It looks at each scan for holders, and once it has found any, at each iteration. If the hooks on calls have failed, it
+is all that is left. It then sees no array that has gone by an iteration's end, and no program's temporaries.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ from collections import Counter
 from types import CodeType, FrameType
 from typing import Any
 
+from ..budget import Budget
+from ..classes import name_of
 from ..core import Core
 from ..line_leftovers import TOOLS
 from ..loops import BATCHES, Loop
@@ -20,10 +22,10 @@ from ..system import System
 from .arrays import Arrays, array_type
 from .reporter import Reporter
 
-# As in jax.h.
 UNSEEN = "(array)"
 # A loop that has made no array for so long is not asked again.
 MOST_IDLE_ITERATIONS = 256
+SHARE_OF_TIME = 0.03
 
 
 class Unseen:
@@ -33,7 +35,8 @@ class Unseen:
         self._reporter = reporter
         self._switch = Switch("JAX's live arrays", core.channel)
         self._monitoring: Any = getattr(sys, "monitoring", None)
-        self._is_polling = False
+        self._is_polling = self._has_found = False
+        self._budget = Budget(SHARE_OF_TIME)
         self._idle: Counter[tuple[CodeType, int]] = Counter()
 
     def begin_scan(self) -> type | None:
@@ -41,13 +44,18 @@ class Unseen:
         return array_type()
 
     def identify(self, tensors: list[Any]) -> dict[str, list[int]]:
-        watches = map(self._arrays.watch_of, tensors)
+        watches = (self._arrays.watch_of(each) for each in tensors if name_of(type(each)) in ("ArrayImpl", "ndarray"))
         return {"jax_array": [0 if watch is None else watch.number for watch in watches]}
+
+    def is_view(self, array: object) -> bool:
+        return self._arrays.watch_of(array) is not None
 
     def before_iteration(self, loop: Loop) -> None:
         self._arrays.report_gone()
         if self._is_polling and loop.kind in BATCHES:
             self._switch.run(self._look)
+        elif self._has_found and not self._is_polling and self._budget.allows(0):
+            self._budget.pay_for(lambda: self._switch.run(self._look))
         self._reporter.loop = loop
 
     def begin_polling(self) -> None:
@@ -73,10 +81,10 @@ class Unseen:
         # Asking for them would start JAX's devices, which the job may yet want to choose.
         if not getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None):
             return False
-        if deleted := self._arrays.find_deleted():
-            self._core.channel.send(f"jax {{ gone: {deleted} }}")
+        self._arrays.report_freed(self._arrays.find_deleted())
         self._arrays.report_gone()
         found = self._arrays.unseen_among(sys.modules["jax"].live_arrays())
+        self._has_found = self._has_found or bool(found)
         if found and frame is not None:
             self._reporter.locate(frame)
         # The oldest is listed last.

@@ -61,7 +61,10 @@ class EagerTensors:
         return kind
 
     def identify(self, tensors: list[Any]) -> dict[str, list[int]]:
-        return {"address": list(map(self._address_of, tensors))}
+        return {"address": [self._address_of(each) for each in tensors if is_eager(each)]}
+
+    def is_view(self, array: object) -> bool:
+        return False
 
     def _address_of(self, tensor: object) -> int:
         """The first word of the tensor's DLPack form, which copies nothing."""
