@@ -32,9 +32,9 @@ std::string examples_of(const CommandInfo& info) {
 CommandInfo program_info() {
   return {"memlog",
           "COMMAND [OPTIONS] [FILE]",
-          "find the peaks, leaks and out-of-memory causes in TensorFlow's memory logs",
-          "memlog reads TensorFlow's stderr, record streams, allocator dumps and profiles, plain or compressed with "
-          "gzip or zstd. It matches allocations to frees, and says where the memory went.",
+          "find the peaks, leaks and out-of-memory causes of TensorFlow and JAX jobs",
+          "memlog records a job, or reads its stderr, record streams, allocator dumps and profiles, plain or "
+          "compressed with gzip or zstd. It matches allocations to frees, and says where the memory went.",
           {{"Record a job, then see what happened", "memlog record -- python train.py && memlog summary"},
            {"Explain a crash from the log you already have", "memlog oom crash.log"},
            {"See what one step left behind", "memlog leaks --step 42 < run.pb"},

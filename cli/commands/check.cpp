@@ -56,7 +56,7 @@ void BudgetOptions::declare(Options& options) {
   options.size("--max-leak-per-step", budget.max_leak_per_step, "All leaks together may grow no faster");
   options.size("--max-rss", budget.max_rss, "No process of the job may have a higher RSS");
   options.size("--max-rss-growth", budget.max_rss_growth,
-               "The process's memory outside TensorFlow's allocators may grow by no more each step");
+               "The process's memory outside its tensors may grow by no more each step");
   options.text("--baseline", "FILE", baseline_path, "A log, or a file from --save-baseline, to hold the peaks to");
   options.add("--max-increase", "PERCENT|SIZE", "How far a peak may exceed the baseline's: 5% or 64MiB", set_increase);
   options

@@ -17,8 +17,8 @@ std::optional<Doubt> doubt_from_warnings(const Run& run, const std::optional<std
                                          bool needs_steps) {
   for (const Warning& warning : run.warnings) {
     if (!warning.concerns(allocator)) continue;
-    const bool misplaces_steps = warning.anomaly == Anomaly::kBufferedStepMarkers;
-    if (warning.severity() == Severity::kUntrusted || (needs_steps && misplaces_steps)) {
+    const bool spoils_steps = warning.anomaly == Anomaly::kBufferedStepMarkers || warning.anomaly == Anomaly::kSnapshot;
+    if (warning.severity() == Severity::kUntrusted || (needs_steps && spoils_steps)) {
       return doubt::UntrustedLog{warning};
     }
   }

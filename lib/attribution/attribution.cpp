@@ -45,8 +45,7 @@ std::vector<const JobVariable*> match_by_name(std::span<const Buffer* const> liv
   }
   std::vector<const JobVariable*> held;
   for (const Buffer* buffer : live) {
-    auto found = by_name.find({(*run.names)[buffer->kernel], buffer->requested});
-    if (found == by_name.end()) found = by_name.find({(*run.names)[buffer->later_name], buffer->requested});
+    const auto found = by_name.find({(*run.names)[buffer->later_name], buffer->requested});
     held.push_back(found == by_name.end() ? nullptr : found->second);
   }
   return held;
@@ -127,6 +126,7 @@ std::vector<const JobVariable*> Attribution::match_variables(std::span<const Buf
 
 void Attribution::add_pieces(const Buffer& buffer, const JobVariable* variable, std::vector<Piece>& pieces) {
   if (const XlaBlock* block = block_of(buffer, *run_->names)) {
+    if (block->at_peak.empty()) return pieces.push_back({&buffer, nullptr, Role::kScratch});
     for (const Buffer& part : split_block(buffer, *block)) {
       pieces.push_back({&made_->emplace_back(part), nullptr, judge_->role_of(part)});
     }

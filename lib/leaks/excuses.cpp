@@ -107,10 +107,11 @@ bool is_bookkeeping(const LeakSite& site, const Run& run) {
   int64_t rounds = std::ssize(steps.list) - static_cast<int64_t>(first);
   const Phase* loop = site.loop == kNoPhase ? nullptr : &steps.phases[site.loop];
   if (site.held_by) {
-    // A list with a loss for each epoch.
+    if (site.typical().requested > kMostBookkeepingPerStep) return false;
+    // A list with a loss for each epoch. In JAX, one for each step is usual: to ask for the number would make it wait.
     const bool is_by_epoch = loop != nullptr && !loop->gives_steps && is_outer_loop(steps.phases, site.loop);
-    return is_by_epoch && site.typical().requested <= kMostBookkeepingPerStep &&
-           site.bytes <= kMostBookkeepingPerStep * std::ssize(steps.list);
+    const Bytes most = kMostBookkeepingPerStep * std::ssize(steps.list);
+    return run.agent.is_jax() ? total_requested(site.buffers) <= most : is_by_epoch && site.bytes <= most;
   }
   if (loop != nullptr) rounds = std::max(rounds, loop->iterations);
   // The pile also has what the last call of fit made, and the next would have let go of. The measured rise does not.
@@ -149,9 +150,9 @@ bool is_gathered(const LeakSite& site, const Run& run) {
   if (is_predicts && run.was_stopped()) return true;
   if (release == kNever || release > run.agent.exit_time) return false;
   if (is_predicts) return true;
-  // A leak in `main` is let go too, but then no op follows.
-  return release < run.lifetimes.buffers[run.lifetimes.buffers.size() - 1].born &&
-         is_beside_training(phases, site.loop);
+  // A leak in `main` is let go too, but then no op follows. Nor need one in JAX, whose results NumPy joins.
+  const bool goes_on = run.agent.is_jax() || release < run.lifetimes.buffers[run.lifetimes.buffers.size() - 1].born;
+  return goes_on && is_beside_training(phases, site.loop);
 }
 
 }  // namespace

@@ -179,9 +179,9 @@ HostGrowth judge_over(const AgentReport& agent, const std::optional<Cause>& rema
   if (host.verdict != Verdict::kGrowing && remaking && remaking->is_recompiling())
     judge_recompiling(host, *remaking, samples);
   if (host.verdict != Verdict::kGrowing && !host.held_by) judge_free_bytes(host, agent, starts);
-  const bool may_be_gaps = is_unheld(host) && (!host.split.cause || host.split.cause->kind != CauseKind::kNative);
-  const bool is_of_arrays = !agent.computed_allocators.empty() && may_be_gaps &&
-                            host.late_rise <= kMostGapsForEachByte * (last.in_pools - middle->second.in_pools);
+  const Bytes piled_up = last.in_pools - samples.lower_bound(middle->first / 2)->second.in_pools;
+  const bool is_of_arrays =
+      !agent.computed_allocators.empty() && is_unheld(host) && host.late_rise <= kMostGapsForEachByte * piled_up;
   if (host.rises() && is_of_arrays) return {agent.peak_rss, Verdict::kStable, 0, 0};
   return host;
 }
@@ -230,6 +230,20 @@ void find_excuse(HostGrowth& host, const AgentReport& agent, const Phases& phase
   }
 }
 
+// Each time another function, as in a test suite. Whether that has an end, the run does not show.
+bool keeps_compiling(const HostGrowth& host, const AgentReport& agent, const Steps& steps,
+                     std::span<const Time> starts) {
+  if (host.held_by && (host.split.holders.empty() || !host.split.holders.front().holder.in_library)) return false;
+  const std::span<const Time> late = starts.subspan(starts.size() / 2);
+  std::set<std::ptrdiff_t> rounds;
+  for (const Remade& function : agent.traced_functions) {
+    for (const SpanIndex span : function.spans)
+      rounds.insert(std::ranges::upper_bound(late, steps.spans[span].first) - late.begin());
+  }
+  rounds.erase(0);
+  return std::ssize(rounds) >= kFewestRises && std::ssize(rounds) * kStepsForEachNewShape >= std::ssize(late);
+}
+
 // Only what goes on once the queue is full counts.
 void allow_for_queue(HostGrowth& host, const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
   constexpr Bytes kPartsOfPaceThatIsLevel = 4;
@@ -253,7 +267,13 @@ HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const
   std::vector<Time> starts;
   for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
   HostGrowth host = judge_over(agent, remaking, starts);
-  if (agent.is_jax() && host.rises() && is_unheld(host)) allow_for_queue(host, agent, steps, starts);
+  if (agent.is_jax() && host.rises() && !remaking && keeps_compiling(host, agent, steps, starts)) {
+    host.excuse = HostExcuse::kNewPrograms;
+    host.split = {};
+    host.held_by.reset();
+  } else if (agent.is_jax() && host.rises() && is_unheld(host)) {
+    allow_for_queue(host, agent, steps, starts);
+  }
   if (!clock.counts_steps()) host.climb_per_step.reset();
   if (host.verdict == Verdict::kGrowing && host.excuse == HostExcuse::kNone)
     find_excuse(host, agent, steps.phases, remaking.has_value(), starts);

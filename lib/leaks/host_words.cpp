@@ -118,7 +118,8 @@ std::string advice_on_change(const CallChange& change) {
     case CallChange::Kind::kUnknown:
       return "Run the job with JAX_EXPLAIN_CACHE_MISSES=1 to see what changes.";
     case CallChange::Kind::kShape:
-      return "Pad the inputs to a few shapes, and mask what was added.";
+      return "Pad the inputs to a few shapes, and mask what was added. Make an array that grows, as a cache does, at "
+             "its full size.";
     case CallChange::Kind::kStaticArgument:
       return fmt::format("Take `{}` out of static_argnums, or keep it to a few values.", change.argument);
     case CallChange::Kind::kStructure:
@@ -147,6 +148,8 @@ std::string describe_excuse(const HostGrowth& host) {
       return ", which in so short a run may be warm-up";
     case HostExcuse::kQueuedCalls:
       return ", which may be calls that wait in JAX's queue";
+    case HostExcuse::kNewPrograms:
+      return ", which may be the new programs that JAX keeps compiling";
     case HostExcuse::kLastRise:
       return "";
   }
@@ -177,6 +180,7 @@ std::string advice_on_climb(const HostGrowth& host) {
     return "oneDNN's cache levels off when it is full, and XLA's never does. Pad the inputs to a few shapes.";
   if (host.excuse == HostExcuse::kQueuedCalls)
     return "That ends within about 50 steps. Record 100 to see it level off.";
+  if (host.excuse == HostExcuse::kNewPrograms) return "Call jax.clear_caches() now and then, as after each test.";
   if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
   if (host.excuse == HostExcuse::kMayBeTrimmed)
     return "Record until it is full. Or make it a deque with a maxlen, whose bound memlog can read.";

@@ -314,7 +314,7 @@ std::string describe_evidence(const LeakSite& site) {
     case Reason::kBounded:
       return "fills up to " + format_size(site.bound.value_or(0));
     case Reason::kBookkeeping:
-      return site.held_by ? "keeps only a figure for each epoch"
+      return site.held_by ? "keeps only a figure for each epoch or step"
                           : "is the framework's own bookkeeping, too small to matter";
     case Reason::kPrepared:
       return "is made once, before training";

@@ -1,6 +1,7 @@
 // A finished run, or a snapshot of one: what the replay hands to the questions.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -158,6 +159,8 @@ struct AgentReport {
   std::vector<SeenBatch> batches;
   std::vector<DatasetBuffer> dataset_buffers;
   std::set<std::pair<KernelId, PlaceId>> made_by_datasets;
+  // The results of JAX's calls that an argument could be donated for, with its name.
+  std::map<std::pair<KernelId, PlaceId>, std::set<std::string>> donations;
   std::set<AllocatorId> computed_allocators;
   std::set<std::string> programs_from_cache;  // That have a block of temporaries.
 

@@ -5,7 +5,9 @@
 #include <set>
 #include <tuple>
 
+#include "tf/allocators.h"
 #include "tf/dtype.h"
+#include "tf/jax.h"
 #include "tf/xla.h"
 
 namespace mlog {
@@ -20,9 +22,11 @@ struct PieceSums {
   Bytes half_precision = 0;
   Bytes data_kept_whole = 0;  // Of the inputs: what was there before the first step, in a few large buffers.
   Bytes elements = 0;
+  bool recomputes = false;
 };
 
-PieceSums sum_pieces(const Composition& composition, const Steps& steps) {
+PieceSums sum_pieces(const Composition& composition, const Run& run) {
+  const Steps& steps = run.steps;
   std::set<Bytes> weight_sizes;
   for (const Piece& piece : composition.pieces) {
     if (piece.role == Role::kWeights) weight_sizes.insert(piece.buffer->requested);
@@ -31,6 +35,7 @@ PieceSums sum_pieces(const Composition& composition, const Steps& steps) {
   const Bytes largest_element = composition.bytes[Role::kInputs] / kBuffersOfShuffling;
   for (const Piece& piece : composition.pieces) {
     const Buffer& buffer = *piece.buffer;
+    if (buffer.is_in_block() && is_under_jax_checkpoint((*run.names)[buffer.kernel])) sums.recomputes = true;
     if (piece.role == Role::kGradients && weight_sizes.contains(buffer.requested)) continue;
     if (piece.role == Role::kActivations || piece.role == Role::kGradients) {
       if (buffer.dtype == kFloat32) sums.full_precision += buffer.requested;
@@ -85,33 +90,44 @@ Peak peak_of(const Session& session, AllocatorId allocator) {
 
 Saving find_donation(const Composition& composition, const Run& run) {
   const Names& names = *run.names;
-  std::map<const JobVariable*, const Piece*> newest;
-  for (const Piece& piece : composition.pieces) {
-    if (piece.variable == nullptr || names[piece.buffer->kernel] != piece.variable->name) continue;
-    const Piece*& known = newest[piece.variable];
-    if (known == nullptr || known->buffer->born < piece.buffer->born) known = &piece;
-  }
+  // Newest first, so that each result is seen before what it replaces.
+  std::vector<const Piece*> pieces = pointers_to<Piece>(composition.pieces);
+  std::erase_if(pieces, [](const Piece* piece) { return piece->buffer->is_in_block(); });
+  std::ranges::sort(pieces, std::greater(), [](const Piece* piece) { return piece->buffer->born; });
+  std::multimap<std::tuple<Bytes, ShapeId, const JobVariable*>, const Piece*> results;
+  const auto made_at = [](const Piece& piece) {
+    return piece.variable != nullptr ? piece.made_at : piece.buffer->place;
+  };
   Saving saving{Remedy::kDonate};
   std::set<std::string> arguments;
-  for (const Piece& old : composition.pieces) {
-    const auto successor = newest.find(old.variable);
-    if (successor == newest.end() || successor->second == &old || old.buffer->freed == kNever) continue;
-    if (run.steps.index_at(old.buffer->freed_span) != run.steps.index_at(successor->second->buffer->owner)) continue;
-    saving.bytes += old.buffer->requested;
-    saving.source = names[successor->second->made_at].source;
-    arguments.insert(old.variable->name.substr(0, old.variable->name.find_first_of("[./")));
-    newest.erase(successor);
+  for (const Piece* piece : pieces) {
+    const Buffer& buffer = *piece->buffer;
+    const std::tuple kind(buffer.requested, buffer.shape, piece->variable);
+    const auto result = results.find(kind);
+    if (result == results.end()) {
+      if (run.agent.donations.contains({buffer.kernel, made_at(*piece)})) results.emplace(kind, piece);
+      continue;
+    }
+    const Piece& successor = *result->second;
+    // What the job keeps, it cannot donate.
+    if (buffer.freed == kNever || run.steps.index_at(buffer.freed_span) != run.steps.index_at(successor.buffer->owner))
+      continue;
+    saving.bytes += buffer.requested;
+    saving.source = names[made_at(successor)].source;
+    const std::set<std::string>& own = run.agent.donations.at({successor.buffer->kernel, made_at(successor)});
+    arguments.insert(own.begin(), own.end());
+    results.erase(result);
   }
   saving.bytes = std::max<Bytes>(0, saving.bytes - growth_of_block_if_donated(composition, names));
-  // Keras's variables have paths, which are no argument's name.
-  if (arguments.size() <= kMostArgumentsNamed) saving.arguments.assign(arguments.begin(), arguments.end());
+  if (!arguments.contains("") && arguments.size() <= kMostArgumentsNamed)
+    saving.arguments.assign(arguments.begin(), arguments.end());
   return saving;
 }
 
 std::vector<Saving> find_savings(const Composition& composition, const Run& run, bool trains) {
   const Steps& steps = run.steps;
   const BytesByRole& bytes = composition.bytes;
-  const PieceSums sums = sum_pieces(composition, steps);
+  const PieceSums sums = sum_pieces(composition, run);
   std::vector<Saving> savings;
   const auto offer = [&](Remedy remedy, Bytes amount) {
     const bool is_large = static_cast<double>(amount) >= kShareWorthSaving * static_cast<double>(bytes.total());
@@ -119,8 +135,11 @@ std::vector<Saving> find_savings(const Composition& composition, const Run& run,
   };
   // An initialiser's results pass for activations.
   if (!steps.only_builds_model) {
-    if (sums.half_precision == 0) offer(Remedy::kMixedPrecision, sums.full_precision);
-    if (trains) offer(Remedy::kRecompute, bytes[Role::kActivations]);
+    // On a CPU, XLA computes in float32 all the same, and keeps both.
+    const bool halves = !run.agent.is_jax() || !allocator_traits((*run.names)[composition.allocator]).on_cpu;
+    if (sums.half_precision == 0)
+      offer(halves ? Remedy::kMixedPrecision : Remedy::kMixedPrecisionElsewhere, sums.full_precision);
+    if (trains && !sums.recomputes) offer(Remedy::kRecompute, bytes[Role::kActivations]);
   }
   // With one slot for each weight there is little left to save.
   if (bytes[Role::kOptimizer] * 2 > bytes[Role::kWeights] * 3) offer(Remedy::kLeanerOptimizer, bytes[Role::kOptimizer]);

@@ -35,6 +35,7 @@ constexpr int64_t kBuffersOfShuffling = 100;
 
 enum class Remedy : uint8_t {
   kMixedPrecision,
+  kMixedPrecisionElsewhere,
   kRecompute,
   kLeanerOptimizer,
   kSmallerShuffleBuffer,
@@ -50,7 +51,7 @@ struct Saving {
   std::string source{};
 };
 
-// Of a JAX job: the variables whose old values go as soon as the running call has returned their new ones.
+// Of a JAX job: the arguments that go as soon as the call has returned their new values.
 Saving find_donation(const Composition& composition, const Run& run);
 
 // The one that bears on the most bytes first.

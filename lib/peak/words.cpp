@@ -216,6 +216,9 @@ std::string describe_saving(const Saving& saving, Framework framework) {
   switch (saving.remedy) {
     case Remedy::kMixedPrecision:
       return fmt::format("Mixed precision would about halve the {} of float32 activations and gradients.", size);
+    case Remedy::kMixedPrecisionElsewhere:
+      return fmt::format("On a GPU or TPU, bfloat16 would about halve the {} of float32 activations and gradients.",
+                         size);
     case Remedy::kRecompute:
       return fmt::format("Recomputation (`{}`) trades time for some of the {} of activations.",
                          framework == Framework::kJax ? "jax.checkpoint" : "tf.recompute_grad", size);

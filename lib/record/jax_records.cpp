@@ -63,7 +63,8 @@ void JaxRecords::take(const ::memlog::JaxFact& fact) {
   for (const auto& layer : fact.layer()) plans_.add_layer(layer.name(), {layer.source(), layer.hides_its_parts()});
   if (fact.has_signature()) define(fact.signature());
   for (const uint64_t array : fact.gone()) add_frees(take_array(array));
-  if (fact.has_named()) add_name(fact.named().array(), fact.named().name());
+  if (const auto named = arrays_.find(fact.named().array()); named != arrays_.end())
+    add_name(named->second, *names_.insert(fact.named().name()).first);
   if (fact.has_call()) add_call(fact.call());
   deliver();
 }
@@ -74,7 +75,7 @@ void JaxRecords::define(const ::memlog::JaxFact_Signature& message) {
                  dtype_from_python_name(array.dtype()),
                  {array.dimension().begin(), array.dimension().end()},
                  shards_on(span_of(array.device()), array.bytes()),
-                 array.is_variable()};
+                 array.variable()};
   };
   const auto [entry, is_new] = signatures_.try_emplace(message.id());
   if (!is_new) return;
@@ -128,7 +129,10 @@ void JaxRecords::add_call(const ::memlog::JaxFact_Call& call) {
     add_traced(begin, made, donated, signature.temporaries);
   }
   add_frees(donated);
-  for (Made& each : made) add_computed(each, RecordKind::kTensorAllocation);
+  for (Made& each : made) {
+    add_computed(each, RecordKind::kTensorAllocation);
+    add_name({&each.shard, 1}, each.array->variable);
+  }
   std::vector<Shard> temporaries;
   for (const Shard& shard : signature.temporaries.shards) {
     Made block{&signature.temporaries, shard, 0};
@@ -154,7 +158,7 @@ void JaxRecords::add_traced(const Record& begin, std::span<Made> made, std::span
   std::vector<bool> is_reused(made.size());
   for (const bool is_variable : {true, false}) {
     for (size_t i = 0; i < made.size(); ++i) {
-      if (made[i].number == 0 || made[i].array->is_variable != is_variable) continue;
+      if (made[i].number == 0 || made[i].array->variable.empty() == is_variable) continue;
       const auto [oldest, end] = reused.equal_range({made[i].shard.device, made[i].shard.bytes});
       is_reused[i] = oldest != end;
       if (is_reused[i]) made[i].shard.address = reused.extract(oldest).mapped();
@@ -194,13 +198,12 @@ void JaxRecords::add_frees(std::span<const Shard> shards) {
   }
 }
 
-void JaxRecords::add_name(uint64_t array, const std::string& name) {
-  const auto found = arrays_.find(array);
-  if (found == arrays_.end()) return;
-  for (const Shard& shard : found->second) {
+// The name must last.
+void JaxRecords::add_name(std::span<const Shard> shards, const std::string& name) {
+  for (const Shard& shard : shards) {
     Record record = record_of(RecordKind::kTensorOutput, shard);
-    record.name = *names_.insert(name).first;
-    if (shard.id != 0 || shard.address != 0) held_.add(record);
+    record.name = name;
+    if (!name.empty() && (shard.id != 0 || shard.address != 0)) held_.add(record);
   }
 }
 

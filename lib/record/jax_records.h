@@ -61,7 +61,7 @@ class JaxRecords final : public RecordSink {
     Dtype dtype;
     std::vector<int64_t> shape;
     std::vector<Shard> shards;  // Neither ids nor addresses are filled in.
-    bool is_variable = false;
+    std::string variable{};
   };
 
   struct Signature {
@@ -86,7 +86,7 @@ class JaxRecords final : public RecordSink {
   void add_computed(Made& made, RecordKind kind);
   Record record_of(RecordKind kind, const Made& made) const;
   void add_frees(std::span<const Shard> shards);
-  void add_name(uint64_t array, const std::string& name);
+  void add_name(std::span<const Shard> shards, const std::string& name);
   AgentFact with_buffers(const ::memlog::Record& holder) const;
   std::vector<Shard> take_array(uint64_t number);
   Device* device_with_pool(const Record& record);

@@ -95,6 +95,9 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
     const pb::OpSite& site = message.op_site();
     code_.define(site);
     note_framework(code_.site(site.id()));
+    for (const pb::OpSite::Program::Donation& each : site.program().donation()) {
+      report_.donations[{names_.kernel(each.result()), code_.site(site.id()).maker.place}].insert(each.argument());
+    }
     // Each trace of a function has a name of its own, and so a site of its own when it is first called.
     const std::optional<std::string_view> function = python_name_of(site.op());
     if (function && !is_loaded_function(*function) && traces_.insert(site.op()).second) {

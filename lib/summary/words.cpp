@@ -253,10 +253,10 @@ bool has_pile_in_doubt(const Leaks& leaks) {
 std::string command_after_summary(const Session& session) {
   const Run& run = session.run();
   if (!failures_of(session).empty()) return session.command("oom");
+  if (run.agent.is_snapshot) return session.command("kernels", "--by line");
   if (leaks_of(session).leaked_bytes > 0 || leaks_of(session).host_rises() || has_pile_in_doubt(leaks_of(session))) {
     return session.command("leaks");
   }
-  if (run.agent.is_snapshot) return "memlog record -- python train.py";
   const bool is_blind =
       has_warning(run.warnings, Anomaly::kLowCoverage) || has_warning(run.warnings, Anomaly::kUnsizedGrowth);
   const bool needs_marker = !run.steps.cover_run();

@@ -15,6 +15,8 @@ bool is_jax_module(std::string_view module) {
 
 bool is_jax_loop(std::string_view op_name) { return op_name.ends_with("/while"); }
 
+bool is_under_jax_checkpoint(std::string_view op_name) { return contains(op_name, "/checkpoint/"); }
+
 OpPhase pass_of_jax_op(std::string_view op_name) {
   if (contains(op_name, "/rematted_computation/")) return OpPhase::kForward;
   if (contains(op_name, "transpose(")) return OpPhase::kBackward;
@@ -30,7 +32,10 @@ std::vector<std::string_view> scopes_of_jax_op(std::string_view op_name) {
   std::vector<std::string_view> scopes;
   while (contains(op_name, "/")) {
     const auto scope = transformed.groups<1>(take_until(op_name, '/'));
-    if (scope && !plumbing.found_in((*scope)[0])) scopes.push_back((*scope)[0]);
+    if (!scope || plumbing.found_in((*scope)[0])) continue;
+    // The backward pass may begin the path anew, and a module that is wrapped repeats its name.
+    if (!scopes.empty() && scopes.front() == (*scope)[0]) scopes.clear();
+    if (scopes.empty() || scopes.back() != (*scope)[0]) scopes.push_back((*scope)[0]);
   }
   return scopes;
 }

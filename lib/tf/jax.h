@@ -15,10 +15,11 @@ constexpr std::string_view kHookForJaxCalls = "JAX's calls";
 bool is_jax_transfer(std::string_view kernel);
 bool is_jax_module(std::string_view module);
 
-// These three are for an instruction's op_name, as in "jit(step)/transpose(jvp(Net))/Dense_0/dot_general".
+// These are for an instruction's op_name, as in "jit(step)/transpose(jvp(Net))/Dense_0/dot_general".
 
 // XLA makes the arrays that a scan fills in, and gives them no name.
 bool is_jax_loop(std::string_view op_name);
+bool is_under_jax_checkpoint(std::string_view op_name);
 // kUnknown if no gradient is taken of it.
 OpPhase pass_of_jax_op(std::string_view op_name);
 // Those that the job's code has named, outermost first: "Net" and "Dense_0".

@@ -200,10 +200,10 @@ std::vector<Remedy> remedies_for(const std::vector<Held>& holdings, bool trains 
                               {&buffer, nullptr, holding.role});
     composition.bytes[holding.role] += holding.bytes * holding.count;
   }
-  Steps steps;
-  steps.list = {{1, std::nullopt, 1}};
+  mlog::Run run{.names = std::make_shared<Names>()};
+  run.steps.list = {{1, std::nullopt, 1}};
   std::vector<Remedy> remedies;
-  for (const Saving& saving : find_savings(composition, steps, trains)) remedies.push_back(saving.remedy);
+  for (const Saving& saving : find_savings(composition, run, trains)) remedies.push_back(saving.remedy);
   return remedies;
 }
 

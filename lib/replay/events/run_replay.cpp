@@ -161,6 +161,7 @@ void RunReplay::finish(Run& run) && {
   run.steps.end_time = now_;
   std::move(books).finish(run.accounts, run.lifetimes);
   run.agent = std::move(agent_).finish();
+  if (run.agent.is_snapshot) run.steps.stretch_starts.clear();  // Its order is no history.
   drop_steps_of_model_building(run.steps, run.agent, names_);
 }
 

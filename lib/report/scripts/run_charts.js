@@ -123,7 +123,7 @@ function hostChart(host, runAxis) {
   const axis = timeAxis(runAxis, runAxis.steps_cover_run);
   const times = runningSums(host.times);
   const levels = host.levels.map(([outside, inPools]) => outside + inPools);
-  const stack = [{name: 'outside TensorFlow’s pools', fill: 'var(--c3)', values: host.levels.map(([outside]) => outside)},
+  const stack = [{name: 'outside the allocators', fill: 'var(--c3)', values: host.levels.map(([outside]) => outside)},
     {name: 'in its pools (estimated)', fill: 'var(--c0)', values: host.levels.map(([, inPools]) => inPools)}];
   const chart = new Chart({label: 'The process’s memory over the whole run', height: 170}).show({
     starts: times.map(axis.place), end: axis.end, levels, labels: axis.labels,
@@ -133,6 +133,6 @@ function hostChart(host, runAxis) {
     }),
   });
   return html('div', {class: 'host'}, chart.element, legend(stack),
-      note('These are samples of the RSS without its mapped files, such as TensorFlow’s libraries, so they stay below its peak.' +
+      note('These are samples of the RSS without its mapped files, such as libraries, so they stay below its peak.' +
         (host.is_thinned ? ' Each point is the highest of several.' : '')));
 }

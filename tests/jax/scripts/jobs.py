@@ -186,7 +186,7 @@ def keras():
             if OPTIONS.wait:
                 float(logs["loss"])
             if OPTIONS.leak:
-                samples.append(self.model.get_layer("lower")(held_out))
+                samples.append(self.model.get_layer("lower")(held_out))  # callback
 
     x, y = (np.concatenate(part) for part in zip(*batches(OPTIONS.steps // 2)))
     history = model.fit(x, y, BATCH, epochs=2, validation_data=(x[:BATCH], y[:BATCH]), callbacks=[Sampler()], verbose=0)

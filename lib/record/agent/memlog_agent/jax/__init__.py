@@ -58,7 +58,7 @@ def follow(core: Core, keras: Keras, logging: LoggingSwitch, hooks: Hooks) -> No
     arrays = Arrays(core.channel)
     reporter = Reporter(core, arrays, keras.layers)
     variables = Variables(core, arrays, keras.layers)
-    programs = Programs(reporter, variables)
+    programs = Programs(core.user_code, reporter, variables)
     unseen = Unseen(core, arrays, reporter)
     switch = Switch(CALLS, core.channel, on_failure=unseen.begin_polling)
     transfers = Transfers(arrays, reporter)

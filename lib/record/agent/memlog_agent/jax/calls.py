@@ -17,6 +17,7 @@ from ..stack import Where
 from ..system import System
 from ..weak_notes import WeakNotes
 from .arrays import Arrays, Layout, plain
+from .donations import find_donations
 from .programs import Program, Programs
 from .reporter import Described, Part, Reporter, Signature, batch_among
 from .transfers import TRANSFER, Transfers
@@ -117,17 +118,19 @@ class Calls:
         held, updated = self._variables.of_call(program, call.arguments, taken, made, call.where)
         is_transfer = program.name in TRANSFERRING_OPS and len(copies) == len(taken)
         names = [TRANSFER] * len(made) if is_transfer else program.names_of_results(len(made))
+        parts = [Part(variable and variable.root or name, layout, variable)
+                 for name, layout, variable in zip(names, made, updated)]
+        could_donate = [None if index in copies or each is None or each.is_deleted() else layout
+                        for index, (each, layout) in enumerate(zip(call.on_device, taken))]
         data = [layout for index, (layout, variable) in enumerate(zip(taken, held))
                 if variable is None and (program.is_function or index in copies)]
         return self._reporter.describe(Signature(
-            program.name,
-            [Part(variable.name if variable else name, layout, variable)
-             for name, layout, variable in zip(names, made, updated)],
-            [Part(variable.name if (variable := held[index]) else ARGUMENT, taken[index]) for index in copies],
+            program.name, parts, [Part(ARGUMENT, taken[index], held[index]) for index in copies],
             program.module if program.is_function else "", program.has_gradient,
             getattr(executable.get_compiled_memory_stats(), "temp_size_in_bytes", 0),
             self._arrays.numbers_of(executable.local_devices()), program.is_from_cache,
-            batch=self._batch_among(data, program, any(held))))
+            batch=self._batch_among(data, program, any(held)),
+            donations=find_donations(program, could_donate, held, parts)))
 
     def _batch_among(self, data: list[Layout], program: Program, knows_weights: bool) -> int:
         if not knows_weights and (len(data) > MOST_ARGUMENTS_OF_A_BATCH or program.has_gradient):

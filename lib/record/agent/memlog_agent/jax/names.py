@@ -28,6 +28,10 @@ class Named(NamedTuple):
     array: Any  # A job may keep its weights in NumPy's until the first step.
 
 
+def first_word(path: str) -> str:
+    return path.partition("[")[0].partition(".")[0]
+
+
 def _members(value: Any) -> Iterator[tuple[str, object]]:
     kind = type(value)
     if issubclass(kind, dict):

@@ -14,6 +14,7 @@ from ..frames import callers_of, variables_of
 from ..patching import Arguments
 from ..stack import Where
 from ..system import System
+from ..user_code import UserCode
 from .arrays import Shape
 from .reporter import Reporter
 
@@ -29,6 +30,7 @@ MOST_REMEMBERED = 512
 CALLS_OF_A_LINE = 8
 # The values of Compilation.Change in memlog.proto.
 UNKNOWN_CHANGE, SHAPE, STATIC_ARGUMENT, STRUCTURE, NEW_FUNCTION = range(5)
+MADE_UP_NAME = re.compile(r"^(args\b|kwargs\b|argument )|<flat index")
 OUTERMOST_KEY = re.compile(r"(?:result)?(\[[^\]]*\]|\.\w+)?")
 
 
@@ -46,7 +48,7 @@ class Program(NamedTuple):
     module: str = ""
     is_function: bool = False  # Not one of JAX's own ops.
     has_gradient: bool = False
-    argument_names: Sequence[str] = ()
+    argument_names: Sequence[str] = ()  # Empty where a library's wrapper has named them.
     result_paths: Sequence[str] = ()
     gradient_results: frozenset[int] = frozenset()
     weight_shapes: Sequence[Shape] = ()
@@ -169,7 +171,8 @@ class Programs:
     """Neither a module nor an executable can be referred to weakly. But one that takes another's address has come
     through these hooks too."""
 
-    def __init__(self, reporter: Reporter, variables: Variables) -> None:
+    def __init__(self, user_code: UserCode, reporter: Reporter, variables: Variables) -> None:
+        self._user_code = user_code
         self._reporter = reporter
         self._variables = variables
         self._by_module: dict[int, Program] = {}
@@ -184,15 +187,18 @@ class Programs:
         jaxpr = given[1].jaxpr
         info = jaxpr.debug_info
         has_gradient = _has_gradient(jaxpr)
-        is_jaxs = "/jax/_src/" in (getattr(info, "func_src_info", None) or "")
+        file = (getattr(info, "func_src_info", None) or "").partition(" at ")[2].rpartition(":")[0]
         names = list(getattr(info, "arg_names", None) or ())
         if len(names) != len(jaxpr.invars) or len(set(names)) < len(names):
             names = [f"argument {index + 1}" for index in range(len(jaxpr.invars))]
+        are_users = not any(map(MADE_UP_NAME.search, names))
         paths = getattr(info, "result_paths", None)
         return Program(
             _name_of_function(given[0], caller),
-            is_function=has_gradient or not is_jaxs or any(each.primitive.name in CONTROL_FLOW for each in jaxpr.eqns),
-            has_gradient=has_gradient, argument_names=names, result_paths=paths if type(paths) is tuple else (),
+            is_function=(has_gradient or "/jax/_src/" not in file
+                         or any(each.primitive.name in CONTROL_FLOW for each in jaxpr.eqns)),
+            argument_names=names if are_users and file and self._user_code.wrote_file(file) else (),
+            has_gradient=has_gradient, result_paths=paths if type(paths) is tuple else (),
             gradient_results=_gradient_results(jaxpr) if has_gradient else frozenset(),
             weight_shapes=self._variables.take_traced_weights() if has_gradient else (),
             call=Call(dict(zip(names, map(_type_of, jaxpr.invars))), list(map(_type_of, jaxpr.outvars)),

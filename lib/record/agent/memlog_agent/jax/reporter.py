@@ -40,6 +40,7 @@ class Signature(NamedTuple):
     is_from_cache: bool = False
     is_late: bool = False  # The call is long over.
     batch: int = 0
+    donations: Sequence[tuple[str, str]] = ()  # That are not made.
 
 
 class Described:
@@ -65,7 +66,7 @@ def batch_among(data: Iterable[Layout]) -> int:
 def _describe_part(field: str, part: Part) -> str:
     layout = part.layout
     return message(field, name=part.name, dtype=layout.dtype, dimension=list(layout.shard), bytes=layout.size,
-                   device=list(layout.devices), is_variable=part.variable is not None)
+                   device=list(layout.devices), variable=part.variable.name if part.variable else "")
 
 
 class Reporter:
@@ -159,7 +160,8 @@ class Reporter:
             self.send("batch", size=signature.batch)
         if not (where.gradient or where.optimizer or signature.is_late):
             self._large_results.note(sum(part.layout.size for part in signature.results if part.variable is None))
-        program = message("program", module=signature.module, has_gradient=signature.has_gradient,
+        donations = [message("donation", result=result, argument=name) for result, name in signature.donations]
+        program = message("program", donations, module=signature.module, has_gradient=signature.has_gradient,
                           has_update=any(call.variables))
         site = call.sites[where] = self._core.sites.number_of(signature.op, where, program)
         return site

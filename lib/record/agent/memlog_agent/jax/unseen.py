@@ -78,11 +78,11 @@ class Unseen:
 
     def _look(self, frame: FrameType | None = None) -> bool:
         """Returns whether there was any. With a frame, those then belong to an iteration that it has just run."""
-        # Asking for them would start JAX's devices, which the job may yet want to choose.
-        if not getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None):
-            return False
         self._arrays.report_freed(self._arrays.find_deleted())
         self._arrays.report_gone()
+        # Asking would start JAX's devices, which the job may yet want to choose, or which JAX has closed at exit.
+        if not getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None):
+            return False
         found = self._arrays.unseen_among(sys.modules["jax"].live_arrays())
         self._has_found = self._has_found or bool(found)
         if found and frame is not None:

@@ -20,7 +20,7 @@ from ..stack import Where
 from ..system import System
 from ..weak_notes import WeakNotes
 from .arrays import Arrays, Layout, Shape, plain
-from .names import Named, name_arrays
+from .names import Named, first_word, name_arrays
 
 if TYPE_CHECKING:
     from .programs import Program
@@ -34,6 +34,13 @@ class Variable(NamedTuple):
     size: int
     of_optimizer: bool
     number: int
+
+    @property
+    def root(self) -> str:
+        """The whole that it is a part of, as `state.params` or `model`. Empty for one of Keras's."""
+        if "[" in self.name:
+            return self.name.partition("[")[0]
+        return "" if "/" in self.name else first_word(self.name)
 
 
 Held = Sequence[Optional[Variable]]
@@ -67,7 +74,7 @@ def find_slots(held: Held, taken: Sequence[Layout], made: Sequence[Layout], grad
     others = [index for index, layout in enumerate(taken) if held[index] is None and _kind_of(layout) in weights]
     all_taken = Counter(map(_kind_of, taken))
     returned = Counter(_kind_of(layout) for index, layout in enumerate(made) if index not in gradients)
-    are_copies = bool(weights) and len(others) % sum(weights.values()) == 0
+    are_copies = sum(weights.values()) > 1 and len(others) % sum(weights.values()) == 0
     return others if are_copies and all(returned[kind] >= all_taken[kind] for kind in weights) else []
 
 
@@ -138,11 +145,15 @@ class Variables:
     def _find_new(self, program: Program, arguments: list[Any], taken: list[Layout], made: list[Layout],
                   held: list[Variable | None], where: Where) -> None:
         found = name_arrays(self._core.user_code)
-        fallbacks = program.argument_names if len(program.argument_names) == len(arguments) else [""] * len(arguments)
-        names = [found.get(id(each)) or Named(name, False, None) for each, name in zip(arguments, fallbacks)]
+        names = [found.get(id(each), Named("", False, None)) for each in arguments]
+        if len(program.argument_names) == len(names):
+            # The same array may also be reached by an old name. But a library may have boxed the argument's parts.
+            names = [named if first_word(named.path) == first_word(name) else named._replace(path=name)
+                     for named, name in zip(names, program.argument_names)]
 
         def add(index: int, of_optimizer: bool) -> None:
-            held[index] = self._add(arguments[index], taken[index], of_optimizer, where.source, names[index].path)
+            held[index] = self._add(arguments[index], taken[index], of_optimizer, where.source,
+                                    names[index].path or f"{program.name}'s argument {index + 1}")
 
         known = (_squeezed(layout.shape) for layout, each in zip(taken, held) if each and not each.of_optimizer)
         shapes = Counter(program.weight_shapes) - Counter(known)

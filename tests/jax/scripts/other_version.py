@@ -1,0 +1,16 @@
+"""Runs jobs.py as if JAX had renamed what the agent attaches to: other_version.py JOB [OPTION...]."""
+
+import runpy
+import sys
+
+RENAMED = ("ExecuteReplicated", "FastpathData", "shard_args", "device_put")
+
+
+def rename(hooks):
+    add = hooks.add
+    hooks.add = lambda *all: add(*(each._replace(path="gone") if any(map(each.path.count, RENAMED)) else each
+                                   for each in all))
+
+
+rename(next(finder for finder in sys.meta_path if type(finder).__name__ == "ImportWatch")._hooks)
+runpy.run_path("jobs.py", run_name="__main__")

@@ -1,0 +1,62 @@
+"""Arrays that are made, shared or lost in less usual ways; programs that are compiled again; failures and profiles."""
+
+import pytest
+from conftest import in_ci, line_of, words_of
+from program import answer, growing
+
+MIB = 1 << 20
+# Why JAX compiles, what memlog says has changed, and a word of its remedy.
+REASONS = {"shape": ("`x` changes, as from float32[20,64] to float32[21,64]", "Pad the inputs"),
+           "static": ("the static argument `scale` changes", "out of static_argnums"),
+           "structure": ("the structure of its arguments changes", "lists and dicts the same"),
+           "function": ("it is a new function each time", "Define the function once"),
+           "ops": ("a shape changes, as from float32[20,64] to float32[21,64]", "Pad the inputs")}
+
+
+@pytest.mark.parametrize("way", in_ci(["viewed", "fetched", "copied", "shard", "ahead", "effects", "prefetched"],
+                                      core=["fetched", "ahead", "effects"]))
+def test_a_leak_is_found(record, way):
+    (site,) = growing(answer("leaks", record("ways.py", way)))
+    assert (site["source"], site["held_by"]) == (line_of("ways.py", way), "kept")
+    # No hook sees a shard outlive its array, so the first few are found at once.
+    assert site["bytes_per_step"] == pytest.approx(MIB, rel=0.2 if way == "shard" else 0)
+
+
+@pytest.mark.parametrize("way", in_ci(["aliased", "deleted", "assembled", "losses", "bounded", "gathered"],
+                                      core=["aliased", "deleted"]))
+def test_what_is_no_leak(record, way):
+    summary = answer("summary", record("ways.py", way))
+    assert (summary["leaked_bytes"], summary["verdict"] == "growing") == (0, False)
+    if way not in ("bounded", "gathered"):
+        assert summary["allocators"][0]["peak_bytes"] < 3.1 * MIB
+
+
+def test_a_leak_of_numpy_arrays_is_found_in_the_first_steps(record):
+    host = answer("leaks", record("ways.py", "on_host"))["host"]
+    assert (host["verdict"], host["held_by"]) == ("growing", "kept")
+
+
+@pytest.mark.parametrize("reason", in_ci(REASONS, core=["static"]))
+def test_recompiling_is_the_cause_and_the_remedy_ends_it(record, reason):
+    change, remedy = REASONS[reason]
+    path = record("recompiling.py", reason)
+    leaks = answer("leaks", path)
+    assert leaks["verdict"] == "growing"
+    assert (leaks["cause"]["kind"], leaks["cause"]["source"], leaks["cause"]["change"]) == (
+        "retracing", line_of("recompiling.py", reason), change)
+    assert remedy in words_of("leaks", path)
+    assert answer("leaks", record("recompiling.py", reason, "mended"))["verdict"] == "stable"
+
+
+def test_a_failure_has_its_line_and_jaxs_advice(record):
+    path = record("ways.py", "too_large", status=1)
+    (failure,) = answer("oom", path)["failures"]
+    assert (failure["framework"], failure["source"], failure["request_bytes"]) == (
+        "jax", line_of("ways.py", "too_large"), 4 << 48)
+
+
+@pytest.mark.core
+def test_jaxs_own_profile_is_read_and_has_no_line_of_the_agents(record, tmp_path):
+    record("ways.py", "profiled")
+    kernels = answer("kernels", tmp_path / "memory.prof")["kernels"]
+    assert [(each["source"], each["allocated_bytes"]) for each in kernels] == [(line_of("ways.py", "profiled"), 3 * MIB)]
