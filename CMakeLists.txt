@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(memlog VERSION 1.0.0 LANGUAGES CXX
-        DESCRIPTION "Find the peaks, leaks and out-of-memory causes in TensorFlow's memory logs")
+        DESCRIPTION "Find the peaks, leaks and out-of-memory causes of TensorFlow and JAX jobs")
 
 option(MEMLOG_TESTS "Build the tests" ON)
 option(MEMLOG_WERROR "Treat compiler warnings as errors" OFF)

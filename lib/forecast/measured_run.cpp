@@ -4,6 +4,7 @@
 #include <set>
 
 #include "forecast/forecast.h"
+#include "tf/xla.h"
 
 namespace mlog {
 namespace {
@@ -166,7 +167,9 @@ std::optional<Mismatch> find_mismatch(const MeasuredRun& small, const MeasuredRu
   const std::vector<Sized> all = large.sizes();
   for (size_t i = 0; i < all.size(); ++i) {
     if (!is_in_steps(all[i], large)) continue;
-    sizes.add(all[i], matches[i].relation != SizeRelation::kUnrelated);
+    // XLA puts temporaries into a program's results where they fit. So its block can grow faster than the batch.
+    const bool is_block_of_same_model = knows_variables && block_of(large.buffers[i], large.names) != nullptr;
+    sizes.add(all[i], is_block_of_same_model || matches[i].relation != SizeRelation::kUnrelated);
     if (matches[i].relation == SizeRelation::kProportional) follows_batch = true;
   }
   if (sizes.is_too_much()) return mismatch::OtherSizes{sizes.share(), sizes.worst_kernel()};

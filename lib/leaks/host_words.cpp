@@ -112,7 +112,7 @@ std::string describe_change(const CallChange& change) {
   unreachable();
 }
 
-// tests/jax/test_recompiling.py applies each remedy.
+// tests/jax/test_ways.py applies each remedy.
 std::string advice_on_change(const CallChange& change) {
   switch (change.kind) {
     case CallChange::Kind::kUnknown:

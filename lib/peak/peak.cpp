@@ -43,7 +43,7 @@ PieceSums sum_pieces(const Composition& composition, const Run& run) {
     } else if (piece.role == Role::kInputs && buffer.requested <= largest_element) {
       sums.elements += buffer.requested;
     } else if (piece.role == Role::kInputs && buffer.phase != OpPhase::kInput && !steps.list.empty() &&
-               !steps.index_at(buffer.owner)) {
+               !steps.index_at(buffer.owner) && buffer.freed >= steps.window_of(steps.list.size() - 1).first) {
       sums.data_kept_whole += buffer.requested;
     }
   }
@@ -56,7 +56,12 @@ Bytes growth_of_block_if_donated(const Composition& composition, const Names& na
     const XlaBlock* block = block_of(*buffer, names);
     if (block == nullptr) continue;
     std::vector<BlockPart> parts = block->parts;
-    for (BlockPart& part : parts) part.borrowed_bytes = 0;
+    for (BlockPart& part : parts) {
+      // XLA copies an argument that it may not write to, and a donation spares it that.
+      const bool is_copy_of_argument =
+          !part.has_op && names[part.kernel] == "copy" && part.bytes == part.borrowed_bytes;
+      if (!is_copy_of_argument) part.borrowed_bytes = 0;
+    }
     return std::max<Bytes>(0, total_bytes(parts_at_peak(parts)) - block->bytes);
   }
   return 0;

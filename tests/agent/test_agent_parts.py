@@ -22,7 +22,7 @@ from memlog_agent import channel, frames, holders  # noqa: E402
 from memlog_agent.loops import TRAIN, USER_LOOP, Loop, find_loops  # noqa: E402
 from memlog_agent.patching import Switch, wrap  # noqa: E402
 from memlog_agent.stack import Layer, Sites, Where  # noqa: E402
-from memlog_agent.tensorflow.layers import Layers  # noqa: E402
+from memlog_agent.tensorflow.gradients import Gradients  # noqa: E402
 from memlog_agent.tensorflow.reporter import Graphs  # noqa: E402
 from memlog_agent.user_code import UserCode  # noqa: E402
 
@@ -177,7 +177,7 @@ def test_a_holder_is_named_down_to_the_collection():
 
 def walk(**variables):
     roots = [(holders.Path(name), value) for name, value in variables.items()]
-    return holders.HolderWalk(UserCode(), Tensor, np.ndarray).run(roots)
+    return holders.HolderWalk(UserCode(), [Tensor], np.ndarray).run(roots)
 
 
 def test_a_container_says_how_full_it_is():
@@ -256,7 +256,7 @@ def test_a_gradient_in_a_graph_belongs_to_its_forward_layer():
 
 
 def test_an_eager_gradient_finds_its_layer_by_the_tensors_of_its_op():
-    layers, first, second = Layers(UserCode()), Layer("a", "", True), Layer("b", "", True)
+    layers, first, second = Gradients(), Layer("a", "", True), Layer("b", "", True)
     layers.note_forward_op("Relu", [1, 2], first)
     layers.note_forward_op("MatMul", [2, 3], second)
     assert [layers.of_forward_op(op, [2]) for op in ("Relu", "MatMul", "Sum")] == [first, second, None]

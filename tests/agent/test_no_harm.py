@@ -1,5 +1,6 @@
 """The agent changes nothing that the job can see, whatever the job does."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -139,4 +140,4 @@ def test_a_module_beside_a_script_wins_over_one_that_the_agent_has_loaded(tmp_pa
 
 def test_the_core_does_not_import_the_adapter():
     core = sorted((ROOT / "lib/record/agent/memlog_agent").glob("*.py"))
-    assert [path.name for path in core if "from .tensorflow" in path.read_text()] == ["__init__.py"]
+    assert [path.name for path in core if re.search(r"from \.(tensorflow|jax)", path.read_text())] == []

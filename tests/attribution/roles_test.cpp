@@ -200,7 +200,8 @@ std::vector<Remedy> remedies_for(const std::vector<Held>& holdings, bool trains 
                               {&buffer, nullptr, holding.role});
     composition.bytes[holding.role] += holding.bytes * holding.count;
   }
-  mlog::Run run{.names = std::make_shared<Names>()};
+  mlog::Run run;
+  run.names = std::make_shared<Names>();
   run.steps.list = {{1, std::nullopt, 1}};
   std::vector<Remedy> remedies;
   for (const Saving& saving : find_savings(composition, run, trains)) remedies.push_back(saving.remedy);

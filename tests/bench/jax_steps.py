@@ -1,5 +1,5 @@
-"""Trains with Adam, in turns: jax_steps.py TURNS STEPS LAYERS [donated|eager]. After each turn it prints the
-milliseconds that a step took, and waits for a line. The batch is set for a jitted step of about 10 ms."""
+"""Trains with Adam, in turns: jax_steps.py TURNS STEPS LAYERS BATCH [donated|eager]. After each turn it prints the
+milliseconds that a step took, and waits for a line."""
 
 import sys
 import time
@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-TURNS, STEPS, LAYERS = map(int, sys.argv[1:4])
+TURNS, STEPS, LAYERS, BATCH = map(int, sys.argv[1:5])
 WIDTH = 128
 adam = optax.adam(1e-3)
 
@@ -29,7 +29,7 @@ if "eager" not in sys.argv:
     step = jax.jit(step, donate_argnums=(0, 1) if "donated" in sys.argv else ())
 params = [(jnp.eye(WIDTH), jnp.zeros(WIDTH)) for _ in range(LAYERS)]
 opt_state = adam.init(params)
-batch = jnp.ones((6000 // LAYERS, WIDTH))
+batch = jnp.ones((BATCH, WIDTH))
 for _ in range(TURNS):
     began = time.perf_counter()
     for _ in range(STEPS):

@@ -138,6 +138,37 @@ def test_a_stored_recording_with_kernel_lines_still_opens(to):
     assert figures(stdin=memlog("convert", "--to", to, stream).stdout) == figures(stream)
 
 
+@pytest.mark.parametrize("to", ["delimited", "text", "jsonl"])
+@pytest.mark.parametrize("name", ["formats/stream-3.pb.zst", "jax/after.prof"])
+def test_what_jax_gave_is_the_same_in_every_format(name, to):
+    assert figures(stdin=memlog("convert", "--to", to, DATA / name).stdout) == figures(DATA / name)
+
+
+def test_a_stored_recording_of_jax_still_opens():
+    leaks = answer("leaks", DATA / "formats/stream-3.pb.zst")
+    assert [(site["held_by"], site["bytes_per_step"]) for site in growing(leaks)] == [("samples", 4 * 128 * 384)]
+    assert codes(leaks) == []
+
+
+@pytest.mark.parametrize("name, size, by_line", [("before", 6 << 20, {"train.py:4": 4 << 20, "train.py:16": 2 << 20}),
+                                                 ("after", 26 << 20, {"train.py:4": 4 << 20, "train.py:16": 22 << 20})])
+def test_a_profile_of_jaxs_memory(name, size, by_line):
+    path = DATA / f"jax/{name}.prof"
+    assert [(each["name"], each["peak_bytes"]) for each in answer("summary", path)["allocators"]] == [("cpu:0", size)]
+    assert {each["source"]: each["allocated_bytes"] for each in answer("kernels", path)["kernels"]} == by_line
+    assert answer("leaks", path)["verdict"] == "undecided"
+
+
+def test_a_profile_that_is_cut_off_or_of_something_else_is_refused():
+    profile = gzip.decompress((DATA / "jax/after.prof").read_bytes())
+    assert "cut off before its names" in refusal("summary", stdin=profile[:300])
+    other = memlog("export", "--to", "pprof", DATA / "jax/after.prof").stdout
+    assert "not one of JAX's device memory" in refusal("summary", "--input-format", "pprof", stdin=other)
+    # The count of the first sample of buffers, and its bytes.
+    absurd = profile.replace(b"\x12\x05\x01\x80\x80\x80\x02", b"\x12\x05\xff\xff\xff\x7f\x02")
+    assert "more than 1,000,000 buffers" in refusal("summary", stdin=absurd)
+
+
 def test_unknown_kinds_are_counted_and_carried():
     stream = STREAM + b"\x05\xc2\x3e\x02hi"
     assert codes(answer("summary", "--strict", stdin=stream)) == ["unknown_records"]

@@ -54,6 +54,13 @@ CASES = {
                        "check", "--max-peak", "1g", "--allow-truncated"),
     "agent_failed": case("caution", "the agent's hooks for ops failed, and turned themselves off (KeyError: 1)",
                          ONE + b'__MEMLOG_RECORD__ hook_failure { hook: "ops" error: "KeyError: 1" }\n'),
+    "snapshot": case("caution", "the profile shows the arrays of one moment", (DATA / "jax/before.prof").read_bytes()),
+    "live_arrays_only": case("caution", "the agent could not follow JAX's calls, and has only looked at its live "
+                             "arrays", (DATA / "jax/other-version.pb.zst").read_bytes()),
+    "computed_peak": case("note", "sizes and peaks are computed from JAX's arrays and programs",
+                          (DATA / "jax/cache.pb.zst").read_bytes()),
+    "cached_program": case("note", "XLA's block has no parts for `train_step`, which came from JAX's persistent cache",
+                           (DATA / "jax/from-cache.pb.zst").read_bytes()),
     "opaque_block": case("caution", "the runs do not show the inside of XLA's block", b"", "forecast",
                          *(DATA / f"fitting/dense-xla-{batch}-no-dump.pb.zst" for batch in (8, 32)),
                          "--batch-sizes", "8,32", "--batch", 256),

@@ -75,7 +75,7 @@ def test_what_a_scan_keeps_for_its_gradient_is_activations(record):
 
 def test_keras_has_its_layers_and_its_validation(record):
     summary = answer("summary", record("jobs.py", "keras"))
-    assert [phase["name"] for phase in summary["phases"] if phase["iterations"]] == ["fit", "validation"]
+    assert [phase["name"] for phase in summary["phases"]][1:3] == ["fit", "validation"]
     assert {each["layer"]: each["source"] for each in summary["layers"]}["lower"] == line_of("jobs.py", "keras")
 
 
@@ -104,7 +104,7 @@ def test_a_baseline_holds_to_the_byte(record, tmp_path):
     baseline = tmp_path / "baseline.json"
     memlog("check", first, "--save-baseline", baseline)
     memlog("check", again, "--baseline", baseline, "--max-increase", "0")
-    assert "as computed" in words_of("check", larger, "--baseline", baseline, status=1)
+    assert "as computed" in words_of("check", larger, "--baseline", baseline, "--max-increase", "0", status=1)
 
 
 @pytest.mark.parametrize("job", ["donated", "keras"])

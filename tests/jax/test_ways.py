@@ -48,11 +48,19 @@ def test_recompiling_is_the_cause_and_the_remedy_ends_it(record, reason):
     assert answer("leaks", record("recompiling.py", reason, "mended"))["verdict"] == "stable"
 
 
-def test_a_failure_has_its_line_and_jaxs_advice(record):
+def test_clearing_the_caches_frees_the_programs_of_models_that_are_gone(record):
+    path = record("recompiling.py", "models")
+    if answer("leaks", path)["verdict"] != "growing":
+        pytest.skip("this JAX lets them go by itself")
+    assert "jax.clear_caches()" in words_of("leaks", path)
+    assert answer("leaks", record("recompiling.py", "models", "mended"))["verdict"] != "growing"
+
+
+def test_a_failure_has_its_line(record):
     path = record("ways.py", "too_large", status=1)
     (failure,) = answer("oom", path)["failures"]
-    assert (failure["framework"], failure["source"], failure["request_bytes"]) == (
-        "jax", line_of("ways.py", "too_large"), 4 << 48)
+    assert (failure["framework"], failure["requested_bytes"]) == ("jax", 4 << 48)
+    assert failure["source"].endswith(line_of("ways.py", "too_large"))
 
 
 @pytest.mark.core

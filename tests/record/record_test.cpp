@@ -95,7 +95,7 @@ TEST(Stragglers, OnlyAWorkerWithTheJobsOutputIsWaitedForWithoutEnd) {
   using namespace std::chrono_literals;
   for (const auto& [stage, patience] :
        {std::pair(ProcessStage::kUnknown, 3s), std::pair(ProcessStage::kRunsPython, 10s),
-        std::pair(ProcessStage::kImportsTensorFlow, 30s), std::pair(ProcessStage::kShowsMemory, 30s)}) {
+        std::pair(ProcessStage::kImportsFramework, 30s), std::pair(ProcessStage::kShowsMemory, 30s)}) {
     EXPECT_TRUE(is_worth_waiting_for({stage, Attachment::kSharesSession}, {99h, patience - 1s}));
     EXPECT_FALSE(is_worth_waiting_for({stage, Attachment::kSharesSession}, {99h, patience}));
     EXPECT_FALSE(is_worth_waiting_for({stage, Attachment::kDaemon}, {patience, 0s}));

@@ -1,7 +1,7 @@
 """Runs jobs.py as if JAX had renamed what the agent attaches to: other_version.py JOB [OPTION...]."""
 
-import runpy
 import sys
+from pathlib import Path
 
 RENAMED = ("ExecuteReplicated", "FastpathData", "shard_args", "device_put")
 
@@ -13,4 +13,4 @@ def rename(hooks):
 
 
 rename(next(finder for finder in sys.meta_path if type(finder).__name__ == "ImportWatch")._hooks)
-runpy.run_path("jobs.py", run_name="__main__")
+exec(compile(Path("jobs.py").read_text(), "jobs.py", "exec"))

@@ -164,15 +164,15 @@ class FrameProgress:
         self._ranges = loops.ranges_in(code)
         self._inside: list[tuple[LoopRange, Loop]] = []  # Outermost first.
         self._items: dict[int, int] = {}  # By a loop's start, as its iteration began.
-        self._offset = -1
+        self._offset = self._previous_offset = -1
         self._first_offset = -1  # Of the innermost loop's iteration.
         self._fetching: LoopRange | None = None
 
-    def advance(self, frame: FrameType, outer: Loop | None, is_new_call: bool) -> Loop | None:
+    def advance(self, frame: FrameType, offset: int, outer: Loop | None, is_new_call: bool) -> Loop | None:
         """Reports the iterations that have begun, and returns the innermost loop that the frame is in."""
         if not self._ranges or (outer is not None and (outer.kind in BATCHES or outer.depth >= DEEPEST_LOOP)):
             return outer
-        offset = frame.f_lasti
+        self._previous_offset, self._offset = self._offset, offset
         around = [each for each in self._ranges if each.start <= offset <= each.end]
         while self._inside and self._inside[-1][0] not in around:
             self._inside.pop()
@@ -180,7 +180,6 @@ class FrameProgress:
             self._fetch(frame, around, outer)
         else:
             self._run_body(frame, around, outer, is_new_call)
-        self._offset = offset
         return self._inside[-1][1] if self._inside else outer
 
     def _fetch(self, frame: FrameType, around: list[LoopRange], outer: Loop | None) -> None:
@@ -191,11 +190,11 @@ class FrameProgress:
         self._fetching = around[-1]
 
     def _run_body(self, frame: FrameType, around: list[LoopRange], outer: Loop | None, is_new_call: bool) -> None:
-        offset = frame.f_lasti
+        offset, previous = self._offset, self._previous_offset
         # `sum` and its like make many calls from one instruction. So only the first of an iteration counts as a repeat.
-        repeats = is_new_call and offset == self._offset == self._first_offset
+        repeats = is_new_call and offset == previous == self._first_offset
         has_fetched = bool(self._inside) and self._fetching == self._inside[-1][0]
-        if self._inside and (self._leave_for_next_item(frame) or offset < self._offset or repeats or has_fetched):
+        if self._inside and (self._leave_for_next_item(frame) or offset < previous or repeats or has_fetched):
             self._begin(frame, first=False)
         for each in around[len(self._inside):]:
             parent = self._inside[-1][1] if self._inside else outer
@@ -217,6 +216,6 @@ class FrameProgress:
 
     def _begin(self, frame: FrameType, first: bool) -> None:
         extent, loop = self._inside[-1]
-        self._first_offset = frame.f_lasti
+        self._first_offset = self._offset
         self._items[extent.start] = extent.item_in(frame)
         self._loops.begin_iteration(loop, first, fetched=self._fetching == extent)

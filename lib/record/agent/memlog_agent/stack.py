@@ -99,7 +99,11 @@ class Stack:
             marks.set(callee, seen)
         return seen.where
 
-    def _follow(self, path: list[FrameOnPath]) -> Where:
+    def locate_jump(self, frame: FrameType, offset: int) -> Where:
+        """For a frame that is jumping back from the end of a loop's body. Python 3.12 has it at the target by then."""
+        return self._follow(self._walk(frame, None), offset)
+
+    def _follow(self, path: list[FrameOnPath], offset_of_top: int | None = None) -> Where:
         marking = can_mark()
         caller = None
         while path:
@@ -113,7 +117,8 @@ class Stack:
             is_new_call = callee is None or not callee.f_code.co_flags & RESUMABLE
             caller = seen
             if seen.progress is not None:
-                loop = seen.progress.advance(frame, seen.where.loop, is_new_call)
+                offset = frame.f_lasti if offset_of_top is None or callee is not None else offset_of_top
+                loop = seen.progress.advance(frame, offset, seen.where.loop, is_new_call)
                 caller = self._at_line(frame, seen.where, loop)
             # The next walk can stop there. If it does not, this frame has made another call.
             if marking and is_new_call and callee is not None and not (path and path[-1][0] is callee):

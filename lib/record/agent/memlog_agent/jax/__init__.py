@@ -63,6 +63,12 @@ def follow(core: Core, keras: Keras, logging: LoggingSwitch, hooks: Hooks) -> No
     switch = Switch(CALLS, core.channel, on_failure=unseen.begin_polling)
     transfers = Transfers(arrays, reporter)
     calls = Calls(core, arrays, reporter, programs, variables, transfers, switch)
+
+    def begin_backend(caller: FrameType, given: Arguments) -> None:
+        # A job may import nothing after JAX, and a hook that is missing must be known before it runs.
+        hooks.attach_to_loaded_modules()
+        unseen.look_at_exit()
+
     keras.loops.on_new_pass.append(lambda fit, loop: variables.name_those_of_keras())
     core.loops.before_iteration = unseen.before_iteration
     core.scans.frameworks.append(unseen)
@@ -83,9 +89,7 @@ def follow(core: Core, keras: Keras, logging: LoggingSwitch, hooks: Hooks) -> No
              transfers.end),
         Hook("deleted arrays", ARRAY, "ArrayImpl.delete", lambda caller, given: given[0],
              lambda array, outcome: arrays.let_go(array)),
-        # A job may import nothing after JAX, and a hook that is missing must be known before it runs.
-        Hook("JAX's devices", "jax._src.xla_bridge", "_init_backend",
-             lambda caller, given: hooks.attach_to_loaded_modules(), arrays.add_devices),
+        Hook("JAX's devices", "jax._src.xla_bridge", "_init_backend", begin_backend, arrays.add_devices),
         Hook("JAX's programs", "jax._src.interpreters.mlir", "lower_jaxpr_to_module", programs.begin_lowering,
              programs.end_lowering),
         Hook("JAX's programs", COMPILER, "compile_or_get_cached", programs.begin_compiling, programs.end_compiling),

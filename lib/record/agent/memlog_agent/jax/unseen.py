@@ -58,6 +58,10 @@ class Unseen:
             self._budget.pay_for(lambda: self._switch.run(self._look))
         self._reporter.loop = loop
 
+    def look_at_exit(self) -> None:
+        """To be called once JAX has loaded, so that this comes before its own clean-up."""
+        System.at_exit(lambda: self._is_polling and self._switch.run(self._look))
+
     def begin_polling(self) -> None:
         self._is_polling = self._core.has_run_ops = True
         if self._monitoring is None:
@@ -73,11 +77,11 @@ class Unseen:
             return self._monitoring.DISABLE
         self._idle[code, offset] += 1
         frame = System.frame(1)
-        self._switch.run(lambda: self._look(frame) and self._idle.pop((code, offset)))
+        self._switch.run(lambda: self._look((frame, offset)) and self._idle.pop((code, offset)))
         return None
 
-    def _look(self, frame: FrameType | None = None) -> bool:
-        """Returns whether there was any. With a frame, those then belong to an iteration that it has just run."""
+    def _look(self, jump: tuple[FrameType, int] | None = None) -> bool:
+        """Returns whether there was any. With a frame's jump, those then belong to an iteration that it has just run."""
         self._arrays.report_freed(self._arrays.find_deleted())
         self._arrays.report_gone()
         # Asking would start JAX's devices, which the job may yet want to choose, or which JAX has closed at exit.
@@ -85,8 +89,8 @@ class Unseen:
             return False
         found = self._arrays.unseen_among(sys.modules["jax"].live_arrays())
         self._has_found = self._has_found or bool(found)
-        if found and frame is not None:
-            self._reporter.locate(frame)
+        if found and jump is not None:
+            self._reporter.loop = self._core.stack.locate_jump(*jump).loop
         # The oldest is listed last.
         for array, layout in reversed(found):
             line = self._line_of(array)
