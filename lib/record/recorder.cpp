@@ -256,7 +256,7 @@ class Recorder final : private ChannelListener {
       watched.rss->on_agents_sample(memory.anonymous_bytes() + memory.shared_bytes(), Clock::now());
   }
 
-  // Those that run TensorFlow and are not recorded, so that no rule passes on the rest.
+  // Those that run a framework and are not recorded, so that no rule passes on the rest.
   void look_for_missed_processes() {
     for (const pid_t process : processes_->look()) {
       // Its parent may never wait for it, and then the command's own figure would leave it out.

@@ -26,7 +26,7 @@ struct RecordingOptions {
   std::optional<size_t> stop_after{};  // Steps.
 };
 
-// Why a process that runs TensorFlow is not recorded. For the middle two, it lacks the agent as well.
+// Why a process that runs a framework is not recorded. For the middle two, it lacks the agent as well.
 enum class Miss : uint8_t { kNoAgent, kRedirected, kLoggingOff, kNoChannel };
 
 // What the user should hear while the job still runs.

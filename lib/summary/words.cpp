@@ -144,12 +144,13 @@ TablePtr allocators_table(std::span<const Session* const> sessions, bool name_fi
       {"allocations", "ALLOCATIONS", [](const Row& row) { return Count{row.allocations}; }, kAddsUp},
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }},
       {"estimated", "", [](const Row& row) { return row.account().totals.estimated_sizes > 0; }},
-      {"computed", "", [](const Row& row) { return row.account().is_computed; }},
   };
   if (name_files) {
     columns.push_back({"file", "", [](const Row& row) { return row.session->name(); }});
     columns.push_back({"process", "", [](const Row& row) { return maybe<int64_t>(row.session->process()); }});
   }
+  // Last, so that the CSV's released columns keep their places.
+  columns.push_back({"computed", "", [](const Row& row) { return row.account().is_computed; }});
   return make_table(std::move(rows), std::move(columns), {.on_screen = kAllocatorsOnScreen});
 }
 

@@ -236,7 +236,7 @@ def test_a_process_that_cannot_be_recorded_is_named_and_no_rule_passes(tmp_path,
     (tmp_path / "train.py").write_text(IMPORT + "import subprocess, sys\nfor _ in range(20): tf.op()\n"
                                        "subprocess.run([sys.executable, '-I', 'other.py'])")
     with start(tmp_path, PYTHON, "train.py", options=options) as job:
-        assert any(b"runs TensorFlow and is not recorded" in line for line in job.stderr)
+        assert any(b"is not recorded" in line for line in job.stderr)
         job.communicate(b"\n", timeout=60)
     assert answer("check", tmp_path / "run.pb", "--no-leaks", status=2)["rules"][0]["status"] == "undecided"
 

@@ -178,8 +178,7 @@ TEST(XlaBlock, IsNotSoughtInOtherCalls) {
 }
 
 TEST(XlaBlock, APlanThatCannotBeRightExplainsNothing) {
-  EXPECT_THAT(parts_in(call_compiled(kKiB, "value { bytes: 99999 made_at: 4 freed_at: 5 }")),
-              ElementsAre(Pair("step ", 16384)));
+  EXPECT_THAT(parts_in(call_compiled(kKiB, "value { bytes: 99999 made_at: 4 freed_at: 5 }")), ElementsAre());
 }
 
 struct Held {

@@ -13,8 +13,8 @@ import zlib
 from xml.etree import ElementTree
 
 import pytest
-from program import (DATA, MARKER, MEMLOG, SANITIZED, allocation, answer, codes, figures, log, memlog, refusal, shell,
-                     text_of)
+from program import (DATA, MARKER, MEMLOG, SANITIZED, allocation, answer, codes, figures, growing, log, memlog, refusal,
+                     shell, text_of)
 
 CLEAN = text_of("tf219-function-leak")
 STREAM = log("tf114-graph-leak.pb").read_bytes()

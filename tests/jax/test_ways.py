@@ -67,4 +67,5 @@ def test_a_failure_has_its_line(record):
 def test_jaxs_own_profile_is_read_and_has_no_line_of_the_agents(record, tmp_path):
     record("ways.py", "profiled")
     kernels = answer("kernels", tmp_path / "memory.prof")["kernels"]
-    assert [(each["source"], each["allocated_bytes"]) for each in kernels] == [(line_of("ways.py", "profiled"), 3 * MIB)]
+    assert [(each["source"], each["allocated_bytes"]) for each in kernels] == [
+        (line_of("ways.py", "profiled"), 3 * MIB)]

@@ -241,7 +241,9 @@ TEST(JaxRecords, ARealTraceKeepsItsPeaksAndGetsStepsLinesAndAHolder) {
   EXPECT_FALSE(top_account(run).is_computed);
   const std::vector<SpanFigures> steps = figures_by_step(run.steps, top_account(run));
   ASSERT_EQ(steps.size(), in_use.size());
-  for (size_t step = 1; step < steps.size(); ++step) EXPECT_EQ(steps[step].start, in_use[step - 1]) << step;
+  // One chunk's size is an estimate, as it is without the agent.
+  for (size_t step = 1; step < steps.size(); ++step)
+    EXPECT_THAT(in_use[step - 1] - steps[step].start, testing::AnyOf(0, 64 * kKiB)) << step;
   EXPECT_THAT(live_at_peak(run), testing::Each(testing::HasSubstr(" at job.py:")));
   const Leaks leaks = all_leaks(run);
   ASSERT_EQ(leaks.verdict(), Verdict::kGrowing);

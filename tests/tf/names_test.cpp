@@ -53,7 +53,8 @@ TEST(XlaFlags, AreLeftAloneWhereThereIsNoRoom) {
 TEST(XlaModule, IsNamedAfterItsFunction) {
   EXPECT_EQ(function_of_module("a_inference_step_2__fast_42__.651"), "__inference_step_2__fast_42");
   EXPECT_EQ(function_of_module("a_inference_step_42__XlaMustCompile_true_config_proto_1.9"), "__inference_step_42");
-  EXPECT_EQ(function_of_module("jit_train_step"), "");
+  EXPECT_EQ(function_of_module("jit_train_step"), "jit_train_step");
+  EXPECT_EQ(function_of_module("cluster_3"), "");
 }
 
 }  // namespace

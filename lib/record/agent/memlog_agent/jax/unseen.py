@@ -60,7 +60,7 @@ class Unseen:
 
     def look_at_exit(self) -> None:
         """To be called once JAX has loaded, so that this comes before its own clean-up."""
-        System.at_exit(lambda: self._is_polling and self._switch.run(self._look))
+        System.at_exit(self._switch.run, lambda: self._is_polling and self._look())
 
     def begin_polling(self) -> None:
         self._is_polling = self._core.has_run_ops = True
@@ -81,7 +81,7 @@ class Unseen:
         return None
 
     def _look(self, jump: tuple[FrameType, int] | None = None) -> bool:
-        """Returns whether there was any. With a frame's jump, those then belong to an iteration that it has just run."""
+        """Returns whether there was any. With a frame's jump, those belong to the iteration that it ends."""
         self._arrays.report_freed(self._arrays.find_deleted())
         self._arrays.report_gone()
         # Asking would start JAX's devices, which the job may yet want to choose, or which JAX has closed at exit.

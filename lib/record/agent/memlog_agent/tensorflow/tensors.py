@@ -57,8 +57,8 @@ class EagerTensors:
         self.may_be_pending = self.may_be_pending or bool(is_asynchronous)
 
     def begin_scan(self) -> type | None:
-        kind: type | None = getattr(sys.modules.get("tensorflow.python.framework.ops"), "EagerTensor", None)
-        return kind
+        ops = sys.modules.get("tensorflow.python.framework.ops")
+        return None if ops is None else ops.EagerTensor
 
     def identify(self, tensors: list[Any]) -> dict[str, list[int]]:
         return {"address": [self._address_of(each) for each in tensors if is_eager(each)]}
