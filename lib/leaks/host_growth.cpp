@@ -72,6 +72,15 @@ bool new_shapes_could_explain(Bytes rise, const AgentReport& agent, std::span<co
   return count * kStepsForEachNewShape >= std::ssize(starts) && rise <= count * kMostCachedForShape;
 }
 
+// JAX's queue gets longer and shorter all through a job, and the RSS with it. So a late high has to stand well above
+// every early sample, and not only the few that have malloc's figures.
+bool outgrows_queue(const AgentReport& agent, const HostSample& top, Time middle, Bytes whole_rise) {
+  const Bytes least = std::max(whole_rise / 4, kLeastDoubtfulRise / 2);
+  return std::ranges::none_of(agent.host_samples, [&](const HostSample& sample) {
+    return sample.time <= middle && top.outside_pools() - sample.outside_pools() < least;
+  });
+}
+
 // The RSS of a job whose threads each keep free bytes goes up and down, also within a step. So the question is what its
 // highest level has beyond that of the first step.
 void judge_free_bytes(HostGrowth& host, const AgentReport& agent, std::span<const Time> starts) {
@@ -92,6 +101,7 @@ void judge_free_bytes(HostGrowth& host, const AgentReport& agent, std::span<cons
   }
   if (first == nullptr || rises < kFewestRises) return;
   const Bytes rise = top->outside_pools() - first->outside_pools();
+  if (agent.is_jax() && !outgrows_queue(agent, *top, middle, rise)) return;
   const HostSplit split = split_by_malloc(agent, {first->time, top->time, top->time});
   if (rise < kLeastDoubtfulRise / 2 || !split.cause) return;
   host.split = split;

@@ -144,6 +144,11 @@ def test_what_jax_gave_is_the_same_in_every_format(name, to):
     assert figures(stdin=memlog("convert", "--to", to, DATA / name).stdout) == figures(DATA / name)
 
 
+def test_the_ram_of_a_jax_job_whose_queue_comes_and_goes_is_no_leak():
+    leaks = answer("leaks", DATA / "jax/queue.pb.zst")
+    assert (leaks["verdict"], leaks["cause"]) == ("stable", None)
+
+
 def test_a_stored_recording_of_jax_still_opens():
     leaks = answer("leaks", DATA / "formats/stream-3.pb.zst")
     assert [(site["held_by"], site["bytes_per_step"]) for site in growing(leaks)] == [("samples", 4 * 128 * 384)]
