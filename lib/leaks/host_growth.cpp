@@ -136,6 +136,7 @@ bool raises_doubt(const Climb& climb, Bytes late_rise) {
 // Every program that JAX compiles stays. A sample may also have a running call's temporaries, so medians are compared.
 void judge_recompiling(HostGrowth& host, const Cause& recompiling, const std::map<int64_t, HostSample>& samples) {
   std::vector<Bytes> levels;
+  levels.reserve(samples.size());
   for (const auto& [step, sample] : samples) levels.push_back(sample.outside_pools());
   const size_t quarter = levels.size() / 4;
   const auto median_of = [&](size_t part) {

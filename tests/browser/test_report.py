@@ -373,6 +373,11 @@ def test_each_kind_of_input_has_its_sections_and_no_raw_markup(browser, show, na
     assert len(find(".chart > svg > g")) == len(find(".chart"))
 
 
+def test_a_jax_job_has_its_leak_and_says_that_its_peak_is_computed(show):
+    text = show(DATA / "jax/keras.pb.zst")("main")[0].text
+    assert "computed" in text and "held by samples" in text and "TensorFlow" not in text
+
+
 def test_a_kernel_named_like_a_tag_stays_text(show):
     name = "</script><img src=x onerror=console.error(1)><!--<script>"
     find = show(stdin=allocation(name, 1, 4096, allocator="<i>"))
