@@ -116,7 +116,8 @@ def test_stop_after(record, job):
 @pytest.mark.core
 def test_a_program_from_the_persistent_cache_has_its_size_and_no_parts(record, tmp_path):
     env = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache"), "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}
-    cold, warm = (answer("peak", record("jobs.py", "donated", "--steps", 3, env=env)) for _ in range(2))
+    # JAX 0.4.38 can crash by itself on a cached program with donated arguments.
+    cold, warm = (answer("peak", record("jobs.py", "jitted", "--steps", 3, env=env)) for _ in range(2))
     assert warm["peaks"][0]["peak_bytes"] == cold["peaks"][0]["peak_bytes"]
     assert [any(buffer["parts"] for buffer in each["peaks"][0]["buffers"]) for each in (cold, warm)] == [True, False]
     assert ["cached_program" in [warning["code"] for warning in each["warnings"]] for each in (cold, warm)] == [
