@@ -201,6 +201,7 @@ std::vector<Remedy> remedies_for(const std::vector<Held>& holdings, bool trains 
   }
   mlog::Run run;
   run.names = std::make_shared<Names>();
+  run.steps.spans.resize(2);
   run.steps.list = {{1, std::nullopt, 1}};
   std::vector<Remedy> remedies;
   for (const Saving& saving : find_savings(composition, run, trains)) remedies.push_back(saving.remedy);
