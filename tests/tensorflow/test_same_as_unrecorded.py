@@ -44,10 +44,15 @@ def record_and_compare(tmp_path, *command, options=(), files=None, status=0):
     truth = sorted(int(file.read_text()) for file in folders[1].glob("peak-*"))
     allocators = [file["allocators"][0] for file in answer("summary", path)["files"]]
     assert truth and sorted(each["reported_peak_bytes"] for each in allocators) == truth
-    # Threads log in another order than they allocate, so the buffers can add up to a little more or less.
-    has_threads = "fit" in command or "asynchronous" in command
-    assert sorted(each["peak_bytes"] for each in allocators) == pytest.approx(truth, rel=0.02 if has_threads else 0)
+    slack = largest_request_at_peak(path) if "fit" in command or "asynchronous" in command else 0
+    assert sorted(each["peak_bytes"] for each in allocators) == pytest.approx(truth, abs=slack, rel=0)
     return path
+
+
+def largest_request_at_peak(path):
+    """What the buffers may be off by. A thread can be held up between a request and its line. And without records, a
+    chunk's padding is an estimate, which is wrong by less than the request."""
+    return max(buffer["requested_bytes"] for buffer in answer("peak", path)["peaks"][0]["buffers"])
 
 
 def leak_in(path):
@@ -60,7 +65,10 @@ def test_a_script(tmp_path, python, name):
 
 
 def test_a_script_without_records(tmp_path, python):
-    record_and_compare(tmp_path, python, "ordinary.py", "fit", options=["--no-records"])
+    path = record_and_compare(tmp_path, python, "ordinary.py", "fit", options=["--no-records"])
+    (allocator,) = answer("summary", path)["allocators"]
+    is_off = abs(allocator["peak_bytes"] - allocator["reported_peak_bytes"]) > allocator["peak_bytes"] // 100
+    assert (b"estimated sizes" in memlog("summary", path).stderr) == is_off
 
 
 def test_a_script_that_fails(tmp_path, python):
