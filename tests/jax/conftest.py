@@ -1,28 +1,17 @@
-"""MEMLOG_PYTHON must have JAX, optax and Keras. MEMLOG_OLDER_PYTHON may be one with an older JAX."""
+"""MEMLOG_PYTHON must have JAX, optax and Keras. MEMLOG_OLDER_PYTHON may be one with an older JAX, and Flax."""
 
-import os
 import shutil
 from pathlib import Path
 
 import pytest
+from frameworks import pytest_configure, python  # noqa: F401
 from program import memlog
 
 SCRIPTS = Path(__file__).with_name("scripts")
-PYTHONS = {name: os.environ[variable] for name, variable in [("new", "MEMLOG_PYTHON"), ("old", "MEMLOG_OLDER_PYTHON")]
-           if os.environ.get(variable)}
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "core: CI runs it")
-
-
-@pytest.fixture(params=PYTHONS)
-def python(request):
-    return PYTHONS[request.param]
 
 
 @pytest.fixture
-def record(tmp_path, python):
+def record(tmp_path, python):  # noqa: F811
     """Records a script of scripts/, and returns the recording. No hook may fail unless the test says so."""
     shutil.copytree(SCRIPTS, tmp_path, dirs_exist_ok=True)
 
