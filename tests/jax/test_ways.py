@@ -1,5 +1,7 @@
 """Arrays that are made, shared or lost in less usual ways; programs that are compiled again; failures and profiles."""
 
+import subprocess
+
 import pytest
 from conftest import in_ci, line_of, words_of
 from program import answer, growing
@@ -69,3 +71,15 @@ def test_jaxs_own_profile_is_read_and_has_no_line_of_the_agents(record, tmp_path
     kernels = answer("kernels", tmp_path / "memory.prof")["kernels"]
     assert [(each["source"], each["allocated_bytes"]) for each in kernels] == [
         (line_of("ways.py", "profiled"), 3 * MIB)]
+
+
+def test_stop_after_spares_what_orbax_and_flax_have_saved(record, tmp_path, python):
+    if subprocess.run([python, "-c", "import flax"], capture_output=True).returncode != 0:
+        pytest.skip("this Python has no Flax")
+    subprocess.run([python, "saving.py", "15", "trained"], cwd=tmp_path, check=True)
+    saved = {file: file.read_bytes() for file in (tmp_path / "trained").rglob("*") if file.is_file()}
+    for folder in "trained", "new":
+        path = record("saving.py", 15, folder, options=["--stop-after", 8])
+        assert answer("summary", path)["step_count"] == 8
+    assert saved and {file: file.read_bytes() for file in saved} == saved
+    assert all((tmp_path / "new" / name).is_dir() for name in ["plain", "standard", "managed/2", "flax/checkpoint_1"])
