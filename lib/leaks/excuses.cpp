@@ -30,9 +30,18 @@ std::optional<Bytes> bound_of_container(const LeakSite& site, const Holders& hol
   return to_size(buffers * each);
 }
 
+// A few batches are always on their way through a pipeline, and may outweigh a thousand labels that wait in it.
+Bytes size_that_piles_up(const LeakSite& site) {
+  constexpr int64_t kMostOnTheirWay = 8;
+  std::map<Bytes, int64_t> counts;
+  for (const Buffer* buffer : site.buffers) ++counts[buffer->requested];
+  const auto rank = [](const auto& each) { return std::pair(each.second > kMostOnTheirWay, each.first * each.second); };
+  return std::ranges::max_element(counts, {}, rank)->first;
+}
+
 // Of the caches and shuffle buffers that could hold the pile, the largest. Null if none could.
 const DatasetBuffer* dataset_holding(const LeakSite& site, const AgentReport& agent) {
-  const Bytes size = site.typical().requested;
+  const Bytes size = size_that_piles_up(site);
   const DatasetBuffer* found = nullptr;
   const auto rank = [size](const DatasetBuffer* buffer) {
     return std::pair(std::ranges::count(buffer->tensor_bytes, size) > 0, buffer->elements.value_or(kMaxBytes));

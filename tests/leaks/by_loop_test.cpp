@@ -214,6 +214,22 @@ TEST(Excuses, ADatasetsCacheEndsWithItsDataset) {
   EXPECT_EQ(with_dataset("elements: 50 tensor_bytes: 512").first, Verdict::kGrowing);
 }
 
+TEST(Excuses, AFewBatchesBesideAShuffleBufferAreNoLeakInARunWithoutSteps) {
+  const auto verdict_with = [](int batches) {
+    constexpr int kLabels = 800;
+    AgentJob job;
+    job.log().fact("dataset_buffer { elements: 1024 tensor_bytes: 80 }");
+    job.begin("IteratorGetNext", "job.py:5").end().log().in_thread(AgentJob::kMainThread + 1);
+    for (int label = 1; label <= kLabels; ++label) {
+      job.allocate_in("Unknown", -6, 80);
+      if (label % (kLabels / batches) == 0) job.allocate_in("Unknown", -6, 100 * kKiB);
+    }
+    return verdict_and_bound(job).first;
+  };
+  EXPECT_EQ(verdict_with(2), Verdict::kStable);
+  EXPECT_EQ(verdict_with(40), Verdict::kGrowing);
+}
+
 TEST(Excuses, KeysAndValuesGetLongerTogetherAndOneHistoryAloneIsALeak) {
   const auto verdict_on = [](size_t buffers) {
     AgentJob job;
