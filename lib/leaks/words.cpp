@@ -98,7 +98,7 @@ std::vector<Paragraph> describe_tensor_leak(const Leaks& leaks, const Run& run) 
   const LeakSite& site = leaks.sites.front();
   std::string others;
   if (const auto growing = std::ranges::count(leaks.sites, Verdict::kGrowing, &LeakSite::verdict); growing > 1) {
-    others = fmt::format(" With {}, {} has leaked.", count_of(growing - 1, "smaller site"),
+    others = fmt::format(" With {}, {} has leaked.", count_of(growing - 1, "other site"),
                          format_size(leaks.leaked_bytes.value_or(0)));
   }
   if (!site.place(names).source.empty()) {
