@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from conftest import PYTHONS
+from frameworks import PYTHONS
 from program import answer, memlog
 
 SCRIPT = Path(__file__).with_name("scripts") / "ram.py"
