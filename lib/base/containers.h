@@ -9,6 +9,7 @@
 #include <deque>
 #include <memory>
 #include <new>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -144,5 +145,14 @@ class StringTable {
   std::deque<std::string> strings_;
   tsl::robin_map<Fingerprint, uint32_t> numbers_;
 };
+
+// To sort or list items that are too large to copy.
+template <typename Item>
+std::vector<const Item*> pointers_to(std::span<const Item> items) {
+  std::vector<const Item*> pointers;
+  pointers.reserve(items.size());
+  for (const Item& item : items) pointers.push_back(&item);
+  return pointers;
+}
 
 }  // namespace mlog

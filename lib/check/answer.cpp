@@ -6,6 +6,7 @@
 #include "answer/doubt.h"
 #include "answer/labels.h"
 #include "answer/warning_words.h"
+#include "base/containers.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/variant.h"

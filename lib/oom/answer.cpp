@@ -4,6 +4,7 @@
 #include <set>
 
 #include "answer/labels.h"
+#include "base/containers.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "leaks/words.h"

@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/containers.h"
 #include "tf/allocators.h"
 #include "tf/dtype.h"
 #include "tf/jax.h"

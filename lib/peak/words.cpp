@@ -8,6 +8,7 @@
 #include <set>
 
 #include "answer/labels.h"
+#include "base/containers.h"
 #include "base/text.h"
 #include "base/variant.h"
 #include "leaks/leaks.h"

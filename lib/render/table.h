@@ -185,15 +185,6 @@ Value object_value(const std::optional<Row>& row, Columns<Row> columns) {
   return make_table(std::vector{*row}, std::move(columns), {.is_object = true});
 }
 
-// For a table of rows that are too large to copy, and will outlive it.
-template <typename Row>
-std::vector<const Row*> pointers_to(std::span<const Row> rows) {
-  std::vector<const Row*> pointers;
-  pointers.reserve(rows.size());
-  for (const Row& row : rows) pointers.push_back(&row);
-  return pointers;
-}
-
 // A JSON object.
 using Fields = std::vector<std::pair<std::string, Value>>;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "answer/warning_words.h"
+#include "base/containers.h"
 #include "report/report.h"
 #include "report_assets.h"
 #include "session/session.h"
