@@ -24,7 +24,12 @@ BuffersByRound by_round(const Buffers& pile, const Phase& loop) {
 }
 
 // The buffers of the last rounds in a row that have each left as many.
-Buffers equal_rises_in(const Buffers& alike, const Phase& loop) {
+Buffers equal_rises_in(Buffers alike, const Phase& loop) {
+  // The last round also has the state that its last step has replaced.
+  const Buffer& oldest = *alike.front();
+  std::erase_if(alike, [&](const Buffer* buffer) {
+    return buffer->born >= loop.rounds.back().time.first && is_freed_sooner(*buffer, oldest);
+  });
   const BuffersByRound rounds = by_round(alike, loop);
   // The last may have been cut short.
   if (rounds.empty() || rounds.rbegin()->first + 2 < loop.rounds.size()) return {};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <set>
 
 namespace mlog {
@@ -54,6 +55,26 @@ std::optional<Growth> growth_before_release(const Levels& levels, const RunClock
   return growth;
 }
 
+using CountsBySize = std::map<Bytes, int64_t>;
+
+// The most buffers that one step adds, for each size that several add. None if many steps have a size of their own.
+CountsBySize usual_additions(const Buffers& buffers, const RunClock& clock) {
+  constexpr size_t kStepsForEachOddOne = 4;
+  std::map<Bytes, std::map<int64_t, int64_t>> by_size_and_step;
+  for (const Buffer* buffer : buffers) ++by_size_and_step[buffer->requested][clock.arrival_of(*buffer)];
+  CountsBySize most;
+  std::set<int64_t> usual_steps;
+  std::set<int64_t> odd_steps;
+  for (const auto& [size, by_step] : by_size_and_step) {
+    const bool is_usual = by_step.size() > 1;
+    for (const auto& [step, count] : by_step) {
+      (is_usual ? usual_steps : odd_steps).insert(step);
+      if (is_usual) most[size] = std::max(most[size], count);
+    }
+  }
+  return odd_steps.size() * kStepsForEachOddOne > usual_steps.size() ? CountsBySize{} : most;
+}
+
 }  // namespace
 
 Bytes total_bytes(std::span<const Buffer* const> buffers) {
@@ -66,6 +87,10 @@ Bytes total_requested(std::span<const Buffer* const> buffers) {
   Bytes total = 0;
   for (const Buffer* buffer : buffers) total += buffer->requested;
   return total;
+}
+
+bool is_freed_sooner(const Buffer& buffer, const Buffer& other) {
+  return buffer.freed != kNever && (other.freed == kNever || buffer.freed_span < other.freed_span);
 }
 
 void LevelChanges::add(int64_t step, const LevelPoint& from, const LevelPoint& to) {
@@ -208,6 +233,26 @@ Buffers added_while_filling(Buffers buffers, const Levels& levels, const RunCloc
   const int64_t fullest = levels.buffers.top_step(kWarmUpSteps, clock.size());
   std::erase_if(buffers, [&](const Buffer* buffer) { return clock.arrival_of(*buffer) > fullest; });
   return buffers;
+}
+
+Buffers state_among(const Buffers& pile, int64_t stuck_before, const RunClock& clock) {
+  // Then nothing that outlived its step was ever replaced.
+  if (stuck_before >= clock.size()) return {};
+  const auto is_young = [&](const Buffer* buffer) { return clock.arrival_of(*buffer) >= stuck_before; };
+  Buffers stuck = pile;
+  std::erase_if(stuck, is_young);
+  const CountsBySize usual = usual_additions(stuck, clock);
+  if (usual.empty()) return {};
+  Buffers state;
+  std::map<int64_t, CountsBySize> added;
+  for (const Buffer* buffer : pile) {
+    const auto most = usual.find(buffer->requested);
+    if (most == usual.end() || (is_young(buffer) && is_freed_sooner(*buffer, *stuck.back())) ||
+        ++added[clock.arrival_of(*buffer)][buffer->requested] > most->second) {
+      state.push_back(buffer);
+    }
+  }
+  return state;
 }
 
 std::optional<Growth> growth_of_stuck(const StuckBuffers& stuck, const RunClock& clock) {

@@ -16,6 +16,8 @@ using Buffers = std::vector<const Buffer*>;
 
 Bytes total_bytes(std::span<const Buffer* const> buffers);
 Bytes total_requested(std::span<const Buffer* const> buffers);
+// By spans, since a list that is let go frees its items in any order.
+bool is_freed_sooner(const Buffer& buffer, const Buffer& other);
 
 // What some buffers add up to as each step begins.
 struct Levels {
@@ -94,6 +96,10 @@ struct StuckBuffers {
 StuckBuffers stuck_among(Buffers buffers, int64_t stuck_before, const RunClock& clock);
 // Those that arrived while the number in `levels` was still rising. A later one only took another's place.
 Buffers added_while_filling(Buffers buffers, const Levels& levels, const RunClock& clock);
+
+// A site that leaks may also make the job's state, such as its weights, which each step replaces. That is what the pile
+// has beyond the usual additions of the steps before `stuck_before`, and what later steps add and free sooner.
+Buffers state_among(const Buffers& pile, int64_t stuck_before, const RunClock& clock);
 
 // The three ways of looking at a group.
 enum class Measure : uint8_t {

@@ -49,6 +49,10 @@ void KeptBuffers::claim(const Buffers& buffers) {
   for (const Buffer* buffer : buffers) claimed_[place_of(buffer)] = true;
 }
 
+void KeptBuffers::give_back(const Buffers& buffers) {
+  for (const Buffer* buffer : buffers) claimed_[place_of(buffer)] = false;
+}
+
 Buffers KeptBuffers::unclaimed(Buffers buffers) const {
   std::erase_if(buffers, [&](const Buffer* buffer) { return claimed_[place_of(buffer)]; });
   return buffers;
@@ -159,6 +163,20 @@ Buffers SuspectFinder::lasting_additions(const Sites& sites) const {
   return all;
 }
 
+Buffers SuspectFinder::take_out_state(Suspect& suspect) const {
+  const Growth& growth = suspect.growth;
+  if (suspect.grouped_by != GroupedBy::kKernel || !growth.is_sure || !growth.gains_buffers) return {};
+  if (!clock_.counts_steps()) return {};
+  const int64_t first_young = stuck_before(suspect.sites);
+  Buffers state = state_among(suspect.pile, first_young, clock_);
+  std::erase_if(suspect.pile, [&](const Buffer* buffer) { return std::ranges::binary_search(state, buffer); });
+  if (state.empty() || growth.measure != Measure::kStuckBytes) return state;
+  // A copy of the state that was kept once, as of the best weights, was a part of the climb.
+  std::optional<Growth> of_rest = growth_of_stuck(stuck_among(suspect.pile, first_young, clock_), clock_);
+  if (of_rest && of_rest->is_sure) suspect.growth = std::move(*of_rest);
+  return state;
+}
+
 std::optional<Suspect> SuspectFinder::of_sites(GroupedBy grouped_by, const Sites& sites,
                                                const StuckBuffers& stuck) const {
   LevelChanges changes;
@@ -190,10 +208,14 @@ std::optional<Suspect> SuspectFinder::allow_for_set_up(Suspect suspect) const {
 }
 
 // What one member of a family frees late, the others may yet.
+int64_t SuspectFinder::stuck_before(const Sites& sites) const {
+  int64_t step = clock_.size();
+  for (const SiteIndex site : sites) step = std::min(step, clock_.stuck_before(sites_[site].histories));
+  return step;
+}
+
 StuckBuffers SuspectFinder::stuck_at(const Sites& sites) const {
-  int64_t stuck_before = clock_.size();
-  for (const SiteIndex site : sites) stuck_before = std::min(stuck_before, clock_.stuck_before(sites_[site].histories));
-  return stuck_among(lasting_additions(sites), stuck_before, clock_);
+  return stuck_among(lasting_additions(sites), stuck_before(sites), clock_);
 }
 
 }  // namespace mlog

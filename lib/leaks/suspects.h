@@ -24,6 +24,7 @@ class KeptBuffers {
   std::span<const Buffer> born_in(TimeWindow window) const;
   bool is_free_to_claim(const Buffer& buffer) const;
   void claim(const Buffers& buffers);
+  void give_back(const Buffers& buffers);
   Buffers unclaimed(Buffers buffers) const;
 
  private:
@@ -90,10 +91,13 @@ class SuspectFinder {
 
   // The part of its pile at the end that each site added while it was gaining buffers.
   Buffers lasting_additions(const Sites& sites) const;
+  // Takes the job's state out of one kernel's pile that surely grows, and returns it.
+  Buffers take_out_state(Suspect& suspect) const;
 
  private:
   std::optional<Suspect> of_sites(GroupedBy grouped_by, const Sites& sites, const StuckBuffers& stuck) const;
   std::optional<Suspect> allow_for_set_up(Suspect suspect) const;
+  int64_t stuck_before(const Sites& sites) const;
   StuckBuffers stuck_at(const Sites& sites) const;
 
   const std::deque<Site>& sites_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
+#include <iterator>
 #include <map>
 #include <set>
 #include <utility>
@@ -144,6 +145,7 @@ void AllocatorTotals::count_as_explained(const Buffers& pile) {
 struct Findings {
   std::vector<LeakSite> rows;
   std::set<SiteIndex> handed_over;
+  Buffers state;  // Taken out of the rows. It is claimed, so that no other loop takes it for its site's growth.
 };
 
 // Seeks growth in ever wider groups: a kernel or a family of names, a size, the rest of the allocator. The first group
@@ -242,9 +244,10 @@ class AllocatorJudge {
     return static_cast<double>(total_rise) >= kShareWorthADoubt * static_cast<double>(total.at(last));
   }
 
-  void add_row(const Suspect& suspect) {
+  void add_row(Suspect& suspect) {
     totals_.count_as_explained(suspect.pile);
     kept_.claim(suspect.pile);
+    std::ranges::copy(suspects_.take_out_state(suspect), std::back_inserter(found_.state));
     explained_.insert(suspect.sites.begin(), suspect.sites.end());
     found_.rows.push_back(rows_.of_suspect(suspect));
   }
@@ -309,6 +312,7 @@ std::vector<LeakSite> find_leak_sites(const Run& run, const Holders& holders) {
     found.rows.push_back(rows.of_equal_rises(std::move(pile)));
   for (AllocatorJudge& judge : judges) judge.judge_doubts();
   judges.clear();
+  kept.give_back(found.state);
   for (auto& [allocator, sites] : sites_for(whole, run, kept)) {
     AllocatorJudge(run, whole, kept, allocator, std::move(sites), found).judge_the_rest();
   }

@@ -24,6 +24,13 @@ def test_a_leak_is_found(record, way):
     assert site["bytes_per_step"] == pytest.approx(MIB, rel=0.2 if way == "shard" else 0)
 
 
+@pytest.mark.core
+def test_one_leaf_of_the_state_leaks_and_not_the_rest(record):
+    (site,) = growing(answer("leaks", record("ways.py", "leaf")))
+    assert (site["source"], site["held_by"], site["shape"]) == (line_of("ways.py", "leaf"), "kept", [512, 512])
+    assert (site["bytes"], site["bytes_per_step"], site["bytes_per_iteration"]) == (24 * MIB, MIB, MIB)
+
+
 @pytest.mark.parametrize("way", in_ci(["aliased", "deleted", "assembled", "losses", "bounded", "gathered"],
                                       core=["aliased", "deleted"]))
 def test_what_is_no_leak(record, way):

@@ -129,6 +129,50 @@ TEST(ByLoop, WhatABatchMakesAndOnlyAnEpochKeepsGrowsWithTheEpochs) {
   EXPECT_EQ(first_leak(job.holder(1, "kept", kept)), "job.py:1 1048576 65536");
 }
 
+struct Keeping {
+  int epochs = 1;
+  int steps_for_each = 1;     // Of the 20 in an epoch.
+  Bytes growth = 0;           // Of the kept buffer, from step to step.
+  std::optional<int> best{};  // The step whose whole state is kept.
+};
+
+// Each step replaces a state of three buffers, and the first, of 1 MiB, may be kept. Gives the MiB leaked and the rate.
+std::string leak_of_state(const Keeping& keeping) {
+  AgentJob job;
+  const LoopId batches = job.loop(job.loop());
+  Kept kept;
+  Kept replaced;
+  int step = 0;
+  run_rounds(job, 1, keeping.epochs, [&] {
+    run_rounds(job, batches, 20, [&] {
+      job.train();
+      Kept state;
+      for (const Bytes bytes : {4 * kMiB, kMiB + step * keeping.growth, kMiB / 2}) {
+        state.push_back(job.keep("Step", "job.py:9", bytes));
+      }
+      job.run("Mean");
+      if (++step % keeping.steps_for_each == 0) {
+        kept.push_back(state[1]);
+        state.erase(state.begin() + 1);
+      }
+      if (step == keeping.best) state.clear();
+      for (const AgentJob::Tensor& old : std::exchange(replaced, state)) job.release(old);
+    });
+    job.go_on_in(1).run("Mean");
+  });
+  const mlog::Run run = job.holder(1, "kept", kept).replay();
+  return fmt::format("{} {}", static_cast<double>(all_leaks(run).leaked_bytes.value_or(0)) / kMiB, first_leak(job));
+}
+
+TEST(ByLoop, TheStateThatALeakingOpAlsoMakesIsNoPartOfTheLeak) {
+  EXPECT_EQ(leak_of_state({}), "20 job.py:2 1048576 1048576");
+  EXPECT_EQ(leak_of_state({.best = 7}), "20 job.py:2 1048576 1048576");
+  EXPECT_EQ(leak_of_state({.epochs = 6, .steps_for_each = 20}), "6 job.py:1 1048576 52429");
+  EXPECT_EQ(leak_of_state({.epochs = 3, .steps_for_each = 20}), "3 job.py:1 1048576 52429");
+}
+
+TEST(ByLoop, ALeakOfEverNewSizesKeepsItsLastBuffers) { EXPECT_GE(std::stod(leak_of_state({.growth = kMiB})), 210); }
+
 TEST(ByLoop, ASecondTrainingMayHoldMoreThanTheFirst) {
   AgentJob job;
   run_rounds(job, job.loop(kNoLoop, "TRAIN"), 30, [&] { job.run("Step"); });

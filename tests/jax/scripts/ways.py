@@ -73,6 +73,15 @@ def prefetched():
         kept.append(double(batches.get()))  # prefetched
 
 
+def leaf():
+    """The call that makes it also makes the rest of the state."""
+    update = jax.jit(lambda state: jax.tree.map(double, state))
+    state = {"kept": jnp.asarray(HOST), "like": jnp.asarray(HOST + 1), "wide": jnp.ones((2048, 1024))}
+    for _ in range(STEPS):
+        state = update(state)  # leaf
+        kept.append(state["kept"])
+
+
 def aliased():
     source = jnp.asarray(HOST)
     for _ in range(STEPS):
