@@ -1,8 +1,23 @@
 #include "io/file_descriptor.h"
 
+#include <fcntl.h>
 #include <poll.h>
 
+#include <limits>
+
 namespace mlog {
+namespace {
+
+// Of a byte far past the end, since some file systems keep readers from one that is locked.
+struct flock writers_lock() {
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  lock.l_start = std::numeric_limits<off_t>::max() - 1;
+  lock.l_len = 1;
+  return lock;
+}
+
+}  // namespace
 
 int write_fully(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
@@ -17,6 +32,17 @@ int write_fully(int descriptor, std::string_view bytes) {
     }
   }
   return 0;
+}
+
+void mark_as_being_written(int descriptor) {
+  struct flock lock = writers_lock();
+  ::fcntl(descriptor, F_OFD_SETLK, &lock);
+}
+
+std::optional<bool> is_being_written(int descriptor) {
+  struct flock lock = writers_lock();
+  if (::fcntl(descriptor, F_OFD_GETLK, &lock) != 0) return std::nullopt;
+  return lock.l_type != F_UNLCK;
 }
 
 }  // namespace mlog

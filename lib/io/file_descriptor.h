@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -33,5 +34,11 @@ class FileDescriptor {
 
 // Writes every byte, waiting if the descriptor is non-blocking. Returns 0 or an errno value.
 int write_fully(int descriptor, std::string_view bytes);
+
+// A recorder marks its file with a lock, which the kernel lifts if it is killed. So a reader can tell a job that is
+// quiet from a recording that will never end.
+void mark_as_being_written(int descriptor);
+// Nothing if the file system has no locks.
+std::optional<bool> is_being_written(int descriptor);
 
 }  // namespace mlog

@@ -152,6 +152,7 @@ Output::Output(const std::string& path, Mode mode, Compression compression)
   } else if (device || mode == Mode::kInPlace) {
     file_ = FileDescriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, kNewFileMode));
     truncate_first_ = !device;
+    if (!device) mark_as_being_written(file_.get());
     if (!exists && file_.is_open()) unfinished_path_ = path;
   } else {
     open_replacement(path);
