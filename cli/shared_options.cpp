@@ -145,6 +145,17 @@ void declare_output(Options& options, std::optional<std::string>& path, std::str
   options.text("--output", "FILE", path, std::move(help)).alias = "-o";
 }
 
+void declare_max_size(Options& options, std::optional<Bytes>& size, std::string help) {
+  options.add("--max-size", "SIZE", std::move(help), [&size](const std::string& typed) {
+    // Any less is more likely a size without its unit.
+    constexpr Bytes kLeast = 16 * kKiB;
+    size.reset();
+    if (typed != "unlimited") size = size_from_text(typed);
+    if (size && *size < kLeast)
+      throw Error("{} is too small. Give {} or more, or `unlimited`.", format_size(*size), format_size(kLeast));
+  });
+}
+
 void declare_step_marker(Options& options, std::optional<Pattern>& marker) {
   options.pattern("--step-marker", marker,
                   "A step begins at each matching line of the program's output; the first group is its number");

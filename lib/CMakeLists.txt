@@ -51,6 +51,7 @@ memlog_unit(readers hot formats formats/json formats/stream formats/text)
 memlog_unit(events hot replay/events replay/steps)
 memlog_unit(rules hot leaks attribution kernels)
 
+memlog_unit(fold hot replay/fold fold)
 memlog_unit(replay cold "formats/[a-z]*" replay replay/steps)
 memlog_unit(session cold answer session leaks steps peak kernels timeline diff)
 memlog_unit(oom cold oom forecast summary phases)

@@ -92,7 +92,8 @@ std::optional<Doubt> doubt_about_peak(const Run& run, const std::optional<std::s
   const Account& account = run.accounts[*id];
   if (!account.has_buffers || account.mostly_without_ids()) return doubt::NoAllocationIds{(*run.names)[*id]};
   if (warm_up > 0 && doubt_about_loops(run)) return doubt_about_loops(run);
-  if (warm_up > 0 && warm_up >= run.steps.list.size()) return doubt::AllWarmUp{warm_up, run.steps.list.size()};
+  const auto steps = static_cast<size_t>(run.steps.count());
+  if (warm_up > 0 && warm_up >= steps) return doubt::AllWarmUp{warm_up, steps};
   return std::nullopt;
 }
 

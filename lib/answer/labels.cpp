@@ -122,7 +122,7 @@ Columns<const Buffer*> buffer_columns(const Names& names, const Steps& steps, co
          return Name{names[buffer->kernel], buffer_label(*buffer, names)};
        }},
       {"bytes", "SIZE", [](Row buffer) { return Size{buffer->bytes}; }, kAddsUp},
-      {"step", "STEP", [&](Row buffer) { return maybe<int64_t>(steps.number_at(buffer->owner)); }},
+      {"step", "STEP", [&](Row buffer) { return maybe<int64_t>(steps.number_at(buffer->owner, buffer->born)); }},
       {"", "TENSOR", [&](Row buffer) { return tensor_value(names, buffer); }},
       {"dtype", "", dtype_value},
       {"shape", "", [&](Row buffer) { return shape_value(names, buffer); }},
@@ -217,7 +217,7 @@ std::string describe_moment(const Steps& steps, std::optional<int64_t> step, Pha
 std::string describe_log(const Run& run) {
   std::string text = count_of(run.input.memory_records, "record");
   if (run.input.trace_events > 0) text += ", " + count_of(run.input.trace_events, "allocator event");
-  text += ", " + count_of(std::ssize(run.steps.list), "step");
+  text += ", " + count_of(run.steps.count(), "step");
   if (run.run_count > 1) text += fmt::format(", run {} of {}", run.number, run.run_count);
   if (run.capture && run.capture->end) {
     const CaptureEnd& end = *run.capture->end;

@@ -92,6 +92,9 @@ WarningEntry look_up_warning(const Warning& warning) {
       return {"live_arrays_only", "the agent could not follow JAX's calls, and has only looked at its live arrays",
               "So the peak lacks the programs' temporaries, and all arrays that go within a step. A later memlog may "
               "know this version of JAX."};
+    case Anomaly::kFolded:
+      return {"folded", "",
+              "Peaks, leaks and totals are for the whole run. `record --max-size` sets how much is kept."};
     case Anomaly::kComputedPeak:
       return {"computed_peak", "sizes and peaks are computed from JAX's arrays and programs",
               "No allocator logs them on this device. They are what the job needs with one call running at a time; "
@@ -202,6 +205,20 @@ std::string describe_rounding(const seen::RoundedFigures& rounded) {
   return fmt::format("rounded sizes in failure {} ({})", rounded.failure, joined(names, ", "));
 }
 
+std::string describe_folded_steps(int64_t count, const seen::FoldedSteps& folded) {
+  constexpr size_t kMostListed = 6;
+  std::string text = "the recording is folded: ";
+  if (count == 0) return text + "a part of it has only its totals";
+  text += fmt::format("{} of its {} have only their totals", with_commas(count), count_of(folded.steps, "step"));
+  if (folded.longest_run > 1) text += fmt::format(", in runs of up to {}", with_commas(folded.longest_run));
+  if (folded.has_piles) text += ", and the buffers that piled up in them have no ids";
+  std::vector<std::string> whole;
+  for (const auto& [first, last] : folded.whole)
+    whole.push_back(first == last ? std::to_string(first) : fmt::format("{}..{}", first, last));
+  if (!whole.empty()) text += fmt::format(". Every event is there for {}", list_some(whole, kMostListed));
+  return text;
+}
+
 std::string describe_particulars(const Warning& warning) {
   using std::string;
   const string allocator = short_allocator_name(warning.allocator.value_or(""));
@@ -225,6 +242,8 @@ std::string describe_particulars(const Warning& warning) {
             return count_of(sizes.records, "record") + " skipped because the sizes overflow";
           },
           [](seen::UnknownKinds kinds) { return count_of(kinds.records, "record") + " of an unknown kind skipped"; },
+          [](seen::DamagedFold) { return string("the totals of some folded steps are damaged, and were skipped"); },
+          [&](const seen::FoldedSteps& folded) { return describe_folded_steps(warning.count, folded); },
           [&](seen::MostWithoutId) { return fmt::format("most of what {} allocates has no id", allocator); },
           [](seen::NoLines) { return string("this log has no lines for --step-marker to match"); },
           [](seen::OutOfMemory) { return string("the job ran out of memory; `memlog oom` says why"); },

@@ -204,7 +204,7 @@ void PeakRules::hold_own_figure_to_baseline(const PeakProfile& before, RuleResul
 
 bool PeakRules::counts_after_warm_up(const ReportedPeak& reported) const {
   if (budget_.warm_up == 0) return true;
-  return reported.span && steps_.index_at(*reported.span) >= budget_.warm_up;
+  return reported.span && static_cast<size_t>(steps_.count_before(*reported.span)) >= budget_.warm_up;
 }
 
 std::optional<AllocatorId> PeakRules::with_own_figure(const std::optional<std::string>& name) const {

@@ -176,7 +176,7 @@ std::vector<std::string> unseen_phases(const ModelledRuns& runs) {
       unseen.push_back(describe_phase(phases, index));
   }
   if (run.was_stopped() || run.truncated() || run.exit_status().value_or(0) != 0) {
-    unseen.push_back(fmt::format("whatever follows step {}", run.steps.list.size()));
+    unseen.push_back(fmt::format("whatever follows step {}", run.steps.count()));
   }
   return unseen;
 }

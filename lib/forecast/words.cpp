@@ -188,7 +188,7 @@ std::string describe_leak_forecast(const LeakForecast& forecast, const Names& na
 }
 
 std::string describe_forecast_basis(const Steps& steps) {
-  return fmt::format("This is a forecast from {}, not a measurement.", count_of(std::ssize(steps.list), "step"));
+  return fmt::format("This is a forecast from {}, not a measurement.", count_of(steps.count(), "step"));
 }
 
 ModelledRuns model_runs(std::span<const RunAtBatch> runs, const std::optional<std::string>& allocator) {

@@ -47,6 +47,7 @@ class CountingSink final : public RecordSink {
             [&](const MemoryWarning&) { result_.has_failures = true; },
             [&](const AgentFact& fact) {
               if (fact.message->has_host_memory() || fact.message->has_rss_rise()) ++result_.agent_samples;
+              if (fact.message->has_fold()) result_.has_folds = true;
             },
             [](const XlaPlan&) {},
             [](const AllocatorLimit&) {},

@@ -189,10 +189,11 @@ void Output::drain(Flush flush) {
     compressor_->compress(buffer_, flush, compressed_);
     bytes = compressed_;
   }
-  const int code = write_fully(file_.get(), bytes);
+  const int code = file_.is_open() ? write_fully(file_.get(), bytes) : 0;
+  if (memory_ != nullptr) memory_->append(bytes);
+  if (code == 0) size_ += std::ssize(bytes);
   buffer_.clear();
   if (code != 0) fail(code);
-  has_written_ = true;
 }
 
 void Output::commit() {

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/sizes.h"
 #include "io/file_descriptor.h"
 
 namespace mlog {
@@ -56,6 +57,8 @@ class Output {
 
   explicit Output(const std::string& path, Mode mode = Mode::kReplace) : Output(path, mode, compression_for(path)) {}
   Output(const std::string& path, Mode mode, Compression compression);
+  // Adds to a string. With null, it only counts.
+  Output(std::string* memory, Compression compression) : memory_(memory), compressor_(make_compressor(compression)) {}
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output();
@@ -72,7 +75,8 @@ class Output {
   // While this is set, the file is left as it is, and all that is written waits in memory.
   void hold_back(bool is_held) { is_held_back_ = is_held; }
   // Whether any bytes have reached the file.
-  bool has_written() const { return has_written_; }
+  bool has_written() const { return size_ > 0; }
+  Bytes size() const { return size_; }
 
  private:
   static constexpr size_t kBufferSize = size_t{128} << 10;
@@ -87,8 +91,9 @@ class Output {
   std::optional<RemovalOnSignal> removal_;
   bool truncate_first_ = false;
   bool is_held_back_ = false;
-  bool has_written_ = false;
+  Bytes size_ = 0;
   FileDescriptor file_;
+  std::string* memory_ = nullptr;
   std::unique_ptr<Compressor> compressor_;
   std::string buffer_;
   std::string compressed_;

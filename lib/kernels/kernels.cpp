@@ -109,8 +109,26 @@ class EntryMaker : public BufferObserver {
 
   void on_untracked(const Buffer& buffer) override { enter(buffer, nullptr, {1}); }
 
+  void on_folded_total(const FoldedTotal& total) override {
+    const Buffer& example = total.example;
+    const XlaBlock* block = block_of(example, names_);
+    if (block == nullptr) {
+      if (kernels_.matches(example)) post(total);
+      return;
+    }
+    // Each of these has the example's size.
+    const int64_t count = total.bytes / std::max<Bytes>(example.bytes, 1);
+    const int64_t temporaries = total.temporary / std::max<Bytes>(example.bytes, 1);
+    for (const Buffer& part : split_block(example, *block)) {
+      if (kernels_.matches(part))
+        post({part, count, count * part.bytes, count * part.requested, temporaries * part.bytes});
+    }
+  }
+
  protected:
   virtual void post(const Buffer& buffer, const Entry& entry) = 0;
+  virtual void post(const FoldedTotal& total) = 0;
+  const KernelFilter& kernels() const { return kernels_; }
 
   const Names& names_;
 
@@ -137,6 +155,9 @@ class GroupRows {
       : names_(&names), grouping_(grouping), steps_(steps) {}
 
   std::vector<KernelRow>& all() { return rows_; }
+  const std::vector<KernelRow>& all() const { return rows_; }
+  const Grouping& grouping() const { return grouping_; }
+  bool is_of_whole_run() const { return steps_ == nullptr; }
   void clear() { *this = {*names_, grouping_, steps_}; }
 
   KernelRow& row_of(const Buffer& buffer, Role role) {
@@ -147,21 +168,13 @@ class GroupRows {
   }
 
   void count(KernelRow& row, const Buffer& buffer, const Entry& entry) const {
-    if (steps_ != nullptr && !steps_->has_span(buffer.owner)) return;
-    if (entry.is_temporary) row.temporary += buffer.bytes;
-    if (entry.count == 0) return;
-    if (buffer.origin == Origin::kInferred) {
-      row.inferred += entry.count * buffer.bytes;
-      return;
-    }
-    row.allocations += entry.count;
-    if (buffer.origin == Origin::kRestOfBlock) {
-      row.has_rest_of_block = true;
-    } else if (buffer.is_in_block()) {
-      row.block_parts += entry.count;
-    }
-    row.allocated += entry.count * buffer.bytes;
-    row.requested += entry.count * buffer.requested;
+    add(row, buffer,
+        {entry.count, entry.count * buffer.bytes, entry.count * buffer.requested,
+         entry.is_temporary ? buffer.bytes : 0});
+  }
+
+  void count(const FoldedTotal& total, Role role) {
+    add(row_of(total.example, role), total.example, {total.count, total.bytes, total.requested, total.temporary});
   }
 
   std::vector<KernelRow> finish(const Session& session) {
@@ -192,6 +205,31 @@ class GroupRows {
     PlaceId place{};
     size_t row = 0;
   };
+
+  struct Sums {
+    int64_t count;
+    Bytes bytes;
+    Bytes requested;
+    Bytes temporary;
+  };
+
+  // For buffers that are like this one.
+  void add(KernelRow& row, const Buffer& buffer, const Sums& sums) const {
+    if (steps_ != nullptr && !steps_->has_span(buffer.owner)) return;
+    row.temporary += sums.temporary;
+    if (buffer.origin == Origin::kInferred) {
+      row.inferred += sums.bytes;
+      return;
+    }
+    row.allocations += sums.count;
+    if (buffer.origin == Origin::kRestOfBlock) {
+      if (sums.count != 0) row.has_rest_of_block = true;
+    } else if (buffer.is_in_block()) {
+      row.block_parts += sums.count;
+    }
+    row.allocated += sums.bytes;
+    row.requested += sums.requested;
+  }
 
   [[gnu::noinline]] size_t look_up_row(const Buffer& buffer, Role role, uint64_t key) {
     const auto [known, added] = at_or_add(row_by_member_, buffer.place).try_emplace(key);
@@ -264,7 +302,20 @@ class GroupTotals final : public EntryMaker {
     return rows_.finish(session);
   }
 
+  // A fold has no peaks for other groups, but a group's is at least that of any kernel in it.
+  void on_folded_peak(const GroupPeak& peak) override {
+    const auto [by, depth] = rows_.grouping();
+    const bool is_own = peak.by == by && depth == 1 && !kernels().active();
+    const bool is_of_a_part = peak.by == GroupBy::kKernel && by != GroupBy::kDtype && by != GroupBy::kShape &&
+                              kernels().matches(peak.member.kernel);
+    if (!rows_.is_of_whole_run() || (!is_own && !is_of_a_part)) return;
+    KernelRow& row = rows_.row_of(peak.member, Role::kOther);
+    row.peak = std::max(row.peak, peak.bytes);
+  }
+
  private:
+  void post(const FoldedTotal& total) override { rows_.count(total, Role::kOther); }
+
   // Each buffer passes twice. This and the two `noinline`s are worth 1% of `summary`.
   [[gnu::flatten]] void post(const Buffer& buffer, const Entry& entry) override {
     KernelRow& row = rows_.row_of(buffer, Role::kOther);
@@ -283,6 +334,57 @@ class GroupTotals final : public EntryMaker {
   GroupRows rows_;
   TimeWindows windows_{TimeWindow{}};
   size_t opened_ = 0;
+};
+
+class PeaksOfGroups final : public EntryMaker {
+ public:
+  explicit PeaksOfGroups(const Names& names) : EntryMaker(names, std::nullopt) { on_next_run(); }
+
+  void on_next_run() override {
+    groupings_.clear();
+    for (const GroupBy by : {GroupBy::kKernel, GroupBy::kScope, GroupBy::kDtype, GroupBy::kLayer, GroupBy::kLine})
+      groupings_.push_back({{names_, {by}, nullptr}});
+  }
+
+  void on_folded_peak(const GroupPeak& peak) override {
+    for (Groups& groups : groupings_) {
+      if (groups.rows.grouping().by != peak.by) continue;
+      KernelRow& row = groups.row_of(peak.member);
+      row.peak = std::max(row.peak, peak.bytes);
+    }
+  }
+
+  std::vector<GroupPeak> so_far() const {
+    std::vector<GroupPeak> peaks;
+    for (const auto& [rows, members] : groupings_) {
+      for (size_t i = 0; i < members.size(); ++i) peaks.push_back({rows.grouping().by, members[i], rows.all()[i].peak});
+    }
+    return peaks;
+  }
+
+ private:
+  struct Groups {
+    GroupRows rows;
+    std::vector<Buffer> members{};  // One of each row.
+
+    KernelRow& row_of(const Buffer& buffer) {
+      KernelRow& row = rows.row_of(buffer, Role::kOther);
+      if (members.size() < rows.all().size()) members.push_back(buffer);
+      return row;
+    }
+  };
+
+  void post(const FoldedTotal& /*total*/) override {}
+
+  void post(const Buffer& buffer, const Entry& entry) override {
+    for (Groups& groups : groupings_) {
+      KernelRow& row = groups.row_of(buffer);
+      row.live += entry.level * buffer.bytes;
+      row.peak = std::max(row.peak, row.live);
+    }
+  }
+
+  std::vector<Groups> groupings_;
 };
 
 // Each role's highest level on one allocator, from changes whose roles become known only later. The changes between two
@@ -384,6 +486,8 @@ class RoleTotals final : public EntryMaker {
     waiting_.emplace(buffer.born, own);
   }
 
+  void post(const FoldedTotal& total) override { rows_.count(total, judge_.role_of(total.example)); }
+
   void settle(const Buffer& ended) {
     const auto [first, last] = waiting_.equal_range(ended.born);
     for (auto own = first; own != last; ++own) book(own->second, judge_.role_of(ended));
@@ -422,6 +526,10 @@ Question question_with_totals(const Filters& filters, Grouping grouping, Needs n
   };
   return question;
 }
+
+GroupPeaks::GroupPeaks(const Names& names) : observer_(std::make_unique<PeaksOfGroups>(names)) {}
+
+std::vector<GroupPeak> GroupPeaks::so_far() const { return static_cast<const PeaksOfGroups&>(*observer_).so_far(); }
 
 const SharedRows<KernelRow>& totals_of(const Session& session) { return session.once<finish_totals>(); }
 

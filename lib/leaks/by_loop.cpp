@@ -18,7 +18,7 @@ using BuffersByRound = std::map<size_t, Buffers>;
 BuffersByRound by_round(const Buffers& pile, const Phase& loop) {
   BuffersByRound rounds;
   for (const Buffer* buffer : pile) {
-    if (const std::optional<size_t> round = loop.round_at(buffer->born)) rounds[*round].push_back(buffer);
+    if (const std::optional<size_t> round = loop.iteration_at(buffer->born)) rounds[*round].push_back(buffer);
   }
   return rounds;
 }
@@ -32,7 +32,7 @@ Buffers equal_rises_in(Buffers alike, const Phase& loop) {
   });
   const BuffersByRound rounds = by_round(alike, loop);
   // The last may have been cut short.
-  if (rounds.empty() || rounds.rbegin()->first + 2 < loop.rounds.size()) return {};
+  if (rounds.empty() || rounds.rbegin()->first + 2 < loop.iterations_in_rounds()) return {};
   Buffers pile;
   int64_t rises = 0;
   size_t next = rounds.rbegin()->first + 1;
@@ -112,8 +112,9 @@ Pace find_pace(const Buffers& pile, const Phases& phases) {
 double steps_for_each_iteration(PhaseIndex loop, const Steps& steps) {
   const TimeWindow window = steps.phases[steps.phases.outermost_loop(loop)].window();
   const auto start_of = [&](const Step& step) { return steps.spans[step.span].first; };
-  const auto count = std::ranges::upper_bound(steps.list, window.last, {}, start_of) -
-                     std::ranges::lower_bound(steps.list, window.first, {}, start_of);
+  const auto before = [&](auto step) { return step == steps.list.end() ? steps.count() : step->ordinal; };
+  const int64_t count = before(std::ranges::upper_bound(steps.list, window.last, {}, start_of)) -
+                        before(std::ranges::lower_bound(steps.list, window.first, {}, start_of));
   return static_cast<double>(count) / static_cast<double>(steps.phases[loop].iterations);
 }
 

@@ -29,7 +29,7 @@ std::optional<Cause> most_remade(std::span<const Remade> all, CauseKind kind, in
     // The user's own function says more than the ops around it.
     const bool names_argument = remade.change && !remade.change->argument.empty();
     if (times < fewest || (most && times < most->times) || (most && times == most->times && !names_argument)) continue;
-    if (*in_steps.rbegin() < static_cast<StepIndex>(middle_of(std::ssize(steps.list)))) continue;
+    if (!*in_steps.rbegin() || steps.count_before(remade.spans.back()) < middle_of(steps.count())) continue;
     most = Cause{remade.change ? CauseKind::kRecompiling : kind,
                  remade.name,
                  remade.source,

@@ -112,14 +112,13 @@ void bound_keys_and_values(std::span<LeakSite> sites, const Run& run) {
 
 bool is_bookkeeping(const LeakSite& site, const Run& run) {
   const Steps& steps = run.steps;
-  const size_t first = steps.index_at(site.buffers.front()->owner).value_or(0);
-  int64_t rounds = std::ssize(steps.list) - static_cast<int64_t>(first);
+  int64_t rounds = steps.count() - steps.count_before(site.buffers.front()->owner);
   const Phase* loop = site.loop == kNoPhase ? nullptr : &steps.phases[site.loop];
   if (site.held_by) {
     if (site.typical().requested > kMostBookkeepingPerStep) return false;
     // A list with a loss for each epoch. In JAX, one for each step is usual: to ask for the number would make it wait.
     const bool is_by_epoch = loop != nullptr && !loop->gives_steps && is_outer_loop(steps.phases, site.loop);
-    const Bytes most = kMostBookkeepingPerStep * std::ssize(steps.list);
+    const Bytes most = kMostBookkeepingPerStep * steps.count();
     return run.agent.is_jax() ? total_requested(site.buffers) <= most : is_by_epoch && site.bytes <= most;
   }
   if (loop != nullptr) rounds = std::max(rounds, loop->iterations);

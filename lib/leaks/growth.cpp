@@ -105,11 +105,26 @@ Levels LevelChanges::sum() {
 }
 
 RunClock::RunClock(const Steps& steps) : steps_(steps), basis_(steps.basis()) {
-  for (const Step& step : steps.list) starts_.push_back(step.span);
+  for (const Step& step : steps.list) add_start(step.span, step.count);
 }
 
 RunClock::RunClock(const Steps& steps, PhaseIndex loop) : steps_(steps), basis_(Basis::kSteps), loop_(loop) {
-  for (const Round& round : steps.phases[loop].rounds) starts_.push_back(round.span);
+  for (const Round& round : steps.phases[loop].rounds) add_start(round.span, round.count);
+}
+
+void RunClock::add_start(SpanIndex span, uint32_t count) {
+  starts_.push_back(span);
+  ordinals_.push_back(ordinals_.back() + count);
+}
+
+size_t RunClock::position_of(int64_t step) const {
+  if (ordinals_.back() == std::ssize(starts_)) return static_cast<size_t>(step);
+  return static_cast<size_t>(std::ranges::upper_bound(ordinals_, step) - ordinals_.begin()) - 1;
+}
+
+TimeWindow RunClock::time_at(size_t position) const {
+  const Span& span = steps_.spans[starts_[position]];
+  return {span.first, span.last};
 }
 
 // Steps also measure what goes on between them, as at the end of each epoch. Any other loop answers only for itself.
@@ -126,19 +141,23 @@ std::optional<SpanIndex> RunClock::last_step() const {
 }
 
 int64_t RunClock::size() const {
-  if (counts_steps()) return std::ssize(starts_);
+  if (counts_steps()) return ordinals_.back();
   return std::ssize(steps_.stretch_starts) - 1;
 }
 
 Time RunClock::start_of(int64_t step) const {
-  const auto index = static_cast<size_t>(step);
-  if (counts_steps()) return steps_.spans[starts_[index]].first;
-  return steps_.stretch_starts[index];
+  if (!counts_steps()) return steps_.stretch_starts[static_cast<size_t>(step)];
+  const size_t position = position_of(step);
+  const TimeWindow time = time_at(position);
+  return time.first + (step - ordinals_[position]) * time.length_of_part(count_at(position));
 }
 
 std::optional<int64_t> RunClock::number_of(int64_t step) const {
   if (!counts_steps() || (loop_ != kNoPhase && !steps_.phases[loop_].gives_steps)) return std::nullopt;
-  return steps_.number_at(starts_[static_cast<size_t>(step)]);
+  const size_t position = position_of(step);
+  const std::optional<StepIndex> own = steps_.index_at(starts_[position]);
+  if (!own) return std::nullopt;
+  return steps_.list[*own].number_of_part(step - ordinals_[position]);
 }
 
 void RunClock::add_changes(const Histories& histories, LevelChanges& changes) const {
@@ -161,8 +180,11 @@ Levels RunClock::levels_of(const Histories& histories) const {
 }
 
 int64_t RunClock::arrival_of(const Buffer& buffer) const {
-  if (counts_steps()) return first_step_from(buffer.owner + 1);
-  return std::ranges::upper_bound(steps_.stretch_starts, buffer.born) - steps_.stretch_starts.begin();
+  if (!counts_steps())
+    return std::ranges::upper_bound(steps_.stretch_starts, buffer.born) - steps_.stretch_starts.begin();
+  const auto next = static_cast<size_t>(std::ranges::upper_bound(starts_, buffer.owner) - starts_.begin());
+  if (next == 0 || count_at(next - 1) == 1) return ordinals_[next];
+  return ordinals_[next - 1] + time_at(next - 1).part_at(buffer.born, count_at(next - 1)) + 1;
 }
 
 Series RunClock::arrivals_of(std::span<const Buffer* const> buffers) const {
@@ -175,7 +197,7 @@ Series RunClock::arrivals_of(std::span<const Buffer* const> buffers) const {
 int64_t RunClock::stuck_before(const Histories& histories) const {
   const auto age = static_cast<int64_t>(std::ceil(kLivesOutlived * history_in(histories).longest_life));
   if (counts_steps()) {
-    const int64_t span = int64_t{starts_.back()} - age;
+    const int64_t span = int64_t{steps_.span_numbers.unmerged(starts_.back())} - age;
     if (span < 0) return 0;
     return first_step_from(static_cast<SpanIndex>(span) + 1);
   }
@@ -187,8 +209,17 @@ const History& RunClock::history_in(const Histories& histories) const {
   return histories.by_stretch;
 }
 
-int64_t RunClock::first_step_from(SpanIndex span) const {
-  return std::ranges::lower_bound(starts_, span) - starts_.begin();
+int64_t RunClock::first_step_from(SpanIndex unmerged) const {
+  const SpanNumbers& numbers = steps_.span_numbers;
+  const auto next = static_cast<size_t>(
+      std::ranges::lower_bound(starts_, unmerged, {}, [&](SpanIndex span) { return numbers.unmerged(span); }) -
+      starts_.begin());
+  if (next == 0 || count_at(next - 1) == 1) return ordinals_[next];
+  // The steps of a run have equally many spans.
+  const int64_t first = numbers.unmerged(starts_[next - 1]);
+  const int64_t spans = std::max<int64_t>(numbers.unmerged_end(starts_[next - 1]) - first, 1);
+  const int64_t part = (std::clamp<int64_t>(unmerged - first, 0, spans) * count_at(next - 1) + spans - 1) / spans;
+  return ordinals_[next - 1] + part;
 }
 
 std::vector<RunClock> clocks_of(const Steps& steps) {
@@ -199,7 +230,7 @@ std::vector<RunClock> clocks_of(const Steps& steps) {
   const bool has_levels = steps.source != StepSource::kMarkers && steps.source != StepSource::kStepKernel;
   for (PhaseIndex index = 0; has_levels && !steps.only_builds_model && index < phases.size(); ++index) {
     const Phase& phase = phases[index];
-    if (!phase.is_listed || phase.rounds.size() < kStepsForVerdict) continue;
+    if (!phase.is_listed || phase.iterations_in_rounds() < kStepsForVerdict) continue;
     if (phase.gives_steps) {
       of_steps.push_back(index);
     } else if (!phase.trains && !phase.makes_variables) {

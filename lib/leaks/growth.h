@@ -73,12 +73,19 @@ class RunClock {
 
  private:
   const History& history_in(const Histories& histories) const;
-  int64_t first_step_from(SpanIndex span) const;
+  void add_start(SpanIndex span, uint32_t count);
+  size_t position_of(int64_t step) const;
+  int64_t count_at(size_t position) const { return ordinals_[position + 1] - ordinals_[position]; }
+  TimeWindow time_at(size_t position) const;
+  // By a span's unmerged number.
+  int64_t first_step_from(SpanIndex unmerged) const;
 
   const Steps& steps_;
   Basis basis_;
   PhaseIndex loop_ = kNoPhase;
   std::vector<SpanIndex> starts_;
+  // The steps before each of those, and then all. In a folded recording, one may stand for a run of steps.
+  std::vector<int64_t> ordinals_{0};
 };
 
 // One for each loop that is judged in its own unit, those that give steps first. If the steps are judged all together,

@@ -34,7 +34,7 @@ constexpr int64_t kRisesOfSmoothClimb = kJitterParts / 2;
 // Threads and their arenas go on warming up for about this many steps.
 constexpr int64_t kStepsOfShortRun = 16;
 // Python may run 32 calls ahead of JAX. Those keep their arrays, and malloc takes some more steps to settle.
-constexpr size_t kStepsThatFillJaxQueue = 50;
+constexpr int64_t kStepsThatFillJaxQueue = 50;
 // Arrays that pile up in malloc leave gaps between them, of up to about so many times their own size.
 constexpr Bytes kMostGapsForEachByte = 2;
 
@@ -64,11 +64,13 @@ Series without_jitter(const std::map<int64_t, HostSample>& samples, Bytes jitter
 // `starts` are those of the steps in which the process gained `rise`.
 bool new_shapes_could_explain(Bytes rise, const AgentReport& agent, std::span<const Time> starts) {
   std::set<std::ptrdiff_t> steps;
+  int64_t folded = 0;
   for (const HostSample& sample : agent.host_samples) {
-    if (!sample.follows_new_size || sample.time < starts.front()) continue;
+    if (sample.new_sizes == 0 || sample.time < starts.front()) continue;
     steps.insert(std::ranges::upper_bound(starts, sample.time) - starts.begin());
+    folded += sample.new_sizes - 1;
   }
-  const int64_t count = std::ssize(steps);
+  const int64_t count = std::min(std::ssize(steps) + folded, std::ssize(starts) + 1);
   return count * kStepsForEachNewShape >= std::ssize(starts) && rise <= count * kMostCachedForShape;
 }
 
@@ -258,7 +260,8 @@ bool keeps_compiling(const HostGrowth& host, const AgentReport& agent, const Ste
 // Only what goes on once the queue is full counts.
 void allow_for_queue(HostGrowth& host, const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
   constexpr Bytes kPartsOfPaceThatIsLevel = 4;
-  const Time full = steps.list.size() > kStepsThatFillJaxQueue ? steps.window_of(kStepsThatFillJaxQueue).first : kNever;
+  const Time full =
+      steps.count() > kStepsThatFillJaxQueue ? steps.window_of(steps.index_of(kStepsThatFillJaxQueue)).first : kNever;
   const std::span<const Time> later(std::ranges::lower_bound(starts, full), starts.end());
   if (2 * later.size() >= starts.size()) return;
   const HostGrowth after = judge_over(agent, std::nullopt, later);
@@ -275,8 +278,11 @@ void allow_for_queue(HostGrowth& host, const AgentReport& agent, const Steps& st
 
 HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const Steps& steps,
                           const std::optional<Cause>& remaking) {
+  // A folded recording may have any number of steps. Of more than this, only every few are looked at.
+  constexpr int64_t kMostStepsJudged = int64_t{1} << 21;
+  const int64_t stride = clock.size() / kMostStepsJudged + 1;
   std::vector<Time> starts;
-  for (int64_t step = 0; step < clock.size(); ++step) starts.push_back(clock.start_of(step));
+  for (int64_t step = 0; step < clock.size(); step += stride) starts.push_back(clock.start_of(step));
   HostGrowth host = judge_over(agent, remaking, starts);
   if (agent.is_jax() && host.rises() && !remaking && keeps_compiling(host, agent, steps, starts)) {
     host.excuse = HostExcuse::kNewPrograms;
@@ -286,6 +292,7 @@ HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const
     allow_for_queue(host, agent, steps, starts);
   }
   if (!clock.counts_steps()) host.climb_per_step.reset();
+  if (host.climb_per_step) *host.climb_per_step /= stride;
   if (host.verdict == Verdict::kGrowing && host.excuse == HostExcuse::kNone)
     find_excuse(host, agent, steps.phases, remaking.has_value(), starts);
   if (host.excuse != HostExcuse::kNone) host.verdict = Verdict::kUndecided;
@@ -297,14 +304,15 @@ HostGrowth judge_by_clock(const RunClock& clock, const AgentReport& agent, const
 
 // As for tensors, it is a leak if one variable's arrays have gained as much in each of a few epochs.
 std::optional<HostGrowth> find_equal_rises(const Phases& phases, PhaseIndex index, const AgentReport& agent,
-                                           size_t steps) {
+                                           int64_t steps) {
   constexpr double kMostUneven = 0.05;
   const Phase& loop = phases[index];
   std::map<std::string_view, std::map<size_t, const Holding*>> seen;  // By the rounds that were over.
   for (const HolderScan& scan : scans_from(loop.window().first, loop.window().last, agent)) {
     const auto begun =
         std::ranges::upper_bound(loop.rounds, scan.time, {}, [](const Round& each) { return each.time.first; });
-    const size_t over = static_cast<size_t>(begun - loop.rounds.begin()) - (scan.time < loop.window().last ? 1 : 0);
+    const size_t over = (begun == loop.rounds.end() ? loop.iterations_in_rounds() : begun->ordinal) -
+                        (scan.time < loop.window().last ? 1 : 0);
     for (const Holding& holding : scan.holdings) seen[holding.path].try_emplace(over, &holding);
   }
   std::optional<HostGrowth> found;
@@ -320,7 +328,7 @@ std::optional<HostGrowth> find_equal_rises(const Phases& phases, PhaseIndex inde
     };
     const size_t later_points = by_round.size() - by_round.count(0);
     if (later_points < 2 || !std::ranges::all_of(by_round, is_on_line) || (found && gain <= found->leaked())) continue;
-    const Bytes per_step = each * loop.iterations / std::max<Bytes>(static_cast<Bytes>(steps), loop.iterations);
+    const Bytes per_step = each * loop.iterations / std::max(steps, loop.iterations);
     found = {agent.peak_rss, Verdict::kGrowing, gain / 2, per_step, std::string(path), index, each};
     found->split.cause = Cause{CauseKind::kUsersContainer};
   }
@@ -381,7 +389,7 @@ std::optional<HostGrowth> judge_host(const AgentReport& agent, const Steps& step
   }
   for (PhaseIndex loop = 0; loop < phases.size() && worst.verdict != Verdict::kGrowing; ++loop) {
     if (!is_outer_loop(phases, loop) || prepares_for_training(phases, loop)) continue;
-    worst = find_equal_rises(phases, loop, agent, steps.list.size()).value_or(worst);
+    worst = find_equal_rises(phases, loop, agent, steps.count()).value_or(worst);
   }
   if (agent.last_rise) add_last_rise(worst, *agent.last_rise, agent);
   return worst;

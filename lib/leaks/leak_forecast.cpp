@@ -16,10 +16,11 @@ int64_t first_step_over(const LeakForecast& forecast, Bytes limit) {
 }
 
 // Each late step's peak, with what has leaked since. The last alone may be short, and an earlier one may validate.
-Bytes peak_by_the_end(const std::vector<SpanFigures>& figures, Bytes bytes_per_step) {
+Bytes peak_by_the_end(const Steps& steps, const std::vector<SpanFigures>& figures, Bytes bytes_per_step) {
   double highest = 0;
-  for (size_t i = figures.size() / 2; i < figures.size(); ++i) {
-    const double leaked_since = static_cast<double>(figures.size() - 1 - i) * static_cast<double>(bytes_per_step);
+  for (StepIndex i = steps.index_of(middle_of(steps.count())); i < figures.size(); ++i) {
+    const int64_t steps_since = steps.count() - steps.list[i].ordinal - steps.list[i].count;
+    const double leaked_since = static_cast<double>(steps_since) * static_cast<double>(bytes_per_step);
     highest = std::max(highest, static_cast<double>(figures[i].peak) + leaked_since);
   }
   return to_size(highest);
@@ -27,7 +28,7 @@ Bytes peak_by_the_end(const std::vector<SpanFigures>& figures, Bytes bytes_per_s
 
 LeakForecast forecast_for_allocator(LeakForecast forecast, const Steps& steps, const Account& account) {
   const std::vector<SpanFigures> figures = figures_by_step(steps, account);
-  forecast.last_peak = peak_by_the_end(figures, forecast.bytes_per_step);
+  forecast.last_peak = peak_by_the_end(steps, figures, forecast.bytes_per_step);
   if (!forecast.limit) forecast.limit = account.limit;
   if (!forecast.limit) return forecast;
   forecast.fails_at_step = first_step_over(forecast, *forecast.limit);
@@ -43,8 +44,9 @@ LeakForecast forecast_for_process(const HostGrowth& host, Bytes per_step, const 
   if (!limit) return forecast;
   forecast.fails_at_step = first_step_over(forecast, *limit);
   if (host.peak_rss <= *limit) return forecast;
-  const auto steps_over = static_cast<size_t>((host.peak_rss - *limit) / forecast.bytes_per_step);
-  forecast.fails_at_step = steps.list[steps.list.size() - 1 - std::min(steps_over, steps.list.size() - 1)].number;
+  const int64_t before = std::max<int64_t>(0, steps.count() - 1 - (host.peak_rss - *limit) / forecast.bytes_per_step);
+  const Step& step = steps.list[steps.index_of(before)];
+  forecast.fails_at_step = step.number_of_part(before - step.ordinal);
   return forecast;
 }
 

@@ -168,7 +168,7 @@ std::optional<int64_t> LeakRows::release_step(const LeakSite& site, const Growth
   const Buffer& middle = *site.buffers[site.buffers.size() / 2];
   const bool went_on = middle.freed != kNever && middle.freed_span + 1 < steps_.spans.size();
   if (!went_on || site.buffers.size() == 1) return std::nullopt;
-  return steps_.number_at(middle.freed_span);
+  return steps_.number_at(middle.freed_span, middle.freed);
 }
 
 LeakSite LeakRows::of_rest(Buffers buffers, bool is_hand_over) const {
@@ -198,13 +198,13 @@ Evidence LeakRows::evidence_of_level(const Levels& levels) const {
 LeakSite LeakRows::of_equal_rises(Buffers buffers) const {
   LeakSite site = of_buffers(std::move(buffers));
   site.reason = Reason::kEqualRises;
-  site.evidence = {.since_step = steps_.number_at(site.buffers.front()->owner),
-                   .last_rise_step = steps_.number_at(site.buffers.back()->owner),
+  site.evidence = {.since_step = steps_.number_at(site.buffers.front()->owner, site.buffers.front()->born),
+                   .last_rise_step = steps_.number_at(site.buffers.back()->owner, site.buffers.back()->born),
                    .rises = std::ssize(site.buffers),
                    .rise = site.bytes};
   Bytes level = 0;
   for (const Buffer* buffer : site.buffers) {
-    const int64_t step = steps_.number_at(buffer->owner).value_or(0);
+    const int64_t step = steps_.number_at(buffer->owner, buffer->born).value_or(0);
     if (site.levels.empty() || site.levels.back().step != step) site.levels.push_back({step, 0});
     site.levels.back().value = level += buffer->bytes;
   }

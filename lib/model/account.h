@@ -20,6 +20,7 @@ struct AllocatorPeak {
   SpanIndex span = 0;
   SpanIndex owner = 0;      // Of the buffer that set it.
   bool carried_in = false;  // The window in which it was sought began at its highest.
+  bool is_folded = false;   // It is in a folded step, so that only its size is known, and not its buffers.
 };
 
 struct AllocationTotals {
@@ -51,6 +52,7 @@ struct Segment {
   Bytes peak;
   Bytes allocated;
   int64_t highest_id_before;
+  Bytes repeatable_peak = 0;
 };
 
 // What a call did after later spans had begun.

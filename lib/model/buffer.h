@@ -21,7 +21,7 @@ namespace mlog {
 
 // The figures hold until the next point.
 struct LevelPoint {
-  uint32_t place = 0;  // A span, or a stretch.
+  uint32_t place = 0;  // A span, by its unmerged number, or a stretch.
   uint32_t tick = 0;   // Counts the spans that could be steps.
   Bytes requested = 0;
   Bytes held = 0;  // With padding.
@@ -152,6 +152,26 @@ struct Moment {
   SpanIndex last_possible_step;
   int64_t time_micros;
   Bytes live_bytes;  // Of the buffer's allocator.
+  // In folded steps, only the buffers that outlive the fold come and go, and `live_bytes` lacks the others.
+  bool is_folded = false;
+};
+
+// Like buffers that came and went in folded steps.
+struct FoldedTotal {
+  Buffer example;
+  int64_t count = 0;
+  Bytes bytes = 0;
+  Bytes requested = 0;
+  Bytes temporary = 0;  // Freed before another step or call began.
+};
+
+enum class GroupBy : uint8_t { kKernel, kScope, kDtype, kShape, kLayer, kLine, kRole };
+
+// The most that a group of buffers has held, from the run's start to the end of a fold.
+struct GroupPeak {
+  GroupBy by = GroupBy::kKernel;
+  Buffer member;
+  Bytes bytes = 0;
 };
 
 // Follows a replay one change at a time, for reports that need more than the finished Run keeps.
@@ -167,6 +187,10 @@ class BufferObserver {
   virtual void on_later_name(const Buffer& /*buffer*/, KernelId /*name*/, const Moment& /*moment*/) {}
   // An allocation without an id, which no free can match.
   virtual void on_untracked(const Buffer& /*buffer*/) {}
+  // What a fold has in place of most buffers. A level is the highest since the one before.
+  virtual void on_folded_total(const FoldedTotal& /*total*/) {}
+  virtual void on_folded_peak(const GroupPeak& /*peak*/) {}
+  virtual void on_folded_level(AllocatorId /*allocator*/, Bytes /*highest*/, const Moment& /*moment*/) {}
   // What was seen so far belongs to a run that is not analysed.
   virtual void on_next_run() {}
 };

@@ -38,6 +38,7 @@ struct XlaBlock {
   std::vector<BlockPart> parts{};
   std::vector<BlockPart> at_peak{};  // Largest first. They add up to no more than `bytes`.
   bool is_from_cache = false;        // And so it has no parts.
+  std::string function{};            // Whose graph gave the parts their lines.
 };
 
 // Those in the block that are live when they add up to the most, largest first.

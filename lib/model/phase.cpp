@@ -10,6 +10,13 @@ std::optional<size_t> Phase::round_at(Time time) const {
   return static_cast<size_t>(after - rounds.begin()) - 1;
 }
 
+std::optional<size_t> Phase::iteration_at(Time time) const {
+  const std::optional<size_t> position = round_at(time);
+  if (!position) return std::nullopt;
+  const Round& round = rounds[*position];
+  return round.ordinal + static_cast<size_t>(round.time.part_at(time, round.count));
+}
+
 bool Phases::is_within(PhaseIndex inner, PhaseIndex outer) const {
   while (inner != kNoPhase && inner != outer) inner = all[inner].parent;
   return inner != kNoPhase;

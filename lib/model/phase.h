@@ -1,6 +1,7 @@
 // The parts of a program that the agent sees: its loops, each fit, evaluate and predict, its tests and its cells.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -18,6 +19,11 @@ struct TimeWindow {
   Time last = kNever;
 
   bool contains(Time time) const { return time >= first && time <= last; }
+  // Where a folded recording has merged `count` steps, each has an equal part of their time.
+  Time length_of_part(int64_t count) const { return std::max<Time>((last - first + 1) / count, 1); }
+  int64_t part_at(Time time, int64_t count) const {
+    return count == 1 ? 0 : std::clamp<int64_t>((time - first) / length_of_part(count), 0, count - 1);
+  }
 };
 
 // In order, and none overlaps another.
@@ -46,6 +52,8 @@ struct Round {
   TimeWindow time;
   SpanIndex span = 0;        // That it begins with. 0 in a loop that is part of a step.
   bool begins_pass = false;  // The loop was entered anew.
+  uint32_t count = 1;        // Of the iterations that it stands for, in a folded recording.
+  uint32_t ordinal = 0;      // How many came before it.
 };
 
 // One that runs again, as the validation of each epoch does, is still one phase.
@@ -75,6 +83,13 @@ struct Phase {
   TimeWindow window() const { return {rounds.front().time.first, rounds.back().time.last}; }
   // The position of the round that has this time in it.
   std::optional<size_t> round_at(Time time) const;
+  // The same in iterations, of which a round may stand for several.
+  std::optional<size_t> iteration_at(Time time) const;
+  size_t iterations_in_rounds() const { return rounds.empty() ? 0 : rounds.back().ordinal + rounds.back().count; }
+  void add_round(Round round) {
+    round.ordinal = static_cast<uint32_t>(iterations_in_rounds());
+    rounds.push_back(round);
+  }
 };
 
 // A run's phases as a tree. It is empty unless the agent saw one.

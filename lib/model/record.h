@@ -129,6 +129,26 @@ struct Record {
   bool has_valid_sizes() const { return is_valid_size(requested_bytes) && is_valid_size(allocated_bytes); }
 };
 
+struct RecordCounts {
+  int64_t memory_records = 0;
+  int64_t trace_events = 0;
+  int64_t tensor_allocations = 0;
+  int64_t traced_allocations = 0;
+
+  void add(const Record& record) {
+    if (family_of(record.kind) == RecordFamily::kMemory) ++memory_records;
+    if (family_of(record.kind) == RecordFamily::kTrace) ++trace_events;
+    if (record.kind == RecordKind::kTensorAllocation) ++tensor_allocations;
+    if (record.kind == RecordKind::kTraceAllocation) ++traced_allocations;
+  }
+  void add(const RecordCounts& more) {
+    memory_records += more.memory_records;
+    trace_events += more.trace_events;
+    tensor_allocations += more.tensor_allocations;
+    traced_allocations += more.traced_allocations;
+  }
+};
+
 // What an input turned out to hold.
 struct ReadResult {
   bool has_lines = false;   // It is text, with the program's own output among the records.
@@ -137,6 +157,7 @@ struct ReadResult {
   int64_t trace_events = 0;
   int64_t agent_samples = 0;  // Of host memory. With them, a recording is of use even without records.
   bool has_failures = false;  // Or warnings that are not failures.
+  bool has_folds = false;
   // The error for a command that finds nothing to work on: why, and what to do about it.
   std::string explanation_if_empty;
   // Text without records can still be a job's log, in which nothing failed. Other empty input cannot.
@@ -151,7 +172,7 @@ struct ReadResult {
   }
 
   int64_t all_records() const { return memory_records + trace_events; }
-  bool shows_memory() const { return all_records() + agent_samples > 0; }
+  bool shows_memory() const { return all_records() + agent_samples > 0 || has_folds; }
   bool empty() const { return !shows_memory() && !has_failures; }
 };
 

@@ -24,7 +24,8 @@ struct HostSample {
   Time time = 0;
   Bytes own = 0;                       // The RSS, less mapped files.
   Bytes in_pools = 0;                  // The part of that which TensorFlow's allocators are taken to hold.
-  bool follows_new_size = false;       // Since the sample before, a buffer had a size that none had had.
+  uint32_t new_sizes = 0;              // 1 if since the sample before, a buffer had a size that none had had.
+  uint32_t count = 1;                  // In a folded recording it stands for several, and has their `new_sizes`.
   Bytes shared = 0;                    // The part that is shared memory.
   std::optional<Bytes> malloc_free{};  // It is read only now and then.
   Bytes in_threads_arenas = 0;         // With that.

@@ -1,9 +1,11 @@
 // A run's time: its events, the spans that they fall in, and which spans are steps.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/sizes.h"
@@ -30,11 +32,39 @@ struct Span {
   uint32_t kernel_runs = 0;
   uint32_t distinct_kernels = 0;
   KernelId first_kernel{};  // Of a call.
+  uint32_t count = 1;       // Of the like spans that it stands for, in a folded recording.
   SpanKind kind = SpanKind::kSetUp;
   bool announced = false;  // By a step record; for a marker, it has a number.
   bool runs_step_kernel = false;
 
   bool is_from_agent() const { return kind == SpanKind::kIteration || kind == SpanKind::kAfterLoop; }
+};
+
+// A folded recording may have one span for all the like ones in a run of steps. This gives each the number that it
+// would have in the full recording, which is what the ages of buffers and the places in a History are in.
+class SpanNumbers {
+ public:
+  // The spans of one run of steps.
+  struct Merged {
+    SpanIndex first = 0;
+    SpanIndex end = 0;
+    uint32_t count = 0;  // That they stand for.
+    SpanIndex unmerged_first = 0;
+  };
+
+  // For a fold's runs, which need only their first and end. Its `spans` follow the span `before`.
+  void add_those_of(std::span<const Merged> runs, SpanIndex before, std::span<const Span> spans);
+  SpanIndex unmerged(SpanIndex span) const { return merged_.empty() ? span : look_up(span); }
+  // Of the run of steps that it is in, or else of itself.
+  SpanIndex unmerged_end(SpanIndex span) const;
+
+  const std::vector<Merged>& merged() const { return merged_; }
+
+ private:
+  const Merged* last_from(SpanIndex span) const;
+  SpanIndex look_up(SpanIndex span) const;
+
+  std::vector<Merged> merged_;
 };
 
 // What kernels, eager ops and XLA have allocated. Constants and feeds are no part of it.
@@ -72,8 +102,16 @@ struct Step {
   int64_t number = 0;  // What a person types.
   std::optional<int64_t> id;
   SpanIndex span = 0;
+  uint32_t count = 1;   // In a folded recording, it may stand for a run of steps. Its number is then the first one's.
+  int64_t ordinal = 0;  // How many came before it.
+
+  int64_t number_of_part(int64_t part) const {
+    return number + std::min(part, INT64_MAX - std::max<int64_t>(number, 0));
+  }
+  int64_t last_number() const { return number_of_part(count - 1); }
 };
 
+// A position in the list of steps.
 using StepIndex = size_t;
 
 // With fewer steps, growth cannot be told from warm-up.
@@ -106,10 +144,23 @@ struct Steps {
   bool cover_little = false;         // Most of the run's work is outside the steps.
   bool only_builds_model = false;    // The run got no further, and so has no steps.
   Time end_time = 0;
+  TimeWindows folded;  // The times of which a folded recording has only the totals.
+  SpanNumbers span_numbers;
+  bool has_folded_piles = false;  // Some of a leak's buffers have lost their ids and addresses.
+
+  int64_t count() const { return list.empty() ? 0 : list.back().ordinal + list.back().count; }
+  // How many steps came before the one that a span runs in or after.
+  int64_t count_before(SpanIndex span) const;
+  // Of the step that has so many before it.
+  StepIndex index_of(int64_t ordinal) const;
+  bool has_every_event(TimeWindow window) const;
+  bool has_every_event(StepIndex step) const;
 
   // The step that a span is, or runs in or after. Nothing before the first step.
   std::optional<StepIndex> index_at(SpanIndex span) const;
   std::optional<int64_t> number_at(SpanIndex span) const { return number_of(index_at(span)); }
+  // For what a span made at this time, which tells the very step in a run of them.
+  std::optional<int64_t> number_at(SpanIndex span, Time time) const;
   std::optional<int64_t> number_of(std::optional<StepIndex> step) const;
   bool is_step(SpanIndex span) const;
   // From its first record until the next step has begun and its own last record has passed.

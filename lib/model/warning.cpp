@@ -41,6 +41,7 @@ Severity Warning::severity() const {
     case Anomaly::kOpaqueBlock:
     case Anomaly::kIncompleteDump:
       return Severity::kCaution;
+    case Anomaly::kFolded:
     case Anomaly::kComputedPeak:
     case Anomaly::kCachedProgram:
     case Anomaly::kRoundedSizes:

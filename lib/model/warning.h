@@ -69,6 +69,7 @@ enum class Anomaly : uint8_t {
   kUntracedXla,
   kOpaqueBlock,
   kIncompleteDump,
+  kFolded,
   kComputedPeak,
   kCachedProgram,
   kRoundedSizes,
@@ -97,6 +98,13 @@ struct OverflowingSizes {
 };
 struct UnknownKinds {
   int64_t records;
+};
+struct DamagedFold {};
+struct FoldedSteps {
+  int64_t steps;        // In all. The warning's count is of those that have only their totals.
+  int64_t longest_run;  // Of steps that share theirs.
+  bool has_piles;
+  std::vector<std::pair<int64_t, int64_t>> whole;  // The first and last number of each row that has every event.
 };
 struct MostWithoutId {};
 struct NoLines {};
@@ -130,7 +138,7 @@ using AnyParticulars =
     std::variant<std::monostate, seen::SeveralCounters, seen::FewLogged, seen::OnlyXla, seen::OnlyLargeBuffers,
                  seen::CutRecording, seen::OverflowingSizes, seen::UnknownKinds, seen::MostWithoutId, seen::NoLines,
                  seen::OutOfMemory, seen::ExitStatus, seen::LostWorkers, seen::HookOff, seen::PileWithoutFrees,
-                 seen::CachedPrograms, seen::MissingChunks, seen::RoundedFigures>;
+                 seen::CachedPrograms, seen::MissingChunks, seen::RoundedFigures, seen::DamagedFold, seen::FoldedSteps>;
 extern template struct CompiledOnce<AnyParticulars>;
 using Particulars = CompiledOnce<AnyParticulars>;
 

@@ -56,7 +56,7 @@ RunAtFailure FailureSurroundings::around(const LoggedFailure& logged) const {
   RunAtFailure run;
   run.live = logged.live;
   run.step = run_.steps.number_at(logged.span);
-  run.steps_done = static_cast<int64_t>(run_.steps.index_at(logged.span).value_or(0));
+  run.steps_done = run_.steps.count_before(logged.span);
   run.steps = &run_.steps;
   run.phase = run_.steps.phases.at(logged.span);
   run.in_first_step = is_in_first_step(logged);
@@ -143,8 +143,13 @@ bool was_climbing_at_end(std::span<const HostSample> samples) {
   constexpr size_t kFewestSamples = 4;
   if (samples.size() < kFewestSamples) return false;
   const Bytes last = samples.back().own;
-  const Bytes at_half = samples[(samples.size() - 1) / 2].own;
-  const Bytes at_three_quarters = samples[(samples.size() - 1) * 3 / 4].own;
+  int64_t count = 0;
+  for (const HostSample& sample : samples) count += sample.count;
+  const auto own_after = [&](int64_t before) {
+    return std::ranges::find_if(samples, [&](const HostSample& sample) { return (before -= sample.count) < 0; })->own;
+  };
+  const Bytes at_half = own_after((count - 1) / 2);
+  const Bytes at_three_quarters = own_after((count - 1) * 3 / 4);
   return last - at_half >= kLeastFatalRise && last - at_three_quarters >= (last - at_half) / 4;
 }
 

@@ -72,16 +72,16 @@ std::optional<Iteration> iteration_in(const AgentFact& fact) {
   return Iteration{iteration.loop(), iteration.fetched(), iteration.first()};
 }
 
-void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& books) {
-  const pb::Record& message = *fact.message;
-  const Time now = books.position().time;
+void AgentReplay::on_fact(PlacedFact& placed, StepDetector& steps, Books& books) {
+  const pb::Record& message = *placed.fact.message;
+  const Time now = placed.time;
   report_.has_agent = true;
   if (message.has_host_memory()) {
     add_host_memory(message.host_memory(), books);
   } else if (message.has_rss_rise()) {
     add_rss_rise(message.rss_rise(), books);
-  } else if (message.has_heap_walk() && !report_.host_samples.empty()) {
-    report_.walks.push_back(to_heap_walk(message.heap_walk(), report_.host_samples.back()));
+  } else if (message.has_heap_walk()) {
+    add_heap_walk(placed);
   } else if (message.has_agent_start()) {
     report_.pid = message.agent_start().pid();
     if (const Bytes memory = within_bounds(message.agent_start().memory_bytes())) report_.machine_memory = memory;
@@ -101,10 +101,10 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
     // Each trace of a function has a name of its own, and so a site of its own when it is first called.
     const std::optional<std::string_view> function = python_name_of(site.op());
     if (function && !is_loaded_function(*function) && traces_.insert(site.op()).second) {
-      count_remade(report_.traced_functions, function_index_, {std::string(*function), site.source()}, steps.current());
+      count_remade(report_.traced_functions, function_index_, {std::string(*function), site.source()}, placed.span);
     }
   } else if (message.has_compilation()) {
-    add_compilation(message.compilation(), steps.current());
+    add_compilation(message.compilation(), placed.span);
   } else if (message.has_computed_allocator()) {
     report_.computed_allocators.insert(names_.allocator(message.computed_allocator().allocator_name()));
   } else if (message.has_snapshot()) {
@@ -116,9 +116,9 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
   } else if (message.has_end_of_data()) {
     steps.loops().cancel_iteration(message.end_of_data().loop());
   } else if (message.has_model_made()) {
-    count_remade(report_.models, model_index_, {"", message.model_made().source()}, steps.current());
+    count_remade(report_.models, model_index_, {"", message.model_made().source()}, placed.span);
   } else if (message.has_holder()) {
-    add_holder(message.holder(), books);
+    add_holder(placed, books);
   } else if (message.has_variable()) {
     const pb::Variable& variable = message.variable();
     const PlaceId place = names_.place({variable.source(), variable.layer()});
@@ -129,7 +129,7 @@ void AgentReplay::on_fact(const AgentFact& fact, StepDetector& steps, Books& boo
     const auto known = variable_by_id_.find(message.variable_gone().id());
     if (known != variable_by_id_.end()) report_.variables[known->second].life.last = now;
   } else if (message.has_batch()) {
-    note_batch(within_bounds(message.batch().size()), steps.current());
+    note_batch(within_bounds(message.batch().size()), placed.span);
   }
 }
 
@@ -159,8 +159,14 @@ void AgentReplay::add_rss_rise(const pb::RssRise& rise, Books& books) {
   if (const JobCode::Site* op = place_finder_.latest_op()) last.op_source = names_[op->maker.place].source;
 }
 
-// Finds the live buffers behind the addresses in a scan of the user's variables.
-void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
+void AgentReplay::add_heap_walk(const PlacedFact& placed) {
+  const auto later = std::ranges::upper_bound(report_.host_samples, placed.time, {}, &HostSample::time);
+  if (later == report_.host_samples.begin()) return;
+  report_.walks.push_back(to_heap_walk(placed.fact.message->heap_walk(), *std::prev(later)));
+}
+
+void AgentReplay::add_holder(PlacedFact& placed, Books& books) {
+  const pb::Holder& holder = placed.fact.message->holder();
   std::vector<HolderScan>& scans = report_.scans;
   if (scans.empty() || scans.back().number != holder.scan()) {
     // Each scan sorts all live buffers. The agent makes a few for each loop, and a test suite has many loops.
@@ -168,7 +174,7 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
     constexpr size_t kMostBuffersScanned = 16'000'000;
     if (scans.size() >= kScansAlwaysTaken && buffers_scanned_ > kMostBuffersScanned) return;
     buffers_scanned_ += books.buffers().live_count();
-    scans.push_back({holder.scan(), books.position().time});
+    scans.push_back({holder.scan(), placed.time});
     extents_.clear();
     for (const Buffer* buffer : books.buffers().by_address()) {
       extents_.push_back({buffer->address, {buffer->born, buffer->site, buffer->bytes}});
@@ -177,18 +183,28 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
   Holding holding{.path = holder.path(), .array_bytes = within_bounds(holder.array_bytes())};
   holding.untouched_bytes = std::min(within_bounds(holder.untouched_bytes()), holding.array_bytes);
   holding.tensors = within_bounds(holder.tensors());
-  if (const int sampled = holder.address_size() + holder.jax_array_size())
-    holding.tensors_for_each = static_cast<double>(holding.tensors) / sampled;
+  placed.sampled += holder.address_size() + holder.jax_array_size();
+  if (placed.sampled > 0)
+    holding.tensors_for_each = static_cast<double>(holding.tensors) / static_cast<double>(placed.sampled);
   holding.models = within_bounds(holder.models());
   const std::optional<double> filled = share_filled(holder.length(), holder.capacity());
   if (filled && !has_growing_items(holding, holder.length())) holding.share_filled = filled;
+  find_held(holder, books, placed.held);
+  holding.buffers = placed.held;
+  if (!holding.buffers.empty() || holding.array_bytes > 0 || holding.models > 0) {
+    scans.back().holdings.push_back(std::move(holding));
+  }
+}
+
+// Finds the live buffers behind the addresses in a scan of the user's variables.
+void AgentReplay::find_held(const pb::Holder& holder, Books& books, std::vector<HeldBuffer>& held) {
   std::vector<uint64_t> addresses(holder.address().begin(), holder.address().end());
   for (const pb::Holder::Buffer& each : holder.buffer()) {
     if (each.address() != 0) {
       addresses.push_back(each.address());
     } else if (const Buffer* buffer =
                    books.buffers().find(names_.allocator(each.allocator_name()), each.allocation_id())) {
-      holding.buffers.push_back({buffer->born, buffer->site, buffer->bytes});
+      held.push_back({buffer->born, buffer->site, buffer->bytes});
     }
   }
   for (const uint64_t address : addresses) {
@@ -197,10 +213,7 @@ void AgentReplay::add_holder(const pb::Holder& holder, Books& books) {
     const auto after = std::ranges::upper_bound(extents_, address, {}, &Extent::address);
     if (after == extents_.begin()) continue;
     const auto& [start, buffer] = *std::prev(after);
-    if (address - start < static_cast<uint64_t>(buffer.bytes)) holding.buffers.push_back(buffer);
-  }
-  if (!holding.buffers.empty() || holding.array_bytes > 0 || holding.models > 0) {
-    scans.back().holdings.push_back(std::move(holding));
+    if (address - start < static_cast<uint64_t>(buffer.bytes)) held.push_back(buffer);
   }
 }
 

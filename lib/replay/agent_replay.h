@@ -30,6 +30,16 @@ namespace mlog {
 // Nothing if the fact is of another kind.
 std::optional<Iteration> iteration_in(const AgentFact& fact);
 
+// A fact with its place in the run.
+struct PlacedFact {
+  AgentFact fact;
+  Time time = 0;
+  SpanIndex span = 0;
+  // For a holder: how many of its tensors it lists, and the buffers behind them. A fold has only these.
+  int64_t sampled = 0;
+  std::vector<HeldBuffer> held{};
+};
+
 class AgentReplay {
  public:
   AgentReplay(Names& names, TraitsByKernel& traits)
@@ -39,7 +49,7 @@ class AgentReplay {
   bool has_seen_jax() const { return use_of_jax_ != Use::kNone; }
 
   // The steps and the books must stand at the fact.
-  void on_fact(const AgentFact& fact, StepDetector& steps, Books& books);
+  void on_fact(PlacedFact& placed, StepDetector& steps, Books& books);
 
   // Returns whether the op begins a span, which takes the time after `now`.
   bool begin_op(const Event& event, Time now, StepDetector& steps) {
@@ -61,6 +71,12 @@ class AgentReplay {
   // The block of XLA's that a buffer of this size may be, if it is made now.
   BlockId find_block(XlaJoin& programs, Bytes requested);
 
+  size_t sample_count() const { return report_.host_samples.size(); }
+  // All but the facts, which the watcher has gathered. restore() comes before those, and resume() after them.
+  void save(Fold& fold) const;
+  void restore(const Fold& fold);
+  void resume(Fold& fold, XlaJoin& programs);
+
   AgentReport finish() &&;
 
  private:
@@ -76,7 +92,9 @@ class AgentReplay {
 
   void add_host_memory(const ::memlog::HostMemory& memory, Books& books);
   void add_rss_rise(const ::memlog::RssRise& rise, Books& books);
-  void add_holder(const ::memlog::Holder& holder, Books& books);
+  void add_heap_walk(const PlacedFact& placed);
+  void add_holder(PlacedFact& placed, Books& books);
+  void find_held(const ::memlog::Holder& holder, Books& books, std::vector<HeldBuffer>& held);
   void note_framework(const JobCode::Site& site);
   void add_compilation(const ::memlog::Compilation& compilation, SpanIndex span);
   void note_batch(int64_t size, SpanIndex span);

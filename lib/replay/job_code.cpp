@@ -49,7 +49,7 @@ bool has_sound_values(const XlaPlan& plan) {
 }  // namespace
 
 void JobCode::define(const ::memlog::OpSite& site) {
-  Site known{.loop = site.loop(), .is_jaxs = site.has_program()};
+  Site known{.loop = site.loop(), .is_jaxs = site.has_program(), .id = site.id()};
   if (site.has_program()) {
     const ::memlog::OpSite::Program& program = site.program();
     known.kernel = names_.kernel(site.op());
@@ -93,7 +93,7 @@ void JobCode::define(const ::memlog::Graph& part) {
 
 GraphId JobCode::find_or_add_graph(const std::string& function) {
   const auto [entry, added] = graph_ids_.try_emplace(function, GraphId{static_cast<uint32_t>(graphs_.size())});
-  if (added) graphs_.emplace_back();
+  if (added) graphs_.emplace_back().function = function;
   return entry->second;
 }
 
@@ -163,6 +163,7 @@ BlockId XlaJoin::find(Bytes requested, JobCode& code, GraphId running) {
 
 XlaBlock XlaJoin::resolve(const XlaPlan& plan, JobCode& code, GraphId graph) {
   XlaBlock block{.bytes = plan.bytes, .shares_size = plan.shares_size, .is_from_cache = plan.is_from_cache};
+  block.function = code.function_of(graph);
   bool has_gone_backward = false;
   for (const XlaValue& value : plan.values) {
     const KernelId node = names_.kernel(value.op_name.empty() ? value.used_by : value.op_name);
@@ -186,7 +187,7 @@ XlaBlock XlaJoin::resolve(const XlaPlan& plan, JobCode& code, GraphId graph) {
     if (part.bytes > 0) block.parts.push_back(part);
   }
   block.at_peak = parts_at_peak(block.parts);
-  if (total_bytes(block.at_peak) > block.bytes) return {plan.bytes, plan.shares_size};
+  if (total_bytes(block.at_peak) > block.bytes) return {plan.bytes, plan.shares_size, {}, {}, false, block.function};
   return block;
 }
 

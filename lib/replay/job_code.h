@@ -40,6 +40,7 @@ class JobCode {
     OpTraits traits{};
     GraphId graph{};  // Empty unless it calls a function.
     bool is_jaxs = false;
+    OpSiteId id = 0;
   };
 
   explicit JobCode(Names& names) : names_(names), graphs_(kDatasets.index + 1) {}
@@ -54,6 +55,7 @@ class JobCode {
   }
   // Empty if the agent has not reported it.
   GraphId graph_of(const std::string& function) const;
+  const std::string& function_of(GraphId graph) const { return graphs_[graph.index].function; }
   // At any depth.
   bool calls(GraphId caller, GraphId callee) const { return graphs_[caller.index].callees.contains(callee); }
 
@@ -75,6 +77,7 @@ class JobCode {
   };
 
   struct Graph {
+    std::string function;
     std::map<std::string, Node, std::less<>> nodes;
     OpTraits traits;
     std::set<GraphId> callees;                    // At any depth.

@@ -7,6 +7,7 @@
 #include "formats/read_log.h"
 #include "memlog.pb.h"
 #include "replay/events/run_replay.h"
+#include "replay/fold/fold_format.h"
 #include "replay/warnings.h"
 #include "tf/bfc.h"
 
@@ -41,6 +42,8 @@ class ProcessReplay {
   void stop_observing() {
     options_.books.observers.clear();
     current_->stop_observing();
+    options_.watcher = nullptr;
+    current_->stop_watching();
   }
 
   Run finish(const ReadResult& input) && {
@@ -52,6 +55,7 @@ class ProcessReplay {
     run_.input.trace_events = state_.records_in(RecordFamily::kTrace);
     run_.is_picked = options_.run.has_value();
     if (capture_of_run_) run_.capture = captures_[*capture_of_run_];
+    if (fold_reader_.waits()) add_to_defects(run_.warnings, {Anomaly::kDamagedRecords, 1, seen::DamagedFold{}});
     settle_failures();
 
     assess_coverage(run_);
@@ -97,7 +101,8 @@ class ProcessReplay {
 
   // Every run is replayed, since `oom` names the buffers behind the failures of all.
   void begin_run() {
-    current_.emplace(names_, *traits_, options_.steps, options_.books);
+    current_.emplace(names_, *traits_, options_);
+    if (options_.watcher != nullptr) options_.watcher->on_run_begin(*current_);
     if (options_.run && *options_.run != run_.run_count) {
       current_->stop_observing();
     } else if (run_.run_count > 1) {
@@ -107,6 +112,7 @@ class ProcessReplay {
 
   void end_run(bool is_last) {
     current_->flush(state_);
+    if (options_.watcher != nullptr) return options_.watcher->on_run_end(*current_);
     const bool is_wanted = options_.run == run_.run_count || (!options_.run && is_last);
     if (!is_wanted) return;
     run_.number = run_.run_count;
@@ -143,7 +149,31 @@ class ProcessReplay {
     if (!captures_.empty()) captures_.back().end = end;
   }
 
+  void take_left_out(const ::memlog::LeftOut& left_out) {
+    if (left_out.begins_run()) begin_program();
+    const RecordCounts counts = counts_in(left_out);
+    state_.records_in(RecordFamily::kMemory) += counts.memory_records;
+    state_.records_in(RecordFamily::kTrace) += counts.trace_events;
+    state_.failures.on_records(counts);
+  }
+
+  void take_fold(AgentFact part) {
+    splitter_.finish();
+    replay_settled();
+    splitter_.note_fold();
+    current_->flush(state_);
+    if (options_.watcher != nullptr) options_.watcher->before(part.message->time_micros(), *current_);
+    if (!fold_reader_.add(std::move(part))) return;
+    if (std::optional<Fold> fold = fold_reader_.take(names_)) {
+      current_->restore(std::move(*fold), state_.programs);
+    } else {
+      add_to_defects(run_.warnings, {Anomaly::kDamagedRecords, 1, seen::DamagedFold{}});
+    }
+  }
+
   void take(AgentFact fact) {
+    if (fact.message->has_left_out()) return take_left_out(fact.message->left_out());
+    if (fact.message->has_fold()) return take_fold(std::move(fact));
     // The recorder says this, also of a process without the agent's other facts.
     if (fact.message->has_process_end()) {
       ProcessEnd& end = run_.process_end.emplace();
@@ -157,8 +187,9 @@ class ProcessReplay {
       const ::memlog::HookFailure& failure = fact.message->hook_failure();
       add_to_defects(run_.warnings, {Anomaly::kAgentFailed, 1, seen::HookOff{failure.hook(), failure.error()}});
     }
+    const int64_t stamp = fact.message->time_micros();
     state_.facts.push_back(std::move(fact));
-    place({.kind = RecordKind::kFactPlace});
+    place({.kind = RecordKind::kFactPlace, .time_micros = stamp});
   }
 
   void place_last_failure() {
@@ -219,6 +250,7 @@ class ProcessReplay {
   std::shared_ptr<TraitsByKernel> traits_;  // The stages refer to it, and so do their copies.
   ProcessState state_;
   RunSplitter splitter_;
+  FoldReader fold_reader_;
   std::optional<RunReplay> current_;
   Run run_;
   bool agent_has_started_ = false;
@@ -272,11 +304,15 @@ std::optional<ReplayOptions> Replay::options_for(int64_t process) const {
   return own;
 }
 
-void Replay::switch_to(int64_t number) {
+int64_t Replay::process_meant(int64_t number, int64_t seen) {
   // Each costs memory before it has a single record. Any beyond share the last one's replay, which warns of a blend.
   constexpr int64_t kMostProcesses = 1024;
   // A recording numbers its processes without gaps.
-  number = std::clamp<int64_t>(number, 1, std::min(process_count() + 1, kMostProcesses));
+  return std::clamp<int64_t>(number, 1, std::min(seen + 1, kMostProcesses));
+}
+
+void Replay::switch_to(int64_t number) {
+  number = process_meant(number, process_count());
   current_ = static_cast<size_t>(number - 1);
   if (number <= process_count()) return;
   processes_.emplace_back();

@@ -49,6 +49,8 @@ class Replay final : public RecordSink {
   // replay has state. The observers hear nothing of it. The runs share the replay's names, which only ever grow.
   std::vector<Run> snapshot(const ReadResult& input = {}) const;
 
+  // By a switch to this number, after so many processes.
+  static int64_t process_meant(int64_t number, int64_t seen);
   int64_t process_count() const { return std::ssize(processes_); }
 
  private:

@@ -23,12 +23,29 @@ struct BookOptions {
   std::vector<BufferObserver*> observers{};
 };
 
+class RunReplay;
+struct PlacedFact;
+
+// Follows a replay from inside, to fold its log. It knows each record and fact by its stamp: what that was given as its
+// time on the job's clock.
+class ReplayWatcher {
+ public:
+  virtual ~ReplayWatcher() = default;
+  virtual void on_run_begin(RunReplay& run) = 0;
+  // The books stand just before what bears this stamp. A failure has none, and so has 0.
+  virtual void before(int64_t stamp, RunReplay& run) = 0;
+  virtual void on_fact(const PlacedFact& placed) = 0;
+  // The run is then the watcher's to finish.
+  virtual void on_run_end(RunReplay& run) = 0;
+};
+
 struct ReplayOptions {
   ReadOptions read{};
   StepOptions steps{};
   BookOptions books{};
   std::optional<int64_t> run{};      // Which of several runs, from 1. Absent: the last.
   std::optional<int64_t> process{};  // Which of a recording's processes, from 1. Absent: the last.
+  ReplayWatcher* watcher = nullptr;
 };
 
 }  // namespace mlog

@@ -114,7 +114,8 @@ class CoverageCheck {
     assess_jax();
     if (steps_.list.empty() && !steps_.only_builds_model && !reported.empty())
       warnings_.push_back({agent_.is_snapshot ? Anomaly::kSnapshot : Anomaly::kNoSteps});
-    if (steps_.cover_little) warnings_.push_back({Anomaly::kPartialSteps, std::ssize(steps_.list)});
+    if (steps_.cover_little) warnings_.push_back({Anomaly::kPartialSteps, steps_.count()});
+    note_folds();
     note_strays();
     return {std::move(reported), std::move(warnings_)};
   }
@@ -194,6 +195,23 @@ class CoverageCheck {
           {Anomaly::kCachedProgram, std::ssize(cached), seen::CachedPrograms{{cached.begin(), cached.end()}}});
   }
 
+  void note_folds() {
+    if (steps_.folded.empty()) return;
+    seen::FoldedSteps folded{steps_.count(), 1, steps_.has_folded_piles, {}};
+    int64_t count = 0;
+    bool follows_whole = false;
+    for (StepIndex index = 0; index < steps_.list.size(); ++index) {
+      const Step& step = steps_.list[index];
+      const bool is_whole = steps_.has_every_event(index);
+      if (is_whole && !follows_whole) folded.whole.emplace_back(step.number, step.number);
+      if (is_whole) folded.whole.back().second = step.number;
+      if (!is_whole) count += step.count;
+      folded.longest_run = std::max<int64_t>(folded.longest_run, step.count);
+      follows_whole = is_whole;
+    }
+    warnings_.push_back({Anomaly::kFolded, count, std::move(folded)});
+  }
+
   void note_strays() {
     IdCensus total;
     int64_t gaps = 0;
@@ -255,7 +273,7 @@ int64_t count_marker_jumps(const std::deque<Span>& spans) {
         ++jumps;
       }
     }
-    before = span.step_id;
+    before = Step{.number = span.step_id, .id = {}, .count = span.count}.last_number();
   }
   // A job that prints every tenth step has lost none.
   if (jumps >= ones) return 0;
@@ -324,7 +342,7 @@ void assess_coverage(Run& run) {
 void assess_markers(const Steps& steps, Warnings& warnings) {
   if (const int64_t jumps = count_marker_jumps(steps.spans)) warnings.push_back({Anomaly::kSkippedStepMarkers, jumps});
   const int64_t bunched = count_bunched_markers(steps.spans);
-  const bool most_are_bunched = bunched * 2 > std::ssize(steps.list);
+  const bool most_are_bunched = bunched * 2 > steps.count();
   if (most_are_bunched) warnings.push_back({Anomaly::kBufferedStepMarkers, bunched});
 }
 

@@ -23,7 +23,8 @@ std::string describe_step_numbers(const std::vector<Step>& steps) {
   if (steps.size() == 1) return fmt::format("Its only step is {}", first.number);
   std::string text = fmt::format("Its steps are {}..{}", first.number, last.number);
   const uint64_t distance = static_cast<uint64_t>(last.number) - static_cast<uint64_t>(first.number);
-  if (distance >= steps.size()) text += ", with gaps; `memlog steps` lists them";
+  if (distance >= static_cast<uint64_t>(steps.back().ordinal + steps.back().count))
+    text += ", with gaps; `memlog steps` lists them";
   return text;
 }
 
@@ -38,7 +39,7 @@ std::vector<bool> select_steps(const Steps& steps, const std::string& typed) {
   std::vector<bool> by_number;
   std::vector<bool> by_id;
   for (const Step& step : steps.list) {
-    by_number.push_back(step.number >= first && step.number <= last);
+    by_number.push_back(step.last_number() >= first && step.number <= last);
     by_id.push_back(is_single && step.id == first);
   }
   if (std::ranges::count(by_number, true) > 0) return by_number;
@@ -124,7 +125,8 @@ bool Selection::has_kernel_of(const Buffer& buffer) const {
 TimeWindow window_after_warm_up(const Steps& steps, size_t count) {
   if (count == 0) return {};
   std::vector<bool> flags(steps.list.size(), true);
-  std::fill_n(flags.begin(), std::min(count, flags.size()), false);
+  for (StepIndex step = 0; step < flags.size(); ++step)
+    flags[step] = static_cast<size_t>(steps.list[step].ordinal + steps.list[step].count) > count;
   return window_of_steps(steps, flags);
 }
 

@@ -163,7 +163,8 @@ SessionPtr Session::settle(SessionPtr whole, const Question& question) {
   const auto peaks_later = [&](AllocatorId id) {
     return window.contains(run.accounts[id].peak.time) && window.contains(run.accounts[id].repeatable.requested.time);
   };
-  if (question.warm_up >= run.steps.list.size() || std::ranges::all_of(run.accounts.reported, peaks_later))
+  if (question.warm_up >= static_cast<size_t>(run.steps.count()) ||
+      std::ranges::all_of(run.accounts.reported, peaks_later))
     return whole;
   return whole->with_peaks_in(TimeWindows{window}, nullptr);
 }

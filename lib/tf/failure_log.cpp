@@ -139,10 +139,10 @@ int64_t last_line_of(const Failure& dump) {
 
 }  // namespace
 
-void RefusalJudge::on_records(std::span<const Record> records) {
+void RefusalJudge::on_records(const RecordCounts& counts) {
   if (reassurance_waits_) give_reassurance_to_last_dump();
   if (dumps_.empty()) return;
-  allocations_ += std::ranges::count(records, RecordKind::kTraceAllocation, &Record::kind);
+  allocations_ += counts.traced_allocations;
   if (allocations_ > 0) is_traced_ = true;
 }
 
@@ -201,12 +201,20 @@ std::optional<Figure> request_in(const RaisedError& error) {
 }
 
 void FailureLog::on_records(std::span<const Record> records) {
-  refusals_.on_records(records);
+  RecordCounts counts;
+  // Most logs have no failure, and must not pay for the counting.
+  if (!candidates_.empty()) {
+    for (const Record& record : records) counts.add(record);
+    now_.records += std::ssize(records) - counts.memory_records - counts.trace_events;
+  }
+  on_records(counts);
+}
+
+void FailureLog::on_records(const RecordCounts& counts) {
+  refusals_.on_records(counts);
   if (candidates_.empty()) return;
-  now_.records += std::ssize(records);
-  now_.allocations += std::ranges::count_if(records, [](const Record& record) {
-    return record.kind == RecordKind::kTraceAllocation || record.kind == RecordKind::kTensorAllocation;
-  });
+  now_.records += counts.memory_records + counts.trace_events;
+  now_.allocations += counts.traced_allocations + counts.tensor_allocations;
 }
 
 LoggedFailure& FailureLog::begin_failure(Failure failure, std::optional<size_t> dump) {

@@ -25,7 +25,7 @@ constexpr int64_t kAllocationsOfAJobThatGoesOn = 100;
 // without. This tells those dumps from the failures, by what follows each.
 class RefusalJudge {
  public:
-  void on_records(std::span<const Record> records);
+  void on_records(const RecordCounts& counts);
   // Dumps count from 0.
   void on_dump();
   void on_reassurance();
@@ -73,6 +73,8 @@ class FailureLog {
   };
 
   void on_records(std::span<const Record> records);
+  // For those that a folded recording has left out.
+  void on_records(const RecordCounts& counts);
   // These two return whether they tell of a new failure.
   bool add(Failure dump);
   bool add(const RaisedError& error);

@@ -172,8 +172,7 @@ bool last_dump_is_refusal(std::string_view log, bool job_failed = false, bool tr
   for (const char letter : log) {
     if (letter == 'D') judge.on_dump();
     if (letter == 'R') judge.on_reassurance();
-    if (letter == 'a' || letter == 'A')
-      judge.on_records(std::vector(letter == 'a' ? 1 : 100, Record{.kind = RecordKind::kTraceAllocation}));
+    if (letter == 'a' || letter == 'A') judge.on_records({.traced_allocations = letter == 'a' ? 1 : 100});
   }
   if (traced) judge.note_trace();
   return judge.is_refusal(judge.dump_count() - 1, job_failed);

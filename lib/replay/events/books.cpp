@@ -173,7 +173,7 @@ void Books::finish(Accounts& accounts, Lifetimes& lifetimes) && {
   accounts.all.clear();
   for (AllocatorBooks& books : allocators_) {
     accounts.all.push_back({books.level.live(), books.has_buffers, books.level.peak(), books.reported_peak,
-                            books.totals, books.ids.census(), books.spans.take(), books.regions,
+                            books.totals, books.ids.census(), std::move(books.spans.history()), books.regions,
                             books.repeatable.peak()});
   }
 }
@@ -185,7 +185,7 @@ void Books::finish(Accounts& accounts, Lifetimes& lifetimes) && {
 Books::AllocatorBooks& Books::in_this_span(AllocatorId allocator) {
   AllocatorBooks& books = of(allocator);
   if (!books.spans.has_begun(now_.span)) {
-    books.spans.begin(now_.span, books.level.live(), books.ids.census().highest);
+    books.spans.begin(now_.span, books.level.live(), books.repeatable.level().live(), books.ids.census().highest);
     active_in_span_.push_back(allocator);
   }
   return books;
@@ -204,7 +204,7 @@ void Books::add(const Buffer& buffer) {
   books.has_buffers = true;
   books.level.change(buffer.bytes, buffer.owner, now_, peak_window_);
   books.repeatable.add(buffer, may_be_borrowed(buffer), now_, peak_window_);
-  books.spans.note_level(books.level.live());
+  books.spans.note_level(books.level.live(), books.repeatable.level().live());
   sites_.add(buffer, now_.time);
 }
 

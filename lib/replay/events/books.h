@@ -18,6 +18,9 @@
 
 namespace mlog {
 
+struct Fold;
+struct FoldedAccount;
+
 // Where in its run an event stands.
 struct Position {
   Time time = 0;
@@ -49,6 +52,11 @@ class IdCounter {
   void count_collision() { ++census_.collisions; }
 
   const IdCensus& census() const { return census_; }
+  int64_t previous() const { return previous_; }
+  void restore(const IdCensus& census, int64_t previous) {
+    census_ = census;
+    previous_ = previous;
+  }
 
  private:
   // People who number buffers by hand give each step a block of a hundred, and begin it at 0 or 1.
@@ -88,6 +96,12 @@ class PeakTracker {
     if (live_ > peak_.bytes || peak_.time == 0) peak_ = {live_, before.time, first_span, first_span, true};
   }
 
+  // A fold gives both outright.
+  void set_live(Bytes live) { live_ = live; }
+  void offer(const AllocatorPeak& peak) {
+    if (peak.bytes > peak_.bytes) peak_ = peak;
+  }
+
   Bytes live() const { return live_; }
   const AllocatorPeak& peak() const { return peak_; }
 
@@ -109,6 +123,13 @@ class RepeatableLevel {
   }
   void open_window(const Position& before) { level_.open_window(before); }
   RepeatablePeak peak() const { return {level_.peak(), most_set_aside_}; }
+  PeakTracker& level() { return level_; }
+
+  bool is_set_aside(const Buffer& buffer) const { return std::ranges::count(set_aside_, buffer.born) > 0; }
+  // At the end of a fold. Its live buffers are then added again, each as it was before.
+  void restart();
+  void note_most_set_aside(Bytes bytes) { most_set_aside_ = std::max(most_set_aside_, bytes); }
+  void add_again(const Buffer& buffer, bool was_set_aside);
 
  private:
   bool set_aside(const Buffer& buffer);
@@ -124,11 +145,14 @@ class RepeatableLevel {
 class SpanLog {
  public:
   bool has_begun(SpanIndex span) const { return !history_.segments.empty() && history_.segments.back().span == span; }
-  void begin(SpanIndex span, Bytes live, int64_t highest_id) {
-    history_.segments.push_back({span, live, live, 0, highest_id});
+  void begin(SpanIndex span, Bytes live, Bytes repeatable, int64_t highest_id) {
+    history_.segments.push_back({span, live, live, 0, highest_id, repeatable});
   }
-
-  void note_level(Bytes live) { current().peak = std::max(current().peak, live); }
+  void note_level(Bytes live, Bytes repeatable) {
+    Segment& segment = current();
+    segment.peak = std::max(segment.peak, live);
+    segment.repeatable_peak = std::max(segment.repeatable_peak, repeatable);
+  }
 
   void add_allocated(SpanIndex owner, Bytes bytes) {
     if (owner == current().span) {
@@ -148,7 +172,7 @@ class SpanLog {
     return std::prev(after)->span;
   }
 
-  SpanHistory take() { return std::move(history_); }
+  SpanHistory& history() { return history_; }
 
  private:
   Segment& current() { return history_.segments.back(); }
@@ -203,6 +227,14 @@ class Books {
   void prune(std::span<const SpanIndex> possible_last_steps);
   void finish(Accounts& accounts, Lifetimes& lifetimes) &&;
 
+  // All but the buffers, which are the ledger's to save.
+  void save(Fold& fold);
+  bool is_traced(AllocatorId allocator) { return of(allocator).totals.traced; }
+  bool is_set_aside(const Buffer& buffer) { return of(buffer.allocator).repeatable.is_set_aside(buffer); }
+  std::vector<SiteIndex> add_sites_of(const Fold& fold);
+  // `before` were live as the fold began. The fold's buffers that were among those have their births.
+  void restore(Fold& fold, std::span<const Buffer> before, const Position& end);
+
  private:
   struct AllocatorBooks {
     PeakTracker level{};
@@ -234,6 +266,10 @@ class Books {
   bool may_be_wanted(const Buffer& buffer) const;
   void keep_if_wanted(const Buffer& freed);
   Moment moment(AllocatorId allocator) const;
+  void keep_ended(Buffer buffer, Time end, bool is_superseded);
+  void restore_account(FoldedAccount& folded, const Fold& fold);
+  void seek_peak(PeakTracker& tracker, const AllocatorPeak& of_run, Bytes Segment::*peak, const Account& account,
+                 const Fold& fold) const;
 
   const Names* names_;
   TimeWindow peak_window_;

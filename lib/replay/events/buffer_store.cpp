@@ -101,6 +101,27 @@ std::vector<const Buffer*> BufferStore::by_address() const {
   return live;
 }
 
+std::vector<std::pair<int64_t, const Buffer*>> BufferStore::all_live() const {
+  std::vector<int64_t> traced_keys(slots_.all().size());
+  for (const GrowingArray<Slot>& traced : by_traced_key_) {
+    for (size_t i = 0; i < traced.size(); ++i) {
+      if (traced[i] != kNoSlot) traced_keys[traced[i]] = -1 - static_cast<int64_t>(i);
+    }
+  }
+  std::vector<std::pair<int64_t, const Buffer*>> live;
+  for (const Buffer& buffer : slots_.all()) {
+    const int64_t traced_key = traced_keys[slots_.slot_of(buffer)];
+    if (buffer.freed == kNever) live.emplace_back(traced_key < 0 ? traced_key : buffer.id, &buffer);
+  }
+  return live;
+}
+
+std::vector<const Buffer*> BufferStore::all_freed() const {
+  std::vector<const Buffer*> freed;
+  for (const Slot slot : freed_) freed.push_back(&slots_[slot]);
+  return freed;
+}
+
 GrowingArray<Buffer> BufferStore::take_all() && {
   GrowingArray<Buffer> buffers = slots_.take_occupied();
   sort_by_birth(buffers);

@@ -41,6 +41,10 @@ class BufferStore {
   // The live ones with an address, lowest first, and then in order of birth.
   std::vector<const Buffer*> by_address() const;
 
+  // With the key of each, in no order.
+  std::vector<std::pair<int64_t, const Buffer*>> all_live() const;
+  std::vector<const Buffer*> all_freed() const;
+
   // It shares the slots of the live ones, and so takes no more room than it did.
   void keep_freed(const Buffer& buffer) { freed_.push_back(slots_.add(buffer)); }
   // Pruning only once the freed ones have doubled keeps the work in proportion to the buffers.

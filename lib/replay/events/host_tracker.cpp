@@ -40,7 +40,7 @@ void HostTracker::on_sample(HostSample sample, Books& books, std::vector<HostSam
 
   sample.in_pools = in_pools(books);
   sample.time = now.time;
-  sample.follows_new_size = std::exchange(has_new_size_, false);
+  sample.new_sizes = std::exchange(has_new_size_, false) ? 1 : 0;
   samples.push_back(sample);
 }
 

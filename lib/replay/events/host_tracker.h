@@ -21,6 +21,9 @@ class HostTracker {
   // The part of the RSS that the allocators are taken to hold now.
   Bytes in_pools(Books& books);
 
+  void save(Fold& fold) const;
+  void restore(const Fold& fold);
+
  private:
   enum class Residency : uint8_t {
     kNotAsked,

@@ -6,14 +6,6 @@
 #include "tf/kernels.h"
 
 namespace mlog {
-namespace {
-
-// Only the trace merger guesses, and its keys are small.
-uint64_t key_of_guess(AllocatorId allocator, int64_t key) {
-  return pair_key(allocator.index, static_cast<uint32_t>(key));
-}
-
-}  // namespace
 
 void Ledger::apply(const Event& event, const Position& position) {
   books_.begin_event(position);

@@ -8,6 +8,7 @@
 #include "replay/events/books.h"
 #include "replay/events/buffer_store.h"
 #include "replay/events/event.h"
+#include "replay/events/trace_merger.h"
 #include "tf/kernels.h"
 
 namespace mlog {
@@ -23,8 +24,16 @@ class Ledger {
   Books& books() { return books_; }
   int64_t overflowing_sizes() const { return overflowing_sizes_; }
 
+  // The fold has the merger's buffers, and its guesses, which these join with the ledger's own.
+  void save(Fold& fold, const TracedBuffers& traced);
+  void restore(Fold& fold, TraceMerger& merger, const Position& end);
+
  private:
   BufferStore& live_buffers() { return books_.buffers(); }
+  // Only the trace merger guesses, and its keys are small.
+  static uint64_t key_of_guess(AllocatorId allocator, int64_t key) {
+    return pair_key(allocator.index, static_cast<uint32_t>(key));
+  }
   void allocate(const Event& event, Origin origin);
   void output(const Event& event);
   void free_tensor(const Event& event);

@@ -14,6 +14,8 @@
 
 namespace mlog {
 
+struct Fold;
+
 // Names traced allocations that no record has claimed. The executor logs each kernel as it starts it, on the thread
 // that then allocates for it. KernelBuffers follows the same lines, but a queue earlier: it needs them to guess which
 // buffer a free means, and this can work only once the guess is settled.
@@ -23,6 +25,7 @@ class RunningKernels {
   bool is_concerned(const Event& event) const { return event.kind == RecordKind::kKernelBegin || has_seen_any_; }
   // Makes the event what a memory record would have made it.
   void apply(Event& event, const XlaJoin& programs);
+  void end_all() { by_thread_.clear(); }
 
  private:
   struct Kernel {
@@ -52,6 +55,9 @@ class PlaceFinder {
   const JobCode::Site* latest_function() const;
 
   const std::set<std::pair<KernelId, PlaceId>>& made_by_datasets() const { return made_by_datasets_; }
+
+  void save(Fold& fold) const;
+  void restore(const Fold& fold, const JobCode& code);
 
  private:
   struct RunningOp {

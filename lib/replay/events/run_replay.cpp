@@ -35,12 +35,13 @@ Event to_event(const Record& record, AllocatorId allocator, Names& names) {
 
 }  // namespace
 
-RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books)
+RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const ReplayOptions& options)
     : names_(names),
       merger_(names),
-      steps_(names, traits, steps),
+      steps_(names, traits, options.steps),
       agent_(names, traits),
-      ledger_(names, traits, books) {}
+      ledger_(names, traits, options.books),
+      watcher_(options.watcher) {}
 
 // Every record passes through this loop, and every event through that of catch_up(). Each calls dozens of tiny
 // functions, so each is flattened, as are the stages' largest parts: without that, `summary` of a stream takes a third
@@ -89,6 +90,9 @@ void RunReplay::flush(ProcessState& process) {
 }
 
 void RunReplay::take(Event& event, ProcessState& process) {
+  if (watcher_ != nullptr) [[unlikely]] {
+    watcher_->before(event.time_micros, *this);
+  }
   if (event.kind == RecordKind::kFailurePlace) {
     return place_failure(process.failures.candidates()[static_cast<size_t>(event.id)], event.allocator);
   }
@@ -134,7 +138,9 @@ void RunReplay::apply(const Event& event, SpanIndex owner) {
     steps_.place(*iteration, now_ + 1);
     pass_time();
   }
-  agent_.on_fact(fact, steps_, ledger_.books());
+  PlacedFact placed{fact, now_, steps_.current()};
+  agent_.on_fact(placed, steps_, ledger_.books());
+  if (watcher_ != nullptr) watcher_->on_fact(placed);
 }
 
 [[gnu::noinline]] void RunReplay::place_failure(LoggedFailure& logged, AllocatorId allocator) {

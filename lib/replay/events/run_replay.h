@@ -7,6 +7,7 @@
 
 #include <array>
 #include <deque>
+#include <map>
 #include <span>
 
 #include "model/notice.h"
@@ -36,7 +37,7 @@ struct ProcessState {
 
 class RunReplay {
  public:
-  RunReplay(Names& names, TraitsByKernel& traits, const StepOptions& steps, const BookOptions& books);
+  RunReplay(Names& names, TraitsByKernel& traits, const ReplayOptions& options);
 
   // Replays the records as long as the splitter lets them through. The first that it does not is pushed into it.
   // Returns those after that one.
@@ -48,7 +49,17 @@ class RunReplay {
   void flush(ProcessState& process);
 
   void stop_observing() { ledger_.books().stop_observing(); }
+  void stop_watching() { watcher_ = nullptr; }
   int64_t overflowing_sizes() const { return ledger_.overflowing_sizes(); }
+  Time now() const { return now_; }
+  SpanIndex span() const { return steps_.current(); }
+  // A fold is made in three parts: as its first event comes, as the record after its last is pushed, and as that comes.
+  void begin_fold(Fold& fold);
+  TracedBuffers save_pools(Fold& fold) const { return merger_.save(fold); }
+  void end_fold(Fold& fold, const TracedBuffers& traced);
+  // After flush(). The replay goes on from the end of the fold.
+  void restore(Fold fold, XlaJoin& programs);
+
   // After flush(). Fills in the accounts, the lifetimes, the steps and the agent's report.
   void finish(Run& run) &&;
 
@@ -66,6 +77,10 @@ class RunReplay {
   AgentReplay agent_;
   Ledger ledger_;
   Time now_ = 0;
+  ReplayWatcher* watcher_;
+  // From each fold's start on: how far this replay's times and spans are ahead of those of the fold's writer.
+  std::map<Time, int64_t> time_shifts_;
+  std::map<int64_t, int64_t> span_shifts_;
 };
 
 }  // namespace mlog

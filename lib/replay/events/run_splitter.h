@@ -42,6 +42,8 @@ class RunSplitter {
   // After finish(), where the run is known to end. Returns false if it has had no events, and so can be the next.
   bool end_run();
 
+  void note_fold() { seen_.events = true; }
+
   // Whether the ids come from more than one counter. `collisions`: allocations under a live id.
   bool sees_several_processes(int64_t collisions) const;
 

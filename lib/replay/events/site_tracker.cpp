@@ -16,12 +16,6 @@ bool same_level(const LevelPoint& a, const LevelPoint& b) {
   return a.requested == b.requested && a.buffers == b.buffers;
 }
 
-void lower_to(LevelPoint& point, const LevelPoint& other) {
-  point.requested = std::min(point.requested, other.requested);
-  point.held = std::min(point.held, other.held);
-  point.buffers = std::min(point.buffers, other.buffers);
-}
-
 void thin(History& history, uint32_t last_tick) {
   history.thinned = true;
   std::vector<LevelPoint>& points = history.points;
@@ -44,12 +38,18 @@ void thin(History& history, uint32_t last_tick) {
 
 }  // namespace
 
+void lower_to(LevelPoint& point, const LevelPoint& other) {
+  point.requested = std::min(point.requested, other.requested);
+  point.held = std::min(point.held, other.held);
+  point.buffers = std::min(point.buffers, other.buffers);
+}
+
 void record_level(History& history, const LevelPoint& point) {
   if (!history.points.empty() && history.points.back().place == point.place) history.points.pop_back();
   LevelPoint before;
   if (!history.points.empty()) before = history.points.back();
   if (same_level(point, before)) return;
-  if (history.points.size() == kMaxPoints) thin(history, UINT32_MAX);
+  if (history.points.size() >= kMaxPoints) thin(history, UINT32_MAX);
   history.points.push_back(point);
 }
 
@@ -89,7 +89,7 @@ Bytes LevelTracker::add(Set set, const Buffer& buffer) {
   return now.held;
 }
 
-void LevelTracker::remove(Set set, const Buffer& buffer) {
+void LevelTracker::remove(Set set, const Buffer& buffer, uint32_t life) {
   Tracked& tracked = touch(set);
   tracked.now.requested -= buffer.requested;
   tracked.now.held -= buffer.bytes;
@@ -99,7 +99,7 @@ void LevelTracker::remove(Set set, const Buffer& buffer) {
   if (tracked.now.requested < tracked.lowest.requested) tracked.lowest = tracked.now;
   const auto events = static_cast<uint32_t>(std::min<Time>(buffer.freed - buffer.born, UINT32_MAX));
   tracked.longest_life_in_events = std::max(tracked.longest_life_in_events, events);
-  tracked.longest_life_in_spans = std::max(tracked.longest_life_in_spans, buffer.freed_span - buffer.owner);
+  tracked.longest_life_in_spans = std::max(tracked.longest_life_in_spans, life);
 }
 
 [[gnu::noinline]] void LevelTracker::list_as_changed(Set set) {
@@ -167,8 +167,9 @@ void SiteTracker::add(const Buffer& buffer, Time now) {
 }
 
 void SiteTracker::remove(const Buffer& buffer) {
-  site_levels_.remove(buffer.site, buffer);
-  size_levels_.remove(size_of(buffer, sites_[buffer.site]), buffer);
+  const uint32_t life = span_numbers_.unmerged(buffer.freed_span) - span_numbers_.unmerged(buffer.owner);
+  site_levels_.remove(buffer.site, buffer, life);
+  size_levels_.remove(size_of(buffer, sites_[buffer.site]), buffer, life);
 }
 
 LevelTracker::Set SiteTracker::size_of(const Buffer& buffer, TrackedSite& site) {
@@ -177,19 +178,22 @@ LevelTracker::Set SiteTracker::size_of(const Buffer& buffer, TrackedSite& site) 
 }
 
 [[gnu::noinline]] void SiteTracker::look_up_size(const Buffer& buffer, TrackedSite& site) {
-  const SizeBand size = size_band_of(buffer.requested);
-  const auto [entry, added] = size_by_key_.try_emplace(pair_key(buffer.allocator.index, size));
+  site.last_requested = buffer.requested;
+  site.last_size = set_of_size(buffer.allocator, size_band_of(buffer.requested));
+}
+
+LevelTracker::Set SiteTracker::set_of_size(AllocatorId allocator, SizeBand size) {
+  const auto [entry, added] = size_by_key_.try_emplace(pair_key(allocator.index, size));
   if (added) {
     entry.value() = size_levels_.add_set();
-    sizes_.emplace_back(buffer.allocator, size);
+    sizes_.emplace_back(allocator, size);
   }
-  site.last_requested = buffer.requested;
-  site.last_size = entry->second;
+  return entry->second;
 }
 
 [[gnu::noinline]] void SiteTracker::begin_step(SpanIndex span) {
-  site_levels_.begin_step(span);
-  size_levels_.begin_step(span);
+  site_levels_.begin_step(span_numbers_.unmerged(span));
+  size_levels_.begin_step(span_numbers_.unmerged(span));
 }
 
 // The run's length is not known ahead, so the stretches double in length whenever there are twice as many as needed.
@@ -197,7 +201,7 @@ LevelTracker::Set SiteTracker::size_of(const Buffer& buffer, TrackedSite& site) 
   const auto ended = static_cast<uint32_t>(stretch_starts_.size() - 1);
   site_levels_.end_stretch(ended);
   size_levels_.end_stretch(ended);
-  if (stretch_starts_.size() == 2 * kStretchesForVerdict) {
+  if (stretch_starts_.size() >= 2 * kStretchesForVerdict) {
     site_levels_.join_stretches();
     size_levels_.join_stretches();
     for (size_t i = 0; i < kStretchesForVerdict; ++i) stretch_starts_[i] = stretch_starts_[2 * i];

@@ -7,8 +7,14 @@
 
 #include "base/containers.h"
 #include "model/buffer.h"
+#include "model/steps.h"
 
 namespace mlog {
+
+struct Fold;
+struct FoldedLevels;
+
+void lower_to(LevelPoint& point, const LevelPoint& other);
 
 // A point replaces one at the same place. When the history is full, it is thinned to the lowest level of every few
 // steps.
@@ -27,7 +33,8 @@ class LevelTracker {
   Set add_set();
   // Returns what the set now holds.
   Bytes add(Set set, const Buffer& buffer);
-  void remove(Set set, const Buffer& buffer);
+  // `life` is in spans.
+  void remove(Set set, const Buffer& buffer, uint32_t life);
 
   // A span begins that could be a step.
   void begin_step(SpanIndex span);
@@ -37,6 +44,11 @@ class LevelTracker {
 
   // In the order of the sets, each once.
   Histories take_next();
+
+  uint32_t tick() const { return tick_; }
+  FoldedLevels save(Set set) const;
+  // It must already hold its buffers.
+  void restore(Set set, const FoldedLevels& levels, uint32_t tick);
 
  private:
   struct Level {
@@ -87,6 +99,13 @@ class SiteTracker {
   Time peak_time(SiteIndex site) const { return sites_[site].peak_time; }
   // When each stretch began. The last is not yet whole.
   const std::vector<Time>& stretch_starts() const { return stretch_starts_; }
+  void save(Fold& fold) const;
+  // The first gives the fold's sites their indexes here. The second follows once the live buffers have been added.
+  std::vector<SiteIndex> add_sites_of(const Fold& fold);
+  void restore(const Fold& fold);
+  // For a buffer that was freed in a fold.
+  void note_size_of(const Buffer& buffer) { size_of(buffer, sites_[buffer.site]); }
+
   // Fills in the sites and the sizes.
   void finish(Lifetimes& lifetimes);
 
@@ -108,6 +127,7 @@ class SiteTracker {
   SiteIndex add_site(const SiteKey& key);
   LevelTracker::Set size_of(const Buffer& buffer, TrackedSite& site);
   void look_up_size(const Buffer& buffer, TrackedSite& site);
+  LevelTracker::Set set_of_size(AllocatorId allocator, SizeBand size);
   void begin_stretch(Time now);
 
   GrowingArray<TrackedSite> sites_;
@@ -116,6 +136,7 @@ class SiteTracker {
   std::vector<std::pair<AllocatorId, SizeBand>> sizes_;
   IntegerMap<uint64_t, LevelTracker::Set> size_by_key_;
   LevelTracker size_levels_;
+  SpanNumbers span_numbers_;
   std::vector<Time> stretch_starts_{0};
   int64_t stretch_length_ = 1;
   int64_t allocations_in_stretch_ = 0;

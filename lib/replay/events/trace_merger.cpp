@@ -295,7 +295,8 @@ void TraceMerger::apply_record(Pool& pool, const Event& record) {
       queue_.push({.kind = record.kind,
                    .first_output = record.first_output,
                    .kernel = record.kernel,
-                   .step_id = record.step_id});
+                   .step_id = record.step_id,
+                   .time_micros = record.time_micros});
     }
     return;
   }

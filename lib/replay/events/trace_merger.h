@@ -20,6 +20,12 @@
 
 namespace mlog {
 
+struct Fold;
+struct FoldedBuffer;
+
+// By allocator and address.
+using TracedBuffers = std::map<std::pair<AllocatorId, uint64_t>, TracedBuffer>;
+
 // Holds the latest events back, so that what follows one can still change it. It passes the others on in batches.
 class EventQueue {
  public:
@@ -97,6 +103,13 @@ class TraceMerger {
   std::span<Event> take_due() { return queue_.take_due(); }
   // Makes those due that are held back. No more may follow.
   void finish();
+
+  // As things stand after the last event that was pushed.
+  TracedBuffers save(Fold& fold) const;
+  // After finish(), and then more events may follow. The second takes the buffers in order of birth, with how many are
+  // `newer`, and returns their keys.
+  void restore(const Fold& fold);
+  int64_t restore(const FoldedBuffer& folded, size_t newer);
 
  private:
   struct Pool {

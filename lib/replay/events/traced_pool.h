@@ -27,9 +27,11 @@ class Regions {
   bool empty() const { return ends_.empty(); }
   // Of the region that holds the address.
   std::optional<uint64_t> end_at(uint64_t address) const;
+  const std::map<uint64_t, uint64_t>& ends() const { return ends_; }
+  bool joins() const { return joins_; }
+  void join_all();
 
  private:
-  void join_all();
   void join_with_next(uint64_t start);
 
   std::map<uint64_t, uint64_t> ends_;  // By start.
@@ -109,6 +111,8 @@ class TracedPool {
   TracedBuffer* newest_of_size(TracedState state, Bytes requested);
   Neighbours neighbours_of(TracedState state, uint64_t address);
 
+  // With those that are gone.
+  const GrowingArray<TracedBuffer>& all() const { return buffers_.all(); }
   bool has_guessed() const { return !free_positions_.empty(); }
   bool has_several_of_size(TracedState state, Bytes requested);
   // The next older of its size, among the recorded or the unrecorded. That is itself if it is the only one.

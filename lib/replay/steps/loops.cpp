@@ -63,7 +63,7 @@ bool LoopTracker::begin_iteration(const Iteration& iteration, Time time, SpanInd
   } else if (!loop->in_generator) {
     in_span_ = loop->id;
   }
-  phase.rounds.push_back({{time, time}, span, begins_pass});
+  phase.add_round({{time, time}, span, begins_pass});
   return !phase.is_part_of_a_step;
 }
 

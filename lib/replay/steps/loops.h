@@ -9,6 +9,8 @@
 
 namespace mlog {
 
+struct Fold;
+
 // How far a run has come.
 struct Progress {
   Work work{};
@@ -58,6 +60,10 @@ class LoopTracker {
   void settle(const Progress& now);
 
   const LoopRecords& records() const { return loops_; }
+
+  // After settle().
+  void save(Fold& fold) const;
+  void restore(const Fold& fold);
 
  private:
   // Both give null for a loop that is not defined.

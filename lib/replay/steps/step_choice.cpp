@@ -36,19 +36,29 @@ bool calls_cover_little(const Steps& steps, const Work& whole) {
     covered.bytes = std::min(covered.bytes, whole.bytes);
   }
   // Enough steps also measure what goes on between them.
-  if (steps.list.size() >= kStepsForVerdict) return is_less_than(by_end - before, kLittleShare, whole);
+  if (steps.count() >= int64_t{kStepsForVerdict}) return is_less_than(by_end - before, kLittleShare, whole);
   return is_less_than(covered, kLittleShare, whole) || is_less_than(by_end, kMostShare, whole);
 }
 
 // A distributed worker's ids are random, with up to 57 bits.
 constexpr int64_t kLargestTypeableId = 999'999'999;
 
+void number_in_order(std::vector<Step>& steps) {
+  int64_t before = 0;
+  for (Step& step : steps) {
+    step.ordinal = before;
+    step.number = before + 1;
+    before += step.count;
+  }
+}
+
 template <typename Predicate>
 std::vector<Step> spans_where(const std::deque<Span>& spans, Predicate is_step) {
   std::vector<Step> steps;
   for (SpanIndex i = 1; i < spans.size(); ++i) {
-    if (is_step(spans[i])) steps.push_back({std::ssize(steps) + 1, spans[i].step_id, i});
+    if (is_step(spans[i])) steps.push_back({.id = spans[i].step_id, .span = i, .count = spans[i].count});
   }
+  number_in_order(steps);
   return steps;
 }
 
@@ -82,7 +92,7 @@ std::vector<Step> session_steps(const std::deque<Span>& spans) {
   const bool counts_from_zero =
       zero < with_id(1) && with_id(1) != steps.end() && (steps.size() == 2 || with_id(2) != steps.end());
   if (zero != steps.end() && !spans[zero->span].announced && !counts_from_zero) steps.erase(zero);
-  for (size_t i = 0; i < steps.size(); ++i) steps[i].number = static_cast<int64_t>(i) + 1;
+  number_in_order(steps);
   number_by_id_if_typeable(steps);
   return steps;
 }
@@ -114,14 +124,14 @@ bool could_be_step(const Span& span, std::span<const Function> functions) {
 std::optional<FunctionIndex> find_main_loop(const Steps& steps, std::span<const FunctionIndex> first_build) {
   struct Use {
     int64_t calls = 0;
-    int64_t kernel_runs = 0;
+    uint64_t kernel_runs = 0;
   };
   std::vector<Use> uses(steps.functions.size());
   for (const Span& span : steps.spans) {
     if (!could_be_step(span, steps.functions)) continue;
     Use& use = uses[first_build[span.function]];
-    ++use.calls;
-    use.kernel_runs += std::max(span.kernel_runs, span.distinct_kernels);
+    use.calls += span.count;
+    use.kernel_runs += uint64_t{std::max(span.kernel_runs, span.distinct_kernels)} * span.count;
   }
   std::optional<FunctionIndex> busiest;
   for (FunctionIndex function = 0; function < uses.size(); ++function) {
@@ -167,11 +177,11 @@ std::vector<Step> iteration_steps(const Phases& phases, std::span<const Step> ca
   std::vector<Step> steps;
   for (const Phase& phase : phases.all) {
     if (!phase.gives_steps) continue;
-    for (const Round& round : phase.rounds) steps.push_back({.id = {}, .span = round.span});
+    for (const Round& round : phase.rounds) steps.push_back({.id = {}, .span = round.span, .count = round.count});
   }
   std::ranges::sort(steps, {}, &Step::span);
+  number_in_order(steps);
   for (size_t i = 0; i < steps.size(); ++i) {
-    steps[i].number = static_cast<int64_t>(i) + 1;
     const auto call = std::ranges::upper_bound(calls, steps[i].span, {}, &Step::span);
     if (call != calls.end() && (i + 1 == steps.size() || call->span < steps[i + 1].span)) steps[i].id = call->id;
   }
@@ -181,8 +191,9 @@ std::vector<Step> iteration_steps(const Phases& phases, std::span<const Step> ca
 // The agent does not see a loop that a library drives, but its calls show it. The user's own loop is then one over
 // epochs, or a sideline.
 bool calls_show_more(const Steps& by_calls, const Phase& loop, size_t iterations, const Work& work) {
-  if (!by_calls.loop || by_calls.list.size() < kStepsForVerdict || loop.kind == PhaseKind::kFit) return false;
-  const bool many_in_each = by_calls.list.size() >= kStepsForVerdict * iterations;
+  const auto calls = static_cast<size_t>(by_calls.count());
+  if (!by_calls.loop || calls < kStepsForVerdict || loop.kind == PhaseKind::kFit) return false;
+  const bool many_in_each = calls >= kStepsForVerdict * iterations;
   if (loop.trains) return by_calls.loop->trains && many_in_each;
   const bool is_elsewhere = !by_calls.phases[by_calls.phases.at(by_calls.list.back().span)].gives_steps;
   if (by_calls.loop->trains && (many_in_each || is_elsewhere)) return true;
@@ -202,7 +213,8 @@ bool adopt_iterations(Steps& steps, const Work& work, const Work& whole) {
   const Phase* loop = steps.phases.main_loop();
   if (loop == nullptr) return false;
   std::vector<Step> iterations = iteration_steps(steps.phases, steps.list);
-  if (calls_show_more(steps, *loop, iterations.size(), work)) return false;
+  const auto count = static_cast<size_t>(iterations.back().ordinal + iterations.back().count);
+  if (calls_show_more(steps, *loop, count, work)) return false;
   adopt_steps(steps, StepSource::kAgentLoop, std::move(iterations));
   // A job that dies in its first steps has done little but set up.
   steps.cover_little = !loop->trains && is_less_than(work, kLittleShare, whole);

@@ -89,6 +89,7 @@ FunctionIndex FunctionCatalog::add(Function function, std::span<const KernelId> 
   unnumbered_.add(unnumbered, function.trains);
   as_logged_.add(kernels, function.trains);
   functions_.push_back(function);
+  kernels_.emplace_back(kernels.begin(), kernels.end());
   return static_cast<FunctionIndex>(functions_.size() - 1);
 }
 
@@ -234,6 +235,7 @@ bool StepDetector::is_skipped_dataset_call(const Event& event) {
       recent.clear();
     }
     recent.insert(event.step_id);
+    latest_dataset_calls_.at(dataset_calls_seen_++ % latest_dataset_calls_.size()) = event.step_id;
   }
   // A tf.function that takes *args names its arguments as tf.data does. Gradients give it away.
   dataset_arguments_may_train_ = traits.gradient;
@@ -333,6 +335,9 @@ Steps StepDetector::finish() && {
   Steps steps;
   steps.spans = std::move(spans_);
   steps.functions = catalog_.functions();
+  steps.folded = std::move(folded_);
+  steps.span_numbers = std::move(span_numbers_);
+  steps.has_folded_piles = has_folded_piles_;
   choose_steps(steps, {loops_.records(), work_, step_kernel_.active()});
   return steps;
 }

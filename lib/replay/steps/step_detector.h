@@ -51,12 +51,16 @@ class FunctionCatalog {
   FunctionIndex classify(const Function& call, std::span<const KernelId> kernels);
 
   const std::vector<Function>& functions() const { return functions_; }
+  std::span<const KernelId> kernels_of(FunctionIndex function) const { return kernels_[function]; }
+  // `function` has all its calls so far, and takes the place of the one that is like it.
+  FunctionIndex restore(const Function& function, std::span<const KernelId> kernels);
 
  private:
   FunctionIndex add(Function function, std::span<const KernelId> kernels);
 
   const Names& names_;
   std::vector<Function> functions_;
+  std::vector<std::vector<KernelId>> kernels_;  // Of each one's first call.
   KernelSets as_logged_;
   KernelSets unnumbered_;
   IntegerMap<Fingerprint, KernelId> unnumbered_ids_;  // Of the names without their numbering.
@@ -76,6 +80,9 @@ class StepDetector {
 
   // Takes the calls that may still be running for over.
   void end_open_calls();
+  // Both end the open calls.
+  void save(Fold& fold);
+  void restore(const Fold& fold);
   // Leaves to its caller the fields that are about the books: the stretches and the end.
   Steps finish() &&;
 
@@ -122,11 +129,15 @@ class StepDetector {
   bool is_first_in_visit(KernelId kernel, uint32_t visit);
   void make_distinct(std::vector<KernelId>& kernels);
   void classify(OpenCall& call);
+  void restore_span(SpanIndex index, Span span, std::span<const FunctionIndex> functions);
 
   TraitsByKernel& traits_;
   KernelFilter step_kernel_;
   bool keep_all_calls_;
   std::deque<Span> spans_;
+  SpanNumbers span_numbers_;
+  TimeWindows folded_;
+  bool has_folded_piles_ = false;
   SpanIndex current_ = 0;
   SpanIndex last_possible_step_ = 0;
   SpanIndex last_marker_ = 0;
@@ -139,6 +150,8 @@ class StepDetector {
   int64_t last_skipped_id_ = kEagerStepId;  // Which is never skipped.
   // Two generations of tf.data's ids, so that the old ones are forgotten.
   std::array<IntegerSet<int64_t>, 2> dataset_calls_;
+  std::array<int64_t, 16> latest_dataset_calls_{};  // In a ring. They may run on beyond a fold.
+  size_t dataset_calls_seen_ = 0;
   bool dataset_arguments_may_train_ = false;
   // More than a job runs at once, with tf.data's threads.
   static constexpr size_t kOpenCalls = 64;
