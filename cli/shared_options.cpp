@@ -149,9 +149,8 @@ void declare_max_size(Options& options, std::optional<Bytes>& size, std::string 
   options.add("--max-size", "SIZE", std::move(help), [&size](const std::string& typed) {
     // Any less is more likely a size without its unit.
     constexpr Bytes kLeast = 16 * kKiB;
-    size.reset();
-    if (typed != "unlimited") size = size_from_text(typed);
-    if (size && *size < kLeast)
+    size = typed == "unlimited" ? kMaxBytes : size_from_text(typed);
+    if (*size < kLeast)
       throw Error("{} is too small. Give {} or more, or `unlimited`.", format_size(*size), format_size(kLeast));
   });
 }

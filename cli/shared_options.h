@@ -51,7 +51,7 @@ struct FormatOptions {
 void declare_file(Options& options, std::optional<std::string>& path);
 void declare_files(Options& options, std::vector<std::string>& paths);
 void declare_output(Options& options, std::optional<std::string>& path, std::string help);
-// "unlimited" stores nothing.
+// "unlimited" is kMaxBytes.
 void declare_max_size(Options& options, std::optional<Bytes>& size, std::string help);
 void declare_step_marker(Options& options, std::optional<Pattern>& marker);
 void declare_step(Options& options, Filters& filters, const std::string& purpose);

@@ -40,8 +40,9 @@ class ConvertCommand final : public Command {
     const std::string path = output_path(output_, *log);
     if (format_ == StreamFormat::kDelimited) refuse_terminal(path);
     const FoldGoal goal{max_size_.value_or(kMaxBytes), format_, compression_for(path)};
-    if (max_size_) log->input.allow_rereading();
-    print_serious_warnings(!max_size_ || fits_as_it_is(*log, goal) ? copy(*log, path) : fold(*log, path, goal));
+    const bool is_bounded = goal.size != kMaxBytes;
+    if (is_bounded) log->input.allow_rereading();
+    print_serious_warnings(!is_bounded || fits_as_it_is(*log, goal) ? copy(*log, path) : fold(*log, path, goal));
     static const Pattern text_name(R"(\.(jsonl?|txt|log)(\.gz|\.zst)?$)");
     if (format_ == StreamFormat::kDelimited && text_name.found_in(path)) {
       tell_user("wrote a binary record stream, whatever its name. For text, add --to text or --to jsonl.");

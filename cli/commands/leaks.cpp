@@ -27,6 +27,7 @@ class LeaksCommand final : public QueryCommand {
     };
     const SessionPtr session =
         Session::open_process_with_most(log_.open(path_), {.filters = filters_, .needs_peaks = false}, leaked);
+    session->selection().need_each_step();
     format_.print(leaks_answer(*session, rows_, buffers_));
     return kExitOk;
   }

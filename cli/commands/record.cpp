@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "answer/labels.h"
 #include "answer/warning_words.h"
@@ -15,6 +16,8 @@
 
 namespace mlog {
 namespace {
+
+constexpr Bytes kDefaultMaxSize = 256 * kMiB;
 
 std::string list_processes(std::span<const pid_t> processes) {
   constexpr size_t kMostListed = 4;
@@ -39,6 +42,28 @@ std::string explain_miss(Miss how) {
              "allow it a file of 3 MiB";
   }
   unreachable();
+}
+
+std::string explain_no_room(NoRoom why, const RecordingOptions& options) {
+  const std::string bound = format_size(options.max_size.value_or(0));
+  switch (why) {
+    case NoRoom::kOnDisk:
+      return fmt::format("the disk of {} is nearly full. Next time, name another with -o, or lower --max-size",
+                         options.path);
+    case NoRoom::kInBound:
+      return fmt::format("the job's names, totals and failures alone fill {}. Next time, raise --max-size", bound);
+    case NoRoom::kFoldFailed:
+      return fmt::format(
+          "it has reached {} and could not be folded, perhaps for lack of RAM. Next time, lower --max-size", bound);
+  }
+  unreachable();
+}
+
+// Only a regular file can be rewritten.
+bool can_be_bounded(const std::string& path) {
+  std::error_code error;
+  return !is_standard_output(path) &&
+         (!std::filesystem::exists(path, error) || std::filesystem::is_regular_file(path, error));
 }
 
 std::string describe_missing_trace(const RecordingOptions& options) {
@@ -107,6 +132,9 @@ std::vector<std::string> describe_recording(const Recording& recording, const Re
   if (recording.saw_memory()) lines = describe_gaps(recording, options);
   if (!recording.whole) {
     lines.push_back(fmt::format("the recording in {} is incomplete, since writing it failed.", options.path));
+  } else if (recording.no_room) {
+    lines.push_back(recording.has_written ? fmt::format("the recording in {} lacks the end of the job.", options.path)
+                                          : "recorded nothing.");
   } else if (recording.saw_memory()) {
     lines.push_back(describe_counts(recording, options));
   } else {
@@ -130,6 +158,10 @@ class RemarksOnTerminal final : public RecordingListener {
 
   void on_write_error(const Error& error) override {
     tell_user(std::string(error.what()) + " The job goes on, unrecorded.");
+  }
+  void on_no_room(NoRoom why) override {
+    tell_user(
+        fmt::format("the recording stops here, since {}. The job goes on, unrecorded.", explain_no_room(why, job_)));
   }
   void on_no_xla_dumps(const Error& error) override {
     tell_user(std::string(error.what()) + " XLA's temporaries will not be broken down.");
@@ -179,6 +211,8 @@ class RecordCommand final : public Command {
     declare_output(options, output_, "Where to write (default: run.pb); .gz or .zst compresses");
     options.number("--stop-after", job_.stop_after, 1,
                    "End the job after this many steps; the recording counts as whole");
+    declare_max_size(options, max_size_,
+                     "Keep the file within this, by folding ordinary steps; or `unlimited` (default: 256MiB)");
     declare_step_marker(options, job_.step_marker);
     options.flag("--cpu-bfc", job_.logging.cpu_bfc, "Put the CPU on the BFC allocator also beside a GPU, to trace it");
     options.flag("--no-trace", no_trace_,
@@ -195,6 +229,11 @@ class RecordCommand final : public Command {
     if (records_ && no_records_) throw Error("give --records or --no-records, not both.");
     job_.path = output_.value_or(std::string(kDefaultRecording));
     refuse_terminal(job_.path);
+    if (can_be_bounded(job_.path)) {
+      if (max_size_ != kMaxBytes) job_.max_size = max_size_.value_or(kDefaultMaxSize);
+    } else if (max_size_ && max_size_ != kMaxBytes) {
+      throw Error("--max-size needs a regular file, since it rewrites that. Name one with -o.");
+    }
     job_.logging.trace = !no_trace_;
     if (records_ || no_records_) job_.logging.records = records_;
     job_.agent = !no_agent_;
@@ -219,6 +258,7 @@ class RecordCommand final : public Command {
   RecordingOptions job_;
   std::optional<std::string> output_;
 
+  std::optional<Bytes> max_size_;
   bool no_trace_ = false;
   bool records_ = false;
   bool no_records_ = false;

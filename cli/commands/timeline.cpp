@@ -40,6 +40,8 @@ class TimelineCommand final : public Command {
                    output);
     output.commit();
     print_serious_warnings(session->run().warnings);
+    if (!session->run().steps.folded.empty() && !session->selection().limits_steps())
+      tell_user("the recording is folded, so this leaves out the steps that have only their totals.");
     return kExitOk;
   }
 

@@ -135,7 +135,7 @@ RuleResult PeakRules::judge_peak(Rule rule, const std::optional<std::string>& na
   const AllocatorId allocator = known_allocator(name);
   result.actual = accounts_[allocator].peak.bytes;
   result.is_computed = accounts_[allocator].is_computed;
-  if (before.lacks_padding) {
+  if (before.lacks_padding && !accounts_[allocator].peak.is_folded) {
     result.actual = 0;
     for (const Buffer* buffer : buffers_at_peak(session_.run(), allocator)) *result.actual += buffer->requested;
   }
@@ -233,7 +233,7 @@ AllocatorId PeakRules::known_allocator(const std::optional<std::string>& name) c
 // A baseline knows kernels by name alone, since lines move. So an increase has a line only if its kernel has just one.
 std::vector<Culprit> PeakRules::culprits_on(AllocatorId allocator, const PeakProfile& before) const {
   // A dump may be all that the log has of it.
-  if (!accounts_.find(names_[allocator], names_)) return {};
+  if (!accounts_.find(names_[allocator], names_) || accounts_[allocator].peak.is_folded) return {};
   std::vector<Culprit> holders;
   for (const KernelShare& share : shares_by_kernel(peak_composition_of(session_, allocator).buffers, names_)) {
     if (share.bytes > 0)
@@ -255,6 +255,7 @@ PeakProfile PeakRules::profile_of(AllocatorId allocator) const {
   PeakProfile profile{.bytes = accounts_[allocator].peak.bytes, .repeatable = repeatable_peak(names_[allocator])};
   const std::optional<ReportedPeak>& reported = accounts_[allocator].reported_peak;
   if (reported && counts_after_warm_up(*reported)) profile.reported = reported->bytes;
+  if (accounts_[allocator].peak.is_folded) return profile;
   for (const Buffer* buffer : buffers_at_peak(session_.run(), allocator)) {
     profile.by_kernel[valid_utf8(names_[buffer->kernel])] += buffer->bytes;
   }

@@ -21,6 +21,11 @@ class PerfettoWriter final : public BufferObserver {
   void on_free(const Buffer& buffer, const Moment& moment) override;
   void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override;
   void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override;
+  void on_folded_level(AllocatorId allocator, Bytes highest, const Moment& moment) override {
+    advance({.allocator = allocator},
+            {moment.time, moment.span, moment.last_possible_step, moment.time_micros, highest});
+    live_[allocator.index] = moment.live_bytes;
+  }
   // Ends the lifetimes of those `buffers` that were never freed.
   void finish(std::span<const Buffer> buffers);
 
@@ -116,7 +121,7 @@ void PerfettoWriter::advance(const Buffer& buffer, const Moment& moment) {
     ++clock_;
   }
   live_[buffer.allocator.index] = moment.live_bytes;
-  if (in_window_ && selection_.has_allocator(buffer.allocator)) write_counter(buffer.allocator);
+  if (in_window_ && !moment.is_folded && selection_.has_allocator(buffer.allocator)) write_counter(buffer.allocator);
 }
 
 void PerfettoWriter::write_counter(AllocatorId allocator) {

@@ -78,8 +78,14 @@ std::vector<Coarseness> coarsenesses_for(const Captured& captured, bool is_last_
 // Copies what the plan keeps, and puts the folds in the place of the rest.
 class FoldingCopier final : public ItemSink {
  public:
-  FoldingCopier(const Outline& outline, const FoldPlan& plan, const WrittenFolds& folds, RecordSink& sink)
-      : outline_(outline), plan_(plan), folds_(folds), sink_(sink), progress_(plan.processes.size()) {}
+  FoldingCopier(const Outline& outline, const FoldPlan& plan, const WrittenFolds& folds, bool keeps_chunks,
+                RecordSink& sink)
+      : outline_(outline),
+        plan_(plan),
+        folds_(folds),
+        keeps_chunks_(keeps_chunks),
+        sink_(sink),
+        progress_(plan.processes.size()) {}
 
   // What is added to the file later goes on in the same process.
   void finish() { enter_process(); }
@@ -152,6 +158,7 @@ class FoldingCopier final : public ItemSink {
       write_left_out();
       auto* dump = std::get_if<Failure>(&notice);
       if (dump != nullptr && !std::exchange(progress.follows_error, false) && is_folded) drop_lists(*dump);
+      if (dump != nullptr && !keeps_chunks_) dump->chunks.clear();
       if (std::holds_alternative<RaisedError>(notice)) progress.follows_error = true;
       write(std::move(notice));
     }
@@ -170,6 +177,7 @@ class FoldingCopier final : public ItemSink {
   const Outline& outline_;
   const FoldPlan& plan_;
   const WrittenFolds& folds_;
+  bool keeps_chunks_;
   RecordSink& sink_;
   std::vector<Progress> progress_;  // By process.
   size_t processes_seen_ = 0;
@@ -200,7 +208,8 @@ class SizeGuard final : public RecordSink {
   std::unique_ptr<RecordSink> writer_;
 };
 
-// `room` is in the bytes of a plain stream. What does not fit it is the smallest that there is.
+// `room` is in the bytes of a plain stream. What does not fit it is the smallest that there is. With none, even the
+// failures lose their lists of chunks.
 FoldedLog fold_into(Log& log, const Outline& outline, Bytes room, const FoldGoal& goal) {
   std::optional<FoldPlan> plan;
   Captured captured;
@@ -227,7 +236,7 @@ FoldedLog fold_into(Log& log, const Outline& outline, Bytes room, const FoldGoal
   FoldedLog folded;
   Output output(&folded.bytes, goal.compression);
   const std::unique_ptr<RecordSink> writer = make_record_writer(goal.format, output);
-  FoldingCopier copier(outline, *plan, folds, *writer);
+  FoldingCopier copier(outline, *plan, folds, room > 0, *writer);
   folded.warnings = copy_records(log, copier);
   copier.finish();
   output.commit();

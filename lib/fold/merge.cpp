@@ -35,13 +35,14 @@ class RowChooser {
  public:
   RowChooser(const Fold& fold, std::span<const SpanOutline> outline, int64_t wanted) : wanted_(wanted) {
     // The rules count the steps in which a function was traced or a model made.
-    std::set<SpanIndex> with_facts;
+    std::set<SpanIndex> alone;
     for (const PlacedFact& each : fold.agent.facts) {
-      if (!each.fact.message->has_holder() && !each.fact.message->has_heap_walk()) with_facts.insert(each.span);
+      if (!each.fact.message->has_holder() && !each.fact.message->has_heap_walk()) alone.insert(each.span);
     }
+    for (const FoldedCall& call : fold.steps.open_calls) alone.insert(call.span);
     auto merged = fold.steps.merged.begin();
     for (SpanIndex span = fold.start_span + 1; span <= fold.end_span(); span = pieces_.back().end) {
-      SpanRow piece{span, span + 1, 0, outline[span].series, outline[span].stands_alone || with_facts.contains(span)};
+      SpanRow piece{span, span + 1, 0, outline[span].series, outline[span].stands_alone || alone.contains(span)};
       if (merged != fold.steps.merged.end() && merged->first == span) piece = {span, (merged++)->end, 0, piece.series};
       for (SpanIndex each = span; each < piece.end; ++each) piece.count += fold.span(each).count;
       // The replay goes on in the last.
@@ -315,7 +316,7 @@ void thin_host_samples(Fold& fold, std::span<const Time> starts, Time between) {
     const auto walk = walks.lower_bound(sample.time);
     const bool is_due = kept.empty() || next == kNever || sample.time - kept.back().time >= between ||
                         (sample.malloc_free && sample.time >= next_with_malloc);
-    if (is_due || (start != starts.end() && *start <= sample.time) || (walk != walks.end() && *walk < next)) {
+    if (is_due || (start != starts.end() && *start <= sample.time) || (walk != walks.end() && *walk <= next)) {
       kept.push_back(sample);
       if (sample.malloc_free) next_with_malloc = sample.time + between;
     } else {

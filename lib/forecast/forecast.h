@@ -91,11 +91,14 @@ class AllocationLog final : public BufferObserver {
   void on_amend(const Buffer& /*before*/, const Buffer& after, const Moment& /*moment*/) override { update(after); }
   void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override;
   void on_later_name(const Buffer& buffer, KernelId name, const Moment& moment) override;
-  void on_next_run() override { by_allocator_.clear(); }
+  void on_folded_level(AllocatorId /*allocator*/, Bytes /*highest*/, const Moment& moment) override {
+    first_fold_ = std::min(first_fold_, moment.time);
+  }
+  void on_next_run() override { *this = {}; }
 
   // In order of birth.
   std::vector<Buffer> buffers_on(AllocatorId allocator) const;
-  // When the allocator's log filled up. kNever if it did not.
+  // When the allocator's log filled up, or met the first folded step. kNever if it did neither.
   Time end_on(AllocatorId allocator) const;
   // Whether the allocator's log filled up before so many whole steps were in it.
   bool ends_within(size_t step_count, AllocatorId allocator, const Steps& steps) const;
@@ -104,6 +107,7 @@ class AllocationLog final : public BufferObserver {
   void update(const Buffer& buffer);
 
   std::vector<std::vector<Buffer>> by_allocator_;
+  Time first_fold_ = kNever;
 };
 
 // One allocator's buffers in a run at a known batch size.

@@ -99,7 +99,9 @@ bool inputs_outgrow_batch(const MeasuredRun& large, std::span<const SizeMatch> m
 
 }  // namespace
 
-void AllocationLog::on_allocate(const Buffer& buffer, const Moment& /*moment*/) {
+void AllocationLog::on_allocate(const Buffer& buffer, const Moment& moment) {
+  if (moment.is_folded) first_fold_ = std::min(first_fold_, moment.time);
+  if (first_fold_ != kNever) return;
   std::vector<Buffer>& buffers = at_or_add(by_allocator_, buffer.allocator);
   if (buffers.size() < kMostBuffers) buffers.push_back(buffer);
 }
@@ -123,12 +125,13 @@ std::vector<Buffer> AllocationLog::buffers_on(AllocatorId allocator) const {
 }
 
 Time AllocationLog::end_on(AllocatorId allocator) const {
-  if (allocator.index >= by_allocator_.size() || by_allocator_[allocator.index].size() < kMostBuffers) return kNever;
+  if (allocator.index >= by_allocator_.size() || by_allocator_[allocator.index].size() < kMostBuffers)
+    return first_fold_;
   return by_allocator_[allocator.index].back().born;
 }
 
 bool AllocationLog::ends_within(size_t step_count, AllocatorId allocator, const Steps& steps) const {
-  if (end_on(allocator) == kNever) return false;
+  if (end_on(allocator) == first_fold_) return false;
   return steps.index_at(by_allocator_[allocator.index].back().owner).value_or(0) < step_count;
 }
 

@@ -142,6 +142,13 @@ RunToMatch prepare(const RunAtBatch& given, int64_t batch, const std::string& al
   const AllocatorId allocator = usable_allocator(*given.session, allocator_name);
   // The first step, and one like all the others.
   constexpr size_t kStepsNeeded = 2;
+  if (const Steps& steps = run.steps; !steps.folded.empty()) {
+    const Time needed = steps.list.size() > kStepsNeeded ? steps.start_of(kStepsNeeded) - 1 : kNever;
+    if (!steps.has_every_event({0, needed}) || higher_phase_after(allocations.end_on(allocator), run, allocator)) {
+      throw Error("{} is folded, and lacks events that a forecast replays. Record the job with --stop-after 20.",
+                  given.session->name());
+    }
+  }
   if (allocations.ends_within(kStepsNeeded, allocator, run.steps)) {
     throw Error(
         "{} makes over {} buffers before its third step, which is more than a forecast replays. Record it with less "

@@ -5,6 +5,7 @@
 
 #include <cerrno>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -31,6 +32,9 @@ class FileDescriptor {
  private:
   int number_ = -1;
 };
+
+// By which its file can be opened again, whatever has become of its name.
+inline std::string path_of_descriptor(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
 
 // Writes every byte, waiting if the descriptor is non-blocking. Returns 0 or an errno value.
 int write_fully(int descriptor, std::string_view bytes);

@@ -1,6 +1,7 @@
 // Bytes in. A log may be far larger than memory, so it is read in blocks, from a file or a pipe alike.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -66,6 +67,8 @@ class Input {
 
   // Copies a pipe to a nameless temporary file, so that it can be opened more than once.
   void allow_rereading();
+  // For a file: nothing past this size is read.
+  void end_at(Bytes size) { size_ = std::min(size_, std::optional(size)); }
   // A file always gives the same bytes, even while a job is still adding to it.
   std::unique_ptr<ByteSource> open(Progress progress = {}) const;
   // After the last pass.

@@ -1,6 +1,7 @@
 #include "io/output.h"
 
 #include <fcntl.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -74,6 +75,7 @@ class GzipCompressor final : public Compressor {
       deflate(&stream_, zlib_mode(flush));
       compressed.append(block_.data(), block_.size() - stream_.avail_out);
     } while (stream_.avail_out == 0);
+    if (flush == Flush::kEnd) deflateReset(&stream_);
   }
 
  private:
@@ -105,6 +107,19 @@ class ZstdCompressor final : public Compressor {
 };
 
 constexpr mode_t kNewFileMode = 0666;
+
+std::string temporary_name_for(const std::string& path) { return fmt::format("{}.{}.tmp", path, ::getpid()); }
+
+// Returns 0 or an errno value.
+int copy_part(const FilePart& part, int target) {
+  for (off_t position = part.start; position < part.start + part.size;) {
+    const ssize_t copied =
+        ::sendfile(target, part.descriptor, &position, static_cast<size_t>(part.start + part.size - position));
+    if (copied == 0) return EIO;
+    if (copied < 0 && errno != EINTR) return errno;
+  }
+  return 0;
+}
 
 }  // namespace
 
@@ -167,7 +182,7 @@ void Output::open_replacement(const std::string& path) {
   const std::filesystem::path target = std::filesystem::canonical(path, error);
   final_path_ = path;
   if (!error) final_path_ = target.string();
-  const std::string temporary = fmt::format("{}.{}.tmp", final_path_, ::getpid());
+  const std::string temporary = temporary_name_for(final_path_);
   removal_.emplace(temporary);  // First, since a signal may come as soon as the file is there.
   file_ = FileDescriptor(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
   if (file_.is_open()) unfinished_path_ = temporary;
@@ -178,22 +193,54 @@ Output::~Output() {
 }
 
 void Output::drain(Flush flush) {
-  if (is_held_back_) return;
   if (std::exchange(truncate_first_, false)) {
     unfinished_path_.clear();
     if (::ftruncate(file_.get(), 0) != 0) fail(errno);
   }
-  std::string_view bytes = buffer_;
+  store(buffer_, flush);
+  buffer_.clear();
+}
+
+void Output::store(std::string_view bytes, Flush flush) {
   if (compressor_) {
     compressed_.clear();
-    compressor_->compress(buffer_, flush, compressed_);
+    compressor_->compress(bytes, flush, compressed_);
     bytes = compressed_;
   }
   const int code = file_.is_open() ? write_fully(file_.get(), bytes) : 0;
   if (memory_ != nullptr) memory_->append(bytes);
-  if (code == 0) size_ += std::ssize(bytes);
-  buffer_.clear();
   if (code != 0) fail(code);
+  size_ += std::ssize(bytes);
+}
+
+void Output::end_compressed_part() {
+  if (compressor_) store({}, Flush::kEnd);
+}
+
+void Output::rewrite(std::span<const FilePart> content) {
+  struct stat status {};
+  std::error_code error;
+  const std::string path = std::filesystem::read_symlink(path_of_descriptor(file_.get()), error);
+  if (::fstat(file_.get(), &status) != 0 || error || status.st_nlink == 0) fail(ENOENT);
+  const std::string temporary = temporary_name_for(path);
+  FileDescriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & ALLPERMS));
+  if (!file.is_open()) fail(errno);
+  ::fchmod(file.get(), status.st_mode);
+  mark_as_being_written(file.get());
+  int code = 0;
+  Bytes size = 0;
+  for (const FilePart& part : content) {
+    if (code == 0) code = copy_part(part, file.get());
+    size += part.size;
+  }
+  // Synced first, or a power cut could leave the name to an empty file.
+  if (code == 0 && (::fdatasync(file.get()) != 0 || std::rename(temporary.c_str(), path.c_str()) != 0)) code = errno;
+  if (code != 0) {
+    ::unlink(temporary.c_str());
+    fail(code);
+  }
+  file_ = std::move(file);
+  size_ = size;
 }
 
 void Output::commit() {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -46,6 +47,12 @@ std::unique_ptr<Compressor> make_compressor(Compression compression);
 
 inline bool is_standard_output(std::string_view path) { return path == "-" || path == "/dev/stdout"; }
 
+struct FilePart {
+  int descriptor;
+  Bytes start;
+  Bytes size;
+};
+
 // A buffered file, or standard output for "-". Failures throw Error; a closed pipe throws PipeClosed.
 class Output {
  public:
@@ -65,24 +72,32 @@ class Output {
 
   Output& operator<<(std::string_view bytes) {
     buffer_.append(bytes);
-    if (buffer_.size() >= kBufferSize) drain(Flush::kNone);
+    if (buffer_.size() >= kBufferSize && !is_held_back_) drain(Flush::kNone);
     return *this;
   }
 
   // Makes everything so far readable, even if the program is killed next.
   void flush() { drain(Flush::kSync); }
   void commit();
-  // While this is set, the file is left as it is, and all that is written waits in memory.
-  void hold_back(bool is_held) { is_held_back_ = is_held; }
-  // Whether any bytes have reached the file.
-  bool has_written() const { return size_ > 0; }
+  // From now on, all that is written waits in memory until flush() or commit().
+  void hold_back() { is_held_back_ = true; }
+  Bytes waiting() const { return std::ssize(buffer_); }
+  void drop_waiting() { buffer_.clear(); }
+  // Of what has reached the file.
   Bytes size() const { return size_; }
+  int descriptor() const { return file_.get(); }
+
+  // What has reached the file can then be read, or replaced, without what follows.
+  void end_compressed_part();
+  // For kInPlace: renames a new file with this content over the old one, wherever that is by now, and goes on in it.
+  void rewrite(std::span<const FilePart> content);
 
  private:
   static constexpr size_t kBufferSize = size_t{128} << 10;
 
   void open_replacement(const std::string& path);
   void drain(Flush flush);
+  void store(std::string_view bytes, Flush flush);
   [[noreturn]] void fail(int code) const;
 
   std::string name_;

@@ -306,11 +306,11 @@ class GroupTotals final : public EntryMaker {
   void on_folded_peak(const GroupPeak& peak) override {
     const auto [by, depth] = rows_.grouping();
     const bool is_own = peak.by == by && depth == 1 && !kernels().active();
-    const bool is_of_a_part = peak.by == GroupBy::kKernel && by != GroupBy::kDtype && by != GroupBy::kShape &&
-                              kernels().matches(peak.member.kernel);
+    const bool is_of_a_part = peak.by == GroupBy::kKernel && (kernels().active() || depth > 1) &&
+                              by != GroupBy::kDtype && by != GroupBy::kShape && kernels().matches(peak.member.kernel);
     if (!rows_.is_of_whole_run() || (!is_own && !is_of_a_part)) return;
     KernelRow& row = rows_.row_of(peak.member, Role::kOther);
-    row.peak = std::max(row.peak, peak.bytes);
+    row.peak = is_own ? peak.bytes : std::max(row.peak, peak.bytes);
   }
 
  private:
@@ -348,9 +348,7 @@ class PeaksOfGroups final : public EntryMaker {
 
   void on_folded_peak(const GroupPeak& peak) override {
     for (Groups& groups : groupings_) {
-      if (groups.rows.grouping().by != peak.by) continue;
-      KernelRow& row = groups.row_of(peak.member);
-      row.peak = std::max(row.peak, peak.bytes);
+      if (groups.rows.grouping().by == peak.by) groups.row_of(peak.member).peak = peak.bytes;
     }
   }
 

@@ -260,8 +260,7 @@ bool keeps_compiling(const HostGrowth& host, const AgentReport& agent, const Ste
 // Only what goes on once the queue is full counts.
 void allow_for_queue(HostGrowth& host, const AgentReport& agent, const Steps& steps, std::span<const Time> starts) {
   constexpr Bytes kPartsOfPaceThatIsLevel = 4;
-  const Time full =
-      steps.count() > kStepsThatFillJaxQueue ? steps.window_of(steps.index_of(kStepsThatFillJaxQueue)).first : kNever;
+  const Time full = steps.count() > kStepsThatFillJaxQueue ? steps.start_of(kStepsThatFillJaxQueue) : kNever;
   const std::span<const Time> later(std::ranges::lower_bound(starts, full), starts.end());
   if (2 * later.size() >= starts.size()) return;
   const HostGrowth after = judge_over(agent, std::nullopt, later);

@@ -45,8 +45,7 @@ LeakForecast forecast_for_process(const HostGrowth& host, Bytes per_step, const 
   forecast.fails_at_step = first_step_over(forecast, *limit);
   if (host.peak_rss <= *limit) return forecast;
   const int64_t before = std::max<int64_t>(0, steps.count() - 1 - (host.peak_rss - *limit) / forecast.bytes_per_step);
-  const Step& step = steps.list[steps.index_of(before)];
-  forecast.fails_at_step = step.number_of_part(before - step.ordinal);
+  forecast.fails_at_step = steps.number_by_ordinal(before);
   return forecast;
 }
 

@@ -42,6 +42,17 @@ StepIndex Steps::index_of(int64_t ordinal) const {
   return static_cast<StepIndex>(std::ranges::upper_bound(list, ordinal, {}, &Step::ordinal) - list.begin()) - 1;
 }
 
+Time Steps::start_of(int64_t ordinal) const {
+  const Step& step = list[index_of(ordinal)];
+  const TimeWindow time{spans[step.span].first, spans[step.span].last};
+  return time.first + (ordinal - step.ordinal) * time.length_of_part(step.count);
+}
+
+int64_t Steps::number_by_ordinal(int64_t ordinal) const {
+  const Step& step = list[index_of(ordinal)];
+  return step.number_of_part(ordinal - step.ordinal);
+}
+
 bool Steps::has_every_event(TimeWindow window) const {
   const auto fold = std::ranges::lower_bound(folded, window.first, {}, &TimeWindow::last);
   return fold == folded.end() || fold->first > window.last;

@@ -153,6 +153,8 @@ struct Steps {
   int64_t count_before(SpanIndex span) const;
   // Of the step that has so many before it.
   StepIndex index_of(int64_t ordinal) const;
+  Time start_of(int64_t ordinal) const;
+  int64_t number_by_ordinal(int64_t ordinal) const;
   bool has_every_event(TimeWindow window) const;
   bool has_every_event(StepIndex step) const;
 

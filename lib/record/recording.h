@@ -24,10 +24,14 @@ struct RecordingOptions {
   bool xla_dump = true;
   std::optional<Pattern> step_marker{};
   std::optional<size_t> stop_after{};  // Steps.
+  std::optional<Bytes> max_size{};     // Only for a regular file.
 };
 
 // Why a process that runs a framework is not recorded. For the middle two, it lacks the agent as well.
 enum class Miss : uint8_t { kNoAgent, kRedirected, kLoggingOff, kNoChannel };
+
+// Why a recording stops before its job does.
+enum class NoRoom : uint8_t { kOnDisk, kInBound, kFoldFailed };
 
 // What the user should hear while the job still runs.
 class RecordingListener {
@@ -35,6 +39,7 @@ class RecordingListener {
   virtual ~RecordingListener() = default;
   // The job goes on, unrecorded.
   virtual void on_write_error(const Error& error) = 0;
+  virtual void on_no_room(NoRoom why) = 0;
   virtual void on_no_xla_dumps(const Error& error) = 0;
   virtual void on_hook_failure(const seen::HookOff& failure) = 0;
   // Ops are running, and no allocator traces them.
@@ -67,6 +72,8 @@ struct Recording {
   bool kept_old_file = false;
   bool whole = true;  // False if writing failed on the way.
   bool has_written = false;
+  bool is_folded = false;
+  std::optional<NoRoom> no_room{};
   bool missed_a_process = false;
   bool left_worker_running = false;
   std::vector<pid_t> left_running{};

@@ -7,6 +7,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "base/variant.h"
+#include "formats/messages/messages.h"
 #include "formats/stream/record_writer.h"
 #include "memlog.pb.h"
 #include "tf/allocators.h"
@@ -74,6 +75,18 @@ Failure enough_to_count(const Failure& failure) {
   return brief;
 }
 
+std::string stored_reason(NoRoom why) {
+  switch (why) {
+    case NoRoom::kOnDisk:
+      return "the recording stopped before the job did, since its disk was nearly full";
+    case NoRoom::kInBound:
+      return "the recording stopped before the job did, since no more would fit into its --max-size";
+    case NoRoom::kFoldFailed:
+      return "the recording stopped before the job did, since it could not be folded";
+  }
+  unreachable();
+}
+
 std::unique_ptr<StepLimit> make_limit(const RecordingOptions& options) {
   if (!options.stop_after) return nullptr;
   return std::make_unique<StepLimit>(static_cast<int64_t>(*options.stop_after), options.step_marker.has_value());
@@ -100,9 +113,8 @@ RecordingFile::RecordingFile(const RecordingOptions& options, Recording& recordi
       recording_(recording),
       listener_(listener),
       had_old_file_(check_old_file(options)),
-      output_(options.path, Output::Mode::kInPlace),
-      writer_(make_record_writer(StreamFormat::kDelimited, output_)) {
-  output_.hold_back(true);
+      file_(options.path, options.max_size),
+      writer_(make_record_writer(StreamFormat::kDelimited, file_.output())) {
   writer_->on_notice(CaptureStart{without_secrets(options.command)});
 }
 
@@ -110,7 +122,6 @@ template <typename Write>
 void RecordingFile::attempt(Write write) {
   if (!recording_.whole) return;
   try {
-    output_.hold_back(must_keep_old_file());
     write();
   } catch (const Error& error) {
     recording_.whole = false;
@@ -118,7 +129,19 @@ void RecordingFile::attempt(Write write) {
   } catch (const PipeClosed&) {
     recording_.whole = false;
   }
-  recording_.has_written = output_.has_written();
+  recording_.has_written = file_.output().size() > 0;
+}
+
+void RecordingFile::write_waiting() {
+  if (must_keep_old_file() || recording_.no_room) return;
+  recording_.no_room = file_.write();
+  recording_.is_folded = file_.is_folded();
+  if (!recording_.no_room) return;
+  listener_.on_no_room(*recording_.no_room);
+  // Where not even its start fits, an older recording stays as it is.
+  if (file_.output().size() == 0) return;
+  writer_->on_notice(Defect{DefectKind::kTruncated, 1, stored_reason(*recording_.no_room)});
+  file_.output().flush();
 }
 
 void RecordingFile::on_records(std::span<const Record> records) {
@@ -134,7 +157,12 @@ void RecordingFile::on_records(std::span<const Record> records) {
     if (record.kind == RecordKind::kStepBoundary) ++recording_.steps;
   }
   failures_.on_records(records);
-  attempt([&] { writer_->on_records(records); });
+  attempt([&] {
+    for (size_t i = 0; i < records.size() && !recording_.no_room; ++i) {
+      writer_->on_record(records[i]);
+      if (file_.is_due()) write_waiting();
+    }
+  });
 }
 
 void RecordingFile::on_notice(Notice notice) {
@@ -149,11 +177,19 @@ void RecordingFile::on_notice(Notice notice) {
                  [](const auto&) {},
              },
              notice);
-  attempt([&] { writer_->on_notice(std::move(notice)); });
+  if (recording_.no_room) return;
+  // A dump lists every chunk of a leak. Its totals are worth more than nothing.
+  if (auto* dump = std::get_if<Failure>(&notice);
+      dump != nullptr && !file_.could_take(std::ssize(serialize_notice(notice))))
+    dump->chunks.clear();
+  attempt([&] {
+    writer_->on_notice(std::move(notice));
+    if (file_.is_due()) write_waiting();
+  });
 }
 
 void RecordingFile::flush() {
-  attempt([&] { output_.flush(); });
+  attempt([&] { write_waiting(); });
 }
 
 void RecordingFile::commit() {
@@ -163,8 +199,10 @@ void RecordingFile::commit() {
   for (const auto& [kind, tally] : settled.shortages) recording_.memory_warnings += tally.count;
   if (recording_.kept_old_file) return;
   attempt([&] {
+    write_waiting();
+    if (recording_.no_room && file_.output().size() == 0) return;
     writer_->on_notice(recording_.end);
-    output_.commit();
+    file_.commit();
   });
 }
 

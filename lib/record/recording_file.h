@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "io/output.h"
 #include "model/notice.h"
+#include "record/bounded_file.h"
 #include "record/recording.h"
 #include "record/step_limit.h"
 #include "tf/failure_log.h"
@@ -35,13 +35,14 @@ class RecordingFile final : public RecordSink {
  private:
   template <typename Write>
   void attempt(Write write);
+  void write_waiting();
   bool must_keep_old_file() const { return had_old_file_ && !recording_.saw_memory() && failures_.is_empty(); }
 
   std::unique_ptr<StepLimit> limit_;
   Recording& recording_;
   RecordingListener& listener_;
   bool had_old_file_;
-  Output output_;
+  BoundedFile file_;
   std::unique_ptr<RecordSink> writer_;
   FailureLog failures_;
 };

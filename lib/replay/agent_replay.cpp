@@ -159,8 +159,10 @@ void AgentReplay::add_rss_rise(const pb::RssRise& rise, Books& books) {
   if (const JobCode::Site* op = place_finder_.latest_op()) last.op_source = names_[op->maker.place].source;
 }
 
-void AgentReplay::add_heap_walk(const PlacedFact& placed) {
-  const auto later = std::ranges::upper_bound(report_.host_samples, placed.time, {}, &HostSample::time);
+void AgentReplay::add_heap_walk(PlacedFact& placed) {
+  const auto [first, end] = std::ranges::equal_range(report_.host_samples, placed.time, {}, &HostSample::time);
+  if (placed.sampled == 0 || placed.sampled > end - first) placed.sampled = end - first;
+  const auto later = first + placed.sampled;
   if (later == report_.host_samples.begin()) return;
   report_.walks.push_back(to_heap_walk(placed.fact.message->heap_walk(), *std::prev(later)));
 }

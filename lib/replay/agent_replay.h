@@ -35,7 +35,8 @@ struct PlacedFact {
   AgentFact fact;
   Time time = 0;
   SpanIndex span = 0;
-  // For a holder: how many of its tensors it lists, and the buffers behind them. A fold has only these.
+  // A fold has these in place of what they were found from. For a holder: how many of its tensors it lists, and the
+  // buffers behind them. For a walk: how many samples of its time came before it.
   int64_t sampled = 0;
   std::vector<HeldBuffer> held{};
 };
@@ -92,7 +93,7 @@ class AgentReplay {
 
   void add_host_memory(const ::memlog::HostMemory& memory, Books& books);
   void add_rss_rise(const ::memlog::RssRise& rise, Books& books);
-  void add_heap_walk(const PlacedFact& placed);
+  void add_heap_walk(PlacedFact& placed);
   void add_holder(PlacedFact& placed, Books& books);
   void find_held(const ::memlog::Holder& holder, Books& books, std::vector<HeldBuffer>& held);
   void note_framework(const JobCode::Site& site);

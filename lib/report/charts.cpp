@@ -126,14 +126,16 @@ Json pool_map(const Diagnosis& failure, const Names& names, size_t thinning) {
 // A bar stands for several steps of a long run, and shows the highest of them.
 Json step_bars(const Steps& steps, const Account& account, size_t thinning) {
   const std::vector<SpanFigures> figures = figures_by_step(steps, account);
-  const size_t steps_per_bar = round_stride(figures.size(), kMostStepBars / thinning);
+  const auto steps_per_bar =
+      static_cast<int64_t>(round_stride(static_cast<size_t>(steps.count()), kMostStepBars / thinning));
   Json bars = Json::array();
-  for (StepIndex first = 0; first < figures.size(); first += steps_per_bar) {
-    const auto some = std::span(figures).subspan(first, std::min(steps_per_bar, figures.size() - first));
+  for (int64_t step = 0; step < steps.count(); step += steps_per_bar) {
+    const StepIndex first = steps.index_of(step);
+    const auto some = std::span(figures).subspan(first, steps.index_of(step + steps_per_bar - 1) + 1 - first);
     const StepIndex highest =
         first + static_cast<size_t>(std::ranges::max_element(some, {}, &SpanFigures::peak) - some.begin());
     bars.push_back(Json::array(
-        {steps.list[first].number, steps.list[highest].number, figures[highest].start, figures[highest].peak}));
+        {steps.number_by_ordinal(step), steps.list[highest].number, figures[highest].start, figures[highest].peak}));
   }
   return {{"steps_per_bar", steps_per_bar}, {"bars", bars}};
 }

@@ -295,15 +295,15 @@ size_t round_stride(size_t count, size_t most) {
 Json step_axis(const Steps& steps) {
   // Between these, the steps are placed by their events. That is less than a pixel.
   constexpr size_t kMostSteps = 2000;
-  const size_t stride = round_stride(steps.list.size(), kMostSteps);
+  const size_t stride = round_stride(static_cast<size_t>(steps.count()), kMostSteps);
   std::vector<Time> starts;
   std::vector<int64_t> numbers;
-  for (StepIndex step = 0; step < steps.list.size(); step += stride) {
-    starts.push_back(steps.window_of(step).first);
-    numbers.push_back(steps.list[step].number);
+  for (int64_t step = 0; step < steps.count(); step += static_cast<int64_t>(stride)) {
+    starts.push_back(steps.start_of(step));
+    numbers.push_back(steps.number_by_ordinal(step));
   }
-  return {{"end_time", steps.end_time}, {"step_count", steps.list.size()}, {"steps_cover_run", steps.cover_run()},
-          {"stride", stride},           {"starts", differences(starts)},   {"numbers", numbers}};
+  return {{"end_time", steps.end_time}, {"step_count", steps.count()},   {"steps_cover_run", steps.cover_run()},
+          {"stride", stride},           {"starts", differences(starts)}, {"numbers", numbers}};
 }
 
 Json step_numbers_at(const Steps& steps, std::span<const Time> times) {
@@ -312,7 +312,7 @@ Json step_numbers_at(const Steps& steps, std::span<const Time> times) {
   const auto start_of = [&](const Step& step) { return steps.spans[step.span].first; };
   for (const Time time : times) {
     const auto after = std::ranges::upper_bound(steps.list.begin() + 1, steps.list.end(), time, {}, start_of);
-    numbers.push_back(std::prev(after)->number);
+    numbers.push_back(steps.number_at(std::prev(after)->span, time).value_or(0));
   }
   return numbers;
 }

@@ -38,7 +38,7 @@ void add_sample(SampledWindow& sampled, const Moment& moment) {
 
 class SampleTracer final : public BufferObserver {
  public:
-  explicit SampleTracer(std::vector<SampledAllocator> allocators);
+  SampleTracer(std::vector<SampledAllocator> allocators, KernelId folded);
 
   void on_allocate(const Buffer& buffer, const Moment& moment) override { sample(buffer.allocator, moment); }
   void on_free(const Buffer& buffer, const Moment& moment) override { end(buffer, moment); }
@@ -47,6 +47,7 @@ class SampleTracer final : public BufferObserver {
     end(freed, moment);
   }
 
+  void on_folded_level(AllocatorId allocator, Bytes highest, const Moment& moment) override;
   // `lifetimes` are of the pass that it followed, and have the buffers that were never freed.
   std::vector<SampledAllocator> finish(const Lifetimes& lifetimes);
 
@@ -67,9 +68,10 @@ class SampleTracer final : public BufferObserver {
   void end(const Buffer& buffer, const Moment& moment);
 
   std::vector<Trace> traces_;
+  KernelId folded_;
 };
 
-SampleTracer::SampleTracer(std::vector<SampledAllocator> allocators) {
+SampleTracer::SampleTracer(std::vector<SampledAllocator> allocators, KernelId folded) : folded_(folded) {
   for (SampledAllocator& allocator : allocators) {
     Trace& trace = traces_.emplace_back(Trace{std::move(allocator)});
     const std::vector<SampledWindow>& windows = trace.sampled.windows;
@@ -88,6 +90,22 @@ void SampleTracer::on_amend(const Buffer& before, const Buffer& after, const Mom
   end(old, moment);
 }
 
+// One buffer stands for all that came and went, so that the curve reaches each step's peak.
+void SampleTracer::on_folded_level(AllocatorId allocator, Bytes highest, const Moment& moment) {
+  const Bytes bytes = std::max<Bytes>(highest - moment.live_bytes, 0);
+  end({.bytes = bytes,
+       .requested = bytes,
+       .born = moment.time,
+       .freed = moment.time + 1,
+       .owner = moment.span,
+       .freed_span = moment.span,
+       .allocator = allocator,
+       .kernel = folded_,
+       .origin = Origin::kCalled},
+      {moment.time, moment.span, moment.last_possible_step, moment.time_micros, moment.live_bytes + bytes});
+  if (Trace* trace = trace_of(allocator)) trace->level = moment.live_bytes;
+}
+
 SampleTracer::Trace* SampleTracer::trace_of(AllocatorId allocator) {
   const auto trace = std::ranges::find(traces_, allocator, [](const Trace& each) { return each.sampled.allocator; });
   if (trace == traces_.end()) return nullptr;
@@ -100,7 +118,9 @@ void SampleTracer::sample(AllocatorId allocator, const Moment& moment) {
   std::vector<SampledWindow>& windows = trace->sampled.windows;
   trace->begin_windows(moment.time);
   std::erase_if(trace->open, [&](size_t i) { return windows[i].window.last < moment.time; });
-  for (const size_t i : trace->open) add_sample(windows[i], moment);
+  for (const size_t i : trace->open) {
+    if (!moment.is_folded) add_sample(windows[i], moment);
+  }
   trace->level = moment.live_bytes;
 }
 
@@ -148,7 +168,7 @@ std::optional<StepIndex> typical_step(const Steps& steps, const Account& account
   const std::vector<SpanFigures> figures = figures_by_step(steps, account);
   std::vector<std::pair<Bytes, StepIndex>> ranked;
   for (StepIndex step = 1; step + 1 < figures.size(); ++step) {
-    if (step != other_than) ranked.emplace_back(figures[step].allocated, step);
+    if (step != other_than && steps.has_every_event(step)) ranked.emplace_back(figures[step].allocated, step);
   }
   if (ranked.empty()) return std::nullopt;
   std::ranges::sort(ranked);
@@ -257,7 +277,7 @@ void SampleTracer::Trace::sort_out_ended() {
 
 std::vector<SampledAllocator> sample_again(const Session& session, std::vector<SampledAllocator> wanted) {
   if (wanted.empty()) return {};
-  SampleTracer tracer(std::move(wanted));
+  SampleTracer tracer(std::move(wanted), session.run().names->kernel("(folded)"));
   return tracer.finish(session.replay_again({&tracer}).lifetimes);
 }
 
@@ -266,7 +286,7 @@ std::vector<StepIndex> chosen_steps(const Steps& steps, const Selection& selecti
   std::vector<StepIndex> chosen;
   for (SpanIndex span = 0; selection.limits_steps() && span < steps.spans.size(); ++span) {
     const std::optional<StepIndex> step = selection.has_span(span) ? steps.index_at(span) : std::nullopt;
-    if (step && (chosen.empty() || chosen.back() != *step)) chosen.push_back(*step);
+    if (step && steps.has_every_event(*step) && (chosen.empty() || chosen.back() != *step)) chosen.push_back(*step);
   }
   return chosen;
 }
@@ -293,6 +313,7 @@ bool failed_on(const LoggedFailure& logged, AllocatorId allocator, const Run& ru
 }
 
 ReportPlan plan_report(const Run& run, const Selection& selection) {
+  selection.need_some_events();
   ReportPlan plan{&run.steps};
   for (const AllocatorId allocator : selection.allocators()) {
     const Account& account = run.accounts[allocator];

@@ -28,13 +28,24 @@ std::string describe_step_numbers(const std::vector<Step>& steps) {
   return text;
 }
 
-// A flag for each step. A single number that is no step's may be a step id.
-std::vector<bool> select_steps(const Steps& steps, const std::string& typed) {
+struct StepRange {
+  int64_t first;
+  int64_t last;
+  bool is_single;
+};
+
+StepRange parse_step_range(const std::string& typed) {
   const size_t dots = typed.find("..");
   const bool is_single = dots == kNotFound;
   const auto first = is_single ? parse_integer<int64_t>(typed) : parse_bound(typed.substr(0, dots), INT64_MIN);
   const auto last = is_single ? first : parse_bound(typed.substr(dots + 2), INT64_MAX);
   if (!first || !last) throw Error("--step takes a number, a step id or a range such as 10..20, not '{}'.", typed);
+  return {*first, *last, is_single};
+}
+
+// A flag for each step. A single number that is no step's may be a step id.
+std::vector<bool> select_steps(const Steps& steps, const std::string& typed) {
+  const auto [first, last, is_single] = parse_step_range(typed);
 
   std::vector<bool> by_number;
   std::vector<bool> by_id;
@@ -82,6 +93,14 @@ Selection::Selection(const Run& run, const Filters& filters, RenamedBuffers rena
   if (filters.step) {
     const std::vector<bool> flags = select_steps(run.steps, *filters.step);
     windows_ = {window_of_steps(run.steps, flags)};
+    time_of_steps_ = windows_.front();
+    const StepRange range = parse_step_range(*filters.step);
+    first_number_ = range.first;
+    for (StepIndex index = 0; index < flags.size(); ++index) {
+      const Step& step = run.steps.list[index];
+      const bool is_split = step.count > 1 && (step.number < range.first || step.last_number() > range.last);
+      if (flags[index] && is_split && !split_run_) split_run_ = index;
+    }
     for (SpanIndex span = 0; span < run.steps.spans.size(); ++span) {
       const std::optional<StepIndex> step = run.steps.index_at(span);
       span_flags_.push_back(step && flags[*step]);
@@ -110,6 +129,61 @@ void Selection::keep_phases(const Pattern& pattern) {
   }
   if (windows_.empty())
     throw Error("no phase that matches '{}' is in the chosen steps. Leave out --step.", pattern.expression());
+}
+
+void Selection::need_each_step() const {
+  if (split_run_) refuse_folded(*split_run_, "");
+}
+
+void Selection::need_some_events() const {
+  std::optional<StepIndex> first;
+  for (StepIndex step = 0; time_of_steps_ && step < steps_->list.size(); ++step) {
+    if (!has_step(step)) continue;
+    if (steps_->has_every_event(step)) return;
+    if (!first) first = step;
+  }
+  if (first) refuse_folded(*first, "");
+}
+
+// A kernel's are those of a whole fold.
+void Selection::need_totals() const {
+  if (!time_of_steps_) return;
+  for (const TimeWindow& fold : steps_->folded) {
+    const TimeWindow shared{std::max(fold.first, time_of_steps_->first), std::min(fold.last, time_of_steps_->last)};
+    if (shared.first > shared.last || (shared.first == fold.first && shared.last == fold.last)) continue;
+    const auto after = std::ranges::upper_bound(steps_->spans, shared.first, {}, &Span::first);
+    const StepIndex step = steps_->index_at(static_cast<SpanIndex>(after - steps_->spans.begin() - 1)).value_or(0);
+    if (has_step(step)) refuse_folded(step, "");
+  }
+}
+
+void Selection::need_buffers_at(const AllocatorPeak& peak) const {
+  if (!peak.is_folded) return;
+  const std::string about = fmt::format("the peak there is {}, and ", format_exact_size(peak.bytes));
+  if (const std::optional<StepIndex> step = steps_->index_at(peak.span); step && !steps_->has_every_event(*step))
+    refuse_folded(*step, about);
+  throw Error(
+      "{}that part of the recording is folded, so its buffers are not known. Record again with a larger "
+      "--max-size.",
+      about);
+}
+
+void Selection::refuse_folded(StepIndex step, std::string_view about) const {
+  const Step& folded = steps_->list[step];
+  const int64_t number = std::clamp(first_number_.value_or(folded.number), folded.number, folded.last_number());
+  std::string totals = "its totals";
+  if (folded.count > 1) totals = fmt::format("the totals of steps {}..{}", folded.number, folded.last_number());
+  std::optional<StepIndex> nearest;
+  const int64_t own = folded.ordinal + (number - folded.number);
+  const auto distance_to = [&](StepIndex other) { return std::abs(steps_->list[other].ordinal - own); };
+  for (StepIndex other = 0; other < steps_->list.size(); ++other) {
+    if (steps_->has_every_event(other) && (!nearest || distance_to(other) < distance_to(*nearest))) nearest = other;
+  }
+  const std::string way_out =
+      nearest ? fmt::format("The nearest step with every event is {}.", steps_->list[*nearest].number)
+              : "No step has every event: that takes a larger --max-size.";
+  throw Error("{}step {} is folded: the recording has only {}, which `memlog steps` shows. {}", about, number, totals,
+              way_out);
 }
 
 bool Selection::has_time(Time time) const {

@@ -43,6 +43,12 @@ class Selection {
   const TimeWindows& windows() const { return windows_; }
   bool has_time(Time time) const;
 
+  // Each throws Error if a folded recording has too little of the selected steps, and names one of which it has all.
+  void need_each_step() const;
+  void need_some_events() const;
+  void need_totals() const;
+  void need_buffers_at(const AllocatorPeak& peak) const;
+
   bool has_allocator(AllocatorId allocator) const { return !only_allocator_ || allocators_.front() == allocator; }
   const std::vector<AllocatorId>& allocators() const { return allocators_; }
   const std::optional<std::string>& only_allocator() const { return only_allocator_; }
@@ -53,9 +59,13 @@ class Selection {
 
  private:
   void keep_phases(const Pattern& pattern);
+  [[noreturn]] void refuse_folded(StepIndex step, std::string_view about) const;
 
   const Steps* steps_;
   std::vector<bool> span_flags_;
+  std::optional<TimeWindow> time_of_steps_;  // By --step.
+  std::optional<StepIndex> split_run_;       // A run of merged steps of which --step takes only a part.
+  std::optional<int64_t> first_number_;
   TimeWindows windows_{TimeWindow{}};
   std::vector<AllocatorId> allocators_;
   std::optional<std::string> only_allocator_;

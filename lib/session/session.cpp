@@ -157,7 +157,8 @@ SessionPtr Session::settle(SessionPtr whole, const Question& question) {
 
   if (question.has_second_pass()) {
     const Selection steps(run, question.filters.of_time());
-    return whole->with_peaks_in(steps.windows(), question.observer ? question.observer(*run.names, &steps) : nullptr);
+    if (question.observer || question.reads_again) steps.need_totals();
+    return whole->with_peaks_in(steps, question.observer ? question.observer(*run.names, &steps) : nullptr);
   }
   const TimeWindow window = window_after_warm_up(run.steps, question.warm_up);
   const auto peaks_later = [&](AllocatorId id) {
@@ -196,7 +197,15 @@ Run Session::replay_again(std::vector<BufferObserver*> observers, TimeWindows pe
 }
 
 SessionPtr Session::with_peaks_in(const Filters& part) const {
-  return with_peaks_in(Selection(run_, part.of_time()).windows(), nullptr);
+  return with_peaks_in(Selection(run_, part.of_time()), nullptr);
+}
+
+SessionPtr Session::with_peaks_in(const Selection& steps, std::unique_ptr<BufferObserver> observer) const {
+  steps.need_each_step();
+  SessionPtr session = with_peaks_in(steps.windows(), std::move(observer));
+  if (!run_.steps.folded.empty() && !session->selection().allocators().empty())
+    steps.need_buffers_at(session->run_.accounts[session->selection().allocators().front()].peak);
+  return session;
 }
 
 SessionPtr Session::with_peaks_in(TimeWindows windows, std::unique_ptr<BufferObserver> observer) const {

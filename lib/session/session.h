@@ -121,6 +121,7 @@ class Session {
   class FirstPass;
 
   static SessionPtr settle(SessionPtr whole, const Question& question);
+  SessionPtr with_peaks_in(const Selection& steps, std::unique_ptr<BufferObserver> observer) const;
   SessionPtr with_peaks_in(TimeWindows windows, std::unique_ptr<BufferObserver> observer) const;
 
   Run run_;

@@ -74,7 +74,12 @@ std::vector<StepRow> step_rows(const Session& session) {
     for (StepIndex step = 0; step < steps.list.size(); ++step) {
       if (!selection.has_step(step)) continue;
       rows.push_back(make_row(steps, steps.list[step].span, allocator, account, figures[step], retained[step]));
-      rows.back().step = steps.list[step].number;
+      StepRow& row = rows.back();
+      row.step = steps.list[step].number;
+      row.count = steps.list[step].count;
+      row.is_folded = !steps.has_every_event(step);
+      // A fold has each kernel's total, but not by step.
+      if (row.is_folded && selection.limits_kernels()) row.allocated.reset();
     }
   }
   if (!std::ranges::is_sorted(rows, {}, &StepRow::step)) std::ranges::stable_sort(rows, {}, &StepRow::step);
@@ -94,12 +99,17 @@ std::vector<StepRow> call_rows(const Session& session) {
     for (SpanIndex span = 1; span < steps.spans.size(); ++span) {
       if (steps.spans[span].kind == SpanKind::kMarker || !selection.has_span(span)) continue;
       rows.push_back(make_row(steps, span, allocator, account, figures[span], retained[span]));
-      rows.back().step = steps.number_at(span);
-      rows.back().role = role_of(steps, span);
+      StepRow& row = rows.back();
+      row.step = steps.number_at(span);
+      row.role = role_of(steps, span);
+      row.count = steps.spans[span].count;
+      row.is_folded = !steps.has_every_event({steps.spans[span].first, steps.spans[span].last});
+      if (row.is_folded && selection.limits_kernels()) row.allocated.reset();
     }
   }
   std::ranges::stable_sort(rows, {}, &StepRow::span);
-  if (!selection.limits_steps()) add_special_ids(rows, session.run().accounts, selection);
+  const bool lacks_kernels_part = selection.limits_kernels() && !steps.folded.empty();
+  if (!selection.limits_steps() && !lacks_kernels_part) add_special_ids(rows, session.run().accounts, selection);
   return rows;
 }
 

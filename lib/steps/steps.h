@@ -27,10 +27,12 @@ struct StepRow {
   CallRole role = CallRole::kStep;
   std::optional<Bytes> start{};
   std::optional<Bytes> peak{};
-  Bytes allocated = 0;
+  std::optional<Bytes> allocated{};
   std::optional<Bytes> retained{};
   SpanIndex span = 0;
   KernelId known_by{};  // A kernel of the function that it ran.
+  int64_t count = 1;    // Of the steps or calls that it stands for.
+  bool is_folded = false;
 };
 
 // By step number, then allocator.

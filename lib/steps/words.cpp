@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "answer/labels.h"
+#include "base/text.h"
 #include "base/variant.h"
 #include "session/session.h"
 #include "steps/steps.h"
@@ -35,6 +36,16 @@ Value step_id_value(const StepRow& row) {
   return id_value(*row.step_id);
 }
 
+std::string describe_steps_of(const StepRow& row) {
+  if (row.count == 1) return fmt::format("step {}", row.step.value_or(0));
+  return fmt::format("the {} from {} on", count_of(row.count, "step"), row.step.value_or(0));
+}
+
+std::string describe_kept(const StepRow& row) {
+  if (row.count > 1) return fmt::format("totals of {}", with_commas(row.count));
+  return row.is_folded ? "totals" : "every event";
+}
+
 Columns<StepRow> step_columns(const Names& names, const Steps& steps, bool calls, bool is_partial) {
   using Row = StepRow;
   const bool ids_differ = std::ranges::any_of(steps.list, [](const Step& step) { return step.id != step.number; });
@@ -43,13 +54,18 @@ Columns<StepRow> step_columns(const Names& names, const Steps& steps, bool calls
       {"allocator", "ALLOCATOR", [&](const Row& row) { return allocator_name(names[row.allocator]); }},
       {"start_bytes", "AT START", [](const Row& row) { return maybe<Size>(row.start); }},
       {"peak_bytes", is_partial ? "HIGHEST LOGGED" : "PEAK", [](const Row& row) { return maybe<Size>(row.peak); }},
-      {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }, kAddsUp},
+      {"allocated_bytes", "ALLOCATED", [](const Row& row) { return maybe<Size>(row.allocated); }, kAddsUp},
       {"retained_bytes", "RETAINED", [](const Row& row) { return maybe<Size>(row.retained); }, kAddsUp},
       {"step_id", shown_if(calls || ids_differ, "STEP ID"), step_id_value},
   };
-  if (!calls) return columns;
-  columns.insert(columns.begin() + 1, {"role", "ROLE", role_name});
-  columns.push_back({"kernel", "RUNS", [&](const Row& row) { return name_value(names, row.known_by); }});
+  if (calls) {
+    columns.insert(columns.begin() + 1, {"role", "ROLE", role_name});
+    columns.push_back({"kernel", "RUNS", [&](const Row& row) { return name_value(names, row.known_by); }});
+  }
+  if (steps.folded.empty()) return columns;
+  columns.push_back({"count", "", [](const Row& row) { return Count{row.count}; }});
+  columns.push_back({"folded", "", [](const Row& row) { return row.is_folded; }});
+  columns.push_back({"", "KEPT", describe_kept});
   return columns;
 }
 
@@ -73,9 +89,10 @@ Answer steps_answer(const Session& session, const RowOptions& rows, bool calls) 
   if (is_partial) {
     page.add_paragraph("The peaks are unknown, since the log shows only a part of the memory.", Tone::kDoubt);
   } else if (has_highest) {
-    page.add_paragraph(fmt::format("The highest peak is {} on {}, in step {}.", format_exact_size(*highest->peak),
-                                   short_allocator_name(session.names()[highest->allocator]), *highest->step),
-                       Tone::kTitle);
+    page.add_paragraph(
+        fmt::format("The highest peak is {} on {}, in {}.", format_exact_size(*highest->peak),
+                    short_allocator_name(session.names()[highest->allocator]), describe_steps_of(*highest)),
+        Tone::kTitle);
   }
   page.add_line(describe_step_source(run.steps, session.names(), run.input));
   // People see a long run that way too, as its first steps say little.
@@ -85,7 +102,7 @@ Answer steps_answer(const Session& session, const RowOptions& rows, bool calls) 
   } else {
     page.add_table(table);
   }
-  if (has_highest) {
+  if (has_highest && !highest->is_folded) {
     page.add_paragraph(suggest_command(session.command("peak", fmt::format("--step {}", *highest->step))),
                        Tone::kCommand);
   }

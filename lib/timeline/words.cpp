@@ -93,6 +93,7 @@ void TimelineWriter::on_amend(const Buffer& before, const Buffer& after, const M
 }
 
 void TimelineWriter::add(const Change& change, const Buffer& buffer, const Moment& moment) {
+  if (moment.is_folded) return;
   if (limits_.events > 0 && written_ == limits_.events) return;
   if (change.bytes < limits_.min_bytes || !selection_.has_allocator(buffer.allocator) ||
       !selection_.has_kernel_of(buffer) || !selection_.has_span(change.span)) {
@@ -114,6 +115,7 @@ void TimelineWriter::add(const Change& change, const Buffer& buffer, const Momen
 
 void write_timeline(const Session& session, TimelineLimits limits, OutputFormat format, const Screen& screen,
                     Output& output) {
+  session.selection().need_some_events();
   TimelineWriter writer(session, limits, format, screen, output);
   session.replay_again({&writer});
   writer.finish();

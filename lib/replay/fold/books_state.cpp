@@ -31,8 +31,13 @@ class EarlierBuffers {
 
   // Gives it the beginning that it had here. Each is found only once.
   void recognise(Buffer& buffer, Time start) {
-    const auto found = buffer.born > start ? positions_.end() : positions_.find(identity_of(buffer));
-    if (found == positions_.end()) return;
+    if (buffer.born > start) return;
+    const auto found = positions_.find(identity_of(buffer));
+    // It was taken for freed, by a guess that only the folded events put right.
+    if (found == positions_.end()) {
+      buffer.counted_from = std::max(buffer.counted_from, start + 1);
+      return;
+    }
     const Buffer& earlier = all_[found->second];
     positions_.erase(found);
     buffer.born = earlier.born;
@@ -379,12 +384,11 @@ void Books::restore(Fold& fold, std::span<const Buffer> before, const Position& 
   }
 }
 
-// An earlier peak's buffers must still add up to it.
 void Books::keep_ended(Buffer buffer, Time end, bool is_superseded) {
   buffer.freed = end;
   buffer.freed_span = now_.span;
   buffer.superseded = is_superseded;
-  if (was_at_a_peak(buffer)) buffers_.keep_freed(buffer);
+  buffers_.keep_freed(buffer);
 }
 
 void Books::restore_account(FoldedAccount& folded, const Fold& fold) {

@@ -107,6 +107,14 @@ class ColumnWalk {
       merged.end = merged.first + spans;
     });
     list("functions", steps.functions);
+    list("calls", steps.open_calls, [&](FoldedCall& call) {
+      span("call.span", call.span);
+      list("call.kernels", call.kernels, [&](KernelId& kernel) { name("call.kernel", kernel); });
+      name("call.sample", call.sample);
+      number("call.sample_bytes", call.sample_bytes);
+      visit(call.work_before);
+      visit(call.work_by_end);
+    });
     list("loops", steps.loops);
     list("dataset_calls", steps.dataset_calls, [&](int64_t& id) { number("dataset_call", id); });
     number("dataset_arguments_may_train", steps.dataset_arguments_may_train);

@@ -22,6 +22,16 @@ struct FoldedFunction {
   std::vector<KernelId> kernels{};
 };
 
+// One that may go on after the fold, and so is not yet known to be of any function.
+struct FoldedCall {
+  SpanIndex span = 0;
+  std::vector<KernelId> kernels{};
+  KernelId sample{};
+  Bytes sample_bytes = -1;
+  Work work_before{};
+  Work work_by_end{};
+};
+
 // It has the counts of a LoopRecord, and the new rounds.
 struct FoldedLoop {
   LoopRecord loop;
@@ -35,6 +45,7 @@ struct FoldedSteps {
   std::vector<std::pair<SpanIndex, Span>> earlier_spans;  // That went on in the fold.
   std::vector<SpanNumbers::Merged> merged;
   std::vector<FoldedFunction> functions;
+  std::vector<FoldedCall> open_calls;
   std::vector<FoldedLoop> loops;
   std::vector<int64_t> dataset_calls;  // The latest of tf.data's, which have no span.
   bool dataset_arguments_may_train = false;
@@ -162,7 +173,9 @@ struct Fold {
   Time start = 0;
   Time end = 0;
   SpanIndex start_span = 0;
-  size_t samples_before = 0;  // Only while it is made.
+  // Only while it is made.
+  size_t samples_before = 0;
+  std::vector<SpanIndex> calls_before;  // That were open.
   FoldedSteps steps;
   FoldedBooks books;
   std::vector<FoldedPool> pools;

@@ -23,7 +23,7 @@ int64_t shifted(int64_t value, const std::map<int64_t, int64_t>& shifts, int64_t
 }  // namespace
 
 void RunReplay::begin_fold(Fold& fold) {
-  steps_.end_open_calls();
+  fold.calls_before = steps_.spans_of_open_calls();
   fold.start = now_;
   fold.start_span = steps_.current();
   fold.samples_before = agent_.sample_count();

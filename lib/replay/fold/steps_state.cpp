@@ -1,5 +1,6 @@
 // Saves and restores what the step detector knows: the spans, the functions and the loops.
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 #include <vector>
@@ -9,8 +10,35 @@
 
 namespace mlog {
 
+std::vector<SpanIndex> StepDetector::spans_of_open_calls() const {
+  std::vector<SpanIndex> spans;
+  for (const OpenCall& call : open_calls_) spans.push_back(call.span);
+  return spans;
+}
+
+// Half of a call would pass for another function. So the latest stay open, and the others are taken to be over.
+void StepDetector::save_open_calls(Fold& fold) {
+  constexpr size_t kCallsLeftOpen = 3;
+  std::map<Time, OpenCall*, std::greater<>> latest_first;
+  for (OpenCall& call : open_calls_) {
+    if (call.span != 0) latest_first[call.last_used] = &call;
+  }
+  std::map<SpanIndex, OpenCall*> ended;
+  for (const auto& [time, call] : latest_first) {
+    if (fold.steps.open_calls.size() == kCallsLeftOpen) {
+      ended[call->span] = call;
+      continue;
+    }
+    make_distinct(call->kernels);
+    fold.steps.open_calls.push_back(
+        {call->span, call->kernels, call->sample, call->sample_bytes, call->work_before, call->work_by_end});
+    std::ranges::sort(fold.steps.open_calls.back().kernels);
+  }
+  for (const auto& [span, call] : ended) classify(*call);
+}
+
 void StepDetector::save(Fold& fold) {
-  end_open_calls();
+  save_open_calls(fold);
   loops_.settle(progress());
   loops_.save(fold);
   FoldedSteps& steps = fold.steps;
@@ -18,7 +46,8 @@ void StepDetector::save(Fold& fold) {
   steps.spans.reserve(current_ - fold.start_span);
   for (SpanIndex index = 1; index <= current_; ++index) {
     Span span = spans_[index];
-    if (index <= fold.start_span && span.last <= fold.start) continue;
+    const bool was_open = std::ranges::count(fold.calls_before, index) > 0;
+    if (index <= fold.start_span && span.last <= fold.start && !was_open) continue;
     if (span.function != kNoFunction) {
       const auto [known, added] = positions.try_emplace(span.function, positions.size());
       const std::span<const KernelId> kernels = catalog_.kernels_of(span.function);
@@ -43,7 +72,8 @@ void StepDetector::save(Fold& fold) {
 
 void StepDetector::restore(const Fold& fold) {
   const FoldedSteps& steps = fold.steps;
-  end_open_calls();
+  // The fold has the whole of each call that was open as it began.
+  open_calls_ = {};
   dataset_arguments_may_train_ = steps.dataset_arguments_may_train;
   std::vector<FunctionIndex> functions;
   for (const FoldedFunction& each : steps.functions) functions.push_back(catalog_.restore(each.function, each.kernels));
@@ -56,6 +86,20 @@ void StepDetector::restore(const Fold& fold) {
     if (span.kind == SpanKind::kMarker) last_marker_ = index;
     const bool may_go_on = index + kOpenCalls > fold.end_span() || span.step_id == kEagerStepId;
     if (may_go_on && span.kind != SpanKind::kMarker && !span.is_from_agent()) span_by_id_[span.step_id] = index;
+  }
+  for (size_t i = 0; i < std::min(steps.open_calls.size(), kOpenCalls); ++i) {
+    const FoldedCall& call = steps.open_calls[i];
+    if (call.span == 0) continue;
+    open_calls_.at(i) = {call.span,
+                         fold.end - static_cast<Time>(i),
+                         ++visits_,
+                         call.kernels,
+                         0,
+                         call.sample,
+                         call.sample_bytes,
+                         call.work_before,
+                         call.work_by_end};
+    span_by_id_[spans_[call.span].step_id] = call.span;
   }
   span_numbers_.add_those_of(fold.steps.merged, fold.start_span, fold.steps.spans);
   for (const int64_t id : steps.dataset_calls) {

@@ -80,7 +80,7 @@ class StepDetector {
 
   // Takes the calls that may still be running for over.
   void end_open_calls();
-  // Both end the open calls.
+  std::vector<SpanIndex> spans_of_open_calls() const;
   void save(Fold& fold);
   void restore(const Fold& fold);
   // Leaves to its caller the fields that are about the books: the stretches and the end.
@@ -129,6 +129,7 @@ class StepDetector {
   bool is_first_in_visit(KernelId kernel, uint32_t visit);
   void make_distinct(std::vector<KernelId>& kernels);
   void classify(OpenCall& call);
+  void save_open_calls(Fold& fold);
   void restore_span(SpanIndex index, Span span, std::span<const FunctionIndex> functions);
 
   TraitsByKernel& traits_;
