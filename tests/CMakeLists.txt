@@ -3,8 +3,8 @@ include(GoogleTest)
 
 # Puts every question to some bytes. The cut tests and the fuzz targets share it.
 add_library(memlog_test_support STATIC
-  support/agent_job.cpp support/exercise.cpp support/log_builder.cpp support/made_up_jobs.cpp
-  support/made_up_kinds.cpp)
+  support/agent_job.cpp support/exercise.cpp support/log_builder.cpp support/long_jobs.cpp
+  support/made_up_jobs.cpp support/made_up_kinds.cpp)
 target_include_directories(memlog_test_support PUBLIC .)
 target_link_libraries(memlog_test_support PUBLIC memlog_lib)
 target_compile_definitions(memlog_test_support PRIVATE MEMLOG_TESTDATA="${PROJECT_SOURCE_DIR}/testdata")

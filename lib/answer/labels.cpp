@@ -127,7 +127,7 @@ Columns<const Buffer*> buffer_columns(const Names& names, const Steps& steps, co
       {"dtype", "", dtype_value},
       {"shape", "", [&](Row buffer) { return shape_value(names, buffer); }},
       {"later_name", "LATER NAME", [&](Row buffer) { return name_value(names, buffer->later_name); }},
-      {"allocation_id", "ID", [](Row buffer) { return id_value(buffer->id); }},
+      {"allocation_id", "ID", [](Row buffer) { return buffer->id == 0 ? Value{} : id_value(buffer->id); }},
       {"allocator", allocator_heading(accounts), [&](Row buffer) { return allocator_name(names[buffer->allocator]); }},
       {"requested_bytes", "", [](Row buffer) { return Size{buffer->requested}; }},
       {"address", "", [](Row buffer) { return nonzero_id(buffer->address); }},

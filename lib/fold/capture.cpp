@@ -106,7 +106,7 @@ class ProcessCapture final : public ReplayWatcher {
  private:
   static void drop_what_later_fold_has(FoldedBooks& books) {
     books.peaks = {};
-    for (FoldedSite& site : books.sites) site.levels = {};
+    for (FoldedSite& site : books.sites) site.levels.histories = {};
     books.sizes = {};
   }
 

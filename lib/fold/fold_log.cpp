@@ -22,7 +22,8 @@ constexpr int64_t kMostUnmerged = 320'000;
 constexpr int64_t kMostRunsOfSteps = 32'768;
 // Coarser than this, a step's events are given up before the runs get any longer.
 constexpr int64_t kEnoughRunsOfSteps = 128;
-constexpr int64_t kFewestRunsOfSteps = 16;
+// The rules for leaks compare a run's quarters.
+constexpr int64_t kFewestRunsOfSteps = 64;
 
 using Captured = std::vector<std::vector<CapturedFold>>;
 
@@ -66,7 +67,7 @@ std::vector<Coarseness> coarsenesses_for(const Captured& captured, bool is_last_
   const auto add = [&](int64_t runs, bool folds_piles, bool thins_levels) {
     const auto in_each = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(spans / runs + 1)));
     if (in_each > 2 || runs <= 4 * kEnoughRunsOfSteps || all.empty())
-      all.push_back({in_each, time / runs, folds_piles, thins_levels});
+      all.push_back({in_each, time / std::max(runs, 2 * kEnoughRunsOfSteps), folds_piles, thins_levels});
   };
   for (int64_t runs = kMostRunsOfSteps; runs >= kEnoughRunsOfSteps; runs /= 2) add(runs, false, false);
   for (int64_t runs = 16 * kEnoughRunsOfSteps; runs >= kEnoughRunsOfSteps; runs /= 4) add(runs, true, false);

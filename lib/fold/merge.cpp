@@ -21,6 +21,7 @@ struct SpanRow {
   SpanIndex end = 0;
   int64_t count = 0;  // That they stand for.
   uint32_t series = 0;
+  bool is_step = false;
   bool stands_alone = false;
 
   void take_in(const SpanRow& next) {
@@ -42,8 +43,14 @@ class RowChooser {
     for (const FoldedCall& call : fold.steps.open_calls) alone.insert(call.span);
     auto merged = fold.steps.merged.begin();
     for (SpanIndex span = fold.start_span + 1; span <= fold.end_span(); span = pieces_.back().end) {
-      SpanRow piece{span, span + 1, 0, outline[span].series, outline[span].stands_alone || alone.contains(span)};
-      if (merged != fold.steps.merged.end() && merged->first == span) piece = {span, (merged++)->end, 0, piece.series};
+      SpanRow piece{span,
+                    span + 1,
+                    0,
+                    outline[span].series,
+                    outline[span].is_step,
+                    outline[span].stands_alone || alone.contains(span)};
+      if (merged != fold.steps.merged.end() && merged->first == span)
+        piece = {span, (merged++)->end, 0, piece.series, piece.is_step};
       for (SpanIndex each = span; each < piece.end; ++each) piece.count += fold.span(each).count;
       // The replay goes on in the last.
       if (piece.end > fold.end_span()) piece.stands_alone = true;
@@ -73,7 +80,9 @@ class RowChooser {
       // Loops are mixed only where each of their passes is too short to be merged by itself.
       const bool leaves_long_pass =
           is_open && step.series != steps_[i - 1].series && std::max(passes[i - 1], passes[i]) >= wanted_;
-      if (is_open && !leaves_long_pass && rows_.back().count < (step.series == rows_.back().series ? 1 : 2) * wanted_) {
+      // What comes before a row's first step counts for the step before it, which must not get later ones' validation.
+      const bool can_join = is_open && !leaves_long_pass && (rows_.back().is_step || !step.is_step);
+      if (can_join && rows_.back().count < (step.series == rows_.back().series ? 1 : 2) * wanted_) {
         rows_.back().take_in(step);
       } else {
         rows_.push_back(step);
@@ -345,22 +354,34 @@ void thin_levels(FoldedLevels& levels) {
   }
 }
 
-void fold_piles(FoldedBooks& books, const IntegerMap<Time, Time>& moved, std::span<const SpanOutline> outline) {
+// Of the buffers whose births were moved. Without its id or its address, a buffer's free can be matched only by size.
+// So they are taken only from a pile of which no buffer has been freed in old age, and only where there is a trace.
+void choose_piles(const Fold& fold, const IntegerMap<Time, Time>& moved, IntegerSet<Time>& chosen) {
   // Fewer are the job's state, or its queues.
   constexpr std::ptrdiff_t kFewestInPile = 64;
-  std::vector<FoldedBuffer>& buffers = books.buffers;
+  constexpr uint32_t kSpansOfShortLife = 16;
+  const std::vector<FoldedBuffer>& buffers = fold.books.buffers;
   for (auto first = buffers.begin(), end = first; first != buffers.end(); first = end) {
     end = std::find_if(first, buffers.end(),
                        [&](const FoldedBuffer& each) { return kind_of(each.buffer) != kind_of(first->buffer); });
-    for (FoldedBuffer& each : std::span(first, end)) {
-      // Without a trace, only its id can match its free.
-      const bool needs_id = each.buffer.freed == kNever && !each.traced;
-      if (!moved.contains(each.buffer.born) || needs_id || end - first < kFewestInPile) continue;
-      each = {.buffer = each.buffer, .traced = each.traced, .exact = each.exact};
-      each.buffer.id = 0;
-      each.buffer.address = 0;
-      books.has_folded_piles = true;
+    if (end - first < kFewestInPile) continue;
+    for (const FoldedBuffer& each : std::span(first, end)) {
+      const Buffer& buffer = each.buffer;
+      if (!fold.has_time(buffer.born) || !moved.contains(buffer.born)) continue;
+      const bool is_stuck =
+          each.traced && fold.books.sites.at(buffer.site).levels.longest_life_in_spans <= kSpansOfShortLife;
+      if (is_stuck || buffer.freed != kNever) chosen.insert(buffer.born);
     }
+  }
+}
+
+void fold_piles(FoldedBooks& books, const IntegerSet<Time>& chosen, std::span<const SpanOutline> outline) {
+  for (FoldedBuffer& each : books.buffers) {
+    if (!chosen.contains(each.buffer.born)) continue;
+    each = {.buffer = each.buffer, .traced = each.traced, .exact = each.exact};
+    each.buffer.id = 0;
+    each.buffer.address = 0;
+    books.has_folded_piles = true;
   }
   TotalsByKind totals(outline, 0);
   for (const FoldedTotal& total : books.totals) totals.add(total);
@@ -374,6 +395,7 @@ Fold FoldMerger::merge(const CapturedFold& captured) {
     new_spans_.clear();
     next_span_ = 0;
     new_births_.clear();
+    without_ids_.clear();
   }
   Fold fold = captured.fold;
   while (new_spans_.size() <= fold.start_span) new_spans_.push_back(next_span_++);
@@ -392,7 +414,10 @@ Fold FoldMerger::merge(const CapturedFold& captured) {
     starts.push_back(time.first);
   }
   PileSpreader(fold, merged, new_spans_).add_new_births(new_births_);
-  if (coarseness_.folds_piles) fold_piles(fold.books, new_births_, run_->spans);
+  if (coarseness_.folds_piles) {
+    choose_piles(fold, new_births_, without_ids_);
+    fold_piles(fold.books, without_ids_, run_->spans);
+  }
   if (coarseness_.thins_levels) {
     for (FoldedSite& site : fold.books.sites) thin_levels(site.levels);
     for (FoldedSize& size : fold.books.sizes) thin_levels(size.levels);

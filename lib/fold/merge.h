@@ -32,6 +32,7 @@ class FoldMerger {
   std::vector<SpanIndex> new_spans_;  // By a span's index in the run.
   SpanIndex next_span_ = 0;
   IntegerMap<Time, Time> new_births_;
+  IntegerSet<Time> without_ids_;  // By their old births.
 };
 
 }  // namespace mlog

@@ -175,6 +175,7 @@ std::vector<SpanOutline> outline_spans(const Run& run) {
       mark_series(steps.phases[phase].rounds, phase + 2);
   }
   if (steps.source != StepSource::kAgentLoop) mark_series(steps.list, 1);
+  for (const Step& step : steps.list) spans[step.span].is_step = true;
   const SpanIndex first_step = steps.list.empty() ? 0 : steps.list.front().span;
   for (SpanIndex span = 0; span < spans.size(); ++span) {
     spans[span].part = 2 * steps.phases.at(span) + (span >= first_step ? 1 : 0);

@@ -32,6 +32,7 @@ struct SpanOutline {
   uint32_t series = 0;        // Not 0: it begins a step or an iteration. Those of one loop have the same number.
   uint32_t part = 0;          // Of the run. Totals are kept apart by it, so that --phase and the roles stay right.
   bool stands_alone = false;  // Some figure points at its very step, which is so not merged with others.
+  bool is_step = false;
 };
 
 struct RunOutline {

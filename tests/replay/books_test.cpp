@@ -45,14 +45,14 @@ TEST(IdCounter, TellsCountingFromRoundJumps) {
 
 TEST(SpanLog, GivesALateAllocationToTheCallThatMadeIt) {
   SpanLog log;
-  log.begin(1, 0, 0);
+  log.begin(1, 0, 0, 0);
   log.add_allocated(1, 10);
-  log.begin(2, 10, 7);
+  log.begin(2, 10, 10, 7);
   log.add_allocated(1, 30);
   log.add_allocated(2, 5);
   EXPECT_EQ(log.span_that_drew(7), 1);
   EXPECT_EQ(log.span_that_drew(8), 2);
-  const SpanHistory history = log.take();
+  const SpanHistory history = log.history();
   EXPECT_EQ(history.segments.at(1).allocated, 5);
   EXPECT_EQ(history.overruns.at(1).allocated, 30);
 }

@@ -9,6 +9,7 @@
 #include "check/words.h"
 #include "diff/diff.h"
 #include "export/export.h"
+#include "fold/fold_log.h"
 #include "forecast/forecast.h"
 #include "forecast/words.h"
 #include "formats/read_log.h"
@@ -116,6 +117,11 @@ void exercise_batch_forecast(const Session& session) {
   require(peak.low <= peak.peak && peak.peak <= peak.high, "a forecast lies in its range");
 }
 
+void exercise_folding(Log& log, const Session& session) {
+  const Run folded = replay_bytes(fold_log(log, {4 * kKiB}).bytes);
+  require(folded.input.all_records() == session.run().input.all_records(), "a fold counts what it leaves out");
+}
+
 }  // namespace
 
 Run replay_bytes(std::string_view bytes, const ReplayOptions& options) {
@@ -128,7 +134,7 @@ LogPtr log_in_memory(std::string_view bytes, const ReadOptions& options) {
   return std::make_shared<Log>(Log{"/proc/self/fd/" + std::to_string(file.get()), {options}});
 }
 
-std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) {
+std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options, Folds folds) {
   const LogPtr log = log_in_memory(bytes, options);
   SessionPtr session;
   try {
@@ -151,14 +157,16 @@ std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options) 
   const size_t turn = bytes.size() / 7 % 4;
   const SessionPtr regrouped =
       turn == 0 ? Session::open(log, question_with_totals({}, {by}, Needs::kRecordsOrFailures)) : nullptr;
-  check_sums(*session, regrouped ? *regrouped : *session);
-  if (turn == 1) exercise_batch_forecast(*session);
+  const bool can_add_up = folds == Folds::kSound || !session->run().input.has_folds;
+  if (can_add_up) check_sums(*session, regrouped ? *regrouped : *session);
+  if (turn == 1 && !session->run().input.has_folds) exercise_batch_forecast(*session);
+  if (turn == 1) exercise_folding(*log, *session);
   if (turn == 2) {
     write_timeline(*session, {}, format, {}, nowhere);
     write_perfetto(*session, 0, nowhere);
   }
   if (turn == 3) {
-    check_samples(sample_again(*session, plan_report(session->run(), session->selection()).sampling()));
+    if (can_add_up) check_samples(sample_again(*session, plan_report(session->run(), session->selection()).sampling()));
     write_report(*session, {}, nowhere);
   }
   const std::vector<Stack> stacks = profile_stacks(*session, Metric::kAllocated);

@@ -35,7 +35,7 @@ void shift_counted_ids(TracedPool& buffers, int64_t first, int64_t vacant) {
 
 // While another thread's line is still to come, an id that was only counted is one short, and may be the neighbour's.
 bool has_twin_beside(TracedPool& buffers, const TracedBuffer& buffer) {
-  if (buffer.recorded) return false;
+  if (buffer.recorded || buffer.id == 0) return false;
   const TracedBuffer* neighbour = buffers.live_with_id(buffer.id - 1);
   return neighbour != nullptr && !neighbour->recorded && neighbour->requested == buffer.requested;
 }
@@ -276,8 +276,11 @@ TracedBuffer* TraceMerger::take_swapped(Pool& pool, Bytes requested) {
       return neighbour;
     }
   }
-  if (supposed == nullptr) ids.pop_back();
-  return nullptr;
+  if (supposed != nullptr) return nullptr;
+  ids.pop_back();
+  // A fold may have left a pile without ids. A list that is trimmed loses its oldest.
+  TracedBuffer* oldest = pool.buffers.oldest_unrecorded(requested);
+  return oldest != nullptr && oldest->id == 0 ? oldest : nullptr;
 }
 
 // For an allocation or an output record with an address.

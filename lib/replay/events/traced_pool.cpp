@@ -142,6 +142,11 @@ TracedBuffer* TracedPool::newest_of_size(TracedState state, Bytes requested) {
   return nullptr;
 }
 
+TracedBuffer* TracedPool::oldest_unrecorded(Bytes requested) {
+  const TracedBuffer* newest = newest_of_size(TracedState::kLive, requested);
+  return newest == nullptr || newest->recorded ? nullptr : &buffers_[newest->newer];
+}
+
 bool TracedPool::has_several_of_size(TracedState state, Bytes requested) {
   const TracedBuffer* newest = newest_of_size(state, requested);
   if (newest == nullptr) return false;

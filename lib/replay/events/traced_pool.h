@@ -109,6 +109,7 @@ class TracedPool {
   TracedBuffer* find(Handle handle);
   // Of those in this state and with this requested size, the newest; unrecorded ones come first.
   TracedBuffer* newest_of_size(TracedState state, Bytes requested);
+  TracedBuffer* oldest_unrecorded(Bytes requested);
   Neighbours neighbours_of(TracedState state, uint64_t address);
 
   // With those that are gone.
