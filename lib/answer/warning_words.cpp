@@ -208,14 +208,14 @@ std::string describe_rounding(const seen::RoundedFigures& rounded) {
 std::string describe_folded_steps(int64_t count, const seen::FoldedSteps& folded) {
   constexpr size_t kMostListed = 6;
   std::string text = "the recording is folded: ";
-  if (count == 0) return text + "a part of it has only its totals";
-  text += fmt::format("{} of its {} have only their totals", with_commas(count), count_of(folded.steps, "step"));
+  if (count == 0) return text + "there are only totals for a part of it";
+  text += fmt::format("there are only totals for {} of its {}", with_commas(count), count_of(folded.steps, "step"));
   if (folded.longest_run > 1) text += fmt::format(", in runs of up to {}", with_commas(folded.longest_run));
   if (folded.has_piles) text += ", and the buffers that piled up in them have no ids";
   std::vector<std::string> whole;
   for (const auto& [first, last] : folded.whole)
     whole.push_back(first == last ? std::to_string(first) : fmt::format("{}..{}", first, last));
-  if (!whole.empty()) text += fmt::format(". Every event is there for {}", list_some(whole, kMostListed));
+  if (!whole.empty()) text += fmt::format(" (every event is kept for {})", list_some(whole, kMostListed));
   return text;
 }
 

@@ -18,7 +18,7 @@ namespace mlog {
 namespace {
 
 // A reader takes some hundred bytes of memory for each span and sample, so there are no more, whatever the room.
-constexpr int64_t kMostUnmerged = 320'000;
+constexpr int64_t kMostUnmerged = 420'000;
 constexpr int64_t kMostRunsOfSteps = 32'768;
 // Coarser than this, a step's events are given up before the runs get any longer.
 constexpr int64_t kEnoughRunsOfSteps = 128;
@@ -57,7 +57,7 @@ std::vector<Coarseness> coarsenesses_for(const Captured& captured, bool is_last_
   Time time = 0;
   for (const std::vector<CapturedFold>& folds : captured) {
     for (const auto& [run, fold] : folds) {
-      rows += std::max(std::ssize(fold.steps.spans), std::ssize(fold.agent.samples));
+      rows += std::ssize(fold.steps.spans) + std::ssize(fold.agent.samples);
       for (const Span& span : fold.steps.spans) spans += span.count;
       time += fold.end - fold.start;
     }

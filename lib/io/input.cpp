@@ -54,6 +54,21 @@ class DescriptorSource final : public ByteSource {
   bool ended_ = false;
 };
 
+class JoinedSource final : public ByteSource {
+ public:
+  JoinedSource(std::unique_ptr<ByteSource> first, std::unique_ptr<ByteSource> second)
+      : first_(std::move(first)), second_(std::move(second)) {}
+
+  size_t read(std::span<char> buffer) override {
+    const size_t size = first_->read(buffer);
+    return size + second_->read(buffer.subspan(size));
+  }
+
+ private:
+  std::unique_ptr<ByteSource> first_;
+  std::unique_ptr<ByteSource> second_;
+};
+
 // The profiler writes DIR/plugins/profile/TIME/HOST.xplane.pb, so the last TIME is the newest.
 std::string newest_profile(const std::string& directory) {
   constexpr int kProfileDepth = 4;
@@ -163,7 +178,10 @@ void Input::allow_rereading() {
 }
 
 std::unique_ptr<ByteSource> Input::open(Progress progress) const {
-  return std::make_unique<DescriptorSource>(file_.get(), name_, start_, size_, std::move(progress));
+  auto source = std::make_unique<DescriptorSource>(file_.get(), name_, start_, size_, std::move(progress));
+  if (!first_.is_open()) return source;
+  return std::make_unique<JoinedSource>(std::make_unique<DescriptorSource>(first_.get(), name_, 0, kMaxBytes, nullptr),
+                                        std::move(source));
 }
 
 }  // namespace mlog

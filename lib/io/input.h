@@ -1,13 +1,14 @@
 // Bytes in. A log may be far larger than memory, so it is read in blocks, from a file or a pipe alike.
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/containers.h"
 #include "base/sizes.h"
@@ -61,21 +62,26 @@ class Input {
   using Progress = std::function<void(Bytes done, std::optional<Bytes> total)>;
 
   explicit Input(const std::string& path);
+  // All of `first`, if that is open, and then a part of `file`.
+  Input(std::string name, FileDescriptor first, FileDescriptor file, Bytes start, Bytes size)
+      : name_(std::move(name)), first_(std::move(first)), file_(std::move(file)), start_(start), size_(size) {}
 
   const std::string& name() const { return name_; }
   bool is_same_file(const std::string& path) const;
 
   // Copies a pipe to a nameless temporary file, so that it can be opened more than once.
   void allow_rereading();
-  // For a file: nothing past this size is read.
-  void end_at(Bytes size) { size_ = std::min(size_, std::optional(size)); }
   // A file always gives the same bytes, even while a job is still adding to it.
   std::unique_ptr<ByteSource> open(Progress progress = {}) const;
   // After the last pass.
   void close() { file_ = {}; }
+  std::vector<int> descriptors() const { return {first_.get(), file_.get()}; }
+  // Nothing for a pipe.
+  std::optional<Bytes> size() const { return size_; }
 
  private:
   std::string name_;
+  FileDescriptor first_;
   FileDescriptor file_;
   Bytes start_ = 0;
   std::optional<Bytes> size_;  // Absent for a pipe.

@@ -10,9 +10,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <exception>
+#include <utility>
+#include <vector>
 
 #include "fold/fold_log.h"
 #include "record/processes.h"
@@ -23,6 +26,8 @@ namespace {
 // For the record that says why a recording stops, for its end, and for what compression may add.
 constexpr Bytes kRoomForEnd = 2 * kKiB;
 constexpr Bytes kLargestBatch = 128 * kKiB;
+// With their samples. A folding takes about 30 MiB for them.
+constexpr int64_t kMostUnfoldedSteps = 120'000;
 
 bool is_regular_file(int descriptor) {
   struct stat status {};
@@ -36,13 +41,18 @@ std::optional<Bytes> free_space_at(int descriptor) {
   return to_size(static_cast<double>(disk.f_bavail) * static_cast<double>(disk.f_frsize));
 }
 
-void fold_in_child(int file, Bytes size, const FoldGoal& goal, int result) {
+FileDescriptor open_again(int descriptor) {
+  return FileDescriptor(::open(path_of_descriptor(descriptor).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
+void fold_in_child(Input input, const FoldGoal& goal, int result) {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  keep_only_descriptors(std::array{file, result});
+  std::vector<int> kept = input.descriptors();
+  kept.push_back(result);
+  keep_only_descriptors(kept);
   // Nothing may unwind into the copy of the recorder that we are.
   try {
-    Log log{path_of_descriptor(file)};
-    log.input.end_at(size);
+    Log log{.path = input.name(), .input = std::move(input)};
     if (write_fully(result, fold_log(log, goal).bytes) == 0) return;
   } catch (const std::exception&) {
   }
@@ -51,15 +61,10 @@ void fold_in_child(int file, Bytes size, const FoldGoal& goal, int result) {
 
 }  // namespace
 
-BackgroundFold::BackgroundFold(int file, Bytes size, Bytes goal, Compression compression)
-    : original_(::open(path_of_descriptor(file).c_str(), O_RDONLY | O_CLOEXEC)),
-      result_(::memfd_create("memlog-fold", MFD_CLOEXEC)),
-      size_(size) {
-  if (!original_.is_open() || !result_.is_open()) return;
-  child_ = run_in_background([&] {
-    fold_in_child(original_.get(), size, {goal, StreamFormat::kDelimited, compression}, result_.get());
-  });
-}
+BackgroundFold::BackgroundFold(Input input, Bytes replaces, Bytes goal, Compression compression)
+    : result_{FileDescriptor(::memfd_create("memlog-fold", MFD_CLOEXEC)), 0, replaces}, child_(run_in_background([&] {
+        fold_in_child(std::move(input), {goal, StreamFormat::kDelimited, compression}, result_.bytes.get());
+      })) {}
 
 BackgroundFold::~BackgroundFold() {
   if (child_ > 0) ::kill(child_, SIGKILL);
@@ -79,25 +84,26 @@ bool BackgroundFold::wait(bool blocks) {
   return true;
 }
 
-std::optional<Bytes> BackgroundFold::size_of_result() {
+std::optional<FoldedStart> BackgroundFold::take() {
   wait(true);
   if (!has_succeeded_) return std::nullopt;
-  return ::lseek(result_.get(), 0, SEEK_END);
+  result_.size = ::lseek(result_.bytes.get(), 0, SEEK_END);
+  return std::move(result_);
 }
 
 // A checkpoint or two, where there is as much.
 Bytes disk_reserve_for(Bytes free) { return std::min(free / 2, 1024 * kMiB); }
 
 BoundedFile::BoundedFile(const std::string& path, std::optional<Bytes> bound)
-    : output_(path, Output::Mode::kInPlace),
-      compression_(compression_for(path)),
+    : path_(path),
+      output_(path, Output::Mode::kInPlace),
       bound_(bound),
       batch_size_(std::min(bound.value_or(kMaxBytes) / 32, kLargestBatch)),
       disk_reserve_(disk_reserve_for(free_space_at(output_.descriptor()).value_or(0))) {
   output_.hold_back();
 }
 
-bool BoundedFile::could_take(Bytes size) const { return !bound_ || size <= (*bound_ - folded_size_) / 3; }
+bool BoundedFile::could_take(Bytes size) const { return !bound_ || size <= (*bound_ - last_folded_size_) / 3; }
 
 std::optional<NoRoom> BoundedFile::write() {
   std::optional<NoRoom> lack = bound_ ? make_room() : std::nullopt;
@@ -108,49 +114,74 @@ std::optional<NoRoom> BoundedFile::write() {
     return lack;
   }
   output_.flush();
+  if (!bound_ || fold_) return std::nullopt;
   // The last quarter is for what comes while the rest is folded.
-  if (bound_ && !fold_ && output_.size() > std::max(*bound_ / 4 * 3, (*bound_ + folded_size_) / 2))
-    begin_fold(*bound_ / 2);
+  const bool is_nearly_full = size_with_start() > std::max(*bound_ / 4 * 3, (*bound_ + last_folded_size_) / 2);
+  if (is_nearly_full || unfolded_steps_ > kMostUnfoldedSteps) begin_fold(*bound_ / 2);
   return std::nullopt;
 }
 
-void BoundedFile::commit() {
+std::optional<Input> BoundedFile::commit() {
+  // Its answer then takes little memory too.
+  if (fold_ && start_.size > 0) take_fold();
   fold_.reset();
+  if (!is_regular_file(output_.descriptor())) {
+    output_.commit();
+    return std::nullopt;
+  }
+  output_.flush();
+  output_.end_compressed_part();
+  Input input = input_with_start();
   output_.commit();
+  return input;
+}
+
+Input BoundedFile::input_with_start() const {
+  return {path_, start_.size > 0 ? open_again(start_.bytes.get()) : FileDescriptor(), open_again(output_.descriptor()),
+          start_.replaces, output_.size() - start_.replaces};
 }
 
 std::optional<NoRoom> BoundedFile::make_room() {
   const Bytes room = bound_.value() - kRoomForEnd - output_.waiting();
-  // A job that ends within the bound keeps every event, so the first folding is used only when it must be.
-  if (fold_ && (output_.size() > room || (is_folded() && fold_->is_done()))) {
-    if (const std::optional<NoRoom> lack = use_fold()) return lack;
+  std::optional<NoRoom> lack;
+  if (fold_ && (fold_->is_done() || size_with_start() > room)) lack = take_fold();
+  if (!lack && size_with_start() > room && room > 0) {
+    fold_.reset();
+    begin_fold(std::min(*bound_ / 2, room));
+    lack = take_fold();
   }
-  if (output_.size() <= room) return std::nullopt;
-  if (room <= 0) return NoRoom::kInBound;
-  begin_fold(std::min(*bound_ / 2, room));
-  if (const std::optional<NoRoom> lack = use_fold()) return lack;
-  return output_.size() > room ? std::optional(NoRoom::kInBound) : std::nullopt;
+  if (lack || size_with_start() > room) return lack.value_or(NoRoom::kInBound);
+  // A job that ends within the bound keeps every event.
+  if (output_.size() <= room && (!is_folded_ || fold_)) return std::nullopt;
+  if (fold_) lack = take_fold();
+  return lack ? lack : put_start_in_place();
 }
 
 void BoundedFile::begin_fold(Bytes goal) {
   output_.end_compressed_part();
-  fold_.emplace(output_.descriptor(), output_.size(), goal, compression_);
+  fold_.emplace(input_with_start(), output_.size(), goal, compression_for(path_));
+  unfolded_steps_ = 0;
 }
 
-std::optional<NoRoom> BoundedFile::use_fold() {
-  BackgroundFold& fold = fold_.value();
-  const std::optional<Bytes> size = fold.size_of_result();
-  if (!size) return NoRoom::kFoldFailed;
-  const Bytes since = output_.size() - fold.size_of_original();
-  if (*size < fold.size_of_original()) {
-    if (!disk_has_room_for(*size + since)) return NoRoom::kOnDisk;
-    output_.rewrite(
-        std::array<FilePart, 2>{{{fold.result(), 0, *size}, {fold.original(), fold.size_of_original(), since}}});
-  }
-  folded_size_ = std::min(*size, fold.size_of_original());
+std::optional<NoRoom> BoundedFile::take_fold() {
+  std::optional<FoldedStart> folded = fold_.value().take();
   fold_.reset();
+  if (!folded) return NoRoom::kFoldFailed;
+  last_folded_size_ = std::min(folded->size, folded->replaces);
+  if (folded->size < folded->replaces) start_ = std::move(*folded);
   // With less to spare, the job would do little but wait for foldings.
-  return folded_size_ > bound_.value() / 8 * 7 ? std::optional(NoRoom::kInBound) : std::nullopt;
+  return last_folded_size_ > bound_.value() / 8 * 7 ? std::optional(NoRoom::kInBound) : std::nullopt;
+}
+
+std::optional<NoRoom> BoundedFile::put_start_in_place() {
+  if (start_.size == 0) return std::nullopt;
+  if (!disk_has_room_for(size_with_start())) return NoRoom::kOnDisk;
+  const FileDescriptor old = open_again(output_.descriptor());
+  output_.rewrite(std::array<FilePart, 2>{
+      {{start_.bytes.get(), 0, start_.size}, {old.get(), start_.replaces, output_.size() - start_.replaces}}});
+  start_ = {};
+  is_folded_ = true;
+  return std::nullopt;
 }
 
 bool BoundedFile::disk_has_room_for(Bytes size) const {

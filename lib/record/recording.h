@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <cerrno>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/pattern.h"
+#include "io/input.h"
 #include "model/notice.h"
 #include "tf/logging.h"
 
@@ -72,11 +74,11 @@ struct Recording {
   bool kept_old_file = false;
   bool whole = true;  // False if writing failed on the way.
   bool has_written = false;
-  bool is_folded = false;
   std::optional<NoRoom> no_room{};
   bool missed_a_process = false;
   bool left_worker_running = false;
   std::vector<pid_t> left_running{};
+  std::shared_ptr<Input> input{};  // To read it back by. Null unless it is a regular file.
 
   bool saw_memory() const { return records + traced_allocations + failures + memory_warnings + host_samples > 0; }
   // If not, a later command would read an older file, or an empty one.

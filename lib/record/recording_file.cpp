@@ -135,7 +135,6 @@ void RecordingFile::attempt(Write write) {
 void RecordingFile::write_waiting() {
   if (must_keep_old_file() || recording_.no_room) return;
   recording_.no_room = file_.write();
-  recording_.is_folded = file_.is_folded();
   if (!recording_.no_room) return;
   listener_.on_no_room(*recording_.no_room);
   // Where not even its start fits, an older recording stays as it is.
@@ -155,6 +154,7 @@ void RecordingFile::on_records(std::span<const Record> records) {
     if (record.kind == RecordKind::kTraceAllocation) ++recording_.traced_allocations;
     if (record.kind == RecordKind::kOpEnd) ++recording_.ops;
     if (record.kind == RecordKind::kStepBoundary) ++recording_.steps;
+    if (record.kind == RecordKind::kStepBoundary || record.kind == RecordKind::kStep) file_.count_step();
   }
   failures_.on_records(records);
   attempt([&] {
@@ -173,6 +173,7 @@ void RecordingFile::on_notice(Notice notice) {
                  [&](const MemoryWarning& warning) { failures_.add(warning); },
                  [&](const AgentFact& fact) {
                    if (fact.message->has_host_memory() || fact.message->has_rss_rise()) ++recording_.host_samples;
+                   if (fact.message->has_host_memory() || fact.message->has_iteration()) file_.count_step();
                  },
                  [](const auto&) {},
              },
@@ -202,7 +203,7 @@ void RecordingFile::commit() {
     write_waiting();
     if (recording_.no_room && file_.output().size() == 0) return;
     writer_->on_notice(recording_.end);
-    file_.commit();
+    if (std::optional<Input> input = file_.commit()) recording_.input = std::make_shared<Input>(std::move(*input));
   });
 }
 

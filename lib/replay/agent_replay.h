@@ -72,7 +72,7 @@ class AgentReplay {
   // The block of XLA's that a buffer of this size may be, if it is made now.
   BlockId find_block(XlaJoin& programs, Bytes requested);
 
-  size_t sample_count() const { return report_.host_samples.size(); }
+  void begin_fold(Fold& fold) const;
   // All but the facts, which the watcher has gathered. restore() comes before those, and resume() after them.
   void save(Fold& fold) const;
   void restore(const Fold& fold);

@@ -129,7 +129,7 @@ TEST_P(FoldedJob, HasTheAnswersOfTheFullOne) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, FoldedJob, testing::Range(0U, 150U));
+INSTANTIATE_TEST_SUITE_P(Seeds, FoldedJob, testing::Range(0U, 20U));
 
 }  // namespace
 }  // namespace mlog

@@ -6,6 +6,7 @@
 #include <deque>
 #include <vector>
 
+#include "base/text.h"
 #include "formats/stream/record_writer.h"
 #include "support/agent_job.h"
 #include "support/exercise.h"
@@ -128,8 +129,9 @@ class LongJobMaker {
 std::string as_stream(const std::string& text) {
   std::string stream;
   Output output(&stream, Compression::kNone);
-  copy_records(*log_in_memory(text, {.step_marker = Pattern(R"(^step (\d+))")}),
-               *make_record_writer(StreamFormat::kDelimited, output));
+  ReadOptions options;
+  if (contains(text, "step 1\n")) options.step_marker = Pattern(R"(^step (\d+))");
+  copy_records(*log_in_memory(text, options), *make_record_writer(StreamFormat::kDelimited, output));
   output.commit();
   return stream;
 }

@@ -74,7 +74,9 @@ HostTracker::Residency HostTracker::residency_of(AllocatorId allocator) const {
 void HostTracker::note_size(Bytes bytes) {
   if (sizes_.contains(bytes)) return;
   has_new_size_ = true;
-  if (sizes_.size() < kMostSizes) sizes_.insert(bytes);
+  if (sizes_.size() == kMostSizes) return;
+  sizes_.insert(bytes);
+  sizes_in_order_.push_back(bytes);
 }
 
 void HostTracker::note_use(Pool& pool, uint64_t address, Bytes bytes) {

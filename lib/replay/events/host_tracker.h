@@ -21,6 +21,7 @@ class HostTracker {
   // The part of the RSS that the allocators are taken to hold now.
   Bytes in_pools(Books& books);
 
+  void begin_fold(Fold& fold) const;
   void save(Fold& fold) const;
   void restore(const Fold& fold);
 
@@ -51,6 +52,7 @@ class HostTracker {
   std::vector<Pool> pools_;  // By allocator.
   SpanIndex last_sampled_span_ = 0;
   IntegerSet<Bytes> sizes_;
+  std::vector<Bytes> sizes_in_order_;
   bool has_new_size_ = false;
 };
 

@@ -415,6 +415,7 @@ class ColumnWalk {
       amount("host_pool.resident", pool.resident);
       list("host_pool.regions", pool.regions);
     });
+    list("new_sizes", agent.new_sizes, [&](Bytes& size) { number("new_size", size); });
     number("agent.has_new_size", agent.has_new_size);
     list("ops", agent.running, [&](FoldedOp& op) {
       number("op.thread", op.thread);

@@ -160,7 +160,8 @@ struct FoldedAgent {
   Time exit_time = kNever;
   std::optional<LastRise> last_rise;
   std::vector<FoldedHostPool> pools;
-  bool has_new_size = false;
+  std::vector<Bytes> new_sizes;
+  bool has_new_size = false;  // Since the last sample.
   std::vector<FoldedOp> running;
   std::vector<std::pair<uint32_t, bool>> threads;  // Of TensorFlow's own, with whether each works for tf.data.
   PlaceId input_place{};
@@ -175,6 +176,7 @@ struct Fold {
   SpanIndex start_span = 0;
   // Only while it is made.
   size_t samples_before = 0;
+  size_t sizes_before = 0;
   std::vector<SpanIndex> calls_before;  // That were open.
   FoldedSteps steps;
   FoldedBooks books;

@@ -26,7 +26,7 @@ void RunReplay::begin_fold(Fold& fold) {
   fold.calls_before = steps_.spans_of_open_calls();
   fold.start = now_;
   fold.start_span = steps_.current();
-  fold.samples_before = agent_.sample_count();
+  agent_.begin_fold(fold);
 }
 
 void RunReplay::end_fold(Fold& fold, const TracedBuffers& traced) {
@@ -70,6 +70,11 @@ void RunReplay::restore(Fold fold, XlaJoin& programs) {
       fold, merger_,
       {now_, steps_.current(), steps_.current(), steps_.last_possible_step(), books.position().time_micros});
   ledger_.set_running_call(agent_.running_call());
+}
+
+void AgentReplay::begin_fold(Fold& fold) const {
+  fold.samples_before = report_.host_samples.size();
+  host_.begin_fold(fold);
 }
 
 void AgentReplay::save(Fold& fold) const {
@@ -141,7 +146,12 @@ void PlaceFinder::restore(const Fold& fold, const JobCode& code) {
   for (const int64_t id : fold.steps.dataset_calls) dataset_calls_.at(IntegerHash()(id) % dataset_calls_.size()) = id;
 }
 
+void HostTracker::begin_fold(Fold& fold) const { fold.sizes_before = sizes_in_order_.size(); }
+
 void HostTracker::save(Fold& fold) const {
+  fold.agent.new_sizes.assign(sizes_in_order_.begin() + static_cast<std::ptrdiff_t>(fold.sizes_before),
+                              sizes_in_order_.end());
+  std::ranges::sort(fold.agent.new_sizes);
   fold.agent.has_new_size = has_new_size_;
   for (AllocatorId id; id.index < pools_.size(); ++id.index) {
     const Pool& pool = pools_[id.index];
@@ -157,8 +167,7 @@ void HostTracker::restore(const Fold& fold) {
     pool.resident = saved.resident;
     for (const FoldedRegion& region : saved.regions) pool.regions[region.address] = {region.bytes, region.used};
   }
-  for (const FoldedTotal& total : fold.books.totals) note_size(total.example.requested);
-  for (const FoldedBuffer& each : fold.books.buffers) note_size(each.buffer.requested);
+  for (const Bytes size : fold.agent.new_sizes) note_size(size);
   has_new_size_ = fold.agent.has_new_size;
 }
 
