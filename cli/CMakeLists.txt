@@ -2,7 +2,9 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp commands/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/(main|static_fmt)\\.cpp$")
 add_library(memlog_cli STATIC ${sources})
 target_include_directories(memlog_cli PUBLIC .)
-target_link_libraries(memlog_cli PUBLIC memlog_lib)
+# Not pkg-config's flags: their definitions would not match the precompiled headers.
+target_include_directories(memlog_cli SYSTEM PRIVATE ${NCURSES_INCLUDE_DIRS})
+target_link_libraries(memlog_cli PUBLIC memlog_lib PRIVATE ${NCURSES_LINK_LIBRARIES})
 target_compile_definitions(memlog_cli PUBLIC MEMLOG_VERSION="${PROJECT_VERSION}")
 memlog_compile(memlog_cli cold)
 
@@ -22,7 +24,7 @@ target_link_libraries(memlog PRIVATE memlog_main memlog_cli memlog_parser)
 
 # The tarball's program: the same objects, linked again. It takes our libraries as files, because their targets would
 # bring the shared libraries along.
-pkg_check_modules(ARCHIVES QUIET absl_btree protobuf re2 libutf8proc libzstd zlib)
+pkg_check_modules(ARCHIVES QUIET absl_btree ncursesw protobuf re2 libutf8proc libzstd zlib)
 get_target_property(lib_objects memlog_lib INTERFACE_LINK_LIBRARIES)
 list(REMOVE_ITEM lib_objects memlog_dependencies)
 add_executable(memlog-static EXCLUDE_FROM_ALL static_fmt.cpp $<TARGET_OBJECTS:memlog_main> ${lib_objects})

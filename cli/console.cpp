@@ -21,8 +21,6 @@ namespace {
 constexpr std::chrono::milliseconds kFirstDrawAfter{400};
 constexpr std::chrono::milliseconds kRedrawAfter{100};
 
-bool is_capable_terminal(int descriptor) { return ::isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
-
 // In a file or a CI log, a message stays on one line for grep.
 void print_line(std::string line) {
   if (::isatty(STDERR_FILENO) != 0) line = wrap(line, screen_of(STDERR_FILENO).width, "  ");
@@ -59,6 +57,8 @@ class ProgressBar {
 };
 
 }  // namespace
+
+bool is_capable_terminal(int descriptor) { return ::isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
 
 Screen screen_of(int descriptor) {
   constexpr size_t kNarrowest = 40;

@@ -10,6 +10,8 @@
 
 namespace mlog {
 
+// One that takes escape sequences.
+bool is_capable_terminal(int descriptor);
 Screen screen_of(int descriptor);
 
 // Prints "memlog: message" to standard error.

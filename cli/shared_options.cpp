@@ -15,17 +15,8 @@
 namespace mlog {
 namespace {
 
-// A pipe that delivers nothing must stay an error, so this goes by the kind of file: a terminal and /dev/null are
-// devices.
-bool has_piped_input() {
-  struct stat input {};
-  return ::fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
-}
-
 std::string checked_path(const std::optional<std::string>& path) {
-  if (path == "-" && ::isatty(STDIN_FILENO) != 0) {
-    throw Error("no log given. Name a file, as in `memlog summary run.pb`, or pipe one in. --help has examples.");
-  }
+  refuse_typed_input(path);
   if (path || has_piped_input()) return path.value_or("-");
   std::string recording(kDefaultRecording);
   if (::access(recording.c_str(), F_OK) != 0) {
@@ -52,21 +43,56 @@ Choices<const Reader*> input_formats() {
 
 }  // namespace
 
-void LogArguments::declare_reading(Options& options) {
+// A pipe that delivers nothing must stay an error, so this goes by the kind of file: a terminal and /dev/null are
+// devices.
+bool has_piped_input() {
+  struct stat input {};
+  return ::fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
+}
+
+void refuse_typed_input(const std::optional<std::string>& path) {
+  if (path == "-" && ::isatty(STDIN_FILENO) != 0) {
+    throw Error("no log given. Name a file, as in `memlog summary run.pb`, or pipe one in. --help has examples.");
+  }
+}
+
+void LogArguments::declare_input(Options& options) {
   declare_step_marker(options, options_.read.step_marker);
   options.pattern("--lines", options_.read.lines,
                   "Read only the matching lines, to pick one process out of a shared log");
   options.choice("--input-format", "FORMAT", options_.read.reader, input_formats(),
                  "Do not tell the format from the content");
   options.flag("--strict", options_.strict, "Refuse input that is cut off or damaged");
+}
+
+void LogArguments::declare_reading(Options& options) {
+  declare_input(options);
   options.number("--threads", threads_, 1, "Use this many threads (default: the processors, up to 4)");
 }
 
-void LogArguments::declare(Options& options) {
+void LogArguments::declare_choice_of_run(Options& options) {
   options.pattern("--step-kernel", options_.steps.step_kernel, "The steps are the calls that run a matching kernel");
   options.number("--run", run_, 1, "Which run of a log that holds several (default: the last)");
   options.number("--process", process_, 1, "Which process of a recording that holds several");
+}
+
+void LogArguments::declare(Options& options) {
+  declare_choice_of_run(options);
   declare_reading(options);
+}
+
+void LogArguments::declare_without_threads(Options& options) {
+  declare_choice_of_run(options);
+  declare_input(options);
+}
+
+LogOptions LogArguments::options() const {
+  if (options_.read.step_marker && options_.steps.step_kernel)
+    throw Error("give --step-marker or --step-kernel, not both.");
+  LogOptions given = options_;
+  given.run = run_;
+  given.process = process_;
+  return given;
 }
 
 unsigned LogArguments::thread_count() const {
@@ -80,11 +106,7 @@ unsigned LogArguments::thread_count() const {
 }
 
 LogPtr LogArguments::open(const std::optional<std::string>& path, size_t side_by_side) const {
-  auto log = std::make_shared<Log>(Log{checked_path(path), options_});
-  if (options_.read.step_marker && options_.steps.step_kernel)
-    throw Error("give --step-marker or --step-kernel, not both.");
-  log->options.run = run_;
-  log->options.process = process_;
+  auto log = std::make_shared<Log>(Log{checked_path(path), options()});
   log->options.read.threads = std::max(1U, thread_count() / static_cast<unsigned>(side_by_side));
   if (side_by_side == 1) log->begin_progress = begin_progress_bar;
   return log;

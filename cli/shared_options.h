@@ -13,6 +13,11 @@ namespace mlog {
 // What `record` writes, and the other commands read, if they are given no file.
 constexpr std::string_view kDefaultRecording = "run.pb";
 
+// Whether standard input stands for the log, where none is named.
+bool has_piped_input();
+// Throws Error for "-" if that is a terminal.
+void refuse_typed_input(const std::optional<std::string>& path);
+
 // Which log, and how to read it.
 class LogArguments {
  public:
@@ -20,13 +25,20 @@ class LogArguments {
   void declare_reading(Options& options);
   // That, and how they are replayed.
   void declare(Options& options);
+  // The same for a command that reads on one thread.
+  void declare_without_threads(Options& options);
   unsigned thread_count() const;
+  // As given, and for one thread.
+  LogOptions options() const;
 
   // Without a path, it is what is piped in, or else run.pb. Logs that are read side by side share the threads, and the
   // terminal has no room for their progress.
   LogPtr open(const std::optional<std::string>& path, size_t side_by_side = 1) const;
 
  private:
+  void declare_choice_of_run(Options& options);
+  void declare_input(Options& options);
+
   LogOptions options_;
   std::optional<size_t> run_;
   std::optional<size_t> process_;

@@ -9,6 +9,7 @@
 namespace mlog {
 
 std::unique_ptr<Command> make_record_command();
+std::unique_ptr<Command> make_watch_command();
 std::unique_ptr<Command> make_summary_command();
 std::unique_ptr<Command> make_leaks_command();
 std::unique_ptr<Command> make_peak_command();
@@ -27,10 +28,10 @@ std::unique_ptr<Command> make_convert_command();
 // In the order of the help.
 inline std::vector<DeclaredCommand> all_commands() {
   std::vector<DeclaredCommand> commands;
-  for (const auto make :
-       {make_record_command, make_summary_command, make_leaks_command, make_peak_command, make_steps_command,
-        make_kernels_command, make_timeline_command, make_forecast_command, make_oom_command, make_chunks_command,
-        make_check_command, make_diff_command, make_report_command, make_export_command, make_convert_command}) {
+  for (const auto make : {make_record_command, make_watch_command, make_summary_command, make_leaks_command,
+                          make_peak_command, make_steps_command, make_kernels_command, make_timeline_command,
+                          make_forecast_command, make_oom_command, make_chunks_command, make_check_command,
+                          make_diff_command, make_report_command, make_export_command, make_convert_command}) {
     commands.emplace_back(make());
   }
   return commands;

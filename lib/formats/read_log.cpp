@@ -24,6 +24,19 @@ namespace {
 // Room for a stream's first few records, even if one of them is a failure with its chunks.
 constexpr size_t kHeadSize = 256 * kKiB;
 
+// A job may take hours to write a whole head, so a live source is read only until its format shows.
+std::string_view read_head(PeekableSource& bytes) {
+  if (!bytes.is_live()) return bytes.peek(kHeadSize);
+  constexpr size_t kEnoughToGuess = 4 * kKiB;
+  for (size_t held = bytes.peek(kHeadSize, 0).size();;) {
+    const std::string_view head = bytes.peek(kHeadSize, held + 1);
+    const Reader& reader = detect_reader(head);
+    const bool shows = reader.has_lines ? begins_as_log(head) : reader.sniff(head) == Likeness::kCertain;
+    if (shows || head.size() == held || head.size() >= kEnoughToGuess) return head;
+    held = head.size();
+  }
+}
+
 // Counts what passes, to tell an empty log from a useful one.
 class CountingSink final : public RecordSink {
  public:
@@ -144,7 +157,7 @@ std::optional<ForeignFormat> recognise_foreign_format(std::string_view head) {
 ReadResult read_log(std::unique_ptr<ByteSource> source, const std::string& name, const ReadOptions& options,
                     RecordSink& sink) {
   const std::unique_ptr<PeekableSource> bytes = decode(std::move(source));
-  const std::string head(bytes->peek(kHeadSize));
+  const std::string head(read_head(*bytes));
   const Reader& reader = options.reader != nullptr ? *options.reader : detect_reader(head);
   if (options.lines && !reader.has_lines) {
     throw Error("cannot use {}: --lines needs a text log. Use it when you convert the text.", name);

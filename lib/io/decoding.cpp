@@ -33,12 +33,15 @@ class CodecSource : public ByteSource {
       const size_t before = input_.size() + output.size();
       if (const char* problem = convert(input_, output)) {
         end_at_damage(problem);
-      } else if (input_.size() + output.size() == before && !refill()) {
-        end_at_last_byte();
+      } else if (input_.size() + output.size() == before) {
+        if (is_live() && output.size() < buffer.size()) break;
+        if (!refill()) end_at_last_byte();
       }
     }
     return buffer.size() - output.size();
   }
+
+  bool is_live() const final { return source_->is_live(); }
 
   std::optional<Defect> defect() const final {
     // Damage to an outer layer is the cause of whatever this one saw.

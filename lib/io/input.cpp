@@ -104,10 +104,12 @@ std::string ByteSource::count_unread(Bytes buffered) {
   return "over " + format_size(kEnoughToCount);
 }
 
-std::string_view PeekableSource::peek(size_t size) {
-  if (const size_t held = head_.size(); held < size) {
+std::string_view PeekableSource::peek(size_t size, size_t least) {
+  while (head_.size() < std::min(size, least)) {
+    const size_t held = head_.size();
     head_.resize(size);
     head_.resize(held + source_->read(std::span(head_).subspan(held)));
+    if (head_.size() == held) break;
   }
   return std::string_view(head_).substr(0, size);
 }
@@ -115,7 +117,7 @@ std::string_view PeekableSource::peek(size_t size) {
 size_t PeekableSource::read(std::span<char> buffer) {
   const size_t from_head = head_.copy(buffer.data(), buffer.size(), head_read_);
   head_read_ += from_head;
-  if (from_head == buffer.size()) return from_head;
+  if (from_head == buffer.size() || (from_head > 0 && is_live())) return from_head;
   return from_head + source_->read(buffer.subspan(from_head));
 }
 
@@ -144,6 +146,12 @@ Input::Input(const std::string& path) : name_(path) {
   } else if (S_ISFIFO(status.st_mode)) {
     ::fcntl(file_.get(), F_SETPIPE_SZ, static_cast<int>(kMiB));  // Fewer, larger reads. Refusal does no harm.
   }
+}
+
+Input Input::name_only(std::string name) {
+  Input input;
+  input.name_ = std::move(name);
+  return input;
 }
 
 bool Input::is_same_file(const std::string& path) const {

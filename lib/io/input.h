@@ -22,6 +22,8 @@ class ByteSource {
   virtual ~ByteSource() = default;
   // Fills `buffer`, unless the bytes end first. Returns how many it wrote.
   virtual size_t read(std::span<char> buffer) = 0;
+  // A source that is still being written gives what it has, and waits only if that is nothing.
+  virtual bool is_live() const { return false; }
   // Why the bytes ended early, if they did.
   virtual std::optional<Defect> defect() const { return std::nullopt; }
 
@@ -35,8 +37,11 @@ class PeekableSource final : public ByteSource {
   explicit PeekableSource(std::unique_ptr<ByteSource> source) : source_(std::move(source)) {}
 
   // Up to `size` of the first bytes. Only for use before the first read.
-  std::string_view peek(size_t size);
+  std::string_view peek(size_t size) { return peek(size, size); }
+  // Of a live source, it waits only for `least` of them.
+  std::string_view peek(size_t size, size_t least);
   size_t read(std::span<char> buffer) override;
+  bool is_live() const override { return source_->is_live(); }
   std::optional<Defect> defect() const override { return source_->defect(); }
 
  private:
@@ -65,6 +70,8 @@ class Input {
   // All of `first`, if that is open, and then a part of `file`.
   Input(std::string name, FileDescriptor first, FileDescriptor file, Bytes start, Bytes size)
       : name_(std::move(name)), first_(std::move(first)), file_(std::move(file)), start_(start), size_(size) {}
+  // For a log that is read in another way.
+  static Input name_only(std::string name);
 
   const std::string& name() const { return name_; }
   bool is_same_file(const std::string& path) const;
@@ -80,6 +87,8 @@ class Input {
   std::optional<Bytes> size() const { return size_; }
 
  private:
+  Input() = default;
+
   std::string name_;
   FileDescriptor first_;
   FileDescriptor file_;

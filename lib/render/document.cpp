@@ -84,6 +84,23 @@ void write_json_opening(const Fields& fields, Output& output) {
   }
 }
 
+// NOLINTNEXTLINE(misc-no-recursion)
+std::string json_on_one_line(const Value& value) {
+  const auto* nested = std::get_if<TablePtr>(&value);
+  if (nested == nullptr) return json_scalar(value);
+  const Table& table = **nested;
+  std::vector<std::string> rows;
+  for (size_t row = 0; row < table.rows_for_programs(); ++row) {
+    Fields fields;
+    for (size_t column = 0; column < table.columns().size(); ++column) {
+      const std::string& key = table.columns()[column].key;
+      if (!key.empty()) fields.emplace_back(key, table.cell(row, column));
+    }
+    rows.push_back(json_line(fields));
+  }
+  return table.is_object() ? rows.front() : "[" + joined(rows, ", ") + "]";
+}
+
 // A spreadsheet would run such text.
 bool begins_like_formula(std::string_view text) {
   text = trim(text);
@@ -256,6 +273,13 @@ std::string json_scalar(const Value& value) {
     return fmt::format("[{}]", joined(items, ", "));
   }
   return for_programs(value);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+std::string json_line(const Fields& fields) {
+  std::vector<std::string> members;
+  for (const auto& [key, value] : fields) members.push_back(json_string(key) + ": " + json_on_one_line(value));
+  return "{" + joined(members, ", ") + "}";
 }
 
 RowStream::RowStream(const Fields& head, std::string_view key, const std::vector<StreamColumn>& columns,

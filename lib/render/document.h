@@ -74,6 +74,8 @@ void write_document(const Document& document, OutputFormat format, const Screen&
 // Always valid, whatever bytes the text has, and safe to print or to put inside a <script>.
 std::string json_string(std::string_view text);
 std::string json_scalar(const Value& value);
+// An object on one line, without its line break.
+std::string json_line(const Fields& fields);
 
 // Writes a list row by row, in any format, without holding it. A table's widths must be known beforehand.
 class RowStream {

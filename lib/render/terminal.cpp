@@ -133,12 +133,8 @@ void shorten_cells(Grid& grid) {
 }
 
 void write_table(const Table& table, const Screen& screen, Output& output) {
-  Grid grid = make_grid(table);
-  if (grid.columns.empty()) return;
-  fit_to_screen(grid, screen.width);
-  shorten_cells(grid);
-  output << styled(terminal_row(grid.columns, grid.headings()), kBold, screen) << "\n";
-  for (const std::vector<std::string>& row : grid.rows) output << terminal_row(grid.columns, row) << "\n";
+  for (const Paragraph& line : terminal_lines(make_grid(table), screen.width))
+    output << styled(line.text, style_of(line.tone), screen) << "\n";
 }
 
 std::string wrap_paragraph(std::string_view text, size_t screen_width) {
@@ -216,6 +212,23 @@ Grid make_grid(const Table& table) {
     grid.columns.push_back(std::move(layout));
   }
   return grid;
+}
+
+std::vector<Paragraph> terminal_lines(const Paragraph& paragraph, size_t width) {
+  const std::string wrapped = wrap_paragraph(printable(paragraph.text), width);
+  std::vector<Paragraph> lines;
+  for (std::string_view rest = wrapped; !rest.empty();)
+    lines.push_back({std::string(take_until(rest, '\n')), paragraph.tone});
+  return lines;
+}
+
+std::vector<Paragraph> terminal_lines(Grid grid, size_t width) {
+  if (grid.columns.empty()) return {};
+  fit_to_screen(grid, width);
+  shorten_cells(grid);
+  std::vector<Paragraph> lines{{terminal_row(grid.columns, grid.headings()), Tone::kTitle}};
+  for (const std::vector<std::string>& row : grid.rows) lines.push_back({terminal_row(grid.columns, row)});
+  return lines;
 }
 
 std::string terminal_row(std::span<const Grid::Column> columns, std::span<const std::string> cells) {

@@ -17,6 +17,10 @@ constexpr std::string_view kColumnGap = "  ";
 
 void write_terminal(const Page& page, const Screen& screen, Output& output);
 
+// For a caller that places the lines itself. They are printable, and fitted as write_terminal() would.
+std::vector<Paragraph> terminal_lines(const Paragraph& paragraph, size_t width);
+std::vector<Paragraph> terminal_lines(Grid grid, size_t width);
+
 // One line of a table, without its line break.
 std::string terminal_row(std::span<const Grid::Column> columns, std::span<const std::string> cells);
 

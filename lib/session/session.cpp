@@ -143,6 +143,17 @@ SessionPtr Session::open_process_with_most(const LogPtr& log, const Question& qu
   return settle(std::move(most), question);
 }
 
+std::vector<SessionPtr> Session::open_replayed(const LogPtr& log, std::vector<Run> runs, int64_t process_count) {
+  if (runs.empty()) runs.emplace_back().process_count = process_count;
+  std::vector<SessionPtr> sessions;
+  for (Run& run : runs) {
+    refuse_missing_run(*log, run);
+    sessions.push_back(
+        settle(std::make_unique<Session>(std::move(run), Filters{}, log), {.needs = Needs::kRecordsOrFailures}));
+  }
+  return sessions;
+}
+
 // Sees that the run will do for the question, and makes the second pass if that needs one.
 SessionPtr Session::settle(SessionPtr whole, const Question& question) {
   Run& run = whole->run_;

@@ -74,6 +74,9 @@ class Session {
   static SessionPtr open_process_with_most(const LogPtr& log, const Question& question,
                                            const std::function<Bytes(const Session&)>& measure);
 
+  // A session for each of the runs that a whole pass has given, of a log with so many processes.
+  static std::vector<SessionPtr> open_replayed(const LogPtr& log, std::vector<Run> runs, int64_t process_count);
+
   // For a run that is already there, such as a snapshot. Without a log there is no second pass.
   explicit Session(Run run, Filters filters = {}, LogPtr log = nullptr);
   Session(const Session&) = delete;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
 
 #include "answer/labels.h"
 #include "answer/warning_words.h"
@@ -14,9 +13,12 @@
 #include "oom/words.h"
 #include "peak/words.h"
 #include "phases/phases.h"
+#include "render/bars.h"
 #include "session/session.h"
+#include "steps/chart.h"
 #include "steps/steps.h"
 #include "summary/summary.h"
+#include "summary/worst.h"
 #include "tf/allocators.h"
 
 namespace mlog {
@@ -47,25 +49,9 @@ void add_allocator_rows(std::vector<AllocatorRow>& rows, const Session& session)
 // Scaled from zero, so that a level run looks level.
 Value sparkline(const AllocatorRow& row) {
   constexpr size_t kWidth = 24;
-  constexpr std::array kBars{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  const std::vector<SpanFigures> figures = figures_by_step(row.steps(), row.account());
-  std::vector<Bytes> peaks;
-  for (StepIndex step = 0; step < figures.size(); ++step) {
-    if (row.session->selection().has_step(step)) peaks.push_back(figures[step].peak);
-  }
-  if (peaks.size() < 2 || !row.account().has_buffers || row.account().is_lower_bound) return {};
-  std::vector<Bytes> bars(std::min(kWidth, peaks.size()));
-  for (size_t i = 0; i < peaks.size(); ++i) {
-    Bytes& bar = bars[i * bars.size() / peaks.size()];
-    bar = std::max(bar, peaks[i]);
-  }
-  const auto top = static_cast<double>(std::max<Bytes>(1, std::ranges::max(bars)));
-  std::string line;
-  for (const Bytes bar : bars) {
-    const auto height = static_cast<size_t>(static_cast<double>(bar) / top * kBars.size());
-    line += kBars.at(std::min(height, kBars.size() - 1));
-  }
-  return line;
+  const std::vector<Bytes> columns = chart_columns(*row.session, peaks_by_step(row.session->run(), row.id), kWidth);
+  if (columns.size() < 2) return {};
+  return draw_bars(columns, 1).front();
 }
 
 // A word, since a column in which nothing is known would be left out.
@@ -97,13 +83,6 @@ const Composition* main_peak_of(const Session& session) {
   const Account& account = session.run().accounts[allocator];
   if (account.peak.bytes == 0 || account.is_lower_bound) return nullptr;
   return &peak_composition_of(session, allocator);
-}
-
-std::optional<Bytes> highest_peak_of(const Session* session) {
-  std::optional<Bytes> highest;
-  for (const AllocatorId id : session->selection().allocators())
-    highest = std::max(highest, session->run().accounts[id].known_peak());
-  return highest;
 }
 
 SharedRows<KernelRow> sort_kernels_by_peak(const Session& session) {
@@ -199,10 +178,6 @@ Value layers_value(const SummaryRow& row) {
   return {};
 }
 
-std::optional<int64_t> step_of_failure(const Session& session) {
-  return leak_forecast_of(session).value_or(LeakForecast{}).fails_at_step;
-}
-
 Columns<SummaryRow> summary_columns(const RowOptions& rows) {
   using Row = SummaryRow;
   return {
@@ -251,24 +226,6 @@ bool has_pile_in_doubt(const Leaks& leaks) {
          doubt_if<doubt::PileAfterLastStep>(leaks.doubt) != nullptr;
 }
 
-std::string command_after_summary(const Session& session) {
-  const Run& run = session.run();
-  if (!failures_of(session).empty()) return session.command("oom");
-  if (run.agent.is_snapshot) return session.command("kernels", "--by line");
-  if (leaks_of(session).leaked_bytes > 0 || leaks_of(session).host_rises() || has_pile_in_doubt(leaks_of(session))) {
-    return session.command("leaks");
-  }
-  const bool is_blind =
-      has_warning(run.warnings, Anomaly::kLowCoverage) || has_warning(run.warnings, Anomaly::kUnsizedGrowth);
-  const bool needs_marker = !run.steps.cover_run();
-  if (!is_blind && !needs_marker) return session.command("peak");
-
-  std::string command = "memlog record";
-  // The agent finds most loops by itself.
-  if (needs_marker && run.agent.has_agent) command += R"( --step-marker '^step (\d+)')";
-  return command + " -- python train.py";
-}
-
 // The layers, where the job has any. The options that pick or order rows are about kernels.
 void add_top_holders(Page& page, const Session& session, const RowOptions& rows) {
   const bool asks_for_kernels = rows.sort || rows.top || session.selection().limits_kernels();
@@ -303,33 +260,12 @@ void summarize_on_page(Page& page, const Session& session, const RowOptions& row
   page.add_line(suggest_command(command_after_summary(session)), Tone::kCommand);
 }
 
-// A leak is worse than a doubt, and a doubt worse than none.
-std::pair<bool, Bytes> leak_rank(const Session* session) {
-  const std::optional<Bytes> leaked = leaks_of(*session).leaked_bytes;
-  return {leaked != 0, leaked.value_or(0)};
-}
-
-// The same for the process's other memory. Of two that are level, the larger.
-std::tuple<bool, bool, Bytes, Bytes> host_rank(const Session* session) {
-  const Leaks& leaks = leaks_of(*session);
-  const HostGrowth host = leaks.host.value_or(HostGrowth{.verdict = Verdict::kStable});
-  return {leaks.host_grows(), host.verdict == Verdict::kUndecided, host.leaked(), host.peak_rss};
-}
-
-struct Worst {
-  const Session& highest;
-  const Session& leakiest;
-  const Session& on_host;
-
-  bool host_leads() const { return leaks_of(on_host).leaked_on_host() > leaks_of(leakiest).leaked_bytes.value_or(0); }
-};
-
 void name_the_worst(Page& page, std::span<const Session* const> sessions, const Worst& worst) {
   const bool has_processes =
       std::ranges::any_of(sessions, [](const Session* session) { return session->run().process_count > 1; });
   page.add_paragraph(fmt::format("Of {} {}:", sessions.size(), has_processes ? "processes" : "logs"), Tone::kTitle);
   const bool is_known = std::ranges::none_of(worst.highest.run().accounts.all, &Account::is_lower_bound);
-  if (const std::optional<Bytes> peak = highest_peak_of(&worst.highest); peak && is_known) {
+  if (const std::optional<Bytes> peak = highest_peak_of(worst.highest); peak && is_known) {
     page.add_line(fmt::format("The highest peak is {}, in {}.", format_size(*peak), worst.highest.title()));
   }
   const std::optional<Bytes> leaked = leaks_of(worst.leakiest).leaked_bytes;
@@ -358,6 +294,28 @@ const SharedRows<KernelRow>& kernels_by_peak_of(const Session& session) { return
 
 const std::optional<LeakForecast>& leak_forecast_of(const Session& session) {
   return session.once<forecast_of_whole_leak>();
+}
+
+std::optional<int64_t> step_of_failure(const Session& session) {
+  return leak_forecast_of(session).value_or(LeakForecast{}).fails_at_step;
+}
+
+std::string command_after_summary(const Session& session) {
+  const Run& run = session.run();
+  if (!failures_of(session).empty()) return session.command("oom");
+  if (run.agent.is_snapshot) return session.command("kernels", "--by line");
+  if (leaks_of(session).leaked_bytes > 0 || leaks_of(session).host_rises() || has_pile_in_doubt(leaks_of(session))) {
+    return session.command("leaks");
+  }
+  const bool is_blind =
+      has_warning(run.warnings, Anomaly::kLowCoverage) || has_warning(run.warnings, Anomaly::kUnsizedGrowth);
+  const bool needs_marker = !run.steps.cover_run();
+  if (!is_blind && !needs_marker) return session.command("peak");
+
+  std::string command = "memlog record";
+  // The agent finds most loops by itself.
+  if (needs_marker && run.agent.has_agent) command += R"( --step-marker '^step (\d+)')";
+  return command + " -- python train.py";
 }
 
 TablePtr summary_allocators_table(const Session& session) { return allocators_table(std::array{&session}, false); }
@@ -400,19 +358,13 @@ void add_best_saving(Page& page, const Session& session) {
 }
 
 Answer summary_answer(std::span<const Session* const> sessions, const RowOptions& rows) {
-  const Worst worst{**std::ranges::max_element(sessions, {}, highest_peak_of),
-                    **std::ranges::max_element(sessions, {}, leak_rank),
-                    **std::ranges::max_element(sessions, {}, host_rank)};
-  const Session& leader = worst.host_leads() ? worst.on_host : worst.leakiest;
-  std::optional<Cause> cause = leaks_of(leader).cause();
-  if (!cause) cause = leaks_of(worst.host_leads() ? worst.leakiest : worst.on_host).cause();
-  Verdict verdict = Verdict::kStable;
-  for (const Session* session : sessions) verdict = std::min(verdict, leaks_of(*session).verdict());
+  const Worst worst = find_worst(sessions);
   const bool several = sessions.size() > 1;
   Answer answer;
-  answer.fields = fields_of(SummaryRow{&worst.highest, leaks_of(worst.leakiest).leaked_bytes,
-                                       leaks_of(worst.on_host).host, cause, step_of_failure(leader), verdict},
-                            summary_columns(rows));
+  answer.fields =
+      fields_of(SummaryRow{&worst.highest, leaks_of(worst.leakiest).leaked_bytes, leaks_of(worst.on_host).host,
+                           worst.cause(), step_of_failure(worst.leader()), worst.verdict},
+                summary_columns(rows));
   answer.fields.emplace_back("files", summarized_files_table(sessions, rows));
   answer.csv = allocators_table(sessions, true);
   for (const Session* session : sessions) {
