@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <clocale>
+#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -22,7 +23,13 @@
 namespace mlog {
 namespace {
 
-constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+constexpr std::array kHeldSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP};
+
+void handle_each(const sigset_t& signals, void (*handler)(int)) {
+  for (const int signal : kHeldSignals) {
+    if (::sigismember(&signals, signal) == 1) static_cast<void>(std::signal(signal, handler));
+  }
+}
 
 bool is_pending(int signal) {
   sigset_t pending{};
@@ -109,7 +116,7 @@ std::unique_ptr<FullScreen> FullScreen::open() {
 
 FullScreen::FullScreen() : keys_(open_keyboard(), std::fclose) {
   ::sigemptyset(&held_);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP}) {
+  for (const int signal : kHeldSignals) {
     // Under nohup, one that is ignored stays so.
     struct sigaction action {};
     if (::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_DFL) ::sigaddset(&held_, signal);
@@ -120,13 +127,13 @@ FullScreen::FullScreen() : keys_(open_keyboard(), std::fclose) {
 bool FullScreen::begin() {
   if (!keys_) return false;
   has_utf8_ = use_utf8_locale();
-  // The window's own size, and not $COLUMNS, which no resize changes.
-  ::use_env(false);
-  ::use_tioctl(true);
+  // ncurses would take these for the window's size, whatever became of that.
+  ::unsetenv("COLUMNS");
+  ::unsetenv("LINES");
+  // It takes over only the signals that have no handler, and would then drop a Ctrl-Z that is held back.
+  handle_each(held_, [](int /*signal*/) {});
   screen_ = ::newterm(nullptr, stdout, keys_.get());
-  for (const int signal : {SIGINT, SIGTERM, SIGTSTP}) {
-    if (::sigismember(&held_, signal) == 1) static_cast<void>(std::signal(signal, SIG_DFL));  // It has taken them.
-  }
+  handle_each(held_, SIG_DFL);
   if (screen_ == nullptr) return false;
   ::cbreak();
   ::noecho();
@@ -161,7 +168,8 @@ void FullScreen::suspend() {
 
 FullScreen::Event FullScreen::poll() {
   constexpr int kControlL = '\f';
-  if (std::ranges::any_of(kEndingSignals, is_pending)) return Event::kQuit;
+  if (std::ranges::any_of(kHeldSignals, [](int signal) { return signal != SIGTSTP && is_pending(signal); }))
+    return Event::kQuit;
   Event event = Event::kNone;
   if (is_pending(SIGTSTP)) {
     suspend();

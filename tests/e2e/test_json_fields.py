@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import pytest
 from markdown_links import anchor_of
-from program import COMMANDS, DATA, ENVIRONMENT, MEMLOG, ROOT, answer, memlog
+from program import COMMANDS, DATA, ENVIRONMENT, MARKER, MEMLOG, ROOT, answer, memlog
 
 PLAIN_TYPES = {
     "null": lambda value: value is None,
@@ -45,6 +45,7 @@ RULES = ["--max-peak", "1m", "--no-leaks", "--max-leak-per-step", "1k", "--max-r
 # The arguments of each run of a command. Standard input has a dump whose lines begin with a rank.
 RUNS = {
     "summary": [[log] for log in LOGS + DUMPS] + [LOGS[:3]],
+    "watch": [[log, "--idle", "0"] for log in LOGS + DUMPS] + [["gpu/leak.log.gz", "--idle", "0", *MARKER]],
     "leaks": [[log, *option] for log in LOGS for option in ([], ["--buffers"])],
     "peak": [[log] for log in LOGS],
     "steps": [[log, *option] for log in LOGS for option in ([], ["--calls"])],

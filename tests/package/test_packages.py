@@ -50,10 +50,17 @@ def test_the_program_is_static_and_stripped(unpacked):
 
 
 def test_the_program_asks_nothing_of_glibc_that_glibc_loads_from_the_system():
-    """A static program that did would pass every other test here, on the machine that built it."""
+    """A static program that did would pass every other test here, on the machine that built it.
+
+    ncurses needs setlocale. `watch` asks it only for UTF-8, which loads no code, and test_watch_screen.py has it fail.
+    """
     called = set(re.findall(r" U (\w+)", shell("nm --dynamic memlog", BUILD)))
     assert "read" in called
-    assert called & {"iconv_open", "setlocale", "newlocale", "dlopen", "getpwnam", "getpwuid", "getaddrinfo"} == set()
+    assert called & {"iconv_open", "newlocale", "dlopen", "getpwnam", "getpwuid", "getaddrinfo"} == set()
+
+
+def test_the_program_looks_for_terminfo_where_the_common_distributions_keep_it(unpacked):
+    assert b"/etc/terminfo:/lib/terminfo:/usr/share/terminfo" in (unpacked / "bin/memlog").read_bytes()
 
 
 def test_every_linked_library_has_its_licence(unpacked):
@@ -89,7 +96,7 @@ def test_the_deb(tmp_path):
     assert files_in(tmp_path / "usr") == IN_BOTH | {"share/zsh/vendor-completions/_memlog"}
     assert shell("usr/bin/memlog --version", tmp_path) == f"memlog {VERSION}\n"
     depends = shell(f"dpkg-deb --field {package} Depends", tmp_path)
-    assert "libprotobuf" in depends and "libfmt" in depends
+    assert "libprotobuf" in depends and "libfmt" in depends and "libncursesw" in depends
 
 
 def test_dev_names_a_package_that_apt_lacks_and_installs_the_others(tmp_path):

@@ -68,6 +68,10 @@ def test_names_from_tensorflow_are_tested_only_in_tf():
     assert lines_with(test + names, sources_in(*(set(FOLDERS) - {"tf"}))) == []
 
 
+def test_only_the_screen_sets_a_locale():
+    assert {line.split(":")[0] for line in lines_with("setlocale", sources_in(*FOLDERS))} == {"cli/full_screen.cpp"}
+
+
 def test_no_switch_has_a_default():
     assert lines_with(r"\bdefault:(?! )|^\s*default:", sources_in(*FOLDERS)) == []
 

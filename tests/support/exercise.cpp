@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "check/words.h"
 #include "diff/diff.h"
 #include "export/export.h"
@@ -25,6 +26,7 @@
 #include "steps/steps.h"
 #include "summary/summary.h"
 #include "timeline/timeline.h"
+#include "watch/watch.h"
 
 namespace mlog {
 namespace {
@@ -72,6 +74,15 @@ void check_samples(const std::vector<SampledAllocator>& allocators) {
       require(live == highest.bytes, "the sampled buffers add up to each window's peak");
     }
   }
+}
+
+void exercise_watch(const Run& run, WindowSize window) {
+  Update update;
+  update.sessions.push_back(std::make_unique<Session>(run));
+  require(!contains(watch_line(update) + watch_json(update), "\n"), "an update is one line");
+  const std::vector<Paragraph> lines = lay_out(watch_view(update), window);
+  require(lines.size() <= window.rows, "the screen is no higher than its window");
+  for (const Paragraph& line : lines) require(display_width(line.text) <= window.columns, "nor is it wider");
 }
 
 void write_answers(const Session& session, OutputFormat format, Output& nowhere) {
@@ -159,8 +170,11 @@ std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options, 
       turn == 0 ? Session::open(log, question_with_totals({}, {by}, Needs::kRecordsOrFailures)) : nullptr;
   const bool can_add_up = folds == Folds::kSound || !session->run().input.has_folds;
   if (can_add_up) check_sums(*session, regrouped ? *regrouped : *session);
-  if (turn == 1 && !session->run().input.has_folds) exercise_batch_forecast(*session);
-  if (turn == 1) exercise_folding(*log, *session);
+  if (turn == 1) {
+    if (!session->run().input.has_folds) exercise_batch_forecast(*session);
+    exercise_watch(session->run(), {bytes.size() % 101, bytes.size() % 31});
+    exercise_folding(*log, *session);
+  }
   if (turn == 2) {
     write_timeline(*session, {}, format, {}, nowhere);
     write_perfetto(*session, 0, nowhere);
