@@ -30,6 +30,7 @@ _memlog_after_separator() {
 _memlog_option_or_operand() {
   case $command:$word in
     record:-*) _memlog_words "-o --output --stop-after --step-marker --cpu-bfc --no-trace --records --no-records --no-agent --no-xla-dump -h --help" ;;
+    watch:-*) _memlog_words "--interval --idle --json --step-kernel --run --process --step-marker --lines --input-format --strict -h --help" ;;
     summary:-*) _memlog_words "--step --phase --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     leaks:-*) _memlog_words "--buffers --step --phase --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     peak:-*) _memlog_words "--buffers --step --phase --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
@@ -54,7 +55,7 @@ _memlog() {
   read -r -a typed <<<"${COMP_LINE:0:COMP_POINT}."
   local command=${typed[1]} previous=${typed[-2]} word=${typed[-1]%.} line=${typed[*]} kept=""
   if ((${#typed[@]} == 2)); then
-    _memlog_words "record summary leaks peak steps kernels timeline forecast oom chunks check diff report export convert --help --version"
+    _memlog_words "record watch summary leaks peak steps kernels timeline forecast oom chunks check diff report export convert --help --version"
     return
   fi
   if [[ $line == *" -- "* ]]; then
@@ -70,6 +71,8 @@ _memlog() {
   case $command:$previous in
     record:-o | record:--output) _memlog_files ;;
     record:--stop-after | record:--step-marker) ;;
+    watch:--input-format) _memlog_words "delimited bare text notebook dump xplane pprof" ;;
+    watch:--interval | watch:--idle | watch:--step-kernel | watch:--run | watch:--process | watch:--step-marker | watch:--lines) ;;
     summary:--format) _memlog_words "table json csv markdown" ;;
     summary:--input-format) _memlog_words "delimited bare text notebook dump xplane pprof" ;;
     summary:--step | summary:--phase | summary:--allocator | summary:--kernel | summary:--top | summary:--sort | summary:--step-kernel | summary:--run | summary:--process | summary:--step-marker | summary:--lines | summary:--threads) ;;

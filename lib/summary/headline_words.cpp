@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "answer/doubt.h"
 #include "base/sizes.h"
 #include "leaks/words.h"
 #include "oom/diagnosis.h"
@@ -47,17 +48,21 @@ std::string describe_first_failure(std::span<const Session* const> sessions, con
   return in_process(failed, sessions.size()) + failure_finding(failures_of(failed), failed.names());
 }
 
-std::string describe_verdict_of_all(std::span<const Session* const> sessions, const Worst& worst) {
+std::string describe_verdict_of_all(std::span<const Session* const> sessions, const Worst& worst, bool is_running) {
   if (sessions.size() > 1 && worst.verdict == Verdict::kStable)
     return fmt::format("None of the {} processes leaks.", sessions.size());
   const Session& judged = session_behind_verdict(sessions, worst);
+  const Leaks& leaks = leaks_of(judged);
+  const bool is_early = is_running && doubt_if<doubt::TooFewSteps>(leaks.doubt) != nullptr;
+  if (is_early && worst.verdict == Verdict::kUndecided && !leaks.host_rises())
+    return in_process(judged, sessions.size()) + "It is too early to tell whether it leaks.";
   return in_process(judged, sessions.size()) + leak_findings(judged).front().text;
 }
 
-Headline headline_of(std::span<const Session* const> sessions) {
+Headline headline_of(std::span<const Session* const> sessions, bool is_running) {
   const Worst worst = find_worst(sessions);
   const std::string peak = describe_highest_peak(worst.highest, sessions.size());
-  const std::string verdict = describe_verdict_of_all(sessions, worst);
+  const std::string verdict = describe_verdict_of_all(sessions, worst, is_running);
   if (worst.failed == nullptr)
     return {peak + " " + verdict, command_after_summary(session_behind_verdict(sessions, worst))};
 

@@ -40,10 +40,10 @@ struct Headline {
 };
 
 // Of the processes of one log, at least one. They need no totals.
-Headline headline_of(std::span<const Session* const> sessions);
+Headline headline_of(std::span<const Session* const> sessions, bool is_running = false);
 // Two of its parts. The first is empty if nothing failed.
 std::string describe_first_failure(std::span<const Session* const> sessions, const Worst& worst);
-std::string describe_verdict_of_all(std::span<const Session* const> sessions, const Worst& worst);
+std::string describe_verdict_of_all(std::span<const Session* const> sessions, const Worst& worst, bool is_running);
 
 // The top-level fields are the same for one session or ten: those of the highest peak, with the worst leak.
 Answer summary_answer(std::span<const Session* const> sessions, const RowOptions& rows);

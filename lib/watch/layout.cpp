@@ -72,11 +72,14 @@ Lines lay_out(const WatchView& view, WindowSize window) {
   Lines findings = wrap_all(view.findings, window.columns);
   Lines table = terminal_lines(view.allocators, window.columns);
   Lines details = wrap_all(view.details, window.columns);
+  Lines forecast = wrap_all({&view.forecast, 1}, window.columns);
+  Lines remarks = wrap_all(view.remarks, window.columns);
   Lines footer{{printable(view.footer), Tone::kCommand}};
 
   size_t left = window.rows;
   claim_rows(title, left);
   claim_rows(findings, left);
+  claim_rows(forecast, left);
   // Many allocators, or long warnings, must not leave the chart without room.
   Lines more_rows(table.begin() + std::min<std::ptrdiff_t>(2, std::ssize(table)), table.end());
   table.resize(left < 2 ? 0 : table.size() - more_rows.size());
@@ -87,6 +90,7 @@ Lines lay_out(const WatchView& view, WindowSize window) {
   if (left > 0 && more_rows.size() > left) more_rows[left - 1].text = describe_hidden_rows(more_rows.size() - left + 1);
   claim_rows(more_rows, left);
   claim_rows(details, left);
+  claim_rows(remarks, left);
   left += set_aside;
   Lines chart;
   if (view.chart && left > kGaps)
@@ -94,7 +98,7 @@ Lines lay_out(const WatchView& view, WindowSize window) {
   left -= chart.size();
 
   table.insert(table.end(), more_rows.begin(), more_rows.end());
-  findings.insert(findings.end(), details.begin(), details.end());
+  for (const Lines* part : {&details, &forecast, &remarks}) findings.insert(findings.end(), part->begin(), part->end());
   Lines lines = std::move(title);
   for (const Lines* part : {&chart, &table, &findings}) {
     if (!part->empty() && left > 0) {

@@ -26,8 +26,10 @@ struct WatchView {
   Paragraph title;
   std::optional<StepChart> chart{};
   Grid allocators{};
-  std::vector<Paragraph> findings{};  // A failure, the verdict, and when the memory will be full.
+  std::vector<Paragraph> findings{};  // A failure, and the verdict.
   std::vector<Paragraph> details{};
+  Paragraph forecast{};  // When the memory will be full.
+  std::vector<Paragraph> remarks{};
   std::string footer{};
 };
 

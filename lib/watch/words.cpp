@@ -43,6 +43,8 @@ struct Watched {
         worst(find_worst(sessions)),
         judged(session_behind_verdict(sessions, worst)) {}
 
+  bool is_running() const { return update.state == LogState::kRunning; }
+  Headline headline() const { return headline_of(sessions, is_running()); }
   // The end of the recorded command, whichever process this is.
   std::optional<CaptureEnd> end() const { return worst.highest.run().capture.value_or(Capture{}).end; }
   const LeakSite* leak() const {
@@ -69,7 +71,7 @@ std::string log_state_name(LogState state) {
 }
 
 std::string describe_log_state(const Watched& watched) {
-  if (watched.update.state == LogState::kRunning) return "running";
+  if (watched.is_running()) return "running";
   if (watched.update.state == LogState::kRecorderDied) return "cut off";
   const std::optional<CaptureEnd> end = watched.end();
   if (!end) return "ended";
@@ -162,16 +164,17 @@ WatchView view_of(const Watched& watched) {
       chart_of(watched),
       make_grid(*live_table(watched.sessions))};
   view.details = leak_findings(judged);
-  const Paragraph verdict{describe_verdict_of_all(watched.sessions, watched.worst), view.details.front().tone};
+  const Paragraph verdict{describe_verdict_of_all(watched.sessions, watched.worst, watched.is_running()),
+                          view.details.front().tone};
   view.details.erase(view.details.begin());
   view.findings = {
       {shown_if(watched.update.state == LogState::kRecorderDied, std::string(kRecorderDied)), Tone::kDoubt},
       {describe_first_failure(watched.sessions, watched.worst), Tone::kBad},
-      verdict,
-      {describe_when_full(watched), Tone::kBad}};
+      verdict};
+  view.forecast = {describe_when_full(watched), Tone::kBad};
   std::erase_if(view.findings, [](const Paragraph& each) { return each.text.empty(); });
   if (const std::optional<HostGrowth>& host = leaks_of(judged).host)
-    view.details.push_back({describe_host_peak(*host)});
+    view.remarks.push_back({describe_host_peak(*host)});
   return view;
 }
 
@@ -190,7 +193,7 @@ Value leak_value(const Watched& watched) {
 
 Fields watch_fields(const Watched& watched) {
   const Worst& worst = watched.worst;
-  const Headline headline = headline_of(watched.sessions);
+  const Headline headline = watched.headline();
   return {
       {"file", worst.highest.name()},
       {"state", log_state_name(watched.update.state)},
@@ -238,21 +241,21 @@ WatchView watch_view(const Update& update) {
   const Watched watched(update);
   WatchView view = view_of(watched);
   for (std::string& line : serious_warning_lines(watch_warnings(update)))
-    view.details.push_back({std::move(line), Tone::kDoubt});
+    view.remarks.push_back({std::move(line), Tone::kDoubt});
   view.footer = kHowToQuit;
   // The other commands read a file that is still being written, but it is too early to advise another recording.
   if (watched.worst.failed != nullptr || watched.worst.verdict == Verdict::kGrowing)
-    view.footer += ". " + suggest_command(headline_of(watched.sessions).next_command);
+    view.footer += ". " + suggest_command(watched.headline().next_command);
   return view;
 }
 
 std::string watch_line(const Update& update) {
   const Watched watched(update);
-  const Headline headline = headline_of(watched.sessions);
+  const Headline headline = watched.headline();
   std::vector<std::string> parts{describe_progress(watched) + ":",
                                  shown_if(update.state == LogState::kRecorderDied, std::string(kRecorderDied)),
                                  headline.text, describe_when_full(watched),
-                                 shown_if(update.state != LogState::kRunning, suggest_command(headline.next_command))};
+                                 shown_if(!watched.is_running(), suggest_command(headline.next_command))};
   std::erase(parts, "");
   return printable(joined(parts, " "));
 }
@@ -272,7 +275,9 @@ Page watch_page(const Update& update, size_t width) {
   page.add_table(live_table(watched.sessions));
   view.findings.insert(view.findings.end(), view.details.begin(), view.details.end());
   add_findings(page, view.findings);
-  page.add_line(suggest_command(headline_of(watched.sessions).next_command), Tone::kCommand);
+  if (!view.forecast.text.empty()) page.add_line(view.forecast.text, view.forecast.tone);
+  for (const Paragraph& remark : view.remarks) page.add_line(remark.text, remark.tone);
+  page.add_line(suggest_command(watched.headline().next_command), Tone::kCommand);
   return page;
 }
 

@@ -69,6 +69,13 @@ TEST(Headline, ClearsSeveralProcessesOnlyIfItCanClearEach) {
   EXPECT_THAT(leaking.next_command, testing::EndsWith("--process 1"));
 }
 
+TEST(Watch, AYoungJobIsNotTakenForAShortOne) {
+  Update update = update_of({run_that_keeps(0, 3)});
+  EXPECT_EQ(watch_line(update), "step 3, running: Peak 1.00 MiB on cpu. It is too early to tell whether it leaks.");
+  update.state = LogState::kEnded;
+  EXPECT_THAT(watch_line(update), testing::HasSubstr("A leak cannot be ruled out: the log has 3 steps"));
+}
+
 TEST(Watch, TheStepIsThatOfTheProcessWhichHasGotFurthest) {
   EXPECT_EQ(update_of({run_that_keeps(kMiB, 5), run_that_keeps(0, 9, 2)}).step(), 9);
 }
