@@ -109,7 +109,7 @@ class WatchCommand final : public Command {
             "Anything else gets a line for each update. It ends when the log does, with the figures of `summary`.",
             {{"Beside `memlog record`, in another terminal", "memlog watch"},
              {"A job's own log", "memlog watch train.log --step-marker '^step (\\d+)'"},
-             {"Wait until a leak shows", "memlog watch --json | grep -m 1 '\"verdict\": \"growing\"'"}}};
+             {"Wait until a leak shows", R"(memlog watch --json | grep -m 1 '"verdict": "growing"')"}}};
   }
 
   void declare(Options& options) override {

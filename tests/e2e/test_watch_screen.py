@@ -16,16 +16,37 @@ WHOLE = recording()
 ENTER, LEAVE = b"\x1b[?1049h", b"\x1b[?1049l"
 
 
+class Screen(pyte.Screen):
+    """pyte lacks the two sequences with which ncurses moves lines."""
+
+    def scroll(self, count, edge, move):
+        row, self.cursor.y = self.cursor.y, (self.margins or (0, self.lines - 1))[edge]
+        for _ in range(count or 1):
+            move()
+        self.cursor.y = row
+
+    def scroll_up(self, count):
+        self.scroll(count, 1, self.index)
+
+    def scroll_down(self, count):
+        self.scroll(count, 0, self.reverse_index)
+
+
+class Stream(pyte.ByteStream):
+    csi = {**pyte.ByteStream.csi, "S": "scroll_up", "T": "scroll_down"}
+    events = pyte.ByteStream.events | {"scroll_up", "scroll_down"}
+
+
 class Terminal:
-    """pyte has no second screen, so this switches between two of them. As TERM, `screen` uses nothing that it lacks."""
+    """pyte has no second screen, so this switches between two of them."""
 
     def __init__(self, folder):
         environment = {"PATH": ENVIRONMENT["PATH"], "TERM": "screen", "PS1": "ready> "}
         self.shell = pexpect.spawn("bash", ["--norc", "--noediting", "+o", "history"], cwd=folder, env=environment,
                                    dimensions=(24, 80))
         self.shell.delaybeforesend = None
-        self.normal, self.second = pyte.Screen(80, 24), pyte.Screen(80, 24)
-        self.streams = {False: pyte.ByteStream(self.normal), True: pyte.ByteStream(self.second)}
+        self.normal, self.second = Screen(80, 24), Screen(80, 24)
+        self.streams = {False: Stream(self.normal), True: Stream(self.second)}
         self.is_on_second = False
         self.output = self.unfed = b""
         self.wait_for("ready> ")
@@ -107,8 +128,11 @@ def test_from_before_the_file_to_the_answer(terminal, tmp_path):
     terminal.wait_for("waiting for run.pb", "^q quits")
     recorder = Recorder(tmp_path / "run.pb")
     terminal.wait_for("waiting for memory records")
+    recorder.write_up_to(part_of(WHOLE, 0.1))
+    terminal.wait_for("too early to tell")
     recorder.write_up_to(part_of(WHOLE, 0.7))
     terminal.wait_for(*RUNNING)
+    assert "too early" not in terminal.text()
     assert terminal.is_on_second and ("red", True) in terminal.styles() and "cut off" not in terminal.text()
     recorder.write_up_to(WHOLE).close()
     terminal.wait_for("^ready> memlog watch", "^run.pb: step 30, ended with exit status 0", " 17.8 MiB ┤", "`history`",
