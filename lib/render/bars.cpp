@@ -14,9 +14,9 @@ std::vector<std::string> draw_bars(std::span<const int64_t> values, size_t heigh
   for (const int64_t value : values) {
     const double share = static_cast<double>(std::max<int64_t>(0, value)) / static_cast<double>(top);
     size_t left = static_cast<size_t>(share * static_cast<double>(height * kEighths)) + 1;
-    for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
+    for (size_t row = height; row > 0; --row) {
       const size_t filled = std::min(left, kEighths);
-      *row += kCells.at(filled);
+      rows[row - 1] += kCells.at(filled);
       left -= filled;
     }
   }

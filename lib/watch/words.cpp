@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <span>
 #include <utility>
 
@@ -110,6 +111,9 @@ TablePtr live_table(std::span<const Session* const> sessions) {
   for (const Session* session : sessions) {
     for (const AllocatorId id : session->selection().allocators()) rows.push_back({session, id});
   }
+  // The window may have no room for all processes.
+  if (sessions.size() > 1)
+    std::ranges::stable_sort(rows, std::greater(), [](const Row& row) { return row.account().known_peak(); });
   const size_t on_screen = rows.size();  // The window decides.
   const bool is_computed = std::ranges::any_of(rows, [](const Row& row) { return row.account().is_computed; });
   Columns<Row> columns{
