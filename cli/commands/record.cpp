@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <exception>
 #include <filesystem>
 
 #include "answer/labels.h"
@@ -12,7 +13,9 @@
 #include "commands/commands.h"
 #include "console.h"
 #include "record/recording.h"
+#include "session/session.h"
 #include "shared_options.h"
+#include "summary/summary.h"
 
 namespace mlog {
 namespace {
@@ -105,8 +108,26 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
         ". The agent did not start, so there are no lines, holders or RSS: it needs Python 3.8 or later, "
         "with our PYTHONPATH and without -I, -E or -S";
   }
-  const std::string_view next = recording.failures > 0 ? "oom" : "summary";
-  return fmt::format("{}. Next: memlog {} {}", text, next, path_in_command(options.path));
+  return text + ".";
+}
+
+// The peak and the verdict, and what to run next.
+std::string describe_answer(const Recording& recording, const RecordingOptions& options) {
+  // Reading any more would keep the user waiting for their prompt.
+  constexpr Bytes kMostReadBack = 1024 * kMiB;
+  const std::string next =
+      fmt::format("Next: memlog {} {}", recording.failures > 0 ? "oom" : "summary", path_in_command(options.path));
+  if (!recording.input || recording.input->size() > kMostReadBack) return next;
+  try {
+    const auto log = std::make_shared<Log>(Log{.path = options.path, .input = std::move(*recording.input)});
+    const std::vector<SessionPtr> opened = Session::open_each_process(log, {.needs = Needs::kRecordsOrFailures});
+    std::vector<const Session*> sessions;
+    for (const SessionPtr& session : opened) sessions.push_back(session.get());
+    const Headline headline = headline_of(sessions);
+    return fmt::format("{} Next: {}", headline.text, headline.next_command);
+  } catch (const std::exception&) {
+    return next;  // The job's exit status matters more. That command will say what is wrong.
+  }
 }
 
 std::vector<std::string> describe_gaps(const Recording& recording, const RecordingOptions& options) {
@@ -200,7 +221,8 @@ class RecordCommand final : public Command {
         "Python "
         "adds its steps, lines, variables and RSS. The job keeps its own input, output and terminal. The exit status "
         "is the command's, or 2 if it ended well but nothing was recorded. If either is killed, the file is usable up "
-        "to the last second.",
+        "to the last second. A long job's ordinary steps are folded into their totals, so that the file stays within "
+        "--max-size. At the end it prints the peak and the verdict.",
         {{"Record to run.pb, which the other commands then read", "memlog record -- python train.py"},
          {"A test suite, compressed", "memlog record -o tests.pb.zst -- pytest"},
          {"Only the start of a long job", "memlog record --stop-after 50 -- python train.py"}}};
@@ -245,6 +267,7 @@ class RecordCommand final : public Command {
       RemarksOnTerminal remarks(job_);
       const Recording recording = record_job(job_, remarks);
       for (const std::string& line : describe_recording(recording, job_)) tell_user(line);
+      if (recording.has_result() && recording.whole) tell_user(describe_answer(recording, job_));
       if (recording.interrupted) end_as_interrupted();
       const int status = recording.end.shell_status();
       return status == kExitOk && !recording.has_result() ? kExitUnusable : status;

@@ -145,7 +145,9 @@ class Follower final : public RecordSink {
     Update update;
     for (Run& run : runs) {
       // A snapshot is of a log that stops here, but this one goes on.
-      std::erase_if(run.warnings, [](const Warning& warning) { return warning.anomaly == Anomaly::kTruncated; });
+      std::erase_if(run.warnings, [](const Warning& warning) {
+        return std::holds_alternative<seen::CutRecording>(warning.particulars);
+      });
       update.sessions.push_back(std::make_unique<Session>(std::move(run), Filters{}, log_));
     }
     // The file that takes a recording's place may not yet have all of it.
@@ -186,7 +188,7 @@ std::optional<int64_t> Update::step() const {
   std::optional<int64_t> furthest;
   for (const SessionPtr& session : sessions) {
     const std::vector<Step>& steps = session->run().steps.list;
-    if (!steps.empty()) furthest = std::max<std::optional<int64_t>>(furthest, steps.back().number);
+    if (!steps.empty()) furthest = std::max<std::optional<int64_t>>(furthest, steps.back().last_number());
   }
   return furthest;
 }

@@ -33,14 +33,19 @@ std::vector<Bytes> rss_by_step(const Run& run) {
 }
 
 std::vector<Bytes> chart_columns(const Session& session, std::span<const Bytes> by_step, size_t width) {
-  std::vector<Bytes> selected;
+  const std::vector<Step>& steps = session.run().steps.list;
+  size_t selected = 0;
   for (StepIndex step = 0; step < by_step.size(); ++step) {
-    if (session.selection().has_step(step)) selected.push_back(by_step[step]);
+    if (session.selection().has_step(step)) selected += steps[step].count;
   }
-  std::vector<Bytes> columns(std::min(width, selected.size()));
-  for (size_t i = 0; i < selected.size(); ++i) {
-    Bytes& column = columns[i * columns.size() / selected.size()];
-    column = std::max(column, selected[i]);
+  std::vector<Bytes> columns(std::min(width, selected));
+  size_t before = 0;
+  for (StepIndex step = 0; step < by_step.size(); ++step) {
+    if (!session.selection().has_step(step)) continue;
+    const size_t first = before * columns.size() / selected;
+    before += steps[step].count;
+    for (size_t i = first; i <= (before - 1) * columns.size() / selected; ++i)
+      columns[i] = std::max(columns[i], by_step[step]);
   }
   return columns;
 }

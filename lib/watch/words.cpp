@@ -153,7 +153,7 @@ std::optional<StepChart> chart_of(const Watched& watched) {
   if (watched.sessions.size() > 1) chart.title += fmt::format(", in process {}", run.process);
   chart.top = format_size(std::ranges::max(chart.columns));
   chart.first = "step " + with_commas(run.steps.list.front().number);
-  chart.last = with_commas(run.steps.list.back().number);
+  chart.last = with_commas(run.steps.list.back().last_number());
   return chart;
 }
 
