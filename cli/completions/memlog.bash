@@ -29,7 +29,7 @@ _memlog_after_separator() {
 
 _memlog_option_or_operand() {
   case $command:$word in
-    record:-*) _memlog_words "-o --output --stop-after --step-marker --cpu-bfc --no-trace --records --no-records --no-agent --no-xla-dump -h --help" ;;
+    record:-*) _memlog_words "-o --output --stop-after --max-size --step-marker --cpu-bfc --no-trace --records --no-records --no-agent --no-xla-dump -h --help" ;;
     watch:-*) _memlog_words "--interval --idle --json --step-kernel --run --process --step-marker --lines --input-format --strict -h --help" ;;
     summary:-*) _memlog_words "--step --phase --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     leaks:-*) _memlog_words "--buffers --step --phase --allocator --kernel --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
@@ -44,7 +44,7 @@ _memlog_option_or_operand() {
     diff:-*) _memlog_words "--step --phase --allocator --kernel --against --top --sort --format --json --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     report:-*) _memlog_words "-o --output --step --phase --allocator --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
     export:-*) _memlog_words "--to -o --output --metric --min-bytes --step --phase --allocator --kernel --step-kernel --run --process --step-marker --lines --input-format --strict --threads -h --help" ;;
-    convert:-*) _memlog_words "-o --output --to --step-marker --lines --input-format --strict --threads -h --help" ;;
+    convert:-*) _memlog_words "-o --output --to --max-size --step-marker --lines --input-format --strict --threads -h --help" ;;
     *) _memlog_files ;;
   esac
 }
@@ -70,7 +70,7 @@ _memlog() {
   fi
   case $command:$previous in
     record:-o | record:--output) _memlog_files ;;
-    record:--stop-after | record:--step-marker) ;;
+    record:--stop-after | record:--max-size | record:--step-marker) ;;
     watch:--input-format) _memlog_words "delimited bare text notebook dump xplane pprof" ;;
     watch:--interval | watch:--idle | watch:--step-kernel | watch:--run | watch:--process | watch:--step-marker | watch:--lines) ;;
     summary:--format) _memlog_words "table json csv markdown" ;;
@@ -120,7 +120,7 @@ _memlog() {
     convert:--to) _memlog_words "delimited text jsonl" ;;
     convert:--input-format) _memlog_words "delimited bare text notebook dump xplane pprof" ;;
     convert:-o | convert:--output) _memlog_files ;;
-    convert:--step-marker | convert:--lines | convert:--threads) ;;
+    convert:--max-size | convert:--step-marker | convert:--lines | convert:--threads) ;;
     *) _memlog_option_or_operand ;;
   esac
 }

@@ -1,6 +1,7 @@
 #include "fold/fold_log.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <memory>
 #include <optional>
@@ -215,8 +216,13 @@ FoldedLog fold_into(Log& log, const Outline& outline, Bytes room, const FoldGoal
   std::optional<FoldPlan> plan;
   Captured captured;
   WrittenFolds folds;
-  for (const Bytes kept : {room / 4 * 3, room / 2, room / 4, Bytes{0}}) {
-    if (FoldPlan next = plan_folds(outline, kept); !plan || next.processes != plan->processes) {
+  const std::array<std::pair<Bytes, Worth>, 5> tries{{{room / 4 * 3, Worth::kMoreSteps},
+                                                      {room / 2, Worth::kFirstStep},
+                                                      {room / 4, Worth::kLastStep},
+                                                      {room / 4, Worth::kPeak},
+                                                      {0, Worth::kAlways}}};
+  for (const auto& [kept, least] : tries) {
+    if (FoldPlan next = plan_folds(outline, kept, least); !plan || next.processes != plan->processes) {
       plan = std::move(next);
       captured.clear();
       captured = capture_folds(log, outline, *plan);

@@ -263,7 +263,8 @@ class ProcessSurvey final : public ReplayWatcher {
     outline.spans = outline_spans(run);
     if (!run.steps.list.empty()) outline.first_step = run.steps.list.front().span;
     // By the columns that a fold takes for its kernels, its sites and its buffers.
-    outline.size_of_a_fold = 2 * kKiB + 64 * std::ssize(run.lifetimes.sites) + 4 * std::ssize(run.lifetimes.buffers);
+    outline.least_size_of_a_fold = 2 * kKiB + 64 * std::ssize(run.lifetimes.sites);
+    outline.size_of_a_fold = outline.least_size_of_a_fold + 4 * std::ssize(run.lifetimes.buffers);
     outline.wishes.push_back({Worth::kAlways, {is_at_fold_ ? outline.range.end : latest_.offset, outline.range.end}});
     Wishes wishes(run, cuts_, outline);
     // Most dumps of a healthy job are no failures, which shows only at the end of the log.

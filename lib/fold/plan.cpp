@@ -13,15 +13,16 @@ class KeptParts {
  public:
   explicit KeptParts(const RunOutline& run) : run_(&run) {}
 
-  // With the fold that it takes, if it splits one in two.
-  Bytes cost_of(OffsetRange range) const {
+  // With the fold that it takes, if it splits one in two. The steps that are promised come before a pile's ids.
+  Bytes cost_of(OffsetRange range, Worth worth) const {
     Bytes cost = range.size();
     bool touches = range.begin == run_->range.begin;
     for (auto part = first_reaching(range.begin); part != begins_.end() && part->second <= range.end; ++part) {
       cost -= std::min(part->first, range.end) - std::max(part->second, range.begin);
       touches = true;
     }
-    return touches ? cost : cost + run_->size_of_a_fold;
+    if (touches) return cost;
+    return cost + (worth <= Worth::kFirstStep ? run_->least_size_of_a_fold : run_->size_of_a_fold);
   }
 
   void add(OffsetRange range) {
@@ -38,7 +39,8 @@ class KeptParts {
     for (const auto& [kept_end, kept_begin] : begins_) {
       const OffsetRange rest{std::exchange(begin, kept_end), kept_begin};
       const auto is_in_rest = [&](const OffsetRange& old) { return old.begin >= rest.begin && old.begin < rest.end; };
-      if (rest.size() > run_->size_of_a_fold || std::ranges::any_of(run_->folded, is_in_rest)) folds.push_back(rest);
+      if (rest.size() > run_->least_size_of_a_fold || std::ranges::any_of(run_->folded, is_in_rest))
+        folds.push_back(rest);
     }
   }
 
@@ -51,7 +53,7 @@ class KeptParts {
 
 }  // namespace
 
-FoldPlan plan_folds(const Outline& outline, Bytes room) {
+FoldPlan plan_folds(const Outline& outline, Bytes room, Worth least) {
   // What is merely good to have must not take the room of the other steps' totals.
   constexpr Bytes kPartsOfRoomForExtras = 3;
   struct Request {
@@ -74,7 +76,8 @@ FoldPlan plan_folds(const Outline& outline, Bytes room) {
 
   Bytes spent = 0;
   for (const Request& request : requests) {
-    const Bytes cost = request.kept->cost_of(request.range);
+    if (request.worth > least) break;
+    const Bytes cost = request.kept->cost_of(request.range, request.worth);
     const Bytes limit = request.worth <= Worth::kBesidePeak ? room : room / kPartsOfRoomForExtras;
     if (request.worth != Worth::kAlways && spent + cost > limit) continue;
     request.kept->add(request.range);

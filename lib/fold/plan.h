@@ -41,7 +41,9 @@ struct RunOutline {
   std::vector<Wish> wishes;
   std::vector<SpanOutline> spans;
   SpanIndex first_step = 0;
-  Bytes size_of_a_fold = 0;  // About, and without its steps.
+  // About, and without its steps. The least is with its piles folded.
+  Bytes size_of_a_fold = 0;
+  Bytes least_size_of_a_fold = 0;
 };
 
 struct Outline {
@@ -57,7 +59,7 @@ struct FoldPlan {
   Bytes size_of_rest = 0;
 };
 
-// Grants wishes, the worthiest first, for as long as they fit into `room`.
-FoldPlan plan_folds(const Outline& outline, Bytes room);
+// Grants wishes down to the `least`, the worthiest first, for as long as they fit into `room`.
+FoldPlan plan_folds(const Outline& outline, Bytes room, Worth least);
 
 }  // namespace mlog

@@ -1,6 +1,7 @@
 #include "kernels/kernels.h"
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <map>
 #include <set>
@@ -147,6 +148,9 @@ class EntryMaker : public BufferObserver {
   KernelFilter kernels_;
 };
 
+constexpr std::array kWithFoldedPeaks{GroupBy::kKernel, GroupBy::kScope, GroupBy::kDtype, GroupBy::kLayer,
+                                      GroupBy::kLine};
+
 // The rows of one grouping.
 class GroupRows {
  public:
@@ -177,7 +181,7 @@ class GroupRows {
     add(row_of(total.example, role), total.example, {total.count, total.bytes, total.requested, total.temporary});
   }
 
-  std::vector<KernelRow> finish(const Session& session) {
+  std::vector<KernelRow> finish(const Session& session, bool folds_have_peaks) {
     const Selection& selection = session.selection();
     steps_ = &selection;
     for (const AllocatorId allocator : selection.allocators()) count_peak(session, allocator);
@@ -190,6 +194,8 @@ class GroupRows {
     });
     // A row may hold more at the peak than it was seen to, as a layer does with its variables.
     for (KernelRow& row : rows_) row.peak = std::max(row.peak, row.at_peak);
+    const bool has_peaks = folds_have_peaks || selection.has_every_event();
+    for (KernelRow& row : rows_) row.has_peak = has_peaks;
     std::ranges::sort(rows_, {}, [&](const KernelRow& row) {
       const bool is_remainder = grouping_.by == GroupBy::kLayer && row.name == kNoLayerGroup;
       return std::tuple(is_remainder, -row.allocated, -row.peak, std::string_view(row.name),
@@ -299,21 +305,19 @@ class GroupTotals final : public EntryMaker {
 
   std::vector<KernelRow> finish(const Session& session) {
     while (opened_ < windows_.size()) open_window();
-    return rows_.finish(session);
+    return rows_.finish(session, folds_have_peaks());
   }
 
-  // A fold has no peaks for other groups, but a group's is at least that of any kernel in it.
   void on_folded_peak(const GroupPeak& peak) override {
-    const auto [by, depth] = rows_.grouping();
-    const bool is_own = peak.by == by && depth == 1 && !kernels().active();
-    const bool is_of_a_part = peak.by == GroupBy::kKernel && (kernels().active() || depth > 1) &&
-                              by != GroupBy::kDtype && by != GroupBy::kShape && kernels().matches(peak.member.kernel);
-    if (!rows_.is_of_whole_run() || (!is_own && !is_of_a_part)) return;
-    KernelRow& row = rows_.row_of(peak.member, Role::kOther);
-    row.peak = is_own ? peak.bytes : std::max(row.peak, peak.bytes);
+    if (folds_have_peaks() && peak.by == rows_.grouping().by) rows_.row_of(peak.member, Role::kOther).peak = peak.bytes;
   }
 
  private:
+  bool folds_have_peaks() const {
+    const auto [by, depth] = rows_.grouping();
+    return rows_.is_of_whole_run() && !kernels().active() && depth == 1 && std::ranges::count(kWithFoldedPeaks, by) > 0;
+  }
+
   void post(const FoldedTotal& total) override { rows_.count(total, Role::kOther); }
 
   // Each buffer passes twice. This and the two `noinline`s are worth 1% of `summary`.
@@ -342,8 +346,7 @@ class PeaksOfGroups final : public EntryMaker {
 
   void on_next_run() override {
     groupings_.clear();
-    for (const GroupBy by : {GroupBy::kKernel, GroupBy::kScope, GroupBy::kDtype, GroupBy::kLayer, GroupBy::kLine})
-      groupings_.push_back({{names_, {by}, nullptr}});
+    for (const GroupBy by : kWithFoldedPeaks) groupings_.push_back({{names_, {by}, nullptr}});
   }
 
   void on_folded_peak(const GroupPeak& peak) override {
@@ -462,7 +465,7 @@ class RoleTotals final : public EntryMaker {
       const Role role = *std::ranges::find(kRoles, row.name, role_name);
       row.peak = levels_[row.allocator].highest(role);
     }
-    return rows_.finish(session);
+    return rows_.finish(session, false);
   }
 
  private:

@@ -33,6 +33,7 @@ struct KernelRow {
   Bytes live = 0;
   Bytes peak = 0;
   Bytes at_peak = 0;
+  bool has_peak = true;  // A fold keeps it only for the usual groups, over the whole run.
 };
 
 // A session must be opened with this to have totals. They and its peaks are limited to the filters' steps.

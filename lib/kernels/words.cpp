@@ -56,7 +56,10 @@ Columns<KernelRow> kernel_columns(const Names& names, const Accounts& accounts, 
       {"allocated_bytes", "ALLOCATED", [](const Row& row) { return Size{row.allocated}; }, kAddsUp},
       {"requested_bytes", "", [](const Row& row) { return Size{row.requested}; }},
       {"bytes_at_peak", is_partial ? "AT LOGGED PEAK" : "AT PEAK", if_tracked(&Row::at_peak), peaks_add_up},
-      {"peak_bytes", shown_if(full, "OWN PEAK"), if_tracked(&Row::peak)},
+      {"peak_bytes", shown_if(full, "OWN PEAK"),
+       [&accounts](const Row& row) {
+         return known_if(accounts[row.allocator].has_buffers && row.has_peak, Size{row.peak});
+       }},
       {"temporary_bytes", shown_if(full, "TEMPORARY"), if_tracked(&Row::temporary), kAddsUp},
       {"padding_bytes", shown_if(full, "PADDING"), [](const Row& row) { return Size{row.allocated - row.requested}; },
        kAddsUp},
@@ -97,6 +100,7 @@ Answer kernels_answer(const Session& session, GroupBy by, const RowOptions& rows
     page.add_paragraph("Lines and layers are known only in a recording of a Python job by `memlog record`.",
                        Tone::kDoubt);
   }
+  if (!most.has_peak) page.add_paragraph("A folded recording does not have these groups' own peaks.", Tone::kDoubt);
   page.add_paragraph(
       "AT PEAK is the share of the allocator's peak. TEMPORARY was freed before the next step or call began.");
   page.add_line(suggest_command(session.command("peak")), Tone::kCommand);

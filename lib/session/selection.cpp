@@ -131,6 +131,14 @@ void Selection::keep_phases(const Pattern& pattern) {
     throw Error("no phase that matches '{}' is in the chosen steps. Leave out --step.", pattern.expression());
 }
 
+bool Selection::has_every_event() const {
+  const TimeWindows selected = windows();
+  return std::ranges::none_of(steps_->folded, [&](const TimeWindow& fold) {
+    return std::ranges::any_of(selected,
+                               [&](const TimeWindow& own) { return own.first <= fold.last && fold.first <= own.last; });
+  });
+}
+
 void Selection::need_each_step() const {
   if (split_run_) refuse_folded(*split_run_, "");
 }

@@ -43,6 +43,8 @@ class Selection {
   const TimeWindows& windows() const { return windows_; }
   bool has_time(Time time) const;
 
+  // None of its time is folded.
+  bool has_every_event() const;
   // Each throws Error if a folded recording has too little of the selected steps, and names one of which it has all.
   void need_each_step() const;
   void need_some_events() const;

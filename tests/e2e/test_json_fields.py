@@ -31,7 +31,7 @@ LOGS = ["manual/leaking.pb.zst", "agent/keras-fit.pb.zst", "agent/numpy-copies.p
         "patterns/released-before-evaluation.log.gz", "patterns/numbered-scopes.log.gz", "tf114-graph-leak.pb",
         "tf219-eager-leak-blind.log.gz", "tf219-oom-fragmented.log.gz", "small.xplane.pb", "made/no-ids.log",
         "made/inferred-pile.log", "phases/caches.pb.zst", "phases/validation.pb.zst", "jax/after.prof",
-        "jax/jitted.pb.zst", "jax/static.pb.zst",
+        "jax/jitted.pb.zst", "jax/static.pb.zst", "formats/stream-4.pb.zst",
         *(f"ram/{name}.pb.zst" for name in ("generator", "load", "seeded", "gaps", "native", "tcmalloc"))]
 DUMPS = ["tf219-oom-fragmented.log.gz", "made/with-history.dump", "made/memchunk-stream.pb", "made/oom-debug-build.log",
          "made/oom-cannot-grow.log", "made/oom-errors-only.log", "agent/out-of-memory.pb.zst"]

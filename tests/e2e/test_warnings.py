@@ -59,6 +59,8 @@ CASES = {
                              "arrays", (DATA / "jax/other-version.pb.zst").read_bytes()),
     "computed_peak": case("note", "sizes and peaks are computed from JAX's arrays and programs",
                           (DATA / "jax/cache.pb.zst").read_bytes()),
+    "folded": case("note", "the recording is folded: there are only totals for 2,034 of its 2,040 steps, in runs of up "
+                   "to 2 (every event is kept for 1..3, 2038..2040)", (DATA / "formats/stream-4.pb.zst").read_bytes()),
     "cached_program": case("note", "XLA's block has no parts for `train_step`, which came from JAX's persistent cache",
                            (DATA / "jax/from-cache.pb.zst").read_bytes()),
     "opaque_block": case("caution", "the runs do not show the inside of XLA's block", b"", "forecast",

@@ -93,6 +93,18 @@ def test_the_holder_is_known_after_a_failure(path, python):
     assert growing(answer("leaks", path))[0]["held_by"] == "kept"
 
 
+@pytest.mark.core
+def test_a_slow_leak_is_the_cause_in_a_folded_recording(path, python):
+    record(path, python, "troubles.py", "slow_leak", options=["--max-size", "512KiB"], status=1,
+           env={"TF_CPU_BFC_MEM_LIMIT_IN_MB": "32"})
+    assert path.stat().st_size <= 512 * 1024
+    [failure] = answer("oom", path)["failures"]
+    assert (failure["cause"], failure["holders"][0]["source"]) == ("leak", line_of("troubles.py", "HIDDEN"))
+    assert growing(answer("leaks", path))[0]["held_by"] == "activations"
+    steps = answer("steps", path)["steps"]
+    assert len(steps) > 1000 and [steps[n]["folded"] for n in (0, 500, -1)] == [False, True, False]
+
+
 def test_a_model_that_does_not_fit_is_no_leak(path, python):
     record(path, python, "troubles.py", "large_model", status=1, env={"TF_CPU_BFC_MEM_LIMIT_IN_MB": "24"})
     assert answer("oom", path)["failures"][0]["cause"] == "too_large"

@@ -101,5 +101,22 @@ def large_model():
         model.add(keras.layers.Dense(512))
 
 
+def slow_leak():
+    model = keras.Sequential([keras.Input((64,)), keras.layers.Dense(128, activation="relu"), keras.layers.Dense(1)])
+    optimizer = keras.optimizers.SGD()
+
+    @tf.function
+    def train(x):
+        with tf.GradientTape() as tape:
+            hidden = model.layers[0](x)  # HIDDEN
+            loss = tf.reduce_mean(tf.square(model.layers[1](hidden)))
+        optimizer.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
+        return hidden
+
+    activations = []
+    while True:
+        activations.append(train(tf.random.normal([32, 64])))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])
