@@ -27,6 +27,16 @@ bool only_renames(const xla::Instruction& instruction) {
   return opcode == "bitcast" || opcode == "tuple" || opcode == "get-tuple-element";
 }
 
+// A call of cuBLAS or cuDNN returns its scratch memory too, as plain bytes after its results.
+bool is_workspace(const Instruction& instruction, const xla::LogicalBuffer::Location& location) {
+  const auto& parts = instruction.shape().tuple_shapes();
+  if (instruction.opcode() != "custom-call" || parts.size() < 2 || location.shape_index_size() != 1) return false;
+  const xla::Shape& last = *parts.rbegin();
+  const Dtype dtype = dtype_from_xla(last.element_type());
+  const bool is_bytes = dtype == dtype_from_xla_name("s8") || dtype == dtype_from_xla_name("u8");
+  return location.shape_index(0) == parts.size() - 1 && last.dimensions_size() == 1 && is_bytes;
+}
+
 // The instructions of a compiled program, which must outlive this.
 class Instructions {
  public:
@@ -55,6 +65,10 @@ class Instructions {
     if (const Metadata* op = own != nullptr ? own : first_user_of(instruction)) {
       (own != nullptr ? value.op_name : value.used_by) = op->op_name();
       value.frame = static_cast<size_t>(std::max(op->stack_frame_id(), 0));
+    }
+    if (is_workspace(instruction, location)) {
+      value.opcode = "workspace";
+      if (own != nullptr) value.used_by = std::exchange(value.op_name, {});
     }
     const xla::Shape* shape = &instruction.shape();
     for (const int64_t index : location.shape_index()) {
