@@ -6,17 +6,13 @@
 #include "tf/allocators.h"
 #include "tf/bfc.h"
 #include "tf/dtype.h"
+#include "tf/log_topics.h"
 
 namespace mlog {
 namespace {
 
 bool equal_where_known(const std::string& one, const std::string& other) {
   return one == other || one.empty() || other.empty();
-}
-
-// The allocator rounds a request up.
-bool are_same_request(const Figure& one, const Figure& other) {
-  return one.lowest() - kChunkAlignment < other.highest() && other.lowest() - kChunkAlignment < one.highest();
 }
 
 bool is_of_same_memory(const RaisedError& error, const LoggedFailure& logged) {
@@ -133,6 +129,13 @@ Failure failure_behind(const RaisedError& error) {
   return failure;
 }
 
+Bytes bytes_in_chunks(const Failure& dump) {
+  Bytes bytes = 0;
+  for (const Chunk& chunk : dump.chunks)
+    bytes = std::min(bytes + std::clamp<Bytes>(chunk.size, 0, kMaxBytes), kMaxBytes);
+  return bytes;
+}
+
 int64_t last_line_of(const Failure& dump) {
   return dump.line + std::ssize(dump.bins) + std::ssize(dump.chunks) + std::ssize(dump.size_classes);
 }
@@ -141,12 +144,30 @@ int64_t last_line_of(const Failure& dump) {
 
 void RefusalJudge::on_records(const RecordCounts& counts) {
   if (reassurance_waits_) give_reassurance_to_last_dump();
+  note_times(records);
   if (dumps_.empty()) return;
   allocations_ += counts.traced_allocations;
   if (allocations_ > 0) is_traced_ = true;
 }
 
+// JAX goes on after a failure, until the job asks for a result. Only the allocator's wait shows that it was one.
+void RefusalJudge::note_times(std::span<const Record> records) {
+  const auto is_traced = [](const Record& record) { return family_of(record.kind) == RecordFamily::kTrace; };
+  if (follows_dump_) {
+    const auto next = std::ranges::find_if(records, is_traced);
+    follows_dump_ = next == records.end();
+    if (!follows_dump_ && last_traced_at_ > 0 && next->time_micros > last_traced_at_)
+      dumps_.back().has_waited = std::chrono::microseconds(next->time_micros - last_traced_at_) >= kWaitOfRealFailure;
+  }
+  // A line of the trace is followed by no more records than this that name its buffer.
+  constexpr size_t kMostNamings = 3;
+  for (const Record& record : records.last(std::min(records.size(), kMostNamings + 1))) {
+    if (is_traced(record)) last_traced_at_ = record.time_micros;
+  }
+}
+
 void RefusalJudge::on_dump() {
+  follows_dump_ = true;
   dumps_.push_back({.allocations_before = allocations_,
                     .reassured = reassurance_waits_,
                     .past_reassurances = reassurances_ >= kMostReassurances});
@@ -168,7 +189,7 @@ bool RefusalJudge::is_refusal(size_t dump, bool job_failed) const {
   const Dump& seen = dumps_[dump];
   if (!is_traced_) return false;
   if (seen.reassured) return true;
-  if (!seen.past_reassurances) return false;
+  if (!seen.past_reassurances || seen.has_waited) return false;
   const int64_t allocations_after = allocations_ - seen.allocations_before;
   if (job_failed && dump + 1 == dumps_.size()) return allocations_after >= kAllocationsOfAJobThatGoesOn;
   return allocations_after > 0;
@@ -193,6 +214,10 @@ bool is_users_file(std::string_view path) {
       R"(|^<(frozen|string|embedded|decorator)|__autograph_generated_file|(^|[/\\])tmp\w{6,8}\.py)"
       R"(|tensorflow(_core)?[/\\]python[/\\]|jax[/\\]_src[/\\]|keras[/\\](src|engine|layers|backend))");
   return !path.empty() && !library.found_in(path);
+}
+
+bool are_same_request(const Figure& one, const Figure& other) {
+  return one.lowest() - kChunkAlignment < other.highest() && other.lowest() - kChunkAlignment < one.highest();
 }
 
 std::optional<Figure> request_in(const RaisedError& error) {
@@ -222,6 +247,9 @@ LoggedFailure& FailureLog::begin_failure(Failure failure, std::optional<size_t> 
   LoggedFailure& logged = candidates_.emplace_back(LoggedFailure{std::move(failure)});
   logged.number = std::ssize(candidates_);
   logged.limit_at_start = limit_of_device(logged.failure.allocator);
+  // XLA's dump rounds the limit. A pool that was taken whole has it to the byte.
+  if (logged.failure.limit && logged.limit_at_start == bytes_in_chunks(logged.failure))
+    fill_in(logged.failure.limit, Figure{*logged.limit_at_start});
   if (const auto warned = warned_.find(logged.failure.process); warned != warned_.end()) logged.warned = warned->second;
   return logged;
 }

@@ -41,15 +41,19 @@ class RefusalJudge {
     int64_t allocations_before = 0;
     bool reassured = false;
     bool past_reassurances = false;
+    bool has_waited = false;
   };
 
   void give_reassurance_to_last_dump();
+  void note_times(std::span<const Record> records);
 
   std::vector<Dump> dumps_;
   int64_t reassurances_ = 0;
   bool reassurance_waits_ = false;  // For its dump, which a reader delivers only once it has seen what follows.
   int64_t allocations_ = 0;         // Counted only after the first dump.
   bool is_traced_ = false;
+  int64_t last_traced_at_ = 0;  // In microseconds.
+  bool follows_dump_ = false;   // No line of the trace has come since the last.
 };
 
 // Whose code a line of a log, or a file in a traceback, comes from.
@@ -57,6 +61,9 @@ Framework framework_in_line(std::string_view line);
 
 // Not a library's, nor Python's own, nor a copy that AutoGraph has rewritten.
 bool is_users_file(std::string_view path);
+
+// The allocator rounds a request up.
+bool are_same_request(const Figure& one, const Figure& other);
 
 // What the error says was asked for: to the byte, if its tensor's shape and dtype tell.
 std::optional<Figure> request_in(const RaisedError& error);

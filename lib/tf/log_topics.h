@@ -2,6 +2,7 @@
 // The tap uses this inside the job, so it needs no library.
 #pragma once
 
+#include <chrono>
 #include <string_view>
 
 namespace mlog {
@@ -15,6 +16,9 @@ constexpr std::string_view kKernelLineStart = "Process node: ";
 constexpr std::string_view kKernelInputsStart = "](";
 // absl prints this before its first message.
 constexpr std::string_view kAbslNotice = "WARNING: All log messages before absl::InitializeLog()";
+
+// The allocator waits ten seconds before it gives up a request that matters, and not at all for any other.
+constexpr std::chrono::seconds kWaitOfRealFailure{9};
 
 // The letter in each message's prefix, mildest first.
 constexpr std::string_view kSeverityLetters = "IWEF";

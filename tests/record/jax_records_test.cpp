@@ -193,6 +193,54 @@ TEST(JaxRecords, OnAGpuAVariableKeepsItsDonatedBuffer) {
   EXPECT_EQ(run.agent.scans[0].holdings.at(0).buffers.at(0).born, top_account(run).peak.time);
 }
 
+// The agent tells of an array that is gone only with the next call.
+TEST(JaxRecords, OnAGpuAFreeIsThatOfTheArrayThatIsGone) {
+  JaxJob job;
+  // TensorFlow has used the GPU before.
+  job.trace("AllocateRaw GPU_0_bfc  512 0x9000").trace("DeallocateRaw GPU_0_bfc 512");
+  job.fact(fmt::format("jax {{ device {{ id: 2 {} }} }}", kGpu));
+  const auto on_gpu = [](std::string_view name, Bytes bytes) {
+    return fmt::format(R"(result {{ name: "{}" bytes: {} device: 2 }})", name, bytes);
+  };
+  job.define(1, "f", on_gpu("old", 512)).define(2, "g", on_gpu("new", 512));
+  job.define(3, "h", on_gpu("large", 4096));
+  job.trace("AllocateRaw GPU_0_bfc  512 0x1000").call(1, 100).trace("AllocateRaw GPU_0_bfc  512 0x1200").call(2, 200);
+  job.trace("DeallocateRaw GPU_0_bfc 512").trace("AllocateRaw GPU_0_bfc  4096 0x1400");
+  job.fact("jax { gone: 100 }").call(3, 300);
+  EXPECT_THAT(live_at_peak(job.finish()), ElementsAre("large at job.py:3", "new at job.py:2"));
+}
+
+TEST(JaxRecords, AHolderKeepsItsBufferIfTwoResultsWereMixedUp) {
+  JaxJob job(kGpu);
+  job.define(1, "f", array("result", "a", 512) + array("result", "b", 512)).define(2, "g", array("result", "c", 512));
+  job.trace("AllocateRaw GPU_0_bfc  512 0x1000").trace("AllocateRaw GPU_0_bfc  512 0x1200").call(1, 100);
+  job.trace("DeallocateRaw GPU_0_bfc 512").trace("AllocateRaw GPU_0_bfc  512 0x1000");
+  job.fact("jax { gone: 101 }").call(2, 200).fact(R"(holder { scan: 1 path: "kept" tensors: 1 jax_array: 100 })");
+  const mlog::Run run = job.finish();
+  ASSERT_EQ(run.agent.scans.size(), 1U);
+  EXPECT_EQ(run.agent.scans[0].holdings.at(0).buffers.at(0).born, top_account(run).peak.time);
+}
+
+TEST(JaxRecords, AFreeThatWasTakenForTheWrongArrayIsCountedOnce) {
+  JaxJob job(kGpu);
+  job.define(1, "f", array("result", "out", 512));
+  for (const int call : {1, 2, 3}) job.trace(fmt::format("AllocateRaw GPU_0_bfc  512 0x{}000", call)).call(1, call);
+  // The GPU is still reading the first.
+  job.trace("DeallocateRaw GPU_0_bfc 512").fact("jax { gone: [1, 2] }").fact("iteration { loop: 1 }");
+  job.trace("AllocateRaw GPU_0_bfc  512 0x2000").call(1, 4).trace("DeallocateRaw GPU_0_bfc 512", kOtherThread);
+  const mlog::Run run = job.finish();
+  EXPECT_EQ(top_account(run).live, 1024);
+  EXPECT_EQ(warned(run, Anomaly::kUnmatchedFrees), 0);
+}
+
+TEST(JaxRecords, WithoutTheHooksOnCallsTheReplayStillMendsItsGuesses) {
+  JaxJob job(kGpu);
+  job.fact(R"(hook_failure { hook: "JAX's calls" })");
+  job.trace("AllocateRaw GPU_0_bfc  512 0x1000").trace("AllocateRaw GPU_0_bfc  512 0x1200");
+  job.trace("DeallocateRaw GPU_0_bfc 512").trace("AllocateRaw GPU_0_bfc  512 0x1000");
+  EXPECT_EQ(top_account(job.finish()).live, 1024);
+}
+
 TEST(JaxRecords, TensorFlowKeepsItsOwnAllocationsInAPoolOfTheSameName) {
   JaxJob job(kGpu);
   job.define(1, "f", array("result", "out", 512)).fact(R"(op_site { id: 2 op: "MatMul" source: "job.py:2" })");

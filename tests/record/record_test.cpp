@@ -193,5 +193,18 @@ TEST(Refusals, AfterTheTenthItTakesAJobThatGoesOn) {
   EXPECT_TRUE(last_dump_is_refusal(ten + "DA", true));
 }
 
+TEST(Refusals, ARequestThatTheAllocatorWaitedForIsNone) {
+  const auto is_refusal_after = [](int64_t seconds) {
+    RefusalJudge judge;
+    for (int64_t i = 0; i < kMostReassurances; ++i) judge.on_reassurance();
+    judge.on_records(std::vector{Record{.kind = RecordKind::kTraceAllocation, .time_micros = 1}});
+    judge.on_dump();
+    judge.on_records(std::vector{Record{.kind = RecordKind::kTraceAllocation, .time_micros = seconds * 1'000'000}});
+    return judge.is_refusal(0, false);
+  };
+  EXPECT_TRUE(is_refusal_after(1));
+  EXPECT_FALSE(is_refusal_after(10));
+}
+
 }  // namespace
 }  // namespace mlog

@@ -131,6 +131,8 @@ void TextSequencer::deliver_aside(const TextAside& aside) {
       failures_.add_line(aside.text, line, aside.kind == TextAside::Kind::kFailureLine);
       break;
     case TextAside::Kind::kNotice:
+      // The agent tells of a call, and of the next step, right after the dump of one that has failed.
+      failures_.deliver_complete();
       if (!deliver_notice(aside.text, sink_)) damaged_.add(line);
       break;
     case TextAside::Kind::kGrowth:

@@ -112,8 +112,6 @@ class MessageGate {
   // Returns whether the message is part of a dump.
   template <typename Show>
   bool follow_dump(const LogMessage& message, std::chrono::microseconds now, AllocatorThread& thread, Show show) const {
-    // The allocator waits ten seconds before it gives up a request that matters, and not at all for any other.
-    constexpr std::chrono::seconds kWaitOfRealFailure{9};
     if ((hidden_topics_ & kTraceTopic) == 0) return false;
     const bool is_allocators = message.file == kBfcSourceFile;
     const bool is_refusal = is_allocators && message.severity == 'W' && message.says("ran out of memory");
