@@ -8,6 +8,7 @@
 #include "leaks/by_loop.h"
 #include "leaks/host_growth.h"
 #include "tf/allocators.h"
+#include "tf/jax.h"
 
 namespace mlog {
 namespace {
@@ -83,8 +84,18 @@ bool is_last_rise(const LeakSite& site, const AgentReport& agent) {
   return agent.last_rise && site.bytes > agent.last_rise->bytes / 2 && is_in_input_pipeline(site, agent);
 }
 
+// The job runs ahead of its GPU, and each call that waits has its arguments there.
+std::optional<Bytes> bound_of_queued_calls(const LeakSite& site, const Names& names) {
+  if (site.held_by || !is_jax_argument(names[site.typical().kernel])) return std::nullopt;
+  std::set<SpanIndex> calls;
+  for (const Buffer* buffer : site.buffers) calls.insert(buffer->owner);
+  if (std::ssize(calls) > 2 * kMostQueuedJaxCalls) return std::nullopt;
+  return std::max(site.bytes, site.bytes / std::ssize(calls) * kMostQueuedJaxCalls);
+}
+
 void find_bound(LeakSite& site, const Run& run, const Holders& holders) {
   site.bound = bound_of_container(site, holders);
+  if (!site.bound && site.verdict() != Verdict::kStable) site.bound = bound_of_queued_calls(site, *run.names);
   if (site.verdict() == Verdict::kStable || !is_in_input_pipeline(site, run.agent)) return;
   const DatasetBuffer* dataset = dataset_holding(site, run.agent);
   if (dataset == nullptr) return;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace mlog {
 namespace {
@@ -52,6 +53,17 @@ std::optional<Growth> growth_before_release(const Levels& levels, const RunClock
   if (!release) return std::nullopt;
   std::optional<Growth> growth = growth_of_level(levels, Measure::kBytes, clock, *release);
   if (!growth || !growth->is_sure || growth->climb.start > middle_of(clock.size())) return std::nullopt;
+  return growth;
+}
+
+// A job may go on after it has run out of memory, as JAX does until a result is read. Its pile then stays, and has
+// stopped only for lack of room.
+std::optional<Growth> growth_before_failure(const Levels& levels, const RunClock& clock) {
+  const std::optional<int64_t> failed = clock.step_of_failure();
+  if (!failed || levels.requested.lowest(*failed, clock.size()) < levels.requested.at(*failed)) return std::nullopt;
+  std::optional<Growth> growth = growth_of_level(levels, Measure::kBytes, clock, *failed + 1);
+  if (!growth || !growth->is_sure) return std::nullopt;
+  growth->ends_at_failure = true;
   return growth;
 }
 
@@ -138,6 +150,13 @@ bool RunClock::covers(const Buffer& buffer) const {
 std::optional<SpanIndex> RunClock::last_step() const {
   if (starts_.empty()) return std::nullopt;
   return starts_.back();
+}
+
+std::optional<int64_t> RunClock::step_of_failure() const {
+  if (!failure_ || !counts_steps()) return std::nullopt;
+  const int64_t step =
+      ordinals_[static_cast<size_t>(std::ranges::upper_bound(starts_, *failure_) - starts_.begin())] - 1;
+  return std::cmp_greater_equal(step, kStepsForVerdict) && step + 1 < size() ? std::optional(step) : std::nullopt;
 }
 
 int64_t RunClock::size() const {
@@ -306,7 +325,7 @@ std::optional<Growth> find_growth(const Levels& levels, const StuckBuffers& stuc
   std::array readings{growth_of_stuck({added_while_filling(stuck.buffers, levels, clock), stuck.steps}, clock),
                       growth_of_level(levels, Measure::kBytes, clock, clock.size()),
                       growth_of_level(levels, Measure::kBuffers, clock, clock.size()),
-                      growth_before_release(levels, clock)};
+                      growth_before_release(levels, clock), growth_before_failure(levels, clock)};
   std::optional<Growth> first_doubt;
   for (std::optional<Growth>& reading : readings) {
     if (reading && reading->is_sure) return std::move(reading);

@@ -57,6 +57,9 @@ class RunClock {
   bool covers(const Buffer& buffer) const;
   // Where the last step begins. Nothing if there is none.
   std::optional<SpanIndex> last_step() const;
+  void note_failure(SpanIndex span) { failure_ = span; }
+  // Only if enough steps for a verdict came before it, and more followed.
+  std::optional<int64_t> step_of_failure() const;
   int64_t size() const;
   Time start_of(int64_t step) const;
   // The number that a person knows it by. Only a step of the run has one.
@@ -83,6 +86,7 @@ class RunClock {
   const Steps& steps_;
   Basis basis_;
   PhaseIndex loop_ = kNoPhase;
+  std::optional<SpanIndex> failure_;
   std::vector<SpanIndex> starts_;
   // The steps before each of those, and then all. In a folded recording, one may stand for a run of steps.
   std::vector<int64_t> ordinals_{0};
@@ -122,6 +126,7 @@ struct Growth {
   bool gains_buffers = true;  // Otherwise its buffers get larger.
   int64_t steps = 0;          // That the climb was sought in: fewer than the run's, if the pile is released after them.
   Series bytes{};
+  bool ends_at_failure = false;  // That is why it has fewer steps.
 };
 
 // By whichever measure is surest. Nothing if the group is level.

@@ -164,7 +164,7 @@ LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
 
 // Frees at exit are no release: the program must have gone on to do something else.
 std::optional<int64_t> LeakRows::release_step(const LeakSite& site, const Growth& growth) const {
-  if (growth.steps < clock_.size()) return clock_.number_of(growth.steps - 1);
+  if (growth.steps < clock_.size() && !growth.ends_at_failure) return clock_.number_of(growth.steps - 1);
   const Buffer& middle = *site.buffers[site.buffers.size() / 2];
   const bool went_on = middle.freed != kNever && middle.freed_span + 1 < steps_.spans.size();
   if (!went_on || site.buffers.size() == 1) return std::nullopt;

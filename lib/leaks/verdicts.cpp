@@ -298,7 +298,11 @@ SitesByAllocator sites_for(const RunClock& clock, const Run& run, const KeptBuff
 std::vector<LeakSite> find_leak_sites(const Run& run, const Holders& holders) {
   KeptBuffers kept(run.lifetimes);
   Findings found;
-  const std::vector<RunClock> clocks = clocks_of(run.steps);
+  std::vector<RunClock> clocks = clocks_of(run.steps);
+  if (const auto failed = std::ranges::find(run.failures, run.number, &LoggedFailure::run);
+      failed != run.failures.end()) {
+    for (RunClock& clock : clocks) clock.note_failure(failed->span);
+  }
   std::deque<AllocatorJudge> judges;
   for (const RunClock& clock : clocks) {
     for (auto& [allocator, sites] : sites_for(clock, run, kept)) {

@@ -10,6 +10,7 @@
 #include "base/variant.h"
 #include "render/table.h"
 #include "tf/allocators.h"
+#include "tf/jax.h"
 #include "tf/kernels.h"
 
 namespace mlog {
@@ -172,7 +173,9 @@ void add_bounds(std::vector<Paragraph>& findings, const Leaks& leaks, const Name
   for (const LeakSite& site : leaks.sites) {
     if (site.reason != Reason::kBounded) continue;
     std::string whose = site.held_by ? fmt::format("`{}`", *site.held_by) : "A cache";
-    if (!site.held_by && site.gains_buffers) {
+    if (!site.held_by && is_jax_argument(names[site.typical().kernel])) {
+      whose = "JAX's queue of calls";
+    } else if (!site.held_by && site.gains_buffers) {
       // The bound of its tensors leaves out what their strings hold.
       if (leaks.host && leaks.host->buffer_source) continue;
       whose = "A dataset's cache or shuffle buffer";

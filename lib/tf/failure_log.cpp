@@ -144,7 +144,6 @@ int64_t last_line_of(const Failure& dump) {
 
 void RefusalJudge::on_records(const RecordCounts& counts) {
   if (reassurance_waits_) give_reassurance_to_last_dump();
-  note_times(records);
   if (dumps_.empty()) return;
   allocations_ += counts.traced_allocations;
   if (allocations_ > 0) is_traced_ = true;
@@ -164,6 +163,11 @@ void RefusalJudge::note_times(std::span<const Record> records) {
   for (const Record& record : records.last(std::min(records.size(), kMostNamings + 1))) {
     if (is_traced(record)) last_traced_at_ = record.time_micros;
   }
+}
+
+void RefusalJudge::forget_times() {
+  follows_dump_ = false;
+  last_traced_at_ = 0;
 }
 
 void RefusalJudge::on_dump() {
@@ -232,10 +236,16 @@ void FailureLog::on_records(std::span<const Record> records) {
     for (const Record& record : records) counts.add(record);
     now_.records += std::ssize(records) - counts.memory_records - counts.trace_events;
   }
-  on_records(counts);
+  refusals_.note_times(records);
+  count(counts);
 }
 
 void FailureLog::on_records(const RecordCounts& counts) {
+  refusals_.forget_times();
+  count(counts);
+}
+
+void FailureLog::count(const RecordCounts& counts) {
   refusals_.on_records(counts);
   if (candidates_.empty()) return;
   now_.records += counts.memory_records + counts.trace_events;

@@ -26,6 +26,9 @@ constexpr int64_t kAllocationsOfAJobThatGoesOn = 100;
 class RefusalJudge {
  public:
   void on_records(const RecordCounts& counts);
+  void note_times(std::span<const Record> records);
+  // Where records are left out, the time until the next is no wait.
+  void forget_times();
   // Dumps count from 0.
   void on_dump();
   void on_reassurance();
@@ -45,7 +48,6 @@ class RefusalJudge {
   };
 
   void give_reassurance_to_last_dump();
-  void note_times(std::span<const Record> records);
 
   std::vector<Dump> dumps_;
   int64_t reassurances_ = 0;
@@ -112,6 +114,7 @@ class FailureLog {
     bool is_far_from_last = false;  // From the candidate before it.
   };
 
+  void count(const RecordCounts& counts);
   LoggedFailure& begin_failure(Failure failure, std::optional<size_t> dump);
   bool is_dump_of_last_error(const Failure& dump) const;
   bool add_doubtful(const RaisedError& error);

@@ -5,9 +5,9 @@
 
 namespace mlog {
 
-bool is_jax_transfer(std::string_view kernel) {
-  return kernel == "device_put" || kernel == "(arguments put on the device)";
-}
+bool is_jax_argument(std::string_view kernel) { return kernel == "(arguments put on the device)"; }
+
+bool is_jax_transfer(std::string_view kernel) { return kernel == "device_put" || is_jax_argument(kernel); }
 
 bool is_jax_module(std::string_view module) {
   return module.starts_with("jit_") || module.starts_with("pjit_") || module.starts_with("pmap_");

@@ -52,7 +52,7 @@ def test_the_peak_is_the_allocators_own(recording, name, steps):
 @pytest.mark.parametrize("name, source, holder, rate", [
     ("donated", "jobs.py:86", "samples", 4 * 128 * 384), ("eager", "jobs.py:59", "samples", 4 * 128 * 384),
     ("effects", "ways.py:61", "kept", MIB), ("nnx", "on_gpu.py:120", "kept", 16 * MIB),
-    ("growing-pool", "on_gpu.py:71", "kept", MIB // 2)])
+    ("full", "on_gpu.py:94", "kept", 16 * MIB), ("growing-pool", "on_gpu.py:71", "kept", MIB // 2)])
 def test_a_leak_has_its_line_holder_and_rate_and_the_pool_its_limit(recording, name, source, holder, rate):
     (site,) = growing(answer("leaks", recording(name)))
     assert (site["source"], site["held_by"], site["bytes_per_step"]) == (source, holder, rate)
@@ -83,7 +83,13 @@ def test_the_old_and_the_new_state_and_the_parts_of_the_block(recording):
 def test_a_failure_is_that_of_the_call_that_failed_and_not_of_the_one_that_raised(recording):
     (failure,) = answer("oom", recording("full"))["failures"]
     assert (failure["step"], failure["program"], failure["source"]) == (44, "jit_train_step", "on_gpu.py:94")
-    assert failure["limit_bytes"] == counters("full")["bytes_limit"]
+    assert (failure["cause"], failure["limit_bytes"]) == ("leak", counters("full")["bytes_limit"])
+
+
+def test_arguments_that_wait_for_their_calls_are_no_leak():
+    leaks = answer("leaks", DATA / "gpu/queued-arguments.pb.zst")
+    assert [site["held_by"] for site in growing(leaks)] == ["samples"]
+    assert b"JAX's queue of calls" in memlog("leaks", DATA / "gpu/queued-arguments.pb.zst").stdout
 
 
 def test_a_failure_among_many_refusals(recording):

@@ -194,15 +194,18 @@ TEST(Refusals, AfterTheTenthItTakesAJobThatGoesOn) {
 }
 
 TEST(Refusals, ARequestThatTheAllocatorWaitedForIsNone) {
-  const auto is_refusal_after = [](int64_t seconds) {
+  const auto is_refusal_after = [](int64_t seconds, bool is_folded = false) {
     RefusalJudge judge;
     for (int64_t i = 0; i < kMostReassurances; ++i) judge.on_reassurance();
-    judge.on_records(std::vector{Record{.kind = RecordKind::kTraceAllocation, .time_micros = 1}});
+    judge.note_times(std::vector{Record{.kind = RecordKind::kTraceAllocation, .time_micros = 1}});
     judge.on_dump();
-    judge.on_records(std::vector{Record{.kind = RecordKind::kTraceAllocation, .time_micros = seconds * 1'000'000}});
+    if (is_folded) judge.forget_times();
+    judge.note_times(std::vector{Record{.kind = RecordKind::kTraceAllocation, .time_micros = seconds * 1'000'000}});
+    judge.on_records({.traced_allocations = 1});
     return judge.is_refusal(0, false);
   };
   EXPECT_TRUE(is_refusal_after(1));
+  EXPECT_TRUE(is_refusal_after(60, true));
   EXPECT_FALSE(is_refusal_after(10));
 }
 
