@@ -39,13 +39,13 @@ class Wishes {
 
   void make() {
     add_peaks();
-    if (!steps_.list.empty()) add_first_and_last_steps();
     for (Bytes bytes = kBytesBetweenCuts; bytes <= kMostBytesAtAnEnd; bytes *= 2) {
       const Worth worth = steps_.list.empty() && bytes < kMostBytesAtAnEnd / 64 ? Worth::kLastStep : Worth::kMoreSteps;
       const Offset after_steps = steps_.list.empty() ? 0 : range_of(own_time_of(steps_.list.size() - 1)).begin;
       add(worth, {std::max(cut_before(outline_.range.end - bytes), after_steps), outline_.range.end});
       if (steps_.list.empty()) add(worth, {outline_.range.begin, cut_before(outline_.range.begin + bytes)});
     }
+    if (!steps_.list.empty()) add_first_and_last_steps();
   }
 
   void add_failure(Time time) {
