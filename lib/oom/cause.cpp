@@ -108,7 +108,9 @@ Grounds find_grounds(const Diagnosis& failure) {
   if (failure.logged->has_error(ErrorKind::kUnknownWords)) return Grounds::kUnknownWords;
   if (const std::optional<Grounds> grounds = device_grounds(failure)) return *grounds;
   if (const std::optional<Grounds> grounds = size_grounds(failure)) return *grounds;
-  if (is_fragmented(failure)) return Grounds::kFragmented;
+  // A large request seldom finds the last of a pool in one piece, whatever has filled it.
+  const bool is_mostly_leak = failure.limit && failure.run.leaked > failure.limit->bytes / 2;
+  if (is_fragmented(failure) && !is_mostly_leak) return Grounds::kFragmented;
   if (leak_took_the_room(failure)) return Grounds::kLeak;
   if (is_full(failure)) return Grounds::kFull;
   return Grounds::kTooLittleSaid;

@@ -51,7 +51,8 @@ def main() -> None:
         path = Path(folder, "run.pb")
         Path(folder, "job.py").write_text(JOB)
         start, largest, memory = time.perf_counter(), 0, 0.0
-        with subprocess.Popen([memlog, "record", "--", python, "job.py"], cwd=folder, stdout=subprocess.PIPE) as recorder:
+        command = [memlog, "record", "--", python, "job.py"]
+        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as recorder:
             while recorder.poll() is None:
                 try:
                     largest, memory = max(largest, path.stat().st_size), max(memory, resident_mebibytes(recorder.pid))

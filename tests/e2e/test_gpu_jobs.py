@@ -86,6 +86,11 @@ def test_a_failure_is_that_of_the_call_that_failed_and_not_of_the_one_that_raise
     assert (failure["cause"], failure["limit_bytes"]) == ("leak", counters("full")["bytes_limit"])
 
 
+def test_a_leak_that_leaves_the_last_of_the_pool_in_pieces_is_the_cause():
+    (failure,) = answer("oom", DATA / "gpu/slow-leak.pb.zst")["failures"]
+    assert (failure["step"], failure["cause"], failure["verdict"]) == (2663, "leak", "fragmented")
+
+
 def test_arguments_that_wait_for_their_calls_are_no_leak():
     leaks = answer("leaks", DATA / "gpu/queued-arguments.pb.zst")
     assert [site["held_by"] for site in growing(leaks)] == ["samples"]

@@ -86,7 +86,7 @@ def test_the_file_is_whole_at_every_moment_and_after_a_kill(tmp_path, victim):
     (tmp_path / "train.py").write_text(TRAIN + "import os\nprint(os.getpid(), flush=True)\ntrain(1 << 40)")
     path = tmp_path / "run.pb"
     with subprocess.Popen([MEMLOG, "record", "--max-size", str(BOUND), "--", sys.executable, "train.py"], cwd=tmp_path,
-                          env={**ENVIRONMENT, **STAND_IN}, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as recorder:
+                          env={**ENVIRONMENT, **STAND_IN}, stdout=subprocess.PIPE) as recorder:
         job = int(recorder.stdout.readline())
         try:
             wait_until(lambda: path.exists() and path.stat().st_size > 4096)
