@@ -54,7 +54,8 @@ std::string explain_no_room(NoRoom why, const RecordingOptions& options) {
       return fmt::format("the disk of {} is nearly full. Next time, name another with -o, or lower --max-size",
                          options.path);
     case NoRoom::kInBound:
-      return fmt::format("the job's names, totals and failures alone fill {}. Next time, raise --max-size", bound);
+      return fmt::format("the job's names, totals and failures alone nearly fill {}. Next time, raise --max-size",
+                         bound);
     case NoRoom::kFoldFailed:
       return fmt::format(
           "it has reached {} and could not be folded, perhaps for lack of RAM. Next time, lower --max-size", bound);
@@ -115,14 +116,14 @@ std::string describe_counts(const Recording& recording, const RecordingOptions& 
 std::string describe_answer(const Recording& recording, const RecordingOptions& options) {
   // Reading any more would keep the user waiting for their prompt.
   constexpr Bytes kMostReadBack = 1024 * kMiB;
-  const std::string next =
+  std::string next =
       fmt::format("Next: memlog {} {}", recording.failures > 0 ? "oom" : "summary", path_in_command(options.path));
   if (!recording.input || recording.input->size() > kMostReadBack) return next;
   try {
     const auto log = std::make_shared<Log>(Log{.path = options.path, .input = std::move(*recording.input)});
     const std::vector<SessionPtr> opened = Session::open_each_process(log, {.needs = Needs::kRecordsOrFailures});
-    std::vector<const Session*> sessions;
-    for (const SessionPtr& session : opened) sessions.push_back(session.get());
+    std::vector<const Session*> sessions(opened.size());
+    std::ranges::transform(opened, sessions.begin(), &SessionPtr::get);
     const Headline headline = headline_of(sessions);
     return fmt::format("{} Next: {}", headline.text, headline.next_command);
   } catch (const std::exception&) {

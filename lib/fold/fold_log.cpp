@@ -229,11 +229,16 @@ FoldedLog fold_into(Log& log, const Outline& outline, Bytes room, const FoldGoal
     } else if (kept > 0) {
       continue;
     }
-    for (const Coarseness& coarseness : coarsenesses_for(captured, kept == 0)) {
-      folds = write_folds(captured, coarseness, *log.names);
-      if (plan->size_of_rest + folds.size <= room) break;
+    const std::vector<Coarseness> all = coarsenesses_for(captured, kept == 0);
+    folds = write_folds(captured, all.back(), *log.names);
+    if (plan->size_of_rest + folds.size > room) continue;
+    for (const Coarseness& coarseness : std::span(all).first(all.size() - 1)) {
+      if (WrittenFolds finer = write_folds(captured, coarseness, *log.names); plan->size_of_rest + finer.size <= room) {
+        folds = std::move(finer);
+        break;
+      }
     }
-    if (plan->size_of_rest + folds.size <= room) break;
+    break;
   }
   captured = {};
   if (folds.size == kMaxBytes) {
@@ -241,6 +246,7 @@ FoldedLog fold_into(Log& log, const Outline& outline, Bytes room, const FoldGoal
                 with_commas(kMostItemsInFold));
   }
   FoldedLog folded;
+  folded.is_smallest = plan->size_of_rest + folds.size > room;
   Output output(&folded.bytes, goal.compression);
   const std::unique_ptr<RecordSink> writer = make_record_writer(goal.format, output);
   FoldingCopier copier(outline, *plan, folds, room > 0, *writer);
@@ -274,9 +280,10 @@ FoldedLog fold_log(Log& log, const FoldGoal& goal) {
   FoldedLog folded;
   for (int tries = 1; tries <= kMostTries; ++tries) {
     const Bytes before = std::ssize(folded.bytes);
-    folded = fold_into(log, outline, tries == kMostTries ? 0 : to_size(room), goal);
+    const bool is_last = tries == kMostTries || folded.is_smallest;
+    folded = fold_into(log, outline, is_last ? 0 : to_size(room), goal);
     const Bytes size = std::ssize(folded.bytes);
-    if (size <= goal.size) break;
+    if (size <= goal.size || is_last) break;
     room *= kMargin * static_cast<double>(goal.size) / static_cast<double>(size) / (size == before ? 4 : 1);
   }
   return folded;

@@ -20,8 +20,9 @@ struct FoldGoal {
 bool fits_as_it_is(Log& log, const FoldGoal& goal);
 
 struct FoldedLog {
-  std::string bytes;  // The whole file. If the log cannot be made to fit, they are more than the goal's.
-  Warnings warnings;  // About the log.
+  std::string bytes;         // The whole file. If the log cannot be made to fit, they are more than the goal's.
+  Warnings warnings;         // About the log.
+  bool is_smallest = false;  // Nothing is left that could be folded.
 };
 
 FoldedLog fold_log(Log& log, const FoldGoal& goal);

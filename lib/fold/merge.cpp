@@ -93,13 +93,17 @@ class RowChooser {
   }
 
  private:
-  // For each step, that of all the steps of its loop beside it.
+  // For each step, that of its loop's pass and of all that comes before the next. An epoch so has the size of its
+  // steps.
   std::vector<int64_t> sizes_of_passes() const {
-    std::vector<int64_t> sizes;
-    for (size_t first = 0, end = 0; first < steps_.size(); first = end) {
-      int64_t size = 0;
-      for (; end < steps_.size() && steps_[end].series == steps_[first].series; ++end) size += steps_[end].count;
-      sizes.resize(end, size);
+    std::vector<int64_t> sizes(steps_.size());
+    std::map<uint32_t, int64_t> next_passes;  // By series: how far from the end each begins.
+    int64_t behind = 0;
+    for (size_t end = steps_.size(), first = end; end > 0; end = first) {
+      const uint32_t series = steps_[end - 1].series;
+      int64_t& next = next_passes.try_emplace(series, behind).first->second;
+      for (; first > 0 && steps_[first - 1].series == series; --first) behind += steps_[first - 1].count;
+      std::ranges::fill(std::span(sizes).subspan(first, end - first), behind - std::exchange(next, behind));
     }
     return sizes;
   }
@@ -289,6 +293,18 @@ void join_rounds(std::vector<Round>& rounds, std::span<const MergedRow> rows) {
   rounds.insert(rounds.end(), last.begin(), last.end());
 }
 
+// A buffer's birth may be moved to anywhere in its row, and must stay in the round that is around that.
+void end_rounds_with_rows(FoldedLoop& loop, std::span<const MergedRow> rows) {
+  std::vector<Round>& rounds = loop.loop.phase.rounds;
+  const auto extend = [&](Time first, Time& last, size_t next) {
+    const auto row = std::ranges::lower_bound(rows, last, {}, [](const MergedRow& each) { return each.time.last; });
+    if (row == rows.end() || !row->time.contains(last) || first >= row->time.first) return;
+    last = std::max(last, std::min(row->time.last, next < rounds.size() ? rounds[next].time.first - 1 : kNever));
+  };
+  if (loop.earlier_rounds > 0) extend(0, loop.end_of_earlier, 0);
+  for (size_t i = 0; i < rounds.size(); ++i) extend(rounds[i].time.first, rounds[i].time.last, i + 1);
+}
+
 void join_figures(FoldedAccount& folded, std::span<const MergedRow> rows) {
   std::vector<Segment>& segments = folded.account.history.segments;
   // Whichever comes first once they are sorted must begin as the row does.
@@ -432,7 +448,10 @@ Fold FoldMerger::merge(const CapturedFold& captured) {
   const auto new_indexes = std::span(new_spans_).subspan(fold.start_span + 1);
   fold.start_span = new_spans_[fold.start_span];
   join_spans(fold, new_indexes, merged);
-  for (FoldedLoop& each : fold.steps.loops) join_rounds(each.loop.phase.rounds, merged);
+  for (FoldedLoop& each : fold.steps.loops) {
+    join_rounds(each.loop.phase.rounds, merged);
+    end_rounds_with_rows(each, merged);
+  }
   for (FoldedAccount& each : fold.books.accounts) join_figures(each, merged);
   return fold;
 }

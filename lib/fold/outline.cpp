@@ -5,7 +5,6 @@
 #include <iterator>
 #include <map>
 #include <optional>
-#include <ranges>
 #include <utility>
 
 #include "fold/plan.h"
@@ -135,10 +134,11 @@ class Wishes {
         if (known == nullptr || segment.peak > known->peak) known = &segment;
       }
     }
-    std::vector<const Segment*> peaks;
-    std::ranges::copy(highest | std::views::values, std::back_inserter(peaks));
+    std::vector<const Segment*> peaks(highest.size());
+    std::ranges::transform(highest, peaks.begin(), [](const auto& each) { return each.second; });
     std::ranges::stable_sort(peaks, std::greater(), &Segment::peak);
-    for (const Segment* peak : peaks | std::views::take(kMostPhasePeaks)) {
+    peaks.resize(std::min(peaks.size(), kMostPhasePeaks));
+    for (const Segment* peak : peaks) {
       if (steps_.index_at(peak->span)) add_peak(Worth::kOtherPeak, peak->span, steps_.spans[peak->span].first, {});
     }
   }
@@ -160,6 +160,22 @@ class Wishes {
   std::span<const Cut> cuts_;
   RunOutline& outline_;
 };
+
+// Those of the highest peaks that nothing later comes near. One of them is the peak after any warm-up.
+std::vector<SpanIndex> spans_of_spikes(const Account& account) {
+  constexpr size_t kMostSpikes = 8;
+  constexpr Bytes kPartsOfPlay = 20;
+  std::vector<SpanIndex> spikes;
+  Bytes highest = 0;
+  const std::vector<Segment>& segments = account.history.segments;
+  for (size_t i = segments.size(); i-- > 0;) {
+    if (segments[i].peak - highest > highest / kPartsOfPlay) spikes.push_back(segments[i].span);
+    highest = std::max(highest, segments[i].peak);
+  }
+  std::ranges::reverse(spikes);
+  spikes.resize(std::min(spikes.size(), kMostSpikes));
+  return spikes;
+}
 
 std::vector<SpanOutline> outline_spans(const Run& run) {
   const Steps& steps = run.steps;
@@ -184,8 +200,13 @@ std::vector<SpanOutline> outline_spans(const Run& run) {
   }
   for (const Account& account : run.accounts.all) {
     const SpanIndex reported = account.reported_peak.value_or(ReportedPeak{}).span.value_or(0);
-    for (const SpanIndex span : {account.peak.span, account.peak.owner, account.repeatable.requested.span, reported})
+    std::vector<SpanIndex> peaks = spans_of_spikes(account);
+    peaks.insert(peaks.end(), {account.peak.span, account.peak.owner, account.repeatable.requested.span, reported});
+    for (const SpanIndex span : peaks) {
       spans[span].stands_alone = true;
+      // A peak in validation is known by the step before it.
+      if (const std::optional<StepIndex> step = steps.index_at(span)) spans[steps.list[*step].span].stands_alone = true;
+    }
   }
   return spans;
 }
@@ -204,7 +225,8 @@ class ProcessSurvey final : public ReplayWatcher {
       const auto [first, after] = if_failed_.equal_range({run, logged.time});
       for (auto wish = first; wish != after; ++wish) runs_[run].wishes.push_back(wish->second);
     }
-    for (RunOutline& run : runs_ | std::views::reverse) {
+    for (size_t i = runs_.size(); i-- > 0;) {
+      RunOutline& run = runs_[i];
       if (run.spans.empty()) run.range = {end, end};
       close(run, end);
       end = run.range.begin;
@@ -271,7 +293,7 @@ class ProcessSurvey final : public ReplayWatcher {
     for (const Time time : std::exchange(failures_, {})) {
       const size_t known = outline.wishes.size();
       wishes.add_failure(time);
-      for (const Wish& wish : outline.wishes | std::views::drop(known))
+      for (const Wish& wish : std::span(outline.wishes).subspan(known))
         if_failed_.insert({{runs_.size() - 1, time}, wish});
       outline.wishes.resize(known, {});
     }

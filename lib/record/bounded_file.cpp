@@ -52,7 +52,8 @@ void fold_in_child(Input input, const FoldGoal& goal, int result) {
   keep_only_descriptors(kept);
   // Nothing may unwind into the copy of the recorder that we are.
   try {
-    Log log{.path = input.name(), .input = std::move(input)};
+    const std::string path = input.name();
+    Log log{.path = path, .input = std::move(input)};
     if (write_fully(result, fold_log(log, goal).bytes) == 0) return;
   } catch (const std::exception&) {
   }
@@ -116,7 +117,7 @@ std::optional<NoRoom> BoundedFile::write() {
   output_.flush();
   if (!bound_ || fold_) return std::nullopt;
   // The last quarter is for what comes while the rest is folded.
-  const bool is_nearly_full = size_with_start() > std::max(*bound_ / 4 * 3, (*bound_ + last_folded_size_) / 2);
+  const bool is_nearly_full = size_with_start() > std::max(*bound_ / 4 * 3, *bound_ / 4 + last_folded_size_);
   if (is_nearly_full || unfolded_steps_ > kMostUnfoldedSteps) begin_fold(*bound_ / 2);
   return std::nullopt;
 }
@@ -170,7 +171,7 @@ std::optional<NoRoom> BoundedFile::take_fold() {
   last_folded_size_ = std::min(folded->size, folded->replaces);
   if (folded->size < folded->replaces) start_ = std::move(*folded);
   // With less to spare, the job would do little but wait for foldings.
-  return last_folded_size_ > bound_.value() / 8 * 7 ? std::optional(NoRoom::kInBound) : std::nullopt;
+  return last_folded_size_ > bound_.value() / 3 * 2 ? std::optional(NoRoom::kInBound) : std::nullopt;
 }
 
 std::optional<NoRoom> BoundedFile::put_start_in_place() {

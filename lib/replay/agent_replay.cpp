@@ -160,7 +160,8 @@ void AgentReplay::add_rss_rise(const pb::RssRise& rise, Books& books) {
 }
 
 void AgentReplay::add_heap_walk(PlacedFact& placed) {
-  const auto [first, end] = std::ranges::equal_range(report_.host_samples, placed.time, {}, &HostSample::time);
+  const auto first = std::ranges::lower_bound(report_.host_samples, placed.time, {}, &HostSample::time);
+  const auto end = std::ranges::upper_bound(report_.host_samples, placed.time, {}, &HostSample::time);
   if (placed.sampled == 0 || placed.sampled > end - first) placed.sampled = end - first;
   const auto later = first + placed.sampled;
   if (later == report_.host_samples.begin()) return;

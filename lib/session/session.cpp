@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 #include "answer/labels.h"
 #include "answer/warning_words.h"
@@ -178,7 +179,23 @@ SessionPtr Session::settle(SessionPtr whole, const Question& question) {
   if (question.warm_up >= static_cast<size_t>(run.steps.count()) ||
       std::ranges::all_of(run.accounts.reported, peaks_later))
     return whole;
-  return whole->with_peaks_in(TimeWindows{window}, nullptr);
+  SessionPtr warm = whole->with_peaks_in(TimeWindows{window}, nullptr);
+  const Step& first = *std::ranges::find_if(
+      run.steps.list, [&](const Step& step) { return std::cmp_greater(step.ordinal + step.count, question.warm_up); });
+  if (std::cmp_equal(first.ordinal, question.warm_up)) return warm;
+  // The warm-up ends within a folded run of steps. That does not matter if a later step peaks as high.
+  const int64_t end = first.ordinal + first.count;
+  SessionPtr later =
+      whole->with_peaks_in(TimeWindows{window_after_warm_up(run.steps, static_cast<size_t>(end))}, nullptr);
+  for (const AllocatorId id : run.accounts.reported) {
+    if (later->run().accounts[id].peak.bytes != warm->run().accounts[id].peak.bytes) {
+      throw Error(
+          "the recording is folded, and does not show whether the peak of steps {}..{} came after the warm-up. Give "
+          "--warmup {} or {}.",
+          first.number, first.last_number(), first.ordinal, end);
+    }
+  }
+  return later;
 }
 
 Session::Session(Run run, Filters filters, LogPtr log)

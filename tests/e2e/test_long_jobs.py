@@ -128,7 +128,7 @@ def test_what_cannot_be_folded_stops_the_recording_and_not_the_job(tmp_path):
             tf.op(hashlib.sha256(bytes(step)).hexdigest())
         print("done")
         """, "--max-size", BOUND)
-    assert done.stdout == b"done\n" and b"alone fill 64.0 KiB. Next time, raise --max-size" in done.stderr
+    assert done.stdout == b"done\n" and b"nearly fill 64.0 KiB. Next time, raise --max-size" in done.stderr
     assert (tmp_path / "run.pb").stat().st_size <= BOUND
     assert answer("summary", tmp_path / "run.pb")["truncated"]
     memlog("check", tmp_path / "run.pb", "--max-peak", "1g", status=2)
@@ -180,6 +180,46 @@ def test_markers_stay_steps():
     folded = memlog("convert", "--max-size", "16k", *MARKER, stdin=text).stdout
     assert {1, 700, 2000} <= set(whole_steps(stdin=folded))
     assert main_figures(stdin=folded) == main_figures(*MARKER, stdin=text)
+
+
+def test_a_leak_keeps_its_loop_where_steps_are_merged(tmp_path):
+    record_script(tmp_path, """
+        import tensorflow as tf
+        kept = []
+        for epoch in range(30):
+            outputs = []
+            for step in range(100):
+                outputs.append(tf.op("Relu", 256 * (1 + step * step * epoch % 61)))
+            for batch in range(10):
+                last = tf.op("MatMul", 65536)
+            kept.append(last)
+        """)
+    folded = memlog("convert", tmp_path / "run.pb", "--max-size", "32k").stdout
+    assert max(step["count"] for step in answer("steps", stdin=folded)["steps"]) > 1
+    for result in (answer("leaks", stdin=folded), answer("leaks", tmp_path / "run.pb")):
+        [site] = growing(result)
+        assert (site["loop_source"], site["bytes_per_iteration"]) == ("train.py:4", 65536)
+
+
+def falling_steps(spike):
+    sizes = {n: 4 * (100_000 - n - n * n % 7 + (n == spike) * 50_000) for n in range(1, 20001)}
+    return b"".join(b"step %d\n" % n + allocation("a", n, size) + free(n) for n, size in sizes.items())
+
+
+def test_a_spike_after_warm_up_has_its_own_step():
+    text = b"step 0\n" + allocation("b", 30000, 1 << 20) + free(30000) + falling_steps(9001)
+    folded = memlog("convert", "--max-size", "16k", *MARKER, stdin=text).stdout
+    [rule] = answer("check", "--max-peak", "500k", "--warmup", 100, stdin=folded, status=1)["rules"]
+    assert rule["step"] == 9001
+
+
+def test_a_warm_up_that_ends_inside_the_run_with_the_peak_is_not_judged():
+    folded = memlog("convert", "--max-size", "16k", *MARKER, stdin=falling_steps(0)).stdout
+    run = max(answer("steps", stdin=folded)["steps"], key=lambda step: step["count"])
+    before, after = run["step"] - 1, run["step"] - 1 + run["count"]
+    check = ("check", "--max-peak", "1m", "--warmup")
+    assert f"Give --warmup {before} or {after}." in memlog(*check, before + 1, stdin=folded, status=2).stderr.decode()
+    assert answer(*check, before, stdin=folded)["rules"][0]["actual_bytes"] == run["peak_bytes"]
 
 
 def test_a_bound_that_is_too_small_leaves_the_output_alone(tmp_path):
