@@ -185,11 +185,13 @@ def test_markers_stay_steps():
 def test_a_leak_keeps_its_loop_where_steps_are_merged(tmp_path):
     record_script(tmp_path, """
         import tensorflow as tf
-        kept = []
+        from tensorflow.optimizers import Momentum, ResourceVariable
+        kept, weight, optimizer = [], ResourceVariable("kernel", 256), Momentum(256)
         for epoch in range(30):
             outputs = []
             for step in range(100):
                 outputs.append(tf.op("Relu", 256 * (1 + step * step * epoch % 61)))
+                optimizer.update_step(weight)
             for batch in range(10):
                 last = tf.op("MatMul", 65536)
             kept.append(last)
@@ -198,23 +200,23 @@ def test_a_leak_keeps_its_loop_where_steps_are_merged(tmp_path):
     assert max(step["count"] for step in answer("steps", stdin=folded)["steps"]) > 1
     for result in (answer("leaks", stdin=folded), answer("leaks", tmp_path / "run.pb")):
         [site] = growing(result)
-        assert (site["loop_source"], site["bytes_per_iteration"]) == ("train.py:4", 65536)
+        assert (site["loop"], site["bytes_per_iteration"]) == ("train.py:5", 65536)
 
 
-def falling_steps(spike):
-    sizes = {n: 4 * (100_000 - n - n * n % 7 + (n == spike) * 50_000) for n in range(1, 20001)}
+def falling_steps(*spikes):
+    sizes = {n: 4 * (100_000 - n - n * n % 7 + (n in spikes) * 50_000) for n in range(1, 20001)}
     return b"".join(b"step %d\n" % n + allocation("a", n, size) + free(n) for n, size in sizes.items())
 
 
 def test_a_spike_after_warm_up_has_its_own_step():
-    text = b"step 0\n" + allocation("b", 30000, 1 << 20) + free(30000) + falling_steps(9001)
+    text = b"step 0\n" + allocation("b", 30000, 1 << 20) + free(30000) + falling_steps(50, 9001)
     folded = memlog("convert", "--max-size", "16k", *MARKER, stdin=text).stdout
     [rule] = answer("check", "--max-peak", "500k", "--warmup", 100, stdin=folded, status=1)["rules"]
     assert rule["step"] == 9001
 
 
 def test_a_warm_up_that_ends_inside_the_run_with_the_peak_is_not_judged():
-    folded = memlog("convert", "--max-size", "16k", *MARKER, stdin=falling_steps(0)).stdout
+    folded = memlog("convert", "--max-size", "16k", *MARKER, stdin=falling_steps()).stdout
     run = max(answer("steps", stdin=folded)["steps"], key=lambda step: step["count"])
     before, after = run["step"] - 1, run["step"] - 1 + run["count"]
     check = ("check", "--max-peak", "1m", "--warmup")

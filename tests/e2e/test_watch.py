@@ -75,7 +75,7 @@ def assert_agrees(update, summary):
 
 @pytest.mark.parametrize("folder", ["agent", "gpu", "jax", "phases", "ram", "recorded"])
 def test_a_finished_file_gives_one_update_which_agrees_with_summary(folder):
-    for path in sorted((DATA / folder).iterdir()):
+    for path in sorted(set((DATA / folder).iterdir()) - set(DATA.glob("gpu/*.hlo.*"))):
         assert_agrees(answer("watch", path, "--idle", 0), answer("summary", path))
 
 

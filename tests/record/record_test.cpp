@@ -197,6 +197,7 @@ TEST(Refusals, ARequestThatTheAllocatorWaitedForIsNone) {
   const auto is_refusal_after = [](int64_t seconds, bool is_folded = false) {
     RefusalJudge judge;
     for (int64_t i = 0; i < kMostReassurances; ++i) judge.on_reassurance();
+    judge.on_records({});
     judge.note_times(std::vector{Record{.kind = RecordKind::kTraceAllocation, .time_micros = 1}});
     judge.on_dump();
     if (is_folded) judge.forget_times();
