@@ -41,7 +41,7 @@ def test_a_loop_of_the_users(path, python, mode, options):
     done = record(path, python, "own_loop.py", mode, "leak", options=options)
     assert done.stdout == unrecorded(python, "own_loop.py", mode).stdout, "the trained weights differ"
     # The script asks for quiet, which a few of XLA's messages ignore.
-    assert done.stderr.count(b"\n") == unrecorded(python, "own_loop.py", mode).stderr.count(b"\n") + 1
+    assert done.stderr.count(b"\n") == unrecorded(python, "own_loop.py", mode).stderr.count(b"\n") + 2
     summary = answer("summary", path)
     assert (summary["step_count"], summary["loop_source"]) == (30, line_of("own_loop.py", "LOOP"))
     assert (summary["host"]["verdict"], codes(summary)) == ("stable", [])

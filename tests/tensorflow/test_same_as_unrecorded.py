@@ -24,7 +24,7 @@ VARYING = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]+|\d\d:\d\d:[\d.]+ +\d+|in
 def run_in(folder, *command):
     done = subprocess.run(command, cwd=folder, env={**ENVIRONMENT, "PYTHONDONTWRITEBYTECODE": "1"},
                           stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=600)
-    own_lines = re.sub(r"(?m)^memlog: recorded .*\n\Z", "", done.stderr)
+    own_lines = re.sub(r"(?m)^memlog: recorded .*\nmemlog: .*Next: .*\n\Z", "", done.stderr)
     return done.returncode, VARYING.sub("", done.stdout), VARYING.sub("", own_lines)
 
 

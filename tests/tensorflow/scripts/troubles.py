@@ -102,13 +102,13 @@ def large_model():
 
 
 def slow_leak():
-    model = keras.Sequential([keras.Input((64,)), keras.layers.Dense(128, activation="relu"), keras.layers.Dense(1)])
+    model = keras.Sequential([keras.Input((64,)), keras.layers.Dense(128, "relu"), keras.layers.Dense(1)])  # HIDDEN
     optimizer = keras.optimizers.SGD()
 
     @tf.function
     def train(x):
         with tf.GradientTape() as tape:
-            hidden = model.layers[0](x)  # HIDDEN
+            hidden = model.layers[0](x)
             loss = tf.reduce_mean(tf.square(model.layers[1](hidden)))
         optimizer.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
         return hidden
