@@ -144,7 +144,8 @@ def test_the_job_prints_and_ends_as_it_does_unrecorded(tmp_path, python, job):
     def run(*start):
         done = subprocess.run([*start, python, "-B", *job.split()], cwd=SCRIPTS, env=ENVIRONMENT, capture_output=True,
                               text=True)
-        return done.returncode, done.stdout, re.sub(r"(?m)^memlog: recorded .*\nmemlog: .*Next: .*\n\Z", "", done.stderr)
+        own_lines = re.sub(r"(?m)^memlog: recorded .*\nmemlog: .*Next: .*\n\Z", "", done.stderr)
+        return done.returncode, done.stdout, own_lines
 
     with ThreadPoolExecutor(2) as pool:
         plain, recorded = pool.submit(run), pool.submit(run, MEMLOG, "record", "-o", tmp_path / "run.pb", "--")
