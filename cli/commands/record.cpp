@@ -122,9 +122,7 @@ std::string describe_answer(const Recording& recording, const RecordingOptions& 
   try {
     const auto log = std::make_shared<Log>(Log{.path = options.path, .input = std::move(*recording.input)});
     const std::vector<SessionPtr> opened = Session::open_each_process(log, {.needs = Needs::kRecordsOrFailures});
-    std::vector<const Session*> sessions(opened.size());
-    std::ranges::transform(opened, sessions.begin(), &SessionPtr::get);
-    const Headline headline = headline_of(sessions);
+    const Headline headline = headline_of(sessions_in(opened));
     return fmt::format("{} Next: {}", headline.text, headline.next_command);
   } catch (const std::exception&) {
     return next;  // The job's exit status matters more. That command will say what is wrong.

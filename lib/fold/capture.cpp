@@ -6,7 +6,7 @@
 #include <memory>
 #include <utility>
 
-#include "kernels/kernels.h"
+#include "kernels/group_peaks.h"
 #include "memlog.pb.h"
 #include "replay/events/run_replay.h"
 
@@ -81,7 +81,7 @@ class ProcessCapture final : public ReplayWatcher {
         ranges_(ranges),
         folds_(ranges.size()),
         peaks_(*names),
-        replay_(*this, {&ended_, peaks_.observer()}, names) {}
+        replay_(*this, {&ended_, &peaks_}, names) {}
 
   template <typename Item>
   void add(Item&& item, Offset offset) {

@@ -134,7 +134,7 @@ void GrowingFile::wait(std::chrono::milliseconds time) const {
 
 bool GrowingFile::is_open_for_writing() {
   std::error_code error;
-  const std::filesystem::path file = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file_.get()), error);
+  const std::filesystem::path file = std::filesystem::read_symlink(path_of_descriptor(file_.get()), error);
   if (error) return false;
   if (writes_to(writer_, file)) return true;
   // A search looks at every descriptor of the machine.

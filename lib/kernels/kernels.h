@@ -2,7 +2,6 @@
 // lines and roles. A replay does not keep every buffer, so the sums are made as it runs.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
@@ -40,18 +39,6 @@ struct KernelRow {
 Question question_with_totals(const Filters& filters, Grouping grouping = {}, Needs needs = Needs::kRecords);
 // Most allocated first. What is in no layer comes last, as a remainder does.
 const SharedRows<KernelRow>& totals_of(const Session& session);
-
-// Follows the most that each group has held, for a fold to keep. That cannot be told from its totals.
-class GroupPeaks {
- public:
-  explicit GroupPeaks(const Names& names);
-
-  BufferObserver* observer() { return observer_.get(); }
-  std::vector<GroupPeak> so_far() const;
-
- private:
-  std::unique_ptr<BufferObserver> observer_;
-};
 
 // How many of the columns people see. Programs get all.
 enum class KernelDetail : uint8_t { kBrief, kFull };

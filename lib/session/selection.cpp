@@ -132,11 +132,7 @@ void Selection::keep_phases(const Pattern& pattern) {
 }
 
 bool Selection::has_every_event() const {
-  const TimeWindows selected = windows();
-  return std::ranges::none_of(steps_->folded, [&](const TimeWindow& fold) {
-    return std::ranges::any_of(selected,
-                               [&](const TimeWindow& own) { return own.first <= fold.last && fold.first <= own.last; });
-  });
+  return std::ranges::all_of(windows_, [&](const TimeWindow& own) { return steps_->has_every_event(own); });
 }
 
 void Selection::need_each_step() const {

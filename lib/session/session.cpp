@@ -180,8 +180,7 @@ SessionPtr Session::settle(SessionPtr whole, const Question& question) {
       std::ranges::all_of(run.accounts.reported, peaks_later))
     return whole;
   SessionPtr warm = whole->with_peaks_in(TimeWindows{window}, nullptr);
-  const Step& first = *std::ranges::find_if(
-      run.steps.list, [&](const Step& step) { return std::cmp_greater(step.ordinal + step.count, question.warm_up); });
+  const Step& first = run.steps.list[run.steps.index_of(static_cast<int64_t>(question.warm_up))];
   if (std::cmp_equal(first.ordinal, question.warm_up)) return warm;
   // The warm-up ends within a folded run of steps. That does not matter if a later step peaks as high.
   const int64_t end = first.ordinal + first.count;
@@ -266,6 +265,13 @@ std::string Session::command(std::string_view verb, std::string_view options) co
   if (run_.is_picked) text += fmt::format(" --run {}", run_.number);
   if (!options.empty()) text.append(" ").append(options);
   return text;
+}
+
+std::vector<const Session*> sessions_in(std::span<const SessionPtr> opened) {
+  std::vector<const Session*> sessions;
+  sessions.reserve(opened.size());
+  for (const SessionPtr& session : opened) sessions.push_back(session.get());
+  return sessions;
 }
 
 Warnings copy_records(Log& log, RecordSink& sink) {

@@ -9,6 +9,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -136,6 +137,8 @@ class Session {
   mutable std::optional<Selection> selection_;
   mutable std::map<const void*, std::shared_ptr<const void>> findings_;
 };
+
+std::vector<const Session*> sessions_in(std::span<const SessionPtr> opened);
 
 // Hands on a log's records as they are, with no replay, and returns what was wrong with them.
 Warnings copy_records(Log& log, RecordSink& sink);

@@ -29,18 +29,11 @@ constexpr std::string_view kRecorderDied =
     "The recorder died before the job's end, or this is only a part of what it wrote.";
 constexpr std::string_view kHowToQuit = "q quits";
 
-std::vector<const Session*> sessions_in(const Update& update) {
-  std::vector<const Session*> sessions;
-  sessions.reserve(update.sessions.size());
-  for (const SessionPtr& session : update.sessions) sessions.push_back(session.get());
-  return sessions;
-}
-
 // An update, with the processes that speak for it, as in `summary`.
 struct Watched {
   explicit Watched(const Update& latest)
       : update(latest),
-        sessions(sessions_in(latest)),
+        sessions(sessions_in(latest.sessions)),
         worst(find_worst(sessions)),
         judged(session_behind_verdict(sessions, worst)) {}
 

@@ -11,11 +11,10 @@
 
 #include "replay/events/ledger.h"
 #include "replay/fold/fold.h"
+#include "replay/fold/teller.h"
 
 namespace mlog {
 namespace {
-
-bool is_live(const FoldedBuffer& folded) { return folded.buffer.freed == kNever; }
 
 // Finds a fold's buffers among those that were live as it began. Times may differ a little between the fold's writer
 // and its reader, so a birth tells only where nothing else does.
@@ -59,128 +58,6 @@ class EarlierBuffers {
   Books& books_;
   std::vector<Buffer> all_;
   absl::btree_multimap<Identity, size_t> positions_;
-};
-
-// When a span of the fold's was over. Merged ones all end together.
-std::vector<Time> ends_of_spans(const Fold& fold) {
-  std::vector<Time> ends;
-  for (const Span& next : fold.steps.spans) ends.push_back(next.first - 1);
-  ends.push_back(fold.end);
-  for (const SpanNumbers::Merged& merged : fold.steps.merged) {
-    if (merged.first <= fold.start_span || merged.end <= merged.first || merged.end > fold.end_span() + 1) continue;
-    for (SpanIndex span = merged.first; span < merged.end; ++span)
-      ends[span - fold.start_span] = ends[merged.end - 1 - fold.start_span];
-  }
-  return ends;
-}
-
-// Tells observers of a fold, in the order of time.
-class FoldTeller {
- public:
-  FoldTeller(const Fold& fold, std::span<BufferObserver* const> observers, const Position& start)
-      : fold_(fold), observers_(observers), now_(start) {}
-
-  void tell(std::span<const Buffer> before) {
-    IntegerMap<Time, const Buffer*> unseen;
-    for (const Buffer& buffer : before) {
-      unseen[buffer.born] = &buffer;
-      at_or_add(live_, buffer.allocator) += buffer.bytes;
-    }
-    for (const FoldedBuffer& folded : fold_.books.buffers) {
-      const Buffer& buffer = folded.buffer;
-      const auto earlier = unseen.find(buffer.born);
-      if (earlier != unseen.end() && earlier->second->allocator == buffer.allocator) {
-        changes_.push_back({fold_.start + 1, Change::kAmend, &buffer, earlier->second});
-        if (!is_live(folded)) changes_.push_back({std::max(buffer.freed, fold_.start + 1), Change::kFree, &buffer});
-        unseen.erase(earlier);
-      } else if (is_live(folded)) {
-        changes_.push_back({std::max(buffer.born, fold_.start + 1), Change::kAllocate, &buffer});
-      }
-    }
-    for (const auto& [born, buffer] : unseen) changes_.push_back({fold_.start + 1, Change::kFree, buffer});
-    add_levels();
-    std::ranges::sort(changes_, {}, [](const Change& each) {
-      return std::tuple(each.time, each.kind, each.buffer == nullptr ? 0 : each.buffer->born, each.allocator);
-    });
-    for (const Change& change : changes_) tell(change);
-    for (BufferObserver* observer : observers_) {
-      for (const FoldedTotal& total : fold_.books.totals) observer->on_folded_total(total);
-      for (const GroupPeak& peak : fold_.books.peaks) observer->on_folded_peak(peak);
-    }
-  }
-
- private:
-  struct Change {
-    enum Kind : uint8_t { kAmend, kFree, kAllocate, kLevel };
-    Time time;
-    Kind kind;
-    const Buffer* buffer = nullptr;
-    const Buffer* before = nullptr;
-    AllocatorId allocator = buffer->allocator;
-    Bytes level = 0;
-  };
-
-  void add_levels() {
-    const std::vector<Time> ends = ends_of_spans(fold_);
-    for (const FoldedAccount& folded : fold_.books.accounts) {
-      const size_t first = changes_.size();
-      for (const Segment& segment : folded.account.history.segments) {
-        const Time end = ends[segment.span - fold_.start_span];
-        if (end <= fold_.start) continue;
-        if (changes_.size() == first || changes_.back().time != end)
-          changes_.push_back({end, Change::kLevel, nullptr, nullptr, folded.allocator});
-        changes_.back().level = std::max(changes_.back().level, segment.peak);
-      }
-    }
-  }
-
-  Moment moment_of(const Change& change, Bytes gain) {
-    for (; now_.span < fold_.end_span() && fold_.span(now_.span + 1).first <= change.time; ++now_.span) {
-      const SpanKind kind = fold_.span(now_.span + 1).kind;
-      if (kind != SpanKind::kAfterLoop && kind != SpanKind::kDatasetCall) now_.last_possible_step = now_.span + 1;
-    }
-    return {
-        change.time, now_.span, now_.last_possible_step, now_.time_micros, at_or_add(live_, change.allocator) += gain,
-        true};
-  }
-
-  void tell_all(const std::function<void(BufferObserver&)>& tell_one) {
-    for (BufferObserver* observer : observers_) tell_one(*observer);
-  }
-
-  void tell(const Change& change) {
-    if (change.kind == Change::kLevel) {
-      const Moment moment = moment_of(change, 0);
-      return tell_all([&](BufferObserver& each) { each.on_folded_level(change.allocator, change.level, moment); });
-    }
-    Buffer buffer = *change.buffer;
-    if (change.kind == Change::kFree) {
-      const Moment moment = moment_of(change, -buffer.bytes);
-      if (buffer.freed == kNever) buffer.freed_span = moment.span;
-      buffer.freed = change.time;
-      tell_all([&](BufferObserver& each) { each.on_free(buffer, moment); });
-    } else if (change.kind == Change::kAllocate) {
-      const Moment moment = moment_of(change, buffer.bytes);
-      tell_all([&](BufferObserver& each) { each.on_allocate(buffer, moment); });
-      // It was taken for freed as the fold began, and has been counted.
-      const FoldedTotal once_too_often{buffer, -1, -buffer.bytes, -buffer.requested};
-      if (buffer.born <= fold_.start) tell_all([&](BufferObserver& each) { each.on_folded_total(once_too_often); });
-    } else if (const auto looks =
-                   [](const Buffer& each) {
-                     return std::tie(each.bytes, each.kernel, each.later_name, each.place, each.origin);
-                   };
-               looks(buffer) != looks(*change.before)) {
-      buffer.freed = kNever;
-      const Moment moment = moment_of(change, buffer.bytes - change.before->bytes);
-      tell_all([&](BufferObserver& each) { each.on_amend(*change.before, buffer, moment); });
-    }
-  }
-
-  const Fold& fold_;
-  std::span<BufferObserver* const> observers_;
-  Position now_;
-  std::vector<Bytes> live_;  // By allocator.
-  std::vector<Change> changes_;
 };
 
 }  // namespace
@@ -374,7 +251,7 @@ void Books::restore(Fold& fold, std::span<const Buffer> before, const Position& 
   sites_.restore(fold);
   fold.for_each_buffer([&](const Buffer& buffer) { of(buffer.allocator); });
   for (const GroupPeak& peak : fold.books.peaks) of(peak.member.allocator);
-  if (!observers_.empty()) FoldTeller(fold, observers_, now_).tell(before);
+  if (!observers_.empty()) tell_of_fold(fold, before, now_, observers_);
 
   while (peak_window_.last <= fold.end) take_next_window();
   now_ = end;

@@ -94,6 +94,8 @@ struct FoldedBuffer {
   int64_t id_correction = 0;
 };
 
+inline bool is_live(const FoldedBuffer& folded) { return folded.buffer.freed == kNever; }
+
 // Enough to find its plan again.
 struct FoldedBlock {
   Bytes bytes = 0;
