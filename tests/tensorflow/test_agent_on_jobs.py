@@ -95,14 +95,17 @@ def test_the_holder_is_known_after_a_failure(path, python):
 
 @pytest.mark.core
 def test_a_slow_leak_is_the_cause_in_a_folded_recording(path, python):
-    record(path, python, "troubles.py", "slow_leak", options=["--max-size", "512KiB"], status=1,
+    record(path, python, "troubles.py", "slow_leak", options=["--max-size", "1MiB"], status=1,
            env={"TF_CPU_BFC_MEM_LIMIT_IN_MB": "32"})
-    assert path.stat().st_size <= 512 * 1024
+    assert path.stat().st_size <= 1024 * 1024
     [failure] = answer("oom", path)["failures"]
     assert (failure["cause"], failure["holders"][0]["source"]) == ("leak", line_of("troubles.py", "HIDDEN"))
     assert growing(answer("leaks", path))[0]["held_by"] == "activations"
     steps = answer("steps", path)["steps"]
-    assert len(steps) > 1000 and [steps[n]["folded"] for n in (0, 500, -1)] == [False, True, False]
+    # A row may be a run of steps: that depends on the number of threads, and on when the last folding came.
+    assert 2000 < sum(row["count"] for row in steps) <= 2048, "each step leaks 16 KiB of the 32 MiB"
+    assert sum(row["count"] for row in steps if row["folded"]) > 1000
+    assert not steps[0]["folded"] and not steps[-1]["folded"]
 
 
 def test_a_model_that_does_not_fit_is_no_leak(path, python):
