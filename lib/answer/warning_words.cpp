@@ -131,8 +131,8 @@ WarningEntry look_up_warning(const Warning& warning) {
       return {"rounded_sizes", "", "They are good to the last printed digit."};
     case Anomaly::kEstimatedSizes:
       return {"estimated_sizes", count_of(count, "estimated size") + " on " + allocator,
-              "The trace gives requests, not chunk sizes, so these follow from the allocator's split rule and figures "
-              "may be slightly off."};
+              "The trace gives requests, not chunk sizes, so these follow from the allocator's split rule. Their "
+              "padding may be off."};
     case Anomaly::kUnmatchedFrees:
       return {"unmatched_frees", count_of(count, "unmatched free"),
               "Their allocations are not in the log: eager ops show those only in the allocator's trace."};

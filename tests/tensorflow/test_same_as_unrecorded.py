@@ -133,9 +133,11 @@ def test_a_gpu_that_tensorflow_does_not_use_costs_no_allocation(tmp_path, python
 
 def shares_at_peak(path, *options):
     peak = answer("peak", path, *options)["peaks"][0]
-    found = {row["role"]: row["bytes"] for row in peak["roles"]}
-    found["with a line"] = sum(buffer["bytes"] for buffer in peak["buffers"] if buffer["source"])
-    return Counter({name: 100 * size / peak["peak_bytes"] for name, size in found.items()})
+    # Without records padding is an estimate, and its error would shift the share of every role.
+    roles = {row["role"]: row["bytes"] for row in peak["roles"] if row["role"] != "padding"}
+    shares = Counter({role: 100 * size / sum(roles.values()) for role, size in roles.items()})
+    shares["with a line"] = 100 * sum(each["bytes"] for each in peak["buffers"] if each["source"]) / peak["peak_bytes"]
+    return shares
 
 
 def copy_without(path, kinds, copy):
