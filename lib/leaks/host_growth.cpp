@@ -218,6 +218,17 @@ bool may_fill_datasets_cache(const HostGrowth& host, const AgentReport& agent, c
   return std::ranges::any_of(agent.dataset_buffers, could_hold_it) && std::ranges::all_of(phases.all, is_in_first_pass);
 }
 
+// On a CPU, each of XLA's threads keeps the arrays that it has freed in an arena of its own, and with many threads
+// those fill for hundreds of steps. Malloc's figures do not show so small a rise: they count free pages that were never
+// used.
+bool may_fill_xlas_arenas(const HostGrowth& host, const AgentReport& agent) {
+  const bool has_line = host.split.cause && !host.split.cause->source.empty();
+  if (agent.computed_allocators.empty() || !is_unheld(host) || has_line) return false;
+  return host.late_rise < kLeastDoubtfulRise && std::ranges::any_of(agent.host_samples, [&](const HostSample& sample) {
+           return sample.in_threads_arenas >= host.late_rise;
+         });
+}
+
 void find_excuse(HostGrowth& host, const AgentReport& agent, const Phases& phases, bool is_remaking,
                  std::span<const Time> starts) {
   const std::span<const Time> late = starts.subspan(static_cast<size_t>(middle_of(std::ssize(starts))));
@@ -240,6 +251,9 @@ void find_excuse(HostGrowth& host, const AgentReport& agent, const Phases& phase
   } else if (is_brief && (may_be_tensorflows || cause.kind == CauseKind::kArenasOfThreads)) {
     host.excuse = HostExcuse::kWarmUp;
     host.split.cause.reset();
+  } else if (!is_remaking && may_fill_xlas_arenas(host, agent)) {
+    host.excuse = HostExcuse::kXlasArenas;
+    host.split = {};
   }
 }
 

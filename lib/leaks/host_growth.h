@@ -24,6 +24,7 @@ enum class HostExcuse : uint8_t {
   kMayBeTrimmed,    // The job seems to keep its holder to some length.
   kWarmUp,          // It is small, and the run is short.
   kQueuedCalls,     // It is in the first steps, while JAX's queue fills.
+  kXlasArenas,      // It is small, and XLA's threads keep more than that in malloc.
   kNewPrograms,     // JAX compiles other functions all the time.
   kLastRise,        // It is one rise, in which the process was killed.
 };

@@ -148,6 +148,8 @@ std::string describe_excuse(const HostGrowth& host) {
       return ", which in so short a run may be warm-up";
     case HostExcuse::kQueuedCalls:
       return ", which may be calls that wait in JAX's queue";
+    case HostExcuse::kXlasArenas:
+      return ", which may be freed arrays that malloc keeps for XLA's threads";
     case HostExcuse::kNewPrograms:
       return ", which may be the new programs that JAX keeps compiling";
     case HostExcuse::kLastRise:
@@ -180,6 +182,8 @@ std::string advice_on_climb(const HostGrowth& host) {
     return "oneDNN's cache levels off when it is full, and XLA's never does. Pad the inputs to a few shapes.";
   if (host.excuse == HostExcuse::kQueuedCalls)
     return "That ends within about 50 steps. Record 100 to see it level off.";
+  if (host.excuse == HostExcuse::kXlasArenas)
+    return "Those level off, and a leak does not. Record a longer run, or one with MALLOC_ARENA_MAX=1.";
   if (host.excuse == HostExcuse::kNewPrograms) return "Call jax.clear_caches() now and then, as after each test.";
   if (host.excuse == HostExcuse::kDatasetsCache) return advice_on({CauseKind::kInputPipeline}, "");
   if (host.excuse == HostExcuse::kMayBeTrimmed)

@@ -149,6 +149,11 @@ def test_the_ram_of_a_jax_job_whose_queue_comes_and_goes_is_no_leak():
     assert (leaks["verdict"], leaks["cause"]) == ("stable", None)
 
 
+def test_the_arenas_of_a_healthy_jax_job_with_many_threads_are_not_called_a_leak():
+    assert answer("leaks", DATA / "jax/arenas.pb.zst")["verdict"] == "undecided"
+    memlog("check", "--no-leaks", DATA / "jax/arenas.pb.zst", status=2)
+
+
 def test_a_stored_recording_of_jax_still_opens():
     leaks = answer("leaks", DATA / "formats/stream-3.pb.zst")
     assert [(site["held_by"], site["bytes_per_step"]) for site in growing(leaks)] == [("samples", 4 * 128 * 384)]

@@ -35,8 +35,8 @@ def test_a_leak_has_its_line_holder_and_rate(record, job):
 @pytest.mark.parametrize("job", JOBS[:2])
 def test_the_ram_of_a_healthy_job_is_not_accused(record, job, steps):
     summary = answer("summary", record("jobs.py", job, "--steps", steps, "--batch", 512, "--width", 512))
-    # While JAX's queue fills, the RAM may be in doubt.
-    assert summary["verdict"] in (["stable", "undecided"] if steps < 100 else ["stable"])
+    # While JAX's queue and the arenas of its threads fill, the RAM may be in doubt.
+    assert summary["verdict"] in ("stable", "undecided") and summary["leaked_bytes"] == 0
 
 
 @pytest.mark.parametrize("job", in_ci(JOBS, core=["split", "pmap"]))

@@ -45,6 +45,26 @@ TEST(JaxHost, AClimbThatGoesOnIsNeverLevel) {
   }
 }
 
+MoreOfStep with_threads_arenas_of(Bytes mib) {
+  return [mib](AgentJob& job, int step) {
+    if (step > 0) return;
+    job.log().fact(fmt::format(
+        "host_memory {{ resident_bytes: {0} anonymous_bytes: {0} malloc_free_bytes: 1 threads_arenas_bytes: {1} }}",
+        200 * kMiB, mib * kMiB));
+  };
+}
+
+TEST(JaxHost, ASmallClimbMayBeTheArenasOfXlasThreads) {
+  const HostGrowth host = host_of_jax_job(120, without_end, with_threads_arenas_of(80));
+  EXPECT_EQ(host.verdict, Verdict::kUndecided);
+  EXPECT_EQ(host.excuse, HostExcuse::kXlasArenas);
+}
+
+TEST(JaxHost, ArenasExcuseNoClimbThatIsLargeOrExceedsThem) {
+  EXPECT_EQ(host_of_jax_job(140, without_end, with_threads_arenas_of(500)).verdict, Verdict::kGrowing);
+  EXPECT_EQ(host_of_jax_job(120, without_end, with_threads_arenas_of(40)).verdict, Verdict::kGrowing);
+}
+
 TEST(JaxHost, GapsBetweenArraysThatPileUpAreNoSecondLeak) {
   const MoreOfStep keep = [](AgentJob& job, int) { job.keep("step", "job.py:9", kMiB); };
   EXPECT_EQ(host_of_jax_job(
