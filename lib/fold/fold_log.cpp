@@ -216,6 +216,7 @@ FoldedLog fold_into(Log& log, const Outline& outline, Bytes room, const FoldGoal
   std::optional<FoldPlan> plan;
   Captured captured;
   WrittenFolds folds;
+  const auto fits = [&](const WrittenFolds& written) { return plan.value().size_of_rest + written.size <= room; };
   const std::array<std::pair<Bytes, Worth>, 5> tries{{{room / 4 * 3, Worth::kMoreSteps},
                                                       {room / 2, Worth::kFirstStep},
                                                       {room / 4, Worth::kLastStep},
@@ -231,9 +232,9 @@ FoldedLog fold_into(Log& log, const Outline& outline, Bytes room, const FoldGoal
     }
     const std::vector<Coarseness> all = coarsenesses_for(captured, kept == 0);
     folds = write_folds(captured, all.back(), *log.names);
-    if (plan->size_of_rest + folds.size > room) continue;
+    if (!fits(folds)) continue;
     for (const Coarseness& coarseness : std::span(all).first(all.size() - 1)) {
-      if (WrittenFolds finer = write_folds(captured, coarseness, *log.names); plan->size_of_rest + finer.size <= room) {
+      if (WrittenFolds finer = write_folds(captured, coarseness, *log.names); fits(finer)) {
         folds = std::move(finer);
         break;
       }
@@ -246,7 +247,7 @@ FoldedLog fold_into(Log& log, const Outline& outline, Bytes room, const FoldGoal
                 with_commas(kMostItemsInFold));
   }
   FoldedLog folded;
-  folded.is_smallest = plan->size_of_rest + folds.size > room;
+  folded.is_smallest = !fits(folds);
   Output output(&folded.bytes, goal.compression);
   const std::unique_ptr<RecordSink> writer = make_record_writer(goal.format, output);
   FoldingCopier copier(outline, *plan, folds, room > 0, *writer);

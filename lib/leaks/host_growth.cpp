@@ -122,6 +122,11 @@ bool is_unheld(const HostGrowth& host) {
          (kind == CauseKind::kNative || kind == CauseKind::kArenasOfThreads || kind == CauseKind::kGapsInMainArena);
 }
 
+// Arrays whose sizes are computed are in malloc, and not in a pool.
+bool may_be_left_by_arrays(const HostGrowth& host, const AgentReport& agent) {
+  return !agent.computed_allocators.empty() && is_unheld(host);
+}
+
 // Rises that come at no set time are a leak if there are many, or if a container gains with each.
 bool do_jumps_add_up(const Climb& climb, const HostGrowth& host) {
   if (!climb.goes_on || !climb.is_clear || host.late_rise < kLeastHostLeak) return false;
@@ -193,8 +198,7 @@ HostGrowth judge_over(const AgentReport& agent, const std::optional<Cause>& rema
     judge_recompiling(host, *remaking, samples);
   if (host.verdict != Verdict::kGrowing && !host.held_by) judge_free_bytes(host, agent, starts);
   const Bytes piled_up = last.in_pools - samples.lower_bound(middle->first / 2)->second.in_pools;
-  const bool is_of_arrays =
-      !agent.computed_allocators.empty() && is_unheld(host) && host.late_rise <= kMostGapsForEachByte * piled_up;
+  const bool is_of_arrays = may_be_left_by_arrays(host, agent) && host.late_rise <= kMostGapsForEachByte * piled_up;
   if (host.rises() && is_of_arrays) return {agent.peak_rss, Verdict::kStable, 0, 0};
   return host;
 }
@@ -223,7 +227,7 @@ bool may_fill_datasets_cache(const HostGrowth& host, const AgentReport& agent, c
 // used.
 bool may_fill_xlas_arenas(const HostGrowth& host, const AgentReport& agent) {
   const bool has_line = host.split.cause && !host.split.cause->source.empty();
-  if (agent.computed_allocators.empty() || !is_unheld(host) || has_line) return false;
+  if (!may_be_left_by_arrays(host, agent) || has_line) return false;
   return host.late_rise < kLeastDoubtfulRise && std::ranges::any_of(agent.host_samples, [&](const HostSample& sample) {
            return sample.in_threads_arenas >= host.late_rise;
          });

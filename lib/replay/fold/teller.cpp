@@ -21,6 +21,11 @@ std::vector<Time> ends_of_spans(const Fold& fold) {
   return ends;
 }
 
+bool look_alike(const Buffer& a, const Buffer& b) {
+  return a.bytes == b.bytes && a.kernel == b.kernel && a.later_name == b.later_name && a.place == b.place &&
+         a.origin == b.origin;
+}
+
 class FoldTeller {
  public:
   FoldTeller(const Fold& fold, std::span<BufferObserver* const> observers, const Position& start)
@@ -111,11 +116,7 @@ class FoldTeller {
       // It was taken for freed as the fold began, and has been counted.
       const FoldedTotal once_too_often{buffer, -1, -buffer.bytes, -buffer.requested};
       if (buffer.born <= fold_.start) tell_all([&](BufferObserver& each) { each.on_folded_total(once_too_often); });
-    } else if (const auto looks =
-                   [](const Buffer& each) {
-                     return std::tie(each.bytes, each.kernel, each.later_name, each.place, each.origin);
-                   };
-               looks(buffer) != looks(*change.before)) {
+    } else if (!look_alike(buffer, *change.before)) {
       buffer.freed = kNever;
       const Moment moment = moment_of(change, buffer.bytes - change.before->bytes);
       tell_all([&](BufferObserver& each) { each.on_amend(*change.before, buffer, moment); });
