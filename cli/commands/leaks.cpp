@@ -4,6 +4,7 @@
 #include "leaks/words.h"
 #include "session/session.h"
 #include "shared_options.h"
+#include "summary/worst.h"
 
 namespace mlog {
 namespace {
@@ -22,11 +23,8 @@ class LeaksCommand final : public QueryCommand {
   }
 
   int run() override {
-    const auto leaked = [](const Session& each) {
-      return std::max(all_leaks_of(each).leaked_bytes.value_or(0), all_leaks_of(each).leaked_on_host());
-    };
     const SessionPtr session =
-        Session::open_process_with_most(log_.open(path_), {.filters = filters_, .needs_peaks = false}, leaked);
+        Session::open_process_with_most(log_.open(path_), {.filters = filters_, .needs_peaks = false}, largest_leak_of);
     session->selection().need_each_step();
     format_.print(leaks_answer(*session, rows_, buffers_));
     return kExitOk;

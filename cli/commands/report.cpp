@@ -2,13 +2,23 @@
 
 #include <fmt/format.h>
 
+#include <limits>
+
 #include "commands/commands.h"
 #include "console.h"
 #include "kernels/kernels.h"
+#include "oom/diagnosis.h"
 #include "shared_options.h"
+#include "summary/worst.h"
 
 namespace mlog {
 namespace {
+
+// So the page is of the process that `oom` takes, which is the first that failed, or else of the one that `leaks` does.
+Bytes trouble_in(const Session& process) {
+  if (failures_of(process).empty()) return largest_leak_of(process);
+  return std::numeric_limits<Bytes>::max() - process.run().process;
+}
 
 class ReportCommand final : public Command {
  public:
@@ -40,7 +50,7 @@ class ReportCommand final : public Command {
     // All but the steps in full is about the whole run.
     Question question = question_with_totals({.allocator = filters_.allocator}, {}, Needs::kRecordsOrFailures);
     question.reads_again = true;
-    const SessionPtr session = Session::open(log, question);
+    const SessionPtr session = Session::open_process_with_most(log, question, trouble_in);
     write_report(*session, filters_, output);
     output.commit();
     print_serious_warnings(session->run().warnings);

@@ -111,7 +111,7 @@ std::optional<Doubt> doubt_about_growth(const Run& run, const std::optional<std:
   if (auto found = doubt_about_training(run)) return found;
   if (run.steps.basis() != Basis::kNone) return std::nullopt;
   const bool needs_marker = !run.steps.cover_run() || run.steps.source == StepSource::kEachCall;
-  return doubt::TooFewSteps{run.steps.list.size(), needs_marker, run.steps.only_builds_model};
+  return doubt::TooFewSteps{run.steps.list.size(), needs_marker, run.steps.only_builds_model, run.input.is_profile};
 }
 
 std::optional<Doubt> doubt_about_loops(const Run& run) {
@@ -193,6 +193,7 @@ std::string_view remedy_for(const Doubt& why) {
           [](const doubt::BaselineLacksOwnPeak&) { return "Save a new one with --save-baseline."sv; },
           [](const doubt::NoAllocationIds&) { return "Pick another with --allocator."sv; },
           [](const doubt::TooFewSteps& few) -> std::string_view {
+            if (few.is_profile) return "Profile more steps, each inside a `tf.profiler.experimental.Trace`.";
             if (few.only_builds_model) return "Record a run that gets to its steps.";
             return remedy_for_short_run(few.needs_marker);
           },

@@ -39,6 +39,7 @@ struct TooFewSteps {
   size_t steps;
   bool needs_marker;  // The loop, if there is one, is not what was taken for steps.
   bool only_builds_model = false;
+  bool is_profile = false;
 };
 struct AllWarmUp {
   size_t warm_up;

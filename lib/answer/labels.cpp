@@ -30,6 +30,18 @@ Value context_value(const Buffer* buffer) {
   return std::string(special_step_name(buffer->special_step_id));
 }
 
+// A profile's records are memlog's own restatement of it, so their number would say nothing.
+std::string describe_contents(const Run& run) {
+  if (run.input.is_profile) {
+    int64_t allocations = 0;
+    for (const Account& account : run.accounts.all) allocations += account.totals.count;
+    return count_of(allocations, "profiled allocation");
+  }
+  std::string text = count_of(run.input.memory_records, "record");
+  if (run.input.trace_events > 0) text += ", " + count_of(run.input.trace_events, "allocator event");
+  return text;
+}
+
 std::string describe_agent_loops(const Phases& phases) {
   constexpr size_t kMostLoopsNamed = 3;
   std::vector<std::string> sources;
@@ -215,9 +227,7 @@ std::string describe_moment(const Steps& steps, std::optional<int64_t> step, Pha
 }
 
 std::string describe_log(const Run& run) {
-  std::string text = count_of(run.input.memory_records, "record");
-  if (run.input.trace_events > 0) text += ", " + count_of(run.input.trace_events, "allocator event");
-  text += ", " + count_of(run.steps.count(), "step");
+  std::string text = describe_contents(run) + ", " + count_of(run.steps.count(), "step");
   if (run.run_count > 1) text += fmt::format(", run {} of {}", run.number, run.run_count);
   if (run.capture && run.capture->end) {
     const CaptureEnd& end = *run.capture->end;
@@ -252,6 +262,7 @@ std::string describe_step_source(const Steps& steps, const Names& names, const R
     case StepSource::kStepKernel:
       return "Steps are the calls that run the --step-kernel.";
     case StepSource::kEachCall:
+      if (input.is_profile) return "The profile numbers no steps, so each call is one.";
       return "No function recurs, so each call is a step.";
     case StepSource::kAgentLoop:
       return describe_agent_loops(steps.phases);

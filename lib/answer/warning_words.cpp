@@ -32,8 +32,8 @@ WarningEntry look_up_warning(const Warning& warning) {
     case Anomaly::kOtherProcesses:
       return {"multiple_processes",
               fmt::format("the recording holds {} processes, and this is only one of them", count),
-              "`leaks` takes the one that leaks most, and other commands the last. Pick one with --process N; "
-              "`summary` and `check` report on all."};
+              "`oom` and `report` take the first that failed. Else `leaks` and `report` take the one that leaks most, "
+              "and other commands the last. Pick one with --process N; `summary` and `check` report on all."};
     case Anomaly::kMultipleRuns:
       return {"multiple_runs", fmt::format("the log holds {} runs, one after another", count),
               "The last is analysed; pick one with --run N."};

@@ -165,11 +165,7 @@ Composition compose(AllocatorId allocator, std::vector<const Buffer*> live, Time
     composition.attribution.add_pieces(*composition.buffers[i], held[i], composition.pieces);
     if (composition.pieces.back().variable != nullptr) composition.buffers[i] = composition.pieces.back().buffer;
   }
-  for (const Piece& piece : composition.pieces) {
-    const Bytes requested = piece.bytes_without_padding();
-    composition.bytes[piece.role] += requested;
-    composition.bytes[Role::kPadding] += piece.buffer->bytes - requested;
-  }
+  for (const Piece& piece : composition.pieces) composition.bytes.add(piece.role, *piece.buffer);
   composition.layers = shares_by_layer(composition.pieces, *run.names);
   return composition;
 }

@@ -31,6 +31,12 @@ std::string role_name(Role role) {
   unreachable();
 }
 
+void BytesByRole::add(Role role, const Buffer& buffer) {
+  const Bytes requested = std::min(buffer.requested, buffer.bytes);
+  (*this)[role] += requested;
+  (*this)[Role::kPadding] += buffer.bytes - requested;
+}
+
 std::vector<Role> BytesByRole::roles() const {
   std::vector<Role> present;
   std::ranges::copy_if(kRoles, std::back_inserter(present), [&](Role role) { return (*this)[role] > 0; });

@@ -40,6 +40,9 @@ class BytesByRole {
   Bytes& operator[](Role role) { return bytes_.at(static_cast<size_t>(role)); }
   Bytes operator[](Role role) const { return bytes_.at(static_cast<size_t>(role)); }
 
+  // What was requested counts for the role, and the rest as padding.
+  void add(Role role, const Buffer& buffer);
+
   Bytes total() const {
     Bytes sum = 0;
     for (const Bytes bytes : bytes_) sum += bytes;

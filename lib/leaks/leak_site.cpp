@@ -47,6 +47,12 @@ Bytes to_bytes(double estimate, Bytes most_held) {
   return std::llround(std::max(1.0, std::min(estimate, static_cast<double>(most_held))));
 }
 
+// The steps must come in order.
+void set_level(LeakSite& site, int64_t step, Bytes bytes) {
+  if (site.levels.empty() || site.levels.back().step != step) site.levels.push_back({step, 0});
+  site.levels.back().value = bytes;
+}
+
 Reason reason_for(const Suspect& suspect) {
   if (!has_mostly_proven_frees(suspect.pile)) return Reason::kNoFrees;
   if (suspect.growth.is_sure) return Reason::kClimbs;
@@ -157,7 +163,8 @@ LeakSite LeakRows::of_suspect(const Suspect& suspect) const {
   if (!site.evidence.since_step) return site;
   site.released_at_step = release_step(site, growth);
   for (const Series::Point& point : suspect.held.points_in(0, clock_.size())) {
-    site.levels.push_back({clock_.number_of(point.step).value_or(0), point.value});
+    // What a step begins with, the one before has left.
+    set_level(site, clock_.number_of(std::max<int64_t>(point.step - 1, 0)).value_or(0), point.value);
   }
   return site;
 }
@@ -204,9 +211,8 @@ LeakSite LeakRows::of_equal_rises(Buffers buffers) const {
                    .rise = site.bytes};
   Bytes level = 0;
   for (const Buffer* buffer : site.buffers) {
-    const int64_t step = steps_.number_at(buffer->owner, buffer->born).value_or(0);
-    if (site.levels.empty() || site.levels.back().step != step) site.levels.push_back({step, 0});
-    site.levels.back().value = level += buffer->bytes;
+    level += buffer->bytes;
+    set_level(site, steps_.number_at(buffer->owner, buffer->born).value_or(0), level);
   }
   return site;
 }

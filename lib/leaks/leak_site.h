@@ -66,7 +66,7 @@ struct LeakSite {
   std::optional<Bytes> bound;  // What it holds when it is full.
   bool gains_buffers = true;   // Otherwise its buffers get larger.
   std::optional<int64_t> released_at_step;
-  std::vector<Series::Point> levels;  // For a growing site: the bytes that it held, by step number.
+  std::vector<Series::Point> levels;  // For a growing site: the bytes that it held after each step, by its number.
 
   Verdict verdict() const;
   // Gives it a stable verdict, although it has risen.

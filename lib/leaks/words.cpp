@@ -32,11 +32,6 @@ std::string describe_rate(const LeakSite& site, const Phases& phases) {
   return fmt::format("{} more each {}{}", format_size(rate), unit, is_even ? "" : " on average");
 }
 
-std::string describe_pace(const LeakSite& site, const Phases& phases) {
-  if (!site.bytes_per_step) return " piles up as the run goes on";
-  return " keeps " + describe_rate(site, phases);
-}
-
 std::string describe_rhythm(const Evidence& evidence) {
   std::string rhythm = "unevenly";
   if (evidence.period) rhythm = "every " + count_of(*evidence.period, "step");
@@ -61,6 +56,13 @@ std::string on_allocator(const LeakSite& site, const Names& names, const Account
   return " on " + short_allocator_name(names[site.allocator]);
 }
 
+// "512 KiB more each step on GPU_0_bfc" or, without a rate, "piles up on GPU_0_bfc as the run goes on".
+std::string describe_pace(const LeakSite& site, const Run& run) {
+  const std::string where = on_allocator(site, *run.names, run.accounts);
+  if (!site.bytes_per_step) return fmt::format("piles up{} as the run goes on", where);
+  return describe_rate(site, run.steps.phases) + where;
+}
+
 std::string describe_total(const LeakSite& site) {
   std::string total = format_size(site.bytes) + " in all";
   if (site.released_at_step) {
@@ -82,13 +84,12 @@ std::string plain_kernel_name(const std::string& kernel) {
 // "512 KiB more each step, made at train.py:41 (MatMul) and held by `history`".
 std::string describe_by_line(const LeakSite& site, const Run& run) {
   const Names& names = *run.names;
-  std::string text = "memory piles up as the run goes on";
-  if (site.bytes_per_step) text = describe_rate(site, run.steps.phases);
+  std::string text = (site.bytes_per_step ? "" : "memory ") + describe_pace(site, run);
   const Place place = site.place(names);
   const std::string maker = place.layer.empty() ? plain_kernel_name(names[site.typical().kernel]) : place.layer;
   const bool has_other_lines = std::ranges::any_of(
       site.buffers, [&](const Buffer* buffer) { return names[buffer->place].source != place.source; });
-  text += fmt::format("{}, made at {} ({})", on_allocator(site, names, run.accounts), place.source, maker);
+  text += fmt::format(", made at {} ({})", place.source, maker);
   if (has_other_lines) text += " among other lines";
   if (site.held_by) text += fmt::format(" and held by `{}`", *site.held_by);
   return text;
@@ -251,8 +252,8 @@ std::string describe_growth(const LeakSite& site, const Run& run) {
     text += fmt::format(" (later {})", short_kernel_name(later));
   }
   if (!site.place(names).source.empty()) text += " at " + site.place(names).source;
-  return fmt::format("{}{}{} ({})", text, describe_pace(site, run.steps.phases),
-                     on_allocator(site, names, run.accounts), describe_total(site));
+  return fmt::format("{} {}{} ({})", text, site.bytes_per_step ? "keeps " : "", describe_pace(site, run),
+                     describe_total(site));
 }
 
 std::vector<Paragraph> leak_findings(const Session& session) {

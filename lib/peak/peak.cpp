@@ -1,6 +1,7 @@
 #include "peak/peak.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <tuple>
@@ -9,6 +10,7 @@
 #include "tf/allocators.h"
 #include "tf/dtype.h"
 #include "tf/jax.h"
+#include "tf/kernels.h"
 #include "tf/xla.h"
 
 namespace mlog {
@@ -90,8 +92,17 @@ Peak peak_of(const Session& session, AllocatorId allocator) {
     if (buffer->counted_from == account.peak.time && !account.peak.carried_in) peak.set_by = buffer;
     if (steps.index_at(buffer->owner) != peak.step) peak.carried_in += buffer->bytes;
     if (buffer->origin == Origin::kInferred) peak.inferred += buffer->bytes;
+    if (session.names()[buffer->kernel] == kBeforeProfile) peak.before_profile += buffer->bytes;
   }
   return peak;
+}
+
+std::optional<ReportedPeak> differing_reported_peak(const Account& account) {
+  // Estimated padding is usually off by less.
+  constexpr Bytes kPeakForEachByteOff = 100;
+  if (!account.has_buffers || !account.reported_peak) return std::nullopt;
+  const Bytes gap = std::abs(account.reported_peak->bytes - account.peak.bytes);
+  return gap > account.peak.bytes / kPeakForEachByteOff ? account.reported_peak : std::nullopt;
 }
 
 Saving find_donation(const Composition& composition, const Run& run) {

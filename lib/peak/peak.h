@@ -17,6 +17,7 @@ struct Peak {
   const Buffer* set_by = nullptr;  // Null if the window began at its peak.
   Bytes carried_in = 0;            // Allocated before the step of the peak.
   Bytes inferred = 0;
+  Bytes before_profile = 0;  // The part of that which was in use as a profile began.
   PhaseIndex phase = kNoPhase;
 
   Bytes own_bytes() const { return bytes.value_or(0) - carried_in; }
@@ -27,6 +28,9 @@ std::optional<StepIndex> peak_step(const Account& account, const Steps& steps);
 // kNoPhase if the run has none.
 PhaseIndex peak_phase(const Account& account, const Steps& steps);
 Peak peak_of(const Session& session, AllocatorId allocator);
+
+// The allocator's own count of its peak, where that is far enough from the buffers' sum to need explaining.
+std::optional<ReportedPeak> differing_reported_peak(const Account& account);
 
 // A role with less of the peak than this is not worth changing the job for.
 constexpr double kShareWorthSaving = 0.25;

@@ -322,7 +322,24 @@ Value piece_label(const Piece& piece, const Run& run) {
   return Name{kernel, buffer_label(buffer, *run.names)};
 }
 
-void describe_peak(Page& page, const Peak& peak, const Run& run) {
+void explain_reported_peak(Page& page, const Session& session, AllocatorId allocator) {
+  const Run& run = session.run();
+  const Account& account = run.accounts[allocator];
+  const std::optional<ReportedPeak> reported = differing_reported_peak(account);
+  // The allocator's own figure is for the whole run.
+  if (!reported || session.selection().limits_steps()) return;
+  const bool is_higher = reported->bytes > account.peak.bytes;
+  std::string_view reason = "The log's buffers add up to more, so some of their sizes or frees are off";
+  if (is_higher) reason = "The log does not show all that it held then";
+  if (is_higher && run.input.is_profile && !reported->span) reason = "It reached that before the profile began";
+  if (account.totals.estimated_sizes > 0 && reported->span)
+    reason = "The log's figure rests in part on estimated padding";
+  page.add_line(fmt::format("By its own count, {} has peaked at {} (the reported peak). {}.",
+                            short_allocator_name(session.names()[allocator]), format_size(reported->bytes), reason));
+}
+
+void describe_peak(Page& page, const Peak& peak, const Session& session) {
+  const Run& run = session.run();
   const Names& names = *run.names;
   if (!peak.bytes) {
     page.add_paragraph(fmt::format("The peak of {} is unknown.", short_allocator_name(names[peak.allocator])),
@@ -343,10 +360,15 @@ void describe_peak(Page& page, const Peak& peak, const Run& run) {
     page.add_line(fmt::format("{} was carried in from earlier, and {} is the step's own.", format_size(peak.carried_in),
                               format_size(peak.own_bytes())));
   }
-  if (peak.inferred > 0) {
-    page.add_line(
-        fmt::format("{} is inferred from kernel outputs: its allocation was not logged.", format_size(peak.inferred)));
+  if (peak.before_profile > 0) {
+    page.add_line(fmt::format("{} was allocated before the profile began, and so has no names.",
+                              format_size(peak.before_profile)));
   }
+  if (const Bytes inferred = peak.inferred - peak.before_profile; inferred > 0) {
+    page.add_line(
+        fmt::format("{} is inferred from kernel outputs: its allocation was not logged.", format_size(inferred)));
+  }
+  explain_reported_peak(page, session, peak.allocator);
 }
 
 // The answer first: what the peak is for, and whose it is. Then what would make it smaller.
@@ -380,7 +402,7 @@ Answer peak_answer(const Session& session, const RowOptions& rows, bool single_b
     Bytes unlisted = peak.bytes.value_or(0);
     for (size_t row = 0; row < listed->rows_for_programs(); ++row) unlisted -= buffers[listed->source_of(row)]->bytes;
 
-    describe_peak(answer.page, peak, run);
+    describe_peak(answer.page, peak, session);
     if (!selection.limits_kernels()) describe_composition(answer.page, session, composition);
     const std::vector<PieceShare> shares = selected_shares(composition, session);
     const TablePtr shown =

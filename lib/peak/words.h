@@ -12,8 +12,10 @@ namespace mlog {
 
 // "cpu peaked at `size` in step 7.", unless the log shows only a part of its memory.
 std::string describe_peak_level(const Run& run, const Peak& peak, const std::string& size);
-// That, and what set it.
-void describe_peak(Page& page, const Peak& peak, const Run& run);
+// A line on why the allocator's own count of its peak is another figure, if it is.
+void explain_reported_peak(Page& page, const Session& session, AllocatorId allocator);
+// Both of those, and what set the peak.
+void describe_peak(Page& page, const Peak& peak, const Session& session);
 
 // "48% activations, 21% optimizer, 10% weights".
 std::string describe_roles(const BytesByRole& bytes);

@@ -1,5 +1,6 @@
 # Joins the page, its style and its scripts into two strings, between which the program writes the data.
-set(scripts elements.js chart.js curves.js run_charts.js step_view.js peak_tree.js pool_map.js page.js)
+set(scripts elements.js tooltip.js axes.js chart.js curves.js run_charts.js step_view.js peak_tree.js pool_map.js kernel_table.js
+  page.js)
 list(TRANSFORM scripts PREPEND scripts/)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html.in style.css ${scripts})
 

@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "answer/labels.h"
-#include "kernels/kernels.h"
 #include "leaks/words.h"
 #include "model/account.h"
-#include "oom/words.h"
 #include "peak/words.h"
 #include "report/page.h"
 #include "summary/summary.h"
@@ -18,112 +16,44 @@ constexpr size_t kMostSharesOfPeak = 200;
 constexpr size_t kMostLeaks = 12;
 constexpr size_t kMostLeakPoints = 300;
 constexpr size_t kMostHostSamples = 600;
-constexpr size_t kMostKernels = 1500;
+
+// A site's levels are taken between steps, so they lack what its last step added. These go on to the run's last step,
+// and reach the size that `leaks` gives.
+std::vector<Series::Point> levels_to_end(const LeakSite& site, const Steps& steps) {
+  const Buffer& newest = *site.buffers.back();
+  const int64_t last_step = steps.list.back().last_number();
+  const int64_t complete = steps.number_at(newest.owner, newest.born).value_or(last_step);
+  std::map<int64_t, Bytes> levels;
+  for (const Series::Point& point : site.levels) levels[point.step] = point.value;
+  levels[complete] = site.bytes;
+  if (!site.released_at_step) levels.erase(levels.upper_bound(complete), levels.end());
+  levels.try_emplace(last_step, levels.rbegin()->second);
+  std::vector<Series::Point> points;
+  points.reserve(levels.size());
+  for (const auto& [step, bytes] : levels) points.push_back({step, bytes});
+  return points;
+}
 
 Json leak_chart(const LeakSite& site, const Run& run) {
-  const size_t stride = site.levels.size() / kMostLeakPoints + 1;
+  const std::vector<Series::Point> points = levels_to_end(site, run.steps);
+  const size_t stride = points.size() / kMostLeakPoints + 1;
   Json levels = Json::array();
-  for (size_t i = 0; i < site.levels.size(); i += stride) {
-    const auto some = std::span(site.levels).subspan(i, std::min(stride, site.levels.size() - i));
+  for (size_t i = 0; i + 1 < points.size(); i += stride) {
+    const auto some = std::span(points).subspan(i, std::min(stride, points.size() - 1 - i));
     const Series::Point highest = std::ranges::max(some, {}, &Series::Point::value);
     levels.push_back(Json::array({highest.step, highest.value}));
   }
+  levels.push_back(Json::array({points.back().step, points.back().value}));
   return {{"text", brief_sentence(describe_growth(site, run))},
           {"held_by", brief_name(site.held_by.value_or(""))},
           {"is_thinned", stride > 1},
-          {"last_step", run.steps.list.back().number},
           {"levels", levels}};
-}
-
-// As people read it, but a figure stays a number, to be sorted by.
-Json cell_json(const Value& value) {
-  if (std::holds_alternative<std::monostate>(value)) return nullptr;
-  if (const std::optional<int64_t> number = as_integer(value)) return *number;
-  return brief_name(for_people(value));
-}
-
-constexpr size_t kMostPiecesOfPool = 800;
-constexpr size_t kHoldersInColour = 7;
-constexpr size_t kRowsOfHolders = 10;
-
-// One chunk, or several neighbours that are each too small to see.
-struct PoolPiece {
-  uint64_t address = 0;
-  Bytes bytes = 0;
-  Bytes in_use = 0;
-  int64_t chunks = 0;
-  const ChunkOwner* largest = nullptr;  // Of those in use.
-  bool begins_region = false;
-  bool in_the_way = false;
-};
-
-std::vector<PoolPiece> pool_pieces(const Diagnosis& failure, const std::vector<ChunkOwner>& holders, size_t most) {
-  const PoolLayout& layout = failure.layout;
-  // Each larger chunk may have a piece of small ones on either side.
-  Bytes visible = 0;
-  if (holders.size() > most) visible = (layout.in_use + layout.free) / static_cast<Bytes>(most / 2 + 1);
-  std::set<uint64_t> in_the_way;
-  for (const ChunkOwner& holder : failure.in_the_way) in_the_way.insert(holder.address);
-  std::vector<PoolPiece> pieces;
-  size_t set_apart = 0;
-  for (size_t i = 0; i < holders.size(); ++i) {
-    const ChunkOwner& holder = holders[i];
-    const bool is_in_the_way = in_the_way.contains(holder.address);
-    bool stands_alone = pieces.empty() || std::max(pieces.back().bytes, holder.bytes) > visible;
-    if (!stands_alone && set_apart < most / 4 &&
-        (layout.begins_region[i] || is_in_the_way != pieces.back().in_the_way)) {
-      stands_alone = true;
-      ++set_apart;
-    }
-    if (stands_alone) pieces.push_back({.address = holder.address, .begins_region = layout.begins_region[i]});
-    PoolPiece& piece = pieces.back();
-    piece.bytes += holder.bytes;
-    ++piece.chunks;
-    if (is_in_the_way) piece.in_the_way = true;
-    if (!layout.chunks[i]->in_use) continue;
-    piece.in_use += holder.bytes;
-    if (piece.largest == nullptr || holder.bytes > piece.largest->bytes) piece.largest = &holder;
-  }
-  return pieces;
-}
-
-// "dense at train.py:12". Empty if nothing names it.
-std::string holder_label(const ChunkOwner& holder, const Names& names) {
-  if (holder.kernel.empty()) return "";
-  return brief_name(at_place(holder.kernel, names[holder.place()]));
-}
-
-Json pool_map(const Diagnosis& failure, const Names& names, size_t thinning) {
-  if (!failure.layout.complete || failure.pool <= 0) return nullptr;
-  std::vector<std::string> coloured;
-  for (const ChunkOwner& holder : failure.holders) {
-    if (holder.listed != nullptr || coloured.size() == kHoldersInColour) break;
-    const std::string label = holder_label(holder, names);
-    if (!label.empty() && std::ranges::count(coloured, label) == 0) coloured.push_back(label);
-  }
-  const std::vector<ChunkOwner> holders = name_chunks(failure.run.live, failure.layout.chunks, names);
-  Json pieces = Json::array();
-  for (const PoolPiece& piece : pool_pieces(failure, holders, kMostPiecesOfPool / thinning)) {
-    Json& json = pieces.emplace_back(
-        Json{{"address", format_address(piece.address)}, {"bytes", piece.bytes}, {"in_use", piece.in_use}});
-    if (piece.chunks > 1) json["chunks"] = piece.chunks;
-    if (piece.begins_region) json["begins_region"] = true;
-    if (piece.in_the_way) json["in_the_way"] = true;
-    if (piece.largest == nullptr) continue;
-    json["holder"] = holder_label(*piece.largest, names);
-    if (const Buffer* buffer = piece.largest->buffer) {
-      json["tensor"] = brief_name(tensor_text(buffer->dtype, names[buffer->shape]));
-    }
-  }
-  return {{"requested_bytes", or_null(as_integer(figure_value(failure.request)))},
-          {"limit_bytes", or_null(as_integer(figure_value(failure.limit)))},
-          {"holders", coloured},
-          {"pieces", pieces}};
 }
 
 }  // namespace
 
-// A bar stands for several steps of a long run, and shows the highest of them.
+// A bar stands for several steps of a long run, and shows the highest of them. Its last figure is the number of folded
+// steps that share that peak.
 Json step_bars(const Steps& steps, const Account& account, size_t thinning) {
   const std::vector<SpanFigures> figures = figures_by_step(steps, account);
   const auto steps_per_bar =
@@ -134,8 +64,9 @@ Json step_bars(const Steps& steps, const Account& account, size_t thinning) {
     const auto some = std::span(figures).subspan(first, steps.index_of(step + steps_per_bar - 1) + 1 - first);
     const StepIndex highest =
         first + static_cast<size_t>(std::ranges::max_element(some, {}, &SpanFigures::peak) - some.begin());
-    bars.push_back(Json::array(
-        {steps.number_by_ordinal(step), steps.list[highest].number, figures[highest].start, figures[highest].peak}));
+    bars.push_back(
+        Json::array({steps.number_by_ordinal(step), steps.list[highest].number, figures[highest].start,
+                     figures[highest].peak, steps.has_every_event(highest) ? 0 : steps.list[highest].count}));
   }
   return {{"steps_per_bar", steps_per_bar}, {"bars", bars}};
 }
@@ -194,44 +125,18 @@ Json host_chart(const Run& run) {
     times.push_back(highest.time);
     levels.push_back(Json::array({highest.own - in_pools, in_pools}));
   }
+  // The process was killed before the agent could take another sample.
+  if (const std::optional<LastRise>& rise = run.agent.last_rise) {
+    const Bytes own = samples.back().own + rise->bytes;
+    const Bytes outside = std::clamp<Bytes>(samples.back().outside_pools() + rise->outside_pools, 0, own);
+    times.push_back(std::max(times.back(), run.steps.end_time));
+    levels.push_back(Json::array({outside, own - outside}));
+  }
   return {{"is_thinned", stride > 1},
           {"times", differences(times)},
           {"steps", step_numbers_at(run.steps, times)},
+          {"phases", phases_at(run.steps, times)},
           {"levels", levels}};
-}
-
-Json kernel_rows(const Session& session, size_t thinning) {
-  Columns<KernelRow> columns =
-      kernel_columns(session.names(), session.run().accounts, GroupBy::kKernel, KernelDetail::kFull);
-  std::erase_if(columns, [](const Column<KernelRow>& column) { return column.heading.empty(); });
-  Json headings = Json::array();
-  for (const Column<KernelRow>& column : columns) headings.push_back(column.heading);
-  Json rows = Json::array();
-  for (const KernelRow& row : std::span(*kernels_by_peak_of(session))
-                                  .first(std::min(kernels_by_peak_of(session)->size(), kMostKernels / thinning))) {
-    Json& cells = rows.emplace_back(Json::array());
-    for (const Column<KernelRow>& column : columns) cells.push_back(cell_json(column.value(row)));
-  }
-  return {{"count", kernels_by_peak_of(session)->size()}, {"headings", headings}, {"rows", rows}};
-}
-
-Json failure_json(const Diagnosis& failure, const Session& session, size_t thinning) {
-  Page cause;
-  add_failure_cause(cause, session, failure, 1);
-  if (failure.in_use && failure.has_dump()) cause.add_table(failure_figures_table({&failure, 1}));
-  Page holders;
-  add_failure_holders(holders, failure, session.names(), {.top = kRowsOfHolders});
-  // Where nothing names the chunks, their sizes are all that there is to go by.
-  if (failure.holders.empty() && !failure.layout.chunks.empty()) {
-    holders.add_paragraph("The largest chunks:");
-    holders.add_table(chunks_answer(session, failure, {.rows = {.sort = "size", .top = kRowsOfHolders}}).csv);
-  }
-  Json advice = Json::array();
-  for (const std::string& sentence : advice_for(failure, session)) advice.push_back(brief_sentence(sentence));
-  return {{"cause", blocks_json(cause)},
-          {"advice", advice},
-          {"holders", blocks_json(holders)},
-          {"pool", pool_map(failure, session.names(), thinning)}};
 }
 
 }  // namespace mlog

@@ -111,7 +111,15 @@ Json sparse_changes(const std::vector<MemoryCurve::Changes>& all_series) {
   return all;
 }
 
-void add_rest(Json& json, const MemoryCurve& curve) {
+std::vector<int64_t> figure_of_each(const std::vector<LevelSample>& samples, int64_t LevelSample::*figure) {
+  std::vector<int64_t> figures(samples.size());
+  std::ranges::transform(samples, figures.begin(), figure);
+  return figures;
+}
+
+// All that is in no listed interval.
+void add_rest(Json& json, const MemoryCurve& curve, const std::vector<LevelSample>& samples) {
+  json["folded"] = sparse_changes({differences(figure_of_each(samples, &LevelSample::folded))}).front();
   json["rest_by_role"] = sparse_changes(curve.rest_by_role);
   json["rest_by_band"] = sparse_changes(curve.rest_by_band);
 }
@@ -145,7 +153,8 @@ class KindTable {
     return Json::array({text(for_people(piece_label(piece, run_))), text(later), text(names[piece.buffer->place].layer),
                         text(names[piece.buffer->place].source), text(tensor_text(buffer.dtype, names[buffer.shape])),
                         static_cast<size_t>(piece.role), banding_.band_of_kind[kind], buffer.bytes,
-                        buffer.bytes - piece.bytes_without_padding(), buffer.is_in_block() ? 1 : 0});
+                        buffer.bytes - piece.bytes_without_padding(), buffer.is_in_block() ? 1 : 0,
+                        static_cast<size_t>(main_role_of(piece))});
   }
 
   uint32_t text(std::string_view name) { return texts_.intern(brief_name(name)); }
@@ -171,12 +180,6 @@ std::vector<int64_t> interval_numbers(const std::vector<Interval>& listed, KindT
     last_from = interval.from;
   }
   return numbers;
-}
-
-std::vector<int64_t> figure_of_each(const std::vector<LevelSample>& samples, int64_t LevelSample::*figure) {
-  std::vector<int64_t> figures(samples.size());
-  std::ranges::transform(samples, figures.begin(), figure);
-  return figures;
 }
 
 }  // namespace
@@ -238,8 +241,9 @@ Json AllocatorCurves::whole_run(size_t thinning) const {
   Json json{{"events", samples.back().changes},
             {"times", differences(times)},
             {"steps", step_numbers_at(run_.steps, times)},
+            {"phases", phases_at(run_.steps, times)},
             {"failures", failure_times({})}};
-  add_rest(json, trace_curve(intervals_, bands_.banding, samples, 0));
+  add_rest(json, trace_curve(intervals_, bands_.banding, samples, 0), samples);
   return json;
 }
 
@@ -267,9 +271,13 @@ Json AllocatorCurves::detailed_step_with(const DetailedStep& detailed_step, cons
   for (const Time time : failure_times(detailed_step.window)) {
     failures.push_back(std::ranges::upper_bound(samples, time, {}, &LevelSample::time) - samples.begin() - 1);
   }
+  // The first sample is from just before the step, but stands for its start.
+  std::vector<Time> times = figure_of_each(samples, &LevelSample::time);
+  times.front() = detailed_step.window.first;
   KindTable kinds(intervals_, bands_.banding, run_);
   Json json{{"step", or_null(run_.steps.number_of(detailed_step.step))},
             {"is_last", detailed_step.step && *detailed_step.step + 1 == run_.steps.list.size()},
+            {"is_folded", !run_.steps.has_every_event(detailed_step.window)},
             {"is_chosen", detailed_step.is_chosen},
             {"has_peak", detailed_step.has_peak},
             {"has_failure", detailed_step.has_failure},
@@ -277,44 +285,12 @@ Json AllocatorCurves::detailed_step_with(const DetailedStep& detailed_step, cons
             {"variables_lag", intervals_.variables_lag},
             {"unlisted", curve.unlisted},
             {"failures", failures},
+            {"phases", phases_at(run_.steps, times)},
             {"events", differences(figure_of_each(samples, &LevelSample::changes))},
             {"intervals", interval_numbers(curve.listed, kinds)}};
   kinds.add_to(json);
-  add_rest(json, curve);
+  add_rest(json, curve, samples);
   return json;
-}
-
-size_t round_stride(size_t count, size_t most) {
-  for (size_t unit = 1;; unit *= 10) {
-    for (const size_t stride : {unit, 2 * unit, 5 * unit}) {
-      if (stride * most >= count) return stride;
-    }
-  }
-}
-
-Json step_axis(const Steps& steps) {
-  // Between these, the steps are placed by their events. That is less than a pixel.
-  constexpr size_t kMostSteps = 2000;
-  const size_t stride = round_stride(static_cast<size_t>(steps.count()), kMostSteps);
-  std::vector<Time> starts;
-  std::vector<int64_t> numbers;
-  for (int64_t step = 0; step < steps.count(); step += static_cast<int64_t>(stride)) {
-    starts.push_back(steps.start_of(step));
-    numbers.push_back(steps.number_by_ordinal(step));
-  }
-  return {{"end_time", steps.end_time}, {"step_count", steps.count()},   {"steps_cover_run", steps.cover_run()},
-          {"stride", stride},           {"starts", differences(starts)}, {"numbers", numbers}};
-}
-
-Json step_numbers_at(const Steps& steps, std::span<const Time> times) {
-  Json numbers = Json::array();
-  if (steps.list.empty()) return numbers;
-  const auto start_of = [&](const Step& step) { return steps.spans[step.span].first; };
-  for (const Time time : times) {
-    const auto after = std::ranges::upper_bound(steps.list.begin() + 1, steps.list.end(), time, {}, start_of);
-    numbers.push_back(steps.number_at(std::prev(after)->span, time).value_or(0));
-  }
-  return numbers;
 }
 
 }  // namespace mlog

@@ -47,7 +47,7 @@ struct Banding {
   std::vector<uint8_t> band_of_kind;
 };
 
-// The listed intervals and the rest add up to the level at each sample.
+// The listed intervals and the rest add up to the level at each sample, less its folded bytes.
 struct MemoryCurve {
   using Changes = std::vector<Bytes>;  // For each sample, since the one before.
 

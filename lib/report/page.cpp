@@ -35,7 +35,8 @@ Json allocator_json(const ChartedAllocator& charted, const Run& run, size_t thin
   std::ranges::transform(bands, bands.begin(), brief_name);
   return {{"name", brief_name(short_allocator_name((*run.names)[charted.plan.allocator]))},
           {"peak_bytes", account.peak.bytes},
-          {"is_lower_bound", account.is_lower_bound},
+          {"peak_word", peak_word(run, account)},
+          {"peak_is_folded", account.peak.is_folded},
           {"limit_bytes", or_null(account.limit)},
           {"band_noun", charted.curves.bands().noun},
           {"bands", bands},
@@ -59,6 +60,14 @@ Json warnings_json(Warnings warnings) {
   return {{"count", warnings.size()}, {"rows", rows}};
 }
 
+// Whether the process's RAM is what most needs looking at.
+bool host_comes_first(const Session& session) {
+  const Leaks& leaks = leaks_of(session);
+  const std::vector<Diagnosis>& failures = failures_of(session);
+  if (!failures.empty() && failures.front().cause() == FailureCause::kHostMemory) return true;
+  return leaks.host_leads() || (leaks.host_rises() && leaks.leaked_bytes.value_or(0) == 0);
+}
+
 // All whose size does not depend on the thinning.
 Json words_json(const Session& session, const ReportPlan& plan) {
   const auto has_memory = [&](AllocatorId id) { return session.run().accounts[id].peak.bytes > 0; };
@@ -69,6 +78,7 @@ Json words_json(const Session& session, const ReportPlan& plan) {
           {"findings", blocks_json(findings_page(session))},
           {"warnings", warnings_json(summary_warnings(session))},
           {"roles", roles},
+          {"is_snapshot", session.run().agent.is_snapshot},
           {"axis", step_axis(session.run().steps)},
           {"step_command", brief_sentence(session.command("report", "--step N -o report.html"))},
           {"chosen_steps", plan.chosen_steps},
@@ -77,11 +87,12 @@ Json words_json(const Session& session, const ReportPlan& plan) {
           {"candidates", blocks_json(candidates_page(session))},
           {"leaks", leak_charts(session)},
           {"forecast",
-           {{"is_of_host", leak_forecast_of(session) && !leak_forecast_of(session)->allocator},
+           {{"is_of_host",
+             leaks_of(session).host_leads() && leak_forecast_of(session) && !leak_forecast_of(session)->allocator},
             {"words", blocks_json(forecast_page(session))},
             {"chart", forecast_chart(session)}}},
           {"host",
-           {{"leads", leaks_of(session).host_leads()},
+           {{"leads", host_comes_first(session)},
             {"words", blocks_json(host_page(session))},
             {"chart", host_chart(session.run())}}}};
 }

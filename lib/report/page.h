@@ -30,7 +30,7 @@ Json or_null(const std::optional<Content>& content) {
 }
 
 // Each less the one before it, which takes fewer digits.
-Json differences(std::span<const int64_t> numbers);
+std::vector<int64_t> differences(std::span<const int64_t> numbers);
 
 // Safe to put inside a <script>.
 std::string script_text(const Json& json);
@@ -45,6 +45,10 @@ Page candidates_page(const Session& session);
 // When the leak ends the job, or how to find that out.
 Page forecast_page(const Session& session);
 Page host_page(const Session& session);
+// A failure's cause, and after it the state and the figures of its pool.
+TablePtr cause_and_pool_table(const Diagnosis& failure);
+// What the figure at a chart's highest point is called: "peak", "computed peak".
+std::string peak_word(const Run& run, const Account& account);
 
 // The few layers, lines or scopes that a chart has colours for.
 struct Bands {
@@ -83,12 +87,16 @@ class AllocatorCurves {
   Bands bands_;
 };
 
+// Where in the run a moment is.
+
 // 1, 2, 5, 10 and so on: the least that leaves no more than `most` of `count`. `most` must not be 0.
 size_t round_stride(size_t count, size_t most);
-// Where steps begin, for a time axis on which each has the same width.
+// Where steps begin, for a time axis on which each has the same width, and which times are folded.
 Json step_axis(const Steps& steps);
 // For each time, the number of the step that had begun last. Before the first step, that of the first.
 Json step_numbers_at(const Steps& steps, std::span<const Time> times);
+// The phases that these times are in, and the positions at which they change. Null unless the steps are the agent's.
+Json phases_at(const Steps& steps, std::span<const Time> times);
 
 // What the smaller charts and the table of kernels show. With a `thinning` of 2, each keeps half of its usual most.
 

@@ -19,14 +19,15 @@ TimeWindow own_stretch_of(const Steps& steps, StepIndex step) {
 // Sorting them out takes a look at every sample, so it waits until there are about as many buffers.
 constexpr size_t kMostEndedBuffers = 1 << 16;
 
-void add_sample(SampledWindow& sampled, const Moment& moment) {
+void add_sample(SampledWindow& sampled, const Moment& moment, Bytes folded) {
   std::vector<LevelSample>& samples = sampled.samples;
   // An allocation may end the buffer that had its id or its address, at the same time.
   if (samples.back().time == moment.time) {
-    samples.back().bytes = moment.live_bytes;
+    samples.back().bytes = moment.live_bytes + folded;
+    samples.back().folded = folded;
     return;
   }
-  samples.push_back({moment.time, samples.back().changes + 1, moment.live_bytes});
+  samples.push_back({moment.time, samples.back().changes + 1, moment.live_bytes + folded, folded});
   if (samples.size() <= std::max(sampled.most + 1, 2 * sampled.cells.size())) return;
   // The newest may yet change.
   const LevelSample newest = samples.back();
@@ -38,7 +39,7 @@ void add_sample(SampledWindow& sampled, const Moment& moment) {
 
 class SampleTracer final : public BufferObserver {
  public:
-  SampleTracer(std::vector<SampledAllocator> allocators, KernelId folded);
+  explicit SampleTracer(std::vector<SampledAllocator> allocators);
 
   void on_allocate(const Buffer& buffer, const Moment& moment) override { sample(buffer.allocator, moment); }
   void on_free(const Buffer& buffer, const Moment& moment) override { end(buffer, moment); }
@@ -64,14 +65,13 @@ class SampleTracer final : public BufferObserver {
   };
 
   Trace* trace_of(AllocatorId allocator);
-  void sample(AllocatorId allocator, const Moment& moment);
+  void sample(AllocatorId allocator, const Moment& moment, std::optional<Bytes> folded = std::nullopt);
   void end(const Buffer& buffer, const Moment& moment);
 
   std::vector<Trace> traces_;
-  KernelId folded_;
 };
 
-SampleTracer::SampleTracer(std::vector<SampledAllocator> allocators, KernelId folded) : folded_(folded) {
+SampleTracer::SampleTracer(std::vector<SampledAllocator> allocators) {
   for (SampledAllocator& allocator : allocators) {
     Trace& trace = traces_.emplace_back(Trace{std::move(allocator)});
     const std::vector<SampledWindow>& windows = trace.sampled.windows;
@@ -90,20 +90,8 @@ void SampleTracer::on_amend(const Buffer& before, const Buffer& after, const Mom
   end(old, moment);
 }
 
-// One buffer stands for all that came and went, so that the curve reaches each step's peak.
 void SampleTracer::on_folded_level(AllocatorId allocator, Bytes highest, const Moment& moment) {
-  const Bytes bytes = std::max<Bytes>(highest - moment.live_bytes, 0);
-  end({.bytes = bytes,
-       .requested = bytes,
-       .born = moment.time,
-       .freed = moment.time + 1,
-       .owner = moment.span,
-       .freed_span = moment.span,
-       .allocator = allocator,
-       .kernel = folded_,
-       .origin = Origin::kCalled},
-      {moment.time, moment.span, moment.last_possible_step, moment.time_micros, moment.live_bytes + bytes});
-  if (Trace* trace = trace_of(allocator)) trace->level = moment.live_bytes;
+  sample(allocator, moment, std::max<Bytes>(highest - moment.live_bytes, 0));
 }
 
 SampleTracer::Trace* SampleTracer::trace_of(AllocatorId allocator) {
@@ -112,14 +100,15 @@ SampleTracer::Trace* SampleTracer::trace_of(AllocatorId allocator) {
   return &*trace;
 }
 
-void SampleTracer::sample(AllocatorId allocator, const Moment& moment) {
+// In folded steps, the level is known only at the moments that come with their `folded` bytes.
+void SampleTracer::sample(AllocatorId allocator, const Moment& moment, std::optional<Bytes> folded) {
   Trace* trace = trace_of(allocator);
   if (trace == nullptr) return;
   std::vector<SampledWindow>& windows = trace->sampled.windows;
   trace->begin_windows(moment.time);
   std::erase_if(trace->open, [&](size_t i) { return windows[i].window.last < moment.time; });
   for (const size_t i : trace->open) {
-    if (!moment.is_folded) add_sample(windows[i], moment);
+    if (!moment.is_folded || folded) add_sample(windows[i], moment, folded.value_or(0));
   }
   trace->level = moment.live_bytes;
 }
@@ -277,7 +266,7 @@ void SampleTracer::Trace::sort_out_ended() {
 
 std::vector<SampledAllocator> sample_again(const Session& session, std::vector<SampledAllocator> wanted) {
   if (wanted.empty()) return {};
-  SampleTracer tracer(std::move(wanted), session.run().names->kernel("(folded)"));
+  SampleTracer tracer(std::move(wanted));
   return tracer.finish(session.replay_again({&tracer}).lifetimes);
 }
 

@@ -19,6 +19,7 @@ struct LevelSample {
   Time time = 0;
   int64_t changes = 0;  // The times at which the level was changed, up to this one, since sampling began.
   Bytes bytes = 0;
+  Bytes folded = 0;  // The part of that for which a folded recording has no buffers.
 };
 
 // The times, in order, at which stretches begin.

@@ -48,6 +48,21 @@ std::string css_class_of(Tone tone) {
   unreachable();
 }
 
+// Not by the verdict's own name, since "fragmented" would be taken for the cause.
+Value describe_pool_state(FailureVerdict verdict) {
+  switch (verdict) {
+    case FailureVerdict::kRequestExceedsLimit:
+      return std::string("is smaller than the request");
+    case FailureVerdict::kExhausted:
+      return std::string("had too little free");
+    case FailureVerdict::kFragmented:
+      return std::string("had no free chunk large enough");
+    case FailureVerdict::kUnknown:
+      return {};
+  }
+  unreachable();
+}
+
 Json grid_json(Grid grid) {
   Json numeric = Json::array();
   for (const Grid::Column& column : grid.columns) numeric.push_back(column.numeric);
@@ -73,7 +88,7 @@ Json blocks_json(const Page& page) {
   return blocks;
 }
 
-Json differences(std::span<const int64_t> numbers) {
+std::vector<int64_t> differences(std::span<const int64_t> numbers) {
   std::vector<int64_t> gaps(numbers.size());
   std::adjacent_difference(numbers.begin(), numbers.end(), gaps.begin());
   return gaps;
@@ -105,14 +120,17 @@ Page findings_page(const Session& session) {
     explain_failures(page, session, {}, {}, 0);
   }
   if (run.accounts.reported.empty() && !leaks_of(session).host) return page;
-  add_leak_verdict(page, session);
-  add_leak_advice(page, leaks_of(session), session.run());
+  if (!run.agent.is_snapshot) {
+    add_leak_verdict(page, session);
+    add_leak_advice(page, leaks_of(session), run);
+  }
   const std::vector<AllocatorId>& allocators = session.selection().allocators();
   const bool has_peak = !allocators.empty() && run.accounts[allocators.front()].has_buffers;
   if (has_peak) {
     const Peak peak = peak_of(session, allocators.front());
     page.add_paragraph(describe_peak_level(run, peak, format_size(peak.bytes.value_or(0))), Tone::kTitle);
   }
+  explain_reported_peaks(page, session);
   describe_make_up(page, session);
   add_best_saving(page, session);
   if (allocators.size() > 1 || !has_peak) page.add_table(summary_allocators_table(session));
@@ -122,7 +140,7 @@ Page findings_page(const Session& session) {
 
 Page peak_page(const Session& session, AllocatorId allocator) {
   Page page;
-  describe_peak(page, peak_of(session, allocator), session.run());
+  describe_peak(page, peak_of(session, allocator), session);
   describe_composition(page, session, peak_composition_of(session, allocator));
   return page;
 }
@@ -131,7 +149,7 @@ Page candidates_page(const Session& session) {
   constexpr size_t kSitesOnPage = 12;
   const Run& run = session.run();
   Page page;
-  if (leaks_of(session).sites.empty()) return page;
+  if (leaks_of(session).sites.empty() || run.agent.is_snapshot) return page;
   explain_candidates(page, run, leaks_of(session), kSitesOnPage);
   return page;
 }
@@ -152,8 +170,36 @@ Page forecast_page(const Session& session) {
 
 Page host_page(const Session& session) {
   Page page;
-  if (leaks_of(session).host) page.add_paragraph(describe_host_peak(*leaks_of(session).host));
+  const std::optional<HostGrowth>& host = leaks_of(session).host;
+  if (!host) return page;
+  page.add_paragraph(describe_host_peak(*host) + " The verdict is on the part that is outside the allocators.");
+  using Row = HostGrowth;
+  const auto source = [](const Row& row) { return row.split.cause ? unless_empty(row.split.cause->source) : Value{}; };
+  page.add_table(make_table<Row>(
+      {*host}, {{"", "VERDICT", [](const Row& row) { return leak_verdict_name(row.verdict); }},
+                {"", "PER STEP", [](const Row& row) { return maybe<SizeChange>(row.bytes_per_step()); }},
+                {"", "HELD BY", [](const Row& row) { return maybe<std::string>(row.held_by); }},
+                {"", "SOURCE", source},
+                {"", "BOUND", [](const Row& row) { return maybe<Size>(row.bound); }}}));
   return page;
+}
+
+TablePtr cause_and_pool_table(const Diagnosis& failure) {
+  using Row = const Diagnosis*;
+  return make_table<Row>({&failure}, {{"", "CAUSE", [](Row row) { return failure_cause_name(row->cause()); }},
+                                      {"", "THE POOL", [](Row row) { return describe_pool_state(row->verdict); }},
+                                      {"", "REQUEST", [](Row row) { return figure_value(row->request); }},
+                                      {"", "LIMIT", [](Row row) { return figure_value(row->limit); }},
+                                      {"", "IN USE", [](Row row) { return figure_value(row->in_use); }},
+                                      {"", "FREE", [](Row row) { return maybe<Size>(row->free); }},
+                                      {"", "LARGEST FREE", [](Row row) { return maybe<Size>(row->largest_free); }},
+                                      {"", "PADDING", [](Row row) { return figure_value(row->padding); }}});
+}
+
+std::string peak_word(const Run& run, const Account& account) {
+  if (run.agent.is_snapshot) return "live";
+  if (account.is_lower_bound) return "logged peak";
+  return account.is_computed ? "computed peak" : "peak";
 }
 
 }  // namespace mlog

@@ -24,6 +24,8 @@ Warnings summary_warnings(const Session& session);
 
 // A row for each allocator.
 TablePtr summary_allocators_table(const Session& session);
+// A line for each of its rows whose two peaks differ.
+void explain_reported_peaks(Page& page, const Session& session);
 // "At the peak: 48% activations, 21% optimizer."
 void describe_make_up(Page& page, const Session& session);
 // Whether it leaks, and when that ends the job.

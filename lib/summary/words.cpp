@@ -24,6 +24,8 @@
 namespace mlog {
 namespace {
 
+constexpr size_t kAllocatorsOnScreen = 10;
+
 struct AllocatorRow {
   const Session* session;
   AllocatorId id;
@@ -105,7 +107,6 @@ std::string peak_heading(std::span<const AllocatorRow> rows) {
 
 // With `name_files`, a last column says which session a row is of.
 TablePtr allocators_table(std::span<const Session* const> sessions, bool name_files) {
-  constexpr size_t kAllocatorsOnScreen = 10;
   using Row = AllocatorRow;
   std::vector<Row> rows;
   for (const Session* session : sessions) add_allocator_rows(rows, *session);
@@ -183,7 +184,8 @@ Columns<SummaryRow> summary_columns(const RowOptions& rows) {
   return {
       {"file", "", [](const Row& row) { return row.session->name(); }},
       {"records", "", [](const Row& row) { return Count{row.run().input.memory_records}; }},
-      {"trace_events", "", [](const Row& row) { return Count{row.run().input.trace_events}; }},
+      {"trace_events", "",
+       [](const Row& row) { return Count{row.run().input.is_profile ? 0 : row.run().input.trace_events}; }},
       {"step_count", "", [](const Row& row) { return Count{row.run().steps.count()}; }},
       {"step_source", "", [](const Row& row) { return step_source_name(row.run().steps); }},
       {"loop_kernel", "", loop_kernel_value},
@@ -250,6 +252,7 @@ void summarize_on_page(Page& page, const Session& session, const RowOptions& row
   page.add_paragraph(session.title() + ": " + describe_log(run), Tone::kTitle);
   if (!run.steps.list.empty()) page.add_line(describe_step_source(run.steps, session.names(), run.input));
   page.add_table(summary_allocators_table(session));
+  explain_reported_peaks(page, session);
   add_phases(page, session);
   describe_make_up(page, session);
   if (leaks_of(session).host)
@@ -327,6 +330,12 @@ Warnings summary_warnings(const Session& session) {
     for (const Diagnosis& failure : failures_of(session)) add_warnings(warnings, failure.warnings);
   }
   return warnings;
+}
+
+void explain_reported_peaks(Page& page, const Session& session) {
+  const std::vector<AllocatorId>& allocators = session.selection().allocators();
+  for (const AllocatorId id : std::span(allocators).first(std::min(allocators.size(), kAllocatorsOnScreen)))
+    explain_reported_peak(page, session, id);
 }
 
 void describe_make_up(Page& page, const Session& session) {

@@ -31,6 +31,10 @@ std::optional<Bytes> highest_peak_of(const Session& session) {
   return highest;
 }
 
+Bytes largest_leak_of(const Session& session) {
+  return std::max(all_leaks_of(session).leaked_bytes.value_or(0), all_leaks_of(session).leaked_on_host());
+}
+
 std::optional<Cause> Worst::cause() const {
   if (std::optional<Cause> own = leaks_of(leader()).cause()) return own;
   return leaks_of(host_leads() ? leakiest : on_host).cause();

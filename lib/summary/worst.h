@@ -10,6 +10,8 @@
 namespace mlog {
 
 std::optional<Bytes> highest_peak_of(const Session& session);
+// Of tensors or of the process's other memory, in the whole run. 0 if nothing grows.
+Bytes largest_leak_of(const Session& session);
 
 struct Worst {
   const Session& highest;

@@ -105,6 +105,9 @@ constexpr std::string_view kKeeperOfTraces = "function_cache";
 // Whether tf.data runs this traced function, on threads of its own.
 bool is_dataset_function(std::string_view function);
 
+// The name of the one buffer that stands for all that was in use as a profile began.
+constexpr std::string_view kBeforeProfile = "(allocated before the profile)";
+
 // Eager kernels all run under this id, throughout the run.
 constexpr int64_t kEagerStepId = 0;
 // A Session counts its steps from here.

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from program import memlog
 
-Kind = namedtuple("Kind", "label later layer source tensor role band bytes padding in_block")
+Kind = namedtuple("Kind", "label later layer source tensor role band bytes padding in_block main_role")
 Interval = namedtuple("Interval", "kind start end count")
 
 
@@ -35,7 +35,8 @@ class Curve:
                 series[end] -= size * count
         self.by_role = {role: list(accumulate(series[:-1])) for role, series in changes.items()}
         self.by_band = [list(accumulate(series[:-1])) for series in bands]
-        self.levels = [sum(values) for values in zip(*self.by_role.values())]
+        self.folded = list(accumulate(self.read_changes(data["folded"])[:-1]))
+        self.levels = [sum(values) for values in zip(self.folded, *self.by_role.values())]
         self.peak = self.levels.index(max(self.levels))
 
     def read_changes(self, pairs):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "base/containers.h"
@@ -33,6 +34,9 @@ struct ProfileEvent {
   Bytes bytes = 0;
   std::optional<Bytes> in_use;
   Bytes peak = 0;
+  const xplane::XLine* thread = nullptr;
+  bool is_temporary = false;  // The kernel did not ask for it as an output, though it may yet make it one.
+  bool is_scratch = false;
 
   int64_t micros() const { return static_cast<int64_t>(nanoseconds / 1000); }
 };
@@ -58,6 +62,7 @@ void take_memory_stat(std::string_view name, int64_t number, std::string_view te
   if (name == "tf_op" && text != "(null)") event.op = text;
   if (name == "shape" && text.starts_with('[') && text.ends_with(']')) event.shape = text.substr(1, text.size() - 2);
   if (name == "data_type") event.dtype = {static_cast<int32_t>(number)};
+  if (name == "region_type") event.is_temporary = text == "temp";
   if (name == "addr") event.address = static_cast<uint64_t>(number);
   if (name == "requested_bytes") event.requested = number;
   if (name == "allocation_bytes") event.bytes = number;
@@ -91,6 +96,7 @@ std::vector<ProfileEvent> events_in_time_order(const xplane::XSpace& space) {
     for (const xplane::XLine& line : plane.lines()) {
       for (const xplane::XEvent& source : line.events()) {
         ProfileEvent event = to_profile_event(plane, source);
+        event.thread = &line;
         event.nanoseconds =
             static_cast<uint64_t>(line.timestamp_ns()) + static_cast<uint64_t>(source.offset_ps() / 1000);
         if (event.kind != ProfileEvent::Kind::kOther) events.push_back(event);
@@ -99,6 +105,28 @@ std::vector<ProfileEvent> events_in_time_order(const xplane::XSpace& space) {
   }
   std::ranges::stable_sort(events, {}, &ProfileEvent::nanoseconds);
   return events;
+}
+
+bool is_of_same_kernel(const ProfileEvent& a, const ProfileEvent& b) { return a.op == b.op && a.step == b.step; }
+
+// Marks the buffers that are freed by the kernel that made them. On a GPU such a free names the kernel. On a CPU it
+// names none, so there a temporary must go before its thread has allocated for another kernel.
+void mark_scratch(std::vector<ProfileEvent>& events) {
+  std::map<std::pair<std::string_view, uint64_t>, ProfileEvent*> live;
+  std::map<const xplane::XLine*, const ProfileEvent*> latest_allocation;
+  for (ProfileEvent& event : events) {
+    if (event.kind == ProfileEvent::Kind::kAllocation) {
+      live[{event.allocator, event.address}] = &event;
+      latest_allocation[event.thread] = &event;
+    } else if (event.kind == ProfileEvent::Kind::kFree) {
+      const auto freed = live.extract({event.allocator, event.address});
+      if (freed.empty()) continue;
+      ProfileEvent& made = *freed.mapped();
+      made.is_scratch = event.op.empty() ? made.is_temporary && made.thread == event.thread &&
+                                               is_of_same_kernel(made, *latest_allocation.at(made.thread))
+                                         : is_of_same_kernel(made, event);
+    }
+  }
 }
 
 // Turns one allocator's events into records. They have addresses and no ids, so ids are counted out here. Memory
@@ -112,10 +140,16 @@ class ProfiledAllocator {
            is_valid_size(event.in_use.value_or(0)) && is_valid_size(live_bytes_ + event.bytes);
   }
 
+  // What was in use before its first event was so before the first step.
+  void begin(const ProfileEvent& first, int64_t start_micros) {
+    common_fields_ = {.time_micros = start_micros, .allocator = first.allocator};
+    const Bytes change = first.kind == ProfileEvent::Kind::kAllocation ? first.bytes : -first.bytes;
+    if (first.in_use) resize_earlier_memory(*first.in_use - change);
+  }
+
   void add(const ProfileEvent& event) {
     const bool is_allocation = event.kind == ProfileEvent::Kind::kAllocation;
     common_fields_ = {.time_micros = event.micros(), .allocator = event.allocator};
-    if (last_id_ == 0 && !is_allocation && event.in_use) resize_earlier_memory(*event.in_use + event.bytes);
     if (const auto buffer = live_.find(event.address); buffer != live_.end()) {
       deliver_free(buffer->second.id);
       live_bytes_ -= buffer->second.bytes;
@@ -172,6 +206,9 @@ class ProfiledAllocator {
     record.name = event.op;
     if (record.name.empty()) record.name = "(no op)";
     sink_.on_record(record);
+    // As in TensorFlow's own records, what a kernel does not output is its scratch memory.
+    record.kind = RecordKind::kTensorOutput;
+    if (!event.is_scratch && !event.op.empty()) sink_.on_record(record);
     live_[event.address] = {last_id_, event.bytes};
     live_bytes_ += event.bytes;
   }
@@ -187,7 +224,7 @@ class ProfiledAllocator {
     record.step_id = kUnknownStepId;
     record.allocation_id = earlier_.id;
     record.requested_bytes = bytes;
-    record.name = "(allocated before the profile)";
+    record.name = kBeforeProfile;
     sink_.on_record(record);
   }
 
@@ -207,16 +244,23 @@ bool deliver_profile(std::string_view serialized, RecordSink& sink) {
   if (!space->ParseFromArray(serialized.data(), static_cast<int>(serialized.size()))) return false;
 
   std::map<std::string_view, ProfiledAllocator> allocators;
+  std::vector<ProfileEvent> events = events_in_time_order(*space);
+  mark_scratch(events);
+  for (const ProfileEvent& event : events) {
+    if (event.kind == ProfileEvent::Kind::kStep) continue;
+    const auto [allocator, is_new] = allocators.try_emplace(event.allocator, sink);
+    if (is_new && allocator->second.can_hold(event)) allocator->second.begin(event, events.front().micros());
+  }
   Tally invalid_sizes;
   int64_t position = 0;
-  for (const ProfileEvent& event : events_in_time_order(*space)) {
+  for (const ProfileEvent& event : events) {
     ++position;
     if (event.kind == ProfileEvent::Kind::kStep) {
       sink.on_record(
           {.kind = RecordKind::kStepBoundary, .numbered = true, .step_id = event.step, .time_micros = event.micros()});
       continue;
     }
-    ProfiledAllocator& allocator = allocators.try_emplace(event.allocator, sink).first->second;
+    ProfiledAllocator& allocator = allocators.at(event.allocator);
     if (allocator.can_hold(event)) {
       allocator.add(event);
     } else {

@@ -58,9 +58,9 @@ function stackRows(allSeries, item) {
 // An interval is some like buffers that are live from one sample until another.
 function readIntervals({intervals: numbers, kinds: rows, texts}, roles) {
   const [MADE, FREED] = [1, 2];
-  const kinds = rows.map(([label, later, layer, source, tensor, role, band, bytes, padding, inBlock]) => ({
+  const kinds = rows.map(([label, later, layer, source, tensor, role, band, bytes, padding, inBlock, mainRole]) => ({
     label: texts[label], later: texts[later], layer: texts[layer], source: texts[source], tensor: texts[tensor],
-    role: roles[role], band, bytes, padding, inBlock: inBlock === 1,
+    role: roles[role], mainRole: roles[mainRole], band, bytes, padding, inBlock: inBlock === 1,
   }));
   const intervals = [];
   for (let i = 0, from = 0; i < numbers.length; i += 5) {
@@ -89,7 +89,7 @@ function calmestFirst({whole_run: run}) {
   return unrests.map((_, band) => band).sort((a, b) => unrests[a] - unrests[b]);
 }
 
-// `stackings` has the series by role and those by band, each from the bottom up. `holds` says whether a kind is in one.
+// `stackings` has the series by role and those by band, each from the bottom up. `partOf` gives the bytes of a kind that are in one.
 function readCurve(data, length, intervals, allocator, roles) {
   const byRole = new Map(roles.map((role, i) => [role, readChanges(data.rest_by_role[i], length)]));
   const byBand = data.rest_by_band.map((pairs) => readChanges(pairs, length));
@@ -102,19 +102,21 @@ function readCurve(data, length, intervals, allocator, roles) {
   }
   const valuesOf = (changes) => runningSums(changes.slice(0, length));
   const isUsed = ({values}) => values.some((value) => value > 0);
+  const requestedIf = (isIn, kind) => (isIn ? kind.bytes - kind.padding : 0);
   const roleSeries = ROLES_FROM_BOTTOM.map((role) => ({
     name: role, fill: roleFill(role), values: valuesOf(byRole.get(role)),
-    holds: (kind) => (role === 'padding' ? kind.padding > 0 : kind.role === role),
+    partOf: (kind) => (role === 'padding' ? kind.padding : requestedIf(kind.role === role, kind)),
   }));
   const bandSeries = calmestFirst(allocator).map((band) => ({
-    name: allocator.bands[band], fill: colour(band), values: valuesOf(byBand[band]), holds: (kind) => kind.band === band,
+    name: allocator.bands[band], fill: colour(band), values: valuesOf(byBand[band]), partOf: (kind) => requestedIf(kind.band === band, kind),
   }));
-  const levels = Array.from({length}, (_, i) => sum(roleSeries.map(({values}) => values[i])));
+  const folded = {name: 'folded, so of unknown use', fill: 'var(--folded)', values: valuesOf(readChanges(data.folded, length)), partOf: () => 0};
+  const levels = folded.values.map((bytes, i) => bytes + sum(roleSeries.map(({values}) => values[i])));
   const peak = highestBetween(levels, 0, length - 1);
   const unexplained = roleSeries.find(({name}) => name === 'other').values[peak];
   return {
     levels, peak,
-    stackings: [roleSeries.filter(isUsed), [...bandSeries, roleSeries[roleSeries.length - 1]].filter(isUsed)],
+    stackings: [[...roleSeries, folded].filter(isUsed), [...bandSeries, roleSeries[roleSeries.length - 1], folded].filter(isUsed)],
     // Roles say little where most of the peak has none.
     firstStacking: unexplained > levels[peak] / 2 ? 1 : 0,
   };

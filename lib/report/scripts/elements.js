@@ -1,6 +1,6 @@
-// What the rest is made of: elements, numbers, tables and the tooltip.
+// What the rest is made of: elements, numbers and tables.
 /* exported html, svg, prose, note, swatch, legend, switcher, size, exact, count, countOf, percent, sum, clamp, runningSums, lastAtMost,
-   highestBetween, heading, scrolling, columnHelp, textCell, blocks, LATER_NAME, showTooltip, hideTooltip, announce */
+   highestBetween, capitalised, heading, scrolling, columnHelp, textCell, blocks, LATER_NAME */
 
 // Makes elements. Names from a log only ever become text nodes.
 
@@ -28,6 +28,10 @@ function svg(tag, attributes, ...children) {
 // A sentence, with what it has in backticks as code.
 function prose(text) {
   return text.split(/`([^`]+)`/).map((part, i) => (i % 2 === 1 ? html('code', {}, part) : part));
+}
+
+function capitalised(text) {
+  return text[0].toUpperCase() + text.slice(1);
 }
 
 // A name that wraps after its slashes.
@@ -63,6 +67,12 @@ function switcher(label, choices, pressed, onChange) {
 
 // Numbers: how they are written, and some sums and searches.
 
+// As the commands round: a number that is exactly halfway goes to the even digit, where toFixed() goes up.
+function fixed(number, decimals) {
+  const halfway = number.toFixed(decimals + 60).match(/^(.*[02468])\.?50{59}$/);
+  return halfway ? halfway[1] : number.toFixed(decimals);
+}
+
 function size(bytes) {
   const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
   let unit = 0;
@@ -71,7 +81,7 @@ function size(bytes) {
   let decimals = 2;
   if (Math.abs(value) >= 9.995) decimals = 1;
   if (Math.abs(value) >= 99.95 || unit === 0) decimals = 0;
-  return `${value.toFixed(decimals)} ${units[unit]}`;
+  return `${fixed(value, decimals)} ${units[unit]}`;
 }
 
 function count(number) {
@@ -87,7 +97,7 @@ function exact(bytes) {
 }
 
 function percent(part, whole) {
-  return `${(part / Math.max(whole, 1) * 100).toFixed(1)}%`;
+  return `${fixed(part / Math.max(whole, 1) * 100, 1)}%`;
 }
 
 function sum(numbers) {
@@ -129,9 +139,10 @@ const LATER_NAME = 'A later kernel wrote into the same buffer, or passed it on, 
 
 const COLUMN_MEANINGS = new Map(Object.entries({
   'KERNEL': 'The op that allocated the memory, or the variable that it holds.',
-  'SOURCE': 'The line of your code where the op was written, or where its layer was made.',
+  'SOURCE': 'The line of your code. For a kernel, it is where the op was written, or where its layer was made.',
   'LAYER': 'The Keras layer. A gradient belongs to its forward layer.',
   'ROLE': 'What the memory is for. Scratch is made and freed within one kernel, and other is what the log does not explain.',
+  'ROLES AT PEAK': 'What its memory at the peak was for, the largest part first.',
   'LATER NAME': LATER_NAME,
   'SIZE': 'What the allocator gave, padding included. Among roles, padding has a row of its own.',
   'BYTES': 'The size, exactly.',
@@ -146,10 +157,15 @@ const COLUMN_MEANINGS = new Map(Object.entries({
   'OWN PEAK': 'The most that it held at any one time.',
   'TEMPORARY': 'What it allocated that was freed before the next step or call began.',
   'PADDING': 'What the allocator gave beyond the requests.',
-  'REPORTED PEAK': 'The allocator’s own figure, from its trace, a dump or a profile.',
-  'VERDICT': 'For a leak: growing, stable (weights, caches) or undecided. For a failure: what the figures alone say.',
+  'REPORTED PEAK': 'The allocator’s own figure, from its trace, a dump or a profile. It may be from before the log began.',
+  'VERDICT': 'Growing, stable (weights, caches) or undecided.',
+  'PHASE': 'A part of the program. One that begins with > is inside the one above it.',
+  'ITERATIONS': 'How often its loop went round, in all.',
+  'BOUND': 'What it holds when it is full.',
+  'CAUSE': 'Why the job ran out of memory. The advice follows from it.',
+  'THE POOL': 'Its state at that moment, whatever led to it.',
   'PER STEP': 'How much more it holds with each step, on average.',
-  'HELD BY': 'The path from your code to the tensors.',
+  'HELD BY': 'The path from your code to the memory.',
   'RELEASED IN': 'The step in which the pile was freed.',
   'LIMIT': 'The most that the allocator may take.',
   'FREE': 'The limit, less what is in use.',
@@ -193,33 +209,3 @@ function blocks(list) {
   return [list.map((block) => (block.rows ? grid(block) : html('p', {class: block.tone}, prose(block.text)))),
     headings.size > 0 ? columnHelp([...headings]) : null];
 }
-
-// Shows a chart's reading, which is a title, rows of [label, value, fill], and maybe a hint and the keys that work.
-
-const tooltip = document.querySelector('#tooltip');
-
-// Beside this point of the window.
-function showTooltip({title, rows, hint, keys}, x, y) {
-  const GAP = 14;
-  tooltip.replaceChildren(html('strong', {}, title),
-      ...rows.map(([label, value, fill]) => html('div', {}, html('span', {}, swatch(fill), label), html('span', {}, value))),
-      ...[hint, keys].filter(Boolean).map(note));
-  tooltip.hidden = false;
-  tooltip.style.left = '0';
-  const {offsetWidth: width, offsetHeight: height} = tooltip;
-  const fitsRight = x + GAP + width < document.documentElement.clientWidth;
-  tooltip.style.left = `${window.scrollX + Math.max(4, fitsRight ? x + GAP : x - GAP - width)}px`;
-  tooltip.style.top = `${window.scrollY + Math.max(4, Math.min(y + GAP, window.innerHeight - height - 8))}px`;
-}
-
-function hideTooltip() {
-  tooltip.hidden = true;
-}
-
-// For a screen reader.
-function announce({title, rows}) {
-  document.querySelector('#reading').textContent = [title, ...rows.map(([label, value]) => `${label}: ${value}`)].join('. ');
-}
-
-window.addEventListener('wheel', hideTooltip, {passive: true});
-window.addEventListener('resize', hideTooltip);

@@ -1,56 +1,6 @@
-// The page as a whole.
-/* global html, size, exact, count, heading, scrolling, columnHelp, textCell, prose, note, countOf, blocks, LATER_NAME, StepView, runChart,
-   stepBars, peakWord, peakTree, leakChart, forecastChart, hostChart, poolMap */
-
-// The totals of each kernel, to be sorted and filtered.
-
-function kernelTable({count: total, headings, rows}) {
-  const columns = headings.map((name, index) => ({name, index, isNumeric: rows.some((row) => typeof row[index] === 'number')}))
-      .filter(({index}) => rows.some((row) => row[index] !== null));
-  // The figure that the rows are first sorted by stands next to the name, where a narrow window has room for it.
-  const atPeak = columns.findIndex(({name}) => name.startsWith('AT '));
-  if (atPeak > 0) columns.splice(1, 0, ...columns.splice(atPeak, 1));
-  const filter = html('input', {'type': 'search', 'placeholder': 'Filter by kernel, line or layer', 'aria-label': 'Filter kernels', 'oninput': draw});
-  const shown = html('span', {class: 'note', role: 'status'});
-  const body = html('tbody', {});
-  let order = {column: columns.find((column) => column.isNumeric), sign: -1};
-
-  const headingCells = columns.map((column) => heading(column.name, column.isNumeric, (text) => html('button', {
-    type: 'button',
-    onclick() {
-      if (order.column === column) order = {column, sign: -order.sign};
-      else order = {column, sign: column.isNumeric ? -1 : 1};
-      draw();
-    },
-  }, text)));
-
-  function cell(value, {name, isNumeric}) {
-    if (!isNumeric) return textCell(value ?? '-');
-    if (value === null) return html('td', {}, '-');
-    return name === 'COUNT' ? html('td', {}, count(value)) : html('td', {title: exact(value)}, size(value));
-  }
-
-  function draw() {
-    const words = filter.value.toLowerCase().split(/\s+/);
-    const matches = (row) => {
-      const text = row.filter((value) => typeof value === 'string').join(' ').toLowerCase();
-      return words.every((word) => text.includes(word));
-    };
-    const key = (row) => row[order.column.index] ?? (order.column.isNumeric ? -1 : '');
-    const chosen = rows.filter(matches).sort((a, b) => order.sign * (Number(key(a) > key(b)) - Number(key(a) < key(b))));
-    body.replaceChildren(...chosen.map((row) => html('tr', {}, columns.map((column) => cell(row[column.index], column)))));
-    const direction = order.sign < 0 ? 'descending' : 'ascending';
-    columns.forEach((column, i) => headingCells[i].setAttribute('aria-sort', column === order.column ? direction : 'none'));
-    shown.textContent = `${count(chosen.length)} of ${count(total)}` +
-        (total > rows.length ? `; only the ${count(rows.length)} that hold the most at the peak are in this file` : '');
-  }
-
-  draw();
-  return [filter, shown, scrolling('Kernels', html('table', {}, html('thead', {}, html('tr', {}, headingCells)), body)),
-    columnHelp(columns.map((column) => column.name))];
-}
-
 // Puts the page together: the answer, and then the evidence.
+/* global html, size, count, prose, note, countOf, capitalised, blocks, LATER_NAME, StepView, runChart, stepBars, peakTree, leakChart,
+   forecastChart, hostChart, poolMap, kernelTable */
 
 const report = JSON.parse(document.querySelector('#data').textContent);
 const links = [];
@@ -74,17 +24,19 @@ function laterNote(sentences) {
 
 function findings() {
   const {rows, count: all} = report.warnings;
-  const notes = rows.filter((row) => row.is_note).map(({message}) => message[0].toUpperCase() + message.slice(1));
+  // These say how to read all the charts, so they are not tucked away.
+  const isInSight = ({code}) => ['folded', 'computed_peak'].includes(code);
+  const notes = rows.filter((row) => row.is_note && !isInSight(row)).map(({message}) => capitalised(message));
   return html('section', {'id': 'findings', 'aria-label': 'Findings'}, blocks(report.findings),
       rows.filter((row) => !row.is_note).map(({message}) => html('p', {class: 'doubt'}, prose(`Warning: ${message}`))),
-      laterNote(report.findings),
+      rows.filter(isInSight).map(({message}) => note(capitalised(message))), laterNote(report.findings),
       notes.length > 0 ? html('details', {}, html('summary', {}, 'What the log does not show'), bulleted(notes)) : null,
       onlySome(rows.length, all, 'warning', '`memlog summary --json` has all.'));
 }
 
 function explainFailure(failure, cause) {
-  return [blocks(cause), html('h3', {}, 'What to do'), bulleted(failure.advice), failure.pool ? poolMap(failure.pool) : null,
-    failure.holders.length > 0 ? [html('h3', {}, 'What held the memory'), blocks(failure.holders)] : null];
+  return [blocks(cause), html('h3', {}, 'What to do'), bulleted(failure.advice),
+    failure.holders.length > 0 ? [html('h3', {}, 'What held the memory'), blocks(failure.holders)] : null, failure.pool ? poolMap(failure.pool) : null];
 }
 
 // The first failure is usually the cause of the rest, and the findings have just given its own.
@@ -103,6 +55,7 @@ function peakOf(allocator) {
 }
 
 function allocatorCharts(allocator) {
+  if (report.is_snapshot) return null;
   const steps = new StepView(allocator, report);
   // A run without steps is one detailed step.
   return [report.axis.step_count > 0 ? runChart(allocator, report, steps) : null, steps.element,
@@ -112,9 +65,9 @@ function allocatorCharts(allocator) {
 function allocatorSections([first, ...others]) {
   if (!first) return [];
   const folded = (allocator) => html('details', {class: 'folded'},
-      html('summary', {}, `${allocator.name}: ${peakWord(allocator)} ${size(allocator.peak_bytes)}`),
+      html('summary', {}, `${allocator.name}: ${allocator.peak_word} ${size(allocator.peak_bytes)}`),
       allocatorCharts(allocator), html('h3', {}, 'The peak'), peakOf(allocator));
-  return [section('memory', `Memory of ${first.name}`, allocatorCharts(first)),
+  return [report.is_snapshot ? null : section('memory', `Memory of ${first.name}`, allocatorCharts(first)),
     section('peak', 'The peak', peakOf(first)),
     others.length === 0 ? null : section('allocators', 'Other allocators', others.map(folded),
         onlySome(report.allocators.length, report.allocator_count, 'allocator', '`--allocator` picks another.'))];
@@ -137,10 +90,21 @@ function hostSection() {
       report.forecast.is_of_host ? blocks(report.forecast.words) : null);
 }
 
+// A browser may deny a page its storage, as in a sandboxed frame. The choice then lasts until the page is left.
+function withStorage(use) {
+  try {
+    return use(window.localStorage);
+  } catch {
+    return null;
+  }
+}
+
+const THEME_KEY = 'memlog-theme';
 const theme = document.documentElement.dataset;
-theme.theme = window.matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
+theme.theme = withStorage((storage) => storage.getItem(THEME_KEY)) ?? (window.matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light');
 document.querySelector('#theme').addEventListener('click', () => {
   theme.theme = theme.theme === 'dark' ? 'light' : 'dark';
+  withStorage((storage) => storage.setItem(THEME_KEY, theme.theme));
 });
 document.title = `${report.file}: memlog report`;
 document.querySelector('#title').textContent = report.file;

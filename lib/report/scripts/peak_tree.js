@@ -1,5 +1,6 @@
 // What is live at the peak, as a tree of layers or scopes whose widths are their bytes.
-/* global html, note, legend, size, exact, count, percent, sum, roleFill, ROLES_FROM_BOTTOM, showTooltip, hideTooltip, announce */
+/* global html, note, legend, size, exact, count, percent, sum, roleFill, ROLES_FROM_BOTTOM, showTooltip, hideTooltip, announce,
+   zoomOfKey, zoomUnderPointer */
 /* exported peakTree */
 
 const DEEPEST_SCOPE = 8;
@@ -14,7 +15,7 @@ function growTree(allocator) {
   const makeNode = (name, parent) => ({name, parent, bytes: 0, buffers: 0, byRole: new Map(), children: new Map()});
   const root = makeNode(allocator.name, null);
   const unlisted = allocator.peak_bytes - sum(allocator.at_peak.map((share) => share.bytes));
-  for (const share of [...allocator.at_peak, {label: '(smaller ones)', role: null, bytes: unlisted, buffers: 0}]) {
+  for (const share of [...allocator.at_peak, {label: allocator.peak_is_folded ? '(folded)' : '(smaller ones)', role: null, bytes: unlisted, buffers: 0}]) {
     if (share.bytes === 0) continue;
     let node = root;
     for (const name of pathOf(share)) {
@@ -78,7 +79,9 @@ function peakTree(allocator) {
       ArrowDown: rows[cell.depth + 1]?.find((other) => other.node.parent === cell.node),
     }[event.key];
     if (event.key.startsWith('Arrow')) event.preventDefault();
-    if (event.key === '0' || event.key === 'Escape') zoomTo(root, true);
+    const top = rows[0][0].node;
+    const zoomed = {in: cell.depth > 0 ? cell.node : rows[1]?.[0].node, out: top.parent, reset: root}[zoomOfKey(event)];
+    if (zoomed) zoomTo(zoomed, true);
     if (!target) return;
     cell.button.tabIndex = -1;
     target.button.tabIndex = 0;
@@ -94,13 +97,20 @@ function peakTree(allocator) {
       style: {left: `${left * 100}%`, width: `${width * 100}%`, background: roleFill(role ?? 'other')},
       onclick: () => zoomTo(depth === 0 ? node.parent ?? node : node, true),
       onkeydown: (event) => type(event, cell),
-      onpointermove: (event) => showTooltip(reading, event.clientX, event.clientY),
-      onpointerleave: hideTooltip,
+      onpointermove(event) {
+        showTooltip(reading, event.clientX, event.clientY);
+        zoomUnderPointer((key) => type(key, cell));
+      },
+      onpointerleave() {
+        hideTooltip();
+        zoomUnderPointer(null);
+      },
       onblur: hideTooltip,
       onfocus() {
         if (!cell.button.matches(':focus-visible')) return;
+        cell.button.scrollIntoView({block: 'nearest'});
         const box = cell.button.getBoundingClientRect();
-        showTooltip({...reading, keys: '← → ↑ ↓ move · Enter zooms · 0 resets'}, box.left, box.bottom);
+        showTooltip({...reading, keys: '← → ↑ ↓ move · + − zoom · 0 resets'}, box.left, box.bottom);
         announce(reading);
       },
     }, html('span', {}, `${depth === 0 ? fullName(node) : node.name} · ${size(node.bytes)}`));
@@ -112,6 +122,7 @@ function peakTree(allocator) {
     tree.replaceChildren(...rows.map((row) => html('div', {}, row.map(makeButton))));
     figure.classList.toggle('zoomed', top !== root);
     hideTooltip();
+    zoomUnderPointer(null);
     if (takesFocus) rows[0][0].button.focus();
   }
 

@@ -1,7 +1,7 @@
 // The charts of the whole run.
 /* global html, svg, note, legend, switcher, exact, count, runningSums, Chart, timeAxis, stepLabels, peakMark, failureMark, limitMark,
-   drawStack, stackRows, readCurve, stackingSwitcher, prose, size, roundLabels */
-/* exported runChart, stepBars, ceilingFor, peakWord, leakChart, forecastChart, hostChart */
+   drawStack, stackRows, readCurve, stackingSwitcher, prose, size, roundLabels, readPhases, capitalised */
+/* exported runChart, stepBars, ceilingFor, leakChart, forecastChart, hostChart */
 
 // An allocator's memory over the whole run, and its peak in each step.
 
@@ -10,9 +10,7 @@ function ceilingFor(allocator) {
   return allocator.limit_bytes <= 1.5 * allocator.peak_bytes ? allocator.limit_bytes : null;
 }
 
-function peakWord(allocator) {
-  return allocator.is_lower_bound ? 'logged peak' : 'peak';
-}
+const ONLY_TOTALS = 'The recording is folded here, and has only totals.';
 
 const TIME_AXIS_NOTES = [
   'Each step has the same width, and set-up little. Within a step, the axis counts the log’s records, not seconds.',
@@ -27,6 +25,7 @@ function runChart(allocator, report, steps) {
   const firstWidths = report.axis.steps_cover_run ? 0 : 1;
   const firstStepTime = report.axis.starts[0];
   const stepOf = (item) => (times[item] < firstStepTime ? null : data.steps[item]);
+  const phases = readPhases(data.phases, times.length);
   const key = html('div', {});
   const explanation = html('span', {});
   let stack;
@@ -44,11 +43,12 @@ function runChart(allocator, report, steps) {
     const axis = timeAxis(report.axis, widths === 0);
     explanation.textContent = TIME_AXIS_NOTES[widths];
     chart.show({
-      starts: times.map(axis.place), end: axis.end, levels, ceiling: ceilingFor(allocator), labels: axis.labels,
+      starts: times.map(axis.place), end: axis.end, levels, ceiling: ceilingFor(allocator), labels: axis.labels, phases: phases.stretches,
       draw: (view) => [drawStack(view, stack, levels), limitMark(view, allocator.limit_bytes, view.middleOf(peak)),
-        data.failures.map((time, i) => failureMark(view, axis.place(time), i)), peakMark(view, peak, levels[peak], peakWord(allocator))],
+        data.failures.map((time, i) => failureMark(view, axis.place(time), i)), peakMark(view, peak, levels[peak], allocator.peak_word, phases.at(peak))],
       describe: (item) => ({
-        title: `${axis.stepName(times[item], data.steps[item])}: ${exact(levels[item])}`, rows: stackRows(stack, item), hint: steps.hintFor(stepOf(item)),
+        title: `${axis.nameOf(times[item], data.steps[item], phases.at(item))}: ${exact(levels[item])}`, rows: stackRows(stack, item),
+        hint: axis.isFolded(times[item]) ? ONLY_TOTALS : steps.hintFor(stepOf(item)),
       }),
       onChoose: (item) => steps.open(stepOf(item)),
     });
@@ -56,16 +56,24 @@ function runChart(allocator, report, steps) {
   restack(firstStacking);
   layOut(firstWidths);
   const kept = times.length - 1;
-  const thinned = ` It shows ${count(kept)} of ${count(data.events)} allocations and frees, the highest of each stretch, so the peak is exact.`;
-  return html('div', {class: 'memory'}, chart.element, key, html('p', {class: 'note'}, explanation, kept < data.events ? thinned : null));
+  let detail = null;
+  if (report.axis.folded.length > 0) {
+    detail = ' In folded steps it shows only the peaks, and names only the buffers that outlive those steps.';
+  } else if (kept < data.events) {
+    detail = ` It shows ${count(kept)} of ${count(data.events)} allocations and frees, the highest of each stretch, so the peak is exact.`;
+  }
+  return html('div', {class: 'memory'}, chart.element, key, html('p', {class: 'note'}, explanation, detail), phases.explanation && note(phases.explanation));
 }
 
 function stepBars(allocator, steps) {
   const {bars: rows, steps_per_bar: stepsPerBar} = allocator.by_step;
-  const bars = rows.map(([first, step, start, peak]) => ({first, step, start, peak}));
+  const bars = rows.map(([first, step, start, peak, folded]) => ({first, step, start, peak, folded}));
   const starts = bars.map((_, i) => i);
-  const [carried, added] = [{name: 'carried in', fill: 'var(--other)'}, {name: 'added up to the step’s peak', fill: 'var(--c0)'}];
-  const chart = new Chart({title: 'Peak by step', label: `Peak of ${allocator.name} by step`, height: 150}).show({
+  const nameOf = ({step, folded}) => (folded > 1 ? `Steps ${step}..${step + folded - 1}` : `Step ${step}`);
+  const hasPhases = allocator.whole_run.phases?.rows.some((phase) => !phase.gives_steps && phase.name !== 'set-up');
+  const [carried, added] = [{name: 'at the step’s start', fill: 'var(--other)'}, {name: 'added up to the step’s peak', fill: 'var(--c0)'}];
+  const word = capitalised(allocator.peak_word);
+  const chart = new Chart({title: `${word} by step`, label: `${word} of ${allocator.name} by step`, height: 150}).show({
     starts, end: bars.length, levels: bars.map((bar) => bar.peak),
     labels: (view) => stepLabels(view, starts, bars.map((bar) => bar.first)),
     draw: (view) => starts.slice(view.first, view.last + 1).map((item) => {
@@ -75,13 +83,14 @@ function stepBars(allocator, steps) {
       return [column(bars[item].peak, added), column(bars[item].start, carried)];
     }),
     describe: (item) => ({
-      title: `Step ${bars[item].step}`, hint: steps.hintFor(bars[item].step),
-      rows: [['Peak', exact(bars[item].peak), added.fill], ['At its start', exact(bars[item].start), carried.fill]],
+      title: nameOf(bars[item]), hint: bars[item].folded > 0 ? ONLY_TOTALS : steps.hintFor(bars[item].step),
+      rows: [[word, exact(bars[item].peak), added.fill], ['At its start', exact(bars[item].start), carried.fill]],
     }),
     onChoose: (item) => steps.open(bars[item].step),
   });
   return html('div', {class: 'steps'}, chart.element, legend([carried, added]),
-      stepsPerBar > 1 ? note(`Each bar is the highest of ${count(stepsPerBar)} steps.`) : null);
+      stepsPerBar > 1 ? note(`Each bar is the highest of ${count(stepsPerBar)} steps.`) : null,
+      hasPhases ? note('A step lasts until the next begins, so its bar includes any other phase that runs in between.') : null);
 }
 
 // What grows: each leak, where it will lead, and the process's own memory.
@@ -89,10 +98,10 @@ function stepBars(allocator, steps) {
 function leakChart(leak) {
   const [starts, levels] = [leak.levels.map(([step]) => step), leak.levels.map(([, bytes]) => bytes)];
   const chart = new Chart({label: leak.text, height: 150}).show({
-    starts, end: Math.max(leak.last_step, starts[starts.length - 1]) + 1, levels,
-    labels: (view) => roundLabels(view, 'step'),
+    starts, end: starts[starts.length - 1] + 1, levels,
+    labels: (view) => roundLabels(view, 'step', String),
     draw: (view) => drawStack(view, [{fill: 'var(--leaked)', values: levels}], levels),
-    describe: (item) => ({title: `As step ${starts[item]} began: ${exact(levels[item])}`, rows: []}),
+    describe: (item) => ({title: `Kept up to step ${starts[item]}: ${exact(levels[item])}`, rows: []}),
   });
   return html('div', {class: 'leak'}, html('p', {}, prose(leak.text + (leak.held_by ? `, held by \`${leak.held_by}\`.` : '.'))), chart.element,
       leak.is_thinned ? note('Each point is the highest of several steps.') : null);
@@ -124,13 +133,13 @@ function hostChart(host, runAxis) {
   const times = runningSums(host.times);
   const levels = host.levels.map(([outside, inPools]) => outside + inPools);
   const stack = [{name: 'outside the allocators', fill: 'var(--c3)', values: host.levels.map(([outside]) => outside)},
-    {name: 'in its pools (estimated)', fill: 'var(--c0)', values: host.levels.map(([, inPools]) => inPools)}];
+    {name: 'in the allocators’ pools (estimated)', fill: 'var(--c0)', values: host.levels.map(([, inPools]) => inPools)}];
+  const phases = readPhases(host.phases, times.length);
+  const nameOf = (item) => axis.nameOf(times[item], host.steps[item], phases.at(item)) ?? `Record ${count(times[item])}`;
   const chart = new Chart({label: 'The process’s memory over the whole run', height: 170}).show({
-    starts: times.map(axis.place), end: axis.end, levels, labels: axis.labels,
+    starts: times.map(axis.place), end: axis.end, levels, labels: axis.labels, phases: phases.stretches,
     draw: (view) => drawStack(view, stack, levels),
-    describe: (item) => ({
-      title: `${axis.stepName(times[item], host.steps[item]) ?? `Record ${count(times[item])}`}: ${exact(levels[item])}`, rows: stackRows(stack, item),
-    }),
+    describe: (item) => ({title: `${nameOf(item)}: ${exact(levels[item])}`, rows: stackRows(stack, item)}),
   });
   return html('div', {class: 'host'}, chart.element, legend(stack),
       note('These are samples of the RSS without its mapped files, such as libraries, so they stay below its peak.' +

@@ -1,6 +1,6 @@
 // The part of the page that shows single steps.
 /* global html, swatch, size, count, sum, heading, scrolling, columnHelp, note, switcher, exact, countOf, runningSums, Chart, roundLabels,
-   peakMark, failureMark, limitMark, drawStack, readCurve, readIntervals, stackingSwitcher, ceilingFor, peakWord */
+   peakMark, failureMark, limitMark, drawStack, readCurve, readIntervals, stackingSwitcher, ceilingFor, readPhases */
 /* exported StepView */
 
 // The buffers that are live at one moment of a step, with a row for each kernel or variable, as in `memlog peak`.
@@ -9,24 +9,25 @@ const ROWS_AT_FIRST = 10;
 const MOST_ROWS = 500;
 
 function rowKey(kind) {
-  return [kind.label, kind.layer, kind.source, kind.role].join('\n');
+  return [kind.label, kind.layer, kind.source, kind.mainRole].join('\n');
 }
 
-function liveRows(intervals, item, holds) {
+// `partOf` gives the bytes of a kind that count.
+function liveRows(intervals, item, partOf) {
   const rows = new Map();
   for (const interval of intervals) {
     const {kind} = interval;
     if (interval.from > item) break;
-    if (interval.until <= item || !holds(kind)) continue;
+    if (interval.until <= item || partOf(kind) === 0) continue;
     const key = rowKey(kind);
     if (!rows.has(key)) rows.set(key, {kind, bytes: 0, buffers: 0, isNew: false});
     const row = rows.get(key);
-    row.bytes += kind.bytes * interval.count;
+    row.bytes += partOf(kind) * interval.count;
     row.buffers += interval.count;
     if (kind.bytes > row.kind.bytes) row.kind = kind;
     if (interval.isMade && interval.from === item) row.isNew = true;
   }
-  return [...rows.values()].filter((row) => row.bytes > 0).sort((a, b) => b.bytes - a.bytes);
+  return [...rows.values()].sort((a, b) => b.bytes - a.bytes);
 }
 
 // A name that is too long loses its middle, since its last part, or its line, tells it from its neighbours.
@@ -45,7 +46,7 @@ function liveColumns(intervals, highest) {
   const figure = (name, letters, cell) => ({name, letters, cell, isNumeric: true});
   return [
     figure('SIZE', 8, (row) => size(row.bytes)),
-    text('ROLE', 'role', 11), text('LAYER', 'layer', 22), text('SOURCE', 'source', 24), text('LARGEST', 'tensor', 28),
+    text('ROLE', 'mainRole', 11), text('LAYER', 'layer', 22), text('SOURCE', 'source', 24), text('LARGEST', 'tensor', 28),
     figure('BUFFERS', 7, (row) => (row.buffers ? count(row.buffers) : '')),
     figure('BYTES', count(highest).length, (row) => count(row.bytes)),
     text('LATER NAME', 'later', 30),
@@ -93,18 +94,19 @@ class LiveList {
   show(moment) {
     this.moment = moment;
     const {item, title, level, stack, only} = moment;
-    const rows = liveRows(this.intervals, item, only?.holds ?? (() => true));
+    const rows = liveRows(this.intervals, item, only?.partOf ?? ((kind) => kind.bytes));
     const bytesOf = (some) => sum(some.map((row) => row.bytes));
-    const unlisted = only ? 0 : level - bytesOf(rows);
+    const unlisted = (only ? only.values[item] : level) - bytesOf(rows);
+    const fillOf = (kind) => (only ?? stack.filter((series) => series.partOf(kind) > 0).at(kind.mainRole === 'padding' ? -1 : 0)).fill;
     const room = this.showsAll ? MOST_ROWS : ROWS_AT_FIRST;
     const shown = rows.slice(0, unlisted > 0 ? room - 1 : room);
     const folded = rows.slice(shown.length);
-    const lines = shown.map((row) => this.line(clipped(row.kind.label, stack.find((series) => series.holds(row.kind))?.fill), row));
+    const lines = shown.map((row) => this.line(clipped(row.kind.label, fillOf(row.kind)), row));
     if (folded.length > 0) {
       lines.push(this.line(`(${count(folded.length)} more)`, {bytes: bytesOf(folded), buffers: sum(folded.map((row) => row.buffers))}));
     }
     if (unlisted > 0) lines.push(this.line('(not listed in this file)', {bytes: unlisted}));
-    this.title.textContent = only ? `${title}. Only ${only.name} is listed.` : title;
+    this.title.textContent = only ? `${title}. Only ${only.name} is listed: ${exact(only.values[item])}.` : title;
     this.element.classList.toggle('all', this.showsAll);
     this.body.replaceChildren(...lines);
   }
@@ -135,7 +137,8 @@ function eventRows(intervals, item, change) {
 function limitsOf(detailedStep, events) {
   const [kept, all] = [events.length - 1, events[events.length - 1]];
   const sentences = [];
-  if (kept === all) sentences.push(`It shows every allocation and free, ${count(all)} in all, each at the same width.`);
+  if (detailedStep.is_folded) sentences.push('The recording is folded in a part of this step, and has only the peaks there.');
+  else if (kept === all) sentences.push(`It shows every allocation and free, ${count(all)} in all, each at the same width.`);
   else sentences.push(`It is too long to show whole: these are ${count(kept)} of its ${count(all)} allocations and frees, the highest of each stretch.`);
   if (detailedStep.is_last) sentences.push('The last step lasts until the log ends, so it has any frees at exit.');
   if (detailedStep.unlisted > 0) sentences.push(`The list leaves out ${countOf(detailedStep.unlisted, 'smaller buffer')}, and the chart has all.`);
@@ -179,10 +182,11 @@ class StepView {
   }
 
   otherSteps() {
-    if (!this.hasSteps) return null;
+    if (this.report.axis.step_count < 2) return null;
     const [asked, included] = [this.report.chosen_steps, this.detailedSteps.filter((detailedStep) => detailedStep.is_chosen).length];
     const leftOut = included < asked ? `The page has room for ${count(included)} of the ${count(asked)} steps that were asked for. ` : '';
-    return note(`${leftOut}For another step, run \`${this.report.step_command}\`.`);
+    const which = this.report.axis.folded.length > 0 ? ' that is not folded' : '';
+    return note(`${leftOut}For another step${which}, run \`${this.report.step_command}\`.`);
   }
 
   hintFor(step) {
@@ -201,6 +205,7 @@ class StepView {
   load(position) {
     this.detailedStep = this.detailedSteps[position];
     this.events = runningSums(this.detailedStep.events);
+    this.phases = readPhases(this.detailedStep.phases, this.events.length);
     this.intervals = readIntervals(this.detailedStep, this.report.roles);
     this.curve = readCurve(this.detailedStep, this.events.length, this.intervals, this.allocator, this.report.roles);
   }
@@ -225,7 +230,8 @@ class StepView {
 
   momentName(item) {
     const name = item === 0 ? 'At the start' : `After event ${count(this.events[item])}`;
-    return `${name}${item === this.curve.peak ? ', the peak' : ''}: ${exact(this.curve.levels[item])}`;
+    const where = this.phases.stretches.length > 0 ? `, in ${this.phases.at(item).text}` : '';
+    return `${name}${where}${item === this.curve.peak ? ', the peak' : ''}: ${exact(this.curve.levels[item])}`;
   }
 
   follow(item) {
@@ -238,16 +244,17 @@ class StepView {
   }
 
   show() {
-    const {allocator, detailedStep, events, intervals, curve: {levels, peak}} = this;
-    const followsDirectly = (item) => item > 0 && events[item] - events[item - 1] === 1;
+    const {allocator, detailedStep, events, intervals, phases, curve: {levels, peak}} = this;
+    const followsDirectly = (item) => item > 0 && !detailedStep.is_folded && events[item] - events[item - 1] === 1;
     this.makeKey();
     this.list.setIntervals(intervals, levels[peak]);
     this.limits.textContent = limitsOf(detailedStep, events);
     this.chart.show({
-      starts: events, end: events[events.length - 1] + 1, levels, ceiling: ceilingFor(allocator),
+      starts: events, end: events[events.length - 1] + 1, levels, ceiling: ceilingFor(allocator), phases: phases.stretches,
       labels: (view) => roundLabels(view, 'event'),
       draw: (view) => [drawStack(view, this.stack(), levels), limitMark(view, allocator.limit_bytes, view.middleOf(peak)),
-        detailedStep.failures.map((item, i) => failureMark(view, events[item] + 1, i)), peakMark(view, peak, levels[peak], peakWord(allocator))],
+        detailedStep.failures.map((item, i) => failureMark(view, events[item] + 1, i)),
+        peakMark(view, peak, levels[peak], allocator.peak_word, phases.at(peak))],
       describe: (item) => ({title: this.momentName(item), rows: followsDirectly(item) ? eventRows(intervals, item, levels[item] - levels[item - 1]) : []}),
       onPoint: (item) => this.follow(item),
     });
