@@ -36,7 +36,6 @@ Json allocator_json(const ChartedAllocator& charted, const Run& run, size_t thin
   return {{"name", brief_name(short_allocator_name((*run.names)[charted.plan.allocator]))},
           {"peak_bytes", account.peak.bytes},
           {"peak_word", peak_word(run, account)},
-          {"peak_is_folded", account.peak.is_folded},
           {"limit_bytes", or_null(account.limit)},
           {"band_noun", charted.curves.bands().noun},
           {"bands", bands},

@@ -65,8 +65,10 @@ class Chart {
   zoomTo(from, to) {
     const [start, end] = [this.subject.starts[0], this.subject.end];
     const length = clamp(to - from, (end - start) / MOST_ZOOM, end - start);
-    this.from = clamp(from, start, end - length);
-    this.to = Math.min(this.from + length, end);
+    // Halving and doubling leave a rounding error, which must not count as a zoom.
+    const isWhole = end - start - length < (end - start) / MOST_ZOOM;
+    this.from = isWhole ? start : clamp(from, start, end - length);
+    this.to = isWhole ? end : Math.min(this.from + length, end);
     hideTooltip();
     this.draw();
   }

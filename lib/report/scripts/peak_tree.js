@@ -15,7 +15,7 @@ function growTree(allocator) {
   const makeNode = (name, parent) => ({name, parent, bytes: 0, buffers: 0, byRole: new Map(), children: new Map()});
   const root = makeNode(allocator.name, null);
   const unlisted = allocator.peak_bytes - sum(allocator.at_peak.map((share) => share.bytes));
-  for (const share of [...allocator.at_peak, {label: allocator.peak_is_folded ? '(folded)' : '(smaller ones)', role: null, bytes: unlisted, buffers: 0}]) {
+  for (const share of [...allocator.at_peak, {label: '(smaller ones)', role: null, bytes: unlisted, buffers: 0}]) {
     if (share.bytes === 0) continue;
     let node = root;
     for (const name of pathOf(share)) {
