@@ -228,5 +228,18 @@ TEST(Savings, TakeAQuarterOfThePeak) {
   EXPECT_THAT(remedies_for({{Role::kActivations, 24}, {Role::kOther, 76}}), ElementsAre());
 }
 
+TEST(ReportedPeak, NeedsExplainingOnlyIfItIsOverAHundredthOff) {
+  const auto differs = [](Bytes reported) {
+    Account account;
+    account.has_buffers = true;
+    account.peak.bytes = 1000;
+    account.reported_peak = {reported};
+    return differing_reported_peak(account).has_value();
+  };
+  EXPECT_THAT((std::array{differs(989), differs(990), differs(1010), differs(1011)}),
+              ElementsAre(true, false, false, true));
+  EXPECT_FALSE(differing_reported_peak({}).has_value());
+}
+
 }  // namespace
 }  // namespace mlog

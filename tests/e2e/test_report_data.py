@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 import pytest
-from program import DATA, allocation, answer, free, log, memlog, refusal
+from program import DATA, allocation, answer, free, growing, log, memlog, refusal
 from report_data import Curve, data_of, report
 
 LOGS = ["agent/keras-fit.pb.zst", "agent/train.pb.zst", "agent/large-model.pb.zst", "fitting/dense-xla-32.pb.zst",
@@ -80,6 +80,41 @@ def test_a_wrong_step_is_refused_as_elsewhere(typed):
 
 def test_no_name_has_the_scope_of_a_function_call():
     assert b"PartitionedCall/" not in memlog("report", log("tf219-keras-leak")).stdout
+
+
+@pytest.mark.parametrize("name", ["agent/train.pb.zst", "tf219-function-leak.log.gz", "tf219-oom-fragmented.log.gz",
+                                  "tf219-profile-leak.xplane.pb", "phases/tests.pb.zst"])
+def test_a_leaks_chart_has_its_first_step_its_whole_size_and_the_last_step(name):
+    [site] = growing(answer("leaks", DATA / name))
+    levels = dict(report(DATA / name)["leaks"]["charts"][0]["levels"])
+    assert levels[1] >= site["bytes_per_step"] and max(levels.values()) == site["bytes"]
+    assert max(levels) == answer("summary", DATA / name)["step_count"]
+
+
+def processes(*kinds):
+    """A recording with a process for each of these: "level", "leaks" or "fails"."""
+    dump = memlog("convert", DATA / "made/oom-debug-build.log", "--to", "text").stdout
+    for number, kind in enumerate(kinds, 1):
+        yield b"__MEMLOG_RECORD__ process_switch { process: %d }\n" % number
+        for step in range(1, 13):
+            yield allocation("op", step, 1 << 20, step) + (b"" if kind == "leaks" else free(step))
+        yield dump if kind == "fails" else b""
+
+
+@pytest.mark.parametrize("kinds, command, process", [
+    (["leaks", "fails", "fails", "level"], "oom", 2),
+    (["level", "leaks", "level"], "leaks", 2),
+    (["level", "level"], "peak", 2),
+])
+def test_of_several_processes_the_page_shows_the_one_in_trouble(kinds, command, process):
+    text = b"".join(processes(*kinds))
+    data = report(stdin=text)
+    assert data["file"].startswith(f"process {process} of")
+    assert data["failure_count"] == ("fails" in kinds)
+    assert "multiple_processes" in [row["code"] for row in data["warnings"]["rows"]]
+    field = {"oom": "failures", "leaks": "candidates", "peak": "peaks"}[command]
+    assert answer(command, stdin=text)[field] == answer(command, "--process", process, stdin=text)[field]
+    assert report("--process", 1, stdin=text)["file"].startswith("process 1 of")
 
 
 def huge_step():

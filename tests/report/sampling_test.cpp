@@ -211,5 +211,23 @@ TEST(Bands, NumberedLayersGoTogetherOnlyIfTheFirstFewHoldLittle) {
   EXPECT_THAT(names_for(60), testing::ElementsAre("dense (60 layers)"));
 }
 
+TEST(PhasesAt, NamesEachPhaseOnceAndSaysWhereItChanges) {
+  AgentJob job;
+  const LoopId epochs = job.loop();
+  const LoopId training = job.loop(epochs);
+  const LoopId checking = job.loop(epochs);
+  for (int epoch = 0; epoch < 2; ++epoch) {
+    job.iterate(epochs);
+    for (int step = 0; step < 10; ++step) job.iterate(training).train();
+    for (int batch = 0; batch < 10; ++batch) job.iterate(checking).run("MatMul");
+  }
+  const mlog::Run run = job.replay();
+  const auto start_of = [&](StepIndex step) { return run.steps.window_of(step).first; };
+  const Json phases = phases_at(run.steps, std::vector{start_of(0), start_of(9), start_of(10) - 3, start_of(10)});
+  EXPECT_EQ(phases["changes"].dump(), "[[0,0],[2,1],[3,0]]");
+  EXPECT_EQ(phases["rows"][0]["name"], "training loop");
+  EXPECT_EQ(phases["rows"][1]["gives_steps"], false);
+}
+
 }  // namespace
 }  // namespace mlog
