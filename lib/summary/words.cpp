@@ -184,8 +184,7 @@ Columns<SummaryRow> summary_columns(const RowOptions& rows) {
   return {
       {"file", "", [](const Row& row) { return row.session->name(); }},
       {"records", "", [](const Row& row) { return Count{row.run().input.memory_records}; }},
-      {"trace_events", "",
-       [](const Row& row) { return Count{row.run().input.is_profile ? 0 : row.run().input.trace_events}; }},
+      {"trace_events", "", [](const Row& row) { return Count{row.run().input.trace_events}; }},
       {"step_count", "", [](const Row& row) { return Count{row.run().steps.count()}; }},
       {"step_source", "", [](const Row& row) { return step_source_name(row.run().steps); }},
       {"loop_kernel", "", loop_kernel_value},

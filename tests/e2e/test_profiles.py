@@ -91,7 +91,6 @@ def test_it_is_described_by_its_own_allocations():
     data = Profile().allocate(CONV, 1, 10).allocate(CONV, 2, 10).free("", 1).serialized()
     assert report(stdin=data)["headline"] == (
         "2 profiled allocations, 1 step. The profile numbers no steps, so each call is one.")
-    assert answer("summary", stdin=data)["trace_events"] == 0
     assert "Profile more steps" in memlog("leaks", stdin=data).stdout.decode()
 
 
