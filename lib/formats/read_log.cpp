@@ -57,7 +57,7 @@ class CountingSink final : public RecordSink {
             [&](const UnknownRecord&) { last_defect_ = "its records are of kinds that this version does not know"; },
             [&](const Failure&) { result_.has_failures = true; },
             [&](const RaisedError&) { result_.has_failures = true; },
-            [&](const MemoryWarning&) { result_.has_failures = true; },
+            [&](const MemoryWarning& warning) { result_.has_failures |= is_of_memory(warning.kind); },
             [&](const AgentFact& fact) {
               if (fact.message->has_host_memory() || fact.message->has_rss_rise()) ++result_.agent_samples;
               if (fact.message->has_fold()) result_.has_folds = true;

@@ -19,6 +19,7 @@ struct ReadOptions {
   std::optional<Pattern> lines{};        // Only matching lines of text are read.
   bool timestamps = false;               // Reading them from text takes time, and few commands need them.
   unsigned threads = 1;
+  bool is_of_running_job = false;  // Past a limit, text is then left out, and not refused.
 };
 
 // Reads any format, once, front to back. Throws Error, with `name` in it, for input that cannot be used.

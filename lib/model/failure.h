@@ -29,6 +29,33 @@ enum class Framework : uint8_t { kUnknown, kTensorFlow, kJax };
 // The figures that a failure is judged and explained by.
 enum class FailureFigure : uint8_t { kRequest, kLimit, kInUse, kPadding, kProgram };
 
+// A later one overrules an earlier: a job that trains may predict between its steps, and a step may call a function
+// that is named `predict`.
+enum class JobActivity : uint8_t { kUnknown, kTraining, kPredicting, kTrainingStep };
+
+// What a job has set already.
+struct MemorySettings {
+  std::optional<double> fraction{};
+  bool uses_new_fraction_name = false;
+  bool grows_pool = false;
+  bool unifies_memory = false;
+  bool replaces_allocator = false;
+  bool turns_graphs_off = false;
+};
+
+// What the lines around a failure show of the job.
+struct JobClues {
+  JobActivity activity = JobActivity::kUnknown;
+  MemorySettings settings{};
+  int64_t epochs_done = 0;
+  int64_t earlier_fits = 0;
+  int64_t input_length = 0;
+  int64_t shuffle_buffer = 0;
+  bool in_first_epoch = false;
+  bool in_notebook = false;
+  bool on_rocm = false;
+};
+
 struct Chunk {
   uint64_t address = 0;
   Bytes size = 0;
@@ -84,6 +111,7 @@ struct Failure {
   std::vector<SizeSample> history;
   bool from_text = false;
   bool is_async = false;
+  JobClues clues;
   int64_t line = 0;
 };
 
@@ -102,6 +130,10 @@ enum class ErrorKind : uint8_t {
   kLimitKill,
   kKilled,
   kUnknownWords,
+  kAllocator,
+  kDriverGraph,
+  kCpuCompiler,
+  kPoolAbort,
 };
 
 // One of the largest buffers, as the error lists them.
@@ -121,6 +153,8 @@ struct ProgramSizes {
   std::optional<Figure> arguments;
   std::optional<Figure> results;
   std::optional<Figure> temporaries;
+  std::optional<Figure> constants;
+  std::optional<Figure> shared;
 };
 
 struct RaisedError {
@@ -142,7 +176,8 @@ struct RaisedError {
   bool says_fragmented = false;
   ProgramSizes needs{};
   std::vector<ListedBuffer> buffers{};
-  int64_t epochs_done = 0;
+  JobClues clues{};
+  bool follows_output = false;
   int64_t line = 0;
 
   bool is_kill_for_memory() const {
@@ -150,22 +185,35 @@ struct RaisedError {
   }
   bool is_kill() const { return is_kill_for_memory() || kind == ErrorKind::kKilled; }
   // A job may print these and go on, or print them in the wake of a failure that says more.
-  bool is_doubtful() const {
-    return kind == ErrorKind::kUnknownWords || kind == ErrorKind::kKilled || kind == ErrorKind::kDriver;
-  }
+  bool is_doubtful() const { return kind == ErrorKind::kUnknownWords || kind == ErrorKind::kKilled || is_drivers(); }
+  bool is_drivers() const { return kind == ErrorKind::kDriver || kind == ErrorKind::kDriverGraph; }
   bool is_on_tpu() const { return kind == ErrorKind::kTpuCompiler || kind == ErrorKind::kTpuBuffer; }
 };
 
 // A job was short of memory, and could go on. memlog.proto's HarmlessWarning explains each field.
 
-enum class Shortage : uint8_t { kScratchRefused, kDriverRefused, kPinnedRefused, kLargeOnHost, kOverBudget };
+enum class Shortage : uint8_t {
+  kScratchRefused,
+  kDriverRefused,
+  kPinnedRefused,
+  kUnifiedRefused,
+  kLargeOnHost,
+  kOverBudget,
+  kDiskFull,
+  kOtherResource,
+};
+
+// The others only share its status, "resource exhausted".
+constexpr bool is_of_memory(Shortage kind) { return kind != Shortage::kDiskFull && kind != Shortage::kOtherResource; }
 
 struct MemoryWarning {
   Shortage kind = Shortage::kScratchRefused;
   std::string allocator{};
   std::string process{};
   Bytes bytes = 0;
+  Bytes tolerance = 0;
   Bytes budget = 0;
+  bool restates = false;
   int64_t line = 0;
 };
 
@@ -174,6 +222,10 @@ struct WarningTally {
   int64_t count = 0;
   Bytes largest = 0;
   MemoryWarning last{};
+  Bytes smallest = 0;
+  // How many in a row were each smaller than the one before: up to the last, and at most.
+  int64_t last_fall = 0;
+  int64_t longest_fall = 0;
 };
 
 using Shortages = std::map<Shortage, WarningTally>;

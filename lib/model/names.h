@@ -83,6 +83,7 @@ class Names {
   const std::vector<std::string>& operator[](CallersId id) const { return callers_[id.index]; }
   const XlaBlock& operator[](BlockId id) const { return blocks_[id.index]; }
   std::optional<std::vector<int64_t>> operator[](ShapeId id) const;
+  const std::deque<Place>& places() const { return places_; }
 
  private:
   // A scalar has no dimensions, yet is not the same as no shape.

@@ -12,6 +12,7 @@
 #include "tf/allocators.h"
 #include "tf/bfc.h"
 #include "tf/dtype.h"
+#include "tf/failure_log.h"
 
 namespace mlog {
 namespace {
@@ -87,7 +88,7 @@ Value framework_value(Framework framework) {
 Value growth_cause_value(const Diagnosis* failure) {
   const Leaks* leaks = failure->run.leaks;
   if (leaks == nullptr) return {};
-  if (failure->cause() == FailureCause::kHostMemory && leaks->host_climbs()) return cause_value(leaks->cause());
+  if (failure->is_of_host() && leaks->host_climbs()) return cause_value(leaks->cause());
   return failure->run.leaked > 0 ? cause_value(leaks->cause_of_tensors) : Value{};
 }
 
@@ -120,7 +121,7 @@ Columns<const Diagnosis*> figure_columns(bool several) {
       {"line", "", [](Row row) { return known_if(row->failure().line > 0, row->failure().line); }},
       {"missing", "", [](Row row) { return describe_missing_facts(*row); }},
       {"cause", "", cause},
-      {"source", "", [](Row row) { return unless_empty(row->error().source); }},
+      {"source", "", [](Row row) { return unless_empty(row->source); }},
       {"program", "", [](Row row) { return unless_empty(row->error().program); }},
       {"program_bytes", "", [](Row row) { return figure_value(row->program); }},
       {"leaked_bytes", "", [](Row row) { return known_if(row->run.leaked > 0, Size{row->run.leaked}); }},
@@ -185,7 +186,8 @@ void explain_no_failure(Page& page, const Session& session) {
         Tone::kDoubt);
   }
   if (run.truncated()) return page.add_paragraph(text + " up to where it is cut off.", Tone::kDoubt);
-  if (run.shortages.contains(Shortage::kDriverRefused) || run.shortages.contains(Shortage::kPinnedRefused)) {
+  if (run.shortages.contains(Shortage::kDriverRefused) || run.shortages.contains(Shortage::kPinnedRefused) ||
+      run.shortages.contains(Shortage::kUnifiedRefused)) {
     text = fmt::format("The job in {} was refused memory, and the log shows no failure after that", session.name());
   }
   page.add_paragraph(text + ".", run.shortages.empty() ? Tone::kGood : Tone::kPlain);
@@ -321,11 +323,11 @@ void explain_failures(Page& page, const Session& session, std::span<const Diagno
                       size_t most_in_full) {
   if (failures.empty()) explain_no_failure(page, session);
   // A later failure is told in full only if it has something new to say.
-  std::set<FailureCause> told;
+  std::set<Grounds> told;
   for (const Diagnosis& failure : failures) {
-    if (told.size() == most_in_full || told.contains(failure.cause())) continue;
+    if (told.size() == most_in_full || told.contains(failure.grounds)) continue;
     const bool is_first = told.empty();
-    told.insert(failure.cause());
+    told.insert(failure.grounds);
     explain_failure(page, session, failure, failures.size(), rows);
     if (!is_first || failures.size() == 1) continue;
     page.add_paragraph(fmt::format(
@@ -334,7 +336,8 @@ void explain_failures(Page& page, const Session& session, std::span<const Diagno
   }
   for (const auto& [kind, tally] : session.run().shortages) {
     // The other kinds are evidence, where there is a failure.
-    if (failures.empty() || kind == Shortage::kScratchRefused) page.add_paragraph(describe_shortage(kind, tally));
+    if (failures.empty() || kind == Shortage::kScratchRefused || !is_of_memory(kind))
+      page.add_paragraph(describe_shortage(kind, tally));
   }
 }
 
@@ -342,8 +345,9 @@ Answer oom_answer(const Session& session, std::span<const Diagnosis> failures, c
   constexpr size_t kFailuresInFull = 3;
   Answer answer;
   answer.fields = {{"failures", failures_table(session, failures, rows)},
-                   {"nonfatal_warnings", Count{count_warnings(session.run().shortages)}},
-                   {"nonfatal", shortages_table(session.run().shortages)}};
+                   {"nonfatal_warnings", Count{count_memory_warnings(session.run().shortages)}},
+                   {"nonfatal", shortages_table(session.run().shortages)},
+                   {"other_resource", other_resource_value(session.run().shortages)}};
   answer.csv = failure_figures_table(failures);
   explain_failures(answer.page, session, failures, rows, kFailuresInFull);
   if (!failures.empty()) suggest_after_failure(answer.page, session, failures.front());

@@ -14,19 +14,29 @@ double share_of_limit(Bytes part, Bytes limit) {
   return static_cast<double>(part) / static_cast<double>(std::max<Bytes>(limit, 1));
 }
 
+// People and schedulers kill jobs too, and any job's RSS rises while it loads its data.
+bool was_short_of_ram(const Diagnosis& failure) {
+  const Shortages& warned = failure.logged->warned;
+  if (warned.contains(Shortage::kLargeOnHost) || warned.contains(Shortage::kUnifiedRefused)) return true;
+  if (failure.run.peak_rss > 0) return failure.run.host_leaked || failure.run.filled_machine();
+  return failure.run.leaked > 0 || failure.clues.shuffle_buffer > 0;
+}
+
 std::optional<Grounds> host_grounds(const Diagnosis& failure) {
   const LoggedFailure& logged = *failure.logged;
   const AllocatorTraits allocator = allocator_traits(logged.failure.allocator);
   if (logged.error && logged.error->is_kill_for_memory()) return Grounds::kKilledForMemory;
   if (logged.has_error(ErrorKind::kKilled)) {
-    const bool was_short = failure.run.host_was_climbing || logged.warned.contains(Shortage::kLargeOnHost);
-    return was_short ? Grounds::kKilledWhileGrowing : Grounds::kKilled;
+    return was_short_of_ram(failure) ? Grounds::kKilledWhileGrowing : Grounds::kKilled;
   }
+  if (logged.has_error(ErrorKind::kCpuCompiler)) return Grounds::kCpuCompiler;
   if (allocator.pinned_host_memory) return Grounds::kPinnedMemory;
   const bool system_refused = allocator.on_cpu && failure.could_not_grow;
   if (logged.has_error(ErrorKind::kHostAllocation) || allocator.takes_all_of_host || system_refused) {
     return Grounds::kHostRefused;
   }
+  const bool is_of_pool = !failure.error().is_doubtful() && failure.verdict != FailureVerdict::kRequestExceedsLimit;
+  if (is_of_pool && logged.warned.contains(Shortage::kUnifiedRefused)) return Grounds::kUnifiedMemory;
   return std::nullopt;
 }
 
@@ -35,21 +45,23 @@ bool driver_kept_pool_small(const Diagnosis& failure) {
   // By then the pool has lost over a quarter.
   constexpr int64_t kRefusalsOfATakenDevice = 3;
   const auto refused = failure.logged->warned.find(Shortage::kDriverRefused);
-  if (refused == failure.logged->warned.end()) return false;
+  if (refused == failure.logged->warned.end() || failure.exceeds_any_device()) return false;
   const WarningTally& tally = refused->second;
   const Figure request = failure.request.value_or(Figure{});
-  const bool backed_off = tally.count >= kRefusalsOfATakenDevice && tally.last.bytes < tally.largest;
+  const bool backed_off = tally.longest_fall >= kRefusalsOfATakenDevice;
   const Bytes next_try = tally.last.bytes - tally.last.bytes / 10;
-  const bool refused_the_request = next_try <= request.highest() + kChunkAlignment &&
-                                   request.lowest() <= tally.last.bytes + kChunkAlignment &&
-                                   !failure.exceeds_any_device();
+  const bool refused_the_request =
+      next_try <= request.highest() + kChunkAlignment && request.lowest() <= tally.last.bytes + kChunkAlignment;
   // JAX's `platform` allocator has no pool and no limit, and passes on any request.
-  const bool has_pool = failure.failure().request || failure.framework() == Framework::kTensorFlow;
+  const bool has_pool = failure.failure().request || failure.logged->has_error(ErrorKind::kAllocator) ||
+                        failure.framework() == Framework::kTensorFlow;
   return backed_off || (refused_the_request && has_pool);
 }
 
 std::optional<Grounds> device_grounds(const Diagnosis& failure) {
   if (failure.logged->has_error(ErrorKind::kDriver)) return Grounds::kDriverError;
+  if (failure.logged->has_error(ErrorKind::kDriverGraph)) return Grounds::kGraphOutsidePool;
+  if (failure.logged->has_error(ErrorKind::kPoolAbort)) return Grounds::kPoolAborted;
   if (failure.could_not_grow && failure.limit && failure.pool) {
     const double withheld = share_of_limit(failure.limit->bytes - *failure.pool, failure.limit->bytes);
     if (withheld >= kFreeShareOfFullPool) return Grounds::kPoolCouldNotGrow;
@@ -69,6 +81,7 @@ std::optional<Grounds> size_grounds(const Diagnosis& failure) {
   if (failure.verdict == FailureVerdict::kRequestExceedsLimit) return Grounds::kRequestOverLimit;
   if (exceeds(failure.request, failure.failure().device_total)) return Grounds::kRequestOverLimit;
   if (exceeds(failure.program, failure.limit)) return Grounds::kProgramOverLimit;
+  if (failure.exceeds_any_device()) return Grounds::kBeyondAnyDevice;
   if (failure.budget) return Grounds::kProgramOverBudget;
   // Where a dump shows room enough, it was the room's shape that failed.
   const bool may_lack_room = failure.verdict == FailureVerdict::kExhausted || !failure.in_use;
@@ -112,6 +125,8 @@ Grounds find_grounds(const Diagnosis& failure) {
   const bool is_mostly_leak = failure.limit && failure.run.leaked > failure.limit->bytes / 2;
   if (is_fragmented(failure) && !is_mostly_leak) return Grounds::kFragmented;
   if (leak_took_the_room(failure)) return Grounds::kLeak;
+  // After another `fit`, it may be that one's model which takes the room.
+  if (failure.clues.in_first_epoch && failure.clues.earlier_fits == 0) return Grounds::kFirstEpoch;
   if (is_full(failure)) return Grounds::kFull;
   return Grounds::kTooLittleSaid;
 }
@@ -122,15 +137,21 @@ FailureCause cause_of(Grounds grounds) {
     case Grounds::kKilledWhileGrowing:
     case Grounds::kHostRefused:
     case Grounds::kPinnedMemory:
+    case Grounds::kUnifiedMemory:
+    case Grounds::kCpuCompiler:
       return FailureCause::kHostMemory;
     case Grounds::kDriverError:
+    case Grounds::kGraphOutsidePool:
     case Grounds::kPoolCouldNotGrow:
+    case Grounds::kPoolAborted:
       return FailureCause::kDeviceTaken;
     case Grounds::kRequestOverLimit:
+    case Grounds::kBeyondAnyDevice:
     case Grounds::kProgramOverLimit:
     case Grounds::kProgramOverBudget:
     case Grounds::kPoolMostlyFree:
     case Grounds::kFirstStep:
+    case Grounds::kFirstEpoch:
       return FailureCause::kTooLarge;
     case Grounds::kFragmented:
       return FailureCause::kFragmentation;

@@ -7,7 +7,8 @@
 #include "tf/allocators.h"
 #include "tf/bfc.h"
 #include "tf/dtype.h"
-#include "tf/failure_log.h"
+#include "tf/same_failure.h"
+#include "tf/tracebacks.h"
 
 namespace mlog {
 namespace {
@@ -45,7 +46,8 @@ std::optional<Figure> stated_limit(const LoggedFailure& logged) {
   }
   if (logged.error && logged.error->limit) return logged.error->limit;
   const bool is_of_pool = !logged.error || logged.has_error(ErrorKind::kKernel) || logged.has_error(ErrorKind::kCopy) ||
-                          logged.has_error(ErrorKind::kXla);
+                          logged.has_error(ErrorKind::kXla) || logged.has_error(ErrorKind::kAllocator) ||
+                          logged.has_error(ErrorKind::kPoolAbort);
   if (!is_of_pool || !logged.limit_at_start) return std::nullopt;
   return Figure{*logged.limit_at_start, is_start_rounded(logged) ? kMiB : 0};
 }
@@ -83,12 +85,14 @@ void settle_figures(Diagnosis& result, const GivenFigures& given) {
     }
   }
   if (!result.in_use) return;
+  if (!result.limit && !result.pool) result.free_in_bins = free_chunks_in_bins(failure);
   if (result.limit) result.free = std::max<Bytes>(0, result.limit->bytes - result.in_use->bytes);
   if (result.pool) result.pool_free = std::max<Bytes>(0, *result.pool - result.in_use->bytes);
 }
 
 std::optional<double> used_share_of(const Diagnosis& result) {
-  const Bytes whole = result.limit ? result.limit->bytes : result.pool.value_or(0);
+  Bytes whole = result.limit ? result.limit->bytes : result.pool.value_or(0);
+  if (result.in_use && result.free_in_bins.count > 0) whole = result.in_use->bytes + result.free_in_bins.bytes;
   if (result.in_use && whole > 0) return static_cast<double>(result.in_use->bytes) / static_cast<double>(whole);
   const std::string& bar = result.failure().usage_bar;
   if (bar.empty()) return std::nullopt;
@@ -108,6 +112,47 @@ void settle_program(Diagnosis& result) {
   if (warning.bytes <= warning.budget || (!is_recent && !is_most_of_it)) return;
   result.budget = warning.budget;
   if (!result.program) result.program = Figure{warning.bytes};
+}
+
+// XLA counts a donated buffer among both the arguments and the results, and once in the total.
+Bytes shared_results_of(const ProgramSizes& needs) {
+  if (needs.shared) return needs.shared->bytes;
+  if (!needs.total || !needs.arguments || !needs.results) return 0;
+  Figure excess{-needs.total->bytes, needs.total->tolerance};
+  for (const auto& part : {needs.arguments, needs.results, needs.temporaries, needs.constants}) {
+    excess = {excess.bytes + part.value_or(Figure{}).bytes, excess.tolerance + part.value_or(Figure{}).tolerance};
+  }
+  if (excess.lowest() <= 0) return 0;
+  return excess.highest() >= needs.results->lowest() ? needs.results->bytes : excess.bytes;
+}
+
+JobClues clues_of(const Diagnosis& result) {
+  const RaisedError& error = result.error();
+  JobClues clues = joined_clues(result.failure().clues, error.clues);
+  clues.activity = std::max({clues.activity, activity_of_op(result.op()), activity_of_function(error.program)});
+  if (result.framework() == Framework::kJax)
+    clues.activity = std::max(clues.activity, activity_of_function(result.op()));
+  for (const ListedBuffer& buffer : error.buffers)
+    clues.activity = std::max(clues.activity, activity_of_op(buffer.name));
+  if (result.run.activity != JobActivity::kUnknown) clues.activity = result.run.activity;
+  // Records show the steps themselves.
+  if (result.run.step) clues.in_first_epoch = false;
+  if (result.logged->warned.contains(Shortage::kUnifiedRefused)) clues.settings.unifies_memory = true;
+  return clues;
+}
+
+// A traceback has a file's whole path, and the agent names it from the script's folder.
+std::string recorded_name_of(const std::string& source, const Names& names) {
+  const std::string_view path = std::string_view(source).substr(0, source.rfind(':'));
+  size_t longest = 0;
+  if (!path.starts_with('/')) return source;
+  for (const Place& place : names.places()) {
+    const std::string_view file = std::string_view(place.source).substr(0, place.source.rfind(':'));
+    const bool is_its_end =
+        file.size() < path.size() && path.ends_with(file) && path[path.size() - file.size() - 1] == '/';
+    if (is_its_end) longest = std::max(longest, file.size());
+  }
+  return longest == 0 ? source : source.substr(path.size() - longest);
 }
 
 // A binary dump has each chunk's request. For a text dump, the records must.
@@ -143,7 +188,7 @@ std::optional<Figure> padding_of(const Diagnosis& result) {
 bool surely_had_room(const Diagnosis& result) {
   if (!result.request || !result.in_use) return false;
   if (result.limit) return result.request->highest() <= result.limit->lowest() - result.in_use->highest();
-  return result.layout.complete && result.request->highest() <= result.layout.free;
+  return result.request->highest() <= (result.layout.complete ? result.layout.free : result.free_in_bins.bytes);
 }
 
 FailureVerdict verdict_of(const Diagnosis& result) {
@@ -225,7 +270,8 @@ bool Diagnosis::has_dump() const {
 bool Diagnosis::may_be_of_bfc() const {
   if (failure().is_async) return false;
   const ErrorKind kind = error().kind;
-  return has_dump() || kind == ErrorKind::kKernel || kind == ErrorKind::kCopy || kind == ErrorKind::kXla;
+  return has_dump() || kind == ErrorKind::kKernel || kind == ErrorKind::kCopy || kind == ErrorKind::kXla ||
+         kind == ErrorKind::kAllocator;
 }
 
 const std::string& Diagnosis::op() const {
@@ -269,9 +315,8 @@ bool Diagnosis::is_request_small() const {
 }
 
 bool Diagnosis::exceeds_any_device() const {
-  // The largest accelerators have a few hundred GB.
-  constexpr Bytes kMoreThanAnyDevice = Bytes{512} * 1024 * kMiB;
-  return std::max(request.value_or(Figure{}).bytes, program.value_or(Figure{}).bytes) >= kMoreThanAnyDevice;
+  const Bytes need = std::max(request.value_or(Figure{}).bytes, program.value_or(Figure{}).bytes);
+  return need >= kLargestDevice && need > limit.value_or(Figure{}).bytes && !clues.settings.unifies_memory;
 }
 
 const ListedBuffer* Diagnosis::mostly_padding() const {
@@ -297,6 +342,9 @@ Diagnosis diagnose(const LoggedFailure& logged, RunAtFailure run, const Names& n
   result.layout = lay_out(logged.failure);
   settle_figures(result, given);
   settle_program(result);
+  result.shared_results = shared_results_of(result.error().needs);
+  result.clues = clues_of(result);
+  result.source = recorded_name_of(result.error().source, names);
   result.used_share = used_share_of(result);
   result.padding = padding_of(result);
   result.verdict = verdict_of(result);

@@ -1,12 +1,14 @@
 // Why did the job run out of memory? failures.cpp adds what the run's records show, diagnosis.cpp settles the figures,
-// and cause.cpp picks the grounds that show the cause. The words and the advice follow from those grounds.
-// docs/failures.md gives the rules in words.
+// and cause.cpp picks the grounds that show the cause. The words follow from those grounds, and advice.h
+// picks what to do. docs/failures.md gives the rules in words.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "leaks/leaks.h"
@@ -34,8 +36,17 @@ struct RunAtFailure {
   std::vector<Buffer> live;  // On that allocator, each at the place where it belongs.
   std::optional<BytesByRole> roles;
   std::vector<Saving> savings;
+  JobActivity activity = JobActivity::kUnknown;
+  std::optional<int64_t> batch_size;
+  // Of a job that was killed.
   bool host_was_climbing = false;
+  bool host_leaked = false;  // Enough to count beside its RSS.
+  Bytes peak_rss = 0;
+  std::optional<Bytes> machine_memory;
   bool is_jax = false;
+
+  // The job's other processes, and other jobs, have their share too.
+  bool filled_machine() const { return machine_memory && peak_rss >= *machine_memory / 2; }
 };
 
 // Whether the process's RSS was still rising when its samples end.
@@ -50,15 +61,21 @@ enum class Grounds : uint8_t {
   kKilledWhileGrowing,
   kHostRefused,
   kPinnedMemory,
+  kUnifiedMemory,
+  kCpuCompiler,
   // The device is taken.
   kDriverError,
+  kGraphOutsidePool,
   kPoolCouldNotGrow,
+  kPoolAborted,
   // Too large.
   kRequestOverLimit,
+  kBeyondAnyDevice,
   kProgramOverLimit,
   kProgramOverBudget,
   kPoolMostlyFree,
   kFirstStep,
+  kFirstEpoch,
   // One each.
   kFragmented,
   kLeak,
@@ -92,6 +109,8 @@ struct GivenFigures {
 struct Diagnosis {
   const LoggedFailure* logged = nullptr;
   RunAtFailure run;
+  JobClues clues;      // With what the op, the program and the records add.
+  std::string source;  // In a recording, as its other lines are named.
   Grounds grounds = Grounds::kTooLittleSaid;
   FailureVerdict verdict = FailureVerdict::kUnknown;
   std::vector<MissingFact> missing;
@@ -106,9 +125,11 @@ struct Diagnosis {
   std::optional<Figure> padding;
   std::optional<double> used_share;  // Of the limit; or, as an upper bound from the usage bar, of the pool.
   std::optional<Figure> program;     // All that a compiled program needs.
+  Bytes shared_results = 0;          // The part of its results that lies in its arguments' memory.
   std::optional<Bytes> budget;       // XLA's, where it had warned that the program is over it.
   bool could_not_grow = false;       // The limit left room for a new region, so the device refused one.
   PoolLayout layout;
+  FreeChunks free_in_bins;              // Only where nothing else shows what was free.
   std::vector<SizeClass> size_classes;  // Largest total first.
   std::vector<ChunkOwner> holders;      // By kernel, largest first.
   std::vector<ChunkOwner> in_the_way;   // Single buffers.
@@ -118,6 +139,8 @@ struct Diagnosis {
   // An empty one, if none was raised.
   const RaisedError& error() const;
   FailureCause cause() const { return cause_of(grounds); }
+  // Whether it was the host's memory that ran out, if any did.
+  bool is_of_host() const { return cause() == FailureCause::kHostMemory || error().is_kill(); }
   // Whether the log leaves open what took the memory.
   bool is_cause_open() const { return cause() == FailureCause::kUnknown || cause() == FailureCause::kFull; }
   // Whether the allocator has printed any of its state.
@@ -132,11 +155,14 @@ struct Diagnosis {
   bool is_program_small() const;
   // Whether the request is too small to be what is wrong.
   bool is_request_small() const;
-  // Whether the request or the program is too large whatever the device.
+  // Whether the request or the program is too large whatever the device, and the log shows no room that is larger.
   bool exceeds_any_device() const;
   // The listed buffer whose padding is a large part of the program, if there is one.
   const ListedBuffer* mostly_padding() const;
 };
+
+// The largest accelerators have this much.
+constexpr Bytes kLargestDevice = Bytes{288} * 1024 * kMiB;
 
 // The diagnosis must have all else settled.
 Grounds find_grounds(const Diagnosis& failure);

@@ -13,65 +13,6 @@
 namespace mlog {
 namespace {
 
-std::string shortage_name(Shortage kind) {
-  switch (kind) {
-    case Shortage::kScratchRefused:
-      return "scratch_refused";
-    case Shortage::kDriverRefused:
-      return "driver_refused";
-    case Shortage::kPinnedRefused:
-      return "pinned_refused";
-    case Shortage::kLargeOnHost:
-      return "large_host_allocation";
-    case Shortage::kOverBudget:
-      return "program_over_budget";
-  }
-  unreachable();
-}
-
-std::string_view meaning_of(Shortage kind) {
-  switch (kind) {
-    case Shortage::kScratchRefused:
-      return "Some ops may have run more slowly.";
-    case Shortage::kDriverRefused:
-      return "So the job may have less than its limit: something else holds part of the GPU, and nvidia-smi shows "
-             "what.";
-    case Shortage::kPinnedRefused:
-      return "That is RAM, not the GPU's memory, and the allocator then asks for less.";
-    case Shortage::kLargeOnHost:
-      return "That is only a warning. If the job ended without a word, the kernel may have killed it: `dmesg -T` says "
-             "so.";
-    case Shortage::kOverBudget:
-      return "That is only a warning, but the program may fail when it runs.";
-  }
-  unreachable();
-}
-
-std::string describe_warnings(Shortage kind, const WarningTally& tally) {
-  std::string times = count_of(tally.count, "time");
-  if (tally.count == 1) times = "once";
-  if (tally.count == 2) times = "twice";
-  const std::string largest = format_size(tally.largest);
-  switch (kind) {
-    case Shortage::kScratchRefused:
-      return fmt::format("The allocator also ran short {} and said that it was not a failure.", times);
-    case Shortage::kDriverRefused:
-      if (tally.count == 1) return fmt::format("The driver refused a request for {}.", largest);
-      if (tally.last.bytes == tally.largest) return fmt::format("The driver refused {} to give {}.", times, largest);
-      return fmt::format("The driver refused {} to grow the pool, from {} down to {}.", times, largest,
-                         format_size(tally.last.bytes));
-    case Shortage::kPinnedRefused:
-      return fmt::format("The driver refused {} to pin host memory, up to {}.", times, largest);
-    case Shortage::kLargeOnHost:
-      return fmt::format("TensorFlow warned {} of taking over 10% of the host's free memory in one piece, up to {}.",
-                         times, largest);
-    case Shortage::kOverBudget:
-      return fmt::format("XLA warned that a program needs {}, against a budget of {}.", format_size(tally.last.bytes),
-                         format_size(tally.last.budget));
-  }
-  unreachable();
-}
-
 // Each of these gives an empty sentence if it has nothing to say.
 
 std::string quote_error(const Diagnosis& failure) {
@@ -115,6 +56,11 @@ std::string describe_program(const Diagnosis& failure) {
     if (size && size->bytes > 0) parts.push_back(fmt::format("{} for {}", format_figure(size), name));
   }
   if (parts.empty()) return "";
+  if (failure.shared_results > 0 && needs.results) {
+    const bool are_all = failure.shared_results >= needs.results->bytes;
+    parts.back() += fmt::format(" ({} the arguments' memory)",
+                                are_all ? "which share" : format_size(failure.shared_results) + " of which share");
+  }
   if (!failure.program || failure.cause() == FailureCause::kTooLarge)
     return fmt::format("The program takes {}.", joined(parts, ", "));
   std::string text =
@@ -157,7 +103,8 @@ std::string describe_earlier_warnings(const Diagnosis& failure) {
   std::vector<std::string> facts;
   const bool is_host = failure.cause() == FailureCause::kHostMemory;
   for (const auto& [kind, tally] : failure.logged->warned) {
-    const bool is_of_host = kind == Shortage::kLargeOnHost || kind == Shortage::kPinnedRefused;
+    const bool is_of_host =
+        kind == Shortage::kLargeOnHost || kind == Shortage::kPinnedRefused || kind == Shortage::kUnifiedRefused;
     if ((is_host && is_of_host) || (!is_host && kind == Shortage::kDriverRefused))
       facts.push_back(describe_warnings(kind, tally));
   }
@@ -165,9 +112,30 @@ std::string describe_earlier_warnings(const Diagnosis& failure) {
 }
 
 std::string describe_progress(const Diagnosis& failure) {
-  const int64_t epochs = failure.error().epochs_done;
-  if (epochs <= 0 || failure.run.step) return "";
-  return fmt::format("The job had finished {} before.", count_of(epochs, "epoch"));
+  const JobClues& clues = failure.clues;
+  std::vector<std::string> finished;
+  if (clues.earlier_fits > 0) finished.push_back(count_of(clues.earlier_fits, "call") + " of `fit`");
+  if (clues.epochs_done > 0) finished.push_back(count_of(clues.epochs_done, "epoch"));
+  if (finished.empty() || failure.run.step) return "";
+  return fmt::format("The job had finished {} before.", joined(finished, " and then "));
+}
+
+// The records' phase is in the request's sentence.
+std::string describe_activity(const Diagnosis& failure) {
+  if (failure.clues.activity != JobActivity::kPredicting || failure.run.phase != kNoPhase) return "";
+  if (failure.clues.input_length > 0)
+    return fmt::format("It is one prediction, of length {}.", failure.clues.input_length);
+  return "The job was predicting or evaluating.";
+}
+
+// Where the RSS is too far from any limit that memlog can see to explain a kill.
+std::string describe_machine(const Diagnosis& failure) {
+  const RunAtFailure& run = failure.run;
+  if (!failure.logged->has_error(ErrorKind::kKilled) || !run.machine_memory || run.filled_machine()) return "";
+  return fmt::format(
+      "The machine or its container has {}, so RAM ran out only if a lower limit applies or other processes took the "
+      "rest.",
+      format_size(*run.machine_memory));
 }
 
 std::string describe_content(const Diagnosis& failure) {
@@ -180,7 +148,7 @@ std::string describe_growth_behind(const Diagnosis& failure, const Session& sess
   const Run& run = session.run();
   if (failure.run.leaks == nullptr) return "";
   const Leaks& leaks = *failure.run.leaks;
-  const bool is_host = failure.cause() == FailureCause::kHostMemory;
+  const bool is_host = failure.is_of_host();
   if (is_host && failure.run.leaked > leaks.climb_on_host())
     return fmt::format("Before that, {}.", describe_leak_behind(failure, session.names()));
   if (is_host && leaks.host && leaks.host_climbs()) {
@@ -199,31 +167,13 @@ std::string describe_growth_behind(const Diagnosis& failure, const Session& sess
 
 }  // namespace
 
-std::string describe_shortage(Shortage kind, const WarningTally& tally) {
-  return fmt::format("{} {}", describe_warnings(kind, tally), meaning_of(kind));
-}
-
-int64_t count_warnings(const Shortages& shortages) {
-  int64_t count = 0;
-  for (const auto& [kind, tally] : shortages) count += tally.count;
-  return count;
-}
-
-TablePtr shortages_table(const Shortages& shortages) {
-  using Row = std::pair<Shortage, WarningTally>;
-  return make_table<Row>(
-      std::vector<Row>(shortages.begin(), shortages.end()),
-      {{"kind", "", [](const Row& row) { return shortage_name(row.first); }},
-       {"count", "", [](const Row& row) { return Count{row.second.count}; }},
-       {"largest_bytes", "", [](const Row& row) { return known_if(row.second.largest > 0, Size{row.second.largest}); }},
-       {"message", "", [](const Row& row) { return describe_shortage(row.first, row.second); }}});
-}
-
 std::vector<std::string> evidence_for(const Diagnosis& failure, const Session& session) {
-  std::vector<std::string> evidence{
-      quote_error(failure),           describe_tensor(failure),  describe_program(failure),
-      describe_tile_padding(failure), describe_device(failure),  describe_earlier_warnings(failure),
-      describe_progress(failure),     describe_content(failure), describe_growth_behind(failure, session)};
+  std::vector<std::string> evidence{quote_error(failure),       describe_tensor(failure),
+                                    describe_program(failure),  describe_tile_padding(failure),
+                                    describe_device(failure),   describe_earlier_warnings(failure),
+                                    describe_progress(failure), describe_activity(failure),
+                                    describe_content(failure),  describe_growth_behind(failure, session),
+                                    describe_machine(failure)};
   std::erase(evidence, "");
   return evidence;
 }

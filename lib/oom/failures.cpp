@@ -2,7 +2,9 @@
 #include <set>
 
 #include "oom/diagnosis.h"
+#include "steps/steps.h"
 #include "tf/allocators.h"
+#include "tf/failure_limits.h"
 
 namespace mlog {
 namespace {
@@ -25,6 +27,7 @@ class FailureSurroundings {
   bool is_in_first_step(const LoggedFailure& logged) const;
   void add_leak(const LoggedFailure& logged, RunAtFailure& run) const;
   void add_roles(const LoggedFailure& logged, RunAtFailure& run) const;
+  void add_host(RunAtFailure& run) const;
 
   const Session& session_;
   const Run& run_;
@@ -69,12 +72,26 @@ RunAtFailure FailureSurroundings::around(const LoggedFailure& logged) const {
   // What piles up within one step is its activations, or a dataset's buffer.
   if (!run.in_first_step || leaks_.is_of_input_pipeline()) add_leak(logged, run);
   add_roles(logged, run);
-  if (logged.error && logged.error->is_kill()) {
-    run.ends_in_no_op = run_.agent.last_rise && !run_.agent.last_rise->op_source;
-    run.host_was_climbing = leaks_.host_climbs() || run.leaked > 0 || run_.agent.last_rise.has_value() ||
-                            was_climbing_at_end(run_.agent.host_samples);
+  if (run.phase != kNoPhase) {
+    const Phase& phase = run_.steps.phases[run.phase];
+    if (phase.is_kerass_batches() && phase.kind != PhaseKind::kFit) run.activity = JobActivity::kPredicting;
   }
+  // Another phase may have a batch of its own.
+  if (run.phase == kNoPhase || run_.steps.phases[run.phase].gives_steps) run.batch_size = batch_size_of(run_);
+  if (logged.error && logged.error->is_kill()) add_host(run);
   return run;
+}
+
+void FailureSurroundings::add_host(RunAtFailure& run) const {
+  // Of the RSS. A smaller leak has not brought a job to any limit.
+  constexpr Bytes kPartOfFatalLeak = 20;
+  const AgentReport& agent = run_.agent;
+  run.ends_in_no_op = agent.last_rise && !agent.last_rise->op_source;
+  run.host_was_climbing =
+      leaks_.host_climbs() || run.leaked > 0 || agent.last_rise.has_value() || was_climbing_at_end(agent.host_samples);
+  run.peak_rss = leaks_.host ? leaks_.host->peak_rss : 0;
+  run.machine_memory = agent.machine_memory;
+  run.host_leaked = run.leaked + (leaks_.host ? leaks_.host->leaked() : 0) > run.peak_rss / kPartOfFatalLeak;
 }
 
 bool FailureSurroundings::ran_out_of(AllocatorId allocator, const LoggedFailure& logged) const {
@@ -129,8 +146,9 @@ void FailureSurroundings::add_roles(const LoggedFailure& logged, RunAtFailure& r
     copy.place = own.place;
   }
   run.roles = composition.bytes;
-  run.savings = find_savings(composition, run_,
-                             judge.run_trains() && run_.steps.phases.may_train_in(run_.steps.phases.at(logged.span)));
+  const bool trains = judge.run_trains() && run_.steps.phases.may_train_in(run.phase);
+  if (trains) run.activity = JobActivity::kTrainingStep;
+  run.savings = find_savings(composition, run_, trains);
 }
 
 std::vector<Diagnosis> diagnose_all(const Session& session) { return diagnose_with(session, {}); }
@@ -156,6 +174,7 @@ bool was_climbing_at_end(std::span<const HostSample> samples) {
 std::vector<Diagnosis> diagnose_with(const Session& session, const GivenFigures& given) {
   const Run& run = session.run();
   if (run.failures.empty() && !run.kill) return {};
+  check_failure_count(run.failures.size());
   std::optional<FailureSurroundings> surroundings;
   if (run.input.shows_memory()) surroundings.emplace(session);
   const auto diagnosis_of = [&](const LoggedFailure& logged) {
@@ -173,7 +192,7 @@ std::vector<Diagnosis> diagnose_with(const Session& session, const GivenFigures&
   }
   if (run.kill) {
     Diagnosis kill = diagnosis_of(*run.kill);
-    if (kill.run.host_was_climbing) failures.push_back(std::move(kill));
+    if (kill.run.host_was_climbing || kill.cause() == FailureCause::kHostMemory) failures.push_back(std::move(kill));
   }
   return failures;
 }

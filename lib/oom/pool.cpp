@@ -17,6 +17,9 @@ bool agrees_with_totals(const PoolLayout& layout, const Failure& failure) {
   // Some releases count the gap in a bin's totals, and some do not.
   const int64_t unbinned = std::ssize(layout.chunks) - chunks_in_bins;
   if (all_bins && unbinned != 0 && unbinned != std::ranges::count_if(failure.chunks, is_central_gap)) return false;
+  // Up to TensorFlow 0.7, free chunks show only in the bins.
+  if (std::ranges::count(failure.chunks, false, &Chunk::in_use) == 0 && free_chunks_in_bins(failure).count > 0)
+    return false;
   if (failure.pool && !failure.pool->admits(layout.in_use + layout.free)) return false;
   if (!failure.in_use) return all_bins;
   // No chunks may mean an empty pool, or a paste without them. The bins come first, so they tell which.
@@ -116,6 +119,15 @@ PoolLayout lay_out(const Failure& failure) {
   return layout;
 }
 
+FreeChunks free_chunks_in_bins(const Failure& failure) {
+  FreeChunks free;
+  for (const Bin& bin : failure.bins) {
+    free.bytes += std::max<Bytes>(0, bin.bytes - bin.bytes_in_use);
+    free.count += std::max<int64_t>(0, bin.chunks - bin.chunks_in_use);
+  }
+  return free;
+}
+
 std::vector<double> use_by_cell(const PoolLayout& layout, size_t cells) {
   const auto total = static_cast<double>(layout.in_use + layout.free);
   if (total == 0) return {};
@@ -174,6 +186,7 @@ std::vector<ChunkOwner> name_chunks(std::span<const Buffer> live, std::span<cons
   IntegerMap<uint64_t, const Buffer*> by_address;
   for (const Buffer& buffer : live) by_address[buffer.address] = &buffer;
   std::vector<ChunkOwner> holders;
+  holders.reserve(chunks.size());
   for (const Chunk* chunk : chunks) {
     ChunkOwner& holder = holders.emplace_back(ChunkOwner{"", chunk->size, 1, chunk->address});
     if (!chunk->in_use) continue;
@@ -190,6 +203,9 @@ std::vector<ChunkOwner> name_chunks(std::span<const Buffer> live, std::span<cons
 
 std::vector<ChunkOwner> holders_by_kernel(const LoggedFailure& logged, std::span<const Buffer> live,
                                           const PoolLayout& layout, const Names& names) {
+  // Most dumps name nothing, and may have a million chunks.
+  const auto is_named = [](const Chunk* chunk) { return !chunk->op_name.empty(); };
+  if (live.empty() && std::ranges::none_of(layout.chunks, is_named)) return listed_holders(logged);
   std::vector<ChunkOwner> singles = single_holders(live, layout, names);
   if (std::ranges::all_of(singles, [](const ChunkOwner& single) { return single.kernel.empty(); }))
     return listed_holders(logged);
@@ -214,6 +230,7 @@ std::vector<ChunkRow> list_chunks(const LoggedFailure& logged, std::span<const B
   for (const Chunk* chunk : layout.chunks) latest_action = std::max(latest_action, chunk->action_count);
   std::vector<ChunkOwner> holders = name_chunks(live, layout.chunks, names);
   std::vector<ChunkRow> rows;
+  rows.reserve(holders.size());
   int64_t region = 0;
   for (size_t i = 0; i < holders.size(); ++i) {
     const Chunk& chunk = *layout.chunks[i];

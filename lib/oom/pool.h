@@ -23,6 +23,14 @@ struct PoolLayout {
 
 PoolLayout lay_out(const Failure& failure);
 
+struct FreeChunks {
+  Bytes bytes = 0;
+  int64_t count = 0;
+};
+
+// A paste may lack some bins, so there were at least these.
+FreeChunks free_chunks_in_bins(const Failure& failure);
+
 // The pool cut into equal cells, with the share of each that is in use. Empty for an empty pool.
 std::vector<double> use_by_cell(const PoolLayout& layout, size_t cells);
 

@@ -50,12 +50,36 @@ std::string describe_kill_for_memory(const Diagnosis& failure) {
 }
 
 std::string describe_kill_while_growing(const Diagnosis& failure) {
+  const RunAtFailure& run = failure.run;
   std::string what = "after TensorFlow had warned that it was taking much of what was free";
-  if (failure.run.host_was_climbing) what = "while its memory was climbing";
-  if (failure.run.leaks != nullptr && failure.run.leaks->host) {
-    what += fmt::format(", at an RSS of {}", format_size(failure.run.leaks->host->peak_rss));
-  }
+  if (failure.logged->warned.contains(Shortage::kUnifiedRefused)) what = "after it had been refused unified memory";
+  if (failure.clues.shuffle_buffer > 0) what = "as tf.data filled a shuffle buffer";
+  if (run.filled_machine()) what = "when it held much of the RAM";
+  if (run.host_was_climbing) what = "while its memory was climbing";
+  if (run.peak_rss > 0) what += fmt::format(", at an RSS of {}", format_size(run.peak_rss));
   return fmt::format("The host most likely ran out of memory (RAM, not the GPU): the job was killed {}.", what);
+}
+
+std::string describe_kill(const Diagnosis& failure) {
+  const RunAtFailure& run = failure.run;
+  if (run.peak_rss == 0)
+    return "The job was killed, and the log does not say why. Most often it is because the host ran out of memory.";
+  return fmt::format("The job was killed{}, at an RSS of {}. Nothing shows that memory was the reason.",
+                     run.host_was_climbing ? " while its memory was climbing" : "", format_size(run.peak_rss));
+}
+
+std::string describe_beyond_any_device(const Diagnosis& failure) {
+  if (failure.program && failure.request.value_or(Figure{}).bytes < kLargestDevice)
+    return fmt::format("The program is too large: it needs {}, which is more than any device has.",
+                       format_figure(failure.program));
+  return fmt::format("One request is too large: it is for {}, which is more than any device has.",
+                     format_figure(failure.request));
+}
+
+std::string describe_leak_as_cause(const Diagnosis& failure, const Names& names) {
+  const bool is_fragmented = failure.verdict == FailureVerdict::kFragmented;
+  return fmt::format("{}: {}.", is_fragmented ? "A leak has left no free piece large enough" : "The pool is full",
+                     describe_leak_behind(failure, names, failure.limit ? format_figure(failure.limit) : ""));
 }
 
 std::string describe_taken_device(const Diagnosis& failure) {
@@ -100,6 +124,10 @@ std::string describe_first_step(const Diagnosis& failure) {
 }
 
 std::string describe_fragmentation(const Diagnosis& failure) {
+  if (const FreeChunks& free = failure.free_in_bins; free.count > 0) {
+    return fmt::format("Memory is fragmented: the bins show {} free, but in {}.", format_size(free.bytes),
+                       count_of(free.count, "piece"));
+  }
   const std::string free = format_size(failure.free.value_or(failure.pool_free.value_or(0)));
   if (!failure.largest_free) {
     return fmt::format("Memory is fragmented: {} is free, but no chunk was large enough.", free);
@@ -110,13 +138,15 @@ std::string describe_fragmentation(const Diagnosis& failure) {
 
 std::string describe_full_pool(const Diagnosis& failure) {
   const std::optional<Figure>& device_free = failure.failure().device_free;
+  const bool is_fragmented = failure.verdict == FailureVerdict::kFragmented;
+  const std::string_view full = is_fragmented ? "nearly full, and the rest is in small pieces" : "full";
   if (!failure.used_share) {
-    return fmt::format("The device is full: only {} was free.",
+    return fmt::format("The device is {}: only {} was free.", full,
                        format_size(failure.free.value_or(device_free.value_or(Figure{}).bytes)));
   }
-  std::string text = "The pool is full: " + describe_use(failure);
+  std::string text = fmt::format("The pool is {}: {}", full, describe_use(failure));
   if (failure.free) text += ", which left " + format_size(*failure.free);
-  if (failure.verdict == FailureVerdict::kFragmented && failure.largest_free) {
+  if (is_fragmented && failure.largest_free) {
     text += " in pieces of at most " + format_size(*failure.largest_free);
   }
   return text + ".";
@@ -125,9 +155,6 @@ std::string describe_full_pool(const Diagnosis& failure) {
 std::string describe_too_little_said(const Diagnosis& failure) {
   if (failure.has_dump()) {
     return fmt::format("The cause is unknown. Missing: {}.", joined(describe_missing_facts(failure), ", "));
-  }
-  if (failure.exceeds_any_device()) {
-    return "The log does not give the device's size, but the job asked for more than any device has.";
   }
   if (failure.op() == "_EagerConst") {
     return "A whole array did not fit on the GPU, and the log does not show what else was there.";
@@ -148,7 +175,7 @@ std::string describe_asker(const Diagnosis& failure) {
   if (asker.empty() && (error.kind == ErrorKind::kXla || error.is_on_tpu())) asker = "a compiled program";
   if (asker.empty()) asker = error.kind == ErrorKind::kHostAllocation ? "the code" : "an op";
   if (error.kind == ErrorKind::kCopy) asker = "a copy for " + asker;
-  if (!error.source.empty()) asker += " at " + error.source;
+  if (!failure.source.empty()) asker += " at " + failure.source;
   return asker;
 }
 
@@ -207,6 +234,24 @@ std::string describe_failure_cause(const Diagnosis& failure, const Names& names)
       return "The host ran out of memory (RAM, not the GPU).";
     case Grounds::kPinnedMemory:
       return "The host ran out of pinned host memory: the RAM, not the GPU's, through which copies to the GPU go.";
+    case Grounds::kUnifiedMemory:
+      return "The host ran out of memory: the job uses unified memory, which lets it spill from the GPU into RAM, and "
+             "was refused more.";
+    case Grounds::kCpuCompiler:
+      return "The host ran out of memory for code: XLA's CPU compiler could not map any more. Each compiled program "
+             "takes mappings, and Linux often allows a process only 65,530.";
+    case Grounds::kGraphOutsidePool:
+      return fmt::format(
+          "The driver found no room for a {} graph: XLA's graphs lie outside the job's pool, and too little was left "
+          "there.",
+          failure.clues.on_rocm ? "HIP" : "CUDA");
+    case Grounds::kPoolAborted:
+      return "XLA's allocator aborted the job. It does so when its pool has to grow, because the GPU had too little "
+             "free to give all of it at the start.";
+    case Grounds::kBeyondAnyDevice:
+      return describe_beyond_any_device(failure);
+    case Grounds::kFirstEpoch:
+      return "The job is too large: it ran out in its first epoch, and the log shows no finished step.";
     case Grounds::kDriverError:
       return "Something else holds the device: the driver had no memory left for its own needs.";
     case Grounds::kPoolCouldNotGrow:
@@ -226,14 +271,13 @@ std::string describe_failure_cause(const Diagnosis& failure, const Names& names)
     case Grounds::kFragmented:
       return describe_fragmentation(failure);
     case Grounds::kLeak:
-      return fmt::format("The pool is full: {}.",
-                         describe_leak_behind(failure, names, failure.limit ? format_figure(failure.limit) : ""));
+      return describe_leak_as_cause(failure, names);
     case Grounds::kFull:
       return describe_full_pool(failure);
     case Grounds::kTooLittleSaid:
       return describe_too_little_said(failure);
     case Grounds::kKilled:
-      return "The job was killed, and the log does not say why. Most often it is because the host ran out of memory.";
+      return describe_kill(failure);
     case Grounds::kUnknownWords:
       return "The cause is unknown: the log speaks of exhausted memory, in words that memlog does not know.";
   }
@@ -254,7 +298,7 @@ std::string describe_request(const Diagnosis& failure) {
   if (!failure.op().empty() || !error.program.empty()) {
     return fmt::format("Out of memory{}, in {}.", place, describe_asker(failure));
   }
-  if (!error.source.empty()) return fmt::format("Out of memory{}, at {}.", place, error.source);
+  if (!failure.source.empty()) return fmt::format("Out of memory{}, at {}.", place, failure.source);
   // The cause has named a TPU's memory.
   if (place.empty() || (error.is_on_tpu() && failure.failure().process.empty())) return "";
   return fmt::format("Out of memory{}.", place);

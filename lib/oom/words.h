@@ -43,11 +43,14 @@ std::vector<std::string> advice_for(const Diagnosis& failure, const Session& ses
 
 // The warnings of a job that was short of memory and went on.
 
-// What happened, and what it means.
+// What happened.
+std::string describe_warnings(Shortage kind, const WarningTally& tally);
+// The same, and what it means.
 std::string describe_shortage(Shortage kind, const WarningTally& tally);
 
-int64_t count_warnings(const Shortages& shortages);
+// Of those about memory.
 TablePtr shortages_table(const Shortages& shortages);
+Value other_resource_value(const Shortages& shortages);
 
 // What `oom` and `chunks` are told about the failures.
 struct FailureChoice {

@@ -7,8 +7,8 @@
 
 #include "memlog.pb.h"
 #include "tf/dtype.h"
-#include "tf/failure_log.h"
 #include "tf/jax.h"
+#include "tf/same_failure.h"
 
 namespace mlog {
 namespace {

@@ -10,8 +10,8 @@
 #include "formats/text/line_prefix.h"
 #include "formats/text/record_lines.h"
 #include "record/tap/message_gate.h"
-#include "tf/failure_log.h"
 #include "tf/logging.h"
+#include "tf/refusal_judge.h"
 
 namespace mlog {
 namespace {

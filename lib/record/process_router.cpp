@@ -78,7 +78,7 @@ class ProcessRouter::Process final : public RecordSink {
 };
 
 ProcessRouter::ProcessRouter(std::optional<Pattern> step_marker, RecordSink& sink, FactHandler on_fact)
-    : with_markers_{.step_marker = std::move(step_marker), .timestamps = true},
+    : with_markers_{.step_marker = std::move(step_marker), .timestamps = true, .is_of_running_job = true},
       sink_(sink),
       on_fact_(std::move(on_fact)) {}
 

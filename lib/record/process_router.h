@@ -46,7 +46,7 @@ class ProcessRouter {
   class Process;
 
   const ReadOptions with_markers_;
-  const ReadOptions without_markers_{.timestamps = true};
+  const ReadOptions without_markers_{.timestamps = true, .is_of_running_job = true};
   RecordSink& sink_;
   FactHandler on_fact_;
   TextBatch batch_;

@@ -197,7 +197,7 @@ void RecordingFile::commit() {
   recording_.kept_old_file = must_keep_old_file();
   const FailureLog::Settled settled = failures_.settle(recording_.trace_events > 0, recording_.end.shell_status());
   recording_.failures = std::ssize(settled.failures);
-  for (const auto& [kind, tally] : settled.shortages) recording_.memory_warnings += tally.count;
+  recording_.memory_warnings = count_memory_warnings(settled.shortages);
   if (recording_.kept_old_file) return;
   attempt([&] {
     write_waiting();

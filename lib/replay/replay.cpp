@@ -132,10 +132,12 @@ class ProcessReplay {
 
   void take(Failure failure) {
     if (state_.failures.add(std::move(failure))) place_last_failure();
+    state_.failures.check_size();
   }
 
   void take(const RaisedError& error) {
     if (state_.failures.add(error)) place_last_failure();
+    state_.failures.check_size();
   }
 
   void take(CaptureStart start) {
@@ -147,6 +149,7 @@ class ProcessReplay {
 
   void take(CaptureEnd end) {
     if (!captures_.empty()) captures_.back().end = end;
+    if (const std::optional<RaisedError> error = state_.failures.error_in(end)) take(*error);
   }
 
   void take_left_out(const ::memlog::LeftOut& left_out) {

@@ -103,7 +103,7 @@ std::optional<TensorGuess> guess_tensor(std::string_view op, std::span<const int
   static const Pattern compiled(R"(^(\w*PartitionedCall(_\d+)?/?)+$|xla_run$|^_?Xla(Launch|Run))");
   static const Pattern initialiser(
       R"(Initializer/|^(Stateless)?(Random(Uniform|StandardNormal|Normal)|TruncatedNormal))");
-  static const Pattern of_images(R"((?i)conv\d?[d_/]|conv$|pool|batch_?norm|up_?sampl|resize)");
+  static const Pattern of_images(R"((?i)conv\d?[d_/]|conv$|convolution|pool|batch_?norm|up_?sampl|resize)");
   static const Pattern of_attention(R"((?i)attention|attn|softmax|einsum|batchmatmul)");
   if (op == "_EagerConst") return TensorGuess::kWholeArray;
   if (compiled.found_in(op)) return TensorGuess::kCompiledStep;

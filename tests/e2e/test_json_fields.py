@@ -36,6 +36,7 @@ LOGS = ["manual/leaking.pb.zst", "agent/keras-fit.pb.zst", "agent/numpy-copies.p
 DUMPS = ["tf219-oom-fragmented.log.gz", "made/with-history.dump", "made/memchunk-stream.pb", "made/oom-debug-build.log",
          "made/oom-cannot-grow.log", "made/oom-errors-only.log", "agent/out-of-memory.pb.zst"]
 PASTES = [f"failures/{name}.txt" for name in (
+    "checkpoint-write", "unified-memory",
     "driver-backoff", "dst-tensor", "exception-graph", "keras-xla", "malloc-async-exhausted", "numpy-memory-error",
     "report-allocations", "slurm-oom-kill", "tpu-compile", "unknown-words", "xla-peak-buffers", "xla-remat-and-bar")]
 BATCHES = ["fitting/dense-xla-8.pb.zst", "fitting/dense-xla-32.pb.zst"]

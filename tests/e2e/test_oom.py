@@ -136,6 +136,14 @@ def test_what_is_not_a_failure():
     assert figures(log("tf219-function-leak")) == figures(stdin=b"Epoch 1\nLimit: 5\n") == []
 
 
+def test_a_refusal_that_two_lines_tell_of_counts_once():
+    pinned = dump("failed to alloc 4096 bytes on host: CUDA_ERROR_OUT_OF_MEMORY: out of memory",
+                  "could not allocate pinned host memory of size: 4096")
+    scratch = dump("Allocator (GPU_0_bfc) ran out of memory trying to allocate 1.0KiB. The caller indicates that",
+                   "Failed to allocate memory for convolution redzone checking; skipping this check.")
+    assert [answer("oom", stdin=text * 2)["nonfatal_warnings"] for text in (pinned, scratch)] == [2, 2]
+
+
 def test_summary_leads_with_the_failure():
     assert memlog("summary", log("tf219-oom-exhausted")).stdout.startswith(b"Out of memory")
     assert b"fragmented" in memlog("summary", stdin=DUMP).stdout

@@ -30,7 +30,7 @@ FAILURES = {
     "xla-with-allocator": dict(cause="unknown", requested_bytes=round(44.98 * GIB), allocator="GPU_0_bfc"),
     "xla-cpu": dict(cause="host_memory", requested_bytes=36 * 10 ** 12),
     "platform-allocator": dict(cause="unknown", requested_bytes=96 * GIB),
-    "wrapped-warning": dict(cause="unknown", requested_bytes=2560 * GIB),
+    "wrapped-warning": dict(cause="too_large", requested_bytes=2560 * GIB),
     "newest-dump": dict(cause="fragmentation", requested_bytes=300 << 20, kernel="jit_update",
                         largest_free_bytes=256 << 20),
     "tpu-compile": dict(cause="too_large", program_bytes=20 * GIB, limit_bytes=round(15.48 * GIB)),
@@ -46,9 +46,21 @@ FAILURES = {
     "numpy-memory-error": dict(cause="host_memory", requested_bytes=50000 * 224 * 224 * 3 * 4,
                                source="/srv/reef/data.py:27"),
     "unknown-words": dict(cause="unknown", requested_bytes=None),
+    "unified-memory": dict(cause="host_memory", requested_bytes=25 * GIB),
+    "cuda-graph": dict(cause="device_taken", source="/srv/tide/tune.py:74"),
+    "pool-abort": dict(cause="device_taken", requested_bytes=None),
+    "beyond-any-device": dict(cause="too_large", requested_bytes=312 * GIB),
+    "donated-arguments": dict(cause="too_large", program_bytes=round(23.51 * GIB)),
+    "one-prediction": dict(cause="unknown", requested_bytes=21139292160, framework="jax"),
+    "warning-then-same-request": dict(cause="unknown", requested_bytes=7500 << 20, allocator="GPU_0_bfc"),
+    "new-fraction-variable": dict(cause="unknown", requested_bytes=15 * GIB // 4),
+    "cpu-compiler": dict(cause="host_memory", source="/srv/tide/search.py:38"),
+    "oldest-dump": dict(cause="fragmentation", requested_bytes=512 << 20, in_use_bytes=3 * GIB,
+                        shape=[128, 128, 128, 64]),
 }
-HEALTHY = ["disk-full", "healthy-talk", "driver-backoff"]
-ALL = [*FAILURES, *HEALTHY, "malloc-async-two-gpus"]
+HEALTHY = ["disk-full", "healthy-talk", "driver-backoff", "refusals-of-several-sizes", "checkpoint-write",
+           "old-convolution-search"]
+ALL = [*FAILURES, *HEALTHY, "malloc-async-two-gpus", "later-driver-failures"]
 # Where in the paste a thing stood.
 OF_THE_PASTE = {"line", "process", "quote", "evidence", "message"}
 
@@ -125,7 +137,7 @@ def test_a_paste_gives_the_same_answer(handling):
 @pytest.mark.parametrize("name", [
     "exception-graph", "dst-tensor", "xla-human-size", "xla-with-allocator", "xla-cpu", "xla-remat-and-bar",
     "tpu-runtime-exhausted", "tpu-runtime-fragmented", "tpu-vmem", "numpy-memory-error", "platform-allocator",
-    "slurm-oom-kill", "driver-backoff"])
+    "slurm-oom-kill", "driver-backoff", "cuda-graph", "cpu-compiler", "one-prediction", "old-convolution-search"])
 def test_a_message_may_be_wrapped_at_any_width(name):
     def figures(paste):
         return [(f["cause"], f["requested_bytes"], f["program_bytes"]) for f in failures(paste)]
@@ -137,7 +149,7 @@ def test_a_message_may_be_wrapped_at_any_width(name):
 
 @pytest.mark.parametrize("stream", ["delimited", "text", "jsonl"])
 def test_they_survive_convert(stream):
-    for name in set(ALL) - {"disk-full", "healthy-talk"}:
+    for name in set(ALL) - {"disk-full", "healthy-talk", "checkpoint-write"}:
         paste = text(name).encode()
         converted = memlog("convert", "--to", stream, stdin=paste).stdout
         assert answer("oom", stdin=converted) == answer("oom", stdin=paste), name

@@ -4,6 +4,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <tuple>
+
 #include "formats/failure/text_form.h"
 #include "support/collector.h"
 
@@ -119,15 +122,69 @@ TEST(TextForms, AWordUnderADumpsHeaderIsNotAlwaysItsOp) {
             "");
 }
 
-TEST(TextForms, ASkippedSearchForAConvolutionIsOneWarning) {
-  const std::string reassurance = ran_out() + " with freed_by_count=0. The caller indicates that this is not a failure";
+TEST(TextForms, ASkippedSearchForAConvolutionIsAWarningThatRestatesTheAllocators) {
   const std::string error = "Original error: RESOURCE_EXHAUSTED: Out of memory while trying to allocate 1024 bytes.";
   const std::string result = "As a result, convolution performance may be suboptimal.";
   const std::string redzone = "Failed to allocate memory for convolution redzone checking; skipping this check.";
-  for (const auto& lines : std::vector<std::vector<std::string>>{
-           {error, "", result}, {reassurance, error, result}, {redzone}, {reassurance, redzone}}) {
-    EXPECT_THAT(notices_in(lines), testing::ElementsAre(testing::VariantWith<MemoryWarning>(testing::_))) << lines[0];
+  for (const auto& lines : std::vector<std::vector<std::string>>{{error, "", result}, {redzone}}) {
+    EXPECT_THAT(
+        notices_in(lines),
+        testing::ElementsAre(testing::VariantWith<MemoryWarning>(testing::Field(&MemoryWarning::restates, true))))
+        << lines[0];
   }
+}
+
+MemorySettings settings_in(const std::string& line) { return last_error_in({line, "MemoryError"}).clues.settings; }
+
+TEST(JobNotes, KnowASettingHoweverItIsMade) {
+  for (const char* line : {"+ export XLA_CLIENT_MEM_FRACTION=.6", R"(os.environ["XLA_CLIENT_MEM_FRACTION"] = "0.6")",
+                           "%env XLA_CLIENT_MEM_FRACTION=0.6", "{'XLA_CLIENT_MEM_FRACTION': '0.6'}",
+                           "docker run -e TF_FORCE_UNIFIED_MEMORY=0 -e XLA_CLIENT_MEM_FRACTION=0.60 trainer"}) {
+    const MemorySettings settings = settings_in(line);
+    EXPECT_EQ(settings.fraction, 0.6) << line;
+    EXPECT_TRUE(settings.uses_new_fraction_name && !settings.unifies_memory) << line;
+  }
+  EXPECT_FALSE(settings_in("XLA_PYTHON_CLIENT_MEM_FRACTION=0.6").uses_new_fraction_name);
+  EXPECT_TRUE(settings_in("XLA_PYTHON_CLIENT_PREALLOCATE=False").grows_pool);
+  EXPECT_TRUE(settings_in("export XLA_FLAGS=--xla_gpu_enable_command_buffer=").turns_graphs_off);
+  EXPECT_FALSE(settings_in("export XLA_FLAGS=--xla_gpu_enable_command_buffer=FUSION").turns_graphs_off);
+}
+
+TEST(JobNotes, TakeNoHintForASetting) {
+  EXPECT_TRUE(settings_in("TF_GPU_ALLOCATOR=cuda_malloc_async").replaces_allocator);
+  EXPECT_FALSE(settings_in("maybe TF_GPU_ALLOCATOR=cuda_malloc_async helps").replaces_allocator);
+  EXPECT_FALSE(settings_in("'TF_GPU_ALLOCATOR=cuda_malloc_async' will improve").replaces_allocator);
+}
+
+TEST(JobNotes, CountTheEpochsOfTheLastFitInTheLastCell) {
+  const auto progress = [](std::vector<std::string> lines) {
+    lines.emplace_back("MemoryError");
+    const JobClues clues = last_error_in(lines).clues;
+    return std::tuple(clues.earlier_fits, clues.epochs_done, clues.in_first_epoch);
+  };
+  EXPECT_EQ(progress({"Epoch 1/2", "Epoch 2/2", "Epoch 1/9", "Epoch 2/9"}), std::tuple(1, 1, false));
+  EXPECT_EQ(progress({"Epoch 1/2", "Epoch 2/2", "\f", "Epoch 1/9"}), std::tuple(0, 0, true));
+  EXPECT_EQ(progress({"Epoch 1/2", "Epoch 2/2", "\f"}), std::tuple(0, 0, false));
+  EXPECT_EQ(progress({"Epoch 1/9", "  1/40 [..........] - ETA: 9s"}), std::tuple(0, 0, true));
+  EXPECT_EQ(progress({"Epoch 1/9", " 17/40 [====>.....] - ETA: 5s"}), std::tuple(0, 0, false));
+}
+
+TEST(TextForms, AShapeThatNoTensorHasIsLeftOut) {
+  std::string ones = "1";
+  for (size_t i = 1; i < kMostPrintedDimensions; ++i) ones += ",1";
+  EXPECT_EQ(printed_dimensions(ones).value().size(), kMostPrintedDimensions);
+  EXPECT_EQ(printed_dimensions(ones + ",1"), std::nullopt);
+}
+
+TEST(TextForms, TheDumpOfARunningJobIsCutAtTheLimit) {
+  PastedLines line;
+  line.push("InUse at 100 of size 256", 1, true);
+  TextAllowance running(true);
+  EXPECT_TRUE(running.take_dump_rows(kMostDumpRows, line));
+  EXPECT_FALSE(running.take_dump_rows(1, line));
+  running.return_dump_rows(kMostDumpRows);
+  EXPECT_TRUE(running.take_dump_rows(1, line));
+  EXPECT_NO_THROW(running.take_messages(kMostMessages + 1, 1));
 }
 
 TEST(TextForms, TwoEpochsShowThatTheJobWentOn) {
@@ -153,7 +210,8 @@ TEST(TextForms, AFullDiskWithdrawsOnlyABareStatusThatIsNear) {
     std::vector<std::string> lines(static_cast<size_t>(gap), "loss: 0.4");
     lines.front() = error;
     lines.emplace_back("ckpt.tmp; No space left on device");
-    return notices_in(lines).size();
+    return std::ranges::count_if(notices_in(lines),
+                                 [](const Notice& each) { return std::holds_alternative<RaisedError>(each); });
   };
   EXPECT_EQ(count("ResourceExhaustedError: Graph execution error:", kLinesWithinError), 0);
   EXPECT_EQ(count("ResourceExhaustedError: Graph execution error:", kLinesWithinError + 1), 1);

@@ -74,7 +74,7 @@ TEST(FailureCause, TheDeviceIsTakenIfThePoolStaysATenthUnderItsLimit) {
 TEST(FailureCause, WithoutADumpItTakesThreeFallingRefusals) {
   const auto after_refusals = [](int64_t count) {
     LoggedFailure logged = only_error(ErrorKind::kKernel);
-    logged.warned[Shortage::kDriverRefused] = {count, 1000 * kMiB, {.bytes = 800 * kMiB}};
+    logged.warned[Shortage::kDriverRefused] = {.count = 5, .last = {.bytes = 800 * kMiB}, .longest_fall = count};
     return cause_for(logged);
   };
   EXPECT_EQ(after_refusals(3), FailureCause::kDeviceTaken);
@@ -90,7 +90,7 @@ TEST(FailureCause, OrOneRefusalOfThisVeryRequest) {
   EXPECT_EQ(cause(100, 95), FailureCause::kDeviceTaken);
   EXPECT_EQ(cause(100, 80), FailureCause::kUnknown);
   EXPECT_EQ(cause(100, 120), FailureCause::kUnknown);
-  EXPECT_EQ(cause(900'000, 900'000), FailureCause::kUnknown);
+  EXPECT_EQ(cause(900'000, 900'000), FailureCause::kTooLarge);
 }
 
 TEST(FailureCause, ATpuWithLittleFreeIsFull) {
@@ -118,10 +118,18 @@ TEST(FailureCause, AWarningOverBudgetMustBeNearOrOfTheRequestsSize) {
 }
 
 TEST(FailureCause, AKillWithoutAReasonNeedsASign) {
-  RunAtFailure climbing;
-  climbing.host_was_climbing = true;
+  const auto climbing_to = [](Bytes mib, bool has_leaked) {
+    RunAtFailure run;
+    run.host_was_climbing = true;
+    run.host_leaked = has_leaked;
+    run.peak_rss = mib * kMiB;
+    run.machine_memory = 1000 * kMiB;
+    return cause_for(only_error(ErrorKind::kKilled), run);
+  };
   EXPECT_EQ(cause_for(only_error(ErrorKind::kKilled)), FailureCause::kUnknown);
-  EXPECT_EQ(cause_for(only_error(ErrorKind::kKilled), climbing), FailureCause::kHostMemory);
+  EXPECT_EQ(climbing_to(499, false), FailureCause::kUnknown);
+  EXPECT_EQ(climbing_to(500, false), FailureCause::kHostMemory);
+  EXPECT_EQ(climbing_to(499, true), FailureCause::kHostMemory);
 }
 
 TEST(Diagnosis, ARequestIsSmallBesideItsLimitOrBesideAnyDevice) {
@@ -131,9 +139,44 @@ TEST(Diagnosis, ARequestIsSmallBesideItsLimitOrBesideAnyDevice) {
   EXPECT_FALSE(diagnosis_of(only_error(ErrorKind::kXla, 16 * kMiB)).is_request_small());
 }
 
-TEST(Diagnosis, NoDeviceHasHalfATebibyte) {
-  EXPECT_TRUE(diagnosis_of(only_error(ErrorKind::kXla, kMiB * 512 * 1024)).exceeds_any_device());
-  EXPECT_FALSE(diagnosis_of(only_error(ErrorKind::kXla, kMiB * 511 * 1024)).exceeds_any_device());
+TEST(FailureCause, NoDeviceHasOver288GibUnlessTheLogShowsMoreRoom) {
+  constexpr Bytes kGib = 1024 * kMiB;
+  EXPECT_EQ(cause_for(only_error(ErrorKind::kXla, 287 * kGib)), FailureCause::kUnknown);
+  LoggedFailure logged = only_error(ErrorKind::kXla, 288 * kGib);
+  EXPECT_EQ(cause_for(logged), FailureCause::kTooLarge);
+  logged.error.value().clues.settings.unifies_memory = true;
+  EXPECT_EQ(cause_for(logged), FailureCause::kUnknown);
+  logged.error.value().clues = {};
+  logged.limit_at_start = 400 * kGib;
+  EXPECT_EQ(cause_for(logged), FailureCause::kUnknown);
+}
+
+TEST(Diagnosis, ResultsShareWhatThePartsHaveOverTheTotal) {
+  const auto shared_mib = [](Bytes total_mib) {
+    LoggedFailure logged = only_error(ErrorKind::kXla);
+    logged.error.value().needs = {.total = Figure{total_mib * kMiB, kMiB},
+                                  .arguments = Figure{100 * kMiB},
+                                  .results = Figure{80 * kMiB},
+                                  .temporaries = Figure{50 * kMiB},
+                                  .constants = Figure{10 * kMiB},
+                                  .shared = {}};
+    return diagnosis_of(logged).shared_results / kMiB;
+  };
+  EXPECT_EQ(shared_mib(239), 0);
+  EXPECT_EQ(shared_mib(200), 40);
+  EXPECT_EQ(shared_mib(161), 80);
+}
+
+TEST(Diagnosis, ATracebacksFileHasTheNameThatTheRecordingGivesIt) {
+  Names names;
+  for (const char* source : {"net.py:3", "models/net.py:8", "rain.py:1"}) names.place({source, ""});
+  const auto named = [&](const char* source) {
+    LoggedFailure logged = only_error(ErrorKind::kKernel);
+    logged.error.value().source = source;
+    return diagnose(logged, {}, names, {}).source;
+  };
+  EXPECT_EQ(named("/srv/models/net.py:20"), "models/net.py:20");
+  EXPECT_EQ(named("/srv/train.py:20"), "/srv/train.py:20");
 }
 
 TEST(Diagnosis, AProgramIsSmallAndItsPaddingLargeByShares) {

@@ -3,7 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <csignal>
+#include <tuple>
+
+#include "base/error.h"
 #include "tf/dtype.h"
+#include "tf/failure_limits.h"
+#include "tf/tracebacks.h"
 
 namespace mlog {
 namespace {
@@ -150,6 +156,90 @@ TEST(FailureLog, AFailureKnowsItsOwnProcessesWarningsAndItsDevicesLimit) {
   const LoggedFailure failure = settled(log).at(0);
   EXPECT_EQ(failure.limit_at_start, 8 * kMiB);
   EXPECT_THAT(failure.warned, testing::ElementsAre(testing::Key(Shortage::kDriverRefused)));
+}
+
+RaisedError driver_error(std::string quote, bool follows_output) {
+  return {.kind = ErrorKind::kDriver, .quote = std::move(quote), .follows_output = follows_output};
+}
+
+TEST(SameFailure, ADriversErrorIsNewIfItsWordsDifferAndTheJobHasPrintedSince) {
+  const RaisedError first = driver_error("failed: INTERNAL: no module 1: CUDA_ERROR_OUT_OF_MEMORY", false);
+  const auto repeats = [&](const RaisedError& later) { return is_same_failure(mark_of(first), mark_of(later), {}); };
+  EXPECT_TRUE(repeats(driver_error("ValueError: no module 1: CUDA_ERROR_OUT_OF_MEMORY", true)));
+  EXPECT_TRUE(repeats(driver_error("ValueError: no module 2: CUDA_ERROR_OUT_OF_MEMORY", false)));
+  EXPECT_FALSE(repeats(driver_error("ValueError: no module 2: CUDA_ERROR_OUT_OF_MEMORY", true)));
+}
+
+TEST(SameFailure, AWarningIsTheFailureOnlyIfTheSameRequestFailsSoonAfter) {
+  const auto warnings_left = [](Bytes request, int64_t line) {
+    FailureLog log;
+    log.add(MemoryWarning{.allocator = "GPU_1_bfc", .bytes = 8 * kMiB, .tolerance = 5000});
+    log.add(RaisedError{.kind = ErrorKind::kXla, .request = Figure{request}, .line = line});
+    const FailureLog::Settled result = log.settle(false, 1);
+    EXPECT_EQ(result.failures.at(0).failure.allocator.empty(), !result.shortages.empty());
+    return count_memory_warnings(result.shortages);
+  };
+  EXPECT_EQ(warnings_left(8 * kMiB + 4000, kLinesOfOneFailure), 0);
+  EXPECT_EQ(warnings_left(8 * kMiB + 6000, 1), 1);
+  EXPECT_EQ(warnings_left(8 * kMiB, kLinesOfOneFailure + 1), 1);
+}
+
+TEST(SameFailure, AWarningCountsOnceWithTheOneThatRestatesIt) {
+  const auto count = [](const std::vector<bool>& restate) {
+    FailureLog log;
+    for (const bool restates : restate)
+      log.add(MemoryWarning{.kind = Shortage::kPinnedRefused, .bytes = kMiB, .restates = restates});
+    return count_memory_warnings(log.settle(false, 0).shortages);
+  };
+  EXPECT_EQ(count({false, true, false, true}), 2);
+  EXPECT_EQ(count({false, false}), 2);
+  EXPECT_EQ(count({true, true}), 2);
+}
+
+TEST(FailureLog, KnowsHowTheRefusedSizesFell) {
+  FailureLog log;
+  for (const Bytes mib : {10, 9, 8, 20, 20, 18})
+    log.add(MemoryWarning{.kind = Shortage::kDriverRefused, .bytes = mib * kMiB});
+  const WarningTally tally = log.settle(false, 0).shortages.at(Shortage::kDriverRefused);
+  EXPECT_EQ(std::tuple(tally.count, tally.smallest, tally.largest, tally.longest_fall),
+            std::tuple(6, 8 * kMiB, 20 * kMiB, 3));
+}
+
+TEST(FailureLog, AnAbortIsAFailureOnlyAsAPoolGrowsThatTheDriverHadCutShort) {
+  const auto is_failure = [](bool was_refused, RecordKind last, int signal) {
+    FailureLog log;
+    if (was_refused) log.add(MemoryWarning{.kind = Shortage::kDriverRefused});
+    log.on_records(std::vector{Record{.kind = last}});
+    return log.error_in({.signal = signal}).has_value();
+  };
+  EXPECT_TRUE(is_failure(true, RecordKind::kTraceRegion, SIGABRT));
+  EXPECT_FALSE(is_failure(false, RecordKind::kTraceRegion, SIGABRT));
+  EXPECT_FALSE(is_failure(true, RecordKind::kTraceAllocation, SIGABRT));
+  EXPECT_FALSE(is_failure(true, RecordKind::kTraceRegion, SIGSEGV));
+}
+
+TEST(FailureLimits, EachHoldsUpToItsFigure) {
+  EXPECT_NO_THROW(check_dump_rows(kMostDumpRows, 1));
+  EXPECT_THROW(check_dump_rows(kMostDumpRows + 1, 1), FormatError);
+  EXPECT_NO_THROW(check_message_count(kMostMessages, 1));
+  EXPECT_THROW(check_message_count(kMostMessages + 1, 1), FormatError);
+  EXPECT_NO_THROW(check_job_lines(kMostJobLines, 1));
+  EXPECT_THROW(check_job_lines(kMostJobLines + 1, 1), FormatError);
+  EXPECT_NO_THROW(check_failure_bytes(kMostFailureBytes));
+  EXPECT_THROW(check_failure_bytes(kMostFailureBytes + 1), FormatError);
+}
+
+TEST(Activities, GoByWholeWordsOfAName) {
+  EXPECT_EQ(activity_of_function("predict_function"), JobActivity::kPredicting);
+  EXPECT_EQ(activity_of_function("jit_train_step"), JobActivity::kTrainingStep);
+  EXPECT_EQ(activity_of_function("fit"), JobActivity::kTraining);
+  for (const char* name : {"_infer_params", "eval_jaxpr", "constraint", "profit"})
+    EXPECT_EQ(activity_of_function(name), JobActivity::kUnknown) << name;
+  EXPECT_EQ(activity_of_file("/srv/train/run_inference.py"), JobActivity::kPredicting);
+  EXPECT_EQ(activity_of_file("/srv/train/model.py"), JobActivity::kUnknown);
+  EXPECT_EQ(activity_of_code("y = np.argmax(model.predict(x))"), JobActivity::kPredicting);
+  EXPECT_EQ(activity_of_op("jit(f)/transpose(jvp(net))/dot_general"), JobActivity::kTrainingStep);
+  EXPECT_EQ(activity_of_op("jit(f)/transpose"), JobActivity::kUnknown);
 }
 
 TEST(Frameworks, XlaBelongsToWhoeverBuiltIt) {

@@ -1,7 +1,6 @@
 #include "formats/failure/bfc_dump.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <utility>
@@ -12,7 +11,7 @@
 #include "formats/failure/size_checks.h"
 #include "formats/failure/text_form.h"
 #include "tf/bfc.h"
-#include "tf/failure_log.h"
+#include "tf/tracebacks.h"
 
 namespace mlog {
 namespace {
@@ -65,8 +64,15 @@ void keep_more_precise(std::optional<Figure>& figure, std::optional<Figure> stat
   if (stated && (!figure || stated->tolerance <= figure->tolerance)) figure = stated;
 }
 
-// Keeps a dump within one record of a stream.
-constexpr size_t kMaxChunks = 1'500'000;
+// Up to TensorFlow 0.7 the bins go on past what is now the last.
+void add_bin(const Bin& bin, std::vector<Bin>& bins) {
+  if (bins.empty() || bins.back().number != bin.number) return bins.push_back(bin);
+  for (const auto figure : {&Bin::bytes_in_use, &Bin::bytes, &Bin::chunks_in_use, &Bin::chunks}) {
+    int64_t& sum = bins.back().*figure;
+    sum = is_valid_size(sum) && is_valid_size(bin.*figure) ? sum + bin.*figure : -1;
+  }
+}
+
 // More than the GPUs of one machine, which may all fail together.
 constexpr size_t kMostWaiting = 16;
 
@@ -120,13 +126,13 @@ class BfcDumpParser final : public FormParser {
   bool take_chunk(std::string_view line) {
     if (contains(line, "Next region of size")) {
       enter(Part::kChunks);
-      region_begins_ = true;
+      region_begins_ = has_room_for_row();
       return true;
     }
     std::optional<Chunk> chunk = parse_chunk_line(line);
     if (!chunk) return false;
     Failure& failure = enter(Part::kChunks);
-    if (failure.chunks.size() == kMaxChunks) return true;
+    if (!has_room_for_row(chunk->op_name)) return true;
     if (region_begins_) failure.region_starts.push_back(chunk->address);
     region_begins_ = false;
     failure.chunks.push_back(std::move(*chunk));
@@ -137,8 +143,11 @@ class BfcDumpParser final : public FormParser {
     const std::optional<std::string_view> text = line.take_match(dump_header_pattern());
     const std::optional<DumpHeader> header = text ? parse_dump_header(*text) : std::nullopt;
     if (!header) return false;
-    if (repeats_last_failure(*header)) {
-      last_request_.reset();
+    // Where retries are off, this line follows the dump, or stands in its place.
+    if (header->retries_are_off) {
+      RaisedError& error = errors().begin(ErrorKind::kAllocator, line);
+      error.allocator = header->allocator;
+      error.request = header->request;
       return true;
     }
     // Up to 1.0 the header names no allocator, and closes the dump in place of opening it.
@@ -149,16 +158,8 @@ class BfcDumpParser final : public FormParser {
     failure_->allocator = header->allocator;
     failure_->request = header->request;
     failure_->op_name = header->op_name;
-    last_allocator_ = header->allocator;
-    last_request_ = header->request;
     if (is_oldest_layout && !header->summary_follows) deliver();
     return true;
-  }
-
-  bool repeats_last_failure(const DumpHeader& header) const {
-    if (!header.retries_are_off || header.allocator != last_allocator_) return false;
-    if (!header.request || !last_request_) return false;
-    return std::abs(header.request->bytes - last_request_->bytes) <= header.request->tolerance + kChunkAlignment;
   }
 
   bool take_summary(std::string_view line) {
@@ -172,7 +173,7 @@ class BfcDumpParser final : public FormParser {
     } else if (const auto group = size_class.groups<2>(line)) {
       const auto [count, size] = *group;
       std::vector<SizeClass>& classes = enter(Part::kSizeClasses).size_classes;
-      if (classes.size() < kMaxChunks) classes.push_back({printed_number(size), printed_number(count)});
+      if (has_room_for_row()) classes.push_back({printed_number(size), printed_number(count)});
     } else if (const auto sum = total.groups<1>(line)) {
       keep_more_precise(enter(Part::kPool).in_use, printed_size((*sum)[0]));
     } else {
@@ -207,9 +208,9 @@ class BfcDumpParser final : public FormParser {
                   .bytes = printed_size(bytes).value_or(Figure{}).bytes,
                   .chunks_in_use = printed_number(chunks_in_use),
                   .chunks = printed_number(chunks)};
-    if (failure_ && !failure_->bins.empty() && bin.number <= failure_->bins.back().number) deliver();
+    if (printed_number(size) <= std::exchange(last_bin_size_, printed_number(size)) && has_bins()) deliver();
     Failure& failure = enter(Part::kBins);
-    failure.bins.push_back(bin);
+    add_bin(bin, failure.bins);
     const Figure sum = failure.requested_in_use.value_or(Figure{});
     const Figure part = printed_size(requested).value_or(Figure{});
     if (is_valid_size(sum.bytes) && is_valid_size(sum.tolerance) && is_valid_size(part.bytes)) {
@@ -259,12 +260,21 @@ class BfcDumpParser final : public FormParser {
       failure_->from_text = true;
       failure_->line = line_->number();
       failure_->framework = framework_in_line(line_->whole());
+      failure_->clues = errors().job().clues_at(line_->number());
     }
     part_ = part;
     last_line_ = line_->number();
     return *failure_;
   }
 
+  // A chunk with a long name counts as several.
+  bool has_room_for_row(std::string_view name = {}) {
+    if (!allowance().take_dump_rows(weight_of(name), *line_)) return false;
+    rows_ += weight_of(name);
+    return true;
+  }
+
+  bool has_bins() const { return failure_ && !failure_->bins.empty(); }
   bool has_only_header() const { return failure_ && part_ == Part::kHeader; }
 
   // Two GPUs that fail together may print both headers before either dump.
@@ -294,6 +304,7 @@ class BfcDumpParser final : public FormParser {
       for (RaisedError& error : held_errors_) deliver_error(std::move(error), sink());
       held_errors_.clear();
     }
+    allowance().return_dump_rows(std::exchange(rows_, 0));
     failure_.reset();
     part_ = Part::kHeader;
     region_begins_ = false;
@@ -308,9 +319,8 @@ class BfcDumpParser final : public FormParser {
   bool after_stats_heading_ = false;
   std::vector<Failure> waiting_;  // Headers whose dump is still to come.
   std::vector<RaisedError> held_errors_;
-  // Of the last failure, to know the line that repeats it when retries are off.
-  std::string last_allocator_;
-  std::optional<Figure> last_request_;
+  Bytes last_bin_size_ = 0;
+  int64_t rows_ = 0;  // That it has taken of the allowance.
 };
 
 }  // namespace

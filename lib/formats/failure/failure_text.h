@@ -7,8 +7,10 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/failure/pasted_lines.h"
+#include "formats/failure/text_form.h"
 #include "model/notice.h"
 
 namespace mlog {
@@ -16,10 +18,14 @@ namespace mlog {
 // A quick test, safe on any thread, that lets through every line in which a message of some form begins.
 bool has_failure_landmark(std::string_view line);
 
+// The line with which the reader of a notebook ends each cell's output.
+constexpr std::string_view kEndOfCell = "\f\n";
+
 // Offers lines to the parser of each text form. Processes that share a log have their own, as their lines interleave.
 class FailureText {
  public:
-  explicit FailureText(RecordSink& sink);
+  // Unless the text is of a running job, this throws FormatError past the limits in tf/failure_limits.h.
+  explicit FailureText(RecordSink& sink, bool is_of_running_job = false);
   FailureText(const FailureText&) = delete;
   FailureText& operator=(const FailureText&) = delete;
   ~FailureText();
@@ -36,8 +42,11 @@ class FailureText {
   ProcessParsers& parsers_of(std::string_view process);
 
   RecordSink& sink_;
+  TextAllowance allowance_;
+  MemorySettings settings_;
   PastedLines lines_;
   std::map<std::string, std::unique_ptr<ProcessParsers>, std::less<>> by_process_;
+  std::vector<ProcessParsers*> with_new_lines_;
   bool has_new_lines_ = false;
 };
 

@@ -1,4 +1,4 @@
-// What a GPU's driver and its allocators say when memory is short, but for the BFC allocator's dump.
+// What a GPU's driver and its allocators say when memory runs out, but for the BFC allocator's dump.
 
 #include <fmt/format.h>
 
@@ -13,7 +13,7 @@
 #include "formats/failure/size_checks.h"
 #include "formats/failure/text_form.h"
 #include "formats/text/line_prefix.h"
-#include "tf/failure_log.h"
+#include "tf/tracebacks.h"
 
 namespace mlog {
 namespace {
@@ -81,6 +81,7 @@ class MallocAsyncParser final : public FormParser {
     failure.framework = framework_in_line(line.whole());
     failure.from_text = true;
     failure.is_async = true;
+    failure.clues = errors().job().clues_at(line.number());
     failure.line = line.number();
     current_ = open_.size();
     open_.push_back({thread, std::move(failure)});
@@ -126,122 +127,43 @@ class MallocAsyncParser final : public FormParser {
   std::vector<RaisedError> held_errors_;
 };
 
-// The warnings of a job that is short of memory, and goes on.
-class ShortageParser final : public FormParser {
- public:
-  using FormParser::FormParser;
+// XLA goes on with advice, and with the driver's own error.
+bool take_graph_error(PastedLines& line, ErrorDraft& errors) {
+  static const Pattern message = message_pattern(
+      R"(((?:CUDA driver|Underlying backend) ran out of memory trying to instantiate (?:CUDA graph|graph|command buffer))"
+      R"((?: with \d+(?: nodes)?(?: and \d+ conditionals)?)?(?: \(total of[^)]*\))?))"
+      R"((\. You can try(?:(?s:.*?)Original error:(?s:.*?)(?:OUT_OF_MEMORY|OutOfMemory)(?:: out of memory)?|[^\n]*))?)");
+  static const Pattern line_break(R"(\s+)");
+  const auto fields = line.take<2>(message);
+  if (!fields) return false;
+  errors.job().note_settings((*fields)[1]);
+  errors.begin(ErrorKind::kDriverGraph, line).quote = line_break.replace_all((*fields)[0], " ");
+  return true;
+}
 
-  bool take(PastedLines& line) override {
-    return take_scratch(line) || take_skipped_tuning(line) || take_driver_refusal(line) || take_host_warning(line) ||
-           take_budget(line);
-  }
-
- private:
-  bool take_scratch(PastedLines& line) {
-    static const Pattern message = message_pattern(
-        R"((?:Allocator \((\S+)\) r|R)an out of memory trying to allocate ([\d.]+[A-Za-z]*B)(?: with freed_by_count\S*)?)"
-        R"([^\n]*?\s*(?:The caller|not a failure)[^\n]*)");
-    const auto fields = line.take<2>(message);
-    if (!fields) return false;
-    const auto [allocator, size] = *fields;
-    warn({.allocator = std::string(allocator), .bytes = printed_size(size).value_or(Figure{}).bytes}, line);
-    last_scratch_line_ = line.number();
-    return true;
-  }
-
-  // The search for the fastest convolution goes on without the memory. XLA says so only after it has quoted the error.
-  bool take_skipped_tuning(PastedLines& line) {
-    static const Pattern of_redzone = message_pattern("Failed to allocate memory for convolution redzone");
-    static const Pattern of_xla = message_pattern("[Cc]onvolution performance may be suboptimal");
-    MemoryWarning warning;
-    if (line.take_match(of_xla)) {
-      const RaisedError* error = errors().pending(line);
-      if (error == nullptr || error->kind != ErrorKind::kXla) return true;
-      warning.bytes = error->request.value_or(Figure{}).bytes;
-      errors().withdraw();
-    } else if (!line.take_match(of_redzone)) {
-      return false;
-    }
-    const bool allocator_said_so = last_scratch_line_ && line.number() - *last_scratch_line_ <= kLinesWithinError;
-    if (!allocator_said_so) warn(std::move(warning), line);
-    return true;
-  }
-
-  bool take_driver_refusal(PastedLines& line) {
-    static const Pattern on_device =
-        message_pattern(R"([Ff]ailed to allocate \S+ \((\d+) bytes\) from device)"
-                        R"((?:[:\s]*(?:RESOURCE_EXHAUSTED|CUDA|HIP|hip)\S*)*(?: out of memory)?)");
-    static const Pattern pinned = message_pattern(R"(could not allocate pinned host memory of size: (\d+))");
-    // The line above follows this one, and tells of the same refusal.
-    static const Pattern pinned_by_driver = message_pattern(
-        R"(failed to alloc(?:ate)? (\d+) bytes on host(?:[:\s]*(?:CUDA|HIP|hip)\S*)?(?: out of memory)?)");
-    static const Pattern exception(R"(\w(Error|Exception):\s)");
-    if (exception.found_in(line.whole().substr(0, line.whole().find("ailed to")))) return false;
-    if (const auto size = line.take<1>(on_device)) {
-      warn({.kind = Shortage::kDriverRefused, .bytes = printed_number((*size)[0])}, line);
-      return true;
-    }
-    auto size = line.take<1>(pinned_by_driver);
-    if (!size) size = line.take<1>(pinned);
-    if (!size) return false;
-    const Bytes bytes = printed_number((*size)[0]);
-    // A paste may have a blank line between the two.
-    constexpr int64_t kLinesToRepetition = 2;
-    const bool repeats = bytes == last_pinned_bytes_ && line.number() - last_pinned_line_ <= kLinesToRepetition;
-    last_pinned_bytes_ = repeats ? 0 : bytes;
-    last_pinned_line_ = line.number();
-    if (!repeats) warn({.kind = Shortage::kPinnedRefused, .bytes = bytes}, line);
-    return true;
-  }
-
-  bool take_host_warning(PastedLines& line) {
-    static const Pattern message = message_pattern(R"(Allocation of (\d+) exceeds 10% of (?:free )?system memory)");
-    const auto size = line.take<1>(message);
-    if (size) warn({.kind = Shortage::kLargeOnHost, .bytes = printed_number((*size)[0])}, line);
-    return size.has_value();
-  }
-
-  bool take_budget(PastedLines& line) {
-    static const Pattern rematerialisation =
-        message_pattern(R"(reduce memory use below (\S+)(?: \((-?\d+) bytes\))? by rematerialization; )"
-                        R"(only reduced to ([\d.]+[A-Za-z]*)(?: \((\d+) bytes\))?)");
-    static const Pattern arguments =
-        message_pattern(R"(byte size of input/output arguments \((\d+)\) exceeds the base limit \((\d+)\))");
-    MemoryWarning warning{.kind = Shortage::kOverBudget};
-    if (const auto fields = line.take<4>(rematerialisation)) {
-      const auto [rounded_budget, budget, rounded_need, need] = *fields;
-      warning.budget = printed_size(budget.empty() ? rounded_budget : budget).value_or(Figure{}).bytes;
-      warning.bytes = printed_size(need.empty() ? rounded_need : need).value_or(Figure{}).bytes;
-    } else if (const auto sizes = line.take<2>(arguments)) {
-      warning.bytes = printed_number((*sizes)[0]);
-      warning.budget = printed_number((*sizes)[1]);
-    } else {
-      return false;
-    }
-    warn(warning, line);
-    return true;
-  }
-
-  void warn(MemoryWarning warning, const PastedLines& line) {
-    errors().deliver();
-    warning.process = line.process();
-    warning.line = line.number();
-    deliver_warning(std::move(warning), sink());
-  }
-
-  std::optional<int64_t> last_scratch_line_;
-  Bytes last_pinned_bytes_ = 0;
-  int64_t last_pinned_line_ = 0;
-};
+bool take_pool_abort(PastedLines& line, ErrorDraft& errors) {
+  static const Pattern message = message_pattern("Check failed: central_gap_ == kInvalidChunkHandle");
+  if (!line.take_match(message)) return false;
+  errors.begin(ErrorKind::kPoolAbort, line).quote = quotation(line.whole());
+  return true;
+}
 
 // The driver, or one of its libraries, has no memory for something outside the allocator's pool.
 bool take_driver_error(PastedLines& line, ErrorDraft& errors) {
-  static const Pattern message =
-      message_pattern(R"(CUDA_ERROR_OUT_OF_MEMORY|HIP_ERROR_OutOfMemory|hipErrorOutOfMemory|cudaErrorMemoryAllocation)"
-                      R"(|CU[A-Z]+_(?:STATUS_)?ALLOC_FAILED|initialization on GPU:\d+ failed\. Status: out of memory)");
+  if (take_graph_error(line, errors) || take_pool_abort(line, errors)) return true;
+  static const Pattern message = message_pattern(
+      R"(CUDA_ERROR_OUT_OF_MEMORY(?:: out of memory)?|HIP_ERROR_OutOfMemory|hipErrorOutOfMemory)"
+      R"(|cudaErrorMemoryAllocation|CU[A-Z]+_(?:STATUS_)?ALLOC_FAILED|initialization on GPU:\d+ failed\. Status: out of memory)"
+      R"(|Memory not available to allocate buffer)");
   if (!line.is_untouched() || only_mentions_failure(line.whole(), message)) return false;
   if (!line.take_match(message)) return false;
-  errors.begin(ErrorKind::kDriver, line).quote = quotation(line.whole());
+  // A graph's message may be wrapped over more lines than are joined, and this be its end.
+  static const Pattern end_of_graphs(R"((?i)(^|graph:\s*)(CUDA_ERROR|HIP_ERROR))");
+  static const Pattern names_graph(R"((?i)graph:\s*(CUDA_ERROR|HIP_ERROR))");
+  const RaisedError* before = errors.pending(line);
+  if (before != nullptr && before->kind == ErrorKind::kDriverGraph && end_of_graphs.found_in(line.words())) return true;
+  const bool is_of_graph = names_graph.found_in(line.whole());
+  errors.begin(is_of_graph ? ErrorKind::kDriverGraph : ErrorKind::kDriver, line).quote = quotation(line.whole());
   return true;
 }
 
@@ -256,6 +178,7 @@ class DeviceSizeParser final : public FormParser {
     static const Pattern of_jax = message_pattern(
         R"(XLA backend (?:allocating|will use up to) (?:\S+ \()?(\d+) bytes\)? on device (\d+) for BFCAllocator)");
     if (const auto fields = line.take<2>(of_tensorflow)) {
+      errors().job().note_rocm_in(line.whole());
       tell((*fields)[0], parse_integer<uint32_t>((*fields)[1]).value_or(0) * kMiB);
       return true;
     }
@@ -278,14 +201,10 @@ const TextForm kMallocAsyncForm{
     .make_parser = make_form_parser<MallocAsyncParser>,
     .drafts_errors = false};
 
-const TextForm kShortageForm{
-    R"(Allocator \(|Ran out of memory|[Ff]ailed to alloc|could not allocate pinned|Allocation of \d+ exceeds)"
-    R"(|reduce memory use below|byte size of input/output|[Cc]onvolution performance may)",
-    make_form_parser<ShortageParser>};
-
 const TextForm kDriverErrorForm{
     R"(CUDA_ERROR_OUT_OF_MEMORY|HIP_ERROR_OutOfMemory|hipErrorOutOfMemory|cudaErrorMemoryAllocation|_ALLOC_FAILED)"
-    R"(|initialization on GPU:)",
+    R"(|initialization on GPU:|CUDA\sdriver ran out|Underlying backend ran|Check\sfailed: central_gap_)"
+    R"(|Memory\snot\savailable)",
     make_form_parser<take_driver_error>};
 
 const TextForm kDeviceSizeForm{.landmarks = "Created device|Created TensorFlow|XLA backend",

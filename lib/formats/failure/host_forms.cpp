@@ -10,7 +10,7 @@
 namespace mlog {
 namespace {
 
-// An allocation on the host has failed: in NumPy, in Python itself, or in C++.
+// An allocation on the host has failed: in NumPy, in tf.data, in Python itself, or in C++.
 bool take_host_error(PastedLines& line, ErrorDraft& errors) {
   static const Pattern of_numpy = message_pattern(
       R"((?:MemoryError: )?Unable to allocate (?:([\d.]+ (?:[KMGTPE]iB|bytes)) for an )?array with shape )"
@@ -24,6 +24,11 @@ bool take_host_error(PastedLines& line, ErrorDraft& errors) {
     error.request = printed_size(size);
     error.shape = printed_dimensions(dimensions);
     error.dtype = dtype_from_python_name(dtype);
+    return true;
+  }
+  static const Pattern of_dataset = message_pattern("Failed to allocate memory for the batch of component");
+  if (line.take_match(of_dataset)) {
+    errors.begin(ErrorKind::kHostAllocation, line).framework = Framework::kTensorFlow;
     return true;
   }
   if (only_mentions_failure(line.whole(), of_python) || !line.take_match(of_python)) return false;
@@ -78,10 +83,11 @@ class KillParser final : public FormParser {
     return true;
   }
 
-  // A job may print the word itself. So it must be in a shell's or a notebook's words, or be the end of the output.
+  // A job may print the word itself. So it must be in a shell's or a notebook's words, be the end of the output, or
+  // follow the filling of a shuffle buffer.
   bool take_bare_kill(PastedLines& line) {
     static const Pattern of_python(
-        R"((?:line\s\d+:\s+\d+\sKilled|\[\d+\][+-]?\s+(?:\d+\s)?[Kk]illed(?::\s9)?|zsh:\skilled)\s.*python)"
+        R"((?:(?:line\s|:\s+)\d+:\s+\d+\s[Kk]illed|\[\d+\][+-]?\s+(?:\d+\s)?[Kk]illed(?::\s9)?|zsh:\skilled)\s.*python)"
         R"(|Kernel\sdied\swhile\swaiting|DeadKernelError:|kernel\sappears\sto\shave\sdied|Kernel\scrashed\swhile)");
     static const Pattern of_any_command(R"(line\s\d+:\s+\d+\sKilled|exit\scode\s137\s\(interrupted)");
     // A progress bar leaves its line open.
@@ -89,7 +95,8 @@ class KillParser final : public FormParser {
     if (cancelled_at_line_ && line.number() - *cancelled_at_line_ <= kLinesWithinError) return false;
     const std::string_view text = without_transport_prefix(line.whole());
     const bool may_be_the_job = of_any_command.found_in(text) || alone.found_in(text);
-    if (!of_python.found_in(text) && !(may_be_the_job && line.is_last_output())) return false;
+    const bool was_shuffling = errors().job().clues_at(line.number()).shuffle_buffer > 0;
+    if (!of_python.found_in(text) && !(may_be_the_job && (was_shuffling || line.is_last_output()))) return false;
     errors().begin(ErrorKind::kKilled, line).quote = quotation(line.whole());
     line.take_rest();
     return true;
@@ -114,19 +121,10 @@ bool take_unknown_words(PastedLines& line, ErrorDraft& errors) {
   return true;
 }
 
-// The status "resource exhausted" is also given for a full disk. The words that say so may come a traceback later.
-bool withdraw_for_other_resource(PastedLines& line, ErrorDraft& errors) {
-  static const Pattern status(R"((?i)resource.?exhausted)");
-  static const Pattern memory(R"((?i)memory|\bOOM)");
-  const RaisedError* error = errors.pending(line);
-  if (error == nullptr || error->kind != ErrorKind::kUnknownWords) return false;
-  if (status.found_in(error->quote) && !memory.found_in(error->quote)) errors.withdraw();
-  return false;
-}
-
 }  // namespace
 
-const TextForm kHostErrorForm{R"(MemoryError|Unable to allocate|std::bad_alloc)", make_form_parser<take_host_error>};
+const TextForm kHostErrorForm{R"(MemoryError|Unable to allocate|Failed to allocate memory for the|std::bad_alloc)",
+                              make_form_parser<take_host_error>};
 
 const TextForm kKillForm{
     R"([Oo]ut of memory: Kill|invoked oom-killer|oom-kill:|Killed process|Detected \d+ oom|Exceeded job|Exceeded step)"
@@ -136,8 +134,5 @@ const TextForm kKillForm{
     make_form_parser<KillParser>};
 
 const TextForm kUnknownWordsForm{kWordsOfExhaustion, make_form_parser<take_unknown_words>};
-
-const TextForm kOtherResourceForm{R"(No\sspace\sleft\son|Disk\squota\sexceeded|Too\smany\sopen\sfiles)",
-                                  make_form_parser<withdraw_for_other_resource>};
 
 }  // namespace mlog

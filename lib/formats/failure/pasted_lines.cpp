@@ -55,6 +55,16 @@ Pattern message_pattern(std::string_view expression) {
   return Pattern(space.replace_all(expression, R"((?:\\s+))"));
 }
 
+std::string breakable(std::string_view words) {
+  std::string expression;
+  for (const char character : words) {
+    if (is_one_of(character, "().[]")) expression += '\\';
+    expression += character;
+    if (character != ' ') expression += "\\n?";
+  }
+  return expression;
+}
+
 void PastedLines::push(std::string_view text, int64_t number, bool has_landmark) {
   if (lines_.empty() && !has_landmark) return;
   Line line{without_emphasis(text), number, has_landmark};
@@ -80,6 +90,7 @@ bool PastedLines::begin_line() {
   Line& first = lines_.front();
   if (!first.has_landmark && first.taken == 0) return false;
   if (first.lost_its_number || lines_are_numbered()) remove_line_numbers();
+  if (first.process.ends_with(':') && !has_ranks_) remove_end_of_timestamp();
   if (first.process == "0:") has_ranks_ = true;
   is_unwrapped_ = false;
   return true;
@@ -118,8 +129,32 @@ void PastedLines::remove_line_numbers() {
   }
 }
 
+// A paste may begin inside a timestamp, whose last digits then look like srun's rank. That has a whole timestamp after
+// it, and is on other lines too.
+void PastedLines::remove_end_of_timestamp() {
+  static const Pattern severity_and_file(R"(^[IWEF]\s+(\d+\s+)?\S+:\d+\]\s)");
+  if (!severity_and_file.found_in(words())) return;
+  has_ranks_ = std::any_of(lines_.begin() + 1, lines_.end(),
+                           [&](const Line& line) { return line.number != number() && line.process == process(); });
+  if (has_ranks_) return;
+  for (Line& line : lines_) {
+    if (line.number == number()) line.process.clear();
+  }
+}
+
+bool PastedLines::is_followed_by(const Pattern& pattern) const {
+  return std::any_of(lines_.begin() + 1, lines_.end(), [&](const Line& line) { return pattern.found_in(line.text); });
+}
+
+std::string_view PastedLines::next_line() const {
+  const auto next = std::find_if(lines_.begin() + 1, lines_.end(), [&](const Line& line) {
+    return line.process == process() && !trim(line.text).empty();
+  });
+  return next == lines_.end() ? std::string_view() : next->text;
+}
+
 bool PastedLines::is_last_output() const {
-  static const Pattern not_the_jobs(R"(^\s*$|^```|^(\(\S+\) )?(\[?\S+@\S+.*)?[$#%]( |$)|\b137\b|[Ss]ignal 9)");
+  static const Pattern not_the_jobs(R"(^[\s=*_-]*$|^```|^(\(\S+\) )?(\[?\S+@\S+.*)?[$#%]( |$)|\b137\b|[Ss]ignal 9)");
   if (!input_has_ended_ || lines_.size() > kLinesOfWrapping) return false;
   return std::all_of(lines_.begin() + 1, lines_.end(),
                      [](const Line& line) { return not_the_jobs.found_in(line.text.substr(line.quoting)); });

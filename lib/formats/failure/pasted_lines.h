@@ -18,6 +18,9 @@ constexpr size_t kLinesOfWrapping = 8;
 // For PastedLines::take: each space in the expression stands for any white space, a line break included.
 Pattern message_pattern(std::string_view expression);
 
+// The same for `words` as they stand, which a terminal may have broken after any character.
+std::string breakable(std::string_view words);
+
 // A queue, whose first line a parser reads from left to right. A message may go on into the lines behind it.
 class PastedLines {
  public:
@@ -33,11 +36,16 @@ class PastedLines {
   // The label that tells its process from others.
   const std::string& process() const { return lines_.front().process; }
   std::string_view whole() const { return lines_.front().text; }
+  // Without its label and its quote marks.
+  std::string_view words() const { return whole().substr(lines_.front().quoting); }
   // What no message has taken of it.
   std::string_view rest() const { return whole().substr(lines_.front().taken); }
   bool is_untouched() const { return lines_.front().taken == 0; }
   // Whether the job printed nothing after it.
   bool is_last_output() const;
+  // Of the few lines behind it that are known. The next is empty if there is none.
+  bool is_followed_by(const Pattern& pattern) const;
+  std::string_view next_line() const;
 
   // Takes the first message that begins in the rest of the line. Its groups last until the next call.
   template <size_t N>
@@ -69,6 +77,7 @@ class PastedLines {
 
   bool lines_are_numbered() const;
   void remove_line_numbers();
+  void remove_end_of_timestamp();
   void unwrap();
 
   std::deque<Line> lines_;

@@ -12,8 +12,8 @@
 #include "formats/failure/text_form.h"
 #include "tf/allocators.h"
 #include "tf/dtype.h"
-#include "tf/failure_log.h"
 #include "tf/kernels.h"
+#include "tf/tracebacks.h"
 
 namespace mlog {
 namespace {
@@ -26,14 +26,18 @@ RaisedError& begin_kernel_error(ErrorKind kind, const PastedLines& line, ErrorDr
 
 bool take_failed_tensor(PastedLines& line, ErrorDraft& errors) {
   static const Pattern message =
-      message_pattern(R"((?i)OOM when allocating (?:temporary )?tensor(?: (?:with|of) shape\s*\[([\d,\s]*)\])?)"
+      message_pattern(R"((?i)OOM when allocating (?:temporary )?tensor)"
+                      R"((?: (?:with|of) shape\s*(?:\[([\d,\s]*)\]|((?:\s*dim \{ size: \d+ \})+)))?)"
                       R"((?: and type (\w+))?(?: on \S+ by allocator (\w+))?)");
-  const auto fields = line.take<3>(message);
+  static const Pattern end_of_dimension(R"(\}\s*dim)");
+  const auto fields = line.take<4>(message);
   if (!fields) return false;
-  const auto [dimensions, dtype, allocator] = *fields;
+  const auto [dimensions, as_message, dtype, allocator] = *fields;
   RaisedError& error = begin_kernel_error(ErrorKind::kKernel, line, errors);
   // A scalar has brackets with nothing between them.
   if (dimensions.data() != nullptr) error.shape = printed_dimensions(dimensions);
+  // The first releases print it as a protobuf message.
+  if (!as_message.empty()) error.shape = printed_dimensions(end_of_dimension.replace_all(as_message, ","));
   error.dtype = dtype_from_error_name(dtype);
   error.allocator = allocator;
   return true;
@@ -174,14 +178,12 @@ class AllocationReportParser final : public FormParser {
   bool is_of_failed_allocator_ = false;
 };
 
-// Where the job was when an error came: the frames of Python's and IPython's tracebacks, and Keras's epochs.
+// Where the job was when an error came: the frames of Python's and IPython's tracebacks.
 class TracebackParser final : public FormParser {
  public:
   using FormParser::FormParser;
 
-  bool take(PastedLines& line) override {
-    return take_chaining(line) || take_heading(line) || take_frame(line) || take_epoch(line);
-  }
+  bool take(PastedLines& line) override { return take_chaining(line) || take_heading(line) || take_frame(line); }
 
  private:
   // The traceback after this only shows where the error was caught and raised again.
@@ -205,7 +207,7 @@ class TracebackParser final : public FormParser {
       return true;
     }
     if (!line.take_match(of_error)) return false;
-    errors().begin_traceback();
+    errors().begin_traceback(line);
     first_raised_at_ = std::exchange(source_to_keep_, "");
     defines_op_ = false;
     return true;
@@ -220,18 +222,23 @@ class TracebackParser final : public FormParser {
     static const Pattern old_line(R"(^[\s>#]*-+>\s+(\d+)\s)");
     if (const auto frame = line.take<2>(of_python)) {
       note((*frame)[0], (*frame)[1], line);
+      note_call(line.next_line());
     } else if (const auto fields = line.take<4>(of_ipython)) {
       const auto [file, number, cell, number_in_cell] = *fields;
       if (file.empty()) note(cell, number_in_cell, line);
+      if (file.empty() && !cell.ends_with("[1]")) errors().job().note_notebook();
       if (!file.empty()) note(file, number, line);
     } else if (const auto name = line.take<1>(old_file)) {
       file_ = (*name)[0];
       // A folder's name may have a space in it, and the part before that may be what shows a library.
-      if (!is_users_file(line.whole())) file_.clear();
+      is_in_users_frame_ = is_users_file(line.whole());
+      if (!is_in_users_frame_) file_.clear();
       errors().note_framework(framework_in_line(line.whole()));
       errors().note_frame("", line);
+      note_function(line);
     } else if (const auto marked = line.take<1>(old_line)) {
       note(std::string(file_), (*marked)[0], line);
+      note_call(line.rest());
     } else {
       return false;
     }
@@ -245,23 +252,35 @@ class TracebackParser final : public FormParser {
     } else {
       errors().note_framework(framework_in_line(file));
     }
+    if (!file.empty()) is_in_users_frame_ = !source.empty();
     errors().note_frame(first_raised_at_.empty() ? source : first_raised_at_, line);
+    if (!source.empty()) note_activity(activity_of_file(file));
+    note_function(line);
     file_.clear();
     RaisedError* error = defines_op_ ? errors().amend(line) : nullptr;
     if (error != nullptr && !source.empty()) error->source = source;
   }
 
-  bool take_epoch(PastedLines& line) {
-    static const Pattern epoch(R"((?m)Epoch\s(\d{1,9})/\d+\s*$)");
-    const auto number = line.take<1>(epoch);
-    if (number) errors().note_epoch(parse_integer<int64_t>((*number)[0]).value_or(0));
-    return number.has_value();
+  void note_function(const PastedLines& line) {
+    static const Pattern function(R"((?:\d,?|\.py\S*)\sin\s(?:[\w<>]+\.)*(\w+))");
+    if (const auto name = function.groups<1>(line.whole())) note_activity(activity_of_function((*name)[0]));
+  }
+
+  // Only a call by the user counts: a library's may be of anything.
+  void note_call(std::string_view code) {
+    if (is_in_users_frame_) note_activity(activity_of_code(code));
+  }
+
+  // A graph is built for training by functions of any name.
+  void note_activity(JobActivity activity) {
+    if (!defines_op_) errors().note_activity(activity);
   }
 
   std::string file_;
   std::string source_to_keep_;   // For the next traceback.
   std::string first_raised_at_;  // For this one.
   bool defines_op_ = false;
+  bool is_in_users_frame_ = false;
 };
 
 }  // namespace
@@ -279,7 +298,7 @@ const TextForm kAllocationReportForm{
 
 const TextForm kTracebackForm{
     R"(Traceback \(most|Caused by op|Original stack trace|Detected at node|File\s"|(File|│)\s.*\.py:\d|Cell\sIn\s?\[)"
-    R"(|<ipython-input-|Input\sIn\s\[|\.py(\]\(\S*\))?\sin\s|^[\s>#]*-+>\s+\d+\s|Epoch\s\d+/\d+\s*$)"
+    R"(|<ipython-input-|Input\sIn\s\[|\.py(\]\(\S*\))?\sin\s|^[\s>#]*-+>\s+\d+\s)"
     R"(|The\sabove\sexception|During\shandling)",
     make_form_parser<TracebackParser>};
 

@@ -84,13 +84,14 @@ void deliver_error(RaisedError error, RecordSink& sink) {
   report_if_any({drop_if_invalid(error.request), drop_if_invalid(error.limit), drop_if_invalid(error.in_use),
                  drop_if_invalid(error.free), drop_if_invalid(error.largest_free), drop_if_invalid(error.buffers),
                  drop_if_invalid(needs.total), drop_if_invalid(needs.arguments), drop_if_invalid(needs.results),
-                 drop_if_invalid(needs.temporaries)},
+                 drop_if_invalid(needs.temporaries), drop_if_invalid(needs.constants), drop_if_invalid(needs.shared)},
                 sink);
   sink.on_notice(std::move(error));
 }
 
 void deliver_warning(MemoryWarning warning, RecordSink& sink) {
   if (!is_valid_size(warning.bytes)) warning.bytes = 0;
+  if (!is_valid_size(warning.tolerance)) warning.tolerance = 0;
   // XLA's budget is what the arguments leave over, which may be less than nothing.
   if (!is_valid_size(warning.budget)) warning.budget = 0;
   sink.on_notice(std::move(warning));

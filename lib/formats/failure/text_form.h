@@ -3,65 +3,50 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "base/pattern.h"
+#include "formats/failure/error_draft.h"
 #include "formats/failure/pasted_lines.h"
 #include "model/notice.h"
+#include "tf/failure_limits.h"
 
 namespace mlog {
 
-// The parts of one error are no more lines apart than this. IPython's excerpts of code make the widest gaps.
-constexpr int64_t kLinesWithinError = 25;
 // XLA lists 20 buffers and TensorFlow 100.
 constexpr size_t kMostListedBuffers = 256;
 
-// The error that one process is in the middle of printing. Its traceback comes before it, and its op and its buffers
-// after, each in a form of its own.
-class ErrorDraft {
+// How much more of a text may be about failures. tf/failure_limits.h has the figures.
+class TextAllowance {
  public:
-  using Deliver = std::function<void(RaisedError)>;
-  explicit ErrorDraft(Deliver deliver) : deliver_(std::move(deliver)) {}
+  explicit TextAllowance(bool is_of_running_job) : is_of_running_job_(is_of_running_job) {}
 
-  // Delivers the error before.
-  RaisedError& begin(ErrorKind kind, const PastedLines& line);
-  // The error that this line adds to; null if there is none within so many lines.
-  RaisedError* amend(const PastedLines& line, int64_t most_lines = kLinesWithinError);
-  // If it has changed. What is added later goes out as a repetition of it.
-  void deliver();
-  // The error that this line may show to have been none; null if there is none near, or it has been delivered.
-  const RaisedError* pending(const PastedLines& line) const;
-  void withdraw() { error_.reset(); }
-
-  // What the next error is to know.
-  void begin_traceback() { source_.clear(); }
-  // `source` is empty for a library's frame.
-  void note_frame(const std::string& source, const PastedLines& line);
-  void note_epoch(int64_t number);
-  void note_framework(Framework framework);
+  // These throw FormatError past their limit. But a job that is being recorded must run on, so its dump loses the row,
+  // and this returns false.
+  bool take_dump_rows(int64_t rows, const PastedLines& line);
+  void take_messages(int64_t messages, int64_t line);
+  void take_job_line(const PastedLines& line);
+  void return_dump_rows(int64_t rows) { dump_rows_ -= rows; }
 
  private:
-  Deliver deliver_;
-  std::optional<RaisedError> error_;
-  bool has_changed_ = false;
-  int64_t last_line_ = 0;
-  std::string source_;
-  int64_t frame_line_ = 0;
-  int64_t epochs_begun_ = 0;
-  int64_t epochs_since_error_ = 0;
-  Framework framework_ = Framework::kUnknown;
+  bool is_of_running_job_;
+  int64_t dump_rows_ = 0;
+  int64_t messages_ = 0;
+  int64_t job_lines_ = 0;
 };
+
+// What a line with this text counts for.
+inline int64_t weight_of(std::string_view text) { return 1 + static_cast<int64_t>(text.size() / kBytesCountedAsLine); }
 
 // Where the findings about one process go.
 struct FormOutput {
   RecordSink& sink;
   ErrorDraft& errors;
+  TextAllowance& allowance;
 };
 
 class FormParser {
@@ -81,6 +66,9 @@ class FormParser {
  protected:
   RecordSink& sink() const { return output_.sink; }
   ErrorDraft& errors() const { return output_.errors; }
+  TextAllowance& allowance() const { return output_.allowance; }
+  // Of this line's process, after the error before it.
+  void warn(MemoryWarning warning, const PastedLines& line) const;
 
  private:
   FormOutput output_;
@@ -114,13 +102,17 @@ std::unique_ptr<FormParser> make_form_parser(FormOutput output) {
 // bfc_dump.cpp
 extern const TextForm kBfcDumpForm;
 // gpu_forms.cpp
-extern const TextForm kMallocAsyncForm, kShortageForm, kDriverErrorForm, kDeviceSizeForm;
+extern const TextForm kMallocAsyncForm, kDriverErrorForm, kDeviceSizeForm;
+// warning_forms.cpp
+extern const TextForm kShortageForm, kOtherResourceForm;
 // xla_forms.cpp
-extern const TextForm kXlaErrorForm, kXlaBuffersForm, kTpuErrorForm;
+extern const TextForm kXlaErrorForm, kXlaBuffersForm, kTpuErrorForm, kCpuCompilerForm;
+// job_notes.cpp
+extern const TextForm kSettingForm, kProgressForm;
 // python_forms.cpp
 extern const TextForm kKernelErrorForm, kFailedOpForm, kAllocationReportForm, kTracebackForm;
 // host_forms.cpp
-extern const TextForm kHostErrorForm, kKillForm, kUnknownWordsForm, kOtherResourceForm;
+extern const TextForm kHostErrorForm, kKillForm, kUnknownWordsForm;
 
 // What the parsers share.
 
@@ -130,8 +122,8 @@ int64_t printed_number(std::string_view digits);
 // "4194304" and "512B" are exact; "4.00MiB", "4.00M" and "184. MiB" are good to half of their last digit.
 std::optional<Figure> printed_size(std::string_view text);
 
-// From what stands between a shape's brackets.
-std::vector<int64_t> printed_dimensions(std::string_view text);
+// From what stands between a shape's brackets. Nothing if it is longer than any tensor's.
+std::optional<std::vector<int64_t>> printed_dimensions(std::string_view text);
 
 // A line as it can stand in a sentence: without its logger's prefix, and of a bounded length.
 std::string quotation(std::string_view line);

@@ -1,4 +1,4 @@
-// XLA's errors, on a GPU or a TPU, and the lists that follow them.
+// XLA's errors, on a GPU, a TPU or a CPU, and the lists that follow them.
 
 #include <algorithm>
 #include <optional>
@@ -42,8 +42,8 @@ class XlaBuffersParser final : public FormParser {
 
  private:
   bool take_statistic(PastedLines& line) {
-    static const Pattern statistic =
-        message_pattern(R"((parameter|maybe_live_out|preallocated temp|total) allocation: ([\d.]+(?:[KMGTPE]i)?B))");
+    static const Pattern statistic = message_pattern(
+        R"((parameter|constant|maybe_live_out|preallocated temp|total) allocation: ([\d.]+(?:[KMGTPE]i)?B))");
     const auto fields = line.take<2>(statistic);
     if (!fields) return false;
     const auto [name, size] = *fields;
@@ -52,6 +52,7 @@ class XlaBuffersParser final : public FormParser {
     if (error == nullptr && name != "total") error = &errors().begin(ErrorKind::kXla, line);
     if (error == nullptr) return true;
     if (name == "parameter") error->needs.arguments = printed_size(size);
+    if (name == "constant") error->needs.constants = printed_size(size);
     if (name == "maybe_live_out") error->needs.results = printed_size(size);
     if (name.starts_with("preallocated")) error->needs.temporaries = printed_size(size);
     if (name == "total") error->needs.total = printed_size(size);
@@ -158,8 +159,8 @@ bool take_tpu_compiler_error(PastedLines& line, ErrorDraft& errors) {
 bool take_tpu_program_sizes(PastedLines& line, ErrorDraft& errors) {
   static const Pattern scoped =
       message_pattern(R"(Scoped allocation with size ([\d.]+[BKMGT]) and limit ([\d.]+[BKMGT]))");
-  static const Pattern part =
-      message_pattern(R"((Total hbm usage >=|arguments|Output size|HLO temp) ([\d.]+[BKMGT])\b)");
+  static const Pattern part = message_pattern(R"((Total hbm usage >=|arguments|Output size|HLO temp) ([\d.]+[BKMGT])\b)"
+                                              R"((?:; shares ([\d.]+[BKMGT]) with)?)");
   if (const auto sizes = line.take<2>(scoped)) {
     RaisedError* error = errors.amend(line);
     if (error == nullptr || error->kind != ErrorKind::kTpuCompiler) error = &begin_tpu_error("vmem", "", line, errors);
@@ -167,9 +168,9 @@ bool take_tpu_program_sizes(PastedLines& line, ErrorDraft& errors) {
     error->limit = printed_size((*sizes)[1]);
     return true;
   }
-  const auto fields = line.take<2>(part);
+  const auto fields = line.take<3>(part);
   if (!fields) return false;
-  const auto [name, size] = *fields;
+  const auto [name, size, shared] = *fields;
   RaisedError* error = errors.amend(line);
   const bool is_total = name.starts_with("Total");
   if (error == nullptr && is_total) error = &begin_tpu_error("hbm", "", line, errors);
@@ -179,6 +180,7 @@ bool take_tpu_program_sizes(PastedLines& line, ErrorDraft& errors) {
   if (is_total && !needs.total) needs.total = printed_size(size);
   if (name == "arguments") needs.arguments = printed_size(size);
   if (name.starts_with("Output")) needs.results = printed_size(size);
+  if (!shared.empty()) needs.shared = printed_size(shared);
   if (name.starts_with("HLO") && !needs.temporaries) needs.temporaries = printed_size(size);
   return true;
 }
@@ -216,13 +218,44 @@ bool take_tpu_error(PastedLines& line, ErrorDraft& errors) {
          take_tpu_runtime_error(line, errors) || take_largest_region(line, errors);
 }
 
+// XLA's compiler for the CPU cannot map memory for a program's code.
+class CpuCompilerParser final : public FormParser {
+ public:
+  using FormParser::FormParser;
+
+  bool take(PastedLines& line) override {
+    static const Pattern of_mapping = message_pattern(
+        R"((?:LLVM compilation error|(?:allocate|release)MappedMemory failed with error): Cannot allocate memory)"
+        R"(|Failed to satisfy suballocation request for|Unable to allocate section memory)");
+    // That is also the end of a program that calls a function which is missing.
+    static const Pattern of_linking = message_pattern("Failed to materialize symbols");
+    static const Pattern of_missing = message_pattern("Symbols not found");
+    if (line.take_match(of_missing)) {
+      lacks_symbols_ = true;
+      return true;
+    }
+    if (!line.take_match(of_mapping) && (lacks_symbols_ || !line.take_match(of_linking))) return false;
+    errors().begin(ErrorKind::kCpuCompiler, line).quote = quotation(line.whole());
+    return true;
+  }
+
+ private:
+  bool lacks_symbols_ = false;
+};
+
 }  // namespace
+
+const TextForm kCpuCompilerForm{
+    R"(LLVM compilation error|MappedMemory failed|Failed to satisfy suballocation|Unable to allocate section)"
+    R"(|Failed to materialize|Symbols\snot\sfound)",
+    make_form_parser<CpuCompilerParser>};
 
 const TextForm kXlaErrorForm{"Out of memory while|Out of memory allocating|Failed to allocate request",
                              make_form_parser<take_xla_error>};
 
 const TextForm kXlaBuffersForm{
-    R"((parameter|maybe_live_out|preallocated\stemp|total)\sallocation:|\bSize:\s+[\d.]+([KMGTPE]iB|[BKMGT])\b)"
+    R"((parameter|constant|maybe_live_out|preallocated\stemp|total)\sallocation:)"
+    R"(|\bSize:\s+[\d.]+([KMGTPE]iB|[BKMGT])\b)"
     R"(|(Entry\sParameter\sSubs|S)hape:\s+\(*[a-z]+\w*\[|Operator: op_|source_file="|XLA\s[Ll]abel:|Extra memory due)",
     make_form_parser<XlaBuffersParser>};
 

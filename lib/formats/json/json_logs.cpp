@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "formats/failure/failure_text.h"
 #include "formats/readers.h"
 #include "tf/log_topics.h"
 #include "tf/logging.h"
@@ -124,6 +125,7 @@ class CellOutputs : public rapidjson::BaseReaderHandler<> {
     if (depth_-- != outputs_depth_) return true;
     outputs_depth_ = 0;
     end_line();
+    if (!text_.empty() && !text_.ends_with(kEndOfCell)) append(kEndOfCell);
     return true;
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -26,13 +27,65 @@ constexpr std::array kErrorKinds{std::pair{ErrorKind::kKernel, pb::FailedTensor:
                                  std::pair{ErrorKind::kSlurmKill, pb::FailedTensor::SLURM_KILL},
                                  std::pair{ErrorKind::kLimitKill, pb::FailedTensor::LIMIT_KILL},
                                  std::pair{ErrorKind::kKilled, pb::FailedTensor::KILLED},
-                                 std::pair{ErrorKind::kUnknownWords, pb::FailedTensor::UNKNOWN_WORDS}};
+                                 std::pair{ErrorKind::kUnknownWords, pb::FailedTensor::UNKNOWN_WORDS},
+                                 std::pair{ErrorKind::kAllocator, pb::FailedTensor::ALLOCATOR},
+                                 std::pair{ErrorKind::kDriverGraph, pb::FailedTensor::DRIVER_GRAPH},
+                                 std::pair{ErrorKind::kCpuCompiler, pb::FailedTensor::CPU_COMPILER},
+                                 std::pair{ErrorKind::kPoolAbort, pb::FailedTensor::POOL_ABORT}};
 
 constexpr std::array kShortages{std::pair{Shortage::kScratchRefused, pb::HarmlessWarning::SCRATCH_REFUSED},
                                 std::pair{Shortage::kDriverRefused, pb::HarmlessWarning::DRIVER_REFUSED},
                                 std::pair{Shortage::kPinnedRefused, pb::HarmlessWarning::PINNED_REFUSED},
                                 std::pair{Shortage::kLargeOnHost, pb::HarmlessWarning::LARGE_ON_HOST},
-                                std::pair{Shortage::kOverBudget, pb::HarmlessWarning::OVER_BUDGET}};
+                                std::pair{Shortage::kOverBudget, pb::HarmlessWarning::OVER_BUDGET},
+                                std::pair{Shortage::kUnifiedRefused, pb::HarmlessWarning::UNIFIED_REFUSED},
+                                std::pair{Shortage::kDiskFull, pb::HarmlessWarning::DISK_FULL},
+                                std::pair{Shortage::kOtherResource, pb::HarmlessWarning::OTHER_RESOURCE}};
+
+constexpr std::array kActivities{std::pair{JobActivity::kUnknown, pb::JobClues::UNKNOWN_ACTIVITY},
+                                 std::pair{JobActivity::kTraining, pb::JobClues::TRAINING},
+                                 std::pair{JobActivity::kPredicting, pb::JobClues::PREDICTING},
+                                 std::pair{JobActivity::kTrainingStep, pb::JobClues::TRAINING_STEP}};
+
+JobClues to_clues(const pb::JobClues& message) {
+  JobClues clues{.activity = in_model(kActivities, message.activity()).value_or(JobActivity::kUnknown),
+                 .settings = {.uses_new_fraction_name = message.uses_new_fraction_name(),
+                              .grows_pool = message.grows_pool(),
+                              .unifies_memory = message.unifies_memory(),
+                              .replaces_allocator = message.replaces_allocator(),
+                              .turns_graphs_off = message.turns_graphs_off()},
+                 .epochs_done = message.epochs_done(),
+                 .earlier_fits = message.earlier_fits(),
+                 .input_length = message.input_length(),
+                 .shuffle_buffer = message.shuffle_buffer(),
+                 .in_first_epoch = message.in_first_epoch(),
+                 .in_notebook = message.in_notebook(),
+                 .on_rocm = message.on_rocm()};
+  if (std::isfinite(message.fraction()) && message.fraction() > 0) clues.settings.fraction = message.fraction();
+  return clues;
+}
+
+// `owner` gets no field if nothing is known.
+template <typename Message>
+void fill_clues(const JobClues& clues, Message& owner) {
+  pb::JobClues& message = *owner.mutable_clues();
+  message.set_activity(in_schema(kActivities, clues.activity));
+  message.set_epochs_done(clues.epochs_done);
+  message.set_earlier_fits(clues.earlier_fits);
+  message.set_input_length(clues.input_length);
+  message.set_shuffle_buffer(clues.shuffle_buffer);
+  message.set_in_first_epoch(clues.in_first_epoch);
+  message.set_in_notebook(clues.in_notebook);
+  message.set_on_rocm(clues.on_rocm);
+  const MemorySettings& settings = clues.settings;
+  if (settings.fraction) message.set_fraction(*settings.fraction);
+  message.set_uses_new_fraction_name(settings.uses_new_fraction_name);
+  message.set_grows_pool(settings.grows_pool);
+  message.set_unifies_memory(settings.unifies_memory);
+  message.set_replaces_allocator(settings.replaces_allocator);
+  message.set_turns_graphs_off(settings.turns_graphs_off);
+  if (message.ByteSizeLong() == 0) owner.clear_clues();
+}
 
 std::optional<Figure> to_figure(bool present, const pb::LoggedSize& size) {
   if (!present) return std::nullopt;
@@ -150,6 +203,7 @@ Failure to_failure(const pb::AllocationFailure& message) {
   failure.framework = in_model(kFrameworks, message.framework()).value_or(Framework::kUnknown);
   failure.from_text = message.from_text();
   failure.is_async = message.is_async();
+  failure.clues = to_clues(message.clues());
   failure.line = message.line();
   return failure;
 }
@@ -177,6 +231,7 @@ void fill_failure(const Failure& failure, pb::AllocationFailure& message) {
   message.set_line(failure.line);
   message.set_usage_bar(valid_utf8(failure.usage_bar));
   message.set_is_async(failure.is_async);
+  fill_clues(failure.clues, message);
   message.set_framework(in_schema(kFrameworks, failure.framework));
 }
 
@@ -198,9 +253,13 @@ RaisedError to_raised_error(const pb::FailedTensor& message) {
                     .needs = {to_figure(message.has_program_total(), message.program_total()),
                               to_figure(message.has_program_arguments(), message.program_arguments()),
                               to_figure(message.has_program_results(), message.program_results()),
-                              to_figure(message.has_program_temporaries(), message.program_temporaries())},
-                    .epochs_done = message.epochs_done(),
+                              to_figure(message.has_program_temporaries(), message.program_temporaries()),
+                              to_figure(message.has_program_constants(), message.program_constants()),
+                              to_figure(message.has_program_shared(), message.program_shared())},
+                    .clues = to_clues(message.clues()),
+                    .follows_output = message.follows_output(),
                     .line = message.line()};
+  if (!message.has_clues()) error.clues.epochs_done = message.epochs_done();
   if (message.has_bytes()) error.request = Figure{message.bytes(), message.tolerance()};
   if (message.has_shape()) error.shape = dimensions_of(message.shape());
   for (const auto& buffer : message.buffer()) error.buffers.push_back(to_listed_buffer(buffer));
@@ -230,9 +289,12 @@ void fill_error(const RaisedError& error, pb::FailedTensor& message) {
   if (error.needs.arguments) fill_size(*error.needs.arguments, *message.mutable_program_arguments());
   if (error.needs.results) fill_size(*error.needs.results, *message.mutable_program_results());
   if (error.needs.temporaries) fill_size(*error.needs.temporaries, *message.mutable_program_temporaries());
+  if (error.needs.constants) fill_size(*error.needs.constants, *message.mutable_program_constants());
+  if (error.needs.shared) fill_size(*error.needs.shared, *message.mutable_program_shared());
   for (const ListedBuffer& buffer : error.buffers) fill_buffer(buffer, *message.add_buffer());
   message.set_says_fragmented(error.says_fragmented);
-  message.set_epochs_done(error.epochs_done);
+  fill_clues(error.clues, message);
+  message.set_follows_output(error.follows_output);
   message.set_line(error.line);
 }
 
@@ -241,7 +303,9 @@ MemoryWarning to_memory_warning(const pb::HarmlessWarning& message) {
           .allocator = message.allocator_name(),
           .process = message.process(),
           .bytes = message.bytes(),
+          .tolerance = message.tolerance(),
           .budget = message.budget_bytes(),
+          .restates = message.restates(),
           .line = message.line()};
 }
 
@@ -250,7 +314,9 @@ void fill_warning(const MemoryWarning& warning, pb::HarmlessWarning& message) {
   message.set_allocator_name(valid_utf8(warning.allocator));
   message.set_process(valid_utf8(warning.process));
   message.set_bytes(warning.bytes);
+  message.set_tolerance(warning.tolerance);
   message.set_budget_bytes(warning.budget);
+  message.set_restates(warning.restates);
   message.set_line(warning.line);
 }
 

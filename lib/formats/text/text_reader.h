@@ -80,7 +80,8 @@ class LineScanner {
 // The part of reading text that needs file order: line numbers, failures, and the count of what was wrong.
 class TextSequencer {
  public:
-  TextSequencer(const ReadOptions& options, RecordSink& sink) : options_(options), sink_(sink), failures_(sink) {}
+  TextSequencer(const ReadOptions& options, RecordSink& sink)
+      : options_(options), sink_(sink), failures_(sink, options.is_of_running_job) {}
 
   void deliver(TextBatch& batch, int64_t line_ends);
   void deliver_complete_failures() { failures_.deliver_complete(); }
