@@ -78,9 +78,12 @@ class AdviceWriter {
   }
 
   std::string raise_fraction() const {
-    if (job_.clues.settings.fraction)
+    const MemorySettings& settings = job_.clues.settings;
+    if (settings.fraction || settings.uses_new_fraction_name)
       return fmt::format("Give JAX more of the GPU: raise {}{} to 0.95", fraction_variable(), present_fraction());
-    return fmt::format("JAX takes 75% of the GPU unless told otherwise. {}=0.95 gives it more", fraction_variable());
+    return fmt::format(
+        "JAX takes 75% of the GPU unless told otherwise. {}=0.95 gives it more. If the job sets {}, raise that instead",
+        kFractionVariable, kNewFractionVariable);
   }
 
   std::string words_for(Advice advice) const;

@@ -21,7 +21,9 @@ size_t bytes_in_dump(const Failure& dump) {
   size_t bytes = dump.allocator.size() + dump.op_name.size() + dump.process.size() + dump.usage_bar.size() +
                  dump.region_starts.size() * sizeof(uint64_t) + dump.bins.size() * sizeof(Bin) +
                  dump.size_classes.size() * sizeof(SizeClass) + dump.history.size() * sizeof(SizeSample);
-  for (const Chunk& chunk : dump.chunks) bytes += sizeof chunk + chunk.op_name.size();
+  // The list of holders is made of two more.
+  constexpr size_t kCopiesOfName = 3;
+  for (const Chunk& chunk : dump.chunks) bytes += sizeof chunk + kCopiesOfName * chunk.op_name.size();
   return bytes;
 }
 

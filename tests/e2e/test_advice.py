@@ -69,7 +69,7 @@ def test_one_sequence_has_no_batch(start, error):
 
 
 @pytest.mark.parametrize("setting, named", [
-    ("", ["XLA_PYTHON_CLIENT_MEM_FRACTION"]),
+    ("", ["XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"]),
     ("export XLA_PYTHON_CLIENT_MEM_FRACTION=0.5", ["XLA_PYTHON_CLIENT_MEM_FRACTION"]),
     ("XLA_CLIENT_MEM_FRACTION=.5 python job.py", ["XLA_CLIENT_MEM_FRACTION"]),
     ("export XLA_CLIENT_MEM_FRACTION=0.95", []),
@@ -204,7 +204,8 @@ def test_the_cpu_compiler_runs_out_of_mappings(line):
 
 
 def test_a_missing_symbol_is_no_lack_of_memory():
-    assert oom("JIT session error: Symbols not found: [ f ]\nINTERNAL: Failed to materialize symbols\n")["failures"] == []
+    paste = "JIT session error: Symbols not found: [ f ]\nINTERNAL: Failed to materialize symbols\n"
+    assert oom(paste)["failures"] == []
 
 
 @pytest.mark.parametrize("reason, resource", [("No space left on device", "disk"), ("Disk quota exceeded", "disk"),

@@ -28,4 +28,5 @@ def test_past_a_limit(line, count, cause):
 
 def test_a_dump_gives_its_rows_back():
     dump = HEADER + CHUNK * 600_000 + b"InUse: %d\n" % (256 * 600_000)
-    assert [failure["pool_bytes"] for failure in answer("oom", stdin=packed(dump * 2))["failures"]] == [256 * 600_000] * 2
+    failures = answer("oom", stdin=packed(dump * 2))["failures"]
+    assert [failure["pool_bytes"] for failure in failures] == [256 * 600_000] * 2

@@ -18,9 +18,6 @@ namespace mlog {
 // A quick test, safe on any thread, that lets through every line in which a message of some form begins.
 bool has_failure_landmark(std::string_view line);
 
-// The line with which the reader of a notebook ends each cell's output.
-constexpr std::string_view kEndOfCell = "\f\n";
-
 // Offers lines to the parser of each text form. Processes that share a log have their own, as their lines interleave.
 class FailureText {
  public:

@@ -129,10 +129,12 @@ class MallocAsyncParser final : public FormParser {
 
 // XLA goes on with advice, and with the driver's own error.
 bool take_graph_error(PastedLines& line, ErrorDraft& errors) {
-  static const Pattern message = message_pattern(
-      R"(((?:CUDA driver|Underlying backend) ran out of memory trying to instantiate (?:CUDA graph|graph|command buffer))"
-      R"((?: with \d+(?: nodes)?(?: and \d+ conditionals)?)?(?: \(total of[^)]*\))?))"
-      R"((\. You can try(?:(?s:.*?)Original error:(?s:.*?)(?:OUT_OF_MEMORY|OutOfMemory)(?:: out of memory)?|[^\n]*))?)");
+  static const Pattern message =
+      message_pattern(R"(((?:CUDA driver|Underlying backend) ran out of memory trying to instantiate)"
+                      R"( (?:CUDA graph|graph|command buffer))"
+                      R"((?: with \d+(?: nodes)?(?: and \d+ conditionals)?)?(?: \(total of[^)]*\))?))"
+                      R"((\. You can try(?:(?s:.*?)Original error:(?s:.*?))"
+                      R"((?:OUT_OF_MEMORY|OutOfMemory)(?:: out of memory)?|[^\n]*))?)");
   static const Pattern line_break(R"(\s+)");
   const auto fields = line.take<2>(message);
   if (!fields) return false;
@@ -151,10 +153,11 @@ bool take_pool_abort(PastedLines& line, ErrorDraft& errors) {
 // The driver, or one of its libraries, has no memory for something outside the allocator's pool.
 bool take_driver_error(PastedLines& line, ErrorDraft& errors) {
   if (take_graph_error(line, errors) || take_pool_abort(line, errors)) return true;
-  static const Pattern message = message_pattern(
-      R"(CUDA_ERROR_OUT_OF_MEMORY(?:: out of memory)?|HIP_ERROR_OutOfMemory|hipErrorOutOfMemory)"
-      R"(|cudaErrorMemoryAllocation|CU[A-Z]+_(?:STATUS_)?ALLOC_FAILED|initialization on GPU:\d+ failed\. Status: out of memory)"
-      R"(|Memory not available to allocate buffer)");
+  static const Pattern message =
+      message_pattern(R"(CUDA_ERROR_OUT_OF_MEMORY(?:: out of memory)?|HIP_ERROR_OutOfMemory|hipErrorOutOfMemory)"
+                      R"(|cudaErrorMemoryAllocation|CU[A-Z]+_(?:STATUS_)?ALLOC_FAILED)"
+                      R"(|initialization on GPU:\d+ failed\. Status: out of memory)"
+                      R"(|Memory not available to allocate buffer)");
   if (!line.is_untouched() || only_mentions_failure(line.whole(), message)) return false;
   if (!line.take_match(message)) return false;
   // A graph's message may be wrapped over more lines than are joined, and this be its end.
@@ -203,7 +206,7 @@ const TextForm kMallocAsyncForm{
 
 const TextForm kDriverErrorForm{
     R"(CUDA_ERROR_OUT_OF_MEMORY|HIP_ERROR_OutOfMemory|hipErrorOutOfMemory|cudaErrorMemoryAllocation|_ALLOC_FAILED)"
-    R"(|initialization on GPU:|CUDA\sdriver ran out|Underlying backend ran|Check\sfailed: central_gap_)"
+    R"(|initialization on GPU:|CUDA driver ran out|Underlying backend ran|Check\sfailed: central_gap_)"
     R"(|Memory\snot\savailable)",
     make_form_parser<take_driver_error>};
 

@@ -73,7 +73,7 @@ bool note_command(PastedLines& line, ErrorDraft& errors) {
 
 bool take_progress(PastedLines& line, ErrorDraft& errors) {
   static const Pattern shuffling(R"(Filling\sup\sshuffle\sbuffer.*\sof\s(\d{1,12}))");
-  if (line.rest().ends_with('\f')) {
+  if (ends_cell(line.whole())) {
     errors.job().end_cell();
     errors.begin_traceback(line);
     line.take_rest();

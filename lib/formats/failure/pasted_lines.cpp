@@ -167,6 +167,7 @@ void PastedLines::unwrap() {
   joints_.clear();
   for (size_t i = 1; i < lines_.size() && unwrapped_.size() - rest().size() < kLongestContinuation; ++i) {
     const std::string_view text = lines_[i].text;
+    if (ends_cell(text)) break;
     if (lines_[i].process != process()) continue;
     std::string_view words = text.substr(lines_[i].quoting);
     if (const size_t shared = shared_prefix_length(whole(), text); shared > 0) {

@@ -15,6 +15,10 @@ namespace mlog {
 // The longest message takes this many more lines when it is wrapped at 40 columns.
 constexpr size_t kLinesOfWrapping = 8;
 
+// The line with which the reader of a notebook ends each cell's output.
+constexpr std::string_view kEndOfCell = "\f\n";
+constexpr bool ends_cell(std::string_view line) { return line == kEndOfCell.substr(0, 1); }
+
 // For PastedLines::take: each space in the expression stands for any white space, a line break included.
 Pattern message_pattern(std::string_view expression);
 

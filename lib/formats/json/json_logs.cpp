@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/pattern.h"
 #include "base/text.h"
-#include "formats/failure/failure_text.h"
+#include "formats/failure/pasted_lines.h"
 #include "formats/readers.h"
 #include "tf/log_topics.h"
 #include "tf/logging.h"

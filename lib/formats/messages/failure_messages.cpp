@@ -294,6 +294,7 @@ void fill_error(const RaisedError& error, pb::FailedTensor& message) {
   for (const ListedBuffer& buffer : error.buffers) fill_buffer(buffer, *message.add_buffer());
   message.set_says_fragmented(error.says_fragmented);
   fill_clues(error.clues, message);
+  message.set_epochs_done(error.clues.epochs_done);
   message.set_follows_output(error.follows_output);
   message.set_line(error.line);
 }
