@@ -204,7 +204,18 @@ std::optional<Suspect> SuspectFinder::allow_for_set_up(Suspect suspect) const {
   // Without steps, tracing a last function or gathering predictions piles up late too, but in named buffers.
   const bool is_late_and_named = start > middle_of(clock_.size()) && suspect.pile.back()->origin != Origin::kUnnamed;
   if (is_late_and_named && !clock_.counts_steps()) suspect.growth.is_sure = false;
+  if (!suspect.growth.is_sure && !clock_.counts_steps() && is_last_of_cycles(suspect.pile)) return std::nullopt;
   return suspect;
+}
+
+// The last stretch ends anywhere in a call, whose buffers then look like a pile that is freed at exit. But they set no
+// new high.
+bool SuspectFinder::is_last_of_cycles(const Buffers& pile) const {
+  Bytes after_peak = 0;
+  for (const Buffer* buffer : pile) {
+    if (buffer->freed != kNever && buffer->born > sites_[buffer->site].peak_time) after_peak += buffer->bytes;
+  }
+  return 2 * after_peak >= total_bytes(pile);
 }
 
 // What one member of a family frees late, the others may yet.

@@ -97,6 +97,7 @@ class SuspectFinder {
  private:
   std::optional<Suspect> of_sites(GroupedBy grouped_by, const Sites& sites, const StuckBuffers& stuck) const;
   std::optional<Suspect> allow_for_set_up(Suspect suspect) const;
+  bool is_last_of_cycles(const Buffers& pile) const;
   int64_t stuck_before(const Sites& sites) const;
   StuckBuffers stuck_at(const Sites& sites) const;
 

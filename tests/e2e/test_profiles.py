@@ -1,21 +1,14 @@
 """What memlog makes of a profile's scratch memory, and of the memory from before it."""
 
+import random
+
 import pytest
 from program import answer, memlog
 from report_data import report
+from wire import field
 
 KIB = 1024
 CONV = "gradient_tape/conv/Conv2DBackpropInput"
-
-
-def field(number, value):
-    def varint(number):
-        return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value % 2**64)
-    value = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(value)) + value
 
 
 class Profile:
@@ -105,3 +98,21 @@ def test_a_higher_peak_from_before_it_is_explained(command):
     assert "By its own count" not in output(70 * KIB)
     # A report is of the whole run in any case.
     assert (sentence in output(900 * KIB, "--step", 1)) == (command == "report")
+
+
+def calls_on_eight_gpus(seed, calls, keeps_results):
+    """Each call replaces the result of the one before. The GPUs' events come in any order."""
+    shuffle, profile = random.Random(seed), Profile()
+    for call in range(calls):
+        events = [(1, 1), (10 + call, 32), (2, 40), (2, -40), (1, -1)] + ([] if keeps_results else [(9 + call, -32)])
+        waiting = {f"GPU_{gpu}_bfc": iter(events) for gpu in range(8)}
+        for allocator in shuffle.sample([*waiting] * len(events), 8 * len(events)):
+            address, kib = next(waiting[allocator])
+            profile.add("MemoryAllocation" if kib > 0 else "MemoryDeallocation", "", address, kib * KIB, allocator)
+    return profile.serialized()
+
+
+@pytest.mark.parametrize("calls", [5, 8, 20])
+def test_gpus_that_are_back_at_their_level_after_each_call_do_not_leak(calls):
+    assert {answer("leaks", stdin=calls_on_eight_gpus(seed, calls, False))["verdict"] for seed in range(24)} == {"stable"}
+    assert answer("leaks", stdin=calls_on_eight_gpus(0, calls, True))["verdict"] == "growing"
