@@ -14,11 +14,12 @@ double share_of_limit(Bytes part, Bytes limit) {
   return static_cast<double>(part) / static_cast<double>(std::max<Bytes>(limit, 1));
 }
 
-// People and schedulers kill jobs too, and any job's RSS rises while it loads its data.
+// People and schedulers kill jobs too, and any job's RSS may rise a little.
 bool was_short_of_ram(const Diagnosis& failure) {
   const Shortages& warned = failure.logged->warned;
   if (warned.contains(Shortage::kLargeOnHost) || warned.contains(Shortage::kUnifiedRefused)) return true;
-  if (failure.run.peak_rss > 0) return failure.run.host_leaked || failure.run.filled_machine();
+  if (failure.run.peak_rss > 0)
+    return failure.run.host_leaked || failure.run.host_shot_up || failure.run.filled_machine();
   return failure.run.leaked > 0 || failure.clues.shuffle_buffer > 0;
 }
 

@@ -40,7 +40,8 @@ struct RunAtFailure {
   std::optional<int64_t> batch_size;
   // Of a job that was killed.
   bool host_was_climbing = false;
-  bool host_leaked = false;  // Enough to count beside its RSS.
+  bool host_leaked = false;   // Enough to count beside its RSS.
+  bool host_shot_up = false;  // Most of its RSS came in the one rise that the kill cut short.
   Bytes peak_rss = 0;
   std::optional<Bytes> machine_memory;
   bool is_jax = false;

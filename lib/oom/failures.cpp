@@ -92,6 +92,7 @@ void FailureSurroundings::add_host(RunAtFailure& run) const {
   run.peak_rss = leaks_.host ? leaks_.host->peak_rss : 0;
   run.machine_memory = agent.machine_memory;
   run.host_leaked = run.leaked + (leaks_.host ? leaks_.host->leaked() : 0) > run.peak_rss / kPartOfFatalLeak;
+  run.host_shot_up = agent.last_rise && agent.last_rise->bytes > run.peak_rss / 2;
 }
 
 bool FailureSurroundings::ran_out_of(AllocatorId allocator, const LoggedFailure& logged) const {

@@ -301,7 +301,7 @@ def test_a_job_that_is_killed_while_it_loads_data_has_its_last_rise(tmp_path, op
     done = record_script(tmp_path, f"{START}OPS = {ops}{RISE}{KILL}", status=137)
     host = answer("leaks", tmp_path / "run.pb")["host"]
     assert (host["verdict"], host["peak_rss_bytes"] > 100 * MIB) == ("undecided", True)
-    assert answer("oom", tmp_path / "run.pb")["failures"][0]["cause"] == "unknown", "the machine was far from full"
+    assert answer("oom", tmp_path / "run.pb")["failures"][0]["cause"] == "host_memory"
     assert b"do that in parts" in memlog("oom", tmp_path / "run.pb").stdout and b"no full trace" not in done.stderr
 
 
@@ -313,7 +313,7 @@ def test_a_job_that_loads_its_data_in_parts_stays_under_the_limit_that_killed_it
     assert leaks_of(tmp_path, whole + "\n    if len(kept) == 10: kept.clear()")["verdict"] == "stable"
 
 
-@pytest.mark.parametrize("name, causes", [("SIGKILL", ["unknown"]), ("SIGTERM", [])])
+@pytest.mark.parametrize("name, causes", [("SIGKILL", ["host_memory"]), ("SIGTERM", [])])
 def test_a_workers_last_rise_counts_if_its_parent_sees_sigkill(tmp_path, name, causes):
     work = f"{RISE}os.kill(os.getpid(), signal.{name})"
     record_script(tmp_path, f"{START}import multiprocessing\nOPS = 20\n"

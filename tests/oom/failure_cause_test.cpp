@@ -130,6 +130,10 @@ TEST(FailureCause, AKillWithoutAReasonNeedsASign) {
   EXPECT_EQ(climbing_to(499, false), FailureCause::kUnknown);
   EXPECT_EQ(climbing_to(500, false), FailureCause::kHostMemory);
   EXPECT_EQ(climbing_to(499, true), FailureCause::kHostMemory);
+  RunAtFailure in_one_rise;
+  in_one_rise.peak_rss = 499 * kMiB;
+  in_one_rise.host_shot_up = true;
+  EXPECT_EQ(cause_for(only_error(ErrorKind::kKilled), in_one_rise), FailureCause::kHostMemory);
 }
 
 TEST(Diagnosis, ARequestIsSmallBesideItsLimitOrBesideAnyDevice) {

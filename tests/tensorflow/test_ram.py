@@ -92,7 +92,7 @@ def test_a_job_that_is_killed_as_its_shuffle_buffer_fills_is_told_to_shuffle_les
     path = tmp_path / "run.pb"
     memlog("record", "-o", path, "--", python, SCRIPT, job, status=137)
     failure = answer("oom", path)["failures"][0]
-    assert failure["growth_cause"] == answer("leaks", path)["cause"]
+    assert (failure["cause"], failure["growth_cause"]) == ("host_memory", answer("leaks", path)["cause"])
     for words in words_on(path), words_on(path, "oom"):
         assert "shuffle less" in words.lower() and line_to_blame(job) in words and "fills up to" not in words
     assert leaks_of(path, python, job, "less")["verdict"] == "stable"
