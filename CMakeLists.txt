@@ -59,6 +59,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   add_compile_options(--param=ggc-min-heapsize=1048576)
 endif()
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Otherwise a prefetch for writing is one for reading. Processors that lack the instruction pass over it.
+  add_compile_options(-mprfchw)
+endif()
+
 add_subdirectory(proto)
 
 # After proto/, whose generated code is not ours to mend.

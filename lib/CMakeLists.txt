@@ -47,7 +47,7 @@ endfunction()
 # Every record, buffer or row passes through the hot units. They go first, because the linker keeps the first copy of a
 # template that several units use.
 memlog_unit(base hot base model tf render)
-memlog_unit(readers hot formats formats/json formats/stream formats/text)
+memlog_unit(readers hot formats formats/json formats/profile formats/stream formats/text)
 memlog_unit(events hot replay/events replay/steps)
 memlog_unit(rules hot leaks attribution kernels)
 

@@ -3,6 +3,7 @@
 #include "commands/commands.h"
 #include "console.h"
 #include "fold/fold_log.h"
+#include "fold/overview.h"
 #include "formats/stream/record_writer.h"
 #include "shared_options.h"
 
@@ -42,7 +43,7 @@ class ConvertCommand final : public Command {
     const FoldGoal goal{max_size_.value_or(kMaxBytes), format_, compression_for(path)};
     const bool is_bounded = goal.size != kMaxBytes;
     if (is_bounded) log->input.allow_rereading();
-    print_serious_warnings(!is_bounded || fits_as_it_is(*log, goal) ? copy(*log, path) : fold(*log, path, goal));
+    print_serious_warnings(!is_bounded || fits_as_it_is(*log, goal) ? copy(*log, path, goal) : fold(*log, path, goal));
     static const Pattern text_name(R"(\.(jsonl?|txt|log)(\.gz|\.zst)?$)");
     if (format_ == StreamFormat::kDelimited && text_name.found_in(path)) {
       tell_user("wrote a binary record stream, whatever its name. For text, add --to text or --to jsonl.");
@@ -51,9 +52,10 @@ class ConvertCommand final : public Command {
   }
 
  private:
-  Warnings copy(Log& log, const std::string& path) const {
+  Warnings copy(Log& log, const std::string& path, const FoldGoal& goal) const {
     Output output(path);
     Warnings warnings = copy_records(log, *make_record_writer(format_, output));
+    if (format_ == StreamFormat::kDelimited) add_overview(output, goal.size);
     output.commit();
     return warnings;
   }

@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/sizes.h"
 #include "base/text.h"
 
 namespace mlog {
@@ -62,6 +63,19 @@ std::string as_typed(const std::string& key, const toml::node& value) {
               value.source().begin.line);
 }
 
+std::string read_config(std::istream& input) {
+  constexpr Bytes kLargestConfig = 256 * kKiB;
+  // Each dot of a key nests a table, and toml++ walks those by recursion.
+  constexpr int64_t kMostDots = 5000;
+  std::string text(kLargestConfig + 1, '\0');
+  text.resize(static_cast<size_t>(input.read(text.data(), std::ssize(text)).gcount()));
+  if (std::ssize(text) > kLargestConfig || std::ranges::count(text, '.') > kMostDots) {
+    throw Error("the --config file has more than {} or {}. It should have a line for each option: check its name.",
+                format_size(kLargestConfig), count_of(kMostDots, "dot"));
+  }
+  return text;
+}
+
 // Gives CLI11 the keys at the top of a TOML file, and those in a table that is named after the command.
 class ConfigReader final : public CLI::ConfigTOML {
  public:
@@ -72,7 +86,7 @@ class ConfigReader final : public CLI::ConfigTOML {
   std::vector<CLI::ConfigItem> from_config(std::istream& input) const override {
     toml::table document;
     try {
-      document = toml::parse(std::string(std::istreambuf_iterator<char>(input), {}));
+      document = toml::parse(read_config(input));
     } catch (const toml::parse_error& error) {
       throw Error(
           "line {} of the --config file is not TOML ({}). Put sizes in \"double\" quotes, and patterns in 'single' "

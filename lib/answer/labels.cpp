@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "base/variant.h"
@@ -45,6 +46,7 @@ std::string describe_contents(const Run& run) {
 std::string describe_agent_loops(const Phases& phases) {
   constexpr size_t kMostLoopsNamed = 3;
   std::vector<std::string> sources;
+  std::set<std::string_view> named;
   int64_t validation_batches = 0;
   const Phase& main = *phases.main_loop();
   bool is_one_kind = true;
@@ -52,7 +54,7 @@ std::string describe_agent_loops(const Phases& phases) {
     if (phase.kind == PhaseKind::kValidation) validation_batches += phase.iterations;
     if (!phase.gives_steps) continue;
     if (phase.kind != main.kind) is_one_kind = false;
-    if (!phase.source.empty() && std::ranges::count(sources, phase.source) == 0) sources.push_back(phase.source);
+    if (!phase.source.empty() && named.insert(phase.source).second) sources.push_back(phase.source);
   }
   std::string text = fmt::format("Steps are the iterations of the {}", sources.size() > 1 ? "loops" : "loop");
   if (is_one_kind && main.kind != PhaseKind::kLoop)

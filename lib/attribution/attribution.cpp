@@ -57,7 +57,10 @@ std::vector<LayerShare> shares_by_layer(std::span<const Piece> pieces, const Nam
     if (!piece.buffer->place.empty()) by_place[piece.buffer->place][piece.role] += piece.buffer->requested;
   }
   std::vector<std::pair<PlaceId, BytesByRole>> places(by_place.begin(), by_place.end());
-  std::ranges::stable_sort(places, std::greater(), [](const auto& place) { return place.second.total(); });
+  // Equals go by name, since a folded recording numbers its places in another order.
+  std::ranges::sort(places, {}, [&](const auto& place) {
+    return std::pair<Bytes, const Place&>(-place.second.total(), names[place.first]);
+  });
 
   std::vector<LayerShare> shares;
   std::map<std::string_view, size_t> share_by_layer;

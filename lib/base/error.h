@@ -24,6 +24,12 @@ class FormatError : public Error {
   using Error::Error;
 };
 
+// The input is past one of the limits that docs/formats.md lists.
+class LimitError : public FormatError {
+ public:
+  using FormatError::FormatError;
+};
+
 // Whoever read our output has stopped, as `head` does. That is no fault.
 class PipeClosed : public std::exception {};
 

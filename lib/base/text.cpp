@@ -62,6 +62,12 @@ bool is_plain_ascii(std::string_view text) {
 
 }  // namespace
 
+int64_t count_any_of(std::string_view text, std::string_view characters) {
+  int64_t count = 0;
+  for (const char character : characters) count += std::ranges::count(text, character);
+  return count;
+}
+
 std::string lowercase(std::string_view text) {
   std::string result(text);
   for (char& c : result) {

@@ -39,6 +39,8 @@ inline std::string_view trim(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+int64_t count_any_of(std::string_view text, std::string_view characters);
+
 // ASCII letters only.
 std::string lowercase(std::string_view text);
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/pattern.h"
+#include "base/text.h"
 #include "check/rules.h"
 #include "io/decoding.h"
 
@@ -10,6 +11,7 @@ namespace {
 
 // Room for some hundred thousand kernels.
 constexpr size_t kLargestBaseline = 16 * kMiB;
+constexpr int64_t kMostBaselineValues = 1'000'000;
 constexpr int kFormatVersion = 1;
 constexpr std::string_view kVersionKey = "memlog_baseline";
 
@@ -67,7 +69,11 @@ std::optional<Baseline> read_baseline(std::unique_ptr<ByteSource> source, const 
     return Error("{} is not a usable baseline: {}. Make one with `memlog check --save-baseline FILE`.", name, cause);
   };
   try {
-    return from_json(nlohmann::json::parse(bytes->peek(kLargestBaseline)));
+    const std::string_view text = bytes->peek(kLargestBaseline + 1);
+    if (text.size() > kLargestBaseline) throw FormatError("it is over {}", format_size(kLargestBaseline));
+    if (count_any_of(text, "[{,") > kMostBaselineValues)
+      throw FormatError("it has more than {}", count_of(kMostBaselineValues, "value"));
+    return from_json(nlohmann::json::parse(text));
   } catch (const nlohmann::json::exception& error) {
     const std::string_view message = error.what();
     throw unusable(message.substr(message.find(' ') + 1));

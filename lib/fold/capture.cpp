@@ -6,7 +6,6 @@
 #include <memory>
 #include <utility>
 
-#include "kernels/group_peaks.h"
 #include "memlog.pb.h"
 #include "replay/events/run_replay.h"
 
@@ -34,54 +33,14 @@ PlacedFact as_stored(PlacedFact placed) {
   return placed;
 }
 
-// Follows the buffers that end while a fold is open.
-class EndedBuffers final : public BufferObserver {
- public:
-  void begin(Time start, std::span<const SpanOutline> spans) {
-    start_ = start;
-    totals_.emplace(spans, kMostKindsWithSize);
-  }
-
-  void end(FoldedBooks& books) {
-    books.totals = std::move(totals_.value()).take();
-    totals_.reset();
-    for (const auto& [born, buffer] : std::exchange(earlier_, {})) books.buffers.push_back({buffer});
-  }
-
-  void on_free(const Buffer& buffer, const Moment& moment) override {
-    const bool is_temporary = buffer.owner >= moment.last_possible_step && buffer.origin != Origin::kInferred;
-    add(buffer, is_temporary ? buffer.bytes : 0);
-  }
-  void on_untracked(const Buffer& buffer) override { add(buffer, 0); }
-  void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& /*moment*/) override {
-    add(freed, 0);
-    if (totals_ && survivor.born > start_) totals_->add({survivor, -1, -survivor.bytes, -survivor.requested});
-    earlier_.erase(survivor.born);
-  }
-  void on_folded_total(const FoldedTotal& total) override {
-    if (totals_) totals_->add(total);
-  }
-
- private:
-  void add(const Buffer& buffer, Bytes temporary) {
-    if (!totals_) return;
-    if (buffer.born > start_) return totals_->add({buffer, 1, buffer.bytes, buffer.requested, temporary});
-    earlier_[buffer.born] = buffer;
-  }
-
-  Time start_ = 0;
-  std::optional<TotalsByKind> totals_;
-  IntegerMap<Time, Buffer> earlier_;  // That were live at the start, by birth.
-};
-
 class ProcessCapture final : public ReplayWatcher {
  public:
   ProcessCapture(std::span<const RunOutline> runs, const OffsetRanges& ranges, const std::shared_ptr<Names>& names)
       : runs_(runs),
         ranges_(ranges),
         folds_(ranges.size()),
-        peaks_(*names),
-        replay_(*this, {&ended_, &peaks_}, names) {}
+        recorder_(*names),
+        replay_(*this, recorder_.observers(), names) {}
 
   template <typename Item>
   void add(Item&& item, Offset offset) {
@@ -117,14 +76,12 @@ class ProcessCapture final : public ReplayWatcher {
     if (is_open_ || ended_count_ == ranges_.size() || stamp < ranges_[ended_count_].begin) return;
     CapturedFold& captured = folds_[ended_count_];
     captured.run = &runs_[ended_runs_];
-    run.begin_fold(captured.fold);
-    ended_.begin(captured.fold.start, captured.run->spans);
+    recorder_.begin(captured.fold, run, captured.run->spans);
     is_open_ = true;
   }
 
   void on_fact(const PlacedFact& placed) override {
-    if (is_open_ && is_folded_away(placed.fact) && !is_summed_up(*placed.fact.message))
-      folds_[ended_count_].fold.agent.facts.push_back(as_stored(placed));
+    if (is_open_) FoldRecorder::add(placed, folds_[ended_count_].fold);
   }
 
   void on_run_end(RunReplay& run) override {
@@ -136,18 +93,12 @@ class ProcessCapture final : public ReplayWatcher {
     CapturedFold& captured = folds_[ended_count_++];
     Fold& fold = captured.fold;
     is_open_ = false;
-    ended_.end(fold.books);
-    fold.books.peaks = peaks_.so_far();
-    run.end_fold(fold, traced_.empty() ? TracedBuffers() : traced_.front());
+    recorder_.end(fold, run, traced_.empty() ? TracedBuffers() : traced_.front());
     if (!traced_.empty()) traced_.pop_front();
     // Only the first step's is asked for.
     std::vector<SeenBatch>& batches = fold.agent.batches;
     std::erase_if(batches, [&](const SeenBatch& batch) { return batch.span < captured.run->first_step; });
     batches.resize(std::min<size_t>(batches.size(), 1));
-    // Like ones side by side make even columns.
-    std::ranges::sort(fold.books.buffers, {},
-                      [](const FoldedBuffer& each) { return std::pair(kind_of(each.buffer), each.buffer.born); });
-    std::ranges::stable_sort(fold.books.totals, {}, [](const FoldedTotal& each) { return kind_of(each.example); });
   }
 
   std::span<const RunOutline> runs_;
@@ -159,8 +110,7 @@ class ProcessCapture final : public ReplayWatcher {
   size_t ended_runs_ = 0;
   bool is_open_ = false;
   RunReplay* run_ = nullptr;
-  EndedBuffers ended_;
-  GroupPeaks peaks_;
+  FoldRecorder recorder_;
   StampedReplay replay_;  // Last, since it calls at once.
 };
 
@@ -192,6 +142,50 @@ class LogCapture final : public ItemSink {
 
 }  // namespace
 
+void FoldRecorder::begin(Fold& fold, RunReplay& run, std::span<const SpanOutline> spans) {
+  run.begin_fold(fold);
+  start_ = fold.start;
+  totals_.emplace(spans, kMostKindsWithSize);
+}
+
+void FoldRecorder::add(const PlacedFact& placed, Fold& fold) {
+  if (is_folded_away(placed.fact) && !is_summed_up(*placed.fact.message)) fold.agent.facts.push_back(as_stored(placed));
+}
+
+void FoldRecorder::end(Fold& fold, RunReplay& run, const TracedBuffers& traced) {
+  FoldedBooks& books = fold.books;
+  books.totals = std::move(totals_.value()).take();
+  totals_.reset();
+  for (const auto& [born, buffer] : std::exchange(earlier_, {})) books.buffers.push_back({buffer});
+  books.peaks = peaks_.so_far();
+  run.end_fold(fold, traced);
+  // Like ones side by side make even columns.
+  std::ranges::sort(books.buffers, {},
+                    [](const FoldedBuffer& each) { return std::pair(kind_of(each.buffer), each.buffer.born); });
+  std::ranges::stable_sort(books.totals, {}, [](const FoldedTotal& each) { return kind_of(each.example); });
+}
+
+void FoldRecorder::on_free(const Buffer& buffer, const Moment& moment) {
+  const bool is_temporary = buffer.owner >= moment.last_possible_step && buffer.origin != Origin::kInferred;
+  count_ended(buffer, is_temporary ? buffer.bytes : 0);
+}
+
+void FoldRecorder::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& /*moment*/) {
+  count_ended(freed, 0);
+  if (totals_ && survivor.born > start_) totals_->add({survivor, -1, -survivor.bytes, -survivor.requested});
+  earlier_.erase(survivor.born);
+}
+
+void FoldRecorder::on_folded_total(const FoldedTotal& total) {
+  if (totals_) totals_->add(total);
+}
+
+void FoldRecorder::count_ended(const Buffer& buffer, Bytes temporary) {
+  if (!totals_) return;
+  if (buffer.born > start_) return totals_->add({buffer, 1, buffer.bytes, buffer.requested, temporary});
+  earlier_[buffer.born] = buffer;
+}
+
 void TotalsByKind::add(const FoldedTotal& total) {
   Fingerprint key = key_of(total, true);
   auto known = positions_.find(key);
@@ -219,7 +213,7 @@ Fingerprint TotalsByKind::key_of(const FoldedTotal& total, bool with_size) const
       pair_key(buffer.allocator.index, buffer.kernel.index),
       pair_key(buffer.place.index, buffer.later_name.index),
       pair_key(buffer.block.index, static_cast<uint32_t>(buffer.dtype.number)),
-      pair_key(spans_[buffer.owner].part, with_size ? buffer.shape.index : 0),
+      pair_key(spans_.empty() ? 0 : spans_[buffer.owner].part, with_size ? buffer.shape.index : 0),
       with_size ? static_cast<uint64_t>(buffer.block.empty() ? buffer.requested : buffer.bytes) : UINT64_MAX,
       small(buffer.origin) | small(buffer.phase) << 8 | small(buffer.reach) << 16 |
           small(buffer.special_step_id) << 24 | small(total.temporary > 0) << 32};

@@ -9,6 +9,8 @@
 
 #include "base/containers.h"
 #include "fold/plan.h"
+#include "kernels/group_peaks.h"
+#include "replay/events/trace_merger.h"
 #include "replay/fold/fold.h"
 
 namespace mlog {
@@ -23,7 +25,8 @@ inline auto kind_of(const Buffer& buffer) {
 // Sums like buffers.
 class TotalsByKind {
  public:
-  // Past `most` kinds, new ones lose their shapes and sizes. A job whose shapes vary may make any number.
+  // Past `most` kinds, new ones lose their shapes and sizes. A job whose shapes vary may make any number. Without
+  // `spans`, the parts of the run are not kept apart.
   TotalsByKind(std::span<const SpanOutline> spans, size_t most) : spans_(spans), most_(most) {}
 
   void add(const FoldedTotal& total);
@@ -36,6 +39,30 @@ class TotalsByKind {
   size_t most_;
   std::vector<FoldedTotal> totals_;
   IntegerMap<Fingerprint, size_t> positions_;
+};
+
+// Gathers what a fold has beside the replay's own state: the facts, the buffers that end in it, and the groups' peaks.
+class FoldRecorder final : public BufferObserver {
+ public:
+  explicit FoldRecorder(const Names& names) : peaks_(names) {}
+
+  // For the replay, from its start on.
+  std::vector<BufferObserver*> observers() { return {this, &peaks_}; }
+  void begin(Fold& fold, RunReplay& run, std::span<const SpanOutline> spans);
+  static void add(const PlacedFact& placed, Fold& fold);
+  void end(Fold& fold, RunReplay& run, const TracedBuffers& traced);
+
+ private:
+  void on_free(const Buffer& buffer, const Moment& moment) override;
+  void on_untracked(const Buffer& buffer) override { count_ended(buffer, 0); }
+  void on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& moment) override;
+  void on_folded_total(const FoldedTotal& total) override;
+  void count_ended(const Buffer& buffer, Bytes temporary);
+
+  GroupPeaks peaks_;
+  Time start_ = 0;
+  std::optional<TotalsByKind> totals_;  // While a fold is open.
+  IntegerMap<Time, Buffer> earlier_;    // That were live at the start and have ended, by birth.
 };
 
 struct CapturedFold {

@@ -10,15 +10,6 @@
 #include "memlog.pb.h"
 
 namespace mlog {
-namespace {
-
-ReplayOptions options_for_watcher(ReplayWatcher& watcher, std::vector<BufferObserver*> observers) {
-  ReplayOptions options{.watcher = &watcher};
-  options.books.observers = std::move(observers);
-  return options;
-}
-
-}  // namespace
 
 void ItemSink::on_records(std::span<const Record> records) {
   if (ends_.empty()) switch_to(1);
@@ -53,7 +44,7 @@ OffsetRange ItemSink::take_place(size_t bytes) {
 
 StampedReplay::StampedReplay(ReplayWatcher& watcher, std::vector<BufferObserver*> observers,
                              std::shared_ptr<Names> names)
-    : replay_(options_for_watcher(watcher, std::move(observers)), std::move(names)) {}
+    : replay_({.books = {.observers = std::move(observers), .watcher = &watcher}}, std::move(names)) {}
 
 void StampedReplay::add(const Record& record, Offset offset) { waiting_.emplace_back(record).time_micros = offset; }
 

@@ -45,6 +45,19 @@ std::optional<NestedField> take_nested_field(std::string_view& bytes) {
   return std::nullopt;
 }
 
+Defect cut_off_inside_part(int64_t start) {
+  return {DefectKind::kTruncated, 1, fmt::format("the file is cut off inside the part at byte {}", start)};
+}
+
+Defect damaged_at_part(int64_t start, const std::string& unread) {
+  return {DefectKind::kUnreadInput, 1,
+          fmt::format("the file is damaged at byte {}, and {} went unread", start, unread)};
+}
+
+void refuse_as_damaged(std::string_view what) {
+  throw FormatError("it is damaged, or not {}. Copy the file again, or check --input-format.", what);
+}
+
 void read_whole_message(ByteSource& source, const WholeMessage& format, RecordSink& sink) {
   BlockBuffer buffer;
   while (!buffer.read_more(source).empty()) {
@@ -60,18 +73,11 @@ void read_whole_message(ByteSource& source, const WholeMessage& format, RecordSi
   for (auto field = take_nested_field(rest); field && field->whole; field = take_nested_field(rest)) {
     whole = bytes.size() - rest.size();
   }
-  if (whole > 0 && !format.deliver(bytes.substr(0, whole), sink)) {
-    throw FormatError("it is damaged, or not {}. Copy the file again, or check --input-format.", format.what);
-  }
+  if (whole > 0 && !format.deliver(bytes.substr(0, whole), sink)) refuse_as_damaged(format.what);
   if (whole == bytes.size()) return;
-  if (rest.empty()) {
-    sink.on_notice(
-        Defect{DefectKind::kTruncated, 1, fmt::format("the file is cut off inside the part at byte {}", whole)});
-  } else {
-    sink.on_notice(Defect{DefectKind::kUnreadInput, 1,
-                          fmt::format("the file is damaged at byte {}, and {} went unread", whole,
-                                      count_of(static_cast<int64_t>(bytes.size() - whole), "byte"))});
-  }
+  const auto start = static_cast<int64_t>(whole);
+  sink.on_notice(rest.empty() ? cut_off_inside_part(start)
+                              : damaged_at_part(start, count_of(std::ssize(bytes) - start, "byte")));
 }
 
 }  // namespace mlog

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "io/input.h"
@@ -51,9 +52,14 @@ struct NestedField {
 // Nothing at the end of the bytes, or where they are not protobuf.
 std::optional<NestedField> take_nested_field(std::string_view& bytes);
 
+// For a file that is one message. Its parts are its outermost fields, and `start` is the first byte of one.
+Defect cut_off_inside_part(int64_t start);
+Defect damaged_at_part(int64_t start, const std::string& unread);
+[[noreturn]] void refuse_as_damaged(std::string_view what);
+
 // A format that is one protobuf message, with no length before it.
 struct WholeMessage {
-  std::string_view what;  // "a profile".
+  std::string_view what;  // "an allocator's dump".
   size_t most_bytes;
   // Returns false if the bytes are malformed.
   bool (*deliver)(std::string_view serialized, RecordSink& sink);

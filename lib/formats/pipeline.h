@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/system.h"
+#include "formats/limits.h"
 #include "model/record.h"
 
 namespace mlog {
@@ -38,6 +39,7 @@ class Arena {
   // A shape is built in place, a dimension at a time.
   void begin_shape() { shape_ = next_; }
   void add_dimension(int64_t size) {
+    check_dimensions(next_ - shape_ + 1);
     if (next_ == end_) move_shape_to_more_room();
     *next_++ = size;
   }
@@ -45,11 +47,11 @@ class Arena {
 
  private:
   void move_shape_to_more_room() {
-    const size_t room = 1024 + 2 * end_shape().size();
-    auto* moved = static_cast<int64_t*>(memory_.allocate(room * sizeof(int64_t), alignof(int64_t)));
+    constexpr size_t kRoom = 4 * kMostDimensions;
+    auto* moved = static_cast<int64_t*>(memory_.allocate(kRoom * sizeof(int64_t), alignof(int64_t)));
     next_ = std::copy(shape_, next_, moved);
     shape_ = moved;
-    end_ = moved + room;
+    end_ = moved + kRoom;
   }
 
   std::vector<char> first_block_ = std::vector<char>(128 * kKiB);
@@ -74,7 +76,17 @@ struct Batch {
   }
 
   // Compilers clear a record with a string instruction, which costs a line 12% more than copying a blank.
-  Record& add_record() { return records.emplace_back(blank); }
+  Record& add_record() {
+    // The thread that delivered this memory still has it. Between distant cores, waiting for each line of it would
+    // cost a tenth of the time.
+    constexpr size_t kAhead = 24;
+    constexpr size_t kCacheLine = 64;
+    if (records.size() + kAhead < records.capacity()) {
+      const auto* later = reinterpret_cast<const char*>(records.data() + records.size() + kAhead);
+      for (size_t at = 0; at < sizeof(Record); at += kCacheLine) __builtin_prefetch(later + at, 1);
+    }
+    return records.emplace_back(blank);
+  }
   void add_aside(Aside aside) { asides.emplace_back(records.size(), aside); }
 
   template <typename OnRecords, typename OnAside>

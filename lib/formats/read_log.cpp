@@ -131,6 +131,14 @@ std::optional<ForeignFormat> recognise_foreign_format(std::string_view head) {
   static const Pattern text_description(R"((?m)^\s*(allocation_description\s*\{\s*)?requested_bytes: \d)");
   static const Pattern json_record(R"re(^\s*[\[{](?s:.*)"(allocation_?[iI]d|kernel_?[nN]ame|num_?[bB]ytes)"\s*:)re");
   static const Pattern xla_report(R"(^\s*(BufferAssignment:\s|Total bytes used: \d|Memory Space: ))");
+  // Its events may come after other keys, and a list of them alone is one too.
+  static const Pattern chrome_trace(
+      R"re(^\x{FEFF}?\s*(\{(?s:.*)"traceEvents"\s*:\s*\[|\[\s*\{[^{}]*"ph"\s*:\s*"\w"))re");
+  if (chrome_trace.found_in(head)) {
+    return ForeignFormat{"a Chrome trace, which times the ops and cannot match allocations to frees",
+                         "If the profiler wrote it, name the *.xplane.pb beside it. Otherwise run the job with "
+                         "`memlog record -- python train.py`, or save its stderr."};
+  }
   if (xla_report.found_in(head)) {
     return ForeignFormat{"XLA's plan for the buffers of one program, and not the log of a job",
                          "Save the job's stderr, or run it with `memlog record -- python train.py`, which "
@@ -155,7 +163,7 @@ std::optional<ForeignFormat> recognise_foreign_format(std::string_view head) {
 }  // namespace
 
 ReadResult read_log(std::unique_ptr<ByteSource> source, const std::string& name, const ReadOptions& options,
-                    RecordSink& sink) {
+                    RecordSink& sink) try {
   const std::unique_ptr<PeekableSource> bytes = decode(std::move(source));
   const std::string head(read_head(*bytes));
   const Reader& reader = options.reader != nullptr ? *options.reader : detect_reader(head);
@@ -167,11 +175,7 @@ ReadResult read_log(std::unique_ptr<ByteSource> source, const std::string& name,
   result.has_lines = reader.has_lines;
   result.is_profile = reader.is_profile;
   CountingSink counter(sink, result);
-  try {
-    reader.read(*bytes, options, counter);
-  } catch (const FormatError& error) {
-    throw Error("cannot use {}: {}", name, error.what());
-  }
+  reader.read(*bytes, options, counter);
   if (const std::optional<Defect> defect = bytes->defect()) counter.on_notice(*defect);
   if (!result.empty()) return result;
 
@@ -186,6 +190,8 @@ ReadResult read_log(std::unique_ptr<ByteSource> source, const std::string& name,
   if (!cause.empty()) cause.insert(0, ": ");
   result.explanation_if_empty = fmt::format("{} holds no memory records{}. {}", name, cause, advice);
   return result;
+} catch (const FormatError& error) {
+  throw Error("cannot use {}: {}", name, error.what());
 }
 
 }  // namespace mlog

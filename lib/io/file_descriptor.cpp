@@ -19,6 +19,10 @@ struct flock writers_lock() {
 
 }  // namespace
 
+FileDescriptor open_again(int descriptor) {
+  return FileDescriptor(::open(path_of_descriptor(descriptor).c_str(), O_RDONLY | O_CLOEXEC));
+}
+
 int write_fully(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(descriptor, bytes.data(), bytes.size());

@@ -35,6 +35,8 @@ class FileDescriptor {
 
 // By which its file can be opened again, whatever has become of its name.
 inline std::string path_of_descriptor(int descriptor) { return "/proc/self/fd/" + std::to_string(descriptor); }
+// For reading.
+FileDescriptor open_again(int descriptor);
 
 // Writes every byte, waiting if the descriptor is non-blocking. Returns 0 or an errno value.
 int write_fully(int descriptor, std::string_view bytes);

@@ -154,6 +154,21 @@ Input Input::name_only(std::string name) {
   return input;
 }
 
+std::optional<Input> Input::of_regular_file(int descriptor) {
+  struct stat status {};
+  if (::fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  FileDescriptor file = open_again(descriptor);
+  if (!file.is_open()) return std::nullopt;
+  return Input("the recording", {}, std::move(file), 0, status.st_size);
+}
+
+std::string Input::last_bytes(Bytes count) const {
+  if (!size_ || *size_ < count) return {};
+  std::string bytes(static_cast<size_t>(count), '\0');
+  bytes.resize(DescriptorSource(file_.get(), name_, start_ + *size_ - count, count, nullptr).read(bytes));
+  return bytes;
+}
+
 bool Input::is_same_file(const std::string& path) const {
   struct stat ours {};
   struct stat other {};

@@ -73,6 +73,9 @@ class Input {
   // For a log that is read in another way.
   static Input name_only(std::string name);
 
+  // All that an open file has so far, even one that is open only for writing. Nothing for a pipe or a device.
+  static std::optional<Input> of_regular_file(int descriptor);
+
   const std::string& name() const { return name_; }
   bool is_same_file(const std::string& path) const;
 
@@ -80,6 +83,8 @@ class Input {
   void allow_rereading();
   // A file always gives the same bytes, even while a job is still adding to it.
   std::unique_ptr<ByteSource> open(Progress progress = {}) const;
+  // Empty for a pipe, or if there are fewer.
+  std::string last_bytes(Bytes count) const;
   // After the last pass.
   void close() { file_ = {}; }
   std::vector<int> descriptors() const { return {first_.get(), file_.get()}; }

@@ -85,6 +85,7 @@ class Output {
   void drop_waiting() { buffer_.clear(); }
   // Of what has reached the file.
   Bytes size() const { return size_; }
+  bool is_compressed() const { return compressor_ != nullptr; }
   int descriptor() const { return file_.get(); }
 
   // What has reached the file can then be read, or replaced, without what follows.

@@ -14,6 +14,10 @@ namespace mlog {
 constexpr std::array kWithFoldedPeaks{GroupBy::kKernel, GroupBy::kScope, GroupBy::kDtype, GroupBy::kLayer,
                                       GroupBy::kLine};
 
+inline bool has_folded_peaks(Grouping grouping) {
+  return grouping.depth == 1 && std::ranges::count(kWithFoldedPeaks, grouping.by) > 0;
+}
+
 class GroupPeaks final : public EntryMaker {
  public:
   explicit GroupPeaks(const Names& names) : EntryMaker(names, std::nullopt) { on_next_run(); }

@@ -78,7 +78,7 @@ class GroupRows {
 
   KernelRow& row_of(const Buffer& buffer, Role role) {
     const uint64_t key = pair_key(buffer.allocator.index, member_of(buffer, role, grouping_.by));
-    LastRow& last = at_or_add(last_rows_, buffer.kernel);
+    LastRow& last = at_or_add(last_rows_, KernelId{buffer.kernel.index % kMostLastRows});
     if (last.key != key || last.place != buffer.place) last = {key, buffer.place, look_up_row(buffer, role, key)};
     return rows_[last.row];
   }
@@ -124,6 +124,9 @@ class GroupRows {
     size_t row = 0;
   };
 
+  // Each run and each process begins anew, and must not pay for all the others' kernels.
+  static constexpr uint32_t kMostLastRows = 4096;
+
   struct Sums {
     int64_t count;
     Bytes bytes;
@@ -150,7 +153,7 @@ class GroupRows {
   }
 
   [[gnu::noinline]] size_t look_up_row(const Buffer& buffer, Role role, uint64_t key) {
-    const auto [known, added] = at_or_add(row_by_member_, buffer.place).try_emplace(key);
+    const auto [known, added] = row_by_member_[buffer.place.index].try_emplace(key);
     if (added) known.value() = join_group(buffer, role);
     return known->second;
   }
@@ -197,8 +200,8 @@ class GroupRows {
   const Selection* steps_;
   std::vector<KernelRow> rows_;
   // By place, and then by allocator and member.
-  std::vector<IntegerMap<uint64_t, size_t>> row_by_member_;
-  std::vector<LastRow> last_rows_;  // By kernel.
+  IntegerMap<uint32_t, IntegerMap<uint64_t, size_t>> row_by_member_;  // By place.
+  std::vector<LastRow> last_rows_;                                    // By kernel.
   IntegerMap<Fingerprint, size_t> row_by_group_;
 };
 

@@ -38,8 +38,7 @@ class GroupTotals final : public EntryMaker {
 
  private:
   bool folds_have_peaks() const {
-    const auto [by, depth] = rows_.grouping();
-    return rows_.is_of_whole_run() && !kernels().active() && depth == 1 && std::ranges::count(kWithFoldedPeaks, by) > 0;
+    return rows_.is_of_whole_run() && !kernels().active() && has_folded_peaks(rows_.grouping());
   }
 
   void post(const FoldedTotal& total) override { rows_.count(total, Role::kOther); }
@@ -198,6 +197,7 @@ Question question_with_totals(const Filters& filters, Grouping grouping, Needs n
   Question question{filters, needs};
   question.reads_again = grouping.by == GroupBy::kRole;
   if (question.reads_again) return question;
+  question.observer_needs_events = !has_folded_peaks(grouping);
   question.observer = [grouping, kernels = filters.kernel](const Names& names, const Selection* steps) {
     return std::make_unique<GroupTotals>(names, grouping, kernels, steps);
   };

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "base/error.h"
 #include "base/text.h"
 
 namespace mlog {
@@ -41,6 +42,17 @@ Bytes total_bytes(std::span<const BlockPart> parts) {
 }
 
 KernelId Names::label_by_size(Bytes requested) { return kernel("(unnamed " + format_size(requested) + ")"); }
+
+AllocatorId Names::allocator(std::string_view name) {
+  // JAX can make a CPU stand for any number of devices, and people try some hundreds.
+  constexpr uint32_t kMostAllocators = 4096;
+  const AllocatorId id{allocators_.intern(name)};
+  if (id.index > kMostAllocators) {
+    throw LimitError("it has more than {}. Record the job with fewer devices, or pick some with --lines.",
+                     count_of(kMostAllocators, "allocator"));
+  }
+  return id;
+}
 
 InputsId Names::inputs(std::string_view list) {
   const InputsId id{input_lists_.intern(list)};

@@ -60,7 +60,8 @@ class Names {
   // "(unnamed 256 KiB)": what is shown, and matched by --kernel, for a buffer that no record names.
   // It is only a label. A buffer's origin and a site's kind say what they are.
   KernelId label_by_size(Bytes requested);
-  AllocatorId allocator(std::string_view name) { return {allocators_.intern(name)}; }
+  // Throws LimitError if there are too many: each op and each step has work for every one.
+  AllocatorId allocator(std::string_view name);
   InputsId inputs(std::string_view list);
   PlaceId place(const Place& place);
   CallersId callers(std::vector<std::string> lines);
@@ -69,9 +70,6 @@ class Names {
 
   // The same for a record that has its fingerprints.
   KernelId kernel_of(const Record& record) { return {kernels_.intern(record.name, record.fingerprints.name)}; }
-  AllocatorId allocator_of(const Record& record) {
-    return {allocators_.intern(record.allocator, record.fingerprints.allocator)};
-  }
   ShapeId shape_of(const Record& record) {
     return {kScalar.index + shapes_.intern(bytes_of(record.shape), record.fingerprints.shape)};
   }

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include "fold/fold_log.h"
+#include "fold/overview.h"
 #include "record/processes.h"
 
 namespace mlog {
@@ -39,10 +40,6 @@ std::optional<Bytes> free_space_at(int descriptor) {
   struct statvfs disk {};
   if (!is_regular_file(descriptor) || ::fstatvfs(descriptor, &disk) != 0 || disk.f_blocks == 0) return std::nullopt;
   return to_size(static_cast<double>(disk.f_bavail) * static_cast<double>(disk.f_frsize));
-}
-
-FileDescriptor open_again(int descriptor) {
-  return FileDescriptor(::open(path_of_descriptor(descriptor).c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 void fold_in_child(Input input, const FoldGoal& goal, int result) {
@@ -130,6 +127,8 @@ std::optional<Input> BoundedFile::commit() {
     output_.commit();
     return std::nullopt;
   }
+  const Bytes free = free_space_at(output_.descriptor()).value_or(kMaxBytes) - disk_reserve_;
+  add_overview(output_, std::min(bound_.value_or(kMaxBytes), output_.size() + free));
   output_.flush();
   output_.end_compressed_part();
   Input input = input_with_start();

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/error.h"
 #include "memlog.pb.h"
 #include "record/jax_records.h"
 
@@ -28,7 +29,12 @@ class ProcessRouter::Process final : public RecordSink {
   void read(std::string_view lines) {
     last_line_open_ = !lines.ends_with('\n');
     router_.batch_.clear();
-    sequencer_.deliver(router_.batch_, LineScanner(options_, router_.batch_).scan(lines));
+    try {
+      sequencer_.deliver(router_.batch_, LineScanner(options_, router_.batch_).scan(lines));
+    } catch (const LimitError&) {
+      // Whatever a job prints, it must go on, and so must its recording.
+      on_notice(Defect{DefectKind::kDamagedRecords, 1, "some lines skipped, since one was past memlog's limits"});
+    }
   }
   void deliver_complete_failures() { sequencer_.deliver_complete_failures(); }
   void tell(Notice notice) { jax_.on_notice(std::move(notice)); }

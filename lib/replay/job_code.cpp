@@ -1,5 +1,7 @@
 #include "replay/job_code.h"
 
+#include <algorithm>
+
 #include "base/pattern.h"
 #include "base/text.h"
 #include "memlog.pb.h"
@@ -14,6 +16,7 @@ namespace {
 // take exponential time.
 constexpr size_t kLongestNodeName = 1024;
 constexpr int kMostGraphsTried = 64;
+constexpr int kMostCallersTried = 256;
 
 // An inlined branch or loop body is named as in "while/body/_17/inner", with any number.
 std::string_view without_branch(std::string_view inner_name) {
@@ -35,6 +38,8 @@ OpPhase phase_of(const ::memlog::OpSite& site, const OpTraits& traits) {
 
 // Each retracing of a function compiles it again, and only the latest programs are still called.
 constexpr size_t kMostProgramsOfOneSize = 16;
+// Each call has work for every one. The smaller ones count as the rest of the block.
+constexpr size_t kMostPartsOfBlock = 4096;
 
 bool has_sound_values(const XlaPlan& plan) {
   Bytes sum = 0;
@@ -81,14 +86,36 @@ void JobCode::define(const ::memlog::Graph& part) {
     graph.traits.add(own.traits);
     graph.traits.add({.gradient = kernel_traits(node.name()).gradient});
     for (const GraphId callee_id : added.callees) {
-      const Graph& callee = graphs_[callee_id.index];
+      Graph& callee = graphs_[callee_id.index];
       graph.traits.add(callee.traits);
-      if (graph.callees.insert(callee_id).second) graph.callees.insert(callee.callees.begin(), callee.callees.end());
+      callee.callers.insert(id);
     }
     if (is_dataset_function(part.function())) graphs_[kDatasets.index].nodes[node.name()] = added;
     graph.nodes[node.name()] = std::move(added);
   }
-  graphs_[kDatasets.index].maker_by_kernel.clear();
+  graphs_[kDatasets.index].maker_by_kernel = {};
+  known_calls_.clear();
+}
+
+bool JobCode::may_call(GraphId caller, GraphId callee) {
+  const auto [known, is_new] = known_calls_.try_emplace({caller, callee});
+  if (is_new) known->second = search_callers(caller, callee);
+  return known->second;
+}
+
+// Upwards, since a function may call thousands of others, but few lead to any one.
+bool JobCode::search_callers(GraphId caller, GraphId callee) const {
+  std::set<GraphId> seen{callee};
+  int tries_left = kMostCallersTried;
+  for (std::vector<GraphId> waiting{callee}; !waiting.empty();) {
+    const std::set<GraphId>& callers = graphs_[waiting.back().index].callers;
+    waiting.pop_back();
+    for (const GraphId each : callers) {
+      if (each == caller || --tries_left == 0) return true;
+      if (seen.insert(each).second) waiting.push_back(each);
+    }
+  }
+  return false;
 }
 
 GraphId JobCode::find_or_add_graph(const std::string& function) {
@@ -152,7 +179,7 @@ BlockId XlaJoin::find(Bytes requested, JobCode& code, GraphId running) {
   for (size_t i = programs.size(); i-- > 0;) {
     Program& program = programs[i];
     GraphId graph = code.graph_of(program.function);
-    if (!graph.empty() && !running.empty() && graph != running && !code.calls(running, graph)) continue;
+    if (!graph.empty() && !running.empty() && graph != running && !code.may_call(running, graph)) continue;
     // A cluster that TensorFlow picked for XLA has the nodes of the function that it is part of.
     if (graph.empty()) graph = running;
     if (program.block.empty()) program.block = names_.add_block(resolve(program.plan, code, graph));
@@ -188,6 +215,7 @@ XlaBlock XlaJoin::resolve(const XlaPlan& plan, JobCode& code, GraphId graph) {
   }
   block.at_peak = parts_at_peak(block.parts);
   if (total_bytes(block.at_peak) > block.bytes) return {plan.bytes, plan.shares_size, {}, {}, false, block.function};
+  block.at_peak.resize(std::min(block.at_peak.size(), kMostPartsOfBlock));
   return block;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/containers.h"
@@ -56,8 +57,8 @@ class JobCode {
   // Empty if the agent has not reported it.
   GraphId graph_of(const std::string& function) const;
   const std::string& function_of(GraphId graph) const { return graphs_[graph.index].function; }
-  // At any depth.
-  bool calls(GraphId caller, GraphId callee) const { return graphs_[caller.index].callees.contains(callee); }
+  // At any depth. True if the search would be too long to rule it out.
+  bool may_call(GraphId caller, GraphId callee);
 
   // Of the node that runs under this name. Its place is empty if there is no such node.
   Maker maker_in(GraphId graph, KernelId kernel) {
@@ -80,10 +81,11 @@ class JobCode {
     std::string function;
     std::map<std::string, Node, std::less<>> nodes;
     OpTraits traits;
-    std::set<GraphId> callees;                    // At any depth.
+    std::set<GraphId> callers;
     IntegerMap<uint32_t, Maker> maker_by_kernel;  // What has been looked up so far.
   };
 
+  bool search_callers(GraphId caller, GraphId callee) const;
   GraphId find_or_add_graph(const std::string& function);
   Maker look_up(GraphId graph, KernelId kernel);
   Maker find_node(GraphId graph, std::string_view name, int& tries_left) const;
@@ -93,6 +95,7 @@ class JobCode {
   IntegerMap<OpSiteId, Site> sites_;
   std::vector<Graph> graphs_;
   std::map<std::string, GraphId> graph_ids_;
+  std::map<std::pair<GraphId, GraphId>, bool> known_calls_;
 };
 
 // Finds XLA's blocks of temporaries among the buffers that are no tensors, by their exact sizes.

@@ -16,11 +16,8 @@ namespace mlog {
 // Has the records of one process split into runs, and gives each run a RunReplay. Like that, it is a plain value.
 class ProcessReplay {
  public:
-  ProcessReplay(ReplayOptions options, std::shared_ptr<Names> names)
-      : options_(std::move(options)),
-        names_(*names),
-        traits_(std::make_shared<TraitsByKernel>(names_)),
-        state_{XlaJoin(names_)} {
+  ProcessReplay(ReplayOptions options, std::shared_ptr<Names> names, std::shared_ptr<TraitsByKernel> traits)
+      : options_(std::move(options)), names_(*names), traits_(std::move(traits)), state_{XlaJoin(names_)} {
     run_.names = std::move(names);
     begin_run();
   }
@@ -28,8 +25,9 @@ class ProcessReplay {
   void on_records(std::span<const Record> records) {
     state_.failures.on_records(records);
     while (!records.empty()) {
-      records = current_->replay(records, splitter_, state_);
-      replay_settled();
+      for (std::span<const Event> events = event_maker_.take(records, names_); !events.empty(); replay_settled()) {
+        events = current_->replay(events, splitter_, state_);
+      }
     }
   }
 
@@ -42,7 +40,7 @@ class ProcessReplay {
   void stop_observing() {
     options_.books.observers.clear();
     current_->stop_observing();
-    options_.watcher = nullptr;
+    options_.books.watcher = nullptr;
     current_->stop_watching();
   }
 
@@ -102,7 +100,7 @@ class ProcessReplay {
   // Every run is replayed, since `oom` names the buffers behind the failures of all.
   void begin_run() {
     current_.emplace(names_, *traits_, options_);
-    if (options_.watcher != nullptr) options_.watcher->on_run_begin(*current_);
+    if (options_.books.watcher != nullptr) options_.books.watcher->on_run_begin(*current_);
     if (options_.run && *options_.run != run_.run_count) {
       current_->stop_observing();
     } else if (run_.run_count > 1) {
@@ -112,7 +110,7 @@ class ProcessReplay {
 
   void end_run(bool is_last) {
     current_->flush(state_);
-    if (options_.watcher != nullptr) return options_.watcher->on_run_end(*current_);
+    if (options_.books.watcher != nullptr) return options_.books.watcher->on_run_end(*current_);
     const bool is_wanted = options_.run == run_.run_count || (!options_.run && is_last);
     if (!is_wanted) return;
     run_.number = run_.run_count;
@@ -165,7 +163,7 @@ class ProcessReplay {
     replay_settled();
     splitter_.note_fold();
     current_->flush(state_);
-    if (options_.watcher != nullptr) options_.watcher->before(part.message->time_micros(), *current_);
+    if (options_.books.watcher != nullptr) options_.books.watcher->before(part.message->time_micros(), *current_);
     if (!fold_reader_.add(std::move(part))) return;
     if (std::optional<Fold> fold = fold_reader_.take(names_)) {
       current_->restore(std::move(*fold), state_.programs);
@@ -252,6 +250,7 @@ class ProcessReplay {
   Names& names_;
   std::shared_ptr<TraitsByKernel> traits_;  // The stages refer to it, and so do their copies.
   ProcessState state_;
+  EventMaker event_maker_;
   RunSplitter splitter_;
   FoldReader fold_reader_;
   std::optional<RunReplay> current_;
@@ -263,7 +262,10 @@ class ProcessReplay {
 };
 
 Replay::Replay(ReplayOptions options, std::shared_ptr<Names> names, BooksForProcess books_for)
-    : options_(std::move(options)), names_(std::move(names)), books_for_(std::move(books_for)) {
+    : options_(std::move(options)),
+      names_(std::move(names)),
+      traits_(std::make_shared<TraitsByKernel>(*names_)),
+      books_for_(std::move(books_for)) {
   switch_to(1);
 }
 
@@ -325,7 +327,7 @@ void Replay::switch_to(int64_t number) {
     for (std::unique_ptr<ProcessReplay>& earlier : processes_) earlier.reset();
     for (BufferObserver* observer : options->books.observers) observer->on_next_run();
   }
-  processes_.back() = std::make_unique<ProcessReplay>(std::move(*options), names_);
+  processes_.back() = std::make_unique<ProcessReplay>(std::move(*options), names_, traits_);
   for (const Notice& notice : about_the_recording_) processes_.back()->on_notice(notice);
 }
 

@@ -30,6 +30,7 @@ std::vector<Run> replay_processes(std::unique_ptr<ByteSource> source, const std:
                                   const BooksForProcess& books_for);
 
 class ProcessReplay;
+class TraitsByKernel;
 
 // What those two are made of, for a caller that has the records and wants answers before their end. It gives each
 // process of a recording a replay of its own. Any other log is one process.
@@ -52,6 +53,8 @@ class Replay final : public RecordSink {
   // By a switch to this number, after so many processes.
   static int64_t process_meant(int64_t number, int64_t seen);
   int64_t process_count() const { return std::ssize(processes_); }
+  // From 0.
+  size_t current_process() const { return current_; }
 
  private:
   std::optional<ReplayOptions> options_for(int64_t process) const;
@@ -60,6 +63,7 @@ class Replay final : public RecordSink {
 
   ReplayOptions options_;
   std::shared_ptr<Names> names_;
+  std::shared_ptr<TraitsByKernel> traits_;
   BooksForProcess books_for_;
   std::vector<std::unique_ptr<ProcessReplay>> processes_;  // Null for one that is not kept.
   size_t current_ = 0;

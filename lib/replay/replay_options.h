@@ -16,11 +16,14 @@ struct StepOptions {
   bool keep_all_calls = false;
 };
 
+class ReplayWatcher;
+
 // What one pass over a log is to find out.
 struct BookOptions {
   TimeWindows peak_windows{TimeWindow{}};    // The allocators' peaks are sought only in these times.
   std::optional<Pattern> counted_kernels{};  // Only these count in a step's allocated bytes.
   std::vector<BufferObserver*> observers{};
+  ReplayWatcher* watcher = nullptr;
 };
 
 class RunReplay;
@@ -45,7 +48,6 @@ struct ReplayOptions {
   BookOptions books{};
   std::optional<int64_t> run{};      // Which of several runs, from 1. Absent: the last.
   std::optional<int64_t> process{};  // Which of a recording's processes, from 1. Absent: the last.
-  ReplayWatcher* watcher = nullptr;
 };
 
 }  // namespace mlog

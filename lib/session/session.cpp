@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/read_log.h"
+#include "formats/stream/overview_record.h"
 #include "replay/replay.h"
 #include "replay/warnings.h"
 
@@ -19,6 +20,15 @@ namespace {
 
 std::unique_ptr<ByteSource> begin_pass(const Log& log) {
   return log.input.open(log.begin_progress ? log.begin_progress() : Input::Progress{});
+}
+
+// Whether the question would make the same of a fold as of the records behind it.
+bool overview_will_do(const LogOptions& options, const Question& question) {
+  const ReadOptions& read = options.read;
+  const bool reads_otherwise = read.reader != nullptr || read.lines || read.timestamps;
+  const bool replays_otherwise = options.steps.step_kernel || options.steps.keep_all_calls || question.filters.kernel;
+  return !reads_otherwise && !replays_otherwise && !question.rereads() &&
+         !(question.observer && question.observer_needs_events);
 }
 
 ReplayOptions replay_options(const LogOptions& options, BookOptions books) {
@@ -74,15 +84,17 @@ class Session::FirstPass final : public BufferObserver {
 
   // A session for each process, or for the one that the options pick, or else for the last.
   static std::vector<SessionPtr> read(const LogPtr& log, const Question& question, bool each_process) {
-    if (question.reads_again || question.has_second_pass() || question.warm_up > 0) log->input.allow_rereading();
+    if (question.rereads()) log->input.allow_rereading();
+    const auto overview = overview_will_do(log->options, question) ? find_overview(log->input) : std::nullopt;
+    std::unique_ptr<ByteSource> source = overview ? std::make_unique<MemorySource>(*overview) : begin_pass(*log);
     std::deque<FirstPass> passes;
     const auto next_books = [&](int64_t /*process*/) { return passes.emplace_back(log, question).books_; };
     const std::string& name = log->input.name();
     std::vector<Run> runs;
     if (each_process && !log->options.process && !log->options.run) {
-      runs = replay_processes(begin_pass(*log), name, replay_options(log->options, {}), log->names, next_books);
+      runs = replay_processes(std::move(source), name, replay_options(log->options, {}), log->names, next_books);
     } else {
-      runs.push_back(replay(begin_pass(*log), name, replay_options(log->options, next_books(1)), log->names));
+      runs.push_back(replay(std::move(source), name, replay_options(log->options, next_books(1)), log->names));
       refuse_missing_run(*log, runs.front());
     }
     std::vector<SessionPtr> sessions;

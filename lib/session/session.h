@@ -57,8 +57,10 @@ struct Question {
   // Makes an observer that sees every buffer; Session::observer() gives it back afterwards. With --step it follows the
   // second pass, and gets those steps, which are valid only during that pass. Otherwise `steps` is null.
   std::function<std::unique_ptr<BufferObserver>(const Names& names, const Selection* steps)> observer{};
+  bool observer_needs_events = true;  // Otherwise a fold tells it all that it needs.
 
   bool has_second_pass() const { return needs_peaks && filters.limit_time(); }
+  bool rereads() const { return reads_again || has_second_pass() || warm_up > 0; }
 };
 
 // Findings and answers point into a session, so it stays where it is.

@@ -49,7 +49,7 @@ Bytes bytes_to_keep(const std::optional<RaisedError>& error) {
 
 void check_dump_rows(int64_t rows, int64_t line) {
   if (rows <= kMostDumpRows) return;
-  throw FormatError(
+  throw LimitError(
       "the allocator's dump has over {} rows by line {}. Its totals are enough for a cause, so leave the rows out: "
       "`grep -Ev '(InUse|Chunk|Free) +at |Chunks of size'`.",
       with_commas(kMostDumpRows), with_commas(line));
@@ -57,7 +57,7 @@ void check_dump_rows(int64_t rows, int64_t line) {
 
 void check_message_count(int64_t messages, int64_t line) {
   if (messages <= kMostMessages) return;
-  throw FormatError(
+  throw LimitError(
       "it has over {} errors and warnings about memory by line {}. Leave out the ones that repeat with `grep -v`, or "
       "give memlog only the lines before that one, with `head`.",
       with_commas(kMostMessages), with_commas(line));
@@ -65,22 +65,21 @@ void check_message_count(int64_t messages, int64_t line) {
 
 void check_job_lines(int64_t lines, int64_t line) {
   if (lines <= kMostJobLines) return;
-  throw FormatError(
+  throw LimitError(
       "it has over {} lines of tracebacks and epochs by line {}. Leave out the ones that repeat with `grep -v`.",
       with_commas(kMostJobLines), with_commas(line));
 }
 
 void check_failure_bytes(Bytes bytes) {
   if (bytes <= kMostFailureBytes) return;
-  throw FormatError("its failures and dumps take over {} to hold. {}", format_size(kMostFailureBytes),
-                    kReadItsBeginning);
+  throw LimitError("its failures and dumps take over {} to hold. {}", format_size(kMostFailureBytes),
+                   kReadItsBeginning);
 }
 
 void check_failure_count(size_t failures) {
   if (failures <= kMostExplainedFailures) return;
-  throw FormatError("the log has {} failures, and memlog explains up to {}. {}",
-                    with_commas(static_cast<int64_t>(failures)), with_commas(kMostExplainedFailures),
-                    kReadItsBeginning);
+  throw LimitError("the log has {} failures, and memlog explains up to {}. {}",
+                   with_commas(static_cast<int64_t>(failures)), with_commas(kMostExplainedFailures), kReadItsBeginning);
 }
 
 }  // namespace mlog

@@ -30,7 +30,7 @@ Bytes bytes_to_keep(const LoggedFailure& logged);
 // The error's part of that.
 Bytes bytes_to_keep(const std::optional<RaisedError>& error);
 
-// Each throws FormatError past its limit.
+// Each throws LimitError past its limit.
 void check_dump_rows(int64_t rows, int64_t line);
 void check_message_count(int64_t messages, int64_t line);
 void check_job_lines(int64_t lines, int64_t line);

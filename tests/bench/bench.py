@@ -17,6 +17,7 @@ from typing import Dict, List, NamedTuple
 ROUNDS = 11
 TESTDATA = Path(__file__).resolve().parents[2] / "testdata"
 RECORDED = TESTDATA / "bench/convnet.log.zst"  # With the trace and the agent's lines, as `record` gets them.
+EAGER = TESTDATA / "bench/convnet-eager.pb.zst"
 UNTRACED = TESTDATA / "tf219-keras-clean.log.gz"
 STRESS = {"leak": 100_000, "buffers": 1_000_000, "traced-buffers": 1_000_000, "step-ids": 1_000_000,
           "kernels": 100_000}
@@ -54,29 +55,46 @@ def median_costs(commands: Dict[str, str]) -> Dict[str, Cost]:
                        statistics.median(costs[name].mebibytes for costs in rounds)) for name in commands}
 
 
+def read_back_from_disk() -> None:
+    """ripgrep maps its file. That can cost half as much while the cache has the large pieces that writing left."""
+    for path in Path().glob("big.*"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            while file.read(4096):
+                pass
+
+
 def beside_ripgrep(title: str, text: str, commands: Dict[str, str]) -> None:
     ripgrep = f"rg -c __LOG_MEMORY__ {text}"
+    commands = {ripgrep: ripgrep, **commands}
     run("sync")
-    costs = median_costs({ripgrep: ripgrep, **commands})
-    print(f"\n| {title} | seconds | times rg | MiB |\n|---|---:|---:|---:|")
-    for name, cost in costs.items():
-        print(f"| {name} | {cost.seconds:.2f} | {cost.seconds / costs[ripgrep].seconds:.1f} | {cost.mebibytes:.0f} |",
-              flush=True)
+    fresh = median_costs(commands)
+    read_back_from_disk()
+    later = median_costs(commands)
+    print(f"\n| {title} | seconds | times rg | read back: seconds | times rg | MiB |\n|---|---:|---:|---:|---:|---:|")
+    for name in commands:
+        times = (f"{costs[name].seconds:.3f} | {costs[name].seconds / costs[ripgrep].seconds:.1f}"
+                 for costs in (fresh, later))
+        print(f"| {name} | {' | '.join(times)} | {fresh[name].mebibytes:.0f} |", flush=True)
 
 
 def speed() -> None:
+    # A stream's overview is passed over if its format is named.
+    streams = {"summary, record stream": "memlog summary big.pb",
+               "summary, every record of it": "memlog summary --input-format delimited big.pb"}
     run(f"{generator(1000)} > big.log; memlog convert big.log -o big.pb; gzip -1k big.log; zstd -qk big.log")
     run("memlog summary big.pb | sed -n 1p; du -m big.log big.pb")
-    beside_ripgrep("1 GB with the trace and the agent", "big.log",
-                   {"summary, text": "memlog summary big.log",
-                    "summary, record stream": "memlog summary big.pb",
+    beside_ripgrep("`fit`, with the trace and the agent", "big.log",
+                   {"summary, text": "memlog summary big.log", **streams,
                     "summary, zstd text": "memlog summary big.log.zst",
                     "summary, gzip text": "memlog summary big.log.gz",
                     "libprotobuf, parsing only": "memlog-bench-helper parse big.pb"})
-    run("rm big.log*; memlog convert big.pb --to text -o big.txt")
-    beside_ripgrep("the same, as `convert` writes it", "big.txt", {"summary, text": "memlog summary big.txt"})
+    run(f"rm big.*; memlog convert {shlex.quote(str(EAGER))} --to text -o eager.txt")
+    run(f"{generator(1000, Path('eager.txt'))} | memlog convert -o big.pb; memlog convert big.pb --to text -o big.txt")
+    run("memlog summary big.pb | sed -n 1p; du -m big.txt big.pb")
+    beside_ripgrep("the same in eager mode", "big.txt", {"summary, text": "memlog summary big.txt", **streams})
     run(f"rm big.*; {generator(1000, UNTRACED)} > big.log")
-    beside_ripgrep("1 GB without the trace", "big.log", {"summary, text": "memlog summary big.log"})
+    beside_ripgrep("a Keras job without the trace", "big.log", {"summary, text": "memlog summary big.log"})
     run("rm big.*")
 
 
@@ -87,7 +105,7 @@ def memory() -> None:
 
 
 def stress(shape: str, count: int, commands: List[str]) -> Dict[str, Cost]:
-    run(f"memlog-bench-helper stress {shape} {count} | memlog convert -o stress.pb")
+    run(f"memlog-bench-helper stress {shape} {count} | memlog convert | cat > stress.pb")  # Without an overview.
     return {command: measure(f"memlog {command} stress.pb") for command in commands}
 
 

@@ -2,6 +2,7 @@
 //   repeat MEGABYTES LOG   a long, consistent text log: LOG again and again, with fresh ids
 //   stress SHAPE COUNT     a text log of a shape that tempts an analysis to be quadratic
 //   parse STREAM           only parses a record stream, with libprotobuf's generated code
+//   overview STREAM        what memlog would add to the stream's end, if that were large. The tests use it too
 #include <fmt/format.h>
 #include <google/protobuf/io/zero_copy_stream_impl.h>
 #include <google/protobuf/util/delimited_message_util.h>
@@ -12,6 +13,7 @@
 #include "base/error.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "fold/overview.h"
 #include "io/decoding.h"
 #include "io/input.h"
 #include "io/output.h"
@@ -42,7 +44,8 @@ std::vector<Piece> cut_at_ids(std::string_view& log) {
 
 // What a process says once: that it has an allocator, a region or a new peak, and all that the agent defines.
 std::string without_one_off_lines(std::string_view log) {
-  static const Pattern recurring(R"(__LOG_MEMORY__|locateRaw | (op_begin|op_end|iteration|host_memory) \{)");
+  static const Pattern recurring(
+      R"(__LOG_MEMORY__|locateRaw |action: (ALLOCATE|FREE)| (op_begin|op_end|iteration|host_memory) \{)");
   std::string kept;
   while (!log.empty()) {
     if (const std::string_view line = take_until(log, '\n'); recurring.found_in(line)) kept.append(line).append("\n");
@@ -52,7 +55,7 @@ std::string without_one_off_lines(std::string_view log) {
 
 // The trace shows allocations that no record does, and each has drawn an id.
 int64_t ids_drawn_in(std::string_view log, std::span<const Piece> pieces) {
-  static const Pattern traced_allocation(R"(\] AllocateRaw .* 0x)");
+  static const Pattern traced_allocation(R"(\] AllocateRaw .* 0x|action: ALLOCATE)");
   int64_t count = 0;
   while (!log.empty()) {
     if (traced_allocation.found_in(take_until(log, '\n'))) ++count;
@@ -143,7 +146,8 @@ void run(const std::vector<std::string>& words, Output& output) {
   const auto number = [&](size_t i) { return std::stoll(words.at(i)); };
   if (words.at(0) == "repeat") return repeat(number(1), words.at(2), output);
   if (words.at(0) == "stress") return stress(words.at(1), number(2), output);
-  parse(words.at(1), output);
+  if (words.at(0) == "parse") return parse(words.at(1), output);
+  output << make_overview(Input(words.at(1))).value_or("");
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 import pytest
 from program import (DATA, MARKER, MEMLOG, SANITIZED, allocation, answer, codes, figures, growing, log, memlog, refusal,
-                     shell, text_of)
+                     shell, text_of, zstd)
 
 CLEAN = text_of("tf219-function-leak")
 STREAM = log("tf114-graph-leak.pb").read_bytes()
@@ -22,10 +22,6 @@ STREAM = log("tf114-graph-leak.pb").read_bytes()
 
 def each_line(change, text=CLEAN):
     return "".join(change(line) + "\n" for line in text.decode().splitlines()).encode()
-
-
-def zstd(data):
-    return subprocess.run(["zstd", "-q"], input=data, capture_output=True, check=True).stdout
 
 
 def notebook(**layout):
@@ -62,6 +58,28 @@ AS_SAVED = {
 def test_as_saved(form):
     for command in ("steps", "leaks"):
         assert answer(command, *MARKER, stdin=AS_SAVED[form]()) == answer(command, *MARKER, stdin=CLEAN)
+
+
+@pytest.mark.parametrize("form", ["records", "docker"])
+@pytest.mark.parametrize("last", [b"", b"\n"])
+def test_json_lines_that_end_in_a_bare_carriage_return(form, last):
+    lines = memlog("convert", "--to", "jsonl", stdin=CLEAN).stdout if form == "records" else AS_SAVED["docker"]()
+    assert figures(stdin=lines.replace(b"\n", b"\r") + last) == figures(stdin=lines)
+
+
+def test_a_log_without_a_line_feed_may_be_longer_than_a_line():
+    head, tail = AS_SAVED["cr"]().split(b"step 7\r")
+    assert figures(stdin=head + (b"=" * 1023 + b"\r") * (65 << 10) + tail) == figures(stdin=CLEAN)
+
+
+@pytest.mark.parametrize("command", ["summary", "oom"])
+@pytest.mark.parametrize("trace", [
+    json.dumps({"traceEvents": [{"name": "MatMul", "ph": "X"}]}, indent=1).encode(),
+    gzip.compress(json.dumps({"displayTimeUnit": "ns", "metadata": {}, "traceEvents": [{"ph": "M"}]}).encode()),
+    json.dumps([{"name": "MatMul", "ph": "X", "args": {}}]).encode()], ids=["timeline", "profiler", "list"])
+def test_a_chrome_trace_is_named(command, trace):
+    message = refusal(command, stdin=trace)
+    assert "a Chrome trace" in message and "*.xplane.pb" in message and "memlog record" in message
 
 
 @pytest.mark.parametrize("width", [80, 120, 240])

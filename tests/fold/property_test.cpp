@@ -8,6 +8,7 @@
 #include "check/rules.h"
 #include "check/words.h"
 #include "fold/fold_log.h"
+#include "fold/overview.h"
 #include "formats/framing.h"
 #include "kernels/kernels.h"
 #include "leaks/words.h"
@@ -126,6 +127,17 @@ TEST_P(FoldedJob, HasTheAnswersOfTheFullOne) {
       EXPECT_LE(std::ssize(folded), bound);
       expect_same_answers(full, folded);
     }
+  }
+}
+
+TEST_P(FoldedJob, HasTheSameAnswersByItsOverview) {
+  const LongJob job = make_up_long_job(GetParam());
+  for (const std::string& stream : {job.stream, fold_log(*log_in_memory(job.stream), {32 * kKiB}).bytes}) {
+    const Parsed by_records = answers_for(stream);
+    const std::optional<std::string> overview = make_overview(log_in_memory(stream)->input);
+    ASSERT_EQ(overview.has_value(), by_records["oom"]["failures"].empty()) << job.description;
+    EXPECT_EQ(Parsed::diff(by_records, answers_for(stream + overview.value_or(""))), Parsed::array())
+        << job.description;
   }
 }
 

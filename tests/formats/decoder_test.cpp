@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include "formats/messages/messages.h"
 #include "formats/stream/wire_format.h"
 #include "formats/text/record_lines.h"
 #include "formats/text/text_reader.h"
@@ -122,14 +123,44 @@ TEST(ScanningByColumn, ReadsTheTraceAndOwnRecordsAsTheGeneralParsersDo) {
           "DeallocateRaw GPU_0_bfc 64", "DeallocateRaw GPU_0_bfc 64 and more"}) {
       expect_same_by_the_shortcut(prefix + "tsl/bfc_allocator.cc:327] " + message + "\n");
     }
-    for (const char* message : {R"(thread: 7 trace { action: ALLOCATE allocator_name: "a" bytes: 64 address: 256 })",
-                                R"(trace { action: FREE allocator_name: "a\"b" bytes: 64 })",
-                                R"(trace { action: PEAK allocator_name: "a" bytes: 100 })",
-                                R"(trace { action: REGION allocator_name: "a" bytes: 64 address: 256 })",
-                                "thread: 7 op_begin { site: 3 }", "thread: 7 op_end { }", "op_end { } thread: 8"}) {
+    for (const char* message : {"thread: 7 op_begin { site: 3 }", "op_end { } thread: 8"}) {
       expect_same_by_the_shortcut(prefix + "log_memory.cc:34] __MEMLOG_RECORD__ " + message + "\n");
     }
   }
+}
+
+TEST(ExactOwnRecord, IsWhatLibprotobufReads) {
+  for (const char* message :
+       {R"(thread: 7 trace { action: ALLOCATE allocator_name: "a" bytes: 64 address: 256 })",
+        R"(trace { action: FREE allocator_name: "a" bytes: 64 })",
+        R"(trace { action: PEAK allocator_name: "a" bytes: 100 })", "thread: 7 op_begin { site: 3 }",
+        "thread: 7 op_end { }", R"(thread: 7 kernel_begin { step_id: -9 kernel_name: "a/b" inputs: "c, d:1" })"}) {
+    Record record;
+    ASSERT_TRUE(parse_exact_own_record(message, record)) << message;
+    EXPECT_EQ(serialized(record), record_from_text_format(message)) << message;
+  }
+  Record record;
+  EXPECT_FALSE(parse_exact_own_record(R"(trace { action: FREE allocator_name: "a\"b" bytes: 64 })", record));
+}
+
+TEST(ExactFact, IsWhatLibprotobufReadsForEveryField) {
+  for (const char* kind : {"iteration", "host_memory"}) {
+    pb::Record record;
+    Message& fact =
+        *pb::Record::GetReflection()->MutableMessage(&record, pb::Record::descriptor()->FindFieldByName(kind));
+    const auto& set = *fact.GetReflection();
+    EXPECT_EQ(parse_exact_fact(record_to_text_format(record.SerializeAsString())), record.SerializeAsString());
+    for (int i = fact.GetDescriptor()->field_count(); i-- > 0;) {
+      const FieldDescriptor* field = fact.GetDescriptor()->field(i);
+      if (field->cpp_type() == FieldDescriptor::CPPTYPE_BOOL) set.SetBool(&fact, field, true);
+      if (field->cpp_type() == FieldDescriptor::CPPTYPE_UINT32) set.SetUInt32(&fact, field, 300);
+      if (field->cpp_type() == FieldDescriptor::CPPTYPE_INT64) set.SetInt64(&fact, field, (int64_t{1} << 40) + i);
+      const std::string bytes = record.SerializeAsString();
+      EXPECT_EQ(parse_exact_fact("thread: 7 " + record_to_text_format(bytes)), bytes) << field->name();
+    }
+  }
+  EXPECT_FALSE(parse_exact_fact("iteration { first: true loop: 1 }"));
+  EXPECT_FALSE(parse_exact_fact("iteration { loop: 1"));
 }
 
 TEST(ScanningByColumn, TakesNoTraceLineWithoutAnAllocator) {

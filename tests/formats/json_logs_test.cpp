@@ -18,10 +18,12 @@ TEST(JsonLine, GivesOnlyTheOutput) {
   EXPECT_FALSE(unwrap_json_line(R"({"log": "a"} {"log": "b"})"));
 }
 
-TEST(JsonLine, MayBeNestedToAnyDepth) {
-  constexpr size_t kDepth = 1'000'000;
-  EXPECT_EQ(unwrap_json_line(R"({"log": )" + std::string(kDepth, '[') + R"("a")" + std::string(kDepth, ']') + "}"),
-            "a\n");
+TEST(JsonLine, IsPlainTextPastAThousandLevels) {
+  const auto in_lists = [](size_t depth) {
+    return unwrap_json_line(R"({"log": )" + std::string(depth, '[') + R"("a")" + std::string(depth, ']') + "}");
+  };
+  EXPECT_EQ(in_lists(999), "a\n");
+  EXPECT_FALSE(in_lists(1000));
 }
 
 TEST(Notebook, TellsACutFromDamage) {

@@ -46,6 +46,7 @@ void set_plain_fields(google::protobuf::Message& message) {
 TEST(RoundTrip, EveryKindInTheSchemaWithItsPlainFields) {
   const auto& kinds = *::memlog::Record::descriptor()->FindOneofByName("kind");
   for (int i = 0; i < kinds.field_count(); ++i) {
+    if (kinds.field(i)->number() == ::memlog::Record::kOverviewFieldNumber) continue;  // It is of one file alone.
     ::memlog::Record message;
     set_plain_fields(*::memlog::Record::GetReflection()->MutableMessage(&message, kinds.field(i)));
     google::protobuf::util::MessageDifferencer fields_that_were_set;

@@ -32,6 +32,10 @@ def text_of(name):
     return gzip.decompress(log(name).read_bytes())
 
 
+def zstd(data):
+    return subprocess.run(["zstd", "-q"], input=data, capture_output=True, check=True).stdout
+
+
 def memlog(*arguments, stdin=b"", status=0, env=None, **options):
     done = subprocess.run([MEMLOG, *map(str, arguments)], input=stdin, capture_output=True,
                           env={**ENVIRONMENT, **(env or {})}, **options)

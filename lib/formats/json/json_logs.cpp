@@ -14,6 +14,7 @@
 #include "base/pattern.h"
 #include "base/text.h"
 #include "formats/failure/pasted_lines.h"
+#include "formats/limits.h"
 #include "formats/readers.h"
 #include "tf/log_topics.h"
 #include "tf/logging.h"
@@ -23,6 +24,13 @@ namespace {
 
 // Jupyter itself holds a notebook in memory, and stops showing output long before this.
 constexpr Bytes kLargestNotebook = 1024 * kMiB;
+// Of all its printed output, and of any one image or other string. The parser holds that whole.
+constexpr Bytes kMostNotebookText = 128 * kMiB;
+constexpr int64_t kDeepestJson = 1000;
+
+[[noreturn]] void refuse_notebook(std::string_view what, Bytes most) {
+  throw LimitError("{} of over {}. Save the job's output to a file, and name that.", what, format_size(most));
+}
 
 template <typename Stream, typename Handler>
 bool parse_json(Stream& stream, Handler& handler) {
@@ -33,7 +41,21 @@ bool parse_json(Stream& stream, Handler& handler) {
 
 // NOLINTBEGIN(readability-identifier-naming): RapidJSON names the methods of its handlers and streams.
 
-class LineOutput : public rapidjson::BaseReaderHandler<> {
+// Stops the parser, whose own stack has no limit.
+class DepthLimit : public rapidjson::BaseReaderHandler<> {
+ public:
+  bool StartObject() { return ++depth_ <= kDeepestJson; }
+  bool StartArray() { return StartObject(); }
+  bool EndObject(size_t /*size*/) { return --depth_ >= 0; }
+  bool EndArray(size_t size) { return EndObject(size); }
+
+  int64_t depth() const { return depth_; }
+
+ private:
+  int64_t depth_ = 0;
+};
+
+class LineOutput : public DepthLimit {
  public:
   std::optional<std::string> take_output() { return std::move(output_); }
 
@@ -78,6 +100,8 @@ class NotebookStream {
     if (has_ended()) return '\0';
     const char next = unread_[0];
     if (next == '\n') ++line_;
+    if (next == '"' && !is_escaped_) last_quote_ = read_;
+    is_escaped_ = next == '\\' && !is_escaped_;
     unread_.remove_prefix(1);
     if (unread_.empty()) refill();
     return next;
@@ -93,40 +117,44 @@ class NotebookStream {
     buffer_.restart({});
     unread_ = buffer_.read_more(source_);
     read_ += unread_.size();
-    if (read_ > kLargestNotebook) throw FormatError("it is a notebook of over 1 GiB. Save the job's output to a file.");
+    if (read_ > kLargestNotebook) refuse_notebook("it is a notebook", kLargestNotebook);
+    if (read_ - last_quote_ > kMostNotebookText) refuse_notebook("it has a string", kMostNotebookText);
   }
 
   ByteSource& source_;
   BlockBuffer buffer_;
   std::string_view unread_;
   size_t read_ = 0;
+  size_t last_quote_ = 0;  // To within a block.
+  bool is_escaped_ = false;
   int64_t line_ = 1;
 };
 
 // What a notebook's cells printed is a log; their source is not.
-class CellOutputs : public rapidjson::BaseReaderHandler<> {
+class CellOutputs : public DepthLimit {
  public:
   explicit CellOutputs(const NotebookStream& file) : file_(file) {}
 
   const std::string& text() const { return text_; }
 
   bool Key(const char* name, size_t size, bool /*copy*/) {
-    key_.assign(name, size);
+    constexpr size_t kLongerThanAnyKnown = 16;
+    key_.assign(name, std::min(size, kLongerThanAnyKnown));
     return true;
   }
 
   bool StartArray() {
-    ++depth_;
-    if (outputs_depth_ == 0 && key_ == "outputs") outputs_depth_ = depth_;
-    return true;
+    if (outputs_depth_ == 0 && key_ == "outputs") outputs_depth_ = depth() + 1;
+    return DepthLimit::StartArray();
   }
 
-  bool EndArray(size_t /*size*/) {
-    if (depth_-- != outputs_depth_) return true;
-    outputs_depth_ = 0;
-    end_line();
-    if (!text_.empty() && !text_.ends_with(kEndOfCell)) append(kEndOfCell);
-    return true;
+  bool EndArray(size_t size) {
+    if (depth() == outputs_depth_) {
+      outputs_depth_ = 0;
+      end_line();
+      if (!text_.empty() && !text_.ends_with(kEndOfCell)) append(kEndOfCell);
+    }
+    return DepthLimit::EndArray(size);
   }
 
   bool String(const char* characters, size_t size, bool /*copy*/) {
@@ -150,13 +178,13 @@ class CellOutputs : public rapidjson::BaseReaderHandler<> {
   }
 
   void append(std::string_view piece) {
+    if (text_.size() + piece.size() > kMostNotebookText) refuse_notebook("it has output", kMostNotebookText);
     text_ += piece;
     line_ += std::ranges::count(piece, '\n');
   }
 
   const NotebookStream& file_;
   std::string key_;
-  int64_t depth_ = 0;  // In arrays.
   int64_t outputs_depth_ = 0;
   std::string text_;
   int64_t line_ = 1;
@@ -195,6 +223,7 @@ void read_notebook(ByteSource& source, const ReadOptions& options, RecordSink& s
   NotebookStream file(source);
   CellOutputs outputs(file);
   const bool is_whole = parse_json(file, outputs);
+  if (outputs.depth() > kDeepestJson) refuse_as_too_large("a nesting", kDeepestJson, "level");
   MemorySource text(outputs.text());
   read_text(text, options, sink);
   if (is_whole) return;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/variant.h"
+#include "formats/limits.h"
 #include "memlog.pb.h"
 #include "model/failure.h"
 
@@ -25,6 +26,7 @@ inline void fill_shape(std::span<const int64_t> dimensions, pb::tensorflow::Tens
 }
 
 inline std::vector<int64_t> dimensions_of(const pb::tensorflow::TensorShapeProto& shape) {
+  check_dimensions(shape.dim_size());
   std::vector<int64_t> dimensions;
   for (const auto& dimension : shape.dim()) dimensions.push_back(dimension.size());
   return dimensions;

@@ -1,7 +1,6 @@
 #include "formats/messages/messages.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
 
@@ -18,7 +17,9 @@
 #include "base/text.h"
 #include "formats/failure/size_checks.h"
 #include "formats/framing.h"
+#include "formats/limits.h"
 #include "formats/messages/message_parts.h"
+#include "formats/messages/parsing.h"
 #include "formats/readers.h"
 
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
@@ -124,9 +125,7 @@ void fill(const AllocatorLimit& limit, pb::Record& record) {
   record.mutable_allocator_limit()->set_bytes(limit.bytes);
 }
 
-void fill(const UnknownRecord& unknown, pb::Record& record) {
-  static_cast<void>(record.ParseFromString(unknown.bytes));
-}
+void fill(const UnknownRecord& unknown, pb::Record& record) { static_cast<void>(parse_record(unknown.bytes, record)); }
 
 const google::protobuf::OneofDescriptor& kinds_in_schema() {
   return *pb::Record::descriptor()->FindOneofByName("kind");
@@ -145,14 +144,6 @@ Pattern json_record_opening() {
   return Pattern(fmt::format(R"re(^\{{[\s\xA0]*{}"(({})"\s*:[\s\xA0]*\{{|time_micros"|timeMicros"))re", kThread,
                              joined(kinds, "|")));
 }
-
-class IgnoreErrors final : public google::protobuf::io::ErrorCollector {
-#if GOOGLE_PROTOBUF_VERSION >= 4022000
-  void RecordError(int /*line*/, int /*column*/, absl::string_view /*message*/) override {}
-#else
-  void AddError(int /*line*/, int /*column*/, const std::string& /*message*/) override {}
-#endif
-};
 
 // A record that this program has just serialized. `convert` makes millions, so its parts are not on the heap.
 class ParsedRecord {
@@ -185,7 +176,7 @@ std::string on_one_line(const google::protobuf::Message& message) {
 
 // A parse alone proves nothing, as a field of the wrong type is kept as an unknown one.
 bool parses_whole(std::string_view bytes, google::protobuf::Message& message) {
-  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) &&
+  return parse_within_limit(bytes, kMostPartsOfRecord, "a record", message) &&
          message.GetReflection()->GetUnknownFields(message).empty();
 }
 
@@ -204,7 +195,7 @@ bool is_kind_in_schema(uint32_t field) {
 
 bool deliver_notice(std::string_view record, RecordSink& sink) {
   pb::Record message;
-  if (!message.ParseFromArray(record.data(), static_cast<int>(record.size()))) return false;
+  if (!parse_record(record, message)) return false;
   if (message.has_defect()) {
     sink.on_notice(to_defect(message.defect()));
   } else if (message.has_failure()) {
@@ -226,6 +217,8 @@ bool deliver_notice(std::string_view record, RecordSink& sink) {
     sink.on_notice(to_xla_plan(message.xla_block()));
   } else if (message.has_allocator_limit()) {
     sink.on_notice(AllocatorLimit{message.allocator_limit().allocator_name(), message.allocator_limit().bytes()});
+  } else if (message.has_overview()) {
+    // Whoever has come this far has read all that it stands for.
   } else if (message.kind_case() != pb::Record::KIND_NOT_SET) {
     // Every other kind of notice is the agent's. Its place among the records says when it was, and no thread matters.
     message.clear_thread();
@@ -244,11 +237,8 @@ std::string serialize_notice(const Notice& notice) {
 }
 
 std::optional<std::string> record_from_text_format(std::string_view text) {
-  IgnoreErrors quiet;
-  google::protobuf::TextFormat::Parser parser;
-  parser.RecordErrorsTo(&quiet);
   pb::Record message;
-  if (!parser.ParseFromString(std::string(text), &message)) return std::nullopt;
+  if (!parse_record_text(text, message)) return std::nullopt;
   return message.SerializeAsString();
 }
 
@@ -272,7 +262,7 @@ bool is_json_record(std::string_view line) {
 
 std::optional<std::string> record_from_json(std::string_view json) {
   pb::Record message;
-  if (!google::protobuf::util::JsonStringToMessage(std::string(json), &message).ok()) return std::nullopt;
+  if (!parse_record_json(json, message)) return std::nullopt;
   return message.SerializeAsString();
 }
 

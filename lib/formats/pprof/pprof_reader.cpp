@@ -12,6 +12,8 @@
 #include "base/error.h"
 #include "base/pattern.h"
 #include "formats/framing.h"
+#include "formats/limits.h"
+#include "formats/messages/parsing.h"
 #include "formats/readers.h"
 #include "memlog.pb.h"
 #include "pprof.pb.h"
@@ -144,7 +146,7 @@ class ProfiledBuffers {
 
 bool deliver_pprof(std::string_view serialized, RecordSink& sink) {
   pprof::Profile profile;
-  if (!profile.ParseFromArray(serialized.data(), static_cast<int>(serialized.size()))) return false;
+  if (!parse_within_limit(serialized, kMostPartsOfRecord, "a profile", profile)) return false;
   ProfiledBuffers(profile, sink).deliver();
   return true;
 }

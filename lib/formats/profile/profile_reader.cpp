@@ -9,103 +9,13 @@
 #include "base/containers.h"
 #include "base/text.h"
 #include "formats/framing.h"
-#include "formats/pipeline.h"
+#include "formats/limits.h"
+#include "formats/profile/xspace.h"
 #include "formats/readers.h"
 #include "tf/kernels.h"
-#include "xplane.pb.h"
 
 namespace mlog {
 namespace {
-
-namespace xplane = ::memlog::tensorflow;
-
-// A step's beginning, an allocation or a free. The views point into the profile.
-struct ProfileEvent {
-  enum class Kind : uint8_t { kOther, kStep, kAllocation, kFree };
-  Kind kind = Kind::kOther;
-  uint64_t nanoseconds = 0;
-  int64_t step = 0;  // The step's number, or the id of the call that allocated.
-  std::string_view allocator;
-  std::string_view op;
-  std::optional<std::string_view> shape;
-  Dtype dtype;
-  uint64_t address = 0;
-  Bytes requested = 0;
-  Bytes bytes = 0;
-  std::optional<Bytes> in_use;
-  Bytes peak = 0;
-  const xplane::XLine* thread = nullptr;
-  bool is_temporary = false;  // The kernel did not ask for it as an output, though it may yet make it one.
-  bool is_scratch = false;
-
-  int64_t micros() const { return static_cast<int64_t>(nanoseconds / 1000); }
-};
-
-std::string_view name_in(const google::protobuf::Map<int64_t, xplane::XMetadata>& metadata, int64_t id) {
-  const auto entry = metadata.find(id);
-  if (entry == metadata.end()) return {};
-  return entry->second.name();
-}
-
-int64_t number_of(const xplane::XStat& stat) {
-  if (stat.value_case() == xplane::XStat::kUint64Value) return static_cast<int64_t>(stat.uint64_value());
-  return stat.int64_value();
-}
-
-std::string_view text_of(const xplane::XStat& stat, const xplane::XPlane& plane) {
-  if (stat.value_case() != xplane::XStat::kRefValue) return stat.str_value();
-  return name_in(plane.stat_metadata(), static_cast<int64_t>(stat.ref_value()));
-}
-
-void take_memory_stat(std::string_view name, int64_t number, std::string_view text, ProfileEvent& event) {
-  if (name == "allocator_name") event.allocator = text;
-  if (name == "tf_op" && text != "(null)") event.op = text;
-  if (name == "shape" && text.starts_with('[') && text.ends_with(']')) event.shape = text.substr(1, text.size() - 2);
-  if (name == "data_type") event.dtype = {static_cast<int32_t>(number)};
-  if (name == "region_type") event.is_temporary = text == "temp";
-  if (name == "addr") event.address = static_cast<uint64_t>(number);
-  if (name == "requested_bytes") event.requested = number;
-  if (name == "allocation_bytes") event.bytes = number;
-  if (name == "bytes_allocated") event.in_use = number;
-  if (name == "peak_bytes_in_use") event.peak = number;
-}
-
-ProfileEvent to_profile_event(const xplane::XPlane& plane, const xplane::XEvent& source) {
-  ProfileEvent event;
-  const std::string_view type = name_in(plane.event_metadata(), source.metadata_id());
-  if (type == "MemoryAllocation") event.kind = ProfileEvent::Kind::kAllocation;
-  if (type == "MemoryDeallocation") event.kind = ProfileEvent::Kind::kFree;
-  // Devices repeat the host's steps, later.
-  const bool may_be_step = event.kind == ProfileEvent::Kind::kOther && !plane.name().starts_with("/device:");
-  for (const xplane::XStat& stat : source.stats()) {
-    const std::string_view name = name_in(plane.stat_metadata(), stat.metadata_id());
-    if (may_be_step && name == "step_num") {
-      event.kind = ProfileEvent::Kind::kStep;
-      event.step = number_of(stat);
-    }
-    if (!may_be_step && name == "id") event.step = number_of(stat);
-    take_memory_stat(name, number_of(stat), text_of(stat, plane), event);
-  }
-  return event;
-}
-
-// Of all threads together.
-std::vector<ProfileEvent> events_in_time_order(const xplane::XSpace& space) {
-  std::vector<ProfileEvent> events;
-  for (const xplane::XPlane& plane : space.planes()) {
-    for (const xplane::XLine& line : plane.lines()) {
-      for (const xplane::XEvent& source : line.events()) {
-        ProfileEvent event = to_profile_event(plane, source);
-        event.thread = &line;
-        event.nanoseconds =
-            static_cast<uint64_t>(line.timestamp_ns()) + static_cast<uint64_t>(source.offset_ps() / 1000);
-        if (event.kind != ProfileEvent::Kind::kOther) events.push_back(event);
-      }
-    }
-  }
-  std::ranges::stable_sort(events, {}, &ProfileEvent::nanoseconds);
-  return events;
-}
 
 bool is_of_same_kernel(const ProfileEvent& a, const ProfileEvent& b) { return a.op == b.op && a.step == b.step; }
 
@@ -113,7 +23,7 @@ bool is_of_same_kernel(const ProfileEvent& a, const ProfileEvent& b) { return a.
 // names none, so there a temporary must go before its thread has allocated for another kernel.
 void mark_scratch(std::vector<ProfileEvent>& events) {
   std::map<std::pair<std::string_view, uint64_t>, ProfileEvent*> live;
-  std::map<const xplane::XLine*, const ProfileEvent*> latest_allocation;
+  std::map<size_t, const ProfileEvent*> latest_allocation;
   for (ProfileEvent& event : events) {
     if (event.kind == ProfileEvent::Kind::kAllocation) {
       live[{event.allocator, event.address}] = &event;
@@ -191,6 +101,7 @@ class ProfiledAllocator {
   void deliver_allocation(const ProfileEvent& event) {
     std::vector<int64_t> shape;
     for (std::string_view text = event.shape.value_or(""); !text.empty();) {
+      check_dimensions(std::ssize(shape) + 1);
       shape.push_back(parse_integer<int64_t>(trim(take_until(text, ','))).value_or(-1));
     }
     Record record = new_record(RecordKind::kTensorAllocation);
@@ -237,14 +148,8 @@ class ProfiledAllocator {
   int64_t last_id_ = 0;
 };
 
-bool deliver_profile(std::string_view serialized, RecordSink& sink) {
-  using xplane::XSpace;
-  google::protobuf::Arena arena;
-  auto* space = static_cast<XSpace*>(XSpace::default_instance().New(&arena));
-  if (!space->ParseFromArray(serialized.data(), static_cast<int>(serialized.size()))) return false;
-
+void deliver_profile(std::vector<ProfileEvent> events, RecordSink& sink) {
   std::map<std::string_view, ProfiledAllocator> allocators;
-  std::vector<ProfileEvent> events = events_in_time_order(*space);
   mark_scratch(events);
   for (const ProfileEvent& event : events) {
     if (event.kind == ProfileEvent::Kind::kStep) continue;
@@ -268,7 +173,6 @@ bool deliver_profile(std::string_view serialized, RecordSink& sink) {
     }
   }
   invalid_sizes.report(sink, DefectKind::kInvalidSizes, "event", "skipped for a negative or absurd size", "event");
-  return true;
 }
 
 }  // namespace
@@ -288,9 +192,9 @@ Likeness sniff_profile(std::string_view head) {
 }
 
 void read_profile(ByteSource& source, const ReadOptions& /*options*/, RecordSink& sink) {
-  // libprotobuf's own limit is 2 GiB.
-  constexpr size_t kMaxProfileBytes = 2047 * kMiB;
-  read_whole_message(source, {"a profile", kMaxProfileBytes, deliver_profile}, sink);
+  const XSpace space(source);
+  deliver_profile(space.events_in_time_order(), sink);
+  if (const std::optional<Defect>& defect = space.defect()) sink.on_notice(*defect);
 }
 
 }  // namespace mlog

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,6 +11,7 @@
 
 #include "formats/failure/size_checks.h"
 #include "formats/framing.h"
+#include "formats/limits.h"
 #include "formats/messages/messages.h"
 #include "formats/pipeline.h"
 #include "formats/readers.h"
@@ -18,6 +20,9 @@
 
 namespace mlog {
 namespace {
+
+// As many real ones as a dump can hold.
+constexpr int64_t kMostStreamedChunks = 2'500'000;
 
 bool parses_as_stream(std::string_view head, WireDecoder decode_record) {
   // Three sound records in a row are no accident. Fewer count only where they are all, or the bytes are not text.
@@ -142,7 +147,7 @@ class StreamStages {
 
   void finish() {
     bare_.finish();
-    if (!chunks_.empty()) deliver_failure(failure_from_chunks(std::move(chunks_)), sink_);
+    if (!chunks_.empty()) deliver_failure(failure_from_chunks({chunks_.begin(), chunks_.end()}), sink_);
     invalid_sizes_.report(sink_, DefectKind::kInvalidSizes, "record", "skipped for a negative or absurd size", "byte");
     if (damaged_at_) {
       report_unread(*damaged_at_, "is damaged");
@@ -173,6 +178,7 @@ class StreamStages {
         break;
       }
       case Decoded::kChunk:
+        if (std::ssize(chunks_) == kMostStreamedChunks) refuse_as_too_large("a dump", kMostStreamedChunks, "chunk");
         if (std::optional<Chunk> chunk = decode_memory_chunk(aside.body)) chunks_.push_back(std::move(*chunk));
         break;
       case Decoded::kNotice:
@@ -195,7 +201,7 @@ class StreamStages {
   int64_t framed_ = 0;
   // Used while delivering.
   BareResolver bare_{sink_};
-  std::vector<Chunk> chunks_;
+  std::deque<Chunk> chunks_;  // A vector would take three times their size as it grows.
   std::optional<int64_t> damaged_at_;
   Tally invalid_sizes_;
 };

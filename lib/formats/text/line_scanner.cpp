@@ -1,8 +1,10 @@
 // Finds what each line of a block holds, however it was wrapped, labelled, or broken into by another thread.
 
+#include <array>
 #include <cstring>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "base/text.h"
 #include "formats/json/json_logs.h"
@@ -59,6 +61,14 @@ std::optional<std::string_view> after_marker(std::string_view line, size_t colum
   return text.rest();
 }
 
+// In the text that `convert` writes, lines with a time and lines without take turns.
+std::optional<std::string_view> after_marker(std::string_view line, std::array<size_t, 2>& columns,
+                                             std::string_view marker) {
+  if (const std::optional<std::string_view> text = after_marker(line, columns[0], marker)) return text;
+  std::swap(columns[0], columns[1]);
+  return after_marker(line, columns[0], marker);
+}
+
 }  // namespace
 
 // Without flatten, which in a unity build takes in the exact parsers too, a line takes a quarter longer. The two
@@ -98,8 +108,8 @@ bool LineScanner::scan_by_column(std::string_view line) {
     const TraceLine kind = parse_exact_trace(*request, record);
     is_read = kind != TraceLine::kNone;
     is_chatter = kind == TraceLine::kChatter;
-  } else if (const auto own = after_marker(line, own_record_column_, kOwnRecordMarker)) {
-    prefix = line.substr(0, own_record_column_);
+  } else if (const auto own = after_marker(line, own_record_columns_, kOwnRecordMarker)) {
+    prefix = line.substr(0, own_record_columns_[0]);
     is_read = parse_exact_own_record(*own, record);
     is_own = true;
   }
@@ -120,6 +130,12 @@ bool LineScanner::scan_by_column(std::string_view line) {
 [[gnu::noinline]] void LineScanner::scan_line(std::string_view line, bool selected) {
   if (line.size() > kMaxRecordBytes) return add_aside(TextAside::Kind::kDamaged);
 
+  // JSON has no carriage return of its own, so one ends a line.
+  while (line.starts_with('{') && contains(line, "\r")) scan_whole_line(take_until(line, '\r'), selected);
+  scan_whole_line(line, selected);
+}
+
+void LineScanner::scan_whole_line(std::string_view line, bool selected) {
   if (is_json_record(line)) {
     if (!selected) return;
     std::optional<std::string> record = record_from_json(line);
@@ -145,8 +161,8 @@ void LineScanner::scan_unwrapped(std::string_view line) {
 void LineScanner::scan_piece(std::string_view piece) {
   const size_t marker = find_quickly(piece, kRecordMarker);
   if (const size_t own = find_quickly(piece.substr(0, marker), kOwnRecordMarker); own != kNotFound) {
-    own_record_column_ = own;
-    return scan_own_record(record_from_text_format(piece.substr(own + kOwnRecordMarker.size())), piece.substr(0, own));
+    if (own != own_record_columns_[1]) own_record_columns_[0] = own;
+    return scan_own_text(piece.substr(own + kOwnRecordMarker.size()), piece.substr(0, own));
   }
   if (marker != kNotFound) return scan_records(piece, marker);
   if (scan_trace(piece) || scan_kernel(piece)) return;
@@ -238,9 +254,18 @@ void LineScanner::scan_prefix(std::string_view prefix, Record& record) {
   if (logger) match_marker(prefix.substr(0, logger->start));
 }
 
-void LineScanner::scan_own_record(const std::optional<std::string>& serialized, std::string_view prefix) {
+void LineScanner::scan_own_text(std::string_view text, std::string_view prefix) {
   // The agent's line may follow the job's own unfinished one.
   if (options_.step_marker && !contains(prefix, kRecordSourceFile)) match_marker(prefix);
+  if (const std::optional<std::string> fact = parse_exact_fact(text))
+    return add_aside(TextAside::Kind::kNotice, batch_.arena.keep(*fact));
+  Record record;
+  if (!parse_exact_own_record(text, record)) return scan_own_record(record_from_text_format(text), prefix);
+  if (options_.timestamps) record.time_micros = logged_time(prefix);
+  add(record);
+}
+
+void LineScanner::scan_own_record(const std::optional<std::string>& serialized, std::string_view prefix) {
   if (!serialized) return add_aside(TextAside::Kind::kUnfinished);
   const std::string_view bytes = batch_.arena.keep(*serialized);
   Record record;

@@ -1,10 +1,13 @@
 #include "formats/text/record_lines.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/text.h"
+#include "formats/stream/wire_fields.h"
 #include "formats/text/text_cursor.h"
 #include "tf/dtype.h"
 #include "tf/log_topics.h"
@@ -63,6 +66,26 @@ bool take_tensor(TextCursor& text, Record& record, Arena& arena) {
   if (!text.take("shape { ") || !take_shape(text, record, arena)) return false;
   if (text.take("allocation_description { ") && !take_buffer(text, record)) return false;
   return text.take("} ");
+}
+
+// A message of numbers and flags, whose fields count from 1.
+std::optional<std::string> take_flat_fact(TextCursor& text, uint32_t kind, std::span<const std::string_view> names) {
+  std::string bytes;
+  bool is_sound = true;
+  FieldWriter(bytes).message(kind, true, [&](FieldWriter& fields) {
+    for (uint32_t field = 1; field <= names.size(); ++field) {
+      const std::string_view name = names[field - 1];
+      int64_t value = 0;
+      if (name.ends_with("true ")) {
+        value = text.take(name) ? 1 : 0;
+      } else if (!take_field(text, name, value) || value < 0) {
+        is_sound = false;
+      }
+      fields.integer(field, value);
+    }
+  });
+  if (!is_sound || !text.take_last("}")) return std::nullopt;
+  return bytes;
 }
 
 std::string_view take_word(TextCursor& text) {
@@ -166,6 +189,10 @@ bool parse_exact_own_record(std::string_view message, Record& record) {
   } else if (text.take("op_begin { ")) {
     record.kind = RecordKind::kOpBegin;
     return take_field(text, "site: ", record.op_site) && text.take_last("}");
+  } else if (text.take("kernel_begin { ")) {
+    record.kind = RecordKind::kKernelBegin;
+    return take_field(text, "step_id: ", record.step_id) && take_field(text, "kernel_name: \"", record.name) &&
+           take_field(text, "inputs: \"", record.inputs) && text.take_last("}");
   } else {
     record.kind = RecordKind::kOpEnd;
     return text.take_last("op_end { }");
@@ -173,6 +200,21 @@ bool parse_exact_own_record(std::string_view message, Record& record) {
   return take_field(text, "allocator_name: \"", record.allocator) &&
          take_field(text, "bytes: ", record.requested_bytes) && take_field(text, "address: ", record.address) &&
          text.take_last("}");
+}
+
+std::optional<std::string> parse_exact_fact(std::string_view message) {
+  constexpr uint32_t kIterationField = 58;
+  constexpr uint32_t kHostMemoryField = 60;
+  static constexpr auto kIteration =
+      std::to_array<std::string_view>({"loop: ", "fetched: true ", "first: true ", "waits: true "});
+  static constexpr auto kHostMemory =
+      std::to_array<std::string_view>({"resident_bytes: ", "anonymous_bytes: ", "peak_bytes: ", "shared_bytes: ",
+                                       "malloc_free_bytes: ", "threads_arenas_bytes: ", "probes_peak_bytes: "});
+  TextCursor text(message);
+  if (uint32_t thread = 0; !take_field(text, "thread: ", thread)) return std::nullopt;  // No fact depends on it.
+  if (text.take("iteration { ")) return take_flat_fact(text, kIterationField, kIteration);
+  if (text.take("host_memory { ")) return take_flat_fact(text, kHostMemoryField, kHostMemory);
+  return std::nullopt;
 }
 
 TraceLine parse_exact_trace(std::string_view text, Record& record) {

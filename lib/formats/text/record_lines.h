@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "formats/pipeline.h"
@@ -41,8 +42,10 @@ std::optional<std::string_view> parse_kernel_line(std::string_view line, Record&
 // read these too, and all the rest. With them alone, a line takes 1.4 to 1.7 times as long.
 // A tensor's memory record, from just after the marker.
 bool parse_exact_record(std::string_view message, Record& record, Arena& arena);
-// A memlog.Record of the trace or of an op, from just after the marker.
+// A memlog.Record of the trace, of an op or of a kernel, from just after the marker.
 bool parse_exact_own_record(std::string_view message, Record& record);
+// The same for the facts that come with each iteration of each loop. It gives the record's bytes.
+std::optional<std::string> parse_exact_fact(std::string_view message);
 // An allocation or a free of the trace, from just after the name of the allocator's source file.
 TraceLine parse_exact_trace(std::string_view text, Record& record);
 

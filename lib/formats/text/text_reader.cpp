@@ -44,10 +44,10 @@ class TextStages {
     while (buffer.bytes().size() <= kMaxRecordBytes) {
       const std::string_view added = buffer.read_more(source_);
       if (added.empty()) {
-        if (!buffer.bytes().empty()) last_line_open_ = !buffer.bytes().ends_with('\n');
+        if (!buffer.bytes().empty()) last_line_open_ = !is_one_of(buffer.bytes().back(), "\r\n");
         return !buffer.bytes().empty();
       }
-      if (const size_t line_end = added.rfind('\n'); line_end != kNotFound) {
+      if (const size_t line_end = last_line_end_in(added); line_end != kNotFound) {
         buffer.split_at(buffer.bytes().size() - added.size() + line_end + 1, leftover_);
         return true;
       }
@@ -72,6 +72,12 @@ class TextStages {
   bool endless() const { return endless_; }
 
  private:
+  // Old Macs end each line with a carriage return, and a progress bar may go on for days without a line feed.
+  static size_t last_line_end_in(std::string_view added) {
+    const size_t line_feed = added.rfind('\n');
+    return line_feed == kNotFound && added.size() == BlockBuffer::kReadSize ? added.rfind('\r') : line_feed;
+  }
+
   void skip_to_line_end(BlockBuffer& buffer) {
     endless_ = true;
     for (size_t skipped = buffer.bytes().size(); endless_ && skipped < kEndlessLine;

@@ -3,6 +3,7 @@
 // batches in order.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -48,6 +49,7 @@ class LineScanner {
 
  private:
   void scan_line(std::string_view line, bool selected);
+  void scan_whole_line(std::string_view line, bool selected);
   bool scan_by_column(std::string_view line);
   void scan_unwrapped(std::string_view line);
   void scan_piece(std::string_view piece);
@@ -57,6 +59,7 @@ class LineScanner {
   bool scan_trace(std::string_view piece);
   bool scan_kernel(std::string_view piece);
   void scan_prefix(std::string_view prefix, Record& record);
+  void scan_own_text(std::string_view text, std::string_view prefix);
   void scan_own_record(const std::optional<std::string>& serialized, std::string_view prefix);
   void match_marker(std::string_view output);
   void add(Record record);
@@ -71,7 +74,7 @@ class LineScanner {
   // Where the marker stood in the last line of each kind. For the trace, that is the name of its source file.
   size_t record_column_ = 0;
   size_t trace_column_ = 0;
-  size_t own_record_column_ = 0;
+  std::array<size_t, 2> own_record_columns_{};
   LoggedClock clock_;
   LoggedThreads threads_;
   std::string_view process_;

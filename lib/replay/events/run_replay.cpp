@@ -1,6 +1,7 @@
 #include "replay/events/run_replay.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "replay/steps/step_choice.h"
@@ -8,32 +9,54 @@
 namespace mlog {
 namespace {
 
-Event to_event(const Record& record, AllocatorId allocator, Names& names) {
-  Event event{.kind = record.kind,
-              .deferred = record.deferred,
-              .numbered = record.numbered,
-              .first_output = record.kind == RecordKind::kTensorOutput && record.output_index == 0,
-              .allocator = allocator,
-              .dtype = record.dtype,
-              .thread = record.thread,
-              .step_id = record.step_id,
-              .id = std::max<int64_t>(record.allocation_id, 0),  // BFC answers -1 for a chunk that is not in use.
-              .bytes = record.allocated_bytes,
-              .requested = record.requested_bytes,
-              .address = record.address,
-              .time_micros = record.time_micros};
+// In place, like all events: see EventQueue::next_place().
+void make_event(const Record& record, AllocatorId allocator, Names& names, Event& event) {
+  new (&event) Event{.kind = record.kind,
+                     .deferred = record.deferred,
+                     .numbered = record.numbered,
+                     .first_output = record.kind == RecordKind::kTensorOutput && record.output_index == 0,
+                     .allocator = allocator,
+                     .dtype = record.dtype,
+                     .thread = record.thread,
+                     .step_id = record.step_id,
+                     // BFC answers -1 for a chunk that is not in use.
+                     .id = std::max<int64_t>(record.allocation_id, 0),
+                     .bytes = record.allocated_bytes == 0 ? record.requested_bytes : record.allocated_bytes,
+                     .requested = record.requested_bytes == 0 ? record.allocated_bytes : record.requested_bytes,
+                     .address = record.address,
+                     .time_micros = record.time_micros};
   if (record.kind == RecordKind::kOpBegin) event.id = record.op_site;
   if (record.kind == RecordKind::kKernelBegin) event.id = names.inputs(record.inputs).index;
-  if (event.bytes == 0) event.bytes = record.requested_bytes;
-  if (event.requested == 0) event.requested = record.allocated_bytes;
   if (!record.name.empty() && record.kind != RecordKind::kStep) event.kernel = names.kernel_of(record);
   // A shape is needed only where the record may describe a new buffer.
   const bool may_be_new = record.allocation_id != 0 || record.kind == RecordKind::kTensorAllocation;
   if (record.has_shape && may_be_new) event.shape = names.shape_of(record);
-  return event;
 }
 
 }  // namespace
+
+[[gnu::flatten]] std::span<const Event> EventMaker::take(std::span<const Record>& records, Names& names) {
+  const size_t count = std::min(records.size(), events_.size());
+  Record copy;
+  for (size_t i = 0; i < count; ++i) {
+    const Record* record = &records[i];
+    if (!record->has_fingerprints) {
+      copy = *record;
+      copy.take_fingerprints();
+      record = &copy;
+    }
+    make_event(*record, allocator_of(*record, names), names, events_[i]);
+  }
+  records = records.subspan(count);
+  return {events_.data(), count};
+}
+
+AllocatorId EventMaker::allocator_of(const Record& record, Names& names) {
+  const Fingerprint fingerprint = record.fingerprints.allocator;
+  if (fingerprint == 0) return {};
+  if (fingerprint != last_allocator_.first) last_allocator_ = {fingerprint, names.allocator(record.allocator)};
+  return last_allocator_.second;
+}
 
 RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const ReplayOptions& options)
     : names_(names),
@@ -41,36 +64,25 @@ RunReplay::RunReplay(Names& names, TraitsByKernel& traits, const ReplayOptions& 
       steps_(names, traits, options.steps),
       agent_(names, traits),
       ledger_(names, traits, options.books),
-      watcher_(options.watcher) {}
+      watcher_(options.books.watcher) {}
 
 // Every record passes through this loop, and every event through that of catch_up(). Each calls dozens of tiny
 // functions, so each is flattened, as are the stages' largest parts: without that, `summary` of a stream takes a third
 // longer. What is rare, or grows a container, is kept out of them by `noinline`, which halves the time that they take
 // to compile.
-[[gnu::flatten]] std::span<const Record> RunReplay::replay(std::span<const Record> records, RunSplitter& splitter,
-                                                           ProcessState& process) {
+[[gnu::flatten]] std::span<const Event> RunReplay::replay(std::span<const Event> events, RunSplitter& splitter,
+                                                          ProcessState& process) {
   size_t taken = 0;
-  Record copy;
-  std::pair<Fingerprint, AllocatorId> last_allocator;  // It is nearly always the next record's too.
-  while (taken < records.size()) {
-    const Record* record = &records[taken++];
-    if (!record->has_fingerprints) {
-      copy = *record;
-      copy.take_fingerprints();
-      record = &copy;
-    }
-    if (record->fingerprints.allocator != last_allocator.first) {
-      last_allocator = {record->fingerprints.allocator, names_.allocator_of(*record)};
-    }
-    ++process.records_in(family_of(record->kind));
-    const Event event = to_event(*record, last_allocator.second, names_);
+  while (taken < events.size()) {
+    const Event& event = events[taken++];
+    ++process.records_in(family_of(event.kind));
     if (!splitter.lets_through(event)) {
       splitter.push(event);
       break;
     }
     push(event, process);
   }
-  return records.subspan(taken);
+  return events.subspan(taken);
 }
 
 void RunReplay::push(const Event& event, ProcessState& process) {
@@ -100,6 +112,7 @@ void RunReplay::take(Event& event, ProcessState& process) {
     place_fact(process.facts.front());
     return process.facts.pop_front();
   }
+  if (event.kind == RecordKind::kTraceAllocation) event.kernel = label_for(event.requested);
   if (kernels_.is_concerned(event)) kernels_.apply(event, process.programs);
   if (event.kind == RecordKind::kOpBegin || event.kind == RecordKind::kOpEnd) {
     if (event.kind == RecordKind::kOpEnd) {
@@ -124,6 +137,12 @@ void RunReplay::take(Event& event, ProcessState& process) {
 void RunReplay::apply(const Event& event, SpanIndex owner) {
   ledger_.apply(event, {now_, steps_.current(), owner, steps_.last_possible_step(), event.time_micros});
   if (ledger_.books().buffers().needs_pruning()) ledger_.books().prune(steps_.possible_last_steps());
+}
+
+KernelId RunReplay::label_for(Bytes requested) {
+  KernelId& label = at_or_add(labels_, requested);
+  if (label.empty()) label = names_.label_by_size(requested);
+  return label;
 }
 
 // For a span that has no event to begin with.

@@ -9,6 +9,7 @@
 #include <deque>
 #include <map>
 #include <span>
+#include <utility>
 
 #include "model/notice.h"
 #include "model/run.h"
@@ -35,13 +36,26 @@ struct ProcessState {
   int64_t& records_in(RecordFamily family) { return records[static_cast<size_t>(family)]; }
 };
 
+// Turns records into events, a few at a time: copying one that was only just made would stall the processor.
+class EventMaker {
+ public:
+  // Takes some of the first records. Their events last until the next call.
+  std::span<const Event> take(std::span<const Record>& records, Names& names);
+
+ private:
+  AllocatorId allocator_of(const Record& record, Names& names);
+
+  std::pair<Fingerprint, AllocatorId> last_allocator_;  // It is nearly always the next record's too.
+  std::array<Event, 64> events_;
+};
+
 class RunReplay {
  public:
   RunReplay(Names& names, TraitsByKernel& traits, const ReplayOptions& options);
 
-  // Replays the records as long as the splitter lets them through. The first that it does not is pushed into it.
+  // Replays the events as long as the splitter lets them through. The first that it does not is pushed into it.
   // Returns those after that one.
-  std::span<const Record> replay(std::span<const Record> records, RunSplitter& splitter, ProcessState& process);
+  std::span<const Event> replay(std::span<const Event> events, RunSplitter& splitter, ProcessState& process);
   void push(const Event& event, ProcessState& process);
   // Lets through the events that wait only to fill a batch.
   void catch_up(ProcessState& process);
@@ -53,6 +67,7 @@ class RunReplay {
   int64_t overflowing_sizes() const { return ledger_.overflowing_sizes(); }
   Time now() const { return now_; }
   SpanIndex span() const { return steps_.current(); }
+  int64_t live_buffers() { return static_cast<int64_t>(ledger_.books().buffers().live_count()); }
   // A fold is made in three parts: as its first event comes, as the record after its last is pushed, and as that comes.
   void begin_fold(Fold& fold);
   TracedBuffers save_pools(Fold& fold) const { return merger_.save(fold); }
@@ -66,12 +81,14 @@ class RunReplay {
  private:
   void take(Event& event, ProcessState& process);
   void apply(const Event& event, SpanIndex owner);
+  KernelId label_for(Bytes requested);
   void pass_time();
   void place_fact(const AgentFact& fact);
   void place_failure(LoggedFailure& logged, AllocatorId allocator);
 
   Names& names_;
   TraceMerger merger_;
+  IntegerMap<Bytes, KernelId> labels_;  // For the buffers that no record has named.
   RunningKernels kernels_;
   StepDetector steps_;
   AgentReplay agent_;

@@ -181,20 +181,19 @@ std::optional<Bytes> TraceMerger::free_space_at(uint64_t address, std::optional<
        .live_position = queue_.next_position()},
       around.entry);
   pool.kernels.note_made(event.thread, pool.buffers.handle_of(buffer));
-  queue_.push({.kind = RecordKind::kTraceAllocation,
-               .traced = true,
-               .estimated = true,
-               .only_traced = true,
-               .allocator = event.allocator,
-               .kernel = label_for(event.requested),
-               .thread = event.thread,
-               .step_id = kUnknownStepId,
-               .id = pool.buffers.key_of(buffer),
-               .traced_id = buffer.id,
-               .bytes = buffer.bytes,
-               .requested = buffer.requested,
-               .address = buffer.address,
-               .time_micros = event.time_micros});
+  new (queue_.next_place()) Event{.kind = RecordKind::kTraceAllocation,
+                                  .traced = true,
+                                  .estimated = true,
+                                  .only_traced = true,
+                                  .allocator = event.allocator,
+                                  .thread = event.thread,
+                                  .step_id = kUnknownStepId,
+                                  .id = pool.buffers.key_of(buffer),
+                                  .traced_id = buffer.id,
+                                  .bytes = buffer.bytes,
+                                  .requested = buffer.requested,
+                                  .address = buffer.address,
+                                  .time_micros = event.time_micros};
 }
 
 // Whatever seems to lie where a new buffer is, does not. Returns the live neighbours that it has after that is mended.
@@ -429,19 +428,13 @@ void TraceMerger::emit_size(int64_t key, Bytes bytes, const Event& cause) {
 }
 
 void TraceMerger::emit_free(int64_t key, const Event& cause, Certainty certainty) {
-  queue_.push({.kind = RecordKind::kTensorDeallocation,
-               .traced = true,
-               .guessed = certainty == Certainty::kGuessed,
-               .allocator = cause.allocator,
-               .thread = cause.thread,
-               .id = key,
-               .time_micros = cause.time_micros});
-}
-
-KernelId TraceMerger::label_for(Bytes requested) {
-  KernelId& label = at_or_add(labels_, requested);
-  if (label.empty()) label = names_.label_by_size(requested);
-  return label;
+  new (queue_.next_place()) Event{.kind = RecordKind::kTensorDeallocation,
+                                  .traced = true,
+                                  .guessed = certainty == Certainty::kGuessed,
+                                  .allocator = cause.allocator,
+                                  .thread = cause.thread,
+                                  .id = key,
+                                  .time_micros = cause.time_micros};
 }
 
 }  // namespace mlog

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <new>
 #include <optional>
 #include <span>
 #include <vector>
@@ -38,9 +39,12 @@ class EventQueue {
   bool holds() const { return held_ > 0; }
 
   // Returns the copy in the queue, which stays in place until the next push.
-  Event& push(const Event& event) {
+  Event& push(const Event& event) { return *new (next_place()) Event(event); }
+  // For an event to be made in. Copying one that was only just made stalls the processor, and costs an eager job's
+  // replay a tenth.
+  void* next_place() {
     if (next_ - released_ > mask_) grow();
-    return ring_[next_++ & mask_] = event;
+    return &ring_[next_++ & mask_];
   }
 
   Ordinal next_position() const { return next_; }
@@ -95,7 +99,7 @@ class IdCount {
 
 class TraceMerger {
  public:
-  explicit TraceMerger(Names& names) : names_(names) {}
+  explicit TraceMerger(const Names& names) : names_(names) {}
 
   void push(const Event& event);
   // What comes out, as EventQueue has it.
@@ -144,12 +148,10 @@ class TraceMerger {
   void resize(const TracedPool& buffers, TracedBuffer& buffer, Bytes bytes, const Event& cause);
   void emit_size(int64_t key, Bytes bytes, const Event& cause);
   void emit_free(int64_t key, const Event& cause, Certainty certainty);
-  KernelId label_for(Bytes requested);
 
-  Names& names_;
+  const Names& names_;
   EventQueue queue_;
   std::vector<Pool> pools_;  // By allocator.
-  IntegerMap<Bytes, KernelId> labels_;
 };
 
 }  // namespace mlog

@@ -123,6 +123,11 @@ class ColumnWalk {
     number("active_loop", steps.active_loop);
     number("loop_of_span", steps.loop_of_span);
     number("active_thread", steps.active_thread);
+    number("is_beside_its_records", steps.is_beside_its_records);
+    list("folded", steps.folded, [&](TimeWindow& window) {
+      time("folded.first", window.first);
+      time("folded.last", window.last);
+    });
   }
 
   void visit(Work& work) {

@@ -53,6 +53,9 @@ struct FoldedSteps {
   LoopId active_loop = kNoLoop;
   LoopId loop_of_span = kNoLoop;
   uint32_t active_thread = 0;
+  // It is an overview, and only these times have lost their records.
+  bool is_beside_its_records = false;
+  TimeWindows folded;
 };
 
 // Of a site, or of a size.

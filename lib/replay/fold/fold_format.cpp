@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "formats/limits.h"
 #include "memlog.pb.h"
 #include "replay/fold/columns.h"
 
@@ -26,6 +27,8 @@ constexpr size_t kBytesInPart = kMiB;
 constexpr ColumnVisitor::Name kItemsColumn = "items";
 // No name has it, so it joins the parts of one.
 constexpr char kBetweenParts = '\0';
+// The agent sends a few.
+constexpr size_t kMostCallers = 1024;
 
 int64_t wrapping_sum(int64_t a, uint64_t b) { return static_cast<int64_t>(static_cast<uint64_t>(a) + b); }
 
@@ -165,25 +168,34 @@ class ColumnReader final : public ColumnVisitor {
     items_left_ -= value;
   }
   void text(Name column, std::string& value) override { value = take_text(column); }
-  void name(Name column, KernelId& value) override { value = names_.kernel(take_text(column)); }
-  void name(Name column, AllocatorId& value) override { value = names_.allocator(take_text(column)); }
+  void name(Name column, KernelId& value) override {
+    value = take_name(column, kernels_, [&](std::string_view text) { return names_.kernel(text); });
+  }
+  void name(Name column, AllocatorId& value) override {
+    value = take_name(column, allocators_, [&](std::string_view text) { return names_.allocator(text); });
+  }
   void name(Name column, PlaceId& value) override {
-    std::string_view layer = take_text(column);
-    const std::string_view source = take_until(layer, kBetweenParts);
-    value = names_.place({std::string(source), std::string(layer)});
+    value = take_name(column, places_, [&](std::string_view layer) {
+      const std::string_view source = take_until(layer, kBetweenParts);
+      return names_.place({std::string(source), std::string(layer)});
+    });
   }
   void name(Name column, CallersId& value) override {
-    std::vector<std::string> lines;
-    for (std::string_view rest = take_text(column); !rest.empty();) lines.emplace_back(take_until(rest, kBetweenParts));
-    value = names_.callers(std::move(lines));
+    value = take_name(column, callers_, [&](std::string_view rest) {
+      std::vector<std::string> lines;
+      while (!rest.empty() && lines.size() < kMostCallers) lines.emplace_back(take_until(rest, kBetweenParts));
+      return names_.callers(std::move(lines));
+    });
   }
   void name(Name column, ShapeId& value) override {
-    std::string_view rest = take_text(column);
-    if (rest.empty()) return;
-    std::vector<int64_t> shape;
-    for (rest.remove_prefix(1); !rest.empty();)
-      shape.push_back(parse_integer<int64_t>(take_until(rest, ',')).value_or(0));
-    value = names_.shape(shape);
+    value = take_name(column, shapes_, [&](std::string_view rest) {
+      if (rest.empty()) return ShapeId{};
+      check_dimensions(std::ranges::count(rest, ','));
+      std::vector<int64_t> shape;
+      for (rest.remove_prefix(1); !rest.empty();)
+        shape.push_back(parse_integer<int64_t>(take_until(rest, ',')).value_or(0));
+      return names_.shape(shape);
+    });
   }
 
  private:
@@ -218,6 +230,20 @@ class ColumnReader final : public ColumnVisitor {
     return texts_[static_cast<size_t>(within(take(columns_[column]), std::ssize(texts_) - 1))];
   }
 
+  // Millions of items may refer to one long text, which is read only for the first.
+  template <typename Id, typename Intern>
+  Id take_name(Name column, IntegerMap<uintptr_t, Id>& known, Intern intern) {
+    const std::string& text = take_text(column);
+    const auto [entry, is_new] = known.try_emplace(reinterpret_cast<uintptr_t>(&text));
+    if (is_new) entry.value() = intern(text);
+    return entry->second;
+  }
+
+  IntegerMap<uintptr_t, KernelId> kernels_;
+  IntegerMap<uintptr_t, AllocatorId> allocators_;
+  IntegerMap<uintptr_t, PlaceId> places_;
+  IntegerMap<uintptr_t, CallersId> callers_;
+  IntegerMap<uintptr_t, ShapeId> shapes_;
   std::span<const std::string> texts_;
   std::map<std::string, Bytes>& sums_;
   Names& names_;
@@ -286,7 +312,9 @@ std::optional<Fold> FoldReader::take(Names& names) {
   constexpr int64_t kMostSpans = int64_t{1} << 31;
   int64_t spans = fold.start_span;
   for (const Span& span : fold.steps.spans) spans += span.count;
-  if (fold.start < 0 || fold.end <= fold.start || fold.end > kLatestTime || spans > kMostSpans) return std::nullopt;
+  // A process may have only facts.
+  const bool has_length = fold.steps.is_beside_its_records ? fold.end >= fold.start : fold.end > fold.start;
+  if (fold.start < 0 || !has_length || fold.end > kLatestTime || spans > kMostSpans) return std::nullopt;
   return fold;
 }
 

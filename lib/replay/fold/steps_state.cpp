@@ -67,6 +67,7 @@ void StepDetector::save(Fold& fold) {
     steps.dataset_calls.push_back(latest_dataset_calls_.at((dataset_calls_seen_ - age) % latest_dataset_calls_.size()));
   steps.dataset_arguments_may_train = dataset_arguments_may_train_;
   steps.progress = progress();
+  if (steps.is_beside_its_records) steps.folded = folded_;
   fold.books.has_folded_piles = has_folded_piles_;
 }
 
@@ -109,7 +110,14 @@ void StepDetector::restore(const Fold& fold) {
   work_ = steps.progress.work;
   last_activity_ = steps.progress.last_activity;
   loops_.restore(fold);
-  folded_.push_back({fold.start + 1, fold.end});
+  if (steps.is_beside_its_records) {
+    for (const TimeWindow& window : steps.folded) {
+      if (window.first <= window.last && (folded_.empty() || folded_.back().last < window.first))
+        folded_.push_back(window);
+    }
+  } else {
+    folded_.push_back({fold.start + 1, fold.end});
+  }
   if (fold.books.has_folded_piles) has_folded_piles_ = true;
 }
 

@@ -1,0 +1,13 @@
+#include "formats/limits.h"
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace mlog {
+
+[[gnu::noinline]] void refuse_as_too_large(std::string_view what, int64_t most, std::string_view noun) {
+  throw LimitError("it has {} of more than {}, which no job writes. Copy the file again, or check --input-format.",
+                   what, count_of(most, noun));
+}
+
+}  // namespace mlog
