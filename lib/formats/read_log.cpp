@@ -44,8 +44,8 @@ class CountingSink final : public RecordSink {
 
   void on_records(std::span<const Record> records) override {
     next_.on_records(records);
-    // By now they are in this core's cache.
-    result_.count(records);
+    // A replay counts for itself. Here it is enough to know that there are some.
+    if (result_.all_records() == 0) result_.count(records);
   }
 
   void on_notice(Notice notice) override {

@@ -78,7 +78,8 @@ class GroupRows {
 
   KernelRow& row_of(const Buffer& buffer, Role role) {
     const uint64_t key = pair_key(buffer.allocator.index, member_of(buffer, role, grouping_.by));
-    LastRow& last = at_or_add(last_rows_, KernelId{buffer.kernel.index % kMostLastRows});
+    LastRow& last =
+        at_or_add(last_rows_, KernelId{(buffer.kernel.index + kPlacesApart * buffer.place.index) % kMostLastRows});
     if (last.key != key || last.place != buffer.place) last = {key, buffer.place, look_up_row(buffer, role, key)};
     return rows_[last.row];
   }
@@ -126,6 +127,8 @@ class GroupRows {
 
   // Each run and each process begins anew, and must not pay for all the others' kernels.
   static constexpr uint32_t kMostLastRows = 4096;
+  // An eager op is one kernel in many places.
+  static constexpr uint32_t kPlacesApart = 61;
 
   struct Sums {
     int64_t count;

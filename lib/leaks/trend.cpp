@@ -111,7 +111,7 @@ bool is_dying_away(const Series& series, const Climb& climb, int64_t steps) {
 }  // namespace
 
 Series Series::of_changes(std::vector<Point> changes) {
-  std::ranges::sort(changes, {}, &Point::step);
+  if (!std::ranges::is_sorted(changes, {}, &Point::step)) std::ranges::sort(changes, {}, &Point::step);
   Series series;
   std::vector<Point>& points = series.points_;
   for (const Point& change : changes) {

@@ -73,7 +73,8 @@ void JobCode::define(const ::memlog::OpSite& site) {
                  names_.callers({site.caller().begin(), site.caller().end()})};
   if (site.optimizer()) known.traits.updates_weights = true;
   if (!known.graph.empty() || !site.layer().empty()) known.traits.runs_model = true;
-  sites_[site.id()] = known;
+  if (site.id() == first_sites_.size()) first_sites_.emplace_back();
+  (site.id() < first_sites_.size() ? first_sites_[site.id()] : sites_[site.id()]) = known;
 }
 
 void JobCode::define(const ::memlog::Graph& part) {

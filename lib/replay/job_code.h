@@ -51,6 +51,7 @@ class JobCode {
 
   // A blank one if the agent has not defined it.
   Site site(OpSiteId id) const {
+    if (id < first_sites_.size()) return first_sites_[id];
     const auto found = sites_.find(id);
     return found == sites_.end() ? Site{} : found->second;
   }
@@ -92,6 +93,8 @@ class JobCode {
   Maker find_in_callees(const Node& call, std::string_view inner_name, int& tries_left) const;
 
   Names& names_;
+  // The agent numbers them in order. The map is for any that are not, and would cost an eager job 3%.
+  std::vector<Site> first_sites_{Site{}};
   IntegerMap<OpSiteId, Site> sites_;
   std::vector<Graph> graphs_;
   std::map<std::string, GraphId> graph_ids_;

@@ -14,6 +14,7 @@
 namespace mlog {
 
 constexpr Dtype kFloat32{1};
+constexpr Dtype kInt32{3};
 constexpr Dtype kFloat16{19};
 constexpr Dtype kBfloat16{14};
 // complex128.

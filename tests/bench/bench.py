@@ -56,7 +56,8 @@ def median_costs(commands: Dict[str, str]) -> Dict[str, Cost]:
 
 
 def read_back_from_disk() -> None:
-    """ripgrep maps its file. That can cost half as much while the cache has the large pieces that writing left."""
+    """ripgrep maps its file, and takes up to twice as long if the page cache has that in small pieces. Which of writing
+    and reading leaves larger ones depends on the kernel, and on its free memory."""
     for path in Path().glob("big.*"):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

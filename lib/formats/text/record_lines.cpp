@@ -30,6 +30,8 @@ bool take_field(TextCursor& text, std::string_view name, std::string_view& value
 bool take_dtype(TextCursor& text, Dtype& dtype) {
   dtype = kFloat32;
   if (text.take("FLOAT ")) return true;
+  dtype = kInt32;
+  if (text.take("INT32 ")) return true;
   dtype = dtype_from_log_name(text.take_while([](char c) { return is_digit(c) || (c >= 'A' && c <= 'Z'); }));
   return text.take(" ");
 }

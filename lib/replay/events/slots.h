@@ -109,7 +109,8 @@ class SlotsById {
   size_t chain_of(BufferId id) const {
     constexpr int kBitsOfBlock = 8;
     const auto number = static_cast<uint64_t>(id.id);
-    return (number + IntegerHash()((number >> kBitsOfBlock) ^ pair_key(id.allocator.index, 0))) & (chains_.size() - 1);
+    const uint64_t block = (number >> kBitsOfBlock) + pair_key(id.allocator.index, 0);
+    return (number + (block * kOddMultiplier >> 32)) & (chains_.size() - 1);
   }
 
   void link(const Slots<Item>& items, Slot slot) {

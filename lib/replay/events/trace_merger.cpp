@@ -120,9 +120,11 @@ bool TraceMerger::merge(Pool& pool, const Event& event) {
       if (pool.traced) announce_free(pool, event);
       return false;  // It may also close a buffer from before the trace began.
     case RecordKind::kKernelBegin:
+      has_seen_kernels_ = true;
+      [[fallthrough]];
     case RecordKind::kOpBegin:
     case RecordKind::kOpEnd:
-      follow_thread(event);
+      if (has_seen_kernels_) follow_thread(event);
       return false;
     case RecordKind::kStep:
     case RecordKind::kStepBoundary:

@@ -152,6 +152,7 @@ class TraceMerger {
   const Names& names_;
   EventQueue queue_;
   std::vector<Pool> pools_;  // By allocator.
+  bool has_seen_kernels_ = false;
 };
 
 }  // namespace mlog
