@@ -9,12 +9,11 @@ namespace mlog {
 
 // TensorFlow allows 254.
 constexpr int64_t kMostDimensions = 256;
-// A part is a nested message, a text or an item of a list. The largest real records, XLA's plans, have a tenth of this.
-constexpr int64_t kMostPartsOfRecord = 2'000'000;
-// Real chunks are so long that fewer than this fit into a record.
-constexpr int64_t kMostPartsOfDump = 5'000'000;
+// A part is a nested message, a text or an item of a list. The largest real messages are dumps, with one for each
+// chunk.
+constexpr int64_t kMostParts = 2'000'000;
 
-// For what no job writes: "a shape" of more than 256 "dimension"s.
+// Throws LimitError: "a shape" has more than 256 "dimension"s.
 [[noreturn]] void refuse_as_too_large(std::string_view what, int64_t most, std::string_view noun);
 
 inline void check_dimensions(int64_t count) {

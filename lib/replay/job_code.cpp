@@ -1,6 +1,7 @@
 #include "replay/job_code.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/pattern.h"
 #include "base/text.h"
@@ -38,6 +39,8 @@ OpPhase phase_of(const ::memlog::OpSite& site, const OpTraits& traits) {
 
 // Each retracing of a function compiles it again, and only the latest programs are still called.
 constexpr size_t kMostProgramsOfOneSize = 16;
+// Of the programs that have not yet been called. A later one is left without its parts.
+constexpr size_t kMostWaitingValues = 1'000'000;
 // Each call has work for every one. The smaller ones count as the rest of the block.
 constexpr size_t kMostPartsOfBlock = 4096;
 
@@ -170,10 +173,17 @@ Maker JobCode::find_in_callees(const Node& call, std::string_view inner_name, in
 void XlaJoin::add(XlaPlan plan) {
   if (!has_sound_values(plan)) return;
   std::vector<Program>& programs = by_size_[plan.bytes];
-  if (programs.size() == kMostProgramsOfOneSize) programs.erase(programs.begin());
+  if (programs.size() == kMostProgramsOfOneSize) {
+    drop_values(programs.front());
+    programs.erase(programs.begin());
+  }
+  if (waiting_values_ + plan.values.size() > kMostWaitingValues) plan.values = std::vector<XlaValue>();
+  waiting_values_ += plan.values.size();
   std::string function = function_of_module(plan.module);
   programs.push_back({std::move(plan), std::move(function)});
 }
+
+void XlaJoin::drop_values(Program& program) { waiting_values_ -= std::exchange(program.plan.values, {}).size(); }
 
 BlockId XlaJoin::find(Bytes requested, JobCode& code, GraphId running) {
   std::vector<Program>& programs = by_size_[requested];
@@ -184,6 +194,7 @@ BlockId XlaJoin::find(Bytes requested, JobCode& code, GraphId running) {
     // A cluster that TensorFlow picked for XLA has the nodes of the function that it is part of.
     if (graph.empty()) graph = running;
     if (program.block.empty()) program.block = names_.add_block(resolve(program.plan, code, graph));
+    drop_values(program);
     return program.block;
   }
   return {};

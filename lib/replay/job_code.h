@@ -119,11 +119,13 @@ class XlaJoin {
     BlockId block{};  // From its first use on.
   };
 
+  void drop_values(Program& program);
   XlaBlock resolve(const XlaPlan& plan, JobCode& code, GraphId graph);
   Maker maker_in_jax(const XlaValue& value, bool& has_gone_backward);
 
   Names& names_;
   IntegerMap<Bytes, std::vector<Program>> by_size_;
+  size_t waiting_values_ = 0;
 };
 
 }  // namespace mlog

@@ -70,9 +70,11 @@ TENSOR = b"__LOG_MEMORY__ MemoryLogTensorAllocation { step_id: 1 tensor { dtype:
 PPROF = b"\n\x04\x08\x01\x10\x02\n\x04\x08\x03\x10\x04"
 MEMORY_EVENT = field(4, field(1, 1) + field(4, b""))
 PAST_A_LIMIT = {
-    "dump": ((field(1, "GPU_0_bfc"), Repeated(field(3, b""), 60)), "a dump of more than 5,000,000 parts"),
-    "dump in a stream": (record([44, 1], Repeated(field(3, b""), 60)), "a record of more than 5,000,000 parts"),
-    "stream of chunks": ((Repeated(framed(field(1, 4096) + field(2, 256) + field(8, 1)), 100),), "2,500,000 chunks"),
+    "dump": ((field(1, "GPU_0_bfc"), Repeated(field(3, b""), 60)), "a dump of more than 2,000,000 parts"),
+    "dump just past the limit": ((field(1, "GPU_0_bfc"), Repeated(field(3, b""), 4)), "2,000,000 parts"),
+    "many dumps": (record([44, 1], Repeated(field(3, b""), 2)) * 5, "over 200 MiB to hold"),
+    "dump in a stream": (record([44, 1], Repeated(field(3, b""), 60)), "a record of more than 2,000,000 parts"),
+    "stream of chunks": ((Repeated(framed(field(1, 4096) + field(2, 256) + field(8, 1)), 100),), "2,000,000 chunks"),
     "plan": (record([66], Repeated(field(4, b""), 60)), "a record of more than 2,000,000 parts"),
     "list of numbers": (record([69, 3], Repeated(b"\1", 60)), "2,000,000 parts"),
     "unknown fields": (record([58], Repeated(field(9, 1), 60)), "2,000,000 parts"),
@@ -155,6 +157,14 @@ def test_a_chain_of_graphs_takes_memory_in_proportion():
              for n in range(100_000)]
     status, _, memory = run("summary", stdin=b"".join(links) + log("tf114-graph-leak.pb").read_bytes())
     assert status == 0 and memory < 200 * MIB
+
+
+@pytest.mark.skipif(SANITIZED, reason="as above")
+def test_the_plans_of_programs_that_never_run_do_not_pile_up():
+    values = Repeated(field(4, field(6, 1) + field(8, 1)), 1)
+    plans = [part for size in range(1, 31) for part in record([66], field(2, size * MIB), values)]
+    status, _, memory = run("summary", stdin=packed(plans))
+    assert status == 0 and memory < 500 * MIB
 
 
 def test_a_job_that_prints_such_a_line_is_still_recorded(tmp_path):

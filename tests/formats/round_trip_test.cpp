@@ -55,6 +55,15 @@ TEST(RoundTrip, EveryKindInTheSchemaWithItsPlainFields) {
   }
 }
 
+TEST(RoundTrip, APlanThatWouldBePastTheLimitKeepsOnlyItsSize) {
+  XlaPlan plan{"m", 4096};
+  plan.values.resize(200'000, {"op", "user", "add", {}, std::vector<int64_t>{1, 2, 3, 4}, 8, 1, 2, 0, "a.py:1", "l"});
+  Collector found;
+  ASSERT_TRUE(deliver_notice(serialize_notice(plan), found));
+  EXPECT_EQ(std::get<XlaPlan>(found.notices.at(0)).bytes, 4096);
+  EXPECT_TRUE(std::get<XlaPlan>(found.notices.at(0)).values.empty());
+}
+
 TEST(RoundTrip, JsonIsRecognisedWhicheverFieldComesFirst) {
   const auto& kinds = *::memlog::Record::descriptor()->FindOneofByName("kind");
   for (int i = 0; i < kinds.field_count(); ++i) {

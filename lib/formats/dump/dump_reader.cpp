@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "formats/failure/size_checks.h"
 #include "formats/framing.h"
-#include "formats/limits.h"
 #include "formats/messages/message_parts.h"
 #include "formats/messages/parsing.h"
 #include "formats/readers.h"
@@ -16,7 +15,7 @@ namespace {
 
 bool deliver_memory_dump(std::string_view serialized, RecordSink& sink) {
   pb::tensorflow::MemoryDump dump;
-  if (!parse_within_limit(serialized, kMostPartsOfDump, "a dump", dump)) return false;
+  if (!parse_within_limit(serialized, "a dump", dump)) return false;
   Failure failure = failure_from_dump(dump);
   if (dump.has_stats()) {
     failure.in_use = Figure{dump.stats().bytes_in_use()};

@@ -173,6 +173,7 @@ Failure failure_from_dump(const pb::tensorflow::MemoryDump& dump) {
   failure.allocator = dump.allocator_name();
   failure.allocation_count = dump.stats().num_allocs();
   failure.largest_allocation = dump.stats().largest_alloc_size();
+  failure.chunks.reserve(static_cast<size_t>(dump.chunk_size()));
   for (const auto& chunk : dump.chunk()) failure.chunks.push_back(chunk_from_message(chunk));
   for (const auto& bin : dump.bin_summary()) {
     failure.bins.push_back({bin.bin(), bin.total_bytes_in_use(), bin.total_bytes_in_bin(), bin.total_chunks_in_use(),

@@ -76,6 +76,9 @@ void fill(const XlaPlan& plan, pb::Record& record) {
   block.set_bytes(plan.bytes);
   block.set_shares_size(plan.shares_size);
   block.set_is_from_cache(plan.is_from_cache);
+  // With its texts and dimensions. A record past the limit would make the whole recording unreadable.
+  constexpr int64_t kPartsOfValue = 16;
+  if (std::ssize(plan.values) > kMostParts / kPartsOfValue) return;
   for (const XlaValue& value : plan.values) {
     pb::XlaBlock::Value& message = *block.add_value();
     message.set_op_name(valid_utf8(value.op_name));
@@ -125,7 +128,9 @@ void fill(const AllocatorLimit& limit, pb::Record& record) {
   record.mutable_allocator_limit()->set_bytes(limit.bytes);
 }
 
-void fill(const UnknownRecord& unknown, pb::Record& record) { static_cast<void>(parse_record(unknown.bytes, record)); }
+void fill(const UnknownRecord& unknown, pb::Record& record) {
+  static_cast<void>(parse_within_limit(unknown.bytes, "a record", record));
+}
 
 const google::protobuf::OneofDescriptor& kinds_in_schema() {
   return *pb::Record::descriptor()->FindOneofByName("kind");
@@ -176,8 +181,7 @@ std::string on_one_line(const google::protobuf::Message& message) {
 
 // A parse alone proves nothing, as a field of the wrong type is kept as an unknown one.
 bool parses_whole(std::string_view bytes, google::protobuf::Message& message) {
-  return parse_within_limit(bytes, kMostPartsOfRecord, "a record", message) &&
-         message.GetReflection()->GetUnknownFields(message).empty();
+  return parse_within_limit(bytes, "a record", message) && message.GetReflection()->GetUnknownFields(message).empty();
 }
 
 bool is_allocation_description(std::string_view bytes) {
@@ -195,7 +199,7 @@ bool is_kind_in_schema(uint32_t field) {
 
 bool deliver_notice(std::string_view record, RecordSink& sink) {
   pb::Record message;
-  if (!parse_record(record, message)) return false;
+  if (!parse_within_limit(record, "a record", message)) return false;
   if (message.has_defect()) {
     sink.on_notice(to_defect(message.defect()));
   } else if (message.has_failure()) {

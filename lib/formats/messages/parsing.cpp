@@ -1,17 +1,18 @@
 #include "formats/messages/parsing.h"
 
+#include <google/protobuf/descriptor.h>
 #include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <protozero/pbf_reader.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
-#include "base/pattern.h"
 #include "base/text.h"
 #include "formats/limits.h"
-#include "memlog.pb.h"
 
 namespace mlog {
 namespace {
@@ -43,12 +44,12 @@ int64_t parts_of_value(const protobuf::FieldDescriptor* field, protozero::pbf_re
   return is_number && !field->is_repeated() ? 0 : 1;
 }
 
-// It stops once they are more than `most`. Throws protozero::exception.
-int64_t count_parts(std::string_view bytes, const protobuf::Descriptor& type, int64_t most) {
+// It stops once they are too many. Throws protozero::exception.
+int64_t count_parts(std::string_view bytes, const protobuf::Descriptor& type) {
   std::vector<std::pair<protozero::pbf_reader, const protobuf::Descriptor*>> open{
       {protozero::pbf_reader(bytes), &type}};
   int64_t parts = 0;
-  while (!open.empty() && parts <= most) {
+  while (!open.empty() && parts <= kMostParts) {
     auto& [reader, message] = open.back();
     if (!reader.next()) {
       open.pop_back();
@@ -67,37 +68,22 @@ int64_t count_parts(std::string_view bytes, const protobuf::Descriptor& type, in
   return parts;
 }
 
-int64_t most_parts_of(std::string_view record) {
-  try {
-    const bool is_dump = protozero::pbf_reader(record).next(::memlog::Record::kFailureFieldNumber);
-    return is_dump ? kMostPartsOfDump : kMostPartsOfRecord;
-  } catch (const protozero::exception&) {
-    return kMostPartsOfRecord;
-  }
-}
-
 // In both kinds of text, a part begins with a bracket or follows a comma.
 void check_parts_of_text(std::string_view text) {
-  static const Pattern dump(R"(^\W*failure\b)");
-  if (std::ssize(text) <= kMostPartsOfRecord) return;
-  const int64_t most = dump.found_in(text) ? kMostPartsOfDump : kMostPartsOfRecord;
-  if (count_any_of(text, "{<,") > most) refuse_as_too_large("a record", most, "part");
+  if (std::ssize(text) > kMostParts && count_any_of(text, "{<,") > kMostParts)
+    refuse_as_too_large("a record", kMostParts, "part");
 }
 
 }  // namespace
 
-bool parse_within_limit(std::string_view bytes, int64_t most_parts, std::string_view what, protobuf::Message& message) {
+bool parse_within_limit(std::string_view bytes, std::string_view what, protobuf::Message& message) {
   try {
-    if (std::ssize(bytes) > most_parts && count_parts(bytes, *message.GetDescriptor(), most_parts) > most_parts)
-      refuse_as_too_large(what, most_parts, "part");
+    if (std::ssize(bytes) > kMostParts && count_parts(bytes, *message.GetDescriptor()) > kMostParts)
+      refuse_as_too_large(what, kMostParts, "part");
   } catch (const protozero::exception&) {
     return false;
   }
   return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
-}
-
-bool parse_record(std::string_view bytes, protobuf::Message& record) {
-  return parse_within_limit(bytes, most_parts_of(bytes), "a record", record);
 }
 
 bool parse_record_text(std::string_view text, protobuf::Message& record) {

@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/pattern.h"
 #include "formats/framing.h"
-#include "formats/limits.h"
 #include "formats/messages/parsing.h"
 #include "formats/readers.h"
 #include "memlog.pb.h"
@@ -146,7 +145,7 @@ class ProfiledBuffers {
 
 bool deliver_pprof(std::string_view serialized, RecordSink& sink) {
   pprof::Profile profile;
-  if (!parse_within_limit(serialized, kMostPartsOfRecord, "a profile", profile)) return false;
+  if (!parse_within_limit(serialized, "a profile", profile)) return false;
   ProfiledBuffers(profile, sink).deliver();
   return true;
 }

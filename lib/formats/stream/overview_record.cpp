@@ -71,7 +71,7 @@ std::optional<std::string> find_overview(const Input& file) {
   const FrameHeader frame = read_frame_header(last);
   ::memlog::Record record;
   if (!frame.fits_in(last.size()) || frame.size() != last.size() ||
-      !parse_record(std::string_view(last).substr(frame.header_size), record)) {
+      !parse_within_limit(std::string_view(last).substr(frame.header_size), "a record", record)) {
     return std::nullopt;
   }
   ::memlog::Overview& overview = *record.mutable_overview();

@@ -21,9 +21,6 @@
 namespace mlog {
 namespace {
 
-// As many real ones as a dump can hold.
-constexpr int64_t kMostStreamedChunks = 2'500'000;
-
 bool parses_as_stream(std::string_view head, WireDecoder decode_record) {
   // Three sound records in a row are no accident. Fewer count only where they are all, or the bytes are not text.
   constexpr int kConvincing = 3;
@@ -178,7 +175,7 @@ class StreamStages {
         break;
       }
       case Decoded::kChunk:
-        if (std::ssize(chunks_) == kMostStreamedChunks) refuse_as_too_large("a dump", kMostStreamedChunks, "chunk");
+        if (std::ssize(chunks_) == kMostParts) refuse_as_too_large("a dump", kMostParts, "chunk");
         if (std::optional<Chunk> chunk = decode_memory_chunk(aside.body)) chunks_.push_back(std::move(*chunk));
         break;
       case Decoded::kNotice:
