@@ -108,7 +108,7 @@ def test_input_past_a_limit_is_refused_in_little_memory(name):
 
 
 def test_the_largest_shape_is_read():
-    text = TENSOR + b"dim { size: 1 } " * 256 + b'} allocation_description { requested_bytes: 4 allocation_id: 1 } } }\n'
+    text = TENSOR + b"dim { size: 1 } " * 256 + b"} allocation_description { requested_bytes: 4 allocation_id: 1 }}}"
     assert answer("peak", stdin=text)["peaks"][0]["buffers"][0]["shape"] == [1] * 256
     assert "256 dimensions" in refusal("peak", stdin=text.replace(b"shape { ", b"shape { dim { } "))
 

@@ -114,5 +114,6 @@ def calls_on_eight_gpus(seed, calls, keeps_results):
 
 @pytest.mark.parametrize("calls", [5, 8, 20])
 def test_gpus_that_are_back_at_their_level_after_each_call_do_not_leak(calls):
-    assert {answer("leaks", stdin=calls_on_eight_gpus(seed, calls, False))["verdict"] for seed in range(24)} == {"stable"}
+    for seed in range(24):
+        assert answer("leaks", stdin=calls_on_eight_gpus(seed, calls, False))["verdict"] == "stable", seed
     assert answer("leaks", stdin=calls_on_eight_gpus(0, calls, True))["verdict"] == "growing"
