@@ -17,7 +17,8 @@ class ConvertCommand final : public Command {
             "[FILE]",
             "rewrite a log as a record stream, text or JSON lines",
             "Keeps what memlog reads and drops the rest. Every analysis gives the same answer on the result, warnings "
-            "about damage included. With --step-marker the step boundaries are stored too.",
+            "about damage included. Past --max-size, most steps keep only their totals. With --step-marker the step "
+            "boundaries are stored too.",
             {{"Store a text log compactly, with its steps",
               "memlog convert train.log -o run.pb.zst --step-marker '^step (\\d+)'"},
              {"Make a long log small enough for a bug report", "memlog convert run.pb -o small.pb.zst --max-size 5MiB"},

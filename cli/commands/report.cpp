@@ -29,7 +29,8 @@ class ReportCommand final : public Command {
         "write the run as one HTML page of charts",
         "The page opens offline and stays under 2 MB, so it can be attached to a CI run or a bug report. It has the "
         "findings, memory over time by role and by layer, each leak's growth, the kernels, and the cause and pool "
-        "of any failure. The peak's step and a typical one are in it in full, with what is live at each event.",
+        "of any failure. The steps of the peak and of a failure, and a typical one, are in it in full, with what is "
+        "live at each event. Of several processes it takes the one that failed, or else the one that leaks most.",
         {{"Write it, then open it in a browser", "memlog report run.pb -o report.html"},
          {"Look closely at other steps", "memlog report run.pb --step 10..12 -o report.html"}}};
   }

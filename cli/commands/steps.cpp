@@ -14,7 +14,8 @@ class StepsCommand final : public QueryCommand {
         "[FILE]",
         "the peak of each step",
         "Lists each step with the memory it began with, its peak, what it allocated, and what of that is a leak "
-        "candidate. --kernel limits the last two. In TensorFlow 2 the steps are the calls of the main loop's function.",
+        "candidate. --kernel limits the last two. Steps are the training loop's iterations, or in a log "
+        "that `record` did not make, the calls of its function.",
         {{"The five highest steps", "memlog steps run.pb --top 5"},
          {"What each step begins with, for a script", "memlog steps train.log.gz --json | jq '[.steps[].start_bytes]'"},
          {"See why these calls were taken for steps", "memlog steps run.pb --calls"}}};

@@ -45,9 +45,12 @@ bool is_large_on_host(Job job) {
   return job.grounds == Grounds::kHostRefused && job.request >= kLargeOnAnyHost;
 }
 
+// One that has been full in earlier epochs takes no more in this one.
+bool fills_shuffle_buffer(Job job) { return job.clues.shuffle_buffer > 0 && !had_fitted(job); }
+
 // And nothing more definite is known to have taken the RAM.
 bool may_hold_much_data(Job job) {
-  return is_short_of_ram(job) && !job.leaks && job.clues.shuffle_buffer == 0 && !predicts_one_sequence(job);
+  return is_short_of_ram(job) && !job.leaks && !fills_shuffle_buffer(job) && !predicts_one_sequence(job);
 }
 
 // The log does not show what filled the pool.
@@ -147,7 +150,7 @@ constexpr auto kAdviceRules = std::to_array<AdviceRule>({
     // The host.
     {Advice::kConfirmKill, on<Grounds::kKilled>},
     {Advice::kMendLeak, is_short_of_ram, [](Job job) { return job.leaks; }},
-    {Advice::kShrinkShuffleBuffer, is_short_of_ram, [](Job job) { return job.clues.shuffle_buffer > 0 && !job.leaks; }},
+    {Advice::kShrinkShuffleBuffer, is_short_of_ram, [](Job job) { return fills_shuffle_buffer(job) && !job.leaks; }},
     {Advice::kCompileLess, on<Grounds::kCpuCompiler>},
     {Advice::kAllowMoreMappings, on<Grounds::kCpuCompiler>},
     {Advice::kTurnOffUnifiedMemory, on<Grounds::kUnifiedMemory>, [](Job job) { return job.is_request_small; }},

@@ -238,6 +238,17 @@ def test_a_kill_while_shuffling_is_the_shuffle_buffers():
     assert only_failure(paste)["cause"] == "host_memory" and advice(paste).startswith("Shuffle fewer than 50,000")
 
 
+def test_a_shuffle_buffer_that_fitted_in_earlier_epochs_is_not_blamed():
+    paste = "Epoch 7/50\nFilling up shuffle buffer (this may take a while): 900 of 50000\n" + text("slurm-oom-kill")
+    assert "Shuffle" not in advice(paste) and "memlog record" in advice(paste)
+
+
+def test_a_fit_that_crashed_has_not_finished_when_the_job_is_tried_again():
+    attempt = ("Epoch 1/10\nResourceExhaustedError: OOM when allocating tensor with shape[64,128,256,256] and type "
+               "float on /job:localhost/replica:0/task:0/device:GPU:0 by allocator GPU_0_bfc\n")
+    assert {failure["cause"] for failure in oom(attempt * 2)["failures"]} == {"too_large"}
+
+
 def test_tf_data_makes_its_batches_on_the_host():
     paste = "RESOURCE_EXHAUSTED: Failed to allocate memory for the batch of component 0\n"
     assert only_failure(paste)["cause"] == "host_memory"

@@ -11,9 +11,11 @@
 #include "diff/diff.h"
 #include "export/export.h"
 #include "fold/fold_log.h"
+#include "fold/overview.h"
 #include "forecast/forecast.h"
 #include "forecast/words.h"
 #include "formats/read_log.h"
+#include "formats/stream/overview_record.h"
 #include "formats/stream/record_writer.h"
 #include "kernels/kernels.h"
 #include "leaks/words.h"
@@ -133,6 +135,23 @@ void exercise_folding(Log& log, const Session& session) {
   require(folded.input.all_records() == session.run().input.all_records(), "a fold counts what it leaves out");
 }
 
+void exercise_overview(Log& log) {
+  std::string stream;
+  Output output(&stream, Compression::kNone);
+  copy_records(log, *make_record_writer(StreamFormat::kDelimited, output));
+  output.commit();
+  const std::optional<std::string> record = make_overview(log_in_memory(stream)->input);
+  if (!record) return;
+  const Run whole = replay_bytes(stream);
+  const Run brief = replay_bytes(find_overview(log_in_memory(stream + *record)->input).value());
+  const auto peak = [](const Run& run) {
+    return run.accounts.reported.empty() ? 0 : run.accounts[run.accounts.reported.front()].peak.bytes;
+  };
+  require(brief.input.all_records() == whole.input.all_records() && brief.steps.count() == whole.steps.count() &&
+              peak(brief) == peak(whole),
+          "an overview comes to what the records do");
+}
+
 }  // namespace
 
 Run replay_bytes(std::string_view bytes, const ReplayOptions& options) {
@@ -174,6 +193,7 @@ std::optional<Run> exercise(std::string_view bytes, const ReadOptions& options, 
     if (!session->run().input.has_folds) exercise_batch_forecast(*session);
     exercise_watch(session->run(), {bytes.size() % 101, bytes.size() % 31});
     exercise_folding(*log, *session);
+    exercise_overview(*log);
   }
   if (turn == 2) {
     write_timeline(*session, {}, format, {}, nowhere);

@@ -9,6 +9,7 @@ RaisedError& ErrorDraft::begin(ErrorKind kind, const PastedLines& line) {
   deliver();
   note_framework(framework_in_line(line.whole()));
   job_.note_rocm_in(line.whole());
+  job_.note_error();
   RaisedError& error = error_.emplace(RaisedError{.kind = kind,
                                                   .framework = framework_,
                                                   .process = line.process(),

@@ -21,6 +21,8 @@ class JobNotes {
   void note_settings(std::string_view text);
   void note_rocm_in(std::string_view line);
   void note_epoch(int64_t number, bool has_finished_step);
+  // A `fit` that it ends has not finished.
+  void note_error() { last_epoch_ = 0; }
   void note_script(std::string_view path);
   void note_prediction(int64_t input_length);
   void note_shuffle_buffer(int64_t elements, int64_t line);
