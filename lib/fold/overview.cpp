@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <memory>
+#include <span>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -60,14 +61,18 @@ class WholeRunCapture final : public ReplayWatcher {
   bool has_begun_ = false;
 };
 
-// What a failure was is told from the records around it, and so is whether a log is really of one process.
-bool needs_its_records(const Run& run) {
-  return has_warning(run.warnings, Anomaly::kMultipleProcesses) ||
-         std::ranges::any_of(run.warnings, [](const Warning& warning) {
-           return std::holds_alternative<seen::DamagedFold>(warning.particulars);
-         });
+// Enough of each process's figures to show that a fold has lost something, as it does of a blend of processes.
+std::vector<int64_t> main_figures(std::span<const Run> runs) {
+  std::vector<int64_t> figures;
+  for (const Run& run : runs) {
+    figures.insert(figures.end(), {run.input.all_records(), run.steps.count(), run.steps.end_time});
+    for (const AllocatorId allocator : run.accounts.reported) figures.push_back(run.accounts[allocator].peak.bytes);
+    for (const Warning& warning : run.warnings) figures.push_back(warning.count);
+  }
+  return figures;
 }
 
+// What a failure was is told from the records around it.
 bool needs_its_records(const Notice& notice) {
   if (const auto* end = std::get_if<CaptureEnd>(&notice))
     return end->shell_status() != 0 && end->stopped_after_steps == 0;
@@ -98,8 +103,7 @@ class OverviewMaker final : public RecordSink {
   }
 
   std::string finish() && {
-    const auto is_unfit = [](const Run& run) { return needs_its_records(run); };
-    if (std::ranges::any_of(replay_.snapshot(), is_unfit)) throw NoOverview();
+    const std::vector<int64_t> by_records = main_figures(replay_.snapshot());
     std::move(replay_).finish({});
     for (size_t process = 0; process < processes_.size(); ++process) {
       enter(process);
@@ -109,6 +113,10 @@ class OverviewMaker final : public RecordSink {
       for (const AgentFact& part : parts) writer_->on_notice(part);
     }
     output_.commit();
+    const auto plain_books = [](int64_t /*process*/) { return BookOptions{}; };
+    if (main_figures(replay_processes(std::make_unique<MemorySource>(stream_), "", {}, names_, plain_books)) !=
+        by_records)
+      throw NoOverview();
     return std::move(stream_);
   }
 
