@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <deque>
+#include <exception>
 #include <memory>
 #include <span>
 #include <utility>
 #include <variant>
 #include <vector>
 
-#include "base/error.h"
 #include "fold/capture.h"
 #include "formats/read_log.h"
 #include "formats/stream/overview_record.h"
@@ -144,8 +144,8 @@ std::optional<std::string> make_overview(const Input& file) try {
   return overview_record(file, std::move(maker).finish());
 } catch (const NoOverview&) {
   return std::nullopt;
-} catch (const Error&) {
-  return std::nullopt;  // Whoever reads the records is told what is wrong with them.
+} catch (const std::exception&) {
+  return std::nullopt;  // Even for lack of memory, the file must be finished. Its reader is told of any damage.
 }
 
 void add_overview(Output& stream, Bytes most) {

@@ -204,7 +204,7 @@ class GroupRows {
   std::vector<KernelRow> rows_;
   // By place, and then by allocator and member.
   IntegerMap<uint32_t, IntegerMap<uint64_t, size_t>> row_by_member_;  // By place.
-  std::vector<LastRow> last_rows_;                                    // By kernel.
+  std::vector<LastRow> last_rows_;                                    // By kernel and place.
   IntegerMap<Fingerprint, size_t> row_by_group_;
 };
 

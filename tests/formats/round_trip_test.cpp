@@ -64,6 +64,12 @@ TEST(RoundTrip, APlanThatWouldBePastTheLimitKeepsOnlyItsSize) {
   EXPECT_TRUE(std::get<XlaPlan>(found.notices.at(0)).values.empty());
 }
 
+TEST(RoundTrip, AnUnknownRecordKeepsItsBytes) {
+  // A line of the trace whose action is first a known one, and then not, and whose name is not UTF-8.
+  const std::string bytes = "\xd2\x02\x07\x08\x03\x12\x01\xff\x08\x68";
+  EXPECT_EQ(serialize_notice(UnknownRecord{bytes}), bytes);
+}
+
 TEST(RoundTrip, JsonIsRecognisedWhicheverFieldComesFirst) {
   const auto& kinds = *::memlog::Record::descriptor()->FindOneofByName("kind");
   for (int i = 0; i < kinds.field_count(); ++i) {

@@ -128,9 +128,15 @@ void fill(const AllocatorLimit& limit, pb::Record& record) {
   record.mutable_allocator_limit()->set_bytes(limit.bytes);
 }
 
-void fill(const UnknownRecord& unknown, pb::Record& record) {
-  static_cast<void>(parse_within_limit(unknown.bytes, "a record", record));
+template <typename Content>
+std::string serialize_content(const Content& content) {
+  pb::Record message;
+  fill(content, message);
+  return message.SerializeAsString();
 }
+
+// As it came. What libprotobuf could parse of a damaged one might pass for a record of a known kind.
+std::string serialize_content(const UnknownRecord& unknown) { return unknown.bytes; }
 
 const google::protobuf::OneofDescriptor& kinds_in_schema() {
   return *pb::Record::descriptor()->FindOneofByName("kind");
@@ -235,9 +241,7 @@ bool deliver_notice(std::string_view record, RecordSink& sink) {
 }
 
 std::string serialize_notice(const Notice& notice) {
-  pb::Record message;
-  std::visit([&](const auto& content) { fill(content, message); }, notice);
-  return message.SerializeAsString();
+  return std::visit([](const auto& content) { return serialize_content(content); }, notice);
 }
 
 std::optional<std::string> record_from_text_format(std::string_view text) {
