@@ -6,6 +6,7 @@
 #include <memory>
 #include <utility>
 
+#include "kernels/entries.h"
 #include "memlog.pb.h"
 #include "replay/events/run_replay.h"
 
@@ -166,8 +167,7 @@ void FoldRecorder::end(Fold& fold, RunReplay& run, const TracedBuffers& traced) 
 }
 
 void FoldRecorder::on_free(const Buffer& buffer, const Moment& moment) {
-  const bool is_temporary = buffer.owner >= moment.last_possible_step && buffer.origin != Origin::kInferred;
-  count_ended(buffer, is_temporary ? buffer.bytes : 0);
+  count_ended(buffer, was_temporary(buffer, moment) ? buffer.bytes : 0);
 }
 
 void FoldRecorder::on_wrong_guess(const Buffer& freed, const Buffer& survivor, const Moment& /*moment*/) {

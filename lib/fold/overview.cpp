@@ -26,7 +26,7 @@ constexpr Bytes kLeastWithOverview = 8 * kMiB;
 // time.
 constexpr int64_t kMostItemsOfOverview = 500'000;
 
-struct NoOverview {};
+class NoOverview : public std::exception {};
 
 // Folds all of one process.
 class WholeRunCapture final : public ReplayWatcher {
@@ -142,17 +142,15 @@ std::optional<std::string> make_overview(const Input& file) try {
   OverviewMaker maker;
   if (!read_log(file.open(), file.name(), {.threads = 2}, maker).shows_memory()) return std::nullopt;
   return overview_record(file, std::move(maker).finish());
-} catch (const NoOverview&) {
-  return std::nullopt;
 } catch (const std::exception&) {
-  return std::nullopt;  // Even for lack of memory, the file must be finished. Its reader is told of any damage.
+  return std::nullopt;  // Whatever the reason, the file must be finished. Its reader is told of any damage.
 }
 
 void add_overview(Output& stream, Bytes most) {
   // Beyond this share of the file, it saves too little.
   constexpr Bytes kFilesForEachOverview = 8;
+  if (stream.is_compressed() || stream.size() + stream.waiting() < kLeastWithOverview) return;
   stream.flush();
-  if (stream.is_compressed() || stream.size() < kLeastWithOverview) return;
   const std::optional<Input> file = Input::of_regular_file(stream.descriptor());
   if (!file || file->size() != stream.size()) return;
   const std::optional<std::string> overview = make_overview(*file);

@@ -19,6 +19,11 @@ struct Entry {
   Time time = 0;
 };
 
+// Whether it is freed before the next step or call has begun.
+inline bool was_temporary(const Buffer& freed, const Moment& moment) {
+  return freed.owner >= moment.last_possible_step && freed.origin != Origin::kInferred;
+}
+
 // Turns a replay's events into entries. XLA's block counts as its parts.
 class EntryMaker : public BufferObserver {
  public:
@@ -35,8 +40,7 @@ class EntryMaker : public BufferObserver {
       enter(buffer, nullptr, {-1, -1, false, moment.time});
       enter(buffer, block, {1, 1, false, moment.time});
     }
-    const bool is_temporary = buffer.owner >= moment.last_possible_step && buffer.origin != Origin::kInferred;
-    enter(buffer, block, {0, -1, is_temporary, moment.time});
+    enter(buffer, block, {0, -1, was_temporary(buffer, moment), moment.time});
   }
 
   void on_amend(const Buffer& before, const Buffer& after, const Moment& moment) override {
